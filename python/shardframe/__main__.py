@@ -1,0 +1,16 @@
+"""The `shardframe` command."""
+
+import signal
+import sys
+
+from shardframe import _native
+
+
+def main() -> int:
+    # Python's handler only sets a flag, which nothing reads while the command runs.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.main(sys.argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

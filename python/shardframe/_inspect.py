@@ -1,0 +1,69 @@
+"""Reports on files."""
+
+import dataclasses
+import json
+from typing import TYPE_CHECKING
+
+from shardframe import _native
+from shardframe._options import Compression, SourceOptions, TfrecordOptions, check_names, to_json
+from shardframe._sources import Source, to_native
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FileReport:
+    """One file. `bytes` is its size as stored, or None for a pipe."""
+
+    path: str
+    compression: str
+    bytes: int | None
+    records: int
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FeatureReport:
+    """One column.
+
+    Attributes:
+        dtype: The type of the column, as text.
+        kinds: How the values are stored. More than one kind is a conflict that a scan refuses.
+        present: The records that have it.
+        min_length: The fewest values in a record; for a feature list steps, and for raw records bytes.
+        max_length: The most values in a record, counted the same way.
+        sample: The start of the first value.
+    """
+
+    name: str
+    dtype: str
+    kinds: list[str]
+    present: int
+    min_length: int | None
+    max_length: int | None
+    sample: str | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Report:
+    """What `inspect` finds, and `shardframe inspect --json` prints."""
+
+    format: str
+    record_type: str | None
+    records: int
+    files: list[FileReport]
+    features: list[FeatureReport]
+
+
+class _InspectOptions(SourceOptions, TfrecordOptions, total=False):
+    format: str | None
+    compression: Compression
+
+
+def inspect(source: Source, **options: "Unpack[_InspectOptions]") -> Report:
+    """Reads every record, and describes the files and their features."""
+    check_names("inspect", options, _InspectOptions)
+    report = json.loads(_native.inspect(to_native(source), to_json(options)))
+    report["files"] = [FileReport(**file) for file in report["files"]]
+    report["features"] = [FeatureReport(**feature) for feature in report["features"]]
+    return Report(**report)

@@ -1,0 +1,72 @@
+"""Runs a plan as a Polars IO plugin."""
+
+import atexit
+import inspect
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from shardframe import _native
+from shardframe._errors import ShardframeError
+
+_EXIT_PATIENCE_SECONDS = 10.0
+
+
+class _Read(Iterator[pl.DataFrame]):
+    """One run of a query.
+
+    Polars goes on pulling from a thread of its own after a query has stopped early. If that thread
+    is in here when the interpreter ends, the process aborts; so exit waits for it to leave.
+    """
+
+    busy: "set[_Read]" = set()  # noqa: RUF012
+    exits = 0
+
+    def __init__(self, batches: _native.Batches, predicate: pl.Expr | None) -> None:
+        self._batches = batches
+        self._predicate = predicate
+        self._exits_at_start = _Read.exits
+
+    def __next__(self) -> pl.DataFrame:
+        _Read.busy.add(self)
+        try:
+            # Not a quiet end, which a query that still runs would take for the last row.
+            if self._exits_at_start != _Read.exits:
+                raise ShardframeError("the interpreter is exiting")
+            frame = pl.DataFrame(next(self._batches))
+            return frame if self._predicate is None else frame.filter(self._predicate)
+        finally:
+            _Read.busy.discard(self)
+
+
+@atexit.register
+def _wait_for_reads() -> None:
+    _Read.exits += 1
+    deadline = time.monotonic() + _EXIT_PATIENCE_SECONDS
+    while _Read.busy and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Read.busy.clear)
+
+
+class _Source:
+    def __init__(self, plan: _native.Plan) -> None:
+        self._plan = plan
+
+    def __call__(
+        self, columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, batch_size: int | None
+    ) -> Iterator[pl.DataFrame]:
+        # Polars' batch size counts rows, so wide rows are better left to our bound in bytes.
+        return _Read(self._plan.batches(columns, n_rows), predicate)
+
+
+def lazy_frame(plan: _native.Plan, name: str) -> pl.LazyFrame:
+    can_name = "explain_name" in inspect.signature(register_io_source).parameters
+    naming: dict[str, Any] = {"explain_name": name} if can_name else {}
+    return register_io_source(_Source(plan), schema=pl.DataFrame(plan.empty()).schema, validate_schema=True, **naming)

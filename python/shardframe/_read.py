@@ -1,0 +1,98 @@
+"""Lazy and eager reads."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import polars as pl
+
+from shardframe import _native
+from shardframe._options import (
+    Compression,
+    Limits,
+    RecordType,
+    ScanOptions,
+    SchemaLike,
+    TfrecordOptions,
+    check_names,
+    to_json,
+)
+from shardframe._plugin import lazy_frame
+from shardframe._sources import Source, to_native
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def scan_tfrecord(
+    source: Source,
+    *,
+    record_type: RecordType = "auto",
+    compression: Compression = "auto",
+    verify_crc: bool = True,
+    infer_schema_length: int | None = 10_000,
+    schema: SchemaLike | None = None,
+    schema_overrides: SchemaLike | None = None,
+    lists: Literal["auto", "always"] = "auto",
+    strings: Literal["auto", "never"] = "auto",
+    extra_columns: Literal["raise", "ignore"] = "raise",
+    n_rows: int | None = None,
+    include_file_paths: str | None = None,
+    row_index_name: str | None = None,
+    row_index_offset: int = 0,
+    hive_partitioning: bool | None = None,
+    hive_schema: SchemaLike | None = None,
+    hidden_file_prefix: str | Sequence[str] | None = None,
+    allow_missing_shards: bool = False,
+    n_threads: int | None = None,
+    limits: Limits | None = None,
+) -> pl.LazyFrame:
+    """Scans TFRecord files lazily, with projections, filters and row limits pushed down.
+
+    The files are listed and the schema is inferred now. A later record that does not fit the schema
+    raises `SchemaError` when the query runs.
+
+    Args:
+        source: A path, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
+        record_type: What each record holds. "auto" decodes Examples and SequenceExamples, and gives
+            anything else as one Binary column, `record`.
+        compression: "auto" detects it from the content of each file.
+        verify_crc: Check both checksums of every record that is read.
+        infer_schema_length: Records to infer the schema from, spread over up to 16 shards. None is all.
+        schema: Read just these features, as these types.
+        schema_overrides: Set the types of some features, and infer the rest.
+        lists: "always" makes every feature a List, and not only those with several values.
+        strings: "never" keeps bytes Binary, even if they are text.
+        extra_columns: "ignore" leaves out features that the sample did not show.
+        n_rows: Stop after this many rows.
+        include_file_paths: Add a column of this name with the path of each row's file.
+        row_index_name: Add a column of this name that counts rows.
+        row_index_offset: The first value of that column.
+        hive_partitioning: Make columns of folders such as `day=2026-01-31`. By default, if the source
+            is one folder.
+        hive_schema: The types of those columns.
+        hidden_file_prefix: Folders and globs skip names that start so. By default "." and "_".
+        allow_missing_shards: Read a set of shards that has gaps.
+        n_threads: By default `POLARS_MAX_THREADS`, or one for each core.
+        limits: Bounds on what the input may ask for.
+    """
+    options = {name: value for name, value in locals().items() if name != "source"}
+    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "format": "tfrecord"})), "tfrecord")
+
+
+class _ReadTfrecordOptions(ScanOptions, TfrecordOptions, total=False):
+    compression: Compression
+
+
+def read_tfrecord(
+    source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[_ReadTfrecordOptions]"
+) -> pl.DataFrame:
+    """Reads TFRecord files into memory, with the options of `scan_tfrecord`.
+
+    If the sample for the schema proves too small, this infers from every record and starts again.
+
+    Args:
+        columns: Only these columns, in this order. The other features are skipped, not decoded.
+    """
+    check_names("read_tfrecord", options, _ReadTfrecordOptions)
+    table = _native.collect(to_native(source), to_json({**options, "columns": columns, "format": "tfrecord"}))
+    return pl.DataFrame(table)

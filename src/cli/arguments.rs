@@ -1,0 +1,161 @@
+//! The flags for reading, which all verbs share. Each serializes to the option of the same name.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_schema::{Field, Schema};
+use clap::Args;
+use serde::{Serialize, Serializer};
+
+use super::terminal;
+use crate::context::Context;
+use crate::dtype;
+use crate::error::Result;
+use crate::options::Options;
+use crate::scan::Scan;
+use crate::source::Source;
+use crate::tfrecord::{Compression, ExtraColumns, Lists, RecordType, Strings};
+
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Reading")]
+pub(super) struct ReadFlags {
+    /// The format of the input [default: detected from content]
+    #[arg(long, visible_alias = "from")]
+    format: Option<String>,
+    /// Read a set of shards that has gaps
+    #[arg(long)]
+    allow_missing_shards: bool,
+    /// Skip names with this prefix in folders and globs; '' skips none [default: . and _]
+    #[arg(long, value_name = "PREFIX")]
+    #[serde(serialize_with = "without_empty")]
+    hidden_file_prefix: Option<Vec<String>>,
+    /// Threads to work on [default: POLARS_MAX_THREADS, or one for each core]
+    #[arg(long, visible_alias = "threads", value_name = "N")]
+    n_threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    tfrecord: TfRecordFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Reading TFRecord")]
+struct TfRecordFlags {
+    /// What each record holds [default: auto]
+    #[arg(long, value_name = "TYPE")]
+    record_type: Option<RecordType>,
+    /// How the input is compressed [default: auto]
+    #[arg(long, value_name = "CODEC")]
+    #[serde(rename = "compression")]
+    input_compression: Option<Compression>,
+    /// Do not check the checksums
+    #[arg(long)]
+    #[serde(rename = "verify_crc", serialize_with = "negated")]
+    no_verify_crc: bool,
+    /// Records to infer the schema from, or "all" [default: 10000]
+    #[arg(long, value_name = "N", value_parser = count_or_all)]
+    infer_schema_length: Option<usize>,
+    /// Set the type of a feature, as in 'pixels=Array(UInt8, 28, 28)'; may be repeated
+    #[arg(long, alias = "schema-override", value_name = "NAME=TYPE", value_parser = field)]
+    #[serde(serialize_with = "as_schema")]
+    schema_overrides: Option<Vec<Field>>,
+    /// When a feature becomes a list column [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    lists: Option<Lists>,
+    /// When a bytes feature becomes a string column [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    strings: Option<Strings>,
+    /// What to do with a feature that the sample did not show [default: raise]
+    #[arg(long, value_name = "ACTION")]
+    extra_columns: Option<ExtraColumns>,
+}
+
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Limits")]
+struct LimitFlags {
+    /// The largest record [default: 1 GiB]
+    #[arg(long, value_name = "BYTES")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_record_bytes: Option<u64>,
+    /// The most distinct features [default: 100000]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_features: Option<usize>,
+    /// The deepest nesting of values [default: 64]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_nesting: Option<usize>,
+}
+
+/// For the verbs that give rows.
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Columns")]
+pub(super) struct ColumnFlags {
+    /// Only these columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Option<Vec<String>>,
+    /// Add a column with the path of each row's file
+    #[arg(long, value_name = "NAME")]
+    include_file_paths: Option<String>,
+    /// Add a column that counts rows
+    #[arg(long, value_name = "NAME")]
+    row_index_name: Option<String>,
+    /// The first value of that column [default: 0]
+    #[arg(long, value_name = "N", requires = "row_index_name")]
+    row_index_offset: Option<u32>,
+    /// Make columns of folder names like day=2026-01-31 [default: if the source is one folder]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hive_partitioning: bool,
+    /// Make no columns of folder names
+    #[arg(long, conflicts_with = "hive_partitioning")]
+    #[serde(rename = "hive_partitioning", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
+    no_hive_partitioning: bool,
+    /// Set the type of a hive column; may be repeated
+    #[arg(long, value_name = "NAME=TYPE", value_parser = field)]
+    #[serde(serialize_with = "as_schema")]
+    hive_schema: Option<Vec<Field>>,
+}
+
+impl ReadFlags {
+    /// `-` among the sources is standard input.
+    pub fn scan(&self, sources: &[PathBuf], columns: &ColumnFlags) -> Result<Scan> {
+        let source = |path: &PathBuf| match path.to_str() {
+            Some("-") => Source::reader("<stdin>", std::io::stdin()),
+            _ => path.into(),
+        };
+        let mut options = Options::default();
+        options.set(self);
+        options.set(columns);
+        let context = Context { on_warning: Some(Arc::new(terminal::report_warning)), ..Context::default() };
+        Scan::from_options(sources.iter().map(source).collect(), options, context)
+    }
+}
+
+fn count_or_all(text: &str) -> Result<usize, String> {
+    if text == "all" { Ok(usize::MAX) } else { text.parse().map_err(|_| "expected a number or \"all\"".into()) }
+}
+
+fn field(text: &str) -> Result<Field, String> {
+    let (name, data_type) = text.rsplit_once('=').ok_or("expected NAME=TYPE")?;
+    let data_type =
+        dtype::parse(data_type).ok_or("expected a type such as Int32, String, List(Float64) or Array(UInt8, 3)")?;
+    Ok(Field::new(name, data_type, true))
+}
+
+fn negated<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bool(!flag)
+}
+
+fn as_schema<S: Serializer>(fields: &Option<Vec<Field>>, serializer: S) -> Result<S::Ok, S::Error> {
+    fields.clone().map(Schema::new).serialize(serializer)
+}
+
+fn without_empty<S: Serializer>(prefixes: &Option<Vec<String>>, serializer: S) -> Result<S::Ok, S::Error> {
+    prefixes
+        .as_ref()
+        .map(|all| all.iter().filter(|prefix| !prefix.is_empty()).collect::<Vec<_>>())
+        .serialize(serializer)
+}

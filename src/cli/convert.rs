@@ -1,0 +1,110 @@
+//! `shardframe convert`.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::arguments::{ColumnFlags, ReadFlags};
+use super::terminal::{self, count};
+use crate::convert::Convert;
+use crate::error::{Error, Result};
+use crate::options::Options;
+
+/// How long an interrupted conversion gets to remove its temporary files.
+const GRACE: Duration = Duration::from_secs(5);
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Files, folders, globs or shard sets such as train@128; - is standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// One file, or a folder (ending in /) for one file per input
+    dest: PathBuf,
+    /// Convert only the first rows
+    #[arg(short, long, value_name = "N")]
+    n_rows: Option<usize>,
+    /// Show no progress and no summary
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    write: WriteFlags,
+    #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Writing")]
+struct WriteFlags {
+    /// The format to write [default: by the extension; parquet for a folder]
+    #[arg(long, value_name = "FORMAT")]
+    to: Option<String>,
+    /// Replace outputs that exist
+    #[arg(long)]
+    overwrite: bool,
+    /// The codec: zstd (the default), snappy, lz4, gzip or none
+    #[arg(long, value_name = "CODEC")]
+    compression: Option<String>,
+    /// The level of the codec [default: 1 for zstd, 6 for gzip]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    compression_level: Option<i32>,
+    /// The most rows in a Parquet row group [default: 1048576]
+    #[arg(long, value_name = "ROWS")]
+    row_group_size: Option<usize>,
+    /// The most bytes in a Parquet row group, before encoding [default: 64 MiB]
+    #[arg(long, value_name = "BYTES")]
+    row_group_bytes: Option<usize>,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    if arguments.dest.as_os_str() == "-" {
+        return Err(Error::invalid("the destination must be a file or a folder, not standard output"));
+    }
+    // Without a handler a signal ends the process, which leaves only temporary files.
+    let _ = ctrlc::set_handler(|| {
+        IS_INTERRUPTED.store(true, Ordering::Relaxed);
+        std::thread::sleep(GRACE);
+        std::process::exit(super::INTERRUPTED.into());
+    });
+    let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
+    let (for_warnings, for_progress) = (bar.clone(), bar.clone());
+    let mut scan = (arguments.read.scan(&arguments.sources, &arguments.columns)?)
+        .with_interrupt(|| IS_INTERRUPTED.load(Ordering::Relaxed))
+        .with_warning_handler(move |warning| for_warnings.suspend(|| terminal::report_warning(warning)));
+    scan.rows.n_rows = arguments.n_rows;
+    let mut options = Options::default();
+    options.set(&arguments.write);
+    let convert = Convert::from_options(scan, &arguments.dest, options)?.with_progress(move |done, total| {
+        total.inspect(|&total| for_progress.set_length(total));
+        for_progress.set_position(done);
+    });
+
+    let start = Instant::now();
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let summary = convert.run();
+    bar.finish_and_clear();
+    let summary = summary?;
+    if !arguments.quiet {
+        terminal::note(&format!(
+            "wrote {} to {} ({}, {}) in {:.2} s",
+            count(summary.rows, "row"),
+            arguments.dest.display(),
+            count(summary.files.len() as u64, "file"),
+            HumanBytes(summary.bytes),
+            start.elapsed().as_secs_f64()
+        ));
+    }
+    Ok(())
+}
+
+/// It draws only on a terminal.
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} eta {eta}");
+    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

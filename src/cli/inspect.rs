@@ -1,0 +1,63 @@
+//! `shardframe inspect`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::{HumanBytes, HumanCount};
+
+use super::arguments::{ColumnFlags, ReadFlags};
+use super::terminal::{self, count};
+use crate::error::{Error, Result};
+use crate::report::{FeatureReport, Report};
+
+#[derive(Args)]
+#[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
+pub(super) struct Arguments {
+    /// Files, folders, globs or shard sets such as train@128; - is standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let report = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.inspect()?;
+    if arguments.json {
+        let json = serde_json::to_string_pretty(&report).map_err(|error| Error::unsupported(error.to_string()))?;
+        return terminal::print(&terminal::escape_json(&json));
+    }
+    let header = ["feature", "type", "present", "min", "max", "sample"].map(String::from).to_vec();
+    let features = terminal::table(header, report.features.iter().map(|feature| row(feature, report.records)));
+    terminal::print(&format!("{}\n\n{features}", overview(&report)))
+}
+
+fn overview(report: &Report) -> String {
+    let record_type = report.record_type.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let codecs: BTreeSet<_> = report.files.iter().map(|file| file.compression.as_str()).collect();
+    let bytes: Option<u64> = report.files.iter().map(|file| file.bytes).sum();
+    let size = bytes.map(|bytes| format!(", {}", HumanBytes(bytes))).unwrap_or_default();
+    terminal::table(
+        vec!["format".into(), format!("{}{record_type}", report.format)],
+        [
+            vec!["compression".into(), Vec::from_iter(codecs).join(", ")],
+            vec!["size".into(), format!("{}{size}", count(report.files.len() as u64, "file"))],
+            vec!["records".into(), HumanCount(report.records).to_string()],
+        ],
+    )
+}
+
+fn row(feature: &FeatureReport, records: u64) -> Vec<String> {
+    let length = |length: Option<usize>| length.map(|length| length.to_string()).unwrap_or_default();
+    let dtype = match feature.kinds.as_slice() {
+        [] | [_] => feature.dtype.clone(),
+        kinds => format!("conflict: {}", kinds.join(", ")),
+    };
+    // A count, as a percentage would round one gap in a million away.
+    let present = if feature.present == records { "all".into() } else { HumanCount(feature.present).to_string() };
+    let sample = feature.sample.clone().unwrap_or_default();
+    vec![feature.name.clone(), dtype, present, length(feature.min_length), length(feature.max_length), sample]
+}

@@ -1,0 +1,55 @@
+//! The command line. It is public only so that the binary can call it, and is no stable interface.
+
+mod arguments;
+mod convert;
+mod head;
+mod inspect;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::ErrorKind;
+
+/// Inspect and convert TFRecord files, without TensorFlow
+#[derive(Parser)]
+#[command(name = "shardframe", bin_name = "shardframe", version, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Convert files to Parquet
+    Convert(convert::Arguments),
+    /// Read every record, and describe the files and their features
+    Inspect(inspect::Arguments),
+    /// Show the first rows
+    Head(head::Arguments),
+}
+
+const DATA_ERROR: u8 = 1;
+const USAGE_ERROR: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// Runs a command line, and gives the exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let result = match Arguments::try_parse_from(arguments).map(|arguments| arguments.verb) {
+        Ok(Verb::Convert(arguments)) => convert::run(arguments),
+        Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
+        Ok(Verb::Head(arguments)) => head::run(arguments),
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { USAGE_ERROR } else { 0 };
+        }
+    };
+    let Err(error) = result else { return 0 };
+    terminal::report_error(&error);
+    match error.kind() {
+        ErrorKind::InvalidArgument => USAGE_ERROR,
+        ErrorKind::Interrupted => INTERRUPTED,
+        _ => DATA_ERROR,
+    }
+}

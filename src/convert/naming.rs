@@ -1,0 +1,38 @@
+//! Names the outputs of a conversion.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf, is_separator};
+
+use crate::error::{Error, Result};
+use crate::format::strip_extensions;
+use crate::source::Listing;
+
+pub(super) fn is_folder(dest: &Path) -> bool {
+    dest.as_os_str().as_encoded_bytes().last().is_some_and(|&last| is_separator(last.into())) || dest.is_dir()
+}
+
+/// One path in `folder` for each input, at the place that the input has below the sources.
+pub(super) fn per_input(listing: &Listing, folder: &Path, extension: Option<&str>) -> Result<Vec<PathBuf>> {
+    let mut owners = HashMap::new();
+    let mut paths = Vec::new();
+    for (number, input) in listing.inputs.iter().enumerate() {
+        let mut path = folder.to_owned();
+        match input.path() {
+            Some(source) => {
+                let relative = listing.root.as_ref().and_then(|root| source.strip_prefix(root).ok()).unwrap_or(source);
+                // No `..` may lead out of the folder.
+                path.extend(
+                    strip_extensions(relative).components().filter(|step| matches!(step, Component::Normal(_))),
+                );
+            }
+            None => path.push(format!("part-{number:05}")),
+        }
+        path.add_extension(extension.unwrap_or_default());
+        if let Some(other) = owners.insert(path.clone(), input.name()) {
+            let message = format!("both {other} and {} would be written here", input.name());
+            return Err(Error::invalid(message).in_file(path.display()));
+        }
+        paths.push(path);
+    }
+    Ok(paths)
+}

@@ -1,0 +1,120 @@
+//! Arrow types under the names that Polars gives them, which messages and reports use.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
+
+/// The field metadata in which Polars keeps an Enum's labels, each as `length;label`.
+const ENUM_KEY: &str = "_PL_ENUM_VALUES2";
+
+pub(crate) fn item(data_type: DataType) -> FieldRef {
+    Arc::new(Field::new_list_field(data_type, true))
+}
+
+/// A list with 64-bit offsets, which Polars takes without a copy.
+pub(crate) fn list_of(data_type: DataType) -> DataType {
+    DataType::LargeList(item(data_type))
+}
+
+/// The same list or struct type, around changed fields. Any other type stays as it is.
+pub(crate) fn map_children(data_type: &DataType, change: impl Fn(&Field) -> Field) -> DataType {
+    match data_type {
+        DataType::List(inner) => DataType::List(Arc::new(change(inner))),
+        DataType::LargeList(inner) => DataType::LargeList(Arc::new(change(inner))),
+        DataType::FixedSizeList(inner, size) => DataType::FixedSizeList(Arc::new(change(inner)), *size),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| change(field)).collect()),
+        other => other.clone(),
+    }
+}
+
+/// The labels of a field that Polars describes as an Enum.
+pub(crate) fn enum_labels(field: &Field) -> Option<Vec<&str>> {
+    let mut rest = field.metadata().get(ENUM_KEY)?.as_str();
+    let mut labels = Vec::new();
+    while let Some((length, after)) = rest.split_once(';') {
+        let (label, next) = after.split_at_checked(length.parse().ok()?)?;
+        labels.push(label);
+        rest = next;
+    }
+    Some(labels)
+}
+
+pub(crate) fn name(data_type: &DataType) -> String {
+    let unit = |unit: &TimeUnit| match unit {
+        TimeUnit::Second => "s",
+        TimeUnit::Millisecond => "ms",
+        TimeUnit::Microsecond => "us",
+        TimeUnit::Nanosecond => "ns",
+    };
+    match data_type {
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => "String".into(),
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => "Binary".into(),
+        DataType::Date32 => "Date".into(),
+        DataType::Time64(TimeUnit::Nanosecond) => "Time".into(),
+        DataType::Timestamp(time_unit, None) => format!("Datetime({})", unit(time_unit)),
+        DataType::Timestamp(time_unit, Some(zone)) => format!("Datetime({}, {zone})", unit(time_unit)),
+        DataType::Duration(time_unit) => format!("Duration({})", unit(time_unit)),
+        DataType::Dictionary(..) => "Categorical".into(),
+        DataType::List(inner) | DataType::LargeList(inner) => format!("List({})", name(inner.data_type())),
+        DataType::FixedSizeList(inner, size) => format!("Array({}, {size})", name(inner.data_type())),
+        DataType::Struct(fields) => {
+            let fields: Vec<_> =
+                fields.iter().map(|field| format!("{}: {}", field.name(), name(field.data_type()))).collect();
+            format!("Struct({})", fields.join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Reads a type as [`name`] writes it, in any case. `Array(Int8, 2, 3)` is short for two Arrays.
+#[cfg(feature = "cli")]
+pub(crate) fn parse(text: &str) -> Option<DataType> {
+    use DataType::*;
+
+    let (head, arguments) = match text.trim().split_once('(') {
+        Some((head, rest)) => (head, rest.strip_suffix(')')?),
+        None => (text, ""),
+    };
+    let unit = |text: &str| match text.trim() {
+        "ms" => Some(TimeUnit::Millisecond),
+        "us" | "" => Some(TimeUnit::Microsecond),
+        "ns" => Some(TimeUnit::Nanosecond),
+        _ => None,
+    };
+    match head.trim().to_ascii_lowercase().as_str() {
+        "list" => Some(list_of(parse(arguments)?)),
+        "array" => {
+            let inner_end = arguments.rfind(')').map_or_else(|| arguments.find(','), |close| Some(close + 1))?;
+            let (inner, sizes) = arguments.split_at(inner_end);
+            let mut sizes = sizes.trim_start().strip_prefix(',')?.rsplit(',');
+            sizes.try_fold(parse(inner)?, |inner, size| Some(FixedSizeList(item(inner), size.trim().parse().ok()?)))
+        }
+        "datetime" => Some(match arguments.split_once(',') {
+            Some((time_unit, zone)) => Timestamp(unit(time_unit)?, Some(zone.trim().into())),
+            None => Timestamp(unit(arguments)?, None),
+        }),
+        "duration" => Some(Duration(unit(arguments)?)),
+        _ if !arguments.is_empty() => None,
+        plain => [
+            Boolean,
+            Int8,
+            Int16,
+            Int32,
+            Int64,
+            UInt8,
+            UInt16,
+            UInt32,
+            UInt64,
+            Float16,
+            Float32,
+            Float64,
+            Date32,
+            Time64(TimeUnit::Nanosecond),
+            Utf8View,
+            BinaryView,
+            Dictionary(Box::new(UInt32), Box::new(Utf8View)),
+        ]
+        .into_iter()
+        .find(|candidate| name(candidate).eq_ignore_ascii_case(plain)),
+    }
+}

@@ -1,0 +1,200 @@
+//! A run of features of one name: the rows of a context column, or the steps of a feature list.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, FixedSizeListArray, LargeListArray};
+use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_schema::DataType;
+
+use super::Kind;
+use super::canonical::{FIRST, List, SECOND, THIRD};
+use super::spec::{Count, Shape};
+use super::values::{Fault, Values};
+use super::views::Backing;
+use crate::error::{Error, Result};
+use crate::wire::take_varint;
+
+/// Groups the items of the level below, and knows which groups are null.
+pub(super) struct Groups {
+    pub len: usize,
+    count: Count,
+    /// Only for groups of any size; counted in units of `count`.
+    offsets: Vec<i64>,
+    /// Ends at the last null: valid groups cost nothing until one follows.
+    nulls: NullBufferBuilder,
+}
+
+impl Groups {
+    pub fn new(count: Count, capacity: usize) -> Self {
+        let mut offsets = Vec::new();
+        if let Count::MultipleOf(_) = count {
+            offsets.reserve_exact(capacity + 1);
+            offsets.push(0);
+        }
+        Self { len: 0, count, offsets, nulls: NullBufferBuilder::new(capacity) }
+    }
+
+    /// How many items the groups hold.
+    #[inline(always)]
+    pub fn items(&self) -> usize {
+        match self.count {
+            Count::Exactly(count) => self.len * count,
+            Count::MultipleOf(unit) => self.offsets[self.len] as usize * unit,
+        }
+    }
+
+    /// Ends a group after item number `end`, or gives the size that does not fit.
+    #[inline(always)]
+    pub fn close(&mut self, end: usize) -> Result<(), usize> {
+        match self.count {
+            Count::MultipleOf(1) => self.offsets.push(end as i64),
+            Count::MultipleOf(unit) if end.is_multiple_of(unit) => self.offsets.push((end / unit) as i64),
+            Count::Exactly(count) if end == (self.len + 1) * count => {}
+            _ => return Err(end - self.items()),
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Cuts groups off, or adds null ones. The level below must then be resized to `items`.
+    pub fn resize(&mut self, len: usize) {
+        if len > self.len {
+            self.nulls.append_n_non_nulls(self.len - self.nulls.len());
+            self.nulls.append_n_nulls(len - self.len);
+        } else if len < self.nulls.len() {
+            self.nulls.truncate(len);
+        }
+        if let Some(&last) = self.offsets.last() {
+            self.offsets.resize(len + 1, last);
+        }
+        self.len = len;
+    }
+
+    fn take_nulls(&mut self) -> Option<NullBuffer> {
+        self.nulls.append_n_non_nulls(self.len - self.nulls.len());
+        self.nulls.finish()
+    }
+
+    /// `wrapper` is a List or an Array type, and `inner` holds the units.
+    pub fn finish(mut self, wrapper: &DataType, inner: ArrayRef) -> Result<ArrayRef> {
+        let nulls = self.take_nulls();
+        match wrapper {
+            DataType::List(item) | DataType::LargeList(item) => {
+                let list = LargeListArray::try_new(item.clone(), OffsetBuffer::new(self.offsets.into()), inner, nulls)?;
+                Ok(arrow_cast::cast(&list, wrapper)?)
+            }
+            _ => fixed_size_list(wrapper, inner, nulls),
+        }
+    }
+}
+
+fn fixed_size_list(wrapper: &DataType, inner: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let DataType::FixedSizeList(item, size) = wrapper else {
+        return Err(Error::unsupported(format!("{wrapper} is no Array")));
+    };
+    Ok(Arc::new(FixedSizeListArray::try_new(item.clone(), *size, inner, nulls)?))
+}
+
+pub(super) struct Cells {
+    pub groups: Groups,
+    pub values: Values,
+    /// One bit for each kind that may come.
+    kinds: u8,
+    is_scalar: bool,
+}
+
+impl Cells {
+    /// `kind` is that of all features to come, if it is known.
+    pub fn new(shape: &Shape, kind: Option<Kind>, capacity: usize) -> Self {
+        Self {
+            groups: Groups::new(shape.values, capacity),
+            values: Values::new(&shape.leaf, kind).unwrap_or(Values::Null(0)),
+            kinds: kind.map_or(0, |kind| 1 << kind as u8),
+            is_scalar: kind.is_some() && shape.values == Count::Exactly(1),
+        }
+    }
+
+    /// Lets a further kind come, and says whether that is news.
+    pub fn admit(&mut self, kind: Kind) -> bool {
+        let before = self.kinds;
+        self.kinds |= 1 << kind as u8;
+        before != self.kinds
+    }
+
+    #[inline(never)]
+    pub fn resize(&mut self, len: usize) {
+        self.groups.resize(len);
+        self.values.resize(self.groups.items());
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, feature: &[u8], backing: &Backing) -> Result<(), Fault> {
+        if self.is_scalar && self.push_short_scalar(feature, backing) {
+            self.groups.len += 1;
+            return Ok(());
+        }
+        self.push_any(feature, backing)
+    }
+
+    /// The commonest feature of all: one value, and lengths of one byte.
+    #[inline(always)]
+    fn push_short_scalar(&mut self, feature: &[u8], backing: &Backing) -> bool {
+        let Some((&header, mut value)) = feature.split_first_chunk::<4>() else { return false };
+        let has_header = |tag: u8| {
+            let len = value.len() as u32;
+            value.len() < 0x7e
+                && u32::from_le_bytes(header) == u32::from_le_bytes([tag, 2, FIRST, 0]) + len * 0x0100_0100
+        };
+        match &mut self.values {
+            Values::Bytes(views) => {
+                self.kinds & 1 << Kind::Bytes as u8 != 0 && has_header(FIRST) && views.push(value, backing).is_ok()
+            }
+            Values::Float32(floats) if has_header(SECOND) => {
+                value.try_into().map(|bytes| floats.push(f32::from_le_bytes(bytes))).is_ok()
+            }
+            Values::Int64(ints) if has_header(THIRD) => {
+                take_varint(&mut value).filter(|_| value.is_empty()).map(|int| ints.push(int as i64)).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
+    fn push_any(&mut self, feature: &[u8], backing: &Backing) -> Result<(), Fault> {
+        if feature.is_empty() {
+            self.resize(self.groups.len + 1);
+            return Ok(());
+        }
+        let list = List::of(feature).ok_or(Fault::Irregular)?;
+        if self.kinds & 1 << list.kind as u8 == 0 {
+            return Err(Fault::Kind(list.kind));
+        }
+        self.values.extend(list, backing)?;
+        match self.groups.close(self.values.len()) {
+            Ok(()) => Ok(()),
+            // An empty list is null, where the type has no empty value.
+            Err(0) if list.values.is_empty() => {
+                self.resize(self.groups.len + 1);
+                Ok(())
+            }
+            Err(count) => Err(Fault::Values(count)),
+        }
+    }
+
+    pub fn push_raw(&mut self, record: &[u8], backing: &Backing) -> Result<(), Fault> {
+        self.values.push_bytes(record, backing)?;
+        self.groups.close(self.values.len()).map_err(Fault::Values)
+    }
+
+    pub fn finish(mut self, shape: &Shape) -> Result<ArrayRef> {
+        let leaf = shape.leaf.data_type();
+        let Some((outer, arrays)) = shape.wrappers.split_first() else {
+            return self.values.finish(leaf, self.groups.take_nulls());
+        };
+        let mut inner = self.values.finish(leaf, None)?;
+        for array in arrays.iter().rev() {
+            inner = fixed_size_list(array, inner, None)?;
+        }
+        self.groups.finish(outer, inner)
+    }
+}

@@ -1,0 +1,73 @@
+//! One column of a batch in the making.
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+
+use super::Kind;
+use super::canonical::take_item;
+use super::cells::{Cells, Groups};
+use super::spec::Shape;
+use super::values::Fault;
+use super::views::Backing;
+use crate::error::Result;
+
+/// Rows that lack the feature cost nothing until a later row has it, or the batch ends.
+pub(super) struct Column {
+    pub cells: Cells,
+    /// For a feature list: which cells are the steps of which row.
+    rows: Option<Box<Groups>>,
+}
+
+impl Column {
+    pub fn new(shape: &Shape, kind: Option<Kind>, rows: usize) -> Self {
+        Self { cells: Cells::new(shape, kind, rows), rows: shape.steps.map(|steps| Box::new(Groups::new(steps, rows))) }
+    }
+
+    #[inline(always)]
+    pub fn push_feature(&mut self, row: usize, feature: &[u8], backing: &Backing) -> Result<(), Fault> {
+        if self.cells.groups.len != row {
+            if self.cells.groups.len > row {
+                return Err(Fault::Irregular);
+            }
+            self.cells.resize(row);
+        }
+        self.cells.push(feature, backing)
+    }
+
+    #[inline(never)]
+    pub fn push_steps(&mut self, row: usize, mut steps: &[u8], backing: &Backing) -> Result<(), Fault> {
+        let Some(rows) = self.rows.as_deref_mut().filter(|rows| rows.len <= row) else {
+            return Err(Fault::Irregular);
+        };
+        if rows.len < row {
+            rows.resize(row);
+            self.cells.resize(rows.items());
+        }
+        while !steps.is_empty() {
+            self.cells.push(take_item(&mut steps).ok_or(Fault::Irregular)?, backing)?;
+        }
+        rows.close(self.cells.groups.len).map_err(Fault::Steps)
+    }
+
+    /// Cuts rows off, with whatever a failed push left, or adds null ones.
+    pub fn resize(&mut self, len: usize) {
+        let cells = match &mut self.rows {
+            None => len,
+            Some(rows) => {
+                self.cells.resize(rows.items());
+                rows.resize(len);
+                rows.items()
+            }
+        };
+        self.cells.resize(cells.min(self.cells.groups.len));
+        self.cells.resize(cells);
+    }
+
+    pub fn finish(self, shape: &Shape, data_type: &DataType) -> Result<ArrayRef> {
+        let cells = self.cells.finish(shape)?;
+        match self.rows {
+            Some(rows) => rows.finish(data_type, cells),
+            None => Ok(cells),
+        }
+    }
+}

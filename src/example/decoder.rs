@@ -1,0 +1,294 @@
+//! Turns records into batches, for an agreed layout and a choice of its columns.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_schema::SchemaRef;
+
+use super::column::Column;
+use super::infer::odd_record;
+use super::keys::Keys;
+use super::normalize::{malformed, normalize};
+use super::spec::{ColumnSpec, Count, RecordLayout, Shape};
+use super::values::{Fault, Values};
+use super::views::Backing;
+use super::{Kind, RecordType, Section, canonical, is_text};
+use crate::context::Context;
+use crate::dtype;
+use crate::error::{Error, Place, Result};
+
+const MORE_INFERENCE: &str = "`infer_schema_length=None` infers from every record";
+/// Stand for a column number: a feature that is not read, and one whose column expects the other section.
+const SKIPPED: usize = usize::MAX;
+const MISPLACED: usize = usize::MAX - 1;
+
+/// Shared by all threads of a read.
+pub(crate) struct Selection {
+    asked: RecordType,
+    found: RecordType,
+    ignore_extra: bool,
+    schema: SchemaRef,
+    columns: Vec<Selected>,
+    /// For each section its names, and the column of each.
+    routes: [(Keys, Vec<usize>); 2],
+    context: Context,
+}
+
+struct Selected {
+    spec: ColumnSpec,
+    shape: Shape,
+    /// The first kind met by the sample or by any thread.
+    kind: OnceLock<(Kind, Place)>,
+    /// Values for each byte of input in the last batch, as the bits of an `f32`.
+    density: AtomicU32,
+}
+
+impl Selection {
+    pub fn new(layout: &RecordLayout, projection: &[usize], context: &Context) -> Result<Arc<Self>> {
+        let mut targets = vec![SKIPPED; layout.columns.len()];
+        let mut columns = Vec::new();
+        for (target, &index) in projection.iter().enumerate() {
+            let spec = layout.columns[index].clone();
+            targets[index] = target;
+            columns.push(Selected {
+                shape: spec.shape()?,
+                kind: spec.kind.clone().map_or_else(OnceLock::new, OnceLock::from),
+                density: AtomicU32::new(0),
+                spec,
+            });
+        }
+        let mut routes: [(Keys, Vec<usize>); 2] = Default::default();
+        let expected = layout.columns.iter().zip(targets).map(|(spec, target)| (spec, spec.section as usize, target));
+        let guessed = columns.iter().map(|column| &column.spec).filter(|spec| !spec.seen);
+        for (spec, section, target) in expected.chain(guessed.map(|spec| (spec, 1 - spec.section as usize, MISPLACED)))
+        {
+            let (keys, targets) = &mut routes[section];
+            if keys.get(spec.feature.as_bytes(), &[]).is_none() {
+                keys.insert(spec.feature.as_bytes());
+                targets.push(target);
+            }
+        }
+        Ok(Arc::new(Self {
+            asked: layout.asked,
+            found: layout.found,
+            ignore_extra: layout.ignore_extra,
+            schema: Arc::new(layout.schema().project(projection)?),
+            columns,
+            routes,
+            context: context.clone(),
+        }))
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The memory that even a row of nulls takes, in bytes.
+    pub fn least_row_bytes(&self) -> usize {
+        let bytes = |Selected { shape, .. }: &Selected| {
+            let width = shape.leaf.data_type().primitive_width().unwrap_or(size_of::<u128>());
+            let cell = (shape.values.least() * width).max(if shape.wrappers.is_empty() { 1 } else { 8 });
+            shape.steps.map_or(cell, |steps| (steps.least() * cell).max(8))
+        };
+        self.columns.iter().map(bytes).sum()
+    }
+}
+
+/// Why a record did not go in as it is.
+enum Refusal<'a> {
+    Irregular,
+    FeatureLists,
+    Unexpected(Section, &'a [u8]),
+    Column(usize, Fault),
+}
+
+/// Builds one batch.
+pub(crate) struct Decoder<'s> {
+    selection: &'s Selection,
+    columns: Vec<Column>,
+    rows: usize,
+    input_bytes: usize,
+}
+
+impl<'s> Decoder<'s> {
+    /// Makes room for `rows` records of `input_bytes` in all.
+    pub fn new(selection: &'s Selection, rows: usize, input_bytes: usize) -> Self {
+        let column = |selected: &Selected| {
+            let mut column = Column::new(&selected.shape, selected.spec.kind.as_ref().map(|(kind, _)| *kind), rows);
+            let density = f32::from_bits(selected.density.load(Ordering::Relaxed)).min(1.0);
+            column.cells.values.reserve(match (selected.shape.steps, selected.shape.values) {
+                (None, Count::Exactly(count)) => rows * count,
+                _ => (density * input_bytes as f32 * 1.125) as usize,
+            });
+            column
+        };
+        Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes }
+    }
+
+    /// Adds a row. After an error the earlier rows stand.
+    #[inline]
+    pub fn push(&mut self, record: &[u8], backing: &Backing, place: impl Fn() -> Place) -> Result<()> {
+        if self.try_push(record, backing).is_err() {
+            let place = place();
+            self.push_with_care(record, backing, &place).map_err(|error| error.at(place))?;
+        }
+        self.rows += 1;
+        Ok(())
+    }
+
+    fn try_push<'a>(&mut self, record: &'a [u8], backing: &Backing) -> Result<(), Refusal<'a>> {
+        let selection = self.selection;
+        if selection.found == RecordType::Raw {
+            let column = self.columns.first_mut();
+            return column
+                .map_or(Ok(()), |column| column.cells.push_raw(record, backing))
+                .map_err(|fault| Refusal::Column(0, fault));
+        }
+        let [context, feature_lists] = canonical::sections(record).ok_or(Refusal::Irregular)?;
+        self.push_section::<false>(context, backing)?;
+        match selection.found {
+            _ if feature_lists.is_empty() || selection.asked == RecordType::Example => Ok(()),
+            RecordType::SequenceExample => self.push_section::<true>(feature_lists, backing),
+            _ => Err(Refusal::FeatureLists),
+        }
+    }
+
+    #[inline(always)]
+    fn push_section<'a, const STEPS: bool>(
+        &mut self,
+        mut entries: &'a [u8],
+        backing: &Backing,
+    ) -> Result<(), Refusal<'a>> {
+        let section = Section::BOTH[usize::from(STEPS)];
+        let (keys, targets) = &self.selection.routes[section as usize];
+        let (columns, row) = (self.columns.as_mut_slice(), self.rows);
+        while !entries.is_empty() {
+            let (key, value) = canonical::take_entry(&mut entries).ok_or(Refusal::Irregular)?;
+            let target = match keys.get(key, backing.bytes) {
+                Some(number) => targets[number],
+                None if self.selection.ignore_extra => continue,
+                None => return Err(Refusal::Unexpected(section, key)),
+            };
+            let pushed = match columns.get_mut(target) {
+                Some(column) if STEPS => column.push_steps(row, value, backing),
+                Some(column) => column.push_feature(row, value, backing),
+                None if target == SKIPPED => continue,
+                None => return Err(Refusal::Unexpected(section, key)),
+            };
+            pushed.map_err(|fault| Refusal::Column(target, fault))?;
+        }
+        Ok(())
+    }
+
+    /// A refusal counts only for the normalized record: a later duplicate key may replace a misfit.
+    #[cold]
+    fn push_with_care(&mut self, record: &[u8], backing: &Backing, place: &Place) -> Result<()> {
+        let selection = self.selection;
+        let normalized;
+        let (record, backing) = if selection.found == RecordType::Raw {
+            (record, *backing)
+        } else {
+            normalized = normalize(record, selection.asked, &selection.context.limits)
+                .ok_or_else(|| malformed(selection.found))?;
+            if normalized.had_unknown_fields && selection.asked == RecordType::Auto {
+                return Err(odd_record("unlike those sampled"));
+            }
+            (normalized.bytes.as_slice(), Backing::transient(&normalized.bytes))
+        };
+        loop {
+            self.end_columns();
+            match self.try_push(record, &backing) {
+                Ok(()) => return Ok(()),
+                Err(Refusal::Column(index, Fault::Kind(kind))) => {
+                    selection.columns[index].admit(kind, place)?;
+                    if !self.columns[index].cells.admit(kind) {
+                        return Err(selection.columns[index].explain(Fault::Kind(kind)));
+                    }
+                }
+                Err(refusal) => return Err(selection.explain(refusal)),
+            }
+        }
+    }
+
+    /// Makes every column as long as the batch.
+    fn end_columns(&mut self) {
+        for column in &mut self.columns {
+            column.resize(self.rows);
+        }
+    }
+
+    pub fn finish(mut self) -> Result<RecordBatch> {
+        self.end_columns();
+        let mut arrays = Vec::with_capacity(self.columns.len());
+        for (column, Selected { spec, shape, density, .. }) in self.columns.into_iter().zip(&self.selection.columns) {
+            let values = &column.cells.values;
+            density.store((values.len() as f32 / self.input_bytes.max(1) as f32).to_bits(), Ordering::Relaxed);
+            if matches!(values, Values::Converted(values, _) if values.rounded()) {
+                let leaf = dtype::name(shape.leaf.data_type());
+                self.selection.context.warn(format!("values of {} were rounded to {leaf}", spec.label()));
+            }
+            arrays.push(column.finish(shape, spec.field.data_type())?);
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(self.selection.schema.clone(), arrays, &options)?)
+    }
+}
+
+impl Selection {
+    fn explain(&self, refusal: Refusal) -> Error {
+        match refusal {
+            Refusal::Irregular | Refusal::Column(_, Fault::Irregular) => malformed(self.found),
+            Refusal::Column(index, fault) => self.columns[index].explain(fault),
+            Refusal::FeatureLists => Error::drift("the record has feature lists, but the sampled ones had none")
+                .with_hint(format!("{MORE_INFERENCE}, and `record_type=\"example\"` reads the context alone")),
+            Refusal::Unexpected(_, key) if self.asked == RecordType::Auto && !is_text(key) => {
+                odd_record("unlike those sampled")
+            }
+            Refusal::Unexpected(section, key) => {
+                let error = Error::drift(format!("{section} {:?} is not in the schema", String::from_utf8_lossy(key)));
+                error.with_hint(match self.ignore_extra {
+                    true => MORE_INFERENCE.into(),
+                    false => format!("{MORE_INFERENCE}, and `extra_columns=\"ignore\"` leaves new features out"),
+                })
+            }
+        }
+    }
+}
+
+impl Selected {
+    /// Decides whether a kind that the sample did not show may go into the column.
+    fn admit(&self, kind: Kind, place: &Place) -> Result<()> {
+        if !self.spec.declared && self.spec.kind.is_none() {
+            return Err(self.explain(Fault::Kind(kind)));
+        }
+        let first = self.kind.get_or_init(|| (kind, place.clone()));
+        if first.0 != kind && !(self.spec.declared && self.shape.mixes(first.0, kind)) {
+            return Err(self.spec.conflict(first, &(kind, place.clone())));
+        }
+        self.spec.check_kind(&self.shape, kind, place.clone())
+    }
+
+    fn explain(&self, fault: Fault) -> Error {
+        let found = match &fault {
+            Fault::Irregular => "a malformed value".into(),
+            Fault::Kind(kind) => format!("{kind} values"),
+            Fault::Values(count) => format!("{count} values"),
+            Fault::Steps(count) => format!("{count} steps"),
+            Fault::NotText => "bytes that are not UTF-8".into(),
+            Fault::Value(description) => description.to_string(),
+        };
+        let target = dtype::name(self.spec.field.data_type());
+        let message = format!("{} has {found}, which a column of {target} cannot hold", self.spec.label());
+        let option = match fault {
+            _ if self.spec.declared => {
+                return Error::schema(message).with_hint("give it a wider type in `schema` or `schema_overrides`");
+            }
+            Fault::Value(_) => return Error::unsupported(message),
+            Fault::Values(_) => "`lists=\"always\"` makes every feature a List",
+            Fault::NotText => "`strings=\"never\"` keeps bytes Binary",
+            _ => "`schema_overrides` sets its type",
+        };
+        Error::drift(message).with_hint(format!("{MORE_INFERENCE}, and {option}"))
+    }
+}

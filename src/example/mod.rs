@@ -1,0 +1,83 @@
+//! `tf.train.Example` and `SequenceExample`, decoded straight into Arrow columns.
+//!
+//! Protobuf has many ways to spell one message, and nearly every writer picks the same one. The
+//! [`Survey`] (what features are there?) and the [`Decoder`] (their values) read only that
+//! spelling, through `canonical`. Any other record is first rewritten by `normalize`.
+
+mod canonical;
+mod cells;
+mod column;
+mod decoder;
+mod describe;
+mod infer;
+mod keys;
+mod labels;
+mod normalize;
+mod numbers;
+mod spec;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod values;
+mod views;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use decoder::{Decoder, Selection};
+pub(crate) use describe::describe_features;
+pub use infer::{ExtraColumns, Lists, RecordType, Strings};
+pub(crate) use infer::{SchemaOptions, agree};
+pub(crate) use spec::RecordLayout;
+pub(crate) use survey::Survey;
+pub(crate) use views::Backing;
+
+/// Which list a `Feature` holds. The number is its protobuf field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Bytes = 1,
+    Float = 2,
+    Int64 = 3,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bytes => "bytes",
+            Self::Float => "float",
+            Self::Int64 => "int64",
+        })
+    }
+}
+
+/// The two maps of a record. An Example has only the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Section {
+    Context = 0,
+    FeatureLists = 1,
+}
+
+impl Section {
+    const BOTH: [Self; 2] = [Self::Context, Self::FeatureLists];
+}
+
+impl fmt::Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Context => "feature",
+            Self::FeatureLists => "feature list",
+        })
+    }
+}
+
+/// Whether bytes are UTF-8 with no control characters but tab and line ends.
+pub(crate) fn is_text(bytes: &[u8]) -> bool {
+    let is_control = |byte: u8| (byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r')) || byte == 0x7f;
+    // Blocks without an early exit vectorize.
+    let clean = |block: &[u8]| !block.iter().fold(false, |found, &byte| found | is_control(byte));
+    bytes.chunks(256).all(clean)
+        && (bytes.is_ascii()
+            || (simdutf8::basic::from_utf8(bytes).is_ok()
+                && !bytes.windows(2).any(|pair| pair[0] == 0xc2 && pair[1] < 0xa0)))
+}

@@ -1,0 +1,166 @@
+//! The agreement on how features become columns.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, RecordType, Section};
+use crate::dtype;
+use crate::error::{Error, Place, Result};
+
+/// The most values in one row of an Array. A null row takes this room too, with no input behind it.
+const MAX_ARRAY_VALUES: usize = 1 << 28;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RecordLayout {
+    pub asked: RecordType,
+    /// Never `Auto`.
+    pub found: RecordType,
+    pub ignore_extra: bool,
+    pub columns: Vec<ColumnSpec>,
+}
+
+impl RecordLayout {
+    pub fn schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ColumnSpec {
+    pub field: FieldRef,
+    pub section: Section,
+    pub feature: String,
+    /// The kind that the sample showed, and where.
+    pub kind: Option<(Kind, Place)>,
+    /// The user chose the type, so that more inference cannot change it.
+    pub declared: bool,
+    /// The sample has the feature, so `section` is no guess.
+    pub seen: bool,
+}
+
+/// A column's type, taken apart.
+pub(super) struct Shape {
+    /// For a feature list: how many steps make a row.
+    pub steps: Option<Count>,
+    /// How many values make a feature.
+    pub values: Count,
+    /// The Lists and Arrays around the leaf, outermost first, without the one for steps.
+    pub wrappers: Vec<DataType>,
+    pub leaf: FieldRef,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Count {
+    Exactly(usize),
+    MultipleOf(usize),
+}
+
+impl ColumnSpec {
+    pub(super) fn shape(&self) -> Result<Shape> {
+        let refuse = |reason: &str| {
+            let target = dtype::name(self.field.data_type());
+            Error::schema(format!("{} cannot be read as {target}: {reason}", self.label()))
+        };
+        let (mut leaf, mut wrappers, mut counts) = (self.field.clone(), Vec::new(), Vec::new());
+        loop {
+            let (inner, count) = match leaf.data_type() {
+                DataType::List(inner) | DataType::LargeList(inner) => (inner, Count::MultipleOf(1)),
+                DataType::FixedSizeList(inner, size @ 1..) => (inner, Count::Exactly(*size as usize)),
+                DataType::FixedSizeList(..) => return Err(refuse("an Array needs a width of at least one")),
+                _ => break,
+            };
+            wrappers.push(leaf.data_type().clone());
+            counts.push(count);
+            leaf = inner.clone();
+        }
+        let fixed_values = counts.iter().fold(1_usize, |product, count| product.saturating_mul(count.unit()));
+        if fixed_values > MAX_ARRAY_VALUES {
+            return Err(refuse("the Array is too large"));
+        }
+        let steps = match self.section {
+            Section::Context => None,
+            Section::FeatureLists if counts.is_empty() => return Err(refuse("its steps need a List or an Array")),
+            Section::FeatureLists => {
+                wrappers.remove(0);
+                Some(counts.remove(0))
+            }
+        };
+        if counts.iter().skip(1).any(|count| matches!(count, Count::MultipleOf(_))) {
+            return Err(refuse("a feature is one flat list, so only Arrays can go inside it"));
+        }
+        let unit = counts.iter().map(|count| count.unit()).product();
+        let values = match counts.first() {
+            Some(Count::MultipleOf(_)) => Count::MultipleOf(unit),
+            _ => Count::Exactly(unit),
+        };
+        let shape = Shape { steps, values, wrappers, leaf };
+        if super::values::Values::new(&shape.leaf, None).is_none() {
+            return Err(refuse("features do not convert to that type"));
+        }
+        Ok(shape)
+    }
+
+    /// Fails unless values of `kind`, found at `place`, can go into this column.
+    pub(super) fn check_kind(&self, shape: &Shape, kind: Kind, place: Place) -> Result<()> {
+        if shape.takes(kind) {
+            return Ok(());
+        }
+        let target = dtype::name(self.field.data_type());
+        let error = Error::schema(format!("{} holds {kind}, which cannot be read as {target}", self.label()));
+        Err(match kind {
+            Kind::Bytes => error.with_hint("a List or an Array of numbers reads bytes as raw values"),
+            _ => error,
+        }
+        .at(place))
+    }
+
+    pub(super) fn label(&self) -> String {
+        format!("{} {:?}", self.section, self.feature)
+    }
+
+    /// The error for two kinds under one name.
+    pub(super) fn conflict(&self, first: &(Kind, Place), second: &(Kind, Place)) -> Error {
+        let common = if first.0 == Kind::Bytes || second.0 == Kind::Bytes { "String" } else { "Float64" };
+        Error::schema(format!("{} holds {} here, but {} in {}", self.label(), second.0, first.0, first.1))
+            .at(second.1.clone())
+            .with_hint(format!("a `schema_overrides` entry of {common} takes both"))
+    }
+}
+
+impl Count {
+    pub fn unit(self) -> usize {
+        let (Self::Exactly(unit) | Self::MultipleOf(unit)) = self;
+        unit
+    }
+
+    /// The least room that a row takes, even a null one, in items.
+    pub fn least(self) -> usize {
+        match self {
+            Self::Exactly(count) => count,
+            Self::MultipleOf(_) => 0,
+        }
+    }
+}
+
+impl Shape {
+    fn takes(&self, kind: Kind) -> bool {
+        match self.leaf.data_type() {
+            DataType::Null => false,
+            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => true,
+            DataType::Binary | DataType::LargeBinary | DataType::BinaryView => kind == Kind::Bytes,
+            DataType::Dictionary(..) => kind != Kind::Float,
+            _ => kind != Kind::Bytes || !self.wrappers.is_empty(),
+        }
+    }
+
+    /// Whether a user's choice of this type lets one feature have both kinds.
+    pub fn mixes(&self, first: Kind, second: Kind) -> bool {
+        match self.leaf.data_type() {
+            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => true,
+            DataType::Float64 => first != Kind::Bytes && second != Kind::Bytes,
+            _ => false,
+        }
+    }
+}

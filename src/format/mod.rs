@@ -1,0 +1,112 @@
+//! What a file format does for scans and conversions, and the list of formats.
+
+#[cfg(feature = "parquet")]
+mod parquet;
+mod registry;
+mod tfrecord;
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::batching::BatchSize;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::parallel::{Task, Tasks};
+use crate::report::Report;
+use crate::sink::{WriteSummary, Writing};
+use crate::source::Input;
+
+pub(crate) use registry::{by_extension, by_name, detect, strip_extensions};
+
+pub(crate) trait Format: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Without dots. Outputs get the first.
+    fn extensions(&self) -> &[&str];
+
+    /// Whether a file that starts with `head` is of this format.
+    fn sniff(&self, head: &[u8]) -> bool;
+
+    /// Agrees on one schema for all inputs.
+    fn layout(&self, _: &Planning) -> Result<Layout> {
+        Err(cannot("read", self.name()))
+    }
+
+    fn reader(&self, _: &Reading) -> Result<PartReader> {
+        Err(cannot("read", self.name()))
+    }
+
+    fn inspect(&self, _: &Planning) -> Result<Report> {
+        Err(cannot("read", self.name()))
+    }
+
+    /// Refuses a schema that the format cannot hold before it creates a file.
+    fn write(&self, _: Writing) -> Result<WriteSummary> {
+        Err(cannot("written", self.name()))
+    }
+}
+
+fn cannot(done: &str, format: &str) -> Error {
+    Error::unsupported(format!("{format} files cannot be {done}"))
+}
+
+/// What a format is told when a scan is planned.
+pub(crate) struct Planning<'a> {
+    pub inputs: &'a [Input],
+    pub options: &'a Options,
+    /// The only columns that will ever be read.
+    pub columns: Option<&'a [String]>,
+    pub n_rows: Option<usize>,
+    /// A sample proved too small, so every row counts.
+    pub is_thorough: bool,
+    pub context: &'a Context,
+}
+
+/// A schema, with whatever else the format needs to read any part to it in any process.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    pub schema: SchemaRef,
+    /// It comes from a sample, so that a thorough look may widen it.
+    pub is_guess: bool,
+    details: serde_json::Value,
+}
+
+impl Layout {
+    fn new(schema: SchemaRef, is_guess: bool, details: &impl Serialize) -> Result<Self> {
+        let details = serde_json::to_value(details).map_err(|error| Error::unsupported(error.to_string()))?;
+        Ok(Self { schema, is_guess, details })
+    }
+
+    fn details<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(&self.details).map_err(|error| Error::invalid(format!("the plan is damaged: {error}")))
+    }
+}
+
+/// What a format is told when a plan is run.
+pub(crate) struct Reading<'a> {
+    pub layout: &'a Layout,
+    pub options: &'a Options,
+    /// Positions in the layout's schema. There may be none, to count rows.
+    pub projection: &'a [usize],
+    /// No part needs to give more.
+    pub n_rows: Option<usize>,
+    pub size: BatchSize,
+    pub context: &'a Context,
+}
+
+/// Splits the input of a part into tasks, which threads run side by side.
+pub(crate) type PartReader = Box<dyn Fn(&Input) -> Result<Tasks<RecordBatch>> + Send + Sync>;
+
+/// Names `input` in every error of its tasks.
+pub(crate) fn naming<T: 'static>(input: &Input, tasks: Result<Tasks<T>>) -> Result<Tasks<T>> {
+    let name = Arc::clone(input.name());
+    Ok(Box::new(tasks.map_err(|error| error.in_file(&name))?.map(move |task| -> Task<T> {
+        let name = Arc::clone(&name);
+        Box::new(task.map(move |result| result.map_err(|error| error.in_file(&name))))
+    })))
+}

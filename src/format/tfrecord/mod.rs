@@ -1,0 +1,91 @@
+//! TFRecord behind the format trait.
+
+mod chunks;
+mod sample;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Format, Layout, PartReader, Planning, Reading};
+use crate::error::Result;
+use crate::example::{RecordLayout, Selection, agree, describe_features};
+use crate::parallel::Task;
+use crate::report::{FileReport, Report};
+use crate::source::Pass;
+use crate::tfrecord::batches::ChunkBatches;
+use crate::tfrecord::chunk::Pace;
+use crate::tfrecord::{ReadOptions, detect};
+use chunks::Opener;
+
+pub(super) struct TfRecord;
+
+const JOB: &str = "reading TFRecord";
+
+#[derive(Serialize, Deserialize)]
+struct Details {
+    records: RecordLayout,
+    largest_record: usize,
+}
+
+impl Format for TfRecord {
+    fn name(&self) -> &str {
+        "tfrecord"
+    }
+
+    fn extensions(&self) -> &[&str] {
+        &["tfrecord", "tfrecords", "tfrec", "tfr"]
+    }
+
+    fn sniff(&self, head: &[u8]) -> bool {
+        detect::sniff(head)
+    }
+
+    fn layout(&self, planning: &Planning) -> Result<Layout> {
+        let options: ReadOptions = planning.options.parse(JOB)?;
+        let (survey, is_complete) = match options.sample_size().filter(|_| !planning.is_thorough) {
+            Some(size) => sample::spread(planning, &options, size)?,
+            None => (sample::everything(planning, &options, Pass::Peek)?.0, planning.n_rows.is_none()),
+        };
+        let records = agree(&survey, &options.columns, planning.columns, is_complete)?;
+        Layout::new(records.schema(), !is_complete, &Details { records, largest_record: survey.raw.values.greatest() })
+    }
+
+    fn reader(&self, reading: &Reading) -> Result<PartReader> {
+        let Details { records, largest_record } = reading.layout.details()?;
+        let selection = Selection::new(&records, reading.projection, reading.context)?;
+        let opener = Opener::new(&reading.options.parse(JOB)?, reading.context, largest_record);
+        let pace = Pace::new(reading.size.block_bytes(), reading.n_rows.map(|rows| rows as u64));
+        let max_bytes = reading.size.bytes;
+        Ok(Box::new(move |input| {
+            let selection = Arc::clone(&selection);
+            let chunks = opener.open(input, Pass::Last, pace)?;
+            Ok(chunks::tasks(chunks, move |chunk| -> Task<_> {
+                Box::new(ChunkBatches::new(chunk, Arc::clone(&selection), max_bytes))
+            }))
+        }))
+    }
+
+    fn inspect(&self, planning: &Planning) -> Result<Report> {
+        let options: ReadOptions = planning.options.parse(JOB)?;
+        let mut files = Vec::new();
+        for input in planning.inputs {
+            let head = input.head().map_err(|error| error.in_file(input.name()))?;
+            let compression = detect::compression(&head, options.compression).to_string();
+            files.push(FileReport { path: input.name().to_string(), compression, bytes: input.size(), records: 0 });
+        }
+        let (survey, counts) = sample::everything(planning, &options, Pass::Last)?;
+        for (file, records) in files.iter_mut().zip(counts) {
+            file.records = records;
+        }
+        // With no column wanted, conflicting kinds are reported and not refused.
+        let layout = agree(&survey, &options.columns, Some(&[]), true)?;
+        Ok(Report {
+            format: self.name().into(),
+            record_type: Some(layout.found.to_string()),
+            records: survey.records,
+            files,
+            features: describe_features(&layout, &survey),
+        })
+    }
+}

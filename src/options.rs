@@ -1,0 +1,68 @@
+//! Options by name. Which of them apply is known only once the format is.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result};
+
+/// The options that were given, under the names of Python's keywords.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Options(Map<String, Value>);
+
+/// A struct whose fields are options, all with a default.
+pub(crate) trait Group: Default + Serialize + DeserializeOwned {}
+
+impl<T: Default + Serialize + DeserializeOwned> Group for T {}
+
+fn fields(group: &impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(group) {
+        Ok(Value::Object(fields)) => fields,
+        _ => Map::new(),
+    }
+}
+
+impl Options {
+    /// Takes over a group. What it leaves at the default counts as not given.
+    pub fn set<T: Default + Serialize>(&mut self, group: &T) {
+        let defaults = fields(&T::default());
+        for (name, value) in fields(group) {
+            if defaults.get(&name) == Some(&value) {
+                self.0.remove(&name);
+            } else {
+                self.0.insert(name, value);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Removes the options of one group.
+    pub fn take<T: Group>(&mut self) -> Result<T> {
+        let mut given = Map::new();
+        for (name, value) in fields(&T::default()).keys().filter_map(|name| self.0.remove_entry(name)) {
+            // One at a time, as serde does not say which field it refused.
+            let alone = Value::Object(Map::from_iter([(name.clone(), value.clone())]));
+            T::deserialize(&alone).map_err(|error| {
+                Error::invalid(error.to_string().replace('`', "\"")).with_hint(format!("check `{name}`"))
+            })?;
+            given.insert(name, value);
+        }
+        T::deserialize(Value::Object(given)).map_err(|error| Error::invalid(error.to_string()))
+    }
+
+    /// Reads all options as one group. `job` ends the sentence "it does not apply to".
+    pub fn parse<T: Group>(&self, job: &str) -> Result<T> {
+        let mut rest = self.clone();
+        let group = rest.take()?;
+        match rest.0.keys().next() {
+            Some(name) => {
+                Err(Error::invalid(format!("an option does not apply to {job}")).with_hint(format!("remove `{name}`")))
+            }
+            None => Ok(group),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Encodes row groups, each on a thread of its own.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, GzipLevel, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::TypePtr;
+
+use super::{Codec, WriteOptions, write_error};
+use crate::dtype;
+use crate::error::{Error, Result};
+use crate::parallel::Weigh;
+use crate::sink::{Encoder, Piece, PieceSize};
+
+pub(crate) struct RowGroups {
+    schema: SchemaRef,
+    parquet_schema: TypePtr,
+    properties: Arc<WriterProperties>,
+    factory: ArrowRowGroupWriterFactory,
+    size: PieceSize,
+}
+
+pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
+
+impl Weigh for RowGroup {
+    fn weight(&self) -> usize {
+        self.0.iter().map(|chunk| chunk.close().bytes_written as usize).sum()
+    }
+}
+
+impl RowGroups {
+    pub fn new(schema: &SchemaRef, options: &WriteOptions) -> Result<Self> {
+        if options.row_group_size == 0 || options.row_group_bytes == 0 {
+            return Err(
+                Error::invalid("a row group cannot be empty").with_hint("check `row_group_size` and `row_group_bytes`")
+            );
+        }
+        let mut properties = WriterProperties::builder().set_compression(compression(options)?).build();
+        let portable: Vec<_> = schema.fields().iter().map(|field| without_views(field)).collect();
+        add_encoded_arrow_schema_to_metadata(
+            &Schema::new_with_metadata(portable, schema.metadata().clone()),
+            &mut properties,
+        );
+        let properties = Arc::new(properties);
+        let parquet_schema = ArrowSchemaConverter::new().convert(schema).map_err(write_error)?.root_schema_ptr();
+        // The factory takes only the schema and the properties from a file, so one serves all.
+        let no_file = SerializedFileWriter::new(std::io::sink(), parquet_schema.clone(), properties.clone())
+            .map_err(write_error)?;
+        Ok(Self {
+            factory: ArrowRowGroupWriterFactory::try_new(&no_file, schema.clone()).map_err(write_error)?,
+            schema: schema.clone(),
+            parquet_schema,
+            properties,
+            size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes },
+        })
+    }
+
+    fn encode_columns(&self, mut batches: Vec<RecordBatch>) -> Result<RowGroup, ParquetError> {
+        let mut writers = self.factory.create_column_writers(0)?;
+        for batch in batches.drain(..) {
+            let mut writers = writers.iter_mut();
+            for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
+                for (leaf, writer) in compute_leaves(field, array)?.iter().zip(&mut writers) {
+                    writer.write(leaf)?;
+                }
+            }
+        }
+        writers.into_iter().map(|writer| writer.close()).collect::<Result<_, _>>().map(RowGroup)
+    }
+}
+
+impl Encoder for RowGroups {
+    type Encoded = RowGroup;
+    type Writer = SerializedFileWriter<File>;
+
+    fn piece_size(&self) -> PieceSize {
+        self.size
+    }
+
+    fn encode(&self, piece: Piece) -> Result<RowGroup> {
+        self.encode_columns(piece.batches).map_err(write_error)
+    }
+
+    fn begin(&self, file: File) -> Result<Self::Writer> {
+        SerializedFileWriter::new(file, self.parquet_schema.clone(), self.properties.clone()).map_err(write_error)
+    }
+
+    fn append(&self, writer: &mut Self::Writer, RowGroup(chunks): RowGroup) -> Result<()> {
+        let mut group = writer.next_row_group().map_err(write_error)?;
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(write_error)?;
+        group.close().map(drop).map_err(write_error)
+    }
+
+    fn finish(&self, writer: Self::Writer) -> Result<()> {
+        writer.close().map(drop).map_err(write_error)
+    }
+}
+
+fn compression(options: &WriteOptions) -> Result<Compression> {
+    let refuse =
+        |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint("check `compression_level`");
+    Ok(match (options.compression, options.compression_level) {
+        (Codec::Zstd, level) => {
+            Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(1)).map_err(|_| refuse("levels 1 to 22"))?)
+        }
+        (Codec::Gzip, level) => {
+            let level = u32::try_from(level.unwrap_or(6)).ok().and_then(|level| GzipLevel::try_new(level).ok());
+            Compression::GZIP(level.ok_or_else(|| refuse("levels 0 to 9"))?)
+        }
+        (_, Some(_)) => return Err(refuse("no levels")),
+        (Codec::None, None) => Compression::UNCOMPRESSED,
+        (Codec::Snappy, None) => Compression::SNAPPY,
+        (Codec::Lz4, None) => Compression::LZ4_RAW,
+    })
+}
+
+/// Readers take the embedded schema for the types to give, and many cannot work on views.
+fn without_views(field: &Field) -> Field {
+    fn plain(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::Utf8View => DataType::LargeUtf8,
+            DataType::BinaryView => DataType::LargeBinary,
+            DataType::Dictionary(key, value) => DataType::Dictionary(key.clone(), Box::new(plain(value))),
+            nested => dtype::map_children(nested, without_views),
+        }
+    }
+    field.clone().with_data_type(plain(field.data_type()))
+}

@@ -1,0 +1,69 @@
+//! The native module `shardframe._native`. Options arrive as JSON, and data crosses as Arrow capsules.
+
+mod call;
+mod capsules;
+mod scan;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use crate::convert::Convert;
+use crate::error::Error;
+use call::{Call, parse_options};
+use capsules::Table;
+use scan::{Sources, make_scan};
+
+/// Page faults rival decoding, and this allocator keeps and reuses its pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyfunction]
+fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
+    let call = Call::new(py)?;
+    let (schema, batches) = call.run(py, || make_scan(sources, options, call.context())?.collect())?;
+    Ok(Table { schema, batches })
+}
+
+#[pyfunction]
+fn inspect(py: Python, sources: Sources, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let report = make_scan(sources, options, call.context())?.inspect()?;
+        serde_json::to_string(&report).map_err(|error| Error::unsupported(error.to_string()))
+    })
+}
+
+#[pyfunction]
+fn convert(
+    py: Python,
+    sources: Sources,
+    dest: PathBuf,
+    read: &str,
+    write: &str,
+) -> PyResult<(Vec<OsString>, u64, u64)> {
+    let call = Call::new(py)?;
+    let summary = call.run(py, || {
+        Convert::from_options(make_scan(sources, read, call.context())?, &dest, parse_options(write)?)?.run()
+    })?;
+    Ok((summary.files.into_iter().map(PathBuf::into_os_string).collect(), summary.rows, summary.bytes))
+}
+
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| crate::cli::main(arguments))
+}
+
+#[pymodule(name = "_native")]
+mod native {
+    #[pymodule_export]
+    use super::capsules::{Table, schema_to_json};
+    #[pymodule_export]
+    use super::scan::{Batches, Plan, load_plan};
+    #[pymodule_export]
+    use super::{collect, convert, inspect, main};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

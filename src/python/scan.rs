@@ -1,0 +1,134 @@
+//! Plans and their running scans.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use arrow_schema::ArrowError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyCapsule;
+use serde::{Deserialize, Serialize};
+
+use super::call::{Call, parse_options, to_python};
+use super::capsules::{Table, export_stream};
+use crate::context::{Context, lock};
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::scan::{self, Query, Scan, ScanReader};
+use crate::source::Source;
+
+/// Of a pickled plan.
+const PLAN_VERSION: u32 = 1;
+
+#[derive(FromPyObject)]
+pub(super) enum PySource {
+    Bytes(PyBackedBytes),
+    Path(PathBuf),
+}
+
+pub(super) type Sources = Vec<PySource>;
+
+pub(super) fn make_scan(sources: Sources, options: &str, context: Context) -> Result<Scan> {
+    let source = |source| match source {
+        PySource::Bytes(bytes) => Source::bytes(bytes.to_vec()),
+        PySource::Path(path) => path.into(),
+    };
+    Scan::from_options(sources.into_iter().map(source).collect(), parse_options(options)?, context)
+}
+
+#[pyclass(frozen, module = "shardframe._native")]
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    plan: scan::Plan,
+    limits: Limits,
+    n_threads: Option<NonZeroUsize>,
+}
+
+#[pymethods]
+impl Plan {
+    #[new]
+    fn new(py: Python, sources: Sources, options: &str) -> PyResult<Self> {
+        let call = Call::new(py)?;
+        call.run(py, || {
+            let scan = make_scan(sources, options, call.context())?;
+            Ok(Self {
+                plan: scan.plan(&scan.find()?, false)?,
+                limits: scan.context.limits,
+                n_threads: scan.context.n_threads,
+            })
+        })
+    }
+
+    /// A table with the plan's columns and no rows.
+    fn empty(&self, py: Python) -> PyResult<Table> {
+        let (schema, _) = self.plan.select(&Query::default()).map_err(|error| to_python(py, error))?;
+        Ok(Table { schema, batches: Vec::new() })
+    }
+
+    #[pyo3(signature = (columns=None, n_rows=None))]
+    fn batches(&self, py: Python, columns: Option<Vec<String>>, n_rows: Option<usize>) -> PyResult<Batches> {
+        let (reader, call) = self.start(py, Query { columns, n_rows, ..Query::default() })?;
+        Ok(Batches { reader: Mutex::new(reader), call })
+    }
+
+    /// A capsule with a fresh read, which starts with its first batch.
+    fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let (mut reader, call) = self.start(py, Query::default())?;
+        let schema = reader.schema.clone();
+        let next = move || {
+            let batch = reader.next();
+            match call
+                .has_warnings()
+                .then(|| Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string())))
+            {
+                Some(Some(Err(refusal))) => Some(Err(ArrowError::CDataInterface(refusal))),
+                _ => batch,
+            }
+        };
+        export_stream(py, schema, std::iter::from_fn(next))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (u32, String))> {
+        let json = serde_json::to_string(self)
+            .map_err(|error| to_python(py, Error::unsupported(format!("this scan cannot be pickled: {error}"))))?;
+        Ok((py.import("shardframe._native")?.getattr("load_plan")?, (PLAN_VERSION, json)))
+    }
+}
+
+impl Plan {
+    fn start(&self, py: Python, query: Query) -> PyResult<(ScanReader, Call)> {
+        let call = Call::new(py)?;
+        let context = Context { limits: self.limits, n_threads: self.n_threads, ..call.context() };
+        Ok((call.run(py, || self.plan.reader(&query, &context))?, call))
+    }
+}
+
+#[pyfunction]
+pub(super) fn load_plan(py: Python, version: u32, json: &str) -> PyResult<Plan> {
+    let plan = match version {
+        PLAN_VERSION => {
+            serde_json::from_str(json).map_err(|error| Error::invalid(format!("the plan is damaged: {error}")))
+        }
+        _ => Err(Error::unsupported(format!("the plan has version {version}, which needs a newer shardframe"))),
+    };
+    plan.map_err(|error| to_python(py, error))
+}
+
+#[pyclass(frozen, module = "shardframe._native")]
+pub(super) struct Batches {
+    reader: Mutex<ScanReader>,
+    call: Call,
+}
+
+#[pymethods]
+impl Batches {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
+        let batch = self.call.run(py, || lock(&self.reader).batches.next().transpose())?;
+        Ok(batch.map(|batch| Table { schema: batch.schema(), batches: vec![batch] }))
+    }
+}

@@ -1,0 +1,53 @@
+//! What [`Scan::inspect`](crate::Scan::inspect) finds.
+
+use serde::Serialize;
+
+/// A description of some files, from a pass over all their records.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The name of the format.
+    pub format: String,
+    /// For TFRecord: `raw`, `example` or `sequence_example`.
+    pub record_type: Option<String>,
+    /// The rows in all files.
+    pub records: u64,
+    /// In reading order.
+    pub files: Vec<FileReport>,
+    /// In the order of a scan's columns.
+    pub features: Vec<FeatureReport>,
+}
+
+/// One file of a [`Report`].
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct FileReport {
+    /// As the source names it.
+    pub path: String,
+    /// The codec, or `none`.
+    pub compression: String,
+    /// The size as stored; `None` for a stream.
+    pub bytes: Option<u64>,
+    /// The rows in it.
+    pub records: u64,
+}
+
+/// One column of a [`Report`].
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct FeatureReport {
+    /// The name of the column.
+    pub name: String,
+    /// The type of the column, as Polars calls it.
+    pub dtype: String,
+    /// How the values are stored. More than one kind is a conflict that a scan refuses.
+    pub kinds: Vec<String>,
+    /// The records that have it.
+    pub present: u64,
+    /// The fewest values in a record; for a feature list steps, and for raw records bytes.
+    pub min_length: Option<usize>,
+    /// The most values in a record, counted the same way.
+    pub max_length: Option<usize>,
+    /// The start of the first value, with control characters escaped.
+    pub sample: Option<String>,
+}

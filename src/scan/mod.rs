@@ -1,0 +1,221 @@
+//! Reads many files as one table.
+
+mod added;
+mod batches;
+mod plan;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
+
+use crate::batching::RowOptions;
+use crate::context::Context;
+use crate::error::Result;
+use crate::format::{self, Format, Planning};
+use crate::options::Options;
+use crate::report::Report;
+use crate::source::{Input, Listing, ListingOptions, Source};
+use crate::tfrecord;
+
+pub use batches::ScanReader;
+pub(crate) use plan::{Plan, Query};
+
+/// Reads many files as one table, on many threads and in order.
+///
+/// ```
+/// use shardframe::Scan;
+/// use shardframe::tfrecord::{Lists, ReadOptions};
+///
+/// let (schema, batches) = Scan::new("examples/data/clicks-*")
+///     .with_tfrecord_options(ReadOptions::new().with_lists(Lists::Always))
+///     .with_file_paths("shard")
+///     .with_n_rows(10)
+///     .collect()?;
+/// assert!(schema.field_with_name("shard").is_ok());
+/// assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 10);
+/// # Ok::<(), shardframe::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Scan {
+    sources: Vec<Source>,
+    listing: ListingOptions,
+    pub(crate) options: ScanOptions,
+    pub(crate) rows: RowOptions,
+    format_options: Options,
+    pub(crate) context: Context,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ScanOptions {
+    format: Option<String>,
+    include_file_paths: Option<String>,
+    row_index_name: Option<String>,
+    row_index_offset: u32,
+    pub hive_partitioning: Option<bool>,
+    pub hive_schema: Option<SchemaRef>,
+}
+
+/// The files of a scan, and their format.
+pub(crate) struct Found {
+    pub listing: Listing,
+    format: Arc<dyn Format>,
+}
+
+impl Scan {
+    /// Scans a file, a folder, a glob, a shard set such as `train@128`, or any other [`Source`].
+    pub fn new(source: impl Into<Source>) -> Self {
+        Self::from_sources([source])
+    }
+
+    /// Scans several sources, in the order given.
+    pub fn from_sources(sources: impl IntoIterator<Item = impl Into<Source>>) -> Self {
+        Self {
+            sources: sources.into_iter().map(Into::into).collect(),
+            listing: ListingOptions::default(),
+            options: ScanOptions::default(),
+            rows: RowOptions::default(),
+            format_options: Options::default(),
+            context: Context::default(),
+        }
+    }
+
+    /// Takes all options by name, as Python and the CLI give them.
+    #[cfg(feature = "cli")]
+    pub(crate) fn from_options(sources: Vec<Source>, mut options: Options, mut context: Context) -> Result<Self> {
+        context.configure(&mut options)?;
+        Ok(Self {
+            sources,
+            listing: options.take()?,
+            options: options.take()?,
+            rows: options.take()?,
+            format_options: options,
+            context,
+        })
+    }
+
+    /// Names the format, which is otherwise detected from the content of the first file.
+    pub fn with_format(mut self, name: impl Into<String>) -> Self {
+        self.options.format = Some(name.into());
+        self
+    }
+
+    /// How TFRecord records become columns.
+    pub fn with_tfrecord_options(mut self, options: tfrecord::ReadOptions) -> Self {
+        self.format_options.set(&options);
+        self
+    }
+
+    crate::batching::reader_setters!();
+
+    /// Adds a last column with the path of each row's file.
+    pub fn with_file_paths(mut self, column: impl Into<String>) -> Self {
+        self.options.include_file_paths = Some(column.into());
+        self
+    }
+
+    /// Adds a first column that counts rows from `offset`.
+    pub fn with_row_index(mut self, column: impl Into<String>, offset: u32) -> Self {
+        (self.options.row_index_name, self.options.row_index_offset) = (Some(column.into()), offset);
+        self
+    }
+
+    /// Whether folders such as `day=2026-01-31` add columns. By default they do if the source is one folder.
+    pub fn with_hive_partitioning(mut self, enabled: bool) -> Self {
+        self.options.hive_partitioning = Some(enabled);
+        self
+    }
+
+    /// Sets the types of hive columns, which are otherwise inferred.
+    pub fn with_hive_schema(mut self, schema: impl Into<SchemaRef>) -> Self {
+        self.options.hive_schema = Some(schema.into());
+        self
+    }
+
+    /// Folders and globs skip names with these prefixes. The default is `.` and `_`.
+    pub fn with_hidden_file_prefix(mut self, prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.listing.hidden_file_prefix = prefixes.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Whether to read a set of shards that has gaps.
+    pub fn with_allow_missing_shards(mut self, allow: bool) -> Self {
+        self.listing.allow_missing_shards = allow;
+        self
+    }
+
+    /// How many threads decode. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
+    pub fn with_n_threads(mut self, threads: usize) -> Self {
+        self.context.n_threads = NonZeroUsize::new(threads);
+        self
+    }
+
+    /// Ends the work with [`Interrupted`](crate::ErrorKind::Interrupted) once `should_stop` is true.
+    ///
+    /// It is asked many times a second, on the thread that waits for results.
+    pub fn with_interrupt(mut self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.context.should_stop = Some(Arc::new(should_stop));
+        self
+    }
+
+    /// Infers the schema, and streams the rows in bounded memory.
+    ///
+    /// A row that does not fit a schema inferred from a sample is an error.
+    pub fn reader(&self) -> Result<ScanReader> {
+        self.plan(&self.find()?, false)?.reader(&Query::default(), &self.context)
+    }
+
+    /// Reads all rows into memory. If the sample proves too small, it infers from all rows and starts again.
+    pub fn collect(&self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+        self.widening(&self.find()?, |plan| {
+            let reader = plan.reader(&Query::default(), &self.context)?;
+            Ok((reader.schema.clone(), reader.batches.collect::<Result<_>>()?))
+        })
+    }
+
+    /// Reads every record, and describes the files and their columns.
+    pub fn inspect(&self) -> Result<Report> {
+        let found = self.find()?;
+        found.format.inspect(&self.planning(&found.listing.inputs, None, true))
+    }
+
+    pub(crate) fn find(&self) -> Result<Found> {
+        let named = self.options.format.as_deref().map(format::by_name).transpose()?;
+        let listing = Listing::new(&self.sources, &self.listing)?;
+        let format = named.map_or_else(|| format::detect(&listing.inputs, !self.format_options.is_empty()), Ok)?;
+        let holds_data = |input: &&Input| input.head().is_ok_and(|head| format.sniff(&head));
+        let skipped: Vec<_> = listing.skipped.iter().filter(holds_data).map(Input::name).collect();
+        if !skipped.is_empty() {
+            let names = crate::error::list_some(&skipped, skipped.len());
+            self.context.warn(format!(
+                "files with {} data were skipped for their names: {names}; name them as sources, or change `hidden_file_prefix`",
+                format.name()
+            ));
+        }
+        Ok(Found { listing, format })
+    }
+
+    fn planning<'a>(&'a self, inputs: &'a [Input], columns: Option<&'a [String]>, is_thorough: bool) -> Planning<'a> {
+        Planning {
+            inputs,
+            options: &self.format_options,
+            columns,
+            n_rows: self.rows.n_rows,
+            is_thorough,
+            context: &self.context,
+        }
+    }
+
+    /// Runs `job`, and once more on a schema from all rows if that of the sample does not hold.
+    pub(crate) fn widening<T>(&self, found: &Found, job: impl Fn(&Plan) -> Result<T>) -> Result<T> {
+        let plan = self.plan(found, false)?;
+        let can_reread = found.listing.inputs.iter().all(|input| input.size().is_some());
+        match job(&plan) {
+            Err(error) if error.is_drift() && plan.is_guess() && can_reread => job(&self.plan(found, true)?),
+            result => result,
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! From batches to files that appear whole or not at all.
+
+mod pieces;
+mod staging;
+mod targets;
+mod writing;
+
+use std::path::PathBuf;
+
+pub(crate) use pieces::{Piece, PieceSize};
+pub(crate) use targets::Targets;
+pub(crate) use writing::{Encoder, Writing};
+
+/// What a write or a conversion made.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WriteSummary {
+    /// The data files, in the order of their rows.
+    pub files: Vec<PathBuf>,
+    /// The rows in all files.
+    pub rows: u64,
+    /// The size of all files.
+    pub bytes: u64,
+}

@@ -1,0 +1,84 @@
+//! Groups batches into the pieces that threads encode.
+
+use arrow_array::RecordBatch;
+
+use crate::batching::logical_bytes;
+use crate::error::{Error, Result};
+
+/// Batches in order, each with the number of the file that it belongs to.
+pub(crate) type Numbered = Box<dyn Iterator<Item = Result<(usize, RecordBatch)>> + Send>;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct PieceSize {
+    pub rows: usize,
+    pub bytes: usize,
+}
+
+/// A run of rows within one file.
+pub(crate) struct Piece {
+    pub file: usize,
+    pub rows: usize,
+    pub batches: Vec<RecordBatch>,
+}
+
+pub(super) struct Pieces {
+    source: Option<Numbered>,
+    size: PieceSize,
+    /// What is left of the last batch, and the bytes in one of its rows.
+    rest: Option<(usize, RecordBatch, usize)>,
+}
+
+impl Pieces {
+    pub fn new(source: Numbered, size: PieceSize) -> Self {
+        Self { source: Some(source), size, rest: None }
+    }
+
+    fn next_batch(&mut self) -> Result<Option<(usize, RecordBatch, usize)>> {
+        while self.rest.is_none() {
+            match self.source.as_mut().and_then(Iterator::next) {
+                Some(Ok((_, batch))) if batch.num_rows() == 0 => {}
+                Some(Ok((file, batch))) => {
+                    let row_bytes = logical_bytes(&batch).div_ceil(batch.num_rows()).max(1);
+                    self.rest = Some((file, batch, row_bytes));
+                }
+                end => {
+                    self.source = None;
+                    return end.transpose().map(|_| None);
+                }
+            }
+        }
+        Ok(self.rest.take())
+    }
+
+    fn gather(&mut self) -> Result<Option<Piece>, Error> {
+        let mut piece = Piece { file: 0, rows: 0, batches: Vec::new() };
+        let mut bytes_left = self.size.bytes;
+        while let Some((file, batch, row_bytes)) = self.next_batch()? {
+            let room = (self.size.rows - piece.rows).min(bytes_left / row_bytes);
+            let rows = match piece.rows {
+                0 => room.max(1),
+                _ if file == piece.file => room,
+                _ => 0,
+            }
+            .min(batch.num_rows());
+            if rows > 0 {
+                (piece.file, piece.rows) = (file, piece.rows + rows);
+                piece.batches.push(batch.slice(0, rows));
+                bytes_left = bytes_left.saturating_sub(rows * row_bytes);
+            }
+            if rows < batch.num_rows() {
+                self.rest = Some((file, batch.slice(rows, batch.num_rows() - rows), row_bytes));
+                break;
+            }
+        }
+        Ok((piece.rows > 0).then_some(piece))
+    }
+}
+
+impl Iterator for Pieces {
+    type Item = Result<Piece>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.gather().transpose()
+    }
+}

@@ -1,0 +1,283 @@
+//! Turns sources into the list of files to read.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+use serde::{Deserialize, Serialize};
+
+use super::shards::{self, ShardName, ShardSet};
+use super::{Input, Origin, Source};
+use crate::error::{Error, Result, list_some};
+
+/// Starts the name of every output that is still being written.
+pub(crate) const TEMPORARY_PREFIX: &str = ".shardframe-";
+const SIDECAR_EXTENSIONS: [&str; 7] = ["crc", "idx", "index", "json", "txt", "md", "spec"];
+/// How far to look into a hidden folder, which may be as large as `.git`, for data to warn of.
+const HIDDEN_FOLDER_ENTRIES: usize = 256;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ListingOptions {
+    pub hidden_file_prefix: Vec<String>,
+    pub allow_missing_shards: bool,
+}
+
+impl Default for ListingOptions {
+    fn default() -> Self {
+        Self { hidden_file_prefix: vec![".".into(), "_".into()], allow_missing_shards: false }
+    }
+}
+
+/// What some sources name.
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    pub inputs: Vec<Input>,
+    /// Files passed over because of their names.
+    pub skipped: Vec<Input>,
+    /// The deepest folder that holds all the sources, as an absolute path.
+    pub root: Option<PathBuf>,
+    pub is_one_folder: bool,
+}
+
+impl Listing {
+    pub fn new(sources: &[Source], options: &ListingOptions) -> Result<Self> {
+        let mut listing = Self::default();
+        for source in sources {
+            match &source.0 {
+                Origin::Ready(input) => listing.inputs.push(input.clone()),
+                Origin::Pattern(pattern) => {
+                    let pattern = expand_home(pattern);
+                    listing.add(&pattern, options).map_err(|error| error.in_file(pattern.display()))?;
+                    listing.is_one_folder = sources.len() == 1 && pattern.is_dir();
+                }
+            }
+        }
+        if listing.inputs.is_empty() {
+            return Err(Error::invalid("the list of sources is empty"));
+        }
+        Ok(listing)
+    }
+
+    fn add(&mut self, pattern: &Path, options: &ListingOptions) -> Result<()> {
+        let mut search = Search { options, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
+        let root = search.run(pattern)?;
+        let Search { mut found, skipped, .. } = search;
+        if found.is_empty() {
+            let error = Error::not_found("no files match");
+            return Err(match skipped.as_slice() {
+                [] => error,
+                all => error.with_hint(format!(
+                    "skipped as sidecars or by `hidden_file_prefix`: {}",
+                    list_some(all.iter().map(Input::name), all.len())
+                )),
+            });
+        }
+        found.sort_by(|(a, _), (b, _)| natural_order(a, b));
+        found.dedup_by(|(a, _), (b, _)| a == b);
+        for (path, metadata) in &found {
+            self.inputs.push(Input::file(path, metadata)?);
+        }
+        self.skipped.extend(skipped);
+
+        let root = std::path::absolute(or_current(root))?;
+        self.root = match &self.root {
+            Some(earlier) => earlier.ancestors().find(|folder| root.starts_with(folder)).map(Path::to_owned),
+            None => Some(root),
+        };
+        Ok(())
+    }
+}
+
+struct Search<'a> {
+    options: &'a ListingOptions,
+    found: Vec<(PathBuf, Metadata)>,
+    skipped: Vec<Input>,
+    /// The folders being walked, resolved, so that a link back to one is not followed.
+    ancestors: Vec<PathBuf>,
+}
+
+impl Search<'_> {
+    /// Finds the files of one source, and returns the folder that their names are relative to.
+    fn run<'p>(&mut self, pattern: &'p Path) -> Result<&'p Path> {
+        let parent = pattern.parent().unwrap_or(Path::new(""));
+        let missing = match fs::metadata(pattern) {
+            Ok(metadata) if metadata.is_dir() => {
+                self.walk(pattern, &[Step::AnyDepth])?;
+                self.check_shards()?;
+                return Ok(pattern);
+            }
+            Ok(metadata) => {
+                self.found.push((pattern.to_owned(), metadata));
+                return Ok(parent);
+            }
+            Err(error) => error,
+        };
+        if let Some(set) = ShardSet::of(pattern).filter(|_| or_current(parent).is_dir()) {
+            self.find_shards(parent, &set)?;
+            self.check_shards()?;
+            return Ok(parent);
+        }
+        let text = pattern.to_string_lossy();
+        if text.contains("://") {
+            return Err(Error::unsupported("URLs are not supported; give a local path"));
+        }
+        // The part that exists is literal, even with `[` in it.
+        let root = pattern.ancestors().find(|folder| or_current(folder).is_dir());
+        let (Some(root), true) = (root, text.contains(['*', '?', '['])) else {
+            return Err(missing.into());
+        };
+        let steps = pattern.iter().skip(root.iter().count());
+        let steps: Vec<_> = steps.map(|step| Step::new(&step.to_string_lossy())).collect();
+        self.walk(root, &steps)?;
+        Ok(root)
+    }
+
+    fn check_shards(&self) -> Result<()> {
+        if self.options.allow_missing_shards {
+            return Ok(());
+        }
+        shards::check_complete(self.found.iter().map(|(path, _)| path.as_path()))
+    }
+
+    fn find_shards(&mut self, folder: &Path, set: &ShardSet) -> Result<()> {
+        let (mut totals, mut similar) = (HashSet::new(), BTreeSet::new());
+        for path in entries(folder)? {
+            let Some(name) = ShardName::of(&path).filter(|name| set.resembles(name)) else {
+                continue;
+            };
+            similar.insert(format!("{}@{}{}", name.prefix, name.total, name.suffix));
+            if set.contains(&name) {
+                totals.insert(name.total);
+                self.found.push((path.clone(), stat(&path)?));
+            }
+        }
+        let sets = list_some(&similar, similar.len());
+        match totals.len() {
+            0 if !similar.is_empty() => Err(Error::not_found(format!("no shards match; the folder has {sets}"))),
+            0 | 1 => Ok(()),
+            _ => Err(Error::invalid(format!("several shard sets match; name one of {sets}"))),
+        }
+    }
+
+    fn walk(&mut self, folder: &Path, steps: &[Step]) -> Result<()> {
+        let resolved = fs::canonicalize(or_current(folder))?;
+        if self.ancestors.contains(&resolved) {
+            return Ok(());
+        }
+        self.ancestors.push(resolved);
+        for path in entries(folder)? {
+            self.visit(path, steps)?;
+        }
+        self.ancestors.pop();
+        Ok(())
+    }
+
+    /// Matches one entry of a folder against the steps that are left.
+    fn visit(&mut self, path: PathBuf, steps: &[Step]) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let prefixes = &self.options.hidden_file_prefix;
+        let hidden = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        // A pattern that spells out the prefix asks for hidden names.
+        let (is_hidden, below, is_match) = match steps {
+            _ if name.starts_with(TEMPORARY_PREFIX) => return Ok(()),
+            [Step::AnyDepth] => (hidden(&name), steps, true),
+            [Step::AnyDepth, rest @ ..] => {
+                self.visit(path.clone(), rest)?;
+                (hidden(&name), steps, false)
+            }
+            [Step::Name(pattern), rest @ ..] if pattern.matches(&name) => {
+                let below = if rest.is_empty() { &[Step::AnyDepth] } else { rest };
+                (hidden(&name) && !hidden(pattern.as_str()), below, rest.is_empty())
+            }
+            _ => return Ok(()),
+        };
+        if !is_match && !path.is_dir() {
+            return Ok(());
+        }
+        let is_sidecar = path
+            .extension()
+            .is_some_and(|extension| SIDECAR_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)));
+        if is_hidden || (is_sidecar && !path.is_dir()) {
+            self.skip(path);
+            return Ok(());
+        }
+        match stat(&path)? {
+            metadata if metadata.is_dir() => self.walk(&path, below)?,
+            metadata if metadata.is_file() => self.found.push((path, metadata)),
+            // Opening a pipe that nobody writes to would hang.
+            _ => return Err(Error::unsupported("not a regular file").in_file(path.display())),
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, path: PathBuf) {
+        let mut pending = vec![path];
+        for _ in 0..HIDDEN_FOLDER_ENTRIES {
+            let Some(path) = pending.pop() else { break };
+            match fs::metadata(&path) {
+                Ok(metadata) if metadata.is_dir() => pending.extend(entries(&path).unwrap_or_default()),
+                Ok(metadata) if metadata.is_file() && metadata.len() > 0 => {
+                    self.skipped.extend(Input::file(&path, &metadata));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// One component of a glob.
+enum Step {
+    AnyDepth,
+    Name(Pattern),
+}
+
+impl Step {
+    fn new(text: &str) -> Self {
+        if text == "**" {
+            return Self::AnyDepth;
+        }
+        // What is no valid pattern, such as an unclosed `[`, stands for itself.
+        Self::Name(Pattern::new(text).or_else(|_| Pattern::new(&Pattern::escape(text))).unwrap_or_default())
+    }
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || -> io::Result<_> {
+        fs::read_dir(or_current(folder))?.map(|entry| Ok(folder.join(entry?.file_name()))).collect()
+    };
+    list().map_err(|error| Error::from(error).in_file(folder.display()))
+}
+
+fn stat(path: &Path) -> Result<Metadata> {
+    fs::metadata(path).map_err(|error| Error::from(error).in_file(path.display()))
+}
+
+fn or_current(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+/// Compares runs of digits as numbers, folder by folder.
+fn natural_order(a: &Path, b: &Path) -> std::cmp::Ordering {
+    fn runs(path: &Path) -> impl Iterator<Item = (u8, usize, &[u8])> {
+        let both_digits = |a: &u8, b: &u8| a.is_ascii_digit() && b.is_ascii_digit();
+        path.as_os_str().as_encoded_bytes().chunk_by(both_digits).map(|run| match run[0] {
+            b'0'..=b'9' => {
+                let number = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+                (b'0', number.len(), number)
+            }
+            byte if std::path::is_separator(byte.into()) => (0, 0, run),
+            byte => (byte, 0, run),
+        })
+    }
+    runs(a).cmp(runs(b)).then_with(|| a.cmp(b))
+}

@@ -1,0 +1,58 @@
+//! Concatenated gzip or zlib streams. flate2's own zlib reader stops after the first.
+
+use std::io::{self, BufRead, Read};
+
+use flate2::{Decompress, FlushDecompress, Status};
+
+pub(super) struct Inflate<R> {
+    input: R,
+    begin: fn() -> Decompress,
+    /// `None` between streams, the only place where the input may end.
+    stream: Option<Decompress>,
+    /// Held back until the bytes inflated before the damage are handed out.
+    error: Option<io::Error>,
+}
+
+impl<R> Inflate<R> {
+    pub fn gzip(input: R) -> Self {
+        Self::new(input, || Decompress::new_gzip(15))
+    }
+
+    pub fn zlib(input: R) -> Self {
+        Self::new(input, || Decompress::new(true))
+    }
+
+    fn new(input: R, begin: fn() -> Decompress) -> Self {
+        Self { input, begin, stream: None, error: None }
+    }
+}
+
+impl<R: BufRead> Read for Inflate<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while !out.is_empty() {
+            if let Some(error) = self.error.take() {
+                return Err(error);
+            }
+            let input = self.input.fill_buf()?;
+            if input.is_empty() && self.stream.is_none() {
+                break;
+            }
+            let stream = self.stream.get_or_insert_with(self.begin);
+            let before = (stream.total_in(), stream.total_out());
+            let status = stream.decompress(input, out, FlushDecompress::None);
+            let used = (stream.total_in() - before.0) as usize;
+            let made = (stream.total_out() - before.1) as usize;
+            self.input.consume(used);
+            match status {
+                Ok(Status::StreamEnd) => self.stream = None,
+                Ok(_) if used == 0 && made == 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(_) => {}
+                Err(error) => self.error = Some(io::Error::new(io::ErrorKind::InvalidData, error)),
+            }
+            if made > 0 {
+                return Ok(made);
+            }
+        }
+        Ok(0)
+    }
+}

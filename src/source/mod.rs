@@ -1,0 +1,54 @@
+//! From names to files to bytes: globs, shard sets, folders and compression.
+
+mod compression;
+mod describe;
+mod expand;
+pub(crate) mod hive;
+mod inflate;
+mod input;
+mod replay;
+pub(crate) mod shards;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use arrow_buffer::Buffer;
+
+pub use compression::Compression;
+pub(crate) use compression::Decompressor;
+pub(crate) use describe::describe;
+pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
+pub(crate) use input::{Input, Opened, Pass, RandomAccess, read_up_to};
+
+/// Where data comes from.
+///
+/// Strings and paths convert into a source. One may name a file, a folder, a glob, or a set of
+/// shards such as `train@128`; a path that exists is always read as itself.
+#[derive(Debug, Clone)]
+pub struct Source(Origin);
+
+#[derive(Debug, Clone)]
+enum Origin {
+    Pattern(PathBuf),
+    Ready(Input),
+}
+
+impl Source {
+    /// The content of one file.
+    pub fn bytes(bytes: impl Into<Buffer>) -> Self {
+        Self(Origin::Ready(Input::memory(bytes.into())))
+    }
+
+    /// A stream that can be read once, called `name` in messages.
+    ///
+    /// What schema inference takes from it stays in memory until the rows are read.
+    pub fn reader(name: &str, reader: impl Read + Send + 'static) -> Self {
+        Self(Origin::Ready(Input::stream(name, Box::new(reader))))
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Self(Origin::Pattern(path.as_ref().to_owned()))
+    }
+}

@@ -1,0 +1,81 @@
+//! Shard names such as `train-00003-of-00128`, and the shorthand `train@128`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use crate::error::{Error, Result, list_some};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ShardName<'a> {
+    pub prefix: &'a str,
+    pub index: u64,
+    pub total: u64,
+    pub suffix: &'a str,
+    digits: usize,
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+impl<'a> ShardName<'a> {
+    pub fn of(path: &'a Path) -> Option<Self> {
+        let (before, after) = path.file_name()?.to_str()?.rsplit_once("-of-")?;
+        let (prefix, index) = before.rsplit_once('-')?;
+        let (total, suffix) = split_digits(after);
+        Some(Self { prefix, index: index.parse().ok()?, total: total.parse().ok()?, suffix, digits: index.len() })
+    }
+}
+
+/// `prefix@total` or `prefix@*`, with an optional suffix such as `.gz`.
+pub(super) struct ShardSet<'a> {
+    prefix: &'a str,
+    total: Option<u64>,
+    suffix: &'a str,
+}
+
+impl<'a> ShardSet<'a> {
+    pub fn of(path: &'a Path) -> Option<Self> {
+        let (prefix, after) = path.file_name()?.to_str()?.rsplit_once('@')?;
+        let (total, suffix) = match (after.strip_prefix('*'), split_digits(after)) {
+            (Some(suffix), _) => (None, suffix),
+            (None, (total, suffix)) => (Some(total.parse().ok()?), suffix),
+        };
+        (suffix.is_empty() || suffix.starts_with('.')).then_some(Self { prefix, total, suffix })
+    }
+
+    pub fn contains(&self, name: &ShardName) -> bool {
+        self.resembles(name) && name.suffix == self.suffix && self.total.is_none_or(|total| total == name.total)
+    }
+
+    pub fn resembles(&self, name: &ShardName) -> bool {
+        name.prefix == self.prefix
+    }
+}
+
+/// Fails if the shards among `paths` leave a gap in their set.
+pub(super) fn check_complete<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let mut sets = BTreeMap::new();
+    for (path, name) in paths.filter_map(|path| Some((path, ShardName::of(path)?))) {
+        let index = name.index;
+        let key = (path.parent(), name.prefix, name.total);
+        sets.entry(key).or_insert((name, BTreeSet::new())).1.insert(index);
+    }
+    for ((folder, prefix, total), (ShardName { suffix, digits, .. }, present)) in sets {
+        // Some writers count from one.
+        let first = u64::from(!present.contains(&0) && present.contains(&total));
+        let expected = first..total.saturating_add(first);
+        let count = total - present.range(expected.clone()).count() as u64;
+        if count > 0 {
+            let missing = expected
+                .filter(|index| !present.contains(index))
+                .map(|index| format!("{prefix}-{index:0digits$}-of-{total:0digits$}{suffix}"));
+            let message = format!("{count} of {total} shards are missing: {}", list_some(missing, count as usize));
+            let set = folder.unwrap_or(Path::new("")).join(format!("{prefix}@{total}{suffix}"));
+            return Err(Error::not_found(message)
+                .in_file(set.display())
+                .with_hint("`allow_missing_shards=True` reads the rest"));
+        }
+    }
+    Ok(())
+}

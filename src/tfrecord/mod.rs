@@ -1,0 +1,38 @@
+//! TFRecord files: single records, or Arrow batches of raw records, Examples or SequenceExamples.
+//!
+//! ```
+//! use shardframe::tfrecord::{ReaderBuilder, RecordReader, RecordWriter};
+//!
+//! let mut writer = RecordWriter::new(Vec::new());
+//! writer.write(b"first")?;
+//! writer.write(b"second")?;
+//! let file = writer.into_inner()?;
+//!
+//! let mut records = RecordReader::new(file.as_slice());
+//! assert_eq!(records.read()?, Some(&b"first"[..]));
+//!
+//! let batch = ReaderBuilder::new().build(file.as_slice())?.next().unwrap()?;
+//! assert_eq!(batch.num_rows(), 2);
+//! # Ok::<(), shardframe::Error>(())
+//! ```
+//!
+//! These readers take one stream on the calling thread. For many files, or many threads, use
+//! [`Scan`](crate::Scan).
+
+pub(crate) mod batches;
+pub(crate) mod chunk;
+pub(crate) mod detect;
+pub(crate) mod frame;
+mod options;
+pub(crate) mod ranges;
+mod reader;
+mod record_reader;
+mod record_writer;
+
+pub use options::ReadOptions;
+pub use reader::{Reader, ReaderBuilder};
+pub use record_reader::RecordReader;
+pub use record_writer::RecordWriter;
+
+pub use crate::example::{ExtraColumns, Lists, RecordType, Strings};
+pub use crate::source::Compression;

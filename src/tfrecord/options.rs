@@ -1,0 +1,102 @@
+//! How TFRecord data is read, whether from one stream or in a scan.
+
+use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
+
+use super::{Compression, ExtraColumns, Lists, RecordType, Strings};
+use crate::example::SchemaOptions;
+
+const SAMPLE_RECORDS: usize = 10_000;
+const SAMPLE_BYTES: u64 = 32_000_000;
+
+/// How records become columns.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReadOptions {
+    pub(crate) compression: Compression,
+    pub(crate) verify_crc: bool,
+    pub(crate) infer_schema_length: Option<usize>,
+    #[serde(flatten)]
+    pub(crate) columns: SchemaOptions,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self {
+            compression: Compression::Auto,
+            verify_crc: true,
+            infer_schema_length: Some(SAMPLE_RECORDS),
+            columns: SchemaOptions::default(),
+        }
+    }
+}
+
+impl ReadOptions {
+    /// Detects the compression, the record type and the schema, and checks all checksums.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What each record holds.
+    pub fn with_record_type(mut self, record_type: RecordType) -> Self {
+        self.columns.record_type = record_type;
+        self
+    }
+
+    /// How the input is compressed.
+    pub fn with_compression(mut self, compression: Compression) -> Self {
+        self.compression = compression;
+        self
+    }
+
+    /// Whether to check both checksums of each record.
+    pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
+        self.verify_crc = verify_crc;
+        self
+    }
+
+    /// How many records to infer the schema from, or `None` for all.
+    ///
+    /// The default is 10,000. The sample also ends after 32 MB, or 32 MB for each 10,000 records
+    /// when more are asked for.
+    pub fn with_infer_schema_length(mut self, records: Option<usize>) -> Self {
+        self.infer_schema_length = records;
+        self
+    }
+
+    /// Reads just these features, as these types and in this order.
+    pub fn with_schema(mut self, schema: impl Into<SchemaRef>) -> Self {
+        self.columns.schema = Some(schema.into());
+        self
+    }
+
+    /// Sets the types of some features, and infers the rest.
+    pub fn with_schema_overrides(mut self, overrides: impl Into<SchemaRef>) -> Self {
+        self.columns.schema_overrides = Some(overrides.into());
+        self
+    }
+
+    /// When a feature becomes a list column.
+    pub fn with_lists(mut self, lists: Lists) -> Self {
+        self.columns.lists = lists;
+        self
+    }
+
+    /// When a bytes feature becomes a string column.
+    pub fn with_strings(mut self, strings: Strings) -> Self {
+        self.columns.strings = strings;
+        self
+    }
+
+    /// What to do with a feature that the sample did not show.
+    pub fn with_extra_columns(mut self, extra_columns: ExtraColumns) -> Self {
+        self.columns.extra_columns = extra_columns;
+        self
+    }
+
+    /// The records and the bytes that the sample may take; `None` for everything.
+    pub(crate) fn sample_size(&self) -> Option<(u64, u64)> {
+        let records = self.infer_schema_length.filter(|&records| records < usize::MAX)?.max(1) as u64;
+        Some((records, records.saturating_mul(SAMPLE_BYTES / SAMPLE_RECORDS as u64).max(SAMPLE_BYTES)))
+    }
+}

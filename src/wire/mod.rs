@@ -1,0 +1,105 @@
+//! Protobuf wire primitives. Readers advance a slice, and give `None` for malformed bytes.
+
+mod packed;
+
+pub(crate) use packed::{count_varints, extend_varints};
+
+const MAX_VARINT_BYTES: usize = 10;
+
+/// The one-byte tag of a length-delimited field.
+pub(crate) const fn delimited_tag(number: u8) -> u8 {
+    number << 3 | 2
+}
+
+/// Bits past the 64th are ignored, as in Google's parsers.
+#[inline]
+pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(MAX_VARINT_BYTES).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            *bytes = &bytes[index + 1..];
+            return Some(value);
+        }
+    }
+    None
+}
+
+/// Takes the body of a length-delimited field, if the next one has this tag.
+#[inline(always)]
+pub(crate) fn take_delimited<'a>(bytes: &mut &'a [u8], tag: u8) -> Option<&'a [u8]> {
+    let &[found, first, ref after @ ..] = *bytes else {
+        return None;
+    };
+    if found != tag {
+        return None;
+    }
+    let (body, rest) = if first < 0x80 { after.split_at_checked(first.into())? } else { split_sized(&bytes[1..])? };
+    *bytes = rest;
+    Some(body)
+}
+
+/// The body of a message that consists of one length-delimited field.
+#[inline(always)]
+pub(crate) fn only_delimited(mut bytes: &[u8], tag: u8) -> Option<&[u8]> {
+    let body = take_delimited(&mut bytes, tag)?;
+    bytes.is_empty().then_some(body)
+}
+
+#[inline]
+fn split_sized(mut bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let length = take_varint(&mut bytes)?;
+    bytes.split_at_checked(length.try_into().ok()?)
+}
+
+/// The value of a field, by wire type.
+pub(crate) enum Value<'a> {
+    Varint(u64),
+    Fixed64,
+    Delimited(&'a [u8]),
+    Group,
+    Fixed32([u8; 4]),
+}
+
+/// Takes any field with its number. Groups are skipped, up to `max_nesting` deep.
+pub(crate) fn take_field<'a>(bytes: &mut &'a [u8], max_nesting: usize) -> Option<(u32, Value<'a>)> {
+    let mut open_groups = Vec::new();
+    loop {
+        let tag = u32::try_from(take_varint(bytes)?).ok()?;
+        let number = tag >> 3;
+        let value = match tag & 7 {
+            _ if number == 0 => return None,
+            0 => Value::Varint(take_varint(bytes)?),
+            1 => bytes.split_off(..8).map(|_| Value::Fixed64)?,
+            2 => {
+                let (body, rest) = split_sized(bytes)?;
+                *bytes = rest;
+                Value::Delimited(body)
+            }
+            3 if open_groups.len() < max_nesting => {
+                open_groups.push(number);
+                continue;
+            }
+            4 if open_groups.pop() == Some(number) => Value::Group,
+            5 => Value::Fixed32(bytes.split_off(..4)?.try_into().ok()?),
+            _ => return None,
+        };
+        if open_groups.is_empty() {
+            return Some((number, value));
+        }
+    }
+}
+
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+pub(crate) fn put_delimited(out: &mut Vec<u8>, tag: u8, body: &[u8]) {
+    out.push(tag);
+    put_varint(out, body.len() as u64);
+    out.extend_from_slice(body);
+}

@@ -1,0 +1,158 @@
+//! Packed runs of varints, decoded in bulk.
+
+use super::take_varint;
+
+/// The number of varints in a run, or `None` if the last one is cut.
+pub(crate) fn count_varints(packed: &[u8]) -> Option<usize> {
+    if packed.last().is_some_and(|&byte| byte >= 0x80) {
+        return None;
+    }
+    // Sums that fit a byte let the compiler use the widest vectors.
+    let ends = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(byte < 0x80)).sum::<u8>();
+    Some(packed.chunks(224).map(|chunk| usize::from(ends(chunk))).sum())
+}
+
+/// Appends a run to `out`. After `None`, `out` may hold some of it.
+#[inline]
+pub(crate) fn extend_varints(packed: &[u8], out: &mut Vec<i64>) -> Option<()> {
+    #[cfg(target_arch = "x86_64")]
+    if packed.len() >= avx2::WINDOW && is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2.
+        let tail = unsafe { avx2::extend(packed, out) }?;
+        return extend_plain(tail, out);
+    }
+    extend_plain(packed, out)
+}
+
+#[inline]
+fn extend_plain(mut packed: &[u8], out: &mut Vec<i64>) -> Option<()> {
+    while !packed.is_empty() {
+        out.push(take_varint(&mut packed)? as i64);
+    }
+    Some(())
+}
+
+/// After Masked VByte: the continuation bits of eight bytes pick a shuffle that gives each varint
+/// of up to four bytes a lane of its own.
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::take_varint;
+
+    pub const WINDOW: usize = 32;
+    /// Three steps start within the first 17 bytes, so each can load 16 from the window.
+    const STEPS: usize = 3;
+
+    struct Table {
+        shuffles: [[u8; 32]; 256],
+        values: [u8; 256],
+        bytes: [u8; 256],
+    }
+
+    static TABLE: Table = {
+        let mut table = Table { shuffles: [[0x80; 32]; 256], values: [0; 256], bytes: [0; 256] };
+        let mut mask = 0;
+        while mask < 256 {
+            let (mut start, mut lane) = (0, 0);
+            loop {
+                let length = ((mask >> start) as u32).trailing_ones() as usize + 1;
+                if length > 4 || start + length > 8 {
+                    break;
+                }
+                let mut byte = 0;
+                while byte < length {
+                    table.shuffles[mask][4 * lane + byte] = (start + byte) as u8;
+                    byte += 1;
+                }
+                start += length;
+                lane += 1;
+            }
+            table.values[mask] = lane as u8;
+            table.bytes[mask] = start as u8;
+            mask += 1;
+        }
+        table
+    };
+
+    /// Decodes all but the last few bytes, which it returns.
+    #[target_feature(enable = "avx2")]
+    pub fn extend<'a>(mut packed: &'a [u8], out: &mut Vec<i64>) -> Option<&'a [u8]> {
+        while let Some(window) = packed.first_chunk::<WINDOW>() {
+            let continues = _mm256_movemask_epi8(bytemuck::cast(*window)) as u32;
+            if continues == 0 {
+                out.extend(window.iter().map(|&byte| i64::from(byte)));
+                packed = &packed[WINDOW..];
+                continue;
+            }
+            if continues & 0xf == 0xf {
+                out.push(take_varint(&mut packed)? as i64);
+                continue;
+            }
+            out.reserve(8 * STEPS);
+            let (mut used, mut length) = (0, out.len());
+            for _ in 0..STEPS {
+                let mask = usize::from((continues >> used) as u8);
+                // SAFETY: a step uses at most 8 bytes, so `used + 16` is within the window. It
+                // stores 8 values and keeps at most 8, so all stores are within the reserve.
+                unsafe {
+                    let bytes = _mm_loadu_si128(window.as_ptr().add(used).cast());
+                    let [low, high] = decode_lanes(bytes, mask);
+                    let target = out.as_mut_ptr().add(length).cast::<__m256i>();
+                    _mm256_storeu_si256(target, low);
+                    _mm256_storeu_si256(target.add(1), high);
+                }
+                used += usize::from(TABLE.bytes[mask]);
+                length += usize::from(TABLE.values[mask]);
+            }
+            // SAFETY: the steps stored every value below `length`.
+            unsafe { out.set_len(length) };
+            packed = &packed[used..];
+        }
+        Some(packed)
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn decode_lanes(bytes: __m128i, mask: usize) -> [__m256i; 2] {
+        let lanes = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes), bytemuck::cast(TABLE.shuffles[mask]));
+        let sevens = _mm256_and_si256(lanes, _mm256_set1_epi8(0x7f));
+        let fourteens = _mm256_maddubs_epi16(_mm256_set1_epi16(0x8001_u16 as i16), sevens);
+        let values = _mm256_madd_epi16(fourteens, _mm256_set1_epi32(0x4000_0001));
+        [
+            _mm256_cvtepu32_epi64(_mm256_castsi256_si128(values)),
+            _mm256_cvtepu32_epi64(_mm256_extracti128_si256::<1>(values)),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn agrees_with_prost(
+            values in prop::collection::vec((any::<u64>(), prop_oneof![8 => 36..64_u32, 1 => 0..64_u32]), 0..300),
+        ) {
+            let values: Vec<i64> = values.iter().map(|(bits, shift)| (bits >> shift) as i64).collect();
+            let mut packed = Vec::new();
+            for &value in &values {
+                prost::encoding::encode_varint(value as u64, &mut packed);
+            }
+            let mut decoded = Vec::new();
+            prop_assert_eq!(extend_varints(&packed, &mut decoded), Some(()));
+            prop_assert_eq!(count_varints(&packed), Some(values.len()));
+            prop_assert_eq!(decoded, values);
+        }
+
+        #[test]
+        fn bulk_and_plain_agree_on_any_bytes(packed in prop::collection::vec(any::<u8>(), 0..200)) {
+            let (mut bulk, mut plain) = (Vec::new(), Vec::new());
+            prop_assert_eq!(extend_varints(&packed, &mut bulk), extend_plain(&packed, &mut plain));
+            prop_assert_eq!(bulk, plain);
+        }
+    }
+}
