@@ -1,0 +1,88 @@
+"""The command as the wheel has it. The Rust tests run the binary, which is the same code."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import polars as pl
+import pytest
+from records import example, frame, numbered, write
+
+COMMAND = [sys.executable, "-m", "shardframe"]
+
+
+def run(*arguments, stdin=b""):
+    result = subprocess.run([*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=300)
+    return result.returncode, result.stdout.decode(), result.stderr.decode()
+
+
+def test_convert_from_standard_input(tmp_path):
+    data = frame([example(a=[1, 2], b=2, c=3)])
+    flags = ["--columns", "c,a", "--schema-overrides", "a=Array(UInt8, 2)", "--compression", "snappy"]
+    code, out, summary = run("convert", "-", tmp_path / "out.parquet", *flags, stdin=data)
+    assert (code, out) == (0, "")
+    assert summary.startswith("wrote 1 row to ")
+    result = pl.read_parquet(tmp_path / "out.parquet")
+    assert (result.schema, result.rows()) == ({"c": pl.Int64, "a": pl.Array(pl.UInt8, 2)}, [(3, [1, 2])])
+
+
+def test_head():
+    code, out, _ = run("head", "-", "-n", 2, "--row-index-name", "i", stdin=frame(numbered(5, 9)))
+    assert (code, out.split()) == (0, ["i", "n", "UInt32", "Int64", "0", "5", "1", "6"])
+
+
+def test_hints_name_flags():
+    code, _, error = run("head", "-", "--infer-schema-length", 1, stdin=frame([example(a=1), example(b=1)]))
+    assert code == 1
+    assert "--infer-schema-length all" in error
+    assert "--extra-columns ignore" in error
+
+
+@pytest.mark.parametrize("verb", [["head"], ["inspect"], ["inspect", "--json"], ["head", "--columns", "absent"]])
+def test_control_characters_never_reach_the_terminal(tmp_path, verb):
+    hostile = "\x1b[2J\x07\x9b\x7f\r\u202e"
+    path = write(tmp_path / f"file{hostile}", [example({hostile: hostile, "text": hostile})])
+    _, out, error = run(*verb, path, "--record-type", "example", "--schema-overrides", "text=String")
+    assert "[2J" in out + error
+    assert not set(out + error) & set("\x1b\x07\x9b\x7f\r\u202e")
+    if "--json" in verb:
+        assert json.loads(out)["features"][0]["name"] == hostile
+
+
+def test_a_closed_pipe_is_no_error(tmp_path):
+    path = write(tmp_path / "a", numbered(0, 3))
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*COMMAND, "head", path], stdout=writer, stderr=subprocess.PIPE, timeout=300)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no SIGINT")
+def test_ctrl_c_leaves_no_file(tmp_path):
+    command = [*COMMAND, "convert", "-", tmp_path / "out.parquet", "--infer-schema-length", "1", "--row-group-size", "9"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        while not os.listdir(tmp_path):
+            process.stdin.write(frame(numbered(0, 1000)))
+            process.stdin.flush()
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no pseudo-terminals")
+def test_progress_shows_on_a_terminal(tmp_path):
+    import pty
+
+    screen, terminal = pty.openpty()
+    command = [*COMMAND, "convert", "-", tmp_path / "out.parquet"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"}) as job:
+        shown = b""
+        while b"eta" not in shown:
+            shown += os.read(screen, 4096)
+        job.communicate(frame(numbered(0, 3)))
+    assert job.returncode == 0

@@ -1,0 +1,40 @@
+"""Writes the sample in `examples/data` and the files in `tests/data`, with TensorFlow.
+
+Run it from the top of the repository: `python scripts/make_fixtures.py`.
+"""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+
+def click(row: int) -> bytes:
+    example = tf.train.Example()
+    features = example.features.feature
+    features["user"].int64_list.value.append(row % 7)
+    features["label"].int64_list.value.append(int(row % 4 == 0))
+    features["query"].bytes_list.value.append(["red shoes", "tea", "café near me"][row % 3].encode())
+    features["items"].int64_list.value.extend(range(row, row + row % 4))
+    if row % 10:
+        features["price"].float_list.value.append(row / 4)
+    return bytes(example.SerializeToString(deterministic=True))
+
+
+def write(path: Path, records: list[bytes], compression: str = "") -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tf.io.TFRecordWriter(str(path), compression) as writer:
+        for record in records:
+            writer.write(record)
+
+
+def main() -> None:
+    for shard in range(2):
+        rows = range(100 * shard, 100 * (shard + 1))
+        write(Path(f"examples/data/clicks-{shard:05}-of-00002"), [click(row) for row in rows])
+    for compression in ["", "GZIP", "ZLIB"]:
+        records = [b"first", b"", bytes(range(256))]
+        write(Path(f"tests/data/raw-{compression.lower() or 'plain'}.tfrecord"), records, compression)
+
+
+if __name__ == "__main__":
+    main()
