@@ -10,11 +10,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::limits::Limits;
 
+type WarningHandler = dyn Fn(&Warning) + Send + Sync;
+
 #[derive(Clone, Default)]
 pub(crate) struct Context {
     pub limits: Limits,
     pub n_threads: Option<NonZeroUsize>,
-    pub on_warning: Option<Arc<dyn Fn(&Warning) + Send + Sync>>,
+    pub on_warning: Option<Arc<WarningHandler>>,
     /// Polled on the thread that waits for results.
     pub should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     /// Bytes taken from inputs, before decompression.

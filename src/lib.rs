@@ -48,3 +48,7 @@ pub use limits::Limits;
 pub use scan::{Scan, ScanReader};
 pub use sink::WriteSummary;
 pub use source::Source;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

@@ -307,9 +307,7 @@ mod tests {
     }
 
     fn with_threads(threads: usize) -> Context {
-        let mut context = Context::default();
-        context.n_threads = NonZeroUsize::new(threads);
-        context
+        Context { n_threads: NonZeroUsize::new(threads), ..Context::default() }
     }
 
     /// Parts of 100 numbers, in 20 tasks of 5, that count how many were made.

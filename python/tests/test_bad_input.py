@@ -4,9 +4,8 @@ import pickle
 import zlib
 
 import pytest
-from records import example, frame, header, numbered, write
-
 import shardframe as sf
+from records import example, frame, header, numbered, write
 
 RECORDS = numbered(1, 4)
 DATA = frame(RECORDS)

@@ -63,7 +63,16 @@ def test_a_closed_pipe_is_no_error(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no SIGINT")
 def test_ctrl_c_leaves_no_file(tmp_path):
-    command = [*COMMAND, "convert", "-", tmp_path / "out.parquet", "--infer-schema-length", "1", "--row-group-size", "9"]
+    command = [
+        *COMMAND,
+        "convert",
+        "-",
+        tmp_path / "out.parquet",
+        "--infer-schema-length",
+        "1",
+        "--row-group-size",
+        "9",
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         while not os.listdir(tmp_path):
             process.stdin.write(frame(numbered(0, 1000)))

@@ -5,9 +5,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from records import example, frame, numbered, write
-
 import shardframe as sf
+from records import example, frame, numbered, write
 
 
 def listing(folder):

@@ -1,6 +1,5 @@
-from records import Empty, example, frame, write
-
 import shardframe as sf
+from records import Empty, example, frame, write
 
 
 def test_report(tmp_path):

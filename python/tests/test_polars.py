@@ -9,11 +9,10 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
+import shardframe as sf
 from conftest import run_python
 from polars.testing import assert_frame_equal
 from records import example, frame, write
-
-import shardframe as sf
 
 ROWS = 3_000
 EXPECTED = pl.DataFrame(

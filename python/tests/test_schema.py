@@ -6,9 +6,8 @@ import threading
 import numpy as np
 import polars as pl
 import pytest
-from records import Empty, example, frame, numbered, write
-
 import shardframe as sf
+from records import Empty, example, frame, numbered, write
 
 
 def read(*records, **options):

@@ -18,7 +18,9 @@ use crate::sink::{Targets, WriteSummary, Writing};
 use crate::source::{Input, expand_home};
 
 /// Encoding is the slower side, so reading further ahead would only take memory.
-const READ_AHEAD: usize = 32 << 20;
+const READ_AHEAD: usize = 16 << 20;
+/// Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
+const BATCH_BYTES: usize = 16 << 20;
 
 type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 
@@ -91,6 +93,7 @@ impl Convert {
         let is_folder = naming::is_folder(&self.dest);
         let format = self.format(is_folder)?;
         let mut scan = self.scan.clone();
+        scan.rows.size.bytes = scan.rows.size.bytes.min(BATCH_BYTES);
         if is_folder && scan.options.hive_schema.is_none() && scan.rows.columns.is_none() {
             // The keys live on in the names of the output's folders.
             scan.options.hive_partitioning.get_or_insert(false);

@@ -16,8 +16,6 @@ mod normalize;
 mod numbers;
 mod spec;
 mod survey;
-#[cfg(test)]
-mod tests;
 mod values;
 mod views;
 

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
@@ -19,11 +18,14 @@ use crate::error::{Error, Result};
 use crate::parallel::Weigh;
 use crate::sink::{Encoder, Piece, PieceSize};
 
+/// Bounds the rows of a page by their size in memory. The writer counts encoded bytes, and would
+/// hold eight million values of a mask for one page.
+const PAGE_BYTES: usize = 8 << 20;
+
 pub(crate) struct RowGroups {
     schema: SchemaRef,
     parquet_schema: TypePtr,
     properties: Arc<WriterProperties>,
-    factory: ArrowRowGroupWriterFactory,
     size: PieceSize,
 }
 
@@ -50,11 +52,7 @@ impl RowGroups {
         );
         let properties = Arc::new(properties);
         let parquet_schema = ArrowSchemaConverter::new().convert(schema).map_err(write_error)?.root_schema_ptr();
-        // The factory takes only the schema and the properties from a file, so one serves all.
-        let no_file = SerializedFileWriter::new(std::io::sink(), parquet_schema.clone(), properties.clone())
-            .map_err(write_error)?;
         Ok(Self {
-            factory: ArrowRowGroupWriterFactory::try_new(&no_file, schema.clone()).map_err(write_error)?,
             schema: schema.clone(),
             parquet_schema,
             properties,
@@ -62,9 +60,17 @@ impl RowGroups {
         })
     }
 
-    fn encode_columns(&self, mut batches: Vec<RecordBatch>) -> Result<RowGroup, ParquetError> {
-        let mut writers = self.factory.create_column_writers(0)?;
-        for batch in batches.drain(..) {
+    fn encode_columns(&self, piece: Piece) -> Result<RowGroup, ParquetError> {
+        let page_rows =
+            (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
+        let properties =
+            WriterProperties::clone(&self.properties).into_builder().set_data_page_row_count_limit(page_rows);
+        // The factory takes only the schema and the properties from its file.
+        let no_file =
+            SerializedFileWriter::new(std::io::sink(), self.parquet_schema.clone(), Arc::new(properties.build()))?;
+        let mut writers =
+            ArrowRowGroupWriterFactory::try_new(&no_file, self.schema.clone())?.create_column_writers(0)?;
+        for batch in piece.batches {
             let mut writers = writers.iter_mut();
             for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
                 for (leaf, writer) in compute_leaves(field, array)?.iter().zip(&mut writers) {
@@ -85,7 +91,7 @@ impl Encoder for RowGroups {
     }
 
     fn encode(&self, piece: Piece) -> Result<RowGroup> {
-        self.encode_columns(piece.batches).map_err(write_error)
+        self.encode_columns(piece).map_err(write_error)
     }
 
     fn begin(&self, file: File) -> Result<Self::Writer> {

@@ -18,6 +18,8 @@ pub(crate) struct PieceSize {
 pub(crate) struct Piece {
     pub file: usize,
     pub rows: usize,
+    /// In memory; at least one for each row.
+    pub bytes: usize,
     pub batches: Vec<RecordBatch>,
 }
 
@@ -51,10 +53,9 @@ impl Pieces {
     }
 
     fn gather(&mut self) -> Result<Option<Piece>, Error> {
-        let mut piece = Piece { file: 0, rows: 0, batches: Vec::new() };
-        let mut bytes_left = self.size.bytes;
+        let mut piece = Piece { file: 0, rows: 0, bytes: 0, batches: Vec::new() };
         while let Some((file, batch, row_bytes)) = self.next_batch()? {
-            let room = (self.size.rows - piece.rows).min(bytes_left / row_bytes);
+            let room = (self.size.rows - piece.rows).min(self.size.bytes.saturating_sub(piece.bytes) / row_bytes);
             let rows = match piece.rows {
                 0 => room.max(1),
                 _ if file == piece.file => room,
@@ -64,7 +65,7 @@ impl Pieces {
             if rows > 0 {
                 (piece.file, piece.rows) = (file, piece.rows + rows);
                 piece.batches.push(batch.slice(0, rows));
-                bytes_left = bytes_left.saturating_sub(rows * row_bytes);
+                piece.bytes += rows * row_bytes;
             }
             if rows < batch.num_rows() {
                 self.rest = Some((file, batch.slice(rows, batch.num_rows() - rows), row_bytes));

@@ -11,7 +11,7 @@ pub(crate) const FOOTER: usize = 4;
 /// CRC-32C, masked as TensorFlow does it.
 #[inline]
 pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
-    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+    crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
 }
 
 pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {

@@ -1,0 +1,51 @@
+# Every target sets up what it needs in .venv, given Rust and Python.
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+# Test groups beyond the basic one, as in `make test GROUPS=tensorflow`.
+GROUPS ?=
+
+.PHONY: demo test test-oldest-polars examples lint format bench develop
+
+demo: develop
+	$(BIN)/shardframe inspect examples/data/clicks@2
+	$(BIN)/python examples/clicks.py
+
+test: develop
+	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
+	cargo test --locked
+	$(BIN)/pytest
+
+test-oldest-polars: develop
+	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
+	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(BIN)/pytest
+
+examples: develop
+	set -e; for example in examples/*.rs; do cargo run --locked --example $$(basename $$example .rs); done
+	set -e; for example in examples/*.py; do $(BIN)/python $$example; done
+
+lint: develop
+	$(UV) pip install --quiet --python .venv --group lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets --all-features -- --deny warnings
+	cargo clippy --locked --no-default-features -- --deny warnings
+	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+format: $(UV)
+	$(UV) pip install --quiet --python .venv --group lint
+	cargo fmt
+	$(BIN)/ruff format
+
+bench:
+	$(PYTHON) benchmarks/run.py
+
+# A debug build: quick to make, slow to run, and with extra checks on every array.
+develop: $(UV)
+	VIRTUAL_ENV=$(CURDIR)/.venv PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/maturin develop --locked --uv
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv maturin

@@ -1,0 +1,14 @@
+//! Tests of the public interface, in one binary to keep linking short.
+
+#[cfg(feature = "cli")]
+mod cli;
+mod example;
+mod proto;
+mod records;
+mod scan;
+
+/// A fixed seed, so that a run can fail only because of a change.
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
