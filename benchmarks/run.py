@@ -15,12 +15,14 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 RECORDS = ["tabular", "shuffled", "gzip", "tokens", "embeddings", "images", "sequences"]
+ARRAYS = ["matrix.npy", "fortran.npy", "structured.npy", "stored.npz", "deflated.npz"]
 
 # contender: (script, what to install)
 CONTENDERS = {
     "shardframe": ("ours", [str(HERE.parent), "numpy"]),
     "tf.data": ("tfdata", ["tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"]),
     "tfx-bsl": ("bsl", ["tfx-bsl"]),
+    "NumPy": ("numpy_polars", ["numpy", "polars"]),
 }
 # job: (workloads, peers)
 JOBS = {
@@ -28,6 +30,8 @@ JOBS = {
     "raw": (["tabular", "images"], ["tf.data"]),
     "project": (["tabular", "images"], ["tf.data"]),
     "convert": (["tabular", "tokens", "embeddings", "images"], ["tfx-bsl"]),
+    "arrays": (ARRAYS, ["NumPy"]),
+    "write_arrays": (ARRAYS, ["NumPy"]),
 }
 
 
@@ -63,7 +67,8 @@ class Bench:
         script = HERE / "contenders" / f"{CONTENDERS[contender][0]}.py"
         # A memory file system keeps the disk out of the figures.
         with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as out:
-            arguments = [job, self.data / workload, Path(out, "out"), str(self.repeats)]
+            source = self.data / ("arrays" if workload in ARRAYS else "") / workload
+            arguments = [job, source, Path(out, "out"), str(self.repeats)]
             return dict(json.loads(call(self.python(contender), script, *arguments).splitlines()[-1]))
 
 

@@ -1,10 +1,11 @@
-"""Writes the sample in `examples/data` and the files in `tests/data`, with TensorFlow.
+"""Writes the sample in `examples/data` and the files in `tests/data`, with TensorFlow and NumPy.
 
 Run it from the top of the repository: `python scripts/make_fixtures.py`.
 """
 
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -27,7 +28,17 @@ def write(path: Path, records: list[bytes], compression: str = "") -> None:
             writer.write(record)
 
 
+def write_arrays() -> None:
+    np.save("examples/data/users.npy", np.cos(np.arange(28, dtype="f4")).reshape(7, 4))
+    cube = np.arange(24, dtype="<i4").reshape(2, 3, 4)
+    np.save("tests/data/cube.npy", cube)
+    np.save("tests/data/cube-fortran.npy", np.asfortranarray(cube))
+    np.save("tests/data/cube-big-fortran.npy", np.asfortranarray(cube).astype(">i4"))
+    np.savez_compressed("tests/data/table.npz", cube=cube, name=["a", "é"])
+
+
 def main() -> None:
+    write_arrays()
     for shard in range(2):
         rows = range(100 * shard, 100 * (shard + 1))
         write(Path(f"examples/data/clicks-{shard:05}-of-00002"), [click(row) for row in rows])

@@ -3,13 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, GenericListArray, OffsetSizeTrait, RecordBatch};
-use arrow_schema::{DataType, Schema};
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 use arrow_select::concat::concat_batches;
 use serde::{Deserialize, Serialize};
 
+use crate::arrays::logical_bytes;
 use crate::error::{Error, Result, list_some};
+
+/// How many batches of one row are joined, and up to how many bytes.
+const JOINED_ROWS: usize = 256;
+const JOINED_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,6 +46,15 @@ pub(crate) struct RowOptions {
     pub n_rows: Option<usize>,
     #[serde(flatten)]
     pub size: BatchSize,
+}
+
+impl RowOptions {
+    /// The positions in `schema` of the columns to give.
+    pub fn projection(&self, schema: &Schema) -> Result<Vec<usize>> {
+        self.columns
+            .as_ref()
+            .map_or_else(|| Ok((0..schema.fields().len()).collect()), |names| projection(schema, names))
+    }
 }
 
 /// The setters that all readers' builders share, over their fields `rows` and `context`.
@@ -79,11 +92,7 @@ macro_rules! reader_setters {
             self
         }
 
-        /// Takes the warnings, on any thread. By default they go to standard error.
-        pub fn with_warning_handler(mut self, handler: impl Fn(&crate::Warning) + Send + Sync + 'static) -> Self {
-            self.context.on_warning = Some(std::sync::Arc::new(handler));
-            self
-        }
+        crate::context::warning_setter!();
     };
 }
 pub(crate) use reader_setters;
@@ -105,28 +114,6 @@ pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>
     names.iter().map(find).collect()
 }
 
-/// The bytes that the rows of a batch take, however much more their buffers hold.
-pub(crate) fn logical_bytes(batch: &RecordBatch) -> usize {
-    fn list<O: OffsetSizeTrait>(array: &GenericListArray<O>) -> usize {
-        let (start, end) = (array.offsets()[0].as_usize(), array.offsets()[array.len()].as_usize());
-        array.len() * size_of::<O>() + bytes(&array.values().slice(start, end - start))
-    }
-    fn bytes(array: &ArrayRef) -> usize {
-        let views = array.len() * size_of::<u128>();
-        match array.data_type() {
-            DataType::Utf8View => views + array.as_string_view().total_buffer_bytes_used(),
-            DataType::BinaryView => views + array.as_binary_view().total_buffer_bytes_used(),
-            DataType::List(_) => list(array.as_list::<i32>()),
-            DataType::LargeList(_) => list(array.as_list::<i64>()),
-            DataType::FixedSizeList(..) => bytes(array.as_fixed_size_list().values()),
-            DataType::Struct(_) => array.as_struct().columns().iter().map(bytes).sum(),
-            DataType::Dictionary(..) => views,
-            _ => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_array_memory_size()),
-        }
-    }
-    batch.columns().iter().map(bytes).sum()
-}
-
 /// Cuts and joins batches to size, and ends them at a row limit or after an error.
 pub(crate) struct Rebatch<I> {
     /// Dropped at the end, which stops whatever reads ahead.
@@ -136,11 +123,20 @@ pub(crate) struct Rebatch<I> {
     /// What is left of the last batch, and the bytes in one of its rows.
     rest: Option<(RecordBatch, usize)>,
     error: Option<Error>,
+    /// Joins batches of one row, as a folder of per-sample files gives, even with no size asked for.
+    pub joins_single_rows: bool,
 }
 
 impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
     pub fn new(source: I, size: BatchSize, n_rows: Option<usize>) -> Self {
-        Self { source: Some(source), size, rows_left: n_rows.unwrap_or(usize::MAX), rest: None, error: None }
+        Self {
+            source: Some(source),
+            size,
+            rows_left: n_rows.unwrap_or(usize::MAX),
+            rest: None,
+            error: None,
+            joins_single_rows: false,
+        }
     }
 
     /// Takes up to `rows` rows, and returns them with their size in bytes.
@@ -149,7 +145,8 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
             match self.source.as_mut()?.next() {
                 Some(Ok(batch)) if batch.num_rows() == 0 => {}
                 Some(Ok(batch)) => {
-                    let row_bytes = self.size.rows.map_or(0, |_| logical_bytes(&batch) / batch.num_rows());
+                    let may_join = self.size.rows.is_some() || batch.num_rows() == 1;
+                    let row_bytes = if may_join { logical_bytes(&batch) / batch.num_rows() } else { 0 };
                     self.rest = Some((batch, row_bytes));
                 }
                 end => {
@@ -181,8 +178,10 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Iterator for Rebatch<I> {
         while let Some((piece, piece_bytes)) = self.take(wanted) {
             wanted -= piece.num_rows();
             bytes += piece_bytes;
+            let joins =
+                self.joins_single_rows && piece.num_rows() == 1 && pieces.len() < JOINED_ROWS && bytes < JOINED_BYTES;
             pieces.push(piece);
-            if self.size.rows.is_none() || wanted == 0 || bytes + piece_bytes > self.size.bytes {
+            if (self.size.rows.is_none() && !joins) || wanted == 0 || bytes + piece_bytes > self.size.bytes {
                 break;
             }
         }

@@ -74,7 +74,19 @@ impl fmt::Debug for Context {
     }
 }
 
+/// The setter that all builders share, over their field `context`.
+macro_rules! warning_setter {
+    () => {
+        /// Takes the warnings, on any thread. By default they go to standard error.
+        pub fn with_warning_handler(mut self, handler: impl Fn(&crate::Warning) + Send + Sync + 'static) -> Self {
+            self.context.on_warning = Some(std::sync::Arc::new(handler));
+            self
+        }
+    };
+}
+pub(crate) use warning_setter;
+
 /// Locks without passing on a panic: a worker's panic already reaches the caller as an error.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,6 +4,12 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 
+use crate::error::{Error, Result};
+
+pub(crate) const EXTENSION_NAME: &str = "ARROW:extension:name";
+pub(crate) const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
+pub(crate) const TENSOR: &str = "arrow.fixed_shape_tensor";
+
 /// The field metadata in which Polars keeps an Enum's labels, each as `length;label`.
 const ENUM_KEY: &str = "_PL_ENUM_VALUES2";
 
@@ -39,21 +45,57 @@ pub(crate) fn enum_labels(field: &Field) -> Option<Vec<&str>> {
     Some(labels)
 }
 
-pub(crate) fn name(data_type: &DataType) -> String {
-    let unit = |unit: &TimeUnit| match unit {
+/// The shape of a field that is an `arrow.fixed_shape_tensor`.
+pub(crate) fn tensor_shape(field: &Field) -> Result<Option<Vec<usize>>> {
+    #[derive(serde::Deserialize)]
+    struct Tensor {
+        shape: Vec<usize>,
+        permutation: Option<Vec<usize>>,
+    }
+    let (Some(TENSOR), DataType::FixedSizeList(_, len)) = (field.extension_type_name(), field.data_type()) else {
+        return Ok(None);
+    };
+    let fills = |tensor: &Tensor| {
+        tensor.shape.iter().try_fold(1_usize, |all, &axis| all.checked_mul(axis)) == Some(*len as usize)
+    };
+    match serde_json::from_str(field.extension_type_metadata().unwrap_or_default()).ok().filter(fills) {
+        Some(Tensor { permutation: Some(axes), .. }) if !axes.is_sorted() => {
+            Err(Error::schema("a tensor with permuted axes cannot be written"))
+        }
+        Some(Tensor { shape, .. }) => Ok(Some(shape).filter(|shape| !shape.is_empty())),
+        None => Err(Error::schema("the shape of the tensor does not fit its values")),
+    }
+}
+
+/// About the memory that a null takes.
+pub(crate) fn null_bytes(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::FixedSizeList(inner, len) => null_bytes(inner.data_type()).saturating_mul(*len as usize),
+        DataType::Struct(fields) => {
+            fields.iter().fold(1, |sum, field| null_bytes(field.data_type()).saturating_add(sum))
+        }
+        other => other.primitive_width().unwrap_or(size_of::<u128>()),
+    }
+}
+
+pub(crate) fn unit_name(unit: &TimeUnit) -> &'static str {
+    match unit {
         TimeUnit::Second => "s",
         TimeUnit::Millisecond => "ms",
         TimeUnit::Microsecond => "us",
         TimeUnit::Nanosecond => "ns",
-    };
+    }
+}
+
+pub(crate) fn name(data_type: &DataType) -> String {
     match data_type {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => "String".into(),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => "Binary".into(),
         DataType::Date32 => "Date".into(),
         DataType::Time64(TimeUnit::Nanosecond) => "Time".into(),
-        DataType::Timestamp(time_unit, None) => format!("Datetime({})", unit(time_unit)),
-        DataType::Timestamp(time_unit, Some(zone)) => format!("Datetime({}, {zone})", unit(time_unit)),
-        DataType::Duration(time_unit) => format!("Duration({})", unit(time_unit)),
+        DataType::Timestamp(time_unit, None) => format!("Datetime({})", unit_name(time_unit)),
+        DataType::Timestamp(time_unit, Some(zone)) => format!("Datetime({}, {zone})", unit_name(time_unit)),
+        DataType::Duration(time_unit) => format!("Duration({})", unit_name(time_unit)),
         DataType::Dictionary(..) => "Categorical".into(),
         DataType::List(inner) | DataType::LargeList(inner) => format!("List({})", name(inner.data_type())),
         DataType::FixedSizeList(inner, size) => format!("Array({}, {size})", name(inner.data_type())),

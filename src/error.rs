@@ -99,6 +99,17 @@ impl Error {
         self
     }
 
+    /// For a writer that is used again after an error.
+    pub(crate) fn failed_earlier() -> Self {
+        Self::invalid("an earlier write failed, so the output cannot be completed")
+    }
+
+    /// Names the column or member that the message is about.
+    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
     /// Fills in those parts of the place that are still unknown.
     pub(crate) fn at(mut self, place: Place) -> Self {
         let known = &mut self.0.place;

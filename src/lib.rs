@@ -1,7 +1,7 @@
-//! TFRecord files as Arrow columns, without TensorFlow.
+//! TFRecord and NumPy files as Arrow columns, without TensorFlow.
 //!
-//! [`Scan`] reads many files on many threads, and `Convert` writes what a scan gives. The
-//! [`tfrecord`] module reads and writes one stream.
+//! [`Scan`] reads many files on many threads, [`Sink`] writes batches to files, and [`Convert`] joins
+//! the two. The modules [`tfrecord`], [`npy`] and [`npz`] read and write one stream.
 //!
 //! ```
 //! use shardframe::Scan;
@@ -17,21 +17,26 @@
 //! No value is dropped, changed or invented in silence: what cannot be kept is an [`Error`] or a
 //! [`Warning`].
 
+mod arrays;
 mod batching;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod context;
 mod convert;
+mod deflate;
 mod dtype;
 mod error;
 mod example;
 mod format;
 mod limits;
+pub mod npy;
+pub mod npz;
 mod options;
 mod parallel;
 #[cfg(feature = "parquet")]
 pub mod parquet;
+mod pickle;
 #[cfg(feature = "python")]
 mod python;
 pub mod report;
@@ -40,7 +45,9 @@ mod show;
 mod sink;
 mod source;
 pub mod tfrecord;
+mod unify;
 mod wire;
+mod write;
 
 pub use convert::Convert;
 pub use error::{Error, ErrorKind, Result, Warning};
@@ -48,6 +55,7 @@ pub use limits::Limits;
 pub use scan::{Scan, ScanReader};
 pub use sink::WriteSummary;
 pub use source::Source;
+pub use write::Sink;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// A description of some files, from a pass over all their records.
+/// A description of some files.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -48,6 +48,8 @@ pub struct FeatureReport {
     pub min_length: Option<usize>,
     /// The most values in a record, counted the same way.
     pub max_length: Option<usize>,
+    /// For an array, its shape in the first file that has it.
+    pub shape: Option<Vec<usize>>,
     /// The start of the first value, with control characters escaped.
     pub sample: Option<String>,
 }

@@ -24,5 +24,19 @@ def convert(workload: Path, out: Path) -> Work:
     return lambda: sf.convert(workload, out).rows
 
 
+def arrays(workload: Path, out: Path) -> Work:
+    scan = sf.scan_npz if workload.suffix == ".npz" else sf.scan_npy
+    return lambda: scan(workload).collect().height
+
+
+def write_arrays(workload: Path, out: Path) -> Work:
+    path = out / workload.name
+    if workload.suffix == ".npz":
+        members = sf.read_npz(workload).rechunk()
+        return lambda: sf.write_npz(members, path, compressed=workload.stem == "deflated").rows
+    frame = sf.read_npy(workload).rechunk()
+    return lambda: sf.write_npy(frame, path, order="F" if workload.stem == "fortran" else "C").rows
+
+
 if __name__ == "__main__":
-    main({"load": load, "raw": raw, "project": project, "convert": convert})
+    main({job.__name__: job for job in [load, raw, project, convert, arrays, write_arrays]})

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from shardframe import _native
-from shardframe._options import Compression, ScanOptions, TfrecordOptions, check_names, to_json
+from shardframe._options import Compression, FormatOptions, ScanOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 
 if TYPE_CHECKING:
@@ -37,8 +37,7 @@ class Batches:
         return f"<shardframe.Batches {dict(self._schema)}>"
 
 
-class _BatchOptions(ScanOptions, TfrecordOptions, total=False):
-    format: str | None
+class _BatchOptions(ScanOptions, FormatOptions, total=False):
     compression: Compression
 
 
@@ -50,7 +49,7 @@ def open_batches(
     batch_bytes: int | None = None,
     **options: "Unpack[_BatchOptions]",
 ) -> Batches:
-    """Opens files as a stream of batches, in bounded memory, with the options of `scan_tfrecord`.
+    """Opens files as a stream of batches, in bounded memory, with the options of the format's scan.
 
     Iterate over the result for `pl.DataFrame`s, or pass it to pyarrow, DuckDB or pandas.
 

@@ -5,7 +5,7 @@ import json
 from typing import TYPE_CHECKING
 
 from shardframe import _native
-from shardframe._options import Compression, SourceOptions, TfrecordOptions, check_names, to_json
+from shardframe._options import Compression, FormatOptions, SourceOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class FeatureReport:
         present: The records that have it.
         min_length: The fewest values in a record; for a feature list steps, and for raw records bytes.
         max_length: The most values in a record, counted the same way.
+        shape: For an array, its shape in the first file that has it.
         sample: The start of the first value.
     """
 
@@ -41,6 +42,7 @@ class FeatureReport:
     present: int
     min_length: int | None
     max_length: int | None
+    shape: list[int] | None
     sample: str | None
 
 
@@ -55,13 +57,12 @@ class Report:
     features: list[FeatureReport]
 
 
-class _InspectOptions(SourceOptions, TfrecordOptions, total=False):
-    format: str | None
+class _InspectOptions(SourceOptions, FormatOptions, total=False):
     compression: Compression
 
 
 def inspect(source: Source, **options: "Unpack[_InspectOptions]") -> Report:
-    """Reads every record, and describes the files and their features."""
+    """Describes files and their columns, from every record of a TFRecord file or the headers of arrays."""
     check_names("inspect", options, _InspectOptions)
     report = json.loads(_native.inspect(to_native(source), to_json(options)))
     report["files"] = [FileReport(**file) for file in report["files"]]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import numbers
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -11,6 +12,7 @@ import polars as pl
 from shardframe import _native
 
 SchemaLike: TypeAlias = Mapping[str, Any]
+FillValue: TypeAlias = bool | int | float | str
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
 Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2"]
 
@@ -20,14 +22,18 @@ class Limits:
     """Bounds on what an input may ask for, checked before anything is allocated. None is the default.
 
     Attributes:
-        max_record_bytes: The largest record; 1 GiB.
-        max_features: The most distinct features in one dataset; 100,000.
+        max_record_bytes: The largest record, row of an array, or pickled npz member; 1 GiB.
+        max_features: The most distinct features, fields or members in one dataset; 100,000.
         max_nesting: The deepest nesting of values; 64.
+        max_header_bytes: The largest npy header; 16 MiB.
+        max_expansion_bytes: How far values may expand beyond 64 times their stored size; 1 GiB.
     """
 
     max_record_bytes: int | None = None
     max_features: int | None = None
     max_nesting: int | None = None
+    max_header_bytes: int | None = None
+    max_expansion_bytes: int | None = None
 
 
 class SourceOptions(TypedDict, total=False):
@@ -63,6 +69,48 @@ class TfrecordOptions(TypedDict, total=False):
     extra_columns: Literal["raise", "ignore"]
 
 
+class ArrayOptions(TypedDict, total=False):
+    """For reading npy and npz."""
+
+    row_per_file: bool
+    dtype: Literal["bfloat16"] | None
+    fixed_shape_tensor: bool
+    memory_map: bool
+
+
+class NpyOptions(ArrayOptions, total=False):
+    """For reading npy."""
+
+    column_name: str | None
+    split_columns: bool | Sequence[str]
+
+
+class NpzOptions(ArrayOptions, total=False):
+    """For reading npz."""
+
+    members: str | Sequence[str] | None
+
+
+class FormatOptions(TfrecordOptions, NpyOptions, NpzOptions, total=False):
+    """For the calls that read any format."""
+
+    format: str | None
+
+
+class WriteOptions(TypedDict, total=False):
+    """For the calls that write any format."""
+
+    compression: str | None
+    compression_level: int | None
+    row_group_size: int | None
+    row_group_bytes: int | None
+    append: bool
+    stack: bool
+    order: Literal["C", "F"]
+    compressed: bool
+    fill_null: FillValue | None
+
+
 def check_names(function: str, options: Mapping[str, object], known: Any) -> None:
     """Refuses a keyword that the TypedDict `known` lacks, as Python would."""
     for name in options.keys() - known.__annotations__.keys():
@@ -80,6 +128,15 @@ def _plain(name: str, value: Any) -> object:
         return json.loads(_native.schema_to_json(pl.DataFrame(schema=value).schema))
     if isinstance(value, Limits):
         return {limit: bound for limit, bound in dataclasses.asdict(value).items() if bound is not None}
-    if name in ("columns", "hidden_file_prefix") and isinstance(value, Iterable):
+    if name in ("columns", "hidden_file_prefix", "members", "split_columns") and isinstance(value, Iterable):
         return [value] if isinstance(value, str) else list(value)
+    if name == "fill_null":
+        return _fill_text(value)
     return value
+
+
+def _fill_text(value: object) -> str:
+    """Each column reads the text as its own type."""
+    if not isinstance(value, str | numbers.Real):
+        raise TypeError(f"fill_null is a number, a bool or text, not {type(value).__name__}")
+    return str(int(value) if isinstance(value, bool) else value)

@@ -7,8 +7,10 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import polars as pl
 import pytest
+from arrays import npy
 from records import example, frame, numbered, write
 
 COMMAND = [sys.executable, "-m", "shardframe"]
@@ -95,3 +97,21 @@ def test_progress_shows_on_a_terminal(tmp_path):
             shown += os.read(screen, 4096)
         job.communicate(frame(numbered(0, 3)))
     assert job.returncode == 0
+
+
+def test_arrays(tmp_path):
+    np.savez(tmp_path / "in.npz", x=np.eye(2), y=[1, 2], other=[0])
+    assert run("convert", tmp_path / "in.npz", tmp_path / "x.npy", "--members", "x", "--order", "F")[0] == 0
+    assert (tmp_path / "x.npy").read_bytes() == npy(np.eye(2).T)
+    assert run("head", "--split-columns=a,b", tmp_path / "x.npy", "-n", 1)[1].split() == [
+        "a",
+        "b",
+        "Float64",
+        "Float64",
+        "1.0",
+        "0.0",
+    ]
+    assert run("head", "--split-columns", "-", stdin=npy(np.eye(1)))[1].split() == ["column_0", "Float64", "1.0"]
+    assert "(2, 2)" in run("inspect", tmp_path / "in.npz")[1]
+    code, _, error = run("head", tmp_path / "in.npz")
+    assert (code, "--members" in error) == (1, True)

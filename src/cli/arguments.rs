@@ -37,6 +37,9 @@ pub(super) struct ReadFlags {
     #[serde(flatten)]
     tfrecord: TfRecordFlags,
     #[command(flatten)]
+    #[serde(flatten)]
+    arrays: ArrayFlags,
+    #[command(flatten)]
     limits: LimitFlags,
 }
 
@@ -73,6 +76,33 @@ struct TfRecordFlags {
 }
 
 #[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Reading npy and npz")]
+struct ArrayFlags {
+    /// The name of a plain array's column [default: data]
+    #[arg(long, value_name = "NAME")]
+    column_name: Option<String>,
+    /// Spread a 2-D array over columns, with names as in --split-columns=x,y,z
+    #[arg(long, value_name = "A,B", value_delimiter = ',', num_args = 0.., require_equals = true)]
+    #[serde(serialize_with = "names_or_true")]
+    split_columns: Option<Vec<String>>,
+    /// Only the npz members with these names or globs
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    members: Option<Vec<String>>,
+    /// Make each file one row, with its first axis as a list
+    #[arg(long)]
+    row_per_file: bool,
+    /// Read V2 as bfloat16
+    #[arg(long, value_parser = ["bfloat16"])]
+    dtype: Option<String>,
+    /// Give further axes as an arrow.fixed_shape_tensor
+    #[arg(long)]
+    fixed_shape_tensor: bool,
+    /// Map the files; nothing may change them meanwhile
+    #[arg(long)]
+    memory_map: bool,
+}
+
+#[derive(Args, Default, Serialize)]
 #[command(next_help_heading = "Limits")]
 struct LimitFlags {
     /// The largest record [default: 1 GiB]
@@ -87,6 +117,14 @@ struct LimitFlags {
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     max_nesting: Option<usize>,
+    /// The largest npy header [default: 16 MiB]
+    #[arg(long, value_name = "BYTES")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_header_bytes: Option<usize>,
+    /// How far values may expand beyond 64 times their stored size [default: 1 GiB]
+    #[arg(long, value_name = "BYTES")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_expansion_bytes: Option<u64>,
 }
 
 /// For the verbs that give rows.
@@ -147,6 +185,14 @@ fn field(text: &str) -> Result<Field, String> {
 
 fn negated<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bool(!flag)
+}
+
+fn names_or_true<S: Serializer>(names: &Option<Vec<String>>, serializer: S) -> Result<S::Ok, S::Error> {
+    if names.as_ref().is_some_and(Vec::is_empty) {
+        serializer.serialize_bool(true)
+    } else {
+        names.serialize(serializer)
+    }
 }
 
 fn as_schema<S: Serializer>(fields: &Option<Vec<Field>>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -10,9 +10,11 @@ use serde::Serialize;
 
 use super::arguments::{ColumnFlags, ReadFlags};
 use super::terminal::{self, count};
+use crate::context::Context;
 use crate::convert::Convert;
 use crate::error::{Error, Result};
 use crate::options::Options;
+use crate::write::Sink;
 
 /// How long an interrupted conversion gets to remove its temporary files.
 const GRACE: Duration = Duration::from_secs(5);
@@ -60,6 +62,21 @@ struct WriteFlags {
     /// The most bytes in a Parquet row group, before encoding [default: 64 MiB]
     #[arg(long, value_name = "BYTES")]
     row_group_bytes: Option<usize>,
+    /// Add the rows to an npy file
+    #[arg(long)]
+    append: bool,
+    /// Write columns of one type as a 2-D npy array, not a structured one
+    #[arg(long)]
+    stack: bool,
+    /// The order of an npy array [default: C]
+    #[arg(long, value_parser = ["C", "F"])]
+    order: Option<String>,
+    /// Deflate the members of an npz archive
+    #[arg(long)]
+    compressed: bool,
+    /// What to write for a null in npy and npz
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    fill_null: Option<String>,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
@@ -80,7 +97,8 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     scan.rows.n_rows = arguments.n_rows;
     let mut options = Options::default();
     options.set(&arguments.write);
-    let convert = Convert::from_options(scan, &arguments.dest, options)?.with_progress(move |done, total| {
+    let sink = Sink::from_options(&arguments.dest, options, Context::default())?;
+    let convert = Convert::new(scan, sink).with_progress(move |done, total| {
         total.inspect(|&total| for_progress.set_length(total));
         for_progress.set_position(done);
     });

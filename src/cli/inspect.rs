@@ -30,8 +30,12 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         let json = serde_json::to_string_pretty(&report).map_err(|error| Error::unsupported(error.to_string()))?;
         return terminal::print(&terminal::escape_json(&json));
     }
-    let header = ["feature", "type", "present", "min", "max", "sample"].map(String::from).to_vec();
-    let features = terminal::table(header, report.features.iter().map(|feature| row(feature, report.records)));
+    let header = match report.features.iter().any(|feature| feature.shape.is_some()) {
+        true => ["column", "type", "stored", "shape", "rows", "sample"],
+        false => ["feature", "type", "present", "min", "max", "sample"],
+    };
+    let rows = report.features.iter().map(|feature| row(feature, report.records));
+    let features = terminal::table(header.map(String::from).to_vec(), rows);
     terminal::print(&format!("{}\n\n{features}", overview(&report)))
 }
 
@@ -56,8 +60,18 @@ fn row(feature: &FeatureReport, records: u64) -> Vec<String> {
         [] | [_] => feature.dtype.clone(),
         kinds => format!("conflict: {}", kinds.join(", ")),
     };
-    // A count, as a percentage would round one gap in a million away.
-    let present = if feature.present == records { "all".into() } else { HumanCount(feature.present).to_string() };
-    let sample = feature.sample.clone().unwrap_or_default();
-    vec![feature.name.clone(), dtype, present, length(feature.min_length), length(feature.max_length), sample]
+    let count = HumanCount(feature.present).to_string();
+    let details = match &feature.shape {
+        Some(shape) => {
+            let stored = feature.kinds.first().filter(|_| feature.kinds.len() == 1).cloned().unwrap_or_default();
+            [format!("{stored:.60}"), crate::npy::literal::tuple(shape), count]
+        }
+        // A count, as a percentage would round one gap in a million away.
+        None => [
+            if feature.present == records { "all".into() } else { count },
+            length(feature.min_length),
+            length(feature.max_length),
+        ],
+    };
+    [&[feature.name.clone(), dtype], &details[..], &[feature.sample.clone().unwrap_or_default()]].concat()
 }

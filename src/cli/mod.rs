@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand};
 
 use crate::error::ErrorKind;
 
-/// Inspect and convert TFRecord files, without TensorFlow
+/// Inspect and convert TFRecord, npy and npz files, without TensorFlow
 #[derive(Parser)]
 #[command(name = "shardframe", bin_name = "shardframe", version, max_term_width = 110)]
 struct Arguments {
@@ -22,9 +22,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Convert files to Parquet
+    /// Convert files to another format
     Convert(convert::Arguments),
-    /// Read every record, and describe the files and their features
+    /// Describe files and their columns
     Inspect(inspect::Arguments),
     /// Show the first rows
     Head(head::Arguments),

@@ -1,15 +1,11 @@
 //! Names the outputs of a conversion.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf, is_separator};
+use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::format::strip_extensions;
 use crate::source::Listing;
-
-pub(super) fn is_folder(dest: &Path) -> bool {
-    dest.as_os_str().as_encoded_bytes().last().is_some_and(|&last| is_separator(last.into())) || dest.is_dir()
-}
 
 /// One path in `folder` for each input, at the place that the input has below the sources.
 pub(super) fn per_input(listing: &Listing, folder: &Path, extension: Option<&str>) -> Result<Vec<PathBuf>> {

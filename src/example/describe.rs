@@ -14,6 +14,7 @@ pub(crate) fn describe_features(layout: &RecordLayout, survey: &Survey) -> Vec<F
         };
         let lengths = if spec.section == Section::FeatureLists { stats.steps } else { stats.values };
         FeatureReport {
+            shape: None,
             name: spec.field.name().clone(),
             dtype: dtype::name(spec.field.data_type()),
             kinds: stats.kinds.iter().map(|(kind, _)| kind.to_string()).collect(),

@@ -1,5 +1,9 @@
 //! What a file format does for scans and conversions, and the list of formats.
 
+mod agreement;
+mod array_report;
+mod npy;
+mod npz;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod registry;
@@ -48,6 +52,10 @@ pub(crate) trait Format: Send + Sync {
     /// Refuses a schema that the format cannot hold before it creates a file.
     fn write(&self, _: Writing) -> Result<WriteSummary> {
         Err(cannot("written", self.name()))
+    }
+
+    fn append(&self, _: Writing) -> Result<WriteSummary> {
+        Err(Error::invalid(format!("{} files cannot be appended to", self.name())).with_hint("remove `append`"))
     }
 }
 

@@ -13,6 +13,8 @@ const COMPRESSED_EXTENSIONS: [&str; 9] = ["gz", "gzip", "z", "zz", "zlib", "defl
 fn all() -> Vec<Arc<dyn Format>> {
     vec![
         Arc::new(super::tfrecord::TfRecord),
+        Arc::new(super::npy::Npy),
+        Arc::new(super::npz::Npz),
         #[cfg(feature = "parquet")]
         Arc::new(super::parquet::Parquet),
     ]
@@ -62,5 +64,7 @@ pub(crate) fn detect(inputs: &[Input], has_options: bool) -> Result<Arc<dyn Form
         };
         return Err(Error::corrupt(message).at(Place::start()).in_file(input.name()));
     }
-    by_name("tfrecord")
+    // Only TFRecord has valid files with no bytes, and an empty `.npy` must not pass for one.
+    let named = inputs.iter().filter(|input| input.size() == Some(0)).find_map(|input| by_extension(input.path()?));
+    named.map_or_else(|| by_name("tfrecord"), Ok)
 }

@@ -1,13 +1,13 @@
-//! How [`Convert`](crate::Convert) writes Parquet.
+//! How a [`Sink`](crate::Sink) writes Parquet.
 //!
 //! ```
 //! use shardframe::parquet::{Codec, WriteOptions};
-//! use shardframe::{Convert, Scan};
+//! use shardframe::{Convert, Scan, Sink};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let out = folder.path().join("clicks.parquet");
 //! let options = WriteOptions::new().with_compression(Codec::Snappy).with_row_group_size(50);
-//! let summary = Convert::new(Scan::new("examples/data/clicks@2"), out).with_parquet_options(options).run()?;
+//! let summary = Convert::new(Scan::new("examples/data/clicks@2"), Sink::new(out).with_parquet_options(options)).run()?;
 //! assert_eq!(summary.rows, 200);
 //! # Ok::<(), shardframe::Error>(())
 //! ```

@@ -3,14 +3,17 @@
 mod call;
 mod capsules;
 mod scan;
+mod write;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
+use crate::context::Context;
 use crate::convert::Convert;
 use crate::error::Error;
+use crate::write::Sink;
 use call::{Call, parse_options};
 use capsules::Table;
 use scan::{Sources, make_scan};
@@ -36,18 +39,12 @@ fn inspect(py: Python, sources: Sources, options: &str) -> PyResult<String> {
 }
 
 #[pyfunction]
-fn convert(
-    py: Python,
-    sources: Sources,
-    dest: PathBuf,
-    read: &str,
-    write: &str,
-) -> PyResult<(Vec<OsString>, u64, u64)> {
+fn convert(py: Python, sources: Sources, dest: PathBuf, read: &str, write: &str) -> PyResult<write::Summary> {
     let call = Call::new(py)?;
-    let summary = call.run(py, || {
-        Convert::from_options(make_scan(sources, read, call.context())?, &dest, parse_options(write)?)?.run()
-    })?;
-    Ok((summary.files.into_iter().map(PathBuf::into_os_string).collect(), summary.rows, summary.bytes))
+    call.run(py, || {
+        let sink = Sink::from_options(&dest, parse_options(write)?, Context::default())?;
+        Convert::new(make_scan(sources, read, call.context())?, sink).run().map(write::summary)
+    })
 }
 
 #[pyfunction]
@@ -61,6 +58,8 @@ mod native {
     use super::capsules::{Table, schema_to_json};
     #[pymodule_export]
     use super::scan::{Batches, Plan, load_plan};
+    #[pymodule_export]
+    use super::write::write;
     #[pymodule_export]
     use super::{collect, convert, inspect, main};
 

@@ -18,7 +18,7 @@ use crate::format::{self, Format, Planning};
 use crate::options::Options;
 use crate::report::Report;
 use crate::source::{Input, Listing, ListingOptions, Source};
-use crate::tfrecord;
+use crate::{npy, npz, tfrecord};
 
 pub use batches::ScanReader;
 pub(crate) use plan::{Plan, Query};
@@ -109,6 +109,18 @@ impl Scan {
         self
     }
 
+    /// How npy files become columns.
+    pub fn with_npy_options(mut self, options: npy::ReadOptions) -> Self {
+        self.format_options.set(&options);
+        self
+    }
+
+    /// How npz archives become columns.
+    pub fn with_npz_options(mut self, options: npz::ReadOptions) -> Self {
+        self.format_options.set(&options);
+        self
+    }
+
     crate::batching::reader_setters!();
 
     /// Adds a last column with the path of each row's file.
@@ -176,7 +188,7 @@ impl Scan {
         })
     }
 
-    /// Reads every record, and describes the files and their columns.
+    /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
     pub fn inspect(&self) -> Result<Report> {
         let found = self.find()?;
         found.format.inspect(&self.planning(&found.listing.inputs, None, true))

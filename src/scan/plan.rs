@@ -107,6 +107,8 @@ impl Plan {
     }
 
     pub fn reader(&self, query: &Query, context: &Context) -> Result<ScanReader> {
-        Ok(ScanReader::new(self.batches(query, context)?, self.rows.size))
+        let mut reader = ScanReader::new(self.batches(query, context)?, self.rows.size);
+        reader.batches.joins_single_rows = self.parts.len() > 1;
+        Ok(reader)
     }
 }

@@ -1,15 +1,18 @@
 //! From batches to files that appear whole or not at all.
 
 mod pieces;
+mod spool;
 mod staging;
 mod targets;
 mod writing;
 
 use std::path::PathBuf;
 
-pub(crate) use pieces::{Piece, PieceSize};
+pub(crate) use pieces::{Numbered, Piece, PieceSize};
+pub(crate) use spool::{Spool, SpoolOptions};
+pub(crate) use staging::Staging;
 pub(crate) use targets::Targets;
-pub(crate) use writing::{Encoder, Writing};
+pub(crate) use writing::{Encoder, Serial, Writing};
 
 /// What a write or a conversion made.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 
-use crate::batching::logical_bytes;
+use crate::arrays::logical_bytes;
 use crate::error::{Error, Result};
 
 /// Batches in order, each with the number of the file that it belongs to.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::source::TEMPORARY_PREFIX;
 
 #[derive(Default)]
-pub(super) struct Staging {
+pub(crate) struct Staging {
     /// Each with the path that it will take.
     files: Vec<(TempPath, PathBuf)>,
     made_folders: Vec<PathBuf>,

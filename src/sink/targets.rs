@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::source::shards::ShardName;
 
 pub(crate) struct Targets {
-    pub(super) paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// Shards under the same names from a write with another count, which would double the rows.
     pub(super) stale: Vec<PathBuf>,
 }

@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::sync::Arc;
 
+use arrow_array::RecordBatchWriter;
 use arrow_schema::SchemaRef;
 
 use super::pieces::{Numbered, Pieces};
 use super::staging::Staging;
-use super::{Piece, PieceSize, Targets, WriteSummary};
+use super::{Piece, PieceSize, SpoolOptions, Targets, WriteSummary};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::options::Options;
@@ -29,6 +30,42 @@ pub(crate) trait Encoder: Send + Sync + 'static {
     fn finish(&self, writer: Self::Writer) -> Result<()>;
 }
 
+/// The encoder for a writer that takes batches one after another.
+pub(crate) struct Serial<W> {
+    pub begin: Box<dyn Fn(File) -> Result<W> + Send + Sync>,
+}
+
+impl Weigh for Piece {
+    fn weight(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl<W: RecordBatchWriter + 'static> Encoder for Serial<W> {
+    type Encoded = Piece;
+    type Writer = W;
+
+    fn piece_size(&self) -> PieceSize {
+        PieceSize { rows: usize::MAX, bytes: BUDGET / 4 }
+    }
+
+    fn encode(&self, piece: Piece) -> Result<Piece> {
+        Ok(piece)
+    }
+
+    fn begin(&self, file: File) -> Result<W> {
+        (self.begin)(file)
+    }
+
+    fn append(&self, writer: &mut W, piece: Piece) -> Result<()> {
+        Ok(piece.batches.iter().try_for_each(|batch| writer.write(batch))?)
+    }
+
+    fn finish(&self, writer: W) -> Result<()> {
+        Ok(writer.close()?)
+    }
+}
+
 /// A write that lacks only its encoder.
 pub(crate) struct Writing<'a> {
     pub schema: SchemaRef,
@@ -36,6 +73,7 @@ pub(crate) struct Writing<'a> {
     pub targets: &'a Targets,
     pub options: &'a Options,
     pub context: &'a Context,
+    pub spool: SpoolOptions,
     /// Called after each piece.
     pub on_progress: &'a dyn Fn(),
 }

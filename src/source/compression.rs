@@ -81,6 +81,12 @@ impl<R: Read> Decompressor<R> {
         };
         Ok(Self { compression, codec })
     }
+
+    /// Deflate with no header, as in a zip entry.
+    pub fn raw_deflate(reader: R) -> Self {
+        let stream = Inflate::raw(BufReader::with_capacity(INPUT_BUFFER, Tagged(reader)));
+        Self { compression: Compression::Zlib, codec: Codec::Deflate(Box::new(stream)) }
+    }
 }
 
 impl<R: Read> Read for Decompressor<R> {

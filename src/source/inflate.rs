@@ -6,7 +6,8 @@ use flate2::{Decompress, FlushDecompress, Status};
 
 pub(super) struct Inflate<R> {
     input: R,
-    begin: fn() -> Decompress,
+    /// Starts the next stream, if there may be several.
+    begin: Option<fn() -> Decompress>,
     /// `None` between streams, the only place where the input may end.
     stream: Option<Decompress>,
     /// Held back until the bytes inflated before the damage are handed out.
@@ -22,8 +23,13 @@ impl<R> Inflate<R> {
         Self::new(input, || Decompress::new(true))
     }
 
+    /// One stream with no header. What follows it is not read.
+    pub fn raw(input: R) -> Self {
+        Self { input, begin: None, stream: Some(Decompress::new(false)), error: None }
+    }
+
     fn new(input: R, begin: fn() -> Decompress) -> Self {
-        Self { input, begin, stream: None, error: None }
+        Self { input, begin: Some(begin), stream: None, error: None }
     }
 }
 
@@ -34,10 +40,10 @@ impl<R: BufRead> Read for Inflate<R> {
                 return Err(error);
             }
             let input = self.input.fill_buf()?;
-            if input.is_empty() && self.stream.is_none() {
-                break;
+            if self.stream.is_none() && !input.is_empty() {
+                self.stream = self.begin.map(|begin| begin());
             }
-            let stream = self.stream.get_or_insert_with(self.begin);
+            let Some(stream) = &mut self.stream else { break };
             let before = (stream.total_in(), stream.total_out());
             let status = stream.decompress(input, out, FlushDecompress::None);
             let used = (stream.total_in() - before.0) as usize;

@@ -4,12 +4,12 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use arrow_buffer::Buffer;
 use serde::{Deserialize, Serialize};
 
+use super::random::{RandomAccess, map_file};
 use super::replay::Replay;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
@@ -100,18 +100,31 @@ impl Input {
     }
 
     pub fn open(&self, pass: Pass, context: &Context) -> Result<Opened> {
-        let (bytes, len) = match &self.content {
+        self.open_as(RandomAccess::file, pass, context)
+    }
+
+    /// # Safety
+    ///
+    /// Nothing may change or cut the file while bytes from it are alive.
+    pub unsafe fn map(&self, pass: Pass, context: &Context) -> Result<Opened> {
+        // SAFETY: the caller vouches for the file.
+        self.open_as(|file| unsafe { map_file(&file) }.map(RandomAccess::memory), pass, context)
+    }
+
+    fn open_as(&self, access: fn(File) -> Result<RandomAccess>, pass: Pass, context: &Context) -> Result<Opened> {
+        let mut bytes = match &self.content {
             Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass)?))),
-            Content::Memory(bytes) => (Bytes::Memory(bytes.clone()), bytes.len() as u64),
+            Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
             Content::File { path, stamp } => {
                 let file = File::open(path)?;
                 if Stamp::from(&file.metadata()?) != *stamp {
                     return Err(changed());
                 }
-                (Bytes::File(Arc::new(file)), stamp.len)
+                access(file)?
             }
         };
-        Ok(Opened::Random(RandomAccess { bytes, len, position: 0, bytes_read: Arc::clone(&context.bytes_read) }))
+        bytes.bytes_read = Arc::clone(&context.bytes_read);
+        Ok(Opened::Random(bytes))
     }
 
     /// The first bytes, enough to tell formats apart.
@@ -126,7 +139,22 @@ pub(crate) fn read_up_to(reader: &mut impl Read, len: usize) -> Result<Vec<u8>> 
     Ok(bytes)
 }
 
-fn changed() -> Error {
+/// Appends `len` bytes, and says whether there were that many. Memory grows with what is supplied.
+pub(crate) fn read_exactly(reader: &mut impl Read, out: &mut Vec<u8>, len: usize) -> Result<bool> {
+    const FIRST_STEP: usize = 8 << 20;
+    let mut left = len;
+    while left > 0 {
+        let step = left.min((len - left).max(FIRST_STEP));
+        out.try_reserve_exact(step).map_err(io::Error::from)?;
+        if reader.take(step as u64).read_to_end(out)? < step {
+            return Ok(false);
+        }
+        left -= step;
+    }
+    Ok(true)
+}
+
+pub(super) fn changed() -> Error {
     Error::new(ErrorKind::Io, "the file changed after the scan was made").with_hint("scan it again")
 }
 
@@ -137,101 +165,6 @@ impl Read for Opened {
             Self::Stream(stream) => stream.read(out),
         }
     }
-}
-
-/// Bytes of a known length that any thread can read anywhere.
-///
-/// Files are read, not mapped: cutting a mapped file kills the process that reads it.
-#[derive(Clone)]
-pub(crate) struct RandomAccess {
-    bytes: Bytes,
-    len: u64,
-    /// Where `Read` goes on.
-    position: u64,
-    bytes_read: Arc<AtomicU64>,
-}
-
-#[derive(Clone)]
-enum Bytes {
-    File(Arc<File>),
-    Memory(Buffer),
-}
-
-impl RandomAccess {
-    pub fn len(&self) -> u64 {
-        self.len
-    }
-
-    /// Appends `len` bytes from `offset`, or as many as lie before the end.
-    pub fn append_to(&self, out: &mut Vec<u8>, offset: u64, len: usize) -> Result<()> {
-        let len = self.available(offset, len);
-        out.try_reserve_exact(len).map_err(io::Error::from)?;
-        let end = out.len() + len;
-        while out.len() < end {
-            let wanted = end - out.len();
-            let at = offset + (len - wanted) as u64;
-            match &self.bytes {
-                Bytes::Memory(bytes) => out.extend_from_slice(&bytes[at as usize..][..wanted]),
-                Bytes::File(file) => match append_at(file, out, at, wanted) {
-                    Ok(0) => return Err(changed()),
-                    Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error.into()),
-                    _ => {}
-                },
-            }
-        }
-        self.bytes_read.fetch_add(len as u64, Ordering::Relaxed);
-        Ok(())
-    }
-
-    fn available(&self, offset: u64, wanted: usize) -> usize {
-        self.len.saturating_sub(offset).min(wanted as u64) as usize
-    }
-}
-
-impl Read for RandomAccess {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let wanted = self.available(self.position, out.len());
-        let out = &mut out[..wanted];
-        let len = match &self.bytes {
-            Bytes::Memory(bytes) => (&bytes[self.position as usize..]).read(out)?,
-            Bytes::File(file) => read_at(file, out, self.position)?,
-        };
-        if len == 0 && wanted > 0 {
-            return Err(changed().into());
-        }
-        self.position += len as u64;
-        self.bytes_read.fetch_add(len as u64, Ordering::Relaxed);
-        Ok(len)
-    }
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<usize> {
-    std::os::unix::fs::FileExt::read_at(file, out, offset)
-}
-
-#[cfg(windows)]
-fn read_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<usize> {
-    std::os::windows::fs::FileExt::seek_read(file, out, offset)
-}
-
-/// Reads into spare capacity: clearing it first would cost a second pass over the memory.
-#[cfg(unix)]
-fn append_at(file: &File, out: &mut Vec<u8>, offset: u64, len: usize) -> io::Result<usize> {
-    let (filled, _) = rustix::io::pread(file, &mut out.spare_capacity_mut()[..len], offset)?;
-    let filled = filled.len();
-    // SAFETY: `pread` initialized the first `filled` bytes of the spare capacity.
-    unsafe { out.set_len(out.len() + filled) };
-    Ok(filled)
-}
-
-#[cfg(windows)]
-fn append_at(file: &File, out: &mut Vec<u8>, offset: u64, len: usize) -> io::Result<usize> {
-    let start = out.len();
-    out.resize(start + len, 0);
-    let filled = read_at(file, &mut out[start..], offset);
-    out.truncate(start + filled.as_ref().map_or(0, |filled| *filled));
-    filled
 }
 
 mod as_base64 {

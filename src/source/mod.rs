@@ -6,6 +6,7 @@ mod expand;
 pub(crate) mod hive;
 mod inflate;
 mod input;
+mod random;
 mod replay;
 pub(crate) mod shards;
 
@@ -18,7 +19,8 @@ pub use compression::Compression;
 pub(crate) use compression::Decompressor;
 pub(crate) use describe::describe;
 pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
-pub(crate) use input::{Input, Opened, Pass, RandomAccess, read_up_to};
+pub(crate) use input::{Input, Opened, Pass, read_exactly, read_up_to};
+pub(crate) use random::{RandomAccess, map_file};
 
 /// Where data comes from.
 ///

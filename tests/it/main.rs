@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod example;
+mod numpy;
 mod proto;
 mod records;
 mod scan;

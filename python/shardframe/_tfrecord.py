@@ -1,4 +1,4 @@
-"""Lazy and eager reads."""
+"""TFRecord files."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal

@@ -1,0 +1,58 @@
+"""Writes frames and Arrow streams."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, TypeAlias
+
+import polars as pl
+
+from shardframe import _native
+from shardframe._errors import SchemaError
+from shardframe._options import to_json
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Data: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream
+Destination: TypeAlias = str | os.PathLike[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class WriteSummary:
+    """What a write or a conversion made: the paths of the data files, and their rows and bytes in all."""
+
+    files: list[str]
+    rows: int
+    bytes: int
+
+
+def write_data(data: Data, path: Destination, options: Mapping[str, Any]) -> WriteSummary:
+    if isinstance(data, pl.Series):
+        data = data.to_frame(data.name or "data")
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        _refuse_objects(data.collect_schema())
+    elif not hasattr(data, "__arrow_c_stream__"):
+        raise TypeError(f"data is a DataFrame, a LazyFrame or an Arrow stream, not {type(data).__name__}")
+    first: ArrowStream
+    if isinstance(data, pl.LazyFrame):
+        first, rest = pl.DataFrame(schema=data.collect_schema()), _stream(data)
+    else:
+        first, rest = data, iter(())
+    is_in_memory = isinstance(data, pl.DataFrame)
+    settings = to_json({**options, "overwrite": True})
+    return WriteSummary(*_native.write(first, rest, is_in_memory, os.fsdecode(path), settings))
+
+
+def _stream(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """Starts the query only when the schema has been accepted."""
+    yield from query.collect_batches(lazy=True, engine="streaming")
+
+
+def _refuse_objects(schema: pl.Schema) -> None:
+    """Polars would hand over their addresses."""
+    for name, dtype in schema.items():
+        if dtype == pl.Object:
+            raise SchemaError(f"column {name!r} holds Python objects, which cannot be written")

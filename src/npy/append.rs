@@ -1,0 +1,105 @@
+//! Adds rows to an npy file.
+//!
+//! The rows go after the data and are synced, and only then does the header count them. Until then
+//! every reader sees the old array.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::header::MAGIC;
+use super::table::Table;
+use super::{Dtype, Header, Order, WriteOptions};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::source::read_up_to;
+
+pub(crate) struct Appender {
+    file: File,
+    table: Table,
+    record: Dtype,
+    header: Header,
+    header_len: u64,
+    /// Where the file is cut if this is dropped unfinished.
+    old_end: Option<u64>,
+    pub rows: usize,
+}
+
+impl Appender {
+    pub fn new(
+        mut file: File,
+        name: &str,
+        schema: SchemaRef,
+        options: WriteOptions,
+        context: &Context,
+    ) -> Result<Self> {
+        let header = Header::read_with_limits(&mut file, &context.limits)?;
+        if header.shape().is_empty() || header.order() == Order::Fortran || options.order == Order::Fortran {
+            return Err(Error::unsupported(format!(
+                "rows can be appended only to an array in C order with an axis; the file holds {header}"
+            )));
+        }
+        let table = Table::new(schema, options, context)?;
+        let Some(record) = table.record(&header) else {
+            let columns = table
+                .schema
+                .fields()
+                .iter()
+                .map(|field| format!("{:?}: {}", field.name(), crate::dtype::name(field.data_type())));
+            let columns = crate::error::list_some(columns, table.schema.fields().len());
+            return Err(Error::schema(format!("the file holds {header}, which does not take rows of {columns}")));
+        };
+        let (header_len, len) = (file.stream_position()?, file.metadata()?.len());
+        let old_end = header_len + header.data_bytes() as u64;
+        if len < old_end {
+            return Err(header.short_data(len - header_len));
+        }
+        file.seek(SeekFrom::Start(old_end))?;
+        if read_up_to(&mut file, MAGIC.len())? == MAGIC {
+            return Err(Error::unsupported("the file holds several arrays, and appending would overwrite the second"));
+        }
+        if len > old_end {
+            context.warn(format!(
+                "{name}: {} bytes after the array, as an interrupted append leaves, are overwritten",
+                len - old_end
+            ));
+            file.set_len(old_end)?;
+        }
+        file.seek(SeekFrom::Start(old_end))?;
+        Ok(Self { file, table, record, header, header_len, old_end: Some(old_end), rows: 0 })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let columns = self.table.plain_columns(batch)?;
+        self.table.encode(&self.record, &columns, self.rows, |bytes, _| Ok(self.file.write_all(&bytes)?))?;
+        self.rows += batch.num_rows();
+        Ok(())
+    }
+
+    /// If the old header has no room for the new count, `replace` gets the content of a new file.
+    pub fn finish(mut self, replace: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
+        let header = self.header.with_rows(self.header.rows().saturating_add(self.rows))?;
+        match header.to_bytes_within(self.header_len as usize) {
+            Some(bytes) => {
+                self.file.sync_all()?;
+                self.file.rewind()?;
+                self.old_end = None;
+                self.file.write_all(&bytes)?;
+                Ok(self.file.sync_all()?)
+            }
+            None => {
+                self.file.seek(SeekFrom::Start(self.header_len))?;
+                replace(&mut io::Cursor::new(header.to_bytes()).chain(&self.file))
+            }
+        }
+    }
+}
+
+impl Drop for Appender {
+    fn drop(&mut self) {
+        // If this fails, what stays is trailing bytes, which harm no reader.
+        let _ = self.old_end.map(|end| self.file.set_len(end));
+    }
+}

@@ -1,0 +1,140 @@
+//! How arrays are read and written as columns.
+
+use serde::{Deserialize, Serialize};
+
+use super::Order;
+
+/// How an npy file becomes columns.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReadOptions {
+    pub(crate) column_name: Option<String>,
+    pub(crate) split_columns: Split,
+    #[serde(flatten)]
+    pub(crate) arrays: ArrayOptions,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected true, false or a list of names")]
+pub(crate) enum Split {
+    Flag(bool),
+    Names(Vec<String>),
+}
+
+impl Default for Split {
+    fn default() -> Self {
+        Self::Flag(false)
+    }
+}
+
+/// What npy and npz share.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ArrayOptions {
+    pub row_per_file: bool,
+    pub dtype: Option<VoidType>,
+    pub fixed_shape_tensor: bool,
+    pub memory_map: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum VoidType {
+    Bfloat16,
+}
+
+/// The setters of a field `arrays`.
+macro_rules! array_setters {
+    () => {
+        /// Makes each file one row, with its first axis as a list.
+        pub fn with_row_per_file(mut self, enabled: bool) -> Self {
+            self.arrays.row_per_file = enabled;
+            self
+        }
+
+        /// Reads `V2`, as which bfloat16 is saved, as `Float32`.
+        pub fn with_bfloat16(mut self, enabled: bool) -> Self {
+            self.arrays.dtype = enabled.then_some(crate::npy::options::VoidType::Bfloat16);
+            self
+        }
+
+        /// Gives further axes as an `arrow.fixed_shape_tensor`, and not as nested lists.
+        pub fn with_fixed_shape_tensor(mut self, enabled: bool) -> Self {
+            self.arrays.fixed_shape_tensor = enabled;
+            self
+        }
+
+        /// Lets a [`Scan`](crate::Scan) map files, and not copy numbers that are aligned, in C order and in
+        /// the machine's byte order. The checksums of mapped npz members are not checked.
+        ///
+        /// # Safety
+        ///
+        /// Nothing may change or cut a file while batches from it are alive.
+        pub unsafe fn with_memory_map(mut self, enabled: bool) -> Self {
+            self.arrays.memory_map = enabled;
+            self
+        }
+    };
+}
+pub(crate) use array_setters;
+
+impl ReadOptions {
+    /// A plain array is one column named `data`, and a structured one has a column for each field.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The name of a plain array's column, or the stem of the names of split ones.
+    pub fn with_column_name(mut self, name: impl Into<String>) -> Self {
+        self.column_name = Some(name.into());
+        self
+    }
+
+    /// Spreads a 2-D array over columns named `column_0`, `column_1` and so on.
+    pub fn with_split_columns(mut self, enabled: bool) -> Self {
+        self.split_columns = Split::Flag(enabled);
+        self
+    }
+
+    /// Spreads a 2-D array over columns with these names.
+    pub fn with_split_column_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.split_columns = Split::Names(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    array_setters!();
+}
+
+/// How columns become an npy file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WriteOptions {
+    pub(crate) stack: bool,
+    pub(crate) order: Order,
+    pub(crate) fill_null: Option<String>,
+}
+
+impl WriteOptions {
+    /// One column gives a plain array and several a structured one, in C order.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes columns of one type the second axis of a plain array.
+    pub fn with_stack(mut self, enabled: bool) -> Self {
+        self.stack = enabled;
+        self
+    }
+
+    /// Fortran order needs all rows first, so they are spooled.
+    pub fn with_order(mut self, order: Order) -> Self {
+        self.order = order;
+        self
+    }
+
+    /// What stands for a null, read as the type of each column that has one. Times use NaT.
+    pub fn with_fill_null(mut self, value: impl ToString) -> Self {
+        self.fill_null = Some(value.to_string());
+        self
+    }
+}

@@ -1,0 +1,113 @@
+//! Writes data that Python supplies.
+//!
+//! The job runs on a thread of its own and asks the calling thread for each batch. Python code thus
+//! runs only where it was called, and no worker can be inside the interpreter when that ends.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use arrow_array::ffi_stream::RecordBatchStreamReader;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::ArrowError;
+use pyo3::prelude::*;
+use pyo3::types::PyIterator;
+
+use super::call::{Call, parse_options, to_python};
+use super::capsules::import_stream;
+use crate::context::{Context, lock};
+use crate::error::{Error, ErrorKind};
+use crate::sink::WriteSummary;
+use crate::write::Sink;
+
+const SIGNAL_POLL: Duration = Duration::from_millis(50);
+
+pub(super) type Summary = (Vec<OsString>, u64, u64);
+
+pub(super) fn summary(summary: WriteSummary) -> Summary {
+    (summary.files.into_iter().map(PathBuf::into_os_string).collect(), summary.rows, summary.bytes)
+}
+
+type Reply = Option<Result<RecordBatch, ArrowError>>;
+
+enum Request {
+    Batch(Sender<Reply>),
+    End,
+}
+
+/// Ends the wait of the calling thread even if the job panics.
+struct EndOnDrop(Sender<Request>);
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.send(Request::End);
+    }
+}
+
+/// `first` and each of `rest` has `__arrow_c_stream__`, all with one schema.
+#[pyfunction]
+pub(super) fn write(
+    first: &Bound<PyAny>,
+    rest: Bound<PyIterator>,
+    is_in_memory: bool,
+    dest: PathBuf,
+    options: &str,
+) -> PyResult<Summary> {
+    let py = first.py();
+    let (call, stream) = (Call::new(py)?, import_stream(first)?);
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    let for_job = Arc::clone(&is_stopped);
+    let context = Context { should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))), ..call.context() };
+    let sink = parse_options(options).and_then(|options| Sink::from_options(&dest, options, context));
+    let mut sink = sink.map_err(|error| to_python(py, error))?;
+    sink.is_in_memory = is_in_memory;
+
+    let (requests, inbox) = channel();
+    let end = EndOnDrop(requests.clone());
+    let ask = move || {
+        let (reply, answer) = channel();
+        let _ = requests.send(Request::Batch(reply));
+        // No answer is never the end of the data, which would complete the file.
+        answer.recv().unwrap_or_else(|_| Some(Err(Error::new(ErrorKind::Interrupted, "interrupted").into())))
+    };
+    let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema());
+    let job = std::thread::Builder::new().name("shardframe".into()).spawn(move || {
+        let _end = end;
+        sink.write(batches)
+    })?;
+
+    let served = serve(&call, Mutex::new(inbox), stream, rest);
+    is_stopped.store(served.is_err(), Ordering::Relaxed);
+    let result = py.detach(|| job.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    served?;
+    call.run(py, || result.map(summary))
+}
+
+fn serve(
+    call: &Call,
+    inbox: Mutex<Receiver<Request>>,
+    mut stream: RecordBatchStreamReader,
+    mut rest: Bound<PyIterator>,
+) -> PyResult<()> {
+    let py = rest.py();
+    loop {
+        let request = py.detach(|| lock(&inbox).recv_timeout(SIGNAL_POLL));
+        py.check_signals()?;
+        call.emit_warnings(py)?;
+        match request {
+            Ok(Request::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(Request::Batch(reply)) => {
+                let mut batch = py.detach(|| stream.next());
+                while let Some(data) = batch.is_none().then(|| rest.next()).flatten() {
+                    stream = import_stream(&data?)?;
+                    batch = py.detach(|| stream.next());
+                }
+                let _ = reply.send(batch);
+            }
+        }
+    }
+}
