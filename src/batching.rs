@@ -180,8 +180,9 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Iterator for Rebatch<I> {
             bytes += piece_bytes;
             let joins =
                 self.joins_single_rows && piece.num_rows() == 1 && pieces.len() < JOINED_ROWS && bytes < JOINED_BYTES;
+            let next_bytes = piece_bytes / piece.num_rows() * wanted.min(piece.num_rows());
             pieces.push(piece);
-            if (self.size.rows.is_none() && !joins) || wanted == 0 || bytes + piece_bytes > self.size.bytes {
+            if (self.size.rows.is_none() && !joins) || wanted == 0 || bytes + next_bytes > self.size.bytes {
                 break;
             }
         }

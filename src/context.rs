@@ -10,6 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::limits::Limits;
 
+/// How often a thread that waits asks whether to stop.
+pub(crate) const INTERRUPT_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+
 type WarningHandler = dyn Fn(&Warning) + Send + Sync;
 
 #[derive(Clone, Default)]

@@ -64,9 +64,14 @@ impl Limits {
         self
     }
 
-    pub(crate) fn check_expansion(&self, decoded: usize, stored: usize, subject: impl fmt::Display) -> Result<()> {
+    pub(crate) fn allowed_expansion(&self, stored: usize) -> usize {
         let allowed = (stored as u64).saturating_mul(FREE_EXPANSION).saturating_add(self.max_expansion_bytes);
-        if decoded as u64 > allowed {
+        allowed.try_into().unwrap_or(usize::MAX)
+    }
+
+    pub(crate) fn check_expansion(&self, decoded: usize, stored: usize, subject: impl fmt::Display) -> Result<()> {
+        let allowed = self.allowed_expansion(stored);
+        if decoded > allowed {
             let message = format!("{subject} would expand {stored} bytes to more than {allowed}");
             return Err(Error::unsupported(message).with_hint("the limit is `max_expansion_bytes`"));
         }

@@ -9,11 +9,10 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use arrow_array::RecordBatch;
 
-use crate::context::{Context, lock};
+use crate::context::{Context, INTERRUPT_POLL, lock};
 use crate::error::{Error, Result};
 
 /// Work for one thread. It starts when first polled, on the thread that took it from its part.
@@ -38,7 +37,6 @@ impl Weigh for RecordBatch {
 
 /// Even an empty result counts, so that workers cannot run ahead without bound.
 const LEAST_WEIGHT: usize = 16 << 10;
-const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
 type Open<T> = dyn Fn(usize) -> Result<Tasks<T>> + Send + Sync;
 
@@ -297,6 +295,7 @@ fn guarded<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
 mod tests {
     use std::num::NonZeroUsize;
     use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::time::Duration;
 
     use super::*;
 

@@ -56,13 +56,6 @@ pub(crate) fn show_cell(array: &dyn Array, row: usize) -> String {
             let fields: Vec<_> = array.as_struct().columns().iter().map(|column| show_cell(column, row)).collect();
             format!("{{{}}}", fields.join(", "))
         }
-        // Named time zones need a database that we do not carry.
-        DataType::Timestamp(unit, Some(_)) => {
-            let utc = DataType::Timestamp(*unit, Some("+00:00".into()));
-            arrow_cast::cast(&array.slice(row, 1), &utc)
-                .and_then(|utc| array_value_to_string(&utc, 0))
-                .unwrap_or_else(|error| error.to_string())
-        }
         _ => array_value_to_string(array, row).unwrap_or_else(|error| error.to_string()),
     }
 }

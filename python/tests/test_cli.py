@@ -115,3 +115,19 @@ def test_arrays(tmp_path):
     assert "(2, 2)" in run("inspect", tmp_path / "in.npz")[1]
     code, _, error = run("head", tmp_path / "in.npz")
     assert (code, "--members" in error) == (1, True)
+
+
+def test_an_unknown_time_zone_is_refused(tmp_path):
+    flags = ["--schema-overrides", "n=Datetime(ms,Foo/Bar)"]
+    code, _, error = run("convert", "-", tmp_path / "out.parquet", *flags, stdin=frame(numbered(0, 1)))
+    assert (code, "Foo/Bar" in error) == (1, True)
+
+
+def test_convert_under_nohup_outlives_a_hangup(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    command = ["nohup", *COMMAND, "convert", tmp_path / "pipe", tmp_path / "out.parquet"]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    with open(tmp_path / "pipe", "wb") as pipe:
+        process.send_signal(signal.SIGHUP)
+        pipe.write(frame(numbered(0, 3)))
+    assert (process.wait(300), pl.read_parquet(tmp_path / "out.parquet").height) == (0, 3)

@@ -194,7 +194,8 @@ def test_rounding_warns():
 
 
 def test_schema_sets_the_order_and_may_name_what_is_absent():
-    result = read(example(a=1, b=2, c=3), schema={"c": pl.Int8, "gone": pl.String, "a": pl.Int64})
+    with pytest.warns(sf.ShardframeWarning, match="gone"):
+        result = read(example(a=1, b=2, c=3), schema={"c": pl.Int8, "gone": pl.String, "a": pl.Int64})
     assert (result.columns, result.rows()) == (["c", "gone", "a"], [(3, None, 1)])
 
 
@@ -212,3 +213,44 @@ def test_misspelt_names_are_errors():
 def test_a_name_that_arrow_cannot_carry_is_an_error():
     with pytest.raises(sf.UnsupportedError, match="NUL"):
         sf.read_tfrecord(io.BytesIO(frame([example({"a\0b": 1})])), record_type="example")
+
+
+@pytest.mark.parametrize("options", [{"schema": {"x_sequence": pl.List(pl.Int64)}}, {"columns": ["x"]}])
+@pytest.mark.parametrize("first", [example({"x": 1}, {"s": [1]}), example({"a": 1}, {"x": [1]})])
+def test_a_name_clash_beyond_the_sample_changes_nothing(first, options):
+    records = [first, example({"x": 2}, {"x": [7, 8]})]
+    assert read(*records, infer_schema_length=1, **options).rows() == read(*records, **options).rows()
+
+
+def test_raw_values_are_not_joined_across_bytes_values():
+    pairs = {"x": pl.List(pl.Array(pl.UInt8, 2))}
+    assert read(example(x=[b"ab", b"cd"]), schema=pairs).rows() == [([[97, 98], [99, 100]],)]
+    for schema in [pairs, {"x": pl.List(pl.UInt8)}]:
+        with pytest.raises(sf.SchemaError, match="several bytes values"):
+            read(example(x=[b"a", b"bcd"]), schema=schema)
+
+
+def test_null_steps_cannot_take_unbounded_room():
+    schema, limits = {"f": pl.List(pl.Array(pl.UInt8, (224, 224, 3)))}, sf.Limits(max_expansion_bytes=2**20)
+    with pytest.raises(sf.UnsupportedError, match="max_expansion_bytes"):
+        read(example({}, {"f": [None] * 100_000}), schema=schema, limits=limits)
+
+
+@pytest.mark.parametrize(
+    "options", [{"schema_overrides": {"N": pl.Int8}, "infer_schema_length": 2}, {"schema": {"N": pl.Int8}}]
+)
+def test_a_mistyped_name_gets_a_warning(options):
+    with pytest.warns(sf.ShardframeWarning, match='record has "N"'):
+        read(*numbered(0, 5), **options)
+
+
+def test_widening_under_a_row_limit_drops_no_column():
+    shards = [frame([example(a=1)] * 2 + [example(a=[1, 2])] * 9), frame([example(a=1, b=1)] * 9)]
+    assert sf.read_tfrecord(shards, infer_schema_length=4, n_rows=5).schema == {"a": pl.List(pl.Int64), "b": pl.Int64}
+
+
+def test_a_warning_raised_as_an_error_loses_no_batch():
+    batches = iter(sf.open_batches(frame([example(x=0.1)] * 30), schema={"x": pl.Float16}, batch_size=10))
+    with pytest.raises(sf.ShardframeWarning):
+        next(batches)
+    assert sum(batch.height for batch in batches) == 30

@@ -2,6 +2,7 @@ import bz2
 import datetime as dt
 import gzip
 import io
+import os
 import tarfile
 import zlib
 
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 import shardframe as sf
 import zstandard
+from conftest import run_python
 from records import example, frame, numbered, write
 
 CODECS = {"gzip": gzip.compress, "zlib": zlib.compress, "zstd": zstandard.compress, "bzip2": bz2.compress}
@@ -141,3 +143,43 @@ def test_hive_columns_equal_those_of_parquet(tmp_path):
     assert sf.read_tfrecord(tmp_path / "tf", hive_schema={"id": pl.String})["id"].to_list() == ["1", "-2"]
     sf.convert(tmp_path / "tf", f"{tmp_path}/out/")
     assert pl.read_parquet(tmp_path / "out").equals(theirs)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        ("007", pl.Enum(["7"])),
+        ("1.1", pl.Decimal(5, 0)),
+        ("2026-01-31T01:02:03.0045", pl.Datetime("ms")),
+        ("2026-01-31T01:02:03", pl.Date),
+    ],
+)
+def test_a_hive_value_is_never_changed(tmp_path, value, dtype):
+    write(tmp_path / f"k={value}/a", numbered(0, 1))
+    with pytest.raises(sf.SchemaError, match="does not hold"):
+        sf.read_tfrecord(tmp_path, hive_schema={"k": dtype})
+
+
+def test_hive_inference_merges_no_partitions(tmp_path):
+    for value in ["1.1", "1.10"]:
+        write(tmp_path / f"v={value}/t=2026-01-31T09:00:00/a", numbered(0, 1))
+    found = sf.read_tfrecord(tmp_path, hive_schema={"t": pl.Datetime("us", "Asia/Tokyo")})
+    assert (found["v"].to_list(), found["t"].dt.hour().to_list()) == (["1.1", "1.10"], [9, 9])
+
+
+def test_sets_that_differ_in_suffix_are_checked_apart(tmp_path):
+    for name in ["t-00000-of-00002.a", "t-00001-of-00002.a", "t-00000-of-00002.b"]:
+        write(tmp_path / name, numbered(0, 1))
+    with pytest.raises(FileNotFoundError, match=r"t-00001-of-00002\.b"):
+        sf.read_tfrecord(tmp_path)
+
+
+@pytest.mark.parametrize("call", ["read_tfrecord", "read_npy", "inspect"])
+def test_ctrl_c_ends_the_wait_for_a_pipe(tmp_path, call):
+    os.mkfifo(tmp_path / "pipe")
+    code = """
+        import os, signal, sys, threading, shardframe as sf
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        getattr(sf, sys.argv[1])(sys.argv[2])
+    """
+    assert "KeyboardInterrupt" in run_python(code, call, tmp_path / "pipe").stderr

@@ -1,12 +1,15 @@
 //! `shardframe convert`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 use super::arguments::{ColumnFlags, ReadFlags};
 use super::terminal::{self, count};
@@ -15,10 +18,6 @@ use crate::convert::Convert;
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::write::Sink;
-
-/// How long an interrupted conversion gets to remove its temporary files.
-const GRACE: Duration = Duration::from_secs(5);
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -83,16 +82,17 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     if arguments.dest.as_os_str() == "-" {
         return Err(Error::invalid("the destination must be a file or a folder, not standard output"));
     }
-    // Without a handler a signal ends the process, which leaves only temporary files.
-    let _ = ctrlc::set_handler(|| {
-        IS_INTERRUPTED.store(true, Ordering::Relaxed);
-        std::thread::sleep(GRACE);
-        std::process::exit(super::INTERRUPTED.into());
-    });
+    // The first signal lets the conversion remove its temporary files, and a second ends it at once.
+    // SIGHUP is left alone, as `nohup` has it ignored.
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_shutdown(signal, super::INTERRUPTED.into(), Arc::clone(&is_interrupted))?;
+        flag::register(signal, Arc::clone(&is_interrupted))?;
+    }
     let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
     let (for_warnings, for_progress) = (bar.clone(), bar.clone());
     let mut scan = (arguments.read.scan(&arguments.sources, &arguments.columns)?)
-        .with_interrupt(|| IS_INTERRUPTED.load(Ordering::Relaxed))
+        .with_interrupt(move || is_interrupted.load(Ordering::Relaxed))
         .with_warning_handler(move |warning| for_warnings.suspend(|| terminal::report_warning(warning)));
     scan.rows.n_rows = arguments.n_rows;
     let mut options = Options::default();

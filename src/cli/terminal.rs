@@ -53,7 +53,10 @@ pub(super) fn note(text: &str) {
 }
 
 pub(super) fn report_warning(warning: &Warning) {
-    note(&format!("warning: {}", with_flags(&warning.to_string())));
+    // Only the advice at the end spells options; a path before it may have backticks too.
+    let message = warning.to_string();
+    let (facts, advice) = message.split_at(message.rfind("; ").unwrap_or(message.len()));
+    note(&format!("warning: {facts}{}", with_flags(advice)));
 }
 
 pub(super) fn report_error(error: &Error) {

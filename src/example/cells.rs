@@ -101,6 +101,7 @@ pub(super) struct Cells {
     /// One bit for each kind that may come.
     kinds: u8,
     is_scalar: bool,
+    raw_item_bytes: Option<usize>,
 }
 
 impl Cells {
@@ -111,6 +112,7 @@ impl Cells {
             values: Values::new(&shape.leaf, kind).unwrap_or(Values::Null(0)),
             kinds: kind.map_or(0, |kind| 1 << kind as u8),
             is_scalar: kind.is_some() && shape.values == Count::Exactly(1),
+            raw_item_bytes: shape.raw_item_bytes(),
         }
     }
 
@@ -168,6 +170,12 @@ impl Cells {
         let list = List::of(feature).ok_or(Fault::Irregular)?;
         if self.kinds & 1 << list.kind as u8 == 0 {
             return Err(Fault::Kind(list.kind));
+        }
+        if let (Kind::Bytes, Some(size)) = (list.kind, self.raw_item_bytes) {
+            // Joining them would lose where each ends.
+            if list.count().ok_or(Fault::Irregular)? > 1 && list.items().any(|bytes| bytes.len() != size) {
+                return Err(Fault::value(format!("several bytes values that are not each one item of {size} bytes")));
+            }
         }
         self.values.extend(list, backing)?;
         match self.groups.close(self.values.len()) {

@@ -16,11 +16,17 @@ pub(super) struct Column {
     pub cells: Cells,
     /// For a feature list: which cells are the steps of which row.
     rows: Option<Box<Groups>>,
+    /// A null step of two bytes takes the room of a whole Array.
+    pub max_values: usize,
 }
 
 impl Column {
     pub fn new(shape: &Shape, kind: Option<Kind>, rows: usize) -> Self {
-        Self { cells: Cells::new(shape, kind, rows), rows: shape.steps.map(|steps| Box::new(Groups::new(steps, rows))) }
+        Self {
+            cells: Cells::new(shape, kind, rows),
+            rows: shape.steps.map(|steps| Box::new(Groups::new(steps, rows))),
+            max_values: usize::MAX,
+        }
     }
 
     #[inline(always)]
@@ -45,6 +51,9 @@ impl Column {
         }
         while !steps.is_empty() {
             self.cells.push(take_item(&mut steps).ok_or(Fault::Irregular)?, backing)?;
+            if self.cells.values.len() > self.max_values {
+                return Err(Fault::Expansion);
+            }
         }
         rows.close(self.cells.groups.len).map_err(Fault::Steps)
     }

@@ -7,7 +7,7 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
 use super::column::Column;
-use super::infer::odd_record;
+use super::infer::{CLASH_SUFFIX, odd_record};
 use super::keys::Keys;
 use super::normalize::{malformed, normalize};
 use super::spec::{ColumnSpec, Count, RecordLayout, Shape};
@@ -19,7 +19,7 @@ use crate::dtype;
 use crate::error::{Error, Place, Result};
 
 const MORE_INFERENCE: &str = "`infer_schema_length=None` infers from every record";
-/// Stand for a column number: a feature that is not read, and one whose column expects the other section.
+/// Stand for a column number: a feature that is not read, and one that has a claim to the name of a column.
 const SKIPPED: usize = usize::MAX;
 const MISPLACED: usize = usize::MAX - 1;
 
@@ -59,13 +59,14 @@ impl Selection {
             });
         }
         let mut routes: [(Keys, Vec<usize>); 2] = Default::default();
-        let expected = layout.columns.iter().zip(targets).map(|(spec, target)| (spec, spec.section as usize, target));
-        let guessed = columns.iter().map(|column| &column.spec).filter(|spec| !spec.seen);
-        for (spec, section, target) in expected.chain(guessed.map(|spec| (spec, 1 - spec.section as usize, MISPLACED)))
+        let expected =
+            layout.columns.iter().zip(targets).map(|(spec, target)| (spec.section, spec.feature.as_str(), target));
+        let rivals = columns.iter().filter(|_| !layout.is_complete).flat_map(|column| rivals(&column.spec));
+        for (section, feature, target) in expected.chain(rivals.map(|(section, feature)| (section, feature, MISPLACED)))
         {
-            let (keys, targets) = &mut routes[section];
-            if keys.get(spec.feature.as_bytes(), &[]).is_none() {
-                keys.insert(spec.feature.as_bytes());
+            let (keys, targets) = &mut routes[section as usize];
+            if keys.get(feature.as_bytes(), &[]).is_none() {
+                keys.insert(feature.as_bytes());
                 targets.push(target);
             }
         }
@@ -87,12 +88,18 @@ impl Selection {
     /// The memory that even a row of nulls takes, in bytes.
     pub fn least_row_bytes(&self) -> usize {
         let bytes = |Selected { shape, .. }: &Selected| {
-            let width = shape.leaf.data_type().primitive_width().unwrap_or(size_of::<u128>());
-            let cell = (shape.values.least() * width).max(if shape.wrappers.is_empty() { 1 } else { 8 });
+            let cell = (shape.values.least() * shape.value_bytes()).max(if shape.wrappers.is_empty() { 1 } else { 8 });
             shape.steps.map_or(cell, |steps| (steps.least() * cell).max(8))
         };
         self.columns.iter().map(bytes).sum()
     }
+}
+
+/// The features that a larger sample might have given this column's name to.
+fn rivals(spec: &ColumnSpec) -> impl Iterator<Item = (Section, &str)> {
+    let name = spec.field.name().as_str();
+    let stems = std::iter::successors(Some(name), |name| name.strip_suffix(CLASH_SUFFIX)).filter(|_| !spec.seen);
+    stems.map(|stem| (Section::FeatureLists, stem)).chain([(Section::Context, name)])
 }
 
 /// Why a record did not go in as it is.
@@ -121,6 +128,7 @@ impl<'s> Decoder<'s> {
                 (None, Count::Exactly(count)) => rows * count,
                 _ => (density * input_bytes as f32 * 1.125) as usize,
             });
+            column.max_values = selection.context.limits.allowed_expansion(input_bytes) / selected.shape.value_bytes();
             column
         };
         Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes }
@@ -271,6 +279,10 @@ impl Selected {
 
     fn explain(&self, fault: Fault) -> Error {
         let found = match &fault {
+            Fault::Expansion => {
+                let message = format!("the null steps of {} take too much room as Arrays", self.spec.label());
+                return Error::unsupported(message).with_hint("the limit is `max_expansion_bytes`");
+            }
             Fault::Irregular => "a malformed value".into(),
             Fault::Kind(kind) => format!("{kind} values"),
             Fault::Values(count) => format!("{count} values"),

@@ -138,6 +138,8 @@ pub(crate) fn agree(
         asked: options.record_type,
         found,
         ignore_extra: options.extra_columns == ExtraColumns::Ignore || options.schema.is_some() || columns.is_some(),
+        is_complete,
+        has_records: survey.records > 0,
         columns: specs,
     })
 }
@@ -169,6 +171,8 @@ fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {
     }
 }
 
+/// Ends the name of a feature list whose own name the context has too.
+pub(super) const CLASH_SUFFIX: &str = "_sequence";
 const RAW_COLUMN: &str = "record";
 
 fn raw_column() -> ColumnSpec {
@@ -196,7 +200,7 @@ fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec>
                     while Section::BOTH.iter().any(|&any| survey.feature(any, &name).is_some())
                         || !renamed.insert(name.clone())
                     {
-                        name.push_str("_sequence");
+                        name.push_str(CLASH_SUFFIX);
                     }
                 }
             }

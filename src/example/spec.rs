@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, RecordType, Section};
+use super::{Kind, RecordType, SchemaOptions, Section};
+use crate::context::Context;
 use crate::dtype;
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Place, Result, list_some};
 
 /// The most values in one row of an Array. A null row takes this room too, with no input behind it.
 const MAX_ARRAY_VALUES: usize = 1 << 28;
@@ -18,12 +19,27 @@ pub(crate) struct RecordLayout {
     /// Never `Auto`.
     pub found: RecordType,
     pub ignore_extra: bool,
+    /// The sample was every record.
+    pub is_complete: bool,
+    pub has_records: bool,
     pub columns: Vec<ColumnSpec>,
 }
 
 impl RecordLayout {
     pub fn schema(&self) -> SchemaRef {
         Arc::new(Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()))
+    }
+
+    /// A mistyped name would give a column of nulls. `schema` is how rare features are asked for, so
+    /// there only a sample of everything tells.
+    pub fn warn_of_unseen(&self, options: &SchemaOptions, context: &Context) {
+        let names = self.columns.iter().filter(|spec| !spec.seen).map(|spec| format!("{:?}", spec.field.name()));
+        let names: Vec<_> = names.collect();
+        if !names.is_empty() && self.has_records && (self.is_complete || options.schema.is_none()) {
+            let (names, records) =
+                (list_some(&names, names.len()), if self.is_complete { "record" } else { "sampled record" });
+            context.warn(format!("no {records} has {names}; check the names in `schema` and `schema_overrides`"));
+        }
     }
 }
 
@@ -125,7 +141,9 @@ impl ColumnSpec {
         let common = if first.0 == Kind::Bytes || second.0 == Kind::Bytes { "String" } else { "Float64" };
         Error::schema(format!("{} holds {} here, but {} in {}", self.label(), second.0, first.0, first.1))
             .at(second.1.clone())
-            .with_hint(format!("a `schema_overrides` entry of {common} takes both"))
+            .with_hint(format!(
+                "a `schema_overrides` entry of {common}, or for several values a List of it, takes both"
+            ))
     }
 }
 
@@ -145,6 +163,25 @@ impl Count {
 }
 
 impl Shape {
+    /// The memory that one value takes while it is decoded.
+    pub fn value_bytes(&self) -> usize {
+        match self.leaf.data_type() {
+            DataType::Boolean => 1,
+            leaf => leaf.primitive_width().unwrap_or(size_of::<u128>()),
+        }
+    }
+
+    /// For numbers that are read from bytes: the size of one item of the outermost List or Array.
+    pub fn raw_item_bytes(&self) -> Option<usize> {
+        let inner = self
+            .wrappers
+            .iter()
+            .skip(1)
+            .map(|array| if let DataType::FixedSizeList(_, len) = array { *len as usize } else { 1 });
+        let is_number = self.leaf.data_type().is_primitive() || *self.leaf.data_type() == DataType::Boolean;
+        is_number.then(|| inner.product::<usize>() * self.value_bytes())
+    }
+
     fn takes(&self, kind: Kind) -> bool {
         match self.leaf.data_type() {
             DataType::Null => false,

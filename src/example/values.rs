@@ -23,6 +23,7 @@ pub(super) enum Fault {
     Values(usize),
     Steps(usize),
     NotText,
+    Expansion,
     /// Describes a value that the type cannot hold.
     Value(Box<str>),
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Format;
+use crate::context::Context;
 use crate::error::{Error, Place, Result};
 use crate::source::{Input, describe};
 
@@ -45,9 +46,9 @@ pub(crate) fn strip_extensions(path: &Path) -> std::path::PathBuf {
 ///
 /// `has_options` says that options for reading were given, which may be what makes an odd TFRecord
 /// file readable.
-pub(crate) fn detect(inputs: &[Input], has_options: bool) -> Result<Arc<dyn Format>> {
+pub(crate) fn detect(inputs: &[Input], has_options: bool, context: &Context) -> Result<Arc<dyn Format>> {
     for input in inputs {
-        let head = input.head().map_err(|error| error.in_file(input.name()))?;
+        let head = input.head(context).map_err(|error| error.in_file(input.name()))?;
         if head.is_empty() {
             continue;
         }

@@ -114,7 +114,9 @@ fn compression(options: &WriteOptions) -> Result<Compression> {
         |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint("check `compression_level`");
     Ok(match (options.compression, options.compression_level) {
         (Codec::Zstd, level) => {
-            Compression::ZSTD(ZstdLevel::try_new(level.unwrap_or(1)).map_err(|_| refuse("levels 1 to 22"))?)
+            let level =
+                Some(level.unwrap_or(1)).filter(|&level| level > 0).and_then(|level| ZstdLevel::try_new(level).ok());
+            Compression::ZSTD(level.ok_or_else(|| refuse("levels 1 to 22"))?)
         }
         (Codec::Gzip, level) => {
             let level = u32::try_from(level.unwrap_or(6)).ok().and_then(|level| GzipLevel::try_new(level).ok());

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -69,7 +70,7 @@ impl Plan {
     #[pyo3(signature = (columns=None, n_rows=None))]
     fn batches(&self, py: Python, columns: Option<Vec<String>>, n_rows: Option<usize>) -> PyResult<Batches> {
         let (reader, call) = self.start(py, Query { columns, n_rows, ..Query::default() })?;
-        Ok(Batches { reader: Mutex::new(reader), call })
+        Ok(Batches { reader: Mutex::new(reader), unsent: Mutex::default(), call })
     }
 
     /// A capsule with a fresh read, which starts with its first batch.
@@ -118,6 +119,8 @@ pub(super) fn load_plan(py: Python, version: u32, json: &str) -> PyResult<Plan> 
 #[pyclass(frozen, module = "shardframe._native")]
 pub(super) struct Batches {
     reader: Mutex<ScanReader>,
+    /// Outlasts a warning that is raised as an error, for a caller who goes on.
+    unsent: Mutex<Vec<RecordBatch>>,
     call: Call,
 }
 
@@ -128,7 +131,15 @@ impl Batches {
     }
 
     fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
-        let batch = self.call.run(py, || lock(&self.reader).batches.next().transpose())?;
-        Ok(batch.map(|batch| Table { schema: batch.schema(), batches: vec![batch] }))
+        let mut batch = None;
+        let outcome = self.call.run(py, || {
+            let unsent = lock(&self.unsent).pop();
+            batch = unsent.map(Ok).or_else(|| lock(&self.reader).batches.next()).transpose()?;
+            Ok(())
+        });
+        if outcome.is_err() {
+            lock(&self.unsent).extend(batch.take());
+        }
+        outcome.map(|()| batch.map(|batch| Table { schema: batch.schema(), batches: vec![batch] }))
     }
 }

@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
@@ -18,12 +17,10 @@ use pyo3::types::PyIterator;
 
 use super::call::{Call, parse_options, to_python};
 use super::capsules::import_stream;
-use crate::context::{Context, lock};
+use crate::context::{Context, INTERRUPT_POLL, lock};
 use crate::error::{Error, ErrorKind};
 use crate::sink::WriteSummary;
 use crate::write::Sink;
-
-const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
 pub(super) type Summary = (Vec<OsString>, u64, u64);
 
@@ -94,7 +91,7 @@ fn serve(
 ) -> PyResult<()> {
     let py = rest.py();
     loop {
-        let request = py.detach(|| lock(&inbox).recv_timeout(SIGNAL_POLL));
+        let request = py.detach(|| lock(&inbox).recv_timeout(INTERRUPT_POLL));
         py.check_signals()?;
         call.emit_warnings(py)?;
         match request {

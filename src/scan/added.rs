@@ -51,8 +51,9 @@ impl Added {
     /// Each name, with the advice for when it is taken.
     fn names(&self) -> impl Iterator<Item = (&String, &'static str)> {
         let row_index = self.row_index.iter().map(|(name, _)| (name, "choose another `row_index_name`"));
-        let hive =
-            self.hive.iter().map(|column| (column.field.name(), "`hive_partitioning=False` ignores folder names"));
+        let hive = self.hive.iter().map(|column| {
+            (column.field.name(), "`hive_partitioning=False` ignores folder names, and `hive_schema` sets their types")
+        });
         row_index
             .chain(hive)
             .chain(self.file_paths.iter().map(|name| (name, "choose another name in `include_file_paths`")))

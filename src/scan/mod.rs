@@ -197,13 +197,14 @@ impl Scan {
     pub(crate) fn find(&self) -> Result<Found> {
         let named = self.options.format.as_deref().map(format::by_name).transpose()?;
         let listing = Listing::new(&self.sources, &self.listing)?;
-        let format = named.map_or_else(|| format::detect(&listing.inputs, !self.format_options.is_empty()), Ok)?;
-        let holds_data = |input: &&Input| input.head().is_ok_and(|head| format.sniff(&head));
+        let format = named
+            .map_or_else(|| format::detect(&listing.inputs, !self.format_options.is_empty(), &self.context), Ok)?;
+        let holds_data = |input: &&Input| input.head(&self.context).is_ok_and(|head| format.sniff(&head));
         let skipped: Vec<_> = listing.skipped.iter().filter(holds_data).map(Input::name).collect();
         if !skipped.is_empty() {
             let names = crate::error::list_some(&skipped, skipped.len());
             self.context.warn(format!(
-                "files with {} data were skipped for their names: {names}; name them as sources, or change `hidden_file_prefix`",
+                "files with {} data were skipped for their names: {names}; name them as sources, or for a hidden name change `hidden_file_prefix`",
                 format.name()
             ));
         }

@@ -37,16 +37,25 @@ impl Targets {
 }
 
 fn stale_shards(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let mut folders: BTreeMap<&Path, BTreeMap<_, HashSet<u64>>> = BTreeMap::new();
+    let mut folders: BTreeMap<&Path, BTreeMap<_, BTreeMap<u64, u64>>> = BTreeMap::new();
     for (folder, name) in paths.iter().filter_map(|path| Some((path.parent()?, ShardName::of(path)?))) {
-        folders.entry(folder).or_default().entry((name.prefix, name.suffix)).or_default().insert(name.total);
+        *folders
+            .entry(folder)
+            .or_default()
+            .entry((name.prefix, name.suffix))
+            .or_default()
+            .entry(name.total)
+            .or_default() += 1;
     }
     let mut stale = Vec::new();
     for (folder, totals) in folders {
         let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
         stale.extend(entries.map(|entry| folder.join(entry.file_name())).filter(|path| {
             ShardName::of(path).is_some_and(|name| {
-                totals.get(&(name.prefix, name.suffix)).is_some_and(|written| !written.contains(&name.total))
+                // Only a whole set takes the place of another.
+                totals.get(&(name.prefix, name.suffix)).is_some_and(|written| {
+                    !written.contains_key(&name.total) && written.iter().any(|(total, count)| total == count)
+                })
             })
         }));
     }

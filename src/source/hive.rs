@@ -1,10 +1,13 @@
 //! Columns that are spelled in folder names, as in `day=2026-01-31/`.
 
+use std::collections::HashSet;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringViewArray};
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -26,13 +29,34 @@ impl HiveColumn {
     pub fn to_array(&self) -> Result<ArrayRef> {
         let text: ArrayRef = Arc::new(self.values.iter().map(Option::as_deref).collect::<StringViewArray>());
         let strict = CastOptions { safe: false, ..CastOptions::default() };
-        cast_with_options(&text, self.field.data_type(), &strict).map_err(|error| {
+        let refuse = |reason: &dyn fmt::Display| {
             let (key, target) = (self.field.name(), dtype::name(self.field.data_type()));
-            Error::schema(format!("hive column {key:?} cannot be read as {target}: {error}"))
-        })
+            Error::schema(format!("hive column {key:?} cannot be read as {target}: {reason}"))
+        };
+        let array = cast_with_options(&text, self.field.data_type(), &strict).map_err(|error| refuse(&error))?;
+        match self.first_changed(&text, &array)? {
+            Some(value) => Err(refuse(&format!("it does not hold {value:?}"))),
+            None => Ok(array),
+        }
     }
 
-    /// Takes the first type that holds every value.
+    /// A cast cuts digits off without a word, and knows nothing of an Enum's labels.
+    fn first_changed(&self, text: &ArrayRef, array: &ArrayRef) -> Result<Option<&String>> {
+        if let Some(labels) = dtype::enum_labels(&self.field) {
+            return Ok(self.values.iter().flatten().find(|value| !labels.contains(&value.as_str())));
+        }
+        let finest = match array.data_type() {
+            DataType::Timestamp(_, zone) => DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()),
+            DataType::Date32 => DataType::Timestamp(TimeUnit::Microsecond, None),
+            DataType::Decimal128(..) => DataType::Decimal256(76, 38),
+            _ => return Ok(None),
+        };
+        let (given, kept) = (cast(text, &finest)?, cast(array, &finest)?);
+        let is_changed = |&row: &usize| given.is_valid(row) && *given.slice(row, 1) != *kept.slice(row, 1);
+        Ok((0..given.len()).find(is_changed).and_then(|row| self.values[row].as_ref()))
+    }
+
+    /// Takes the first type that holds every value, unless it would merge partitions such as `1.1` and `1.10`.
     fn infer_type(&mut self) {
         let all = |test: fn(&str) -> bool| self.values.iter().flatten().all(|value| test(value));
         let guess = if self.values.iter().all(Option::is_none) {
@@ -51,7 +75,9 @@ impl HiveColumn {
             return;
         };
         self.field.set_data_type(guess);
-        if self.to_array().is_err() {
+        let spelled = self.to_array().ok().and_then(|array| cast(&array, &DataType::Utf8View).ok());
+        let distinct = spelled.map(|spelled| spelled.as_string_view().iter().collect::<HashSet<_>>().len());
+        if distinct != Some(self.values.iter().collect::<HashSet<_>>().len()) {
             self.field.set_data_type(DataType::Utf8View);
         }
     }
@@ -113,6 +139,12 @@ pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Sche
         for (column, (_, value)) in columns.iter_mut().zip(pairs) {
             column.values.push(value);
         }
+    }
+    let is_unknown = |name: &&String| columns.iter().all(|column| column.field.name() != *name);
+    if let Some(name) = types.iter().flat_map(|types| types.fields()).map(|field| field.name()).find(is_unknown) {
+        return Err(
+            Error::schema(format!("there is no hive key {name:?}")).with_hint("check the names in `hive_schema`")
+        );
     }
     for column in &mut columns {
         match types.and_then(|types| types.field_with_name(column.field.name()).ok()) {

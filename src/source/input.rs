@@ -63,7 +63,7 @@ impl Input {
     pub fn file(path: &Path, metadata: &Metadata) -> Result<Self> {
         let name = path.to_string_lossy();
         if !metadata.is_file() {
-            return Ok(Self::stream(&name, Box::new(File::open(path)?)));
+            return Ok(Self::stream(&name, Box::new(Pipe { path: std::path::absolute(path)?, file: None })));
         }
         Ok(Self {
             name: name.into(),
@@ -113,7 +113,7 @@ impl Input {
 
     fn open_as(&self, access: fn(File) -> Result<RandomAccess>, pass: Pass, context: &Context) -> Result<Opened> {
         let mut bytes = match &self.content {
-            Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass)?))),
+            Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass, context)?))),
             Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
             Content::File { path, stamp } => {
                 let file = File::open(path)?;
@@ -128,8 +128,8 @@ impl Input {
     }
 
     /// The first bytes, enough to tell formats apart.
-    pub fn head(&self) -> Result<Vec<u8>> {
-        read_up_to(&mut self.open(Pass::Peek, &Context::default())?, 512)
+    pub fn head(&self, context: &Context) -> Result<Vec<u8>> {
+        read_up_to(&mut self.open(Pass::Peek, context)?, 512)
     }
 }
 
@@ -156,6 +156,21 @@ pub(crate) fn read_exactly(reader: &mut impl Read, out: &mut Vec<u8>, len: usize
 
 pub(super) fn changed() -> Error {
     Error::new(ErrorKind::Io, "the file changed after the scan was made").with_hint("scan it again")
+}
+
+/// Opened by its first read, since opening waits for a writer.
+struct Pipe {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Read for Pipe {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match &mut self.file {
+            Some(file) => file.read(out),
+            none => none.insert(File::open(&self.path)?).read(out),
+        }
+    }
 }
 
 impl Read for Opened {

@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::io::{self, Read};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 
 use super::input::Pass;
-use crate::context::lock;
+use crate::context::{Context, INTERRUPT_POLL, lock};
 use crate::error::{Error, Result};
+
+const FETCH_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub(super) struct Replay(Arc<Mutex<Option<Recorded>>>);
@@ -17,7 +20,7 @@ struct Recorded {
 }
 
 pub(super) enum Reader {
-    Peek { replay: Replay, position: usize },
+    Peek { replay: Replay, position: usize, context: Context },
     Last(io::Chain<io::Cursor<Vec<u8>>, Box<dyn Read + Send>>),
 }
 
@@ -27,14 +30,41 @@ impl Replay {
         Self(Arc::new(Mutex::new(Some(Recorded { seen, rest }))))
     }
 
-    pub fn reader(&self, pass: Pass) -> Result<Reader> {
+    pub fn reader(&self, pass: Pass, context: &Context) -> Result<Reader> {
         Ok(match pass {
-            Pass::Peek => Reader::Peek { replay: self.clone(), position: 0 },
+            Pass::Peek => Reader::Peek { replay: self.clone(), position: 0, context: context.clone() },
             Pass::Last => {
                 let Recorded { seen, rest } = lock(&self.0).take().ok_or_else(used_up)?;
                 Reader::Last(io::Cursor::new(seen).chain(rest))
             }
         })
+    }
+
+    /// Records up to `len` more bytes, unless some lie past `position`. The wait can be interrupted.
+    fn fetch(&self, position: usize, len: usize, context: &Context) -> Result<()> {
+        let (replay, (done, outcome)) = (self.clone(), channel());
+        let read = move || -> Result<()> {
+            let mut recorded = lock(&replay.0);
+            let Recorded { seen, rest } = recorded.as_mut().ok_or_else(used_up)?;
+            if position == seen.len() {
+                let mut more = vec![0; len.min(FETCH_BYTES)];
+                let len = loop {
+                    match rest.read(&mut more) {
+                        Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                        result => break result?,
+                    }
+                };
+                seen.extend_from_slice(&more[..len]);
+            }
+            Ok(())
+        };
+        std::thread::Builder::new().name("shardframe".into()).spawn(move || done.send(read()))?;
+        loop {
+            match outcome.recv_timeout(INTERRUPT_POLL) {
+                Err(RecvTimeoutError::Timeout) => context.check_interrupt()?,
+                result => return result.unwrap_or_else(|_| Err(used_up())),
+            }
+        }
     }
 }
 
@@ -44,19 +74,12 @@ fn used_up() -> Error {
 
 impl Read for Reader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let (replay, position) = match self {
+        let (replay, position, context) = match self {
             Self::Last(reader) => return reader.read(out),
-            Self::Peek { replay, position } => (replay, position),
+            Self::Peek { replay, position, context } => (replay, position, context),
         };
-        let mut recorded = lock(&replay.0);
-        let Recorded { seen, rest } = recorded.as_mut().ok_or_else(used_up)?;
-        let len = if *position < seen.len() {
-            (&seen[*position..]).read(out)?
-        } else {
-            let len = rest.read(out)?;
-            seen.extend_from_slice(&out[..len]);
-            len
-        };
+        replay.fetch(*position, out.len(), context)?;
+        let len = (&lock(&replay.0).as_ref().ok_or_else(used_up)?.seen[*position..]).read(out)?;
         *position += len;
         Ok(len)
     }

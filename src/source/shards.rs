@@ -55,13 +55,21 @@ impl<'a> ShardSet<'a> {
 
 /// Fails if the shards among `paths` leave a gap in their set.
 pub(super) fn check_complete<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let names: Vec<_> = paths.filter_map(|path| Some((path.parent(), ShardName::of(path)?))).collect();
+    // Suffixes may differ within a set, as hashes do. They tell sets apart only where a number comes twice.
+    let (mut numbers, mut doubled) = (BTreeSet::new(), BTreeSet::new());
+    for (folder, ShardName { prefix, total, index, .. }) in &names {
+        if !numbers.insert((*folder, *prefix, *total, *index)) {
+            doubled.insert((*folder, *prefix, *total));
+        }
+    }
     let mut sets = BTreeMap::new();
-    for (path, name) in paths.filter_map(|path| Some((path, ShardName::of(path)?))) {
-        let index = name.index;
-        let key = (path.parent(), name.prefix, name.total);
+    for (folder, name) in names {
+        let (index, stem) = (name.index, (folder, name.prefix, name.total));
+        let key = (stem, doubled.contains(&stem).then_some(name.suffix));
         sets.entry(key).or_insert((name, BTreeSet::new())).1.insert(index);
     }
-    for ((folder, prefix, total), (ShardName { suffix, digits, .. }, present)) in sets {
+    for (((folder, prefix, total), _), (ShardName { suffix, digits, .. }, present)) in sets {
         // Some writers count from one.
         let first = u64::from(!present.contains(&0) && present.contains(&total));
         let expected = first..total.saturating_add(first);

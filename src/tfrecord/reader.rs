@@ -73,6 +73,7 @@ impl ReaderBuilder {
         }
 
         let layout = agree(&survey, &options.columns, columns.as_deref(), is_complete)?;
+        layout.warn_of_unseen(&options.columns, &context);
         let projection = match &columns {
             Some(names) => projection(&layout.schema(), names)?,
             None => (0..layout.columns.len()).collect(),

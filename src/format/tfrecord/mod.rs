@@ -43,11 +43,19 @@ impl Format for TfRecord {
 
     fn layout(&self, planning: &Planning) -> Result<Layout> {
         let options: ReadOptions = planning.options.parse(JOB)?;
-        let (survey, is_complete) = match options.sample_size().filter(|_| !planning.is_thorough) {
-            Some(size) => sample::spread(planning, &options, size)?,
-            None => (sample::everything(planning, &options, Pass::Peek)?.0, planning.n_rows.is_none()),
+        let (survey, is_complete) = match options.sample_size() {
+            Some(size) if !planning.is_thorough => sample::spread(planning, &options, size)?,
+            size => {
+                let (mut survey, _) = sample::everything(planning, &options, Pass::Peek)?;
+                // The first rows may lack features that the sample showed, and widening drops no column.
+                if let Some(size) = size.filter(|_| planning.n_rows.is_some()) {
+                    survey.merge(sample::spread(planning, &options, size)?.0)?;
+                }
+                (survey, planning.n_rows.is_none())
+            }
         };
         let records = agree(&survey, &options.columns, planning.columns, is_complete)?;
+        records.warn_of_unseen(&options.columns, planning.context);
         Layout::new(records.schema(), !is_complete, &Details { records, largest_record: survey.raw.values.greatest() })
     }
 
@@ -70,7 +78,7 @@ impl Format for TfRecord {
         let options: ReadOptions = planning.options.parse(JOB)?;
         let mut files = Vec::new();
         for input in planning.inputs {
-            let head = input.head().map_err(|error| error.in_file(input.name()))?;
+            let head = input.head(planning.context).map_err(|error| error.in_file(input.name()))?;
             let compression = detect::compression(&head, options.compression).to_string();
             files.push(FileReport { path: input.name().to_string(), compression, bytes: input.size(), records: 0 });
         }
