@@ -100,7 +100,7 @@ def write_npy(
 
     Args:
         data: A DataFrame, a Series, a LazyFrame (which is streamed) or any Arrow stream.
-        append: Add the rows to the array in `path`, if there is one. A failure leaves it as it was.
+        append: Add the rows to the array in `path`, if there is one. A failure leaves the old rows.
         stack: Make columns of one type the second axis of a plain array.
         order: "F" writes Fortran order.
         fill_null: What stands for a null, which is otherwise an error. Null times are always NaT.

@@ -33,7 +33,7 @@ def write_data(data: Data, path: Destination, options: Mapping[str, Any]) -> Wri
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "data")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        _refuse_objects(data.collect_schema())
+        _check_types(data.collect_schema())
     elif not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(f"data is a DataFrame, a LazyFrame or an Arrow stream, not {type(data).__name__}")
     first: ArrowStream
@@ -51,8 +51,10 @@ def _stream(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     yield from query.collect_batches(lazy=True, engine="streaming")
 
 
-def _refuse_objects(schema: pl.Schema) -> None:
-    """Polars would hand over their addresses."""
+def _check_types(schema: pl.Schema) -> None:
+    """Polars would hand over the addresses of objects, and Arrow has no integers of 128 bits."""
     for name, dtype in schema.items():
         if dtype == pl.Object:
             raise SchemaError(f"column {name!r} holds Python objects, which cannot be written")
+        if str(dtype) in ("Int128", "UInt128"):
+            raise SchemaError(f"column {name!r} is {dtype}, which cannot be written; cast it or leave it out")

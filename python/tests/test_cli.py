@@ -101,7 +101,7 @@ def test_progress_shows_on_a_terminal(tmp_path):
 
 def test_arrays(tmp_path):
     np.savez(tmp_path / "in.npz", x=np.eye(2), y=[1, 2], other=[0])
-    assert run("convert", tmp_path / "in.npz", tmp_path / "x.npy", "--members", "x", "--order", "F")[0] == 0
+    assert run("convert", tmp_path / "in.npz", "--members", "x", tmp_path / "x.npy", "--order", "F")[0] == 0
     assert (tmp_path / "x.npy").read_bytes() == npy(np.eye(2).T)
     assert run("head", "--split-columns=a,b", tmp_path / "x.npy", "-n", 1)[1].split() == [
         "a",

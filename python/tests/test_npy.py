@@ -178,3 +178,10 @@ def test_convert_and_inspect(tmp_path):
         ("Int32", [">i4"], [2], "1"),
         ("String", ["<U2"], [2], '"a"'),
     ]
+
+
+def test_bytes_without_a_type_get_a_warning_in_any_file():
+    text, void = np.array([b"ab"]), np.array([b"ab"], "V2")
+    for source in [[npy(text), npy(void)], npy(text, void)]:
+        with pytest.warns(sf.ShardframeWarning, match="V2"):
+            sf.read_npy(source)

@@ -25,7 +25,11 @@ def pickled(array, protocol):
 @pytest.mark.parametrize(
     ("items", "dtype", "expected"),
     [
-        (["é", None, float("nan"), pd.NA, np.str_("b" * 300)], pl.String, ["é", None, None, None, "b" * 300]),
+        (
+            ["é", np.float64("nan"), float("nan"), pd.NA, np.str_("b" * 300)],
+            pl.String,
+            ["é", None, None, None, "b" * 300],
+        ),
         ([b"", b"\xff\0", bytearray(b"a")], pl.Binary, [b"", b"\xff\0", b"a"]),
         ([1, -(2**63), None, np.int8(3), 70000], pl.Int64, [1, -(2**63), None, 3, 70000]),
         ([1, 2**64 - 1], pl.UInt64, None),
@@ -69,6 +73,7 @@ def test_what_pandas_polars_and_numpy_save():
 
 
 def test_files_widen_to_one_type():
+    assert sf.read_npy(npy(objects("a"), objects(None)))["data"].to_list() == ["a", None]
     files = [npy(objects(None)), npy(objects(1)), npy(objects(0.5))]
     assert sf.scan_npy(files).collect()["data"].to_list() == [None, 1.0, 0.5]
     assert sf.scan_npy([npy(objects("a")), files[0]]).collect()["data"].to_list() == ["a", None]
@@ -84,6 +89,7 @@ def test_files_widen_to_one_type():
         ([2**64], "more than 64 bits"),
         (["\ud800"], "not valid Unicode"),
         ([{1: 2}], "key"),
+        ([{"a": 1, b"a": 2}], "both as text and as bytes"),
         ([dt.datetime(2026, 1, 1, tzinfo=dt.timezone.utc)], "datetime.timezone"),
     ],
 )

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 import shardframe as sf
-from arrays import assert_holds, npy, npz, objects
+from arrays import assert_holds, npy, npz, objects, with_header
 
 X, Y = np.arange(12.0).reshape(4, 3), np.arange(4)
 SAVES = [np.savez, np.savez_compressed]
@@ -123,3 +123,24 @@ def test_inspect_lists_members_that_make_no_table():
         ("y", "Int64", [2]),
         ("code", "unreadable", [1]),
     ]
+
+
+def test_the_rows_do_not_depend_on_the_projection():
+    assert sf.read_npz(npz(y=Y, s=np.array(7)), columns=["s"]).rows() == [(7,)] * 4
+    with pytest.raises((sf.SchemaError, pl.exceptions.ComputeError), match="differ in length"):
+        sf.scan_npz([npz(a=Y, b=Y), npz(a=Y, b=Y[:1])]).select("b").collect()
+
+
+def test_a_deflated_pickle_is_bounded_by_its_stored_size():
+    member = with_header("{'descr':'|O','fortran_order':False,'shape':(1,)}", b"\x80\x03" + b"]" * 500_000 + b".")
+    with pytest.raises(sf.UnsupportedError, match="max_expansion_bytes"):
+        sf.read_npz(
+            archive(("x.npy", member), method=zipfile.ZIP_DEFLATED), limits=sf.Limits(max_expansion_bytes=2**20)
+        )
+
+
+@pytest.mark.parametrize("odd", [{"indices": objects(1, None)}, {"data": objects(1, 2)}, {"data": np.zeros(2, "S1")}])
+def test_sparse_members_must_hold_numbers(odd):
+    members = {"format": b"csr", "shape": [1, 2], "data": [1, 2], "indptr": [0, 2], "indices": [0, 1]}
+    with pytest.raises(sf.CorruptDataError, match="sparse matrix is damaged"):
+        sf.read_npz(npz(**members | odd))

@@ -155,3 +155,22 @@ def test_appends_at_once_lose_no_rows(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda row: sf.write_npy(pl.Series([row]), tmp_path / "a.npy", append=True), range(24)))
     assert sorted(np.load(tmp_path / "a.npy")) == list(range(24))
+
+
+def test_append_keeps_the_titles_of_fields(tmp_path):
+    array = np.zeros(3, [(("Title", "a"), "i8"), ("b", "i8")])
+    np.save(tmp_path / "a.npy", array[:2])
+    sf.write_npy(pl.DataFrame({"a": [0], "b": [0]}), tmp_path / "a.npy", append=True)
+    assert (tmp_path / "a.npy").read_bytes() == npy(array)
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [(pl.Float16, -99999), (pl.Float32, 1e300), (pl.Float32, 2**24 + 1)])
+def test_a_fill_value_is_not_changed(tmp_path, dtype, fill):
+    with pytest.raises(sf.SchemaError, match="fill_null"):
+        sf.write_npy(pl.Series([None], dtype=dtype), tmp_path / "a.npy", fill_null=fill)
+
+
+def test_values_under_a_null_set_no_length(tmp_path):
+    masked = pa.StructArray.from_arrays([pa.array([[1, 2, 3], [4]])], ["v"], mask=pa.array([True, False]))
+    sf.write_npy(pa.table({"s": masked}), tmp_path / "a.npy", fill_null=0.0)
+    assert np.load(tmp_path / "a.npy")["v"].tolist() == [[0], [4]]

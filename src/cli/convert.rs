@@ -20,12 +20,14 @@ use crate::options::Options;
 use crate::write::Sink;
 
 #[derive(Args)]
+#[command(override_usage = "shardframe convert [OPTIONS] <SOURCE>... <DEST>")]
 pub(super) struct Arguments {
-    /// Files, folders, globs or shard sets such as train@128; - is standard input
-    #[arg(required = true, value_name = "SOURCE")]
-    sources: Vec<PathBuf>,
-    /// One file, or a folder (ending in /) for one file per input
-    dest: PathBuf,
+    /// The sources, and last the destination
+    ///
+    /// A source is a file, a folder, a glob or a shard set such as train@128; - is standard input. The
+    /// destination is one file, a shard set, or a folder (ending in /) for one file per input.
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Convert only the first rows
     #[arg(short, long, value_name = "N")]
     n_rows: Option<usize>,
@@ -79,7 +81,10 @@ struct WriteFlags {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    if arguments.dest.as_os_str() == "-" {
+    let Some((dest, sources @ [_, ..])) = arguments.paths.split_last() else {
+        return Err(Error::invalid("convert needs a source and a destination"));
+    };
+    if dest.as_os_str() == "-" {
         return Err(Error::invalid("the destination must be a file or a folder, not standard output"));
     }
     // The first signal lets the conversion remove its temporary files, and a second ends it at once.
@@ -91,13 +96,13 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     }
     let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
     let (for_warnings, for_progress) = (bar.clone(), bar.clone());
-    let mut scan = (arguments.read.scan(&arguments.sources, &arguments.columns)?)
+    let mut scan = (arguments.read.scan(sources, &arguments.columns)?)
         .with_interrupt(move || is_interrupted.load(Ordering::Relaxed))
         .with_warning_handler(move |warning| for_warnings.suspend(|| terminal::report_warning(warning)));
     scan.rows.n_rows = arguments.n_rows;
     let mut options = Options::default();
     options.set(&arguments.write);
-    let sink = Sink::from_options(&arguments.dest, options, Context::default())?;
+    let sink = Sink::from_options(dest, options, Context::default())?;
     let convert = Convert::new(scan, sink).with_progress(move |done, total| {
         total.inspect(|&total| for_progress.set_length(total));
         for_progress.set_position(done);
@@ -112,7 +117,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         terminal::note(&format!(
             "wrote {} to {} ({}, {}) in {:.2} s",
             count(summary.rows, "row"),
-            arguments.dest.display(),
+            dest.display(),
             count(summary.files.len() as u64, "file"),
             HumanBytes(summary.bytes),
             start.elapsed().as_secs_f64()

@@ -14,6 +14,7 @@ use super::table::Table;
 use super::{Dtype, Header, Order, WriteOptions};
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::limits::Limits;
 use crate::source::read_up_to;
 
 pub(crate) struct Appender {
@@ -21,7 +22,8 @@ pub(crate) struct Appender {
     table: Table,
     record: Dtype,
     header: Header,
-    header_len: u64,
+    old_header: Vec<u8>,
+    limits: Limits,
     /// Where the file is cut if this is dropped unfinished.
     old_end: Option<u64>,
     pub rows: usize,
@@ -52,6 +54,8 @@ impl Appender {
             return Err(Error::schema(format!("the file holds {header}, which does not take rows of {columns}")));
         };
         let (header_len, len) = (file.stream_position()?, file.metadata()?.len());
+        file.rewind()?;
+        let old_header = read_up_to(&mut file, header_len as usize)?;
         let old_end = header_len + header.data_bytes() as u64;
         if len < old_end {
             return Err(header.short_data(len - header_len));
@@ -68,7 +72,7 @@ impl Appender {
             file.set_len(old_end)?;
         }
         file.seek(SeekFrom::Start(old_end))?;
-        Ok(Self { file, table, record, header, header_len, old_end: Some(old_end), rows: 0 })
+        Ok(Self { file, table, record, header, old_header, limits: context.limits, old_end: Some(old_end), rows: 0 })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -81,17 +85,17 @@ impl Appender {
     /// If the old header has no room for the new count, `replace` gets the content of a new file.
     pub fn finish(mut self, replace: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
         let header = self.header.with_rows(self.header.rows().saturating_add(self.rows))?;
-        match header.to_bytes_within(self.header_len as usize) {
-            Some(bytes) => {
+        match header.patch(&self.old_header, &self.limits) {
+            bytes if bytes.len() == self.old_header.len() => {
                 self.file.sync_all()?;
                 self.file.rewind()?;
                 self.old_end = None;
                 self.file.write_all(&bytes)?;
                 Ok(self.file.sync_all()?)
             }
-            None => {
-                self.file.seek(SeekFrom::Start(self.header_len))?;
-                replace(&mut io::Cursor::new(header.to_bytes()).chain(&self.file))
+            bytes => {
+                self.file.seek(SeekFrom::Start(self.old_header.len() as u64))?;
+                replace(&mut io::Cursor::new(bytes).chain(&self.file))
             }
         }
     }

@@ -28,6 +28,7 @@ pub(super) struct Growing<W: Write> {
     start: u64,
     pub header: Header,
     pub rows: usize,
+    has_failed: bool,
 }
 
 impl<W: Write + Seek> Growing<W> {
@@ -36,16 +37,19 @@ impl<W: Write + Seek> Growing<W> {
         let mut writer = BufWriter::with_capacity(64 << 10, writer);
         // Zeros until the end, so that an unfinished file cannot pass for an empty array.
         writer.write_all(&vec![0; header.to_bytes().len()])?;
-        Ok(Self { writer, start, header, rows: 0 })
+        Ok(Self { writer, start, header, rows: 0, has_failed: false })
     }
 
     pub fn write(&mut self, bytes: &[u8], rows: usize) -> Result<()> {
-        self.writer.write_all(bytes)?;
+        self.writer.write_all(bytes).inspect_err(|_| self.has_failed = true)?;
         self.rows += rows;
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<W> {
+        if self.has_failed {
+            return Err(Error::failed_earlier());
+        }
         let end = self.writer.stream_position()?;
         self.writer.seek(SeekFrom::Start(self.start))?;
         self.writer.write_all(&self.header.with_rows(self.rows)?.to_bytes())?;

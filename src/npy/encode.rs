@@ -1,7 +1,7 @@
 //! Arrow arrays as runs of items of a given dtype.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, Scalar, UInt64Array};
 use arrow_buffer::Buffer;
 use arrow_cast::{CastOptions, cast, cast_with_options};
@@ -132,10 +132,21 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, Misfit> {
     let null = first_null(array).unwrap_or_else(|| Misfit::new(0, ""));
     let Some(fill) = fill else { return Err(null) };
     let strict = CastOptions { safe: false, ..CastOptions::default() };
-    let value = cast_with_options(&LargeStringArray::from(vec![fill]), array.data_type(), &strict).map_err(|_| {
-        let reason = format!("the value {fill:?} for nulls is no {}", dtype::name(array.data_type()));
-        Misfit { hint: Some("check `fill_null`"), ..Misfit::new(null.index, reason) }
-    })?;
+    let text = fill.strip_suffix(".0").filter(|_| array.data_type().is_integer()).unwrap_or(fill);
+    // A fraction may be rounded, as any float is. A whole number is a marker, and must stay itself.
+    let is_kept = |value: &ArrayRef| match fill.parse::<f64>() {
+        Ok(whole) if value.data_type().is_floating() && whole.fract() == 0.0 => {
+            cast(value, &DataType::Float64).is_ok_and(|kept| kept.as_primitive::<Float64Type>().value(0) == whole)
+        }
+        _ => true,
+    };
+    let value = cast_with_options(&LargeStringArray::from(vec![text]), array.data_type(), &strict)
+        .ok()
+        .filter(is_kept)
+        .ok_or_else(|| {
+            let reason = format!("the value {fill:?} for nulls is no {}", dtype::name(array.data_type()));
+            Misfit { hint: Some("check `fill_null`"), ..Misfit::new(null.index, reason) }
+        })?;
     Ok(zip(&BooleanArray::new(nulls.inner().clone(), None), array, &Scalar::new(value))?)
 }
 

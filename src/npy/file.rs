@@ -43,7 +43,7 @@ impl<R: Read> Rest<R> {
                 Self::Random(file) => file.buffer(file.position, usize::MAX)?,
                 Self::Stream(mut stream) => read_up_to(&mut stream, usize::MAX)?.into(),
             };
-            let (items, used) = pickle::read_array(&bytes, header, &context.limits)?;
+            let (items, used) = pickle::read_array(&bytes, bytes.len(), header, &context.limits)?;
             let body = Body::Decoded(columns.spread_items(&items)?);
             return Ok((Rows::new(columns, body), Some(Self::Random(RandomAccess::memory(bytes.slice(used))))));
         }
@@ -100,6 +100,7 @@ impl<R: Read> NpyFile<R> {
     /// Keeps these columns, in this order.
     pub fn project(&mut self, projection: &[usize]) {
         self.current.iter_mut().for_each(|(rows, _)| rows.project(projection));
+        self.current.iter().for_each(|(rows, _)| rows.columns.warn_of_opaque(&self.context));
         self.projection = Some(projection.to_vec());
     }
 
@@ -135,10 +136,19 @@ impl<R: Read> NpyFile<R> {
         let different = format!("one of another type, {header} after {}", self.columns.header);
         let Ok(columns) = Columns::new(header, &self.options, &self.context.limits) else { return leave(different) };
         let (mut rows, rest) = rest.open(columns, &self.context)?;
-        if rows.fields()? != self.fields {
+        let fits = |(first, next): (&Field, Field)| {
+            let is_narrower = || {
+                first.name() == next.name()
+                    && unify::widen(first.data_type(), next.data_type()).as_ref() == Some(first.data_type())
+            };
+            *first == next
+                || (rows.columns.header.dtype().has_objects() && !self.options.arrays.row_per_file && is_narrower())
+        };
+        if rows.columns.members().len() != self.fields.len() || !self.fields.iter().zip(rows.fields()?).all(fits) {
             return leave(different);
         }
         self.projection.iter().for_each(|projection| rows.project(projection));
+        rows.columns.warn_of_opaque(&self.context);
         Ok(Some((rows, rest)))
     }
 

@@ -149,12 +149,26 @@ impl Header {
         }
     }
 
-    /// The header in exactly `len` bytes, if it fits.
-    pub(super) fn to_bytes_within(&self, len: usize) -> Option<Vec<u8>> {
-        let (text, is_utf8) = self.text();
-        let (version, prefix) =
-            if !is_utf8 && len <= 10 + usize::from(u16::MAX) { (1, 10) } else { (2 + u8::from(is_utf8), 12) };
-        (prefix + text.len() < len).then(|| assemble(version, &text, len))
+    /// `old` is how a file has this header with fewer rows. Only the count changes, so that what we do
+    /// not keep of a header, such as titles, stays. The length is the same if there is room.
+    pub(super) fn patch(&self, old: &[u8], limits: &Limits) -> Vec<u8> {
+        let patched = || {
+            let (version, prefix) = (old[6], if old[6] == 1 { 10 } else { 12 });
+            let text = old[prefix..].trim_ascii_end();
+            let key = text.windows(7).rposition(|word| matches!(word, b"'shape'" | b"\"shape\""))?;
+            let start = key + text[key..].iter().position(u8::is_ascii_digit)?;
+            let end = start + text[start..].iter().position(|byte| !byte.is_ascii_digit())?;
+            let text = [&text[..start], self.rows().to_string().as_bytes(), &text[end..]].concat();
+            let len = if prefix + text.len() < old.len() {
+                old.len()
+            } else {
+                (prefix + text.len() + GROWTH_DIGITS).next_multiple_of(ALIGNMENT)
+            };
+            Some(assemble(version, &text, len))
+        };
+        let is_right =
+            |bytes: &Vec<u8>| Self::read_with_limits(bytes.as_slice(), limits).is_ok_and(|header| header == *self);
+        patched().filter(is_right).unwrap_or_else(|| self.to_bytes())
     }
 
     /// In Latin-1 if that can hold it.
@@ -175,7 +189,8 @@ impl Header {
         self.shape.iter().product()
     }
 
-    pub(crate) fn data_bytes(&self) -> usize {
+    /// The size of the items together.
+    pub fn data_bytes(&self) -> usize {
         self.items() * self.dtype.item_size()
     }
 

@@ -1,7 +1,7 @@
 //! Finds the dtype for a column. Text widths and list lengths come from its values.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_schema::{DataType, Field, TimeUnit};
 
 use super::Dtype;
@@ -87,6 +87,12 @@ impl Measure {
 
     /// Takes in an array that has been through `encode::plain`. A null will be written as `fill`.
     pub fn add(&mut self, array: &ArrayRef, fill: &str) {
+        if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0 && array.data_type().is_nested()) {
+            // What lies under a null is not written, and must not set a length.
+            self.make_room(fill);
+            let valid = arrow_select::filter::filter(array, &BooleanArray::new(nulls.inner().clone(), None));
+            return valid.iter().for_each(|valid| self.add(valid, fill));
+        }
         match (self, array.data_type()) {
             (Self::Text(_, width), DataType::LargeUtf8) => {
                 for text in array.as_string::<i64>().iter().map(|text| text.unwrap_or(fill)) {
@@ -108,24 +114,28 @@ impl Measure {
                     *axes = lists.iter().flatten().next().map(|first| vec![first.len()]);
                 }
                 let (start, end) = (lists.offsets()[0] as usize, lists.offsets()[lists.len()] as usize);
-                inner.add_under(array, &lists.values().slice(start, end - start), fill);
+                inner.add(&lists.values().slice(start, end - start), fill);
             }
             (Self::Nested(_, inner), DataType::FixedSizeList(..)) => {
-                inner.add_under(array, array.as_fixed_size_list().values(), fill)
+                inner.add(array.as_fixed_size_list().values(), fill)
             }
             (Self::Record(fields), DataType::Struct(_)) => {
                 for ((_, field), column) in fields.iter_mut().zip(array.as_struct().columns()) {
-                    field.add_under(array, column, fill);
+                    field.add(column, fill);
                 }
             }
             _ => {}
         }
     }
 
-    fn add_under(&mut self, parent: &ArrayRef, array: &ArrayRef, fill: &str) {
-        self.add(array, fill);
-        if parent.null_count() > 0 {
-            self.add(&arrow_array::new_null_array(array.data_type(), 1), fill);
+    fn make_room(&mut self, fill: &str) {
+        match self {
+            Self::Fixed(_) => {}
+            Self::Text(class, width) => {
+                *width = (*width).max(if *class == Class::Unicode { fill.chars().count() } else { fill.len() })
+            }
+            Self::Nested(_, inner) => inner.make_room(fill),
+            Self::Record(fields) => fields.iter_mut().for_each(|(_, field)| field.make_room(fill)),
         }
     }
 

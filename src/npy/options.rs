@@ -63,17 +63,6 @@ macro_rules! array_setters {
             self.arrays.fixed_shape_tensor = enabled;
             self
         }
-
-        /// Lets a [`Scan`](crate::Scan) map files, and not copy numbers that are aligned, in C order and in
-        /// the machine's byte order. The checksums of mapped npz members are not checked.
-        ///
-        /// # Safety
-        ///
-        /// Nothing may change or cut a file while batches from it are alive.
-        pub unsafe fn with_memory_map(mut self, enabled: bool) -> Self {
-            self.arrays.memory_map = enabled;
-            self
-        }
     };
 }
 pub(crate) use array_setters;

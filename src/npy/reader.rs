@@ -42,7 +42,6 @@ impl ReaderBuilder {
         let all = Schema::new(file.fields.clone());
         let projection = self.rows.projection(&all)?;
         file.project(&projection);
-        file.columns.warn_of_opaque(&self.context);
         let schema = Arc::new(all.project(&projection)?);
         let run: Run<R> = |work| work();
         let batches = file.into_work(schema.clone(), self.rows.size, self.rows.n_rows).map(run);

@@ -105,6 +105,11 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
         self.items.get(self.axes.position(index)?)
     }
 
+    /// The order that was asked for.
+    pub fn order(&self) -> Order {
+        self.axes.order
+    }
+
     /// All items, for as long as the array lives.
     pub fn as_slice(&self) -> &'a [T] {
         self.items
@@ -125,6 +130,16 @@ impl<'a, T: Element, const RANK: usize> ViewMut<'a, T, RANK> {
     /// The length of each axis.
     pub fn shape(&self) -> [usize; RANK] {
         self.axes.shape
+    }
+
+    /// The order that was asked for.
+    pub fn order(&self) -> Order {
+        self.axes.order
+    }
+
+    /// The item at `index`, or `None` outside the array.
+    pub fn get(&self, index: [usize; RANK]) -> Option<&T> {
+        self.items.get(self.axes.position(index)?)
     }
 
     /// The item at `index`, or `None` outside the array.

@@ -101,6 +101,12 @@ impl Archive {
         })
     }
 
+    /// Other bounds on the headers of members.
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
     /// The names of the members in archive order, without `.npy`.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.entries.iter().map(|entry| entry.name.as_str())

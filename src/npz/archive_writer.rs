@@ -51,13 +51,20 @@ impl Weigh for Piece {
 pub struct ArchiveWriter<W: Write> {
     zip: ZipArchiveWriter<BufWriter<W>>,
     names: HashSet<String>,
+    /// A member was begun and not ended.
+    has_failed: bool,
     pub(super) level: Option<u32>,
 }
 
 impl<W: Write> ArchiveWriter<W> {
     /// Stores members without compression.
     pub fn new(writer: W) -> Self {
-        Self { zip: ZipArchiveWriter::new(BufWriter::new(writer)), names: HashSet::new(), level: None }
+        Self {
+            zip: ZipArchiveWriter::new(BufWriter::new(writer)),
+            names: HashSet::new(),
+            has_failed: false,
+            level: None,
+        }
     }
 
     /// Whether to deflate the members.
@@ -91,6 +98,9 @@ impl<W: Write> ArchiveWriter<W> {
         if !self.names.insert(name.into()) {
             return Err(Error::schema(format!("the archive already has a member {name:?}")));
         }
+        if std::mem::replace(&mut self.has_failed, true) {
+            return Err(Error::failed_earlier());
+        }
         let path = format!("{name}.npy");
         let unpadded = (self.zip.stream_offset() % ALIGNMENT as u64) as usize + LOCAL_HEADER_BYTES + path.len() + 6;
         let mut padding = (ALIGNMENT as u16).to_le_bytes().to_vec();
@@ -118,11 +128,16 @@ impl<W: Write> ArchiveWriter<W> {
         if self.level.is_some() {
             entry.write_all(&deflate::END)?;
         }
-        entry.finish(DataDescriptorOutput::new(crc.sum(), size)).map(drop).map_err(zip_error)
+        entry.finish(DataDescriptorOutput::new(crc.sum(), size)).map_err(zip_error)?;
+        self.has_failed = false;
+        Ok(())
     }
 
     /// Writes the directory, and gives the underlying writer back.
     pub fn finish(self) -> Result<W> {
+        if self.has_failed {
+            return Err(Error::failed_earlier());
+        }
         Ok(self.zip.finish().map_err(zip_error)?.into_inner().map_err(|error| error.into_error())?)
     }
 }

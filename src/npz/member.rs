@@ -17,7 +17,7 @@ use crate::npy::header::MAGIC;
 use crate::npy::options::ArrayOptions;
 use crate::npy::rows::{Body, Rows, Taken};
 use crate::npy::{Dtype, Header, Order};
-use crate::source::{RandomAccess, read_up_to};
+use crate::source::read_up_to;
 
 /// Up to this size, an array in Fortran order is simply read whole.
 const SMALL_BYTES: usize = 1 << 20;
@@ -66,14 +66,13 @@ impl Member {
             let mut member =
                 Self { archive, entry, columns, start, decoded: None, memory_map: options.memory_map, file_name };
             if has_objects {
-                let pickle = read_up_to(&mut reader, usize::MAX)?;
+                let stored = member.archive.stored_bytes(&member.entry)?.len().min(found) as usize;
+                context.limits.check_expansion(found as usize, stored, "the pickle")?;
+                let bytes = read_up_to(&mut reader, usize::MAX)?;
                 reader.finish()?;
-                let (rows, rest) = Rest::<EntryReader>::Random(RandomAccess::memory(pickle.into()))
-                    .open(member.columns.clone(), context)?;
-                if let (Body::Decoded(arrays), Some(Rest::Random(rest))) = (rows.body, rest) {
-                    member.decoded = Some(arrays);
-                    member.warn_of_trailing(rest.len(), context);
-                }
+                let (items, used) = crate::pickle::read_array(&bytes, stored, member.header(), &context.limits)?;
+                member.decoded = Some(member.columns.spread_items(&items)?);
+                member.warn_of_trailing((bytes.len() - used) as u64, context);
             }
             Ok(member)
         };

@@ -16,6 +16,7 @@ use super::table::Table;
 use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::npy::dtype::Class;
 use crate::npy::options::ArrayOptions;
 use crate::unify;
 
@@ -42,13 +43,22 @@ fn scheme(format: Member, context: &Context) -> Option<Scheme> {
 
 /// An archive with further members is no mere matrix, and reading it as one would lose them.
 pub(super) fn is_sparse(archive: &Archive, file_name: &str, context: &Context) -> bool {
-    const KNOWN: [&str; 10] =
-        ["format", "shape", "data", "_is_array", "indices", "indptr", "offsets", "row", "col", "coords"];
+    const COMMON: [&str; 4] = ["format", "shape", "data", "_is_array"];
     let format =
         || Member::new(archive, archive.entry("format").ok()?, file_name, ArrayOptions::default(), context).ok();
-    archive.names().all(|name| KNOWN.contains(&name))
-        && KNOWN[..3].iter().all(|name| archive.position(name).is_some())
-        && format().and_then(|format| scheme(format, context)).is_some()
+    let own: &[&str] = match COMMON[..3]
+        .iter()
+        .all(|name| archive.position(name).is_some())
+        .then(|| scheme(format()?, context))
+        .flatten()
+    {
+        None => return false,
+        Some(Scheme::Coo) if archive.position("coords").is_some() => &["coords"],
+        Some(Scheme::Coo) => &["row", "col"],
+        Some(Scheme::Dia) => &["offsets"],
+        Some(_) => &["indices", "indptr"],
+    };
+    archive.names().all(|name| COMMON.contains(&name) || own.contains(&name))
 }
 
 pub(super) struct Sparse<'t> {
@@ -78,7 +88,11 @@ impl<'t> Sparse<'t> {
             return Err(Error::unsupported("a sparse matrix cannot be one row")
                 .with_hint("`members=\"*\"` reads its arrays as they are"));
         }
-        Ok(Self { data: table.member("data")?, table })
+        let data = table.member("data")?;
+        match data.header().dtype().class() {
+            Some(Class::Bool | Class::Int | Class::UInt | Class::Float | Class::Complex) => Ok(Self { data, table }),
+            _ => Err(damaged(format!("its data is {}", data.header()))),
+        }
     }
 
     pub fn fields(&self) -> Result<Vec<Field>> {
@@ -114,6 +128,13 @@ impl<'t> Sparse<'t> {
             (Scheme::Csr | Scheme::Csc | Scheme::Coo, [_]) => [1, 1],
             _ => return Err(damaged(format!("its data is {}", self.data.header()))),
         };
+        // Each value gains two indices.
+        context.limits.check_expansion(
+            block[0].saturating_mul(block[1]).saturating_mul(16),
+            0,
+            "one block of the sparse matrix",
+        )?;
+        self.data.warn_of_opaque(context);
         let (count, has_coords) = (self.data.header().rows(), self.table.has_member("coords"));
         let (major, minor) = match scheme {
             Scheme::Dia => (Major::None, indices("offsets")?),
@@ -162,7 +183,7 @@ impl Indices {
             let chunk = flat(self.cursor.next_rows(INDEX_CHUNK)?);
             let ints =
                 cast_with_options(&chunk, &DataType::Int64, &CastOptions { safe: false, ..CastOptions::default() });
-            let ints = ints.ok().filter(|_| chunk.data_type().is_integer());
+            let ints = ints.ok().filter(|_| chunk.data_type().is_integer() && chunk.null_count() == 0);
             let ints =
                 ints.ok_or_else(|| damaged(format!("{:?} does not hold indices", self.cursor.member.entry.name)))?;
             self.ready.extend(ints.as_primitive::<Int64Type>().values());

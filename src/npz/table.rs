@@ -1,6 +1,6 @@
 //! Which members of an archive make a table, and its columns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Field, SchemaRef};
@@ -12,6 +12,7 @@ use super::{Archive, ReadOptions, in_step};
 use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::{Error, Result, list_some};
+use crate::npy::Header;
 use crate::parallel::{Task, Tasks};
 
 /// An archive with its members chosen. None is opened until it is needed.
@@ -19,6 +20,8 @@ pub(crate) struct Table {
     archive: Archive,
     /// The names of the columns.
     pub names: Vec<String>,
+    /// The chosen members that are no columns, because nobody wants them.
+    unwanted: Vec<String>,
     is_sparse: bool,
     file_name: String,
     options: ReadOptions,
@@ -34,14 +37,14 @@ impl Table {
         wanted: Option<&[String]>,
         context: &Context,
     ) -> Result<Self> {
-        let mut names = select(&archive, options.members.as_deref())?;
+        let (mut names, mut unwanted) = (select(&archive, options.members.as_deref())?, Vec::new());
         let is_sparse = options.members.is_none() && sparse::is_sparse(&archive, file_name, context);
         if is_sparse {
             names = sparse::COLUMNS.map(String::from).to_vec();
         } else if let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) {
             wanted.iter().try_for_each(|name| archive.entry(name).map(drop))?;
-            let wanted: std::collections::HashSet<_> = wanted.iter().collect();
-            names.retain(|name| wanted.contains(name));
+            let wanted: HashSet<_> = wanted.iter().collect();
+            unwanted = names.extract_if(.., |name| !wanted.contains(name)).collect();
         }
         context.limits.check_features(names.len(), "members")?;
         for name in &archive.duplicates {
@@ -50,6 +53,7 @@ impl Table {
         Ok(Self {
             archive,
             names,
+            unwanted,
             is_sparse,
             file_name: file_name.into(),
             options: options.clone(),
@@ -67,19 +71,19 @@ impl Table {
             return Ok(Sparse::new(self)?.fields()?.into_iter().map(|field| (field, false)).collect());
         }
         let members = self.names.iter().map(|name| self.member(name)).collect::<Result<Vec<_>>>()?;
-        self.rows(&members)?;
+        self.rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())))?;
         members.iter().for_each(|member| member.warn_of_opaque(&self.context));
         members.iter().map(|member| Ok((member.field()?, member.header().dtype().has_objects()))).collect()
     }
 
     /// The rows that the members agree on; `None` if all are single items.
-    fn rows(&self, members: &[Member]) -> Result<Option<usize>> {
+    fn rows<'a>(&self, members: impl Iterator<Item = (&'a str, Header)>) -> Result<Option<usize>> {
         if self.options.arrays.row_per_file {
             return Ok(Some(1));
         }
         let mut by_length = BTreeMap::<_, Vec<_>>::new();
-        for member in members.iter().filter(|member| !member.header().shape().is_empty()) {
-            by_length.entry(member.header().rows()).or_default().push(format!("{:?}", member.entry.name));
+        for (name, header) in members.filter(|(_, header)| !header.shape().is_empty()) {
+            by_length.entry(header.rows()).or_default().push(format!("{name:?}"));
         }
         if by_length.len() > 1 {
             let groups =
@@ -108,10 +112,15 @@ impl Table {
         }
         let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
         members.iter().try_for_each(|member| check(&member.field()?))?;
-        // Single items repeat as often as the other members have rows.
-        let (mut rows, mut others) = (self.rows(&members)?, self.names.iter());
-        while let Some(name) = others.next().filter(|_| rows.is_none()) {
-            rows = self.rows(&[self.member(name)?])?;
+        members.iter().for_each(|member| member.warn_of_opaque(&self.context));
+        let read: HashSet<_> = schema.fields().iter().map(|field| field.name()).collect();
+        // The rows must not depend on the projection. A member that is not read may be damaged.
+        let header = |name| Some((name, self.archive.header(name).ok()?));
+        let unread = self.names.iter().filter(|name| !read.contains(name)).map(String::as_str).filter_map(header);
+        let mut rows = self
+            .rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())).chain(unread))?;
+        if rows.is_none() {
+            rows = self.rows(self.unwanted.iter().map(String::as_str).filter_map(header))?;
         }
         let rows = rows.unwrap_or(usize::from(!self.names.is_empty())).min(n_rows.unwrap_or(usize::MAX));
         in_step::tasks(members, schema, rows, self.options.arrays.row_per_file, size, &self.context)

@@ -74,6 +74,10 @@ pub(super) fn make<'a>(objects: &mut Objects<'a>, class: Value<'a>, arguments: V
             Object::Array(Some(array(objects, shape, dtype, objects.name(order) == Some("F"), data)?))
         }
         (Class::Scalar, &[dtype, data]) => match objects.dtype(dtype) {
+            // It is Python's own float, so its NaN among text is a null too.
+            Some(dtype) if *dtype == Dtype::scalar(Scalar::Float, 8) => {
+                return Ok(Value::Float(f64::from_ne_bytes(bytes(data)?.try_into().map_err(|_| wrong())?)));
+            }
             Some(dtype) if bytes(data)?.len() == dtype.item_size() => Object::Scalar(dtype.clone(), data),
             _ => return Err(wrong()),
         },

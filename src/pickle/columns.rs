@@ -241,7 +241,9 @@ impl<'a> Objects<'a> {
                     names.push(name);
                     fields.push(cells.iter().map(|&(_, row)| (Value::None, row)).collect());
                 }
-                fields[number][index].0 = pair[1];
+                if !matches!(std::mem::replace(&mut fields[number][index].0, pair[1]), Value::None) {
+                    return Err(in_row(row, format!("a dict has the key {name:.100?} both as text and as bytes")));
+                }
             }
         }
         let arrays = fields.into_iter().map(|field| self.column(&field, depth + 1)).collect::<Result<_>>()?;
@@ -354,7 +356,7 @@ fn decimals(text: &ArrayRef) -> Result<ArrayRef, Misfit> {
     let misfit = |index: usize| {
         Misfit::new(
             index,
-            format!("the Decimal {:.60} does not fit 38 digits", numbers[index].escape_debug().to_string()),
+            format!("the Decimal {:.60} is no number of at most 38 digits", numbers[index].escape_debug().to_string()),
         )
     };
     let scales = numbers.iter().enumerate().map(|(index, number)| scale(number).ok_or_else(|| misfit(index)));

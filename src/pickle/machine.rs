@@ -5,9 +5,14 @@ use super::objects::{Object, Objects, Value, malformed};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 
-/// Gives the objects, the value of the pickle, and its length.
-pub(super) fn run<'a>(bytes: &'a [u8], limits: &Limits) -> Result<(Objects<'a>, Value<'a>, usize)> {
-    let objects = Objects::new(bytes.len(), limits);
+/// Gives the objects, the value of the pickle, and its length. It took `stored_bytes` in its file.
+pub(super) fn run<'a>(
+    bytes: &'a [u8],
+    stored_bytes: usize,
+    limits: &Limits,
+) -> Result<(Objects<'a>, Value<'a>, usize)> {
+    let objects = Objects::new(stored_bytes, limits);
+    let mut held_bytes = 0;
     let mut machine = Machine { rest: bytes, objects, stack: Vec::new(), marks: Vec::new(), memo: Vec::new() };
     if !bytes.is_empty() && !matches!(bytes, [0x80] | [0x80, 2..=5, ..]) {
         return Err(Error::unsupported("the data is not a pickle of protocol 2 to 5"));
@@ -19,6 +24,14 @@ pub(super) fn run<'a>(bytes: &'a [u8], limits: &Limits) -> Result<(Objects<'a>, 
                 return Ok((machine.objects, root, bytes.len() - machine.rest.len()));
             }
             opcode => machine.step(opcode, bytes.len() - machine.rest.len())?,
+        }
+        let now = size_of_val(&*machine.stack)
+            + size_of_val(&*machine.marks)
+            + size_of_val(&*machine.memo)
+            + machine.objects.held_bytes();
+        if now > held_bytes {
+            machine.objects.spend(now - held_bytes)?;
+            held_bytes = now;
         }
     }
 }
@@ -143,6 +156,7 @@ impl<'a> Machine<'a> {
 
     fn pop_some(&mut self, count: usize) -> Result<Vec<Value<'a>>> {
         let start = self.stack.len().checked_sub(count).ok_or_else(|| malformed("its stack is empty"))?;
+        self.objects.spend(count * size_of::<Value>())?;
         Ok(self.stack.drain(start..).collect())
     }
 
@@ -164,6 +178,7 @@ impl<'a> Machine<'a> {
         // Writers count slots up, so this bounds the memo by the input.
         let slot = usize::try_from(slot).ok().filter(|&slot| slot <= position.max(255));
         let slot = slot.ok_or_else(|| malformed("a memo number is too large"))?;
+        self.objects.spend(slot.saturating_sub(self.memo.len()) * size_of::<Value>())?;
         self.memo.resize(self.memo.len().max(slot + 1), None);
         self.memo[slot] = Some(self.top()?);
         Ok(())

@@ -13,8 +13,13 @@ use crate::limits::Limits;
 use crate::npy::Header;
 
 /// The items of the object array that `header` announces, in C order, and the length of its pickle.
-pub(crate) fn read_array(bytes: &[u8], header: &Header, limits: &Limits) -> Result<(ArrayRef, usize)> {
-    let (objects, root, used) = machine::run(bytes, limits)?;
+pub(crate) fn read_array(
+    bytes: &[u8],
+    stored_bytes: usize,
+    header: &Header,
+    limits: &Limits,
+) -> Result<(ArrayRef, usize)> {
+    let (objects, root, used) = machine::run(bytes, stored_bytes, limits)?;
     let array = objects.array(root).filter(|array| array.header.shape() == header.shape());
     let same_fields = |array: &&objects::NdArray| array.header.dtype().parts == header.dtype().parts;
     let array = array

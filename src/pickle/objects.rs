@@ -69,6 +69,10 @@ impl<'a> Objects<'a> {
         self.limits.check_expansion(self.spent.get(), self.input_bytes, "the pickle")
     }
 
+    pub fn held_bytes(&self) -> usize {
+        size_of_val(&*self.all)
+    }
+
     pub fn add(&mut self, object: Object<'a>) -> Value<'a> {
         self.all.push(object);
         Value::Object(self.all.len() - 1)

@@ -46,6 +46,8 @@ pub struct Scan {
     pub(crate) rows: RowOptions,
     format_options: Options,
     pub(crate) context: Context,
+    /// Only the unsafe setter decides this, whatever a deserialized option says.
+    memory_map: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -80,6 +82,7 @@ impl Scan {
             rows: RowOptions::default(),
             format_options: Options::default(),
             context: Context::default(),
+            memory_map: false,
         }
     }
 
@@ -93,6 +96,7 @@ impl Scan {
             options: options.take()?,
             rows: options.take()?,
             format_options: options,
+            memory_map: false,
             context,
         })
     }
@@ -110,14 +114,32 @@ impl Scan {
     }
 
     /// How npy files become columns.
-    pub fn with_npy_options(mut self, options: npy::ReadOptions) -> Self {
+    pub fn with_npy_options(mut self, mut options: npy::ReadOptions) -> Self {
+        options.arrays.memory_map = self.memory_map;
         self.format_options.set(&options);
         self
     }
 
     /// How npz archives become columns.
-    pub fn with_npz_options(mut self, options: npz::ReadOptions) -> Self {
+    pub fn with_npz_options(mut self, mut options: npz::ReadOptions) -> Self {
+        options.arrays.memory_map = self.memory_map;
         self.format_options.set(&options);
+        self
+    }
+
+    /// Maps npy and npz files, and does not copy numbers that are aligned, in C order and in the
+    /// machine's byte order. The checksums of mapped npz members are not checked.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may change or cut a file while it is read, or while batches from it are alive.
+    pub unsafe fn with_memory_map(mut self, memory_map: bool) -> Self {
+        #[derive(Default, Serialize)]
+        struct Mapping {
+            memory_map: bool,
+        }
+        self.memory_map = memory_map;
+        self.format_options.set(&Mapping { memory_map });
         self
     }
 

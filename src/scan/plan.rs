@@ -9,8 +9,8 @@ use super::added::{Added, Origin};
 use super::batches::{Batches, ScanReader};
 use super::{Found, Scan};
 use crate::batching::{RowOptions, projection};
-use crate::context::Context;
-use crate::error::Result;
+use crate::context::{Context, lock};
+use crate::error::{Result, Warning};
 use crate::format::{self, Layout, Reading};
 use crate::options::Options;
 use crate::parallel::Ordered;
@@ -25,6 +25,8 @@ pub(crate) struct Plan {
     layout: Layout,
     added: Added,
     rows: RowOptions,
+    /// What planning warned of, which no run repeats.
+    warned: Vec<String>,
 }
 
 /// Narrows one run of a plan.
@@ -59,6 +61,7 @@ impl Scan {
             layout,
             added,
             rows: self.rows.clone(),
+            warned: lock(&self.context.warned).iter().map(ToString::to_string).collect(),
         })
     }
 }
@@ -83,6 +86,7 @@ impl Plan {
     /// Batches as they are decoded, each with the number of its part.
     pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
         let (schema, mut origins) = self.select(query)?;
+        lock(&context.warned).extend(self.warned.iter().cloned().map(Warning));
         let mut projection = Vec::new();
         for origin in &mut origins {
             if let Origin::Data(position) = origin {
