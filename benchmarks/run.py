@@ -30,6 +30,7 @@ JOBS = {
     "raw": (["tabular", "images"], ["tf.data"]),
     "project": (["tabular", "images"], ["tf.data"]),
     "convert": (["tabular", "tokens", "embeddings", "images"], ["tfx-bsl"]),
+    "write": (["tabular", "tokens", "embeddings"], ["tfx-bsl"]),
     "arrays": (ARRAYS, ["NumPy"]),
     "write_arrays": (ARRAYS, ["NumPy"]),
 }

@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, FixedSizeListArray, GenericListArray, OffsetSizeTrait, RecordBatch, StructArray};
+use arrow_array::types::ByteViewType;
+use arrow_array::{
+    Array, ArrayRef, FixedSizeListArray, GenericByteViewArray, GenericListArray, OffsetSizeTrait, RecordBatch,
+    StructArray,
+};
 use arrow_buffer::OffsetBuffer;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::{DataType, FieldRef, Schema};
 
+use crate::dtype;
 use crate::error::{Error, Result};
 
 /// The bytes that the rows of a batch take, however much more their buffers hold.
@@ -33,29 +38,71 @@ fn used_values<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> ArrayRef {
     lists.values().slice(start, end - start)
 }
 
-/// Cuts the values of sliced lists to those in use. A cast would work through them all.
+/// Cuts the values of slices to those in use. A cast or an IPC writer would work through them all.
 pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
-    fn list<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> Result<ArrayRef> {
-        let (field, offsets, _, nulls) = lists.clone().into_parts();
-        let offsets = if offsets[0].as_usize() == 0 { offsets } else { OffsetBuffer::from_lengths(offsets.lengths()) };
-        Ok(Arc::new(GenericListArray::try_new(field, offsets, compact(&used_values(lists))?, nulls)?))
+    fn views<T: ByteViewType>(array: &GenericByteViewArray<T>) -> ArrayRef {
+        let held: usize = array.data_buffers().iter().map(|buffer| buffer.len()).sum();
+        Arc::new(if held > array.total_buffer_bytes_used() { array.gc() } else { array.clone() })
     }
-    let nulls = array.nulls().cloned();
-    Ok(match array.data_type() {
-        DataType::List(_) => list(array.as_list::<i32>())?,
-        DataType::LargeList(_) => list(array.as_list::<i64>())?,
-        DataType::FixedSizeList(inner, len @ 1..) => Arc::new(FixedSizeListArray::try_new(
-            inner.clone(),
-            *len,
-            compact(array.as_fixed_size_list().values())?,
-            nulls,
-        )?),
-        DataType::Struct(fields) => {
-            let columns = array.as_struct().columns().iter().map(compact).collect::<Result<_>>()?;
-            Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, array.len())?)
+    match array.data_type() {
+        DataType::Utf8View => Ok(views(array.as_string_view())),
+        DataType::BinaryView => Ok(views(array.as_binary_view())),
+        _ => map_children(array, |_, child| compact(child)),
+    }
+}
+
+/// The items of any kind of list, and where those of each row start and the last end.
+pub(crate) fn list_parts(array: &ArrayRef) -> Option<(ArrayRef, Vec<usize>)> {
+    fn parts<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> (ArrayRef, Vec<usize>) {
+        (used_values(lists), lists.offsets().iter().map(|&offset| (offset - lists.offsets()[0]).as_usize()).collect())
+    }
+    Some(match array.data_type() {
+        DataType::List(_) => parts(array.as_list::<i32>()),
+        DataType::LargeList(_) => parts(array.as_list::<i64>()),
+        DataType::FixedSizeList(_, len) => {
+            (array.as_fixed_size_list().values().clone(), (0..=array.len()).map(|row| row * *len as usize).collect())
         }
-        _ => array.clone(),
+        _ => return None,
     })
+}
+
+/// The same lists around other items, which stand for those that [`list_parts`] gives.
+pub(crate) fn with_items(lists: &ArrayRef, field: FieldRef, items: ArrayRef) -> Result<ArrayRef> {
+    fn list<O: OffsetSizeTrait>(lists: &GenericListArray<O>, field: FieldRef, items: ArrayRef) -> Result<ArrayRef> {
+        let offsets = lists.offsets();
+        let offsets =
+            if offsets[0].as_usize() == 0 { offsets.clone() } else { OffsetBuffer::from_lengths(offsets.lengths()) };
+        Ok(Arc::new(GenericListArray::try_new(field, offsets, items, lists.nulls().cloned())?))
+    }
+    match lists.data_type() {
+        DataType::List(_) => list(lists.as_list::<i32>(), field, items),
+        DataType::FixedSizeList(_, len) => Ok(Arc::new(FixedSizeListArray::try_new_with_length(
+            field,
+            *len,
+            items,
+            lists.nulls().cloned(),
+            lists.len(),
+        )?)),
+        _ => list(lists.as_list::<i64>(), field, items),
+    }
+}
+
+/// The same lists or structs, around changed children. Any other array stays as it is.
+pub(crate) fn map_children(
+    array: &ArrayRef,
+    mut change: impl FnMut(&FieldRef, &ArrayRef) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    if let Some((field, (items, _))) = dtype::list_item(array.data_type()).zip(list_parts(array)) {
+        return with_items(array, field.clone(), change(field, &items)?);
+    }
+    let Some(records) = array.as_struct_opt() else { return Ok(array.clone()) };
+    let columns = records.fields().iter().zip(records.columns()).map(|(field, column)| change(field, column));
+    Ok(Arc::new(StructArray::try_new_with_length(
+        records.fields().clone(),
+        columns.collect::<Result<_>>()?,
+        array.nulls().cloned(),
+        array.len(),
+    )?))
 }
 
 /// Refuses a batch with other names or types than a writer was made for.

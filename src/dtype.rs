@@ -6,6 +6,8 @@ use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 
 use crate::error::{Error, Result};
 
+const MAX_PARSED_DEPTH: usize = 64;
+
 pub(crate) const EXTENSION_NAME: &str = "ARROW:extension:name";
 pub(crate) const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 pub(crate) const TENSOR: &str = "arrow.fixed_shape_tensor";
@@ -20,6 +22,14 @@ pub(crate) fn item(data_type: DataType) -> FieldRef {
 /// A list with 64-bit offsets, which Polars takes without a copy.
 pub(crate) fn list_of(data_type: DataType) -> DataType {
     DataType::LargeList(item(data_type))
+}
+
+/// The item of any kind of list.
+pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => Some(item),
+        _ => None,
+    }
 }
 
 /// The same list or struct type, around changed fields. Any other type stays as it is.
@@ -92,6 +102,7 @@ pub(crate) fn name(data_type: &DataType) -> String {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => "String".into(),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => "Binary".into(),
         DataType::Date32 => "Date".into(),
+        DataType::Decimal128(precision, scale) => format!("Decimal({precision}, {scale})"),
         DataType::Time64(TimeUnit::Nanosecond) => "Time".into(),
         DataType::Timestamp(time_unit, None) => format!("Datetime({})", unit_name(time_unit)),
         DataType::Timestamp(time_unit, Some(zone)) => format!("Datetime({}, {zone})", unit_name(time_unit)),
@@ -109,15 +120,18 @@ pub(crate) fn name(data_type: &DataType) -> String {
 }
 
 /// Reads a type as [`name`] writes it, in any case. `Array(Int8, 2, 3)` is short for two Arrays.
-#[cfg(feature = "cli")]
 pub(crate) fn parse(text: &str) -> Option<DataType> {
     use DataType::*;
 
+    if text.matches('(').count() > MAX_PARSED_DEPTH {
+        return None;
+    }
     let (head, arguments) = match text.trim().split_once('(') {
         Some((head, rest)) => (head, rest.strip_suffix(')')?),
         None => (text, ""),
     };
     let unit = |text: &str| match text.trim() {
+        "s" => Some(TimeUnit::Second),
         "ms" => Some(TimeUnit::Millisecond),
         "us" | "" => Some(TimeUnit::Microsecond),
         "ns" => Some(TimeUnit::Nanosecond),
@@ -135,9 +149,13 @@ pub(crate) fn parse(text: &str) -> Option<DataType> {
             Some((time_unit, zone)) => Timestamp(unit(time_unit)?, Some(zone.trim().into())),
             None => Timestamp(unit(arguments)?, None),
         }),
+        "decimal" => arguments.split_once(',').and_then(|(precision, scale)| {
+            Some(Decimal128(precision.trim().parse().ok()?, scale.trim().parse().ok()?))
+        }),
         "duration" => Some(Duration(unit(arguments)?)),
         _ if !arguments.is_empty() => None,
         plain => [
+            Null,
             Boolean,
             Int8,
             Int16,

@@ -1,6 +1,13 @@
 //! What [`Scan::inspect`](crate::Scan::inspect) finds.
 
+use std::path::Path;
+
 use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::example::StoredSchema;
+use crate::sink::{Targets, write_whole};
+use crate::source::expand_home;
 
 /// A description of some files.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -16,6 +23,22 @@ pub struct Report {
     pub files: Vec<FileReport>,
     /// In the order of a scan's columns.
     pub features: Vec<FeatureReport>,
+    #[serde(skip)]
+    pub(crate) schema: Option<StoredSchema>,
+}
+
+impl Report {
+    /// Saves the schema of TFRecord files, for [`with_schema_file`](crate::tfrecord::ReadOptions::with_schema_file).
+    /// It replaces `path`.
+    pub fn save_schema(&self, path: impl AsRef<Path>) -> Result<()> {
+        let schema = self
+            .schema
+            .as_ref()
+            .ok_or_else(|| Error::invalid(format!("{} files carry their own schema", self.format)))?;
+        let path = expand_home(path.as_ref());
+        Targets::given(vec![path.clone()]).check(true, self.files.iter().map(|file| Path::new(&file.path)))?;
+        write_whole(&path, StoredSchema::to_json(schema)?.as_slice()).map(drop)
+    }
 }
 
 /// One file of a [`Report`].

@@ -52,6 +52,9 @@ pub(crate) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match (array.data_type(), target) {
         (own, _) if own == target => array.clone(),
+        (own, _) if dtype::name(own) == dtype::name(target) => {
+            cast_with_options(array, target, &CastOptions { safe: false, ..CastOptions::default() })?
+        }
         (DataType::Null, _) => new_null_array(target, array.len()),
         (DataType::FixedSizeList(..), DataType::FixedSizeList(inner, len)) => {
             let values = conform(array.as_fixed_size_list().values(), inner.data_type())?;

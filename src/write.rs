@@ -12,9 +12,13 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::format::{self, Format};
 use crate::options::Options;
-use crate::sink::{Numbered, SpoolOptions, Targets, WriteSummary, Writing};
-use crate::source::expand_home;
-use crate::{npy, npz};
+use crate::sink::{Numbered, Progress, Split, SpoolOptions, Targets, WriteSummary, Writing};
+use crate::source::shards::ShardSet;
+use crate::source::{Compression, expand_home};
+use crate::{npy, npz, tfrecord};
+
+/// The most that five digits count.
+const MAX_SHARDS: u64 = 99_999;
 
 /// Where and how batches are written. No file appears before all are complete.
 ///
@@ -31,7 +35,7 @@ use crate::{npy, npz};
 pub struct Sink {
     pub(crate) dest: PathBuf,
     options: SinkOptions,
-    format_options: Options,
+    pub(crate) format_options: Options,
     pub(crate) context: Context,
     /// The caller holds all rows anyway, so spooling them would save nothing.
     pub(crate) is_in_memory: bool,
@@ -43,10 +47,14 @@ struct SinkOptions {
     to: Option<String>,
     overwrite: bool,
     append: bool,
+    max_rows_per_file: Option<usize>,
+    approximate_bytes_per_file: Option<usize>,
 }
 
 impl Sink {
     /// Writes to `dest`, in the format that its extension names. Missing folders are made.
+    ///
+    /// A name like `train@16` makes that many shards, `train-00000-of-00016` and so on.
     pub fn new(dest: impl AsRef<Path>) -> Self {
         Self {
             dest: expand_home(dest.as_ref()),
@@ -82,6 +90,24 @@ impl Sink {
         self
     }
 
+    /// Makes as many shards as it takes to have at most this many rows in each.
+    pub fn with_max_rows_per_file(mut self, rows: usize) -> Self {
+        self.options.max_rows_per_file = Some(rows);
+        self
+    }
+
+    /// Ends each shard once it has this many bytes; for TFRecord, before compression.
+    pub fn with_approximate_bytes_per_file(mut self, bytes: usize) -> Self {
+        self.options.approximate_bytes_per_file = Some(bytes);
+        self
+    }
+
+    /// How TFRecord is written.
+    pub fn with_tfrecord_options(mut self, options: tfrecord::WriteOptions) -> Self {
+        self.format_options.set(&options);
+        self
+    }
+
     /// How npy is written.
     pub fn with_npy_options(mut self, options: npy::WriteOptions) -> Self {
         self.format_options.set(&options);
@@ -111,7 +137,7 @@ impl Sink {
 
     /// Writes all batches of `reader`, in bounded memory.
     pub fn write(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
-        if self.is_folder() {
+        if self.is_per_input() {
             return Err(Error::invalid("the destination is a folder; name a file in it").in_file(self.dest.display()));
         }
         let schema = reader.schema();
@@ -120,29 +146,87 @@ impl Sink {
             let batch = batch?;
             crate::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
         });
-        let targets = self.targets(vec![self.dest.clone()], std::iter::empty())?;
-        self.run(schema, Box::new(batches), &targets, &|| {})
+        let targets = self.targets(None, std::iter::empty())?;
+        self.run(schema, Box::new(batches), &targets, Arc::new(|| {}))
     }
 
-    pub(crate) fn is_folder(&self) -> bool {
+    fn is_folder(&self) -> bool {
         let last = self.dest.as_os_str().as_encoded_bytes().last();
         last.is_some_and(|&last| is_separator(last.into())) || self.dest.is_dir()
     }
 
+    /// Whether each input of a conversion gets a file of its own.
+    pub(crate) fn is_per_input(&self) -> bool {
+        self.is_folder() && self.options.max_rows_per_file.or(self.options.approximate_bytes_per_file).is_none()
+    }
+
+    /// A file that exists is itself, even with `@` in its name.
+    fn named_set(&self) -> Option<ShardSet<'_>> {
+        ShardSet::of(&self.dest).filter(|_| !self.is_folder() && !self.dest.exists())
+    }
+
     pub(crate) fn format(&self) -> Result<Arc<dyn Format>> {
-        match &self.options.to {
-            Some(name) => format::by_name(name),
-            None if self.is_folder() => format::by_name("parquet"),
-            None => format::by_extension(&self.dest).ok_or_else(|| {
-                Error::invalid("its extension names no format")
-                    .in_file(self.dest.display())
-                    .with_hint("end it in / for one file per input, or name the format as in `to=\"parquet\"`")
-            }),
+        let set = self.named_set();
+        let name = set.as_ref().map_or_else(|| self.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
+        match (&self.options.to, format::by_extension(&name)) {
+            (Some(name), _) => format::by_name(name),
+            _ if self.is_folder() => format::by_name("parquet"),
+            (None, Some(format)) => Ok(format),
+            _ if set.is_some() => format::by_name("tfrecord"),
+            _ => Err(Error::invalid("its extension names no format").in_file(self.dest.display()).with_hint(
+                "name the format, as in `to=\"parquet\"` for convert, or end it in / for one file per input",
+            )),
         }
     }
 
-    pub(crate) fn targets<'a>(&self, paths: Vec<PathBuf>, inputs: impl Iterator<Item = &'a Path>) -> Result<Targets> {
-        Targets::new(paths, self.options.overwrite || self.options.append, inputs)
+    /// `per_input` has the paths, if [`is_per_input`](Self::is_per_input).
+    pub(crate) fn targets<'a>(
+        &self,
+        per_input: Option<Vec<PathBuf>>,
+        inputs: impl Iterator<Item = &'a Path>,
+    ) -> Result<Targets> {
+        let refuse = |message: &str| Error::invalid(message).in_file(self.dest.display());
+        let (set, folder) = (self.named_set(), self.dest.parent().unwrap_or(Path::new("")));
+        let split = match (
+            set.as_ref().and_then(|set| set.total),
+            self.options.max_rows_per_file,
+            self.options.approximate_bytes_per_file,
+        ) {
+            (None, None, None) if set.is_none() => None,
+            (Some(count @ 1..=MAX_SHARDS), None, None) => Some(Split::Count(count as usize)),
+            (None, Some(rows @ 1..), None) => Some(Split::Rows(rows)),
+            (None, None, Some(bytes @ 1..)) => Some(Split::Bytes(bytes)),
+            _ => {
+                return Err(refuse("shards need one size above zero")
+                    .with_hint("give one of @N (up to 99999), `max_rows_per_file` and `approximate_bytes_per_file`"));
+            }
+        };
+        let format = self.format()?;
+        let extension = format
+            .extensions()
+            .first()
+            .filter(|_| format.name() != "tfrecord")
+            .map(|extension| format!(".{extension}"));
+        let targets = match (split, set) {
+            (None, _) => Targets::given(per_input.unwrap_or_else(|| vec![self.dest.clone()])),
+            (Some(split), Some(set)) => Targets::set(folder, set.prefix, set.suffix, split),
+            (Some(split), None) if self.is_folder() => {
+                Targets::set(&self.dest, "part", &extension.unwrap_or_default(), split)
+            }
+            (Some(split), None) => {
+                let name = self
+                    .dest
+                    .file_name()
+                    .and_then(|name| name.to_str())
+                    .ok_or_else(|| refuse("shards need a name in UTF-8"))?;
+                // TensorFlow puts the number after `.tfrecord`. Other extensions must stay last to be found.
+                let keeps_extension = format::by_extension(&self.dest).is_some_and(|named| named.name() != "tfrecord")
+                    || Compression::from_extension(&self.dest).is_some();
+                let (prefix, suffix) = name.split_at(name.rfind('.').filter(|_| keeps_extension).unwrap_or(name.len()));
+                Targets::set(folder, prefix, suffix, split)
+            }
+        };
+        targets.check(self.options.overwrite || self.options.append, inputs)
     }
 
     pub(crate) fn run(
@@ -150,7 +234,7 @@ impl Sink {
         schema: SchemaRef,
         batches: Numbered,
         targets: &Targets,
-        on_progress: &dyn Fn(),
+        on_progress: Progress,
     ) -> Result<WriteSummary> {
         if schema.fields().is_empty() {
             return Err(Error::schema("there are no columns to write"));
@@ -162,6 +246,7 @@ impl Sink {
             schema,
             batches,
             targets,
+            is_sharded: self.is_folder() || targets.split().is_some(),
             options: &self.format_options,
             context: &self.context,
             spool,

@@ -45,5 +45,18 @@ def convert(workload: Path, out: Path) -> Work:
     return for_each_shard(workload, one)
 
 
+def write(workload: Path, out: Path) -> Work:
+    batches = {file: list(decode(workload, file)) for file in shards(workload)}
+
+    def one(file: str) -> int:
+        with tf.io.TFRecordWriter(str(out / Path(file).name)) as writer:
+            for batch in batches[file]:
+                for record in example_coder.RecordBatchToExamples(batch):
+                    writer.write(record)
+        return sum(batch.num_rows for batch in batches[file])
+
+    return for_each_shard(workload, one)
+
+
 if __name__ == "__main__":
-    main({"load": load, "convert": convert})
+    main({"load": load, "convert": convert, "write": write})

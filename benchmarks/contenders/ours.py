@@ -24,6 +24,11 @@ def convert(workload: Path, out: Path) -> Work:
     return lambda: sf.convert(workload, out).rows
 
 
+def write(workload: Path, out: Path) -> Work:
+    frame = sf.read_tfrecord(workload)
+    return lambda: sf.write_tfrecord(frame, out / "part@4").rows
+
+
 def arrays(workload: Path, out: Path) -> Work:
     scan = sf.scan_npz if workload.suffix == ".npz" else sf.scan_npy
     return lambda: scan(workload).collect().height
@@ -39,4 +44,4 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({job.__name__: job for job in [load, raw, project, convert, arrays, write_arrays]})
+    main({job.__name__: job for job in [load, raw, project, convert, write, arrays, write_arrays]})

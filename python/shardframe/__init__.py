@@ -1,20 +1,26 @@
 """TFRecord and NumPy files as Polars frames and Arrow batches, without TensorFlow."""
 
+from shardframe._any import read, scan, write
 from shardframe._batches import Batches, open_batches
 from shardframe._convert import convert
 from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
+from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
 from shardframe._inspect import FeatureReport, FileReport, Report, inspect
 from shardframe._native import VERSION as __version__
 from shardframe._numpy import read_npy, read_npz, scan_npy, scan_npz, write_npy, write_npz
 from shardframe._options import Limits
-from shardframe._tfrecord import read_tfrecord, scan_tfrecord
+from shardframe._spec import FeatureSpec, feature_spec
+from shardframe._tfrecord import read_tfrecord, scan_tfrecord, write_tfrecord
 from shardframe._write import WriteSummary
 
 __all__ = [
     "Batches",
     "CorruptDataError",
     "FeatureReport",
+    "FeatureSpec",
     "FileReport",
+    "FormatHandler",
+    "FormatInfo",
     "Limits",
     "Report",
     "SchemaError",
@@ -24,14 +30,23 @@ __all__ = [
     "WriteSummary",
     "__version__",
     "convert",
+    "detect_format",
+    "feature_spec",
+    "find_format",
+    "formats",
     "inspect",
     "open_batches",
+    "read",
     "read_npy",
     "read_npz",
     "read_tfrecord",
+    "register_format",
+    "scan",
     "scan_npy",
     "scan_npz",
     "scan_tfrecord",
+    "write",
     "write_npy",
     "write_npz",
+    "write_tfrecord",
 ]

@@ -5,7 +5,7 @@ import json
 from typing import TYPE_CHECKING
 
 from shardframe import _native
-from shardframe._options import Compression, FormatOptions, SourceOptions, check_names, to_json
+from shardframe._options import Compression, FormatOptions, SchemaFile, SourceOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 
 if TYPE_CHECKING:
@@ -61,10 +61,14 @@ class _InspectOptions(SourceOptions, FormatOptions, total=False):
     compression: Compression
 
 
-def inspect(source: Source, **options: "Unpack[_InspectOptions]") -> Report:
-    """Describes files and their columns, from every record of a TFRecord file or the headers of arrays."""
+def inspect(source: Source, *, save_schema: SchemaFile | None = None, **options: "Unpack[_InspectOptions]") -> Report:
+    """Describes files and their columns, from every record of a TFRecord file or the headers of arrays.
+
+    Args:
+        save_schema: Save the schema of TFRecord files here. A read takes the path as its `schema`.
+    """
     check_names("inspect", options, _InspectOptions)
-    report = json.loads(_native.inspect(to_native(source), to_json(options)))
+    report = json.loads(_native.inspect(to_native(source), to_json(options), save_schema))
     report["files"] = [FileReport(**file) for file in report["files"]]
     report["features"] = [FeatureReport(**feature) for feature in report["features"]]
     return Report(**report)

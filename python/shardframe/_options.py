@@ -4,6 +4,7 @@ import dataclasses
 import json
 import numbers
 import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -12,6 +13,8 @@ import polars as pl
 from shardframe import _native
 
 SchemaLike: TypeAlias = Mapping[str, Any]
+SchemaFile: TypeAlias = str | os.PathLike[str]
+Float64: TypeAlias = Literal["warn", "bytes", "raise"]
 FillValue: TypeAlias = bool | int | float | str
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
 Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2"]
@@ -62,7 +65,7 @@ class TfrecordOptions(TypedDict, total=False):
     record_type: RecordType
     verify_crc: bool
     infer_schema_length: int | None
-    schema: SchemaLike | None
+    schema: SchemaLike | SchemaFile | None
     schema_overrides: SchemaLike | None
     lists: Literal["auto", "always"]
     strings: Literal["auto", "never"]
@@ -104,6 +107,11 @@ class WriteOptions(TypedDict, total=False):
     compression_level: int | None
     row_group_size: int | None
     row_group_bytes: int | None
+    max_rows_per_file: int | None
+    approximate_bytes_per_file: int | None
+    float64: Float64
+    feature_lists: Sequence[str] | None
+    write_schema: bool | None
     append: bool
     stack: bool
     order: Literal["C", "F"]
@@ -120,19 +128,29 @@ def check_names(function: str, options: Mapping[str, object], known: Any) -> Non
 def to_json(options: Mapping[str, Any]) -> str:
     """None stands for the default, save in `infer_schema_length`."""
     given = {name: value for name, value in options.items() if value is not None or name == "infer_schema_length"}
+    if isinstance(given.get("schema"), str | os.PathLike):
+        given["schema_file"] = os.fsdecode(given.pop("schema"))
     return json.dumps({name: _plain(name, value) for name, value in given.items()}, default=operator.index)
 
 
 def _plain(name: str, value: Any) -> object:
     if name in ("schema", "schema_overrides", "hive_schema"):
-        return json.loads(_native.schema_to_json(pl.DataFrame(schema=value).schema))
+        return json.loads(schema_to_json(value))
     if isinstance(value, Limits):
         return {limit: bound for limit, bound in dataclasses.asdict(value).items() if bound is not None}
-    if name in ("columns", "hidden_file_prefix", "members", "split_columns") and isinstance(value, Iterable):
+    if name in ("columns", "hidden_file_prefix", "members", "split_columns", "feature_lists") and isinstance(
+        value, Iterable
+    ):
         return [value] if isinstance(value, str) else list(value)
     if name == "fill_null":
         return _fill_text(value)
     return value
+
+
+def schema_to_json(schema: Any) -> str:
+    """Takes what Polars takes as a schema, or one of any Arrow library."""
+    is_arrow = hasattr(schema, "__arrow_c_schema__") and not isinstance(schema, Mapping)
+    return _native.schema_to_json(schema if is_arrow else pl.DataFrame(schema=schema).schema)
 
 
 def _fill_text(value: object) -> str:

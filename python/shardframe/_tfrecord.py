@@ -8,9 +8,11 @@ import polars as pl
 from shardframe import _native
 from shardframe._options import (
     Compression,
+    Float64,
     Limits,
     RecordType,
     ScanOptions,
+    SchemaFile,
     SchemaLike,
     TfrecordOptions,
     check_names,
@@ -18,6 +20,7 @@ from shardframe._options import (
 )
 from shardframe._plugin import lazy_frame
 from shardframe._sources import Source, to_native
+from shardframe._write import Data, Destination, WriteSummary, write_data
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,7 +33,7 @@ def scan_tfrecord(
     compression: Compression = "auto",
     verify_crc: bool = True,
     infer_schema_length: int | None = 10_000,
-    schema: SchemaLike | None = None,
+    schema: SchemaLike | SchemaFile | None = None,
     schema_overrides: SchemaLike | None = None,
     lists: Literal["auto", "always"] = "auto",
     strings: Literal["auto", "never"] = "auto",
@@ -58,7 +61,8 @@ def scan_tfrecord(
         compression: "auto" detects it from the content of each file.
         verify_crc: Check both checksums of every record that is read.
         infer_schema_length: Records to infer the schema from, spread over up to 16 shards. None is all.
-        schema: Read just these features, as these types.
+        schema: Read just these features, as these types; or the path of a saved schema. By default a
+            sidecar that `write_tfrecord` left gives the types.
         schema_overrides: Set the types of some features, and infer the rest.
         lists: "always" makes every feature a List, and not only those with several values.
         strings: "never" keeps bytes Binary, even if they are text.
@@ -96,3 +100,39 @@ def read_tfrecord(
     check_names("read_tfrecord", options, _ReadTfrecordOptions)
     table = _native.collect(to_native(source), to_json({**options, "columns": columns, "format": "tfrecord"}))
     return pl.DataFrame(table)
+
+
+def write_tfrecord(
+    data: Data,
+    path: Destination,
+    *,
+    record_type: RecordType = "auto",
+    compression: Literal["auto", "none", "gzip", "zlib", "zstd"] | None = "auto",
+    compression_level: int | None = None,
+    float64: Float64 = "warn",
+    feature_lists: Sequence[str] | None = None,
+    max_rows_per_file: int | None = None,
+    approximate_bytes_per_file: int | None = None,
+    write_schema: bool | None = None,
+    n_threads: int | None = None,
+    limits: Limits | None = None,
+) -> WriteSummary:
+    """Writes each row as a record, with a null as a feature that is left out. It replaces `path`.
+
+    Args:
+        data: A DataFrame, a Series, a LazyFrame (which is streamed) or any Arrow stream.
+        path: One file, or `name@16` for the shards `name-00000-of-00016` and so on.
+        record_type: "auto" is raw for a lone Binary column named `record`, SequenceExample if a column
+            is a list of lists, and otherwise Example.
+        compression: "auto" goes by an extension such as `.gz`. TensorFlow cannot read zstd.
+        compression_level: By default 6 for gzip and zlib, and 3 for zstd.
+        float64: Records have only 32-bit floats. If a value would change, "warn" warns and "raise"
+            refuses. "bytes" writes raw little-endian doubles.
+        feature_lists: Make these List columns feature lists too, with a step for each item.
+        max_rows_per_file: Make shards of at most this many rows.
+        approximate_bytes_per_file: End each shard once it has this many bytes, before compression.
+        write_schema: Leave `_name.schema.json`, from which scans restore the types and the order of the
+            columns. By default, for sharded output.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("data", "path")}
+    return write_data(data, path, {**options, "to": "tfrecord"})

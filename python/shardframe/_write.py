@@ -30,25 +30,24 @@ class WriteSummary:
 
 
 def write_data(data: Data, path: Destination, options: Mapping[str, Any]) -> WriteSummary:
+    streams, settings = as_streams(data), to_json({**options, "overwrite": True})
+    is_in_memory = isinstance(data, pl.DataFrame | pl.Series)
+    return WriteSummary(*_native.write(next(streams), streams, is_in_memory, os.fsdecode(path), settings))
+
+
+def as_streams(data: Data) -> Iterator[ArrowStream]:
+    """The first has the schema. A query starts only after that has been accepted."""
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "data")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         _check_types(data.collect_schema())
-    elif not hasattr(data, "__arrow_c_stream__"):
-        raise TypeError(f"data is a DataFrame, a LazyFrame or an Arrow stream, not {type(data).__name__}")
-    first: ArrowStream
     if isinstance(data, pl.LazyFrame):
-        first, rest = pl.DataFrame(schema=data.collect_schema()), _stream(data)
+        yield pl.DataFrame(schema=data.collect_schema())
+        yield from data.collect_batches(lazy=True, engine="streaming")
+    elif hasattr(data, "__arrow_c_stream__"):
+        yield data
     else:
-        first, rest = data, iter(())
-    is_in_memory = isinstance(data, pl.DataFrame)
-    settings = to_json({**options, "overwrite": True})
-    return WriteSummary(*_native.write(first, rest, is_in_memory, os.fsdecode(path), settings))
-
-
-def _stream(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    """Starts the query only when the schema has been accepted."""
-    yield from query.collect_batches(lazy=True, engine="streaming")
+        raise TypeError(f"data is a DataFrame, a LazyFrame or an Arrow stream, not {type(data).__name__}")
 
 
 def _check_types(schema: pl.Schema) -> None:

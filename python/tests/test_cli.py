@@ -131,3 +131,15 @@ def test_convert_under_nohup_outlives_a_hangup(tmp_path):
         process.send_signal(signal.SIGHUP)
         pipe.write(frame(numbered(0, 3)))
     assert (process.wait(300), pl.read_parquet(tmp_path / "out.parquet").height) == (0, 3)
+
+
+def test_saved_schemas_and_shards(tmp_path):
+    source = write(tmp_path / "in", [example(n=1), example(n=2, rare=0.5)])
+    assert run("inspect", source, "--save-schema", tmp_path / "s.json")[0] == 0
+    assert "rare" in run("head", source, "-n", 1, "--infer-schema-length", 1, "--schema", tmp_path / "s.json")[1]
+    assert run("convert", source, tmp_path / "out/t.tfrecord.gz", "--max-rows-per-file", 1, "--columns", "n")[0] == 0
+    assert sorted(os.listdir(tmp_path / "out")) == [
+        "_t.tfrecord.schema.json",
+        "t.tfrecord-00000-of-00002.gz",
+        "t.tfrecord-00001-of-00002.gz",
+    ]

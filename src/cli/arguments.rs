@@ -60,6 +60,9 @@ struct TfRecordFlags {
     /// Records to infer the schema from, or "all" [default: 10000]
     #[arg(long, value_name = "N", value_parser = count_or_all)]
     infer_schema_length: Option<usize>,
+    /// Read just the features of a schema file, as `inspect --save-schema` writes it
+    #[arg(long = "schema", value_name = "FILE")]
+    schema_file: Option<String>,
     /// Set the type of a feature, as in 'pixels=Array(UInt8, 28, 28)'; may be repeated
     #[arg(long, alias = "schema-override", value_name = "NAME=TYPE", value_parser = field)]
     #[serde(serialize_with = "as_schema")]
@@ -183,7 +186,7 @@ fn field(text: &str) -> Result<Field, String> {
     Ok(Field::new(name, data_type, true))
 }
 
-fn negated<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn negated<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bool(!flag)
 }
 

@@ -11,12 +11,13 @@ use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use super::arguments::{ColumnFlags, ReadFlags};
+use super::arguments::{ColumnFlags, ReadFlags, negated};
 use super::terminal::{self, count};
 use crate::context::Context;
 use crate::convert::Convert;
 use crate::error::{Error, Result};
 use crate::options::Options;
+use crate::tfrecord::{Float64, RecordType};
 use crate::write::Sink;
 
 #[derive(Args)]
@@ -51,10 +52,10 @@ struct WriteFlags {
     /// Replace outputs that exist
     #[arg(long)]
     overwrite: bool,
-    /// The codec: zstd (the default), snappy, lz4, gzip or none
+    /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd
     #[arg(long, value_name = "CODEC")]
     compression: Option<String>,
-    /// The level of the codec [default: 1 for zstd, 6 for gzip]
+    /// The level of the codec
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     compression_level: Option<i32>,
     /// The most rows in a Parquet row group [default: 1048576]
@@ -63,6 +64,30 @@ struct WriteFlags {
     /// The most bytes in a Parquet row group, before encoding [default: 64 MiB]
     #[arg(long, value_name = "BYTES")]
     row_group_bytes: Option<usize>,
+    /// Make shards of at most this many rows
+    #[arg(long, value_name = "ROWS")]
+    max_rows_per_file: Option<usize>,
+    /// Make shards of about this many bytes
+    #[arg(long, value_name = "BYTES")]
+    approximate_bytes_per_file: Option<usize>,
+    /// What each TFRecord record will hold [default: auto]
+    #[arg(long, value_name = "TYPE")]
+    #[serde(rename = "record_type")]
+    output_record_type: Option<RecordType>,
+    /// How Float64 goes into TFRecord [default: warn]
+    #[arg(long, value_name = "HOW")]
+    float64: Option<Float64>,
+    /// Make these list columns feature lists, with a step for each item
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    feature_lists: Option<Vec<String>>,
+    /// Leave _name.schema.json beside TFRecord output [default: if it is sharded]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    write_schema: bool,
+    /// Leave no such file
+    #[arg(long, conflicts_with = "write_schema")]
+    #[serde(rename = "write_schema", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
+    no_write_schema: bool,
     /// Add the rows to an npy file
     #[arg(long)]
     append: bool,

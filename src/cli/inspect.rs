@@ -20,12 +20,16 @@ pub(super) struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Save the schema of TFRecord files, for --schema
+    #[arg(long, value_name = "FILE")]
+    save_schema: Option<PathBuf>,
     #[command(flatten)]
     read: ReadFlags,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     let report = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.inspect()?;
+    arguments.save_schema.iter().try_for_each(|path| report.save_schema(path))?;
     if arguments.json {
         let json = serde_json::to_string_pretty(&report).map_err(|error| Error::unsupported(error.to_string()))?;
         return terminal::print(&terminal::escape_json(&json));

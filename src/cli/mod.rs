@@ -23,7 +23,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Verb {
     /// Convert files to another format
-    Convert(convert::Arguments),
+    Convert(Box<convert::Arguments>),
     /// Describe files and their columns
     Inspect(inspect::Arguments),
     /// Show the first rows
@@ -37,7 +37,7 @@ const INTERRUPTED: u8 = 130;
 /// Runs a command line, and gives the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = match Arguments::try_parse_from(arguments).map(|arguments| arguments.verb) {
-        Ok(Verb::Convert(arguments)) => convert::run(arguments),
+        Ok(Verb::Convert(arguments)) => convert::run(*arguments),
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
         Ok(Verb::Head(arguments)) => head::run(arguments),
         Err(error) => {

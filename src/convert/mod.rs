@@ -24,7 +24,8 @@ type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 ///
 /// A destination that ends in `/` or is a folder gets one file for each input, and any other gets a
 /// single file. No file appears before all are complete. If the sample for the schema proves too
-/// small, the conversion infers from all rows and starts again.
+/// small, the conversion infers from all rows and starts again. From TFRecord to TFRecord, records are
+/// copied untouched unless columns or types are asked for.
 #[derive(Clone)]
 pub struct Convert {
     scan: Scan,
@@ -50,33 +51,42 @@ impl Convert {
 
     /// Runs the conversion.
     pub fn run(&self) -> Result<WriteSummary> {
-        let (is_folder, format) = (self.sink.is_folder(), self.sink.format()?);
+        let (is_per_input, format) = (self.sink.is_per_input(), self.sink.format()?);
         let mut scan = self.scan.clone();
         scan.rows.size.bytes = scan.rows.size.bytes.min(BATCH_BYTES);
-        if is_folder && scan.options.hive_schema.is_none() && scan.rows.columns.is_none() {
+        if is_per_input && scan.options.hive_schema.is_none() && scan.rows.columns.is_none() {
             // The keys live on in the names of the output's folders.
             scan.options.hive_partitioning.get_or_insert(false);
         }
         let found = scan.find()?;
         let inputs = &found.listing.inputs;
-        let paths = match is_folder {
-            true => naming::per_input(&found.listing, &self.sink.dest, format.extensions().first().copied())?,
-            false => vec![self.sink.dest.clone()],
-        };
-        let targets = self.sink.targets(paths, inputs.iter().filter_map(Input::path))?;
+        let paths = is_per_input.then(|| {
+            naming::per_input(
+                &found.listing,
+                &self.sink.dest,
+                format.extensions().first().map(|extension| &**extension),
+            )
+        });
+        let targets = self.sink.targets(paths.transpose()?, inputs.iter().filter_map(Input::path))?;
+        let mut sink = self.sink.clone();
+        if found.format.name() == format.name() && scan.gives_all_and_only_data(&found)? {
+            format.prepare_copy(inputs, &mut scan.format_options, &mut sink.format_options, &scan.context)?;
+        }
         let total: Option<u64> = inputs.iter().map(Input::size).sum();
 
         scan.widening(&found, |plan| {
             // Interrupts are for the calling thread to notice, and this side runs on workers.
             let reading = Context { should_stop: None, bytes_read: Arc::default(), ..scan.context.clone() };
             let batches = plan.batches(&Query { read_ahead: READ_AHEAD, ..Query::default() }, &reading)?;
-            let on_progress = || {
-                let done = reading.bytes_read.load(Ordering::Relaxed);
-                self.on_progress.iter().for_each(|report| report(done.min(total.unwrap_or(done)), total));
-            };
+            let (bytes_read, report) = (reading.bytes_read, self.on_progress.clone());
+            let on_progress = Arc::new(move || {
+                let done = bytes_read.load(Ordering::Relaxed);
+                report.iter().for_each(|report| report(done.min(total.unwrap_or(done)), total));
+            });
             let schema = batches.schema.clone();
-            let batches = batches.map(move |next| next.map(|(part, batch)| (if is_folder { part } else { 0 }, batch)));
-            self.sink.run(schema, Box::new(batches), &targets, &on_progress)
+            let batches =
+                batches.map(move |next| next.map(|(part, batch)| (if is_per_input { part } else { 0 }, batch)));
+            sink.run(schema, Box::new(batches), &targets, on_progress)
         })
     }
 }

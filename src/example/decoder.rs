@@ -15,8 +15,8 @@ use super::values::{Fault, Values};
 use super::views::Backing;
 use super::{Kind, RecordType, Section, canonical, is_text};
 use crate::context::Context;
-use crate::dtype;
 use crate::error::{Error, Place, Result};
+use crate::{dtype, structs};
 
 const MORE_INFERENCE: &str = "`infer_schema_length=None` infers from every record";
 /// Stand for a column number: a feature that is not read, and one that has a claim to the name of a column.
@@ -29,6 +29,8 @@ pub(crate) struct Selection {
     found: RecordType,
     ignore_extra: bool,
     schema: SchemaRef,
+    /// How many of `columns` make each field of the schema.
+    widths: Vec<usize>,
     columns: Vec<Selected>,
     /// For each section its names, and the column of each.
     routes: [(Keys, Vec<usize>); 2],
@@ -48,7 +50,12 @@ impl Selection {
     pub fn new(layout: &RecordLayout, projection: &[usize], context: &Context) -> Result<Arc<Self>> {
         let mut targets = vec![SKIPPED; layout.columns.len()];
         let mut columns = Vec::new();
-        for (target, &index) in projection.iter().enumerate() {
+        let mut bounds = vec![0];
+        for field in &layout.fields {
+            bounds.push(bounds[bounds.len() - 1] + structs::leaves(field)?.len());
+        }
+        let widths = projection.iter().map(|&field| bounds[field + 1] - bounds[field]).collect();
+        for (target, index) in projection.iter().flat_map(|&field| bounds[field]..bounds[field + 1]).enumerate() {
             let spec = layout.columns[index].clone();
             targets[index] = target;
             columns.push(Selected {
@@ -75,6 +82,7 @@ impl Selection {
             found: layout.found,
             ignore_extra: layout.ignore_extra,
             schema: Arc::new(layout.schema().project(projection)?),
+            widths,
             columns,
             routes,
             context: context.clone(),
@@ -238,6 +246,10 @@ impl<'s> Decoder<'s> {
             }
             arrays.push(column.finish(shape, spec.field.data_type())?);
         }
+        let (mut flat, fields) = (arrays.as_slice(), self.selection.schema.fields().iter().zip(&self.selection.widths));
+        let arrays =
+            fields.map(|(field, &width)| structs::assemble(field, flat.split_off(..width).unwrap_or_default()));
+        let arrays = arrays.collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(self.selection.schema.clone(), arrays, &options)?)
     }

@@ -1,6 +1,6 @@
 //! Decides on a record type and columns, from a survey and the user's wishes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::{ColumnSpec, RecordLayout};
 use super::survey::{FeatureStats, Survey};
-use super::{Kind, Section};
+use super::{Kind, Section, StoredSchema};
 use crate::dtype::list_of;
 use crate::error::{Error, Place, Result};
+use crate::structs;
 
 /// What each record holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +91,13 @@ pub(crate) struct SchemaOptions {
     pub extra_columns: ExtraColumns,
     pub schema: Option<SchemaRef>,
     pub schema_overrides: Option<SchemaRef>,
+    /// What a saved schema knows of its features beyond their types.
+    #[serde(skip)]
+    pub stored: Option<StoredSchema>,
 }
+
+/// A column, and the features that it is made of.
+type Output = (FieldRef, Vec<ColumnSpec>);
 
 /// Settles the columns. `columns` are the only ones wanted, if given; `is_complete` says that the
 /// survey saw every record.
@@ -101,46 +108,82 @@ pub(crate) fn agree(
     is_complete: bool,
 ) -> Result<RecordLayout> {
     let found = record_type(survey, options)?;
-    let mut specs = match found {
+    let inferred = match found {
         RecordType::Raw => vec![raw_column()],
         _ => inferred_columns(survey, options),
     };
-    if let Some(schema) = &options.schema {
-        let mut inferred: foldhash::HashMap<_, _> =
-            specs.into_iter().map(|spec| (spec.field.name().clone(), spec)).collect();
-        specs = Vec::new();
-        for field in schema.fields() {
-            let spec = inferred.remove(field.name()).map_or_else(|| unseen_column(field, found), Ok)?;
-            specs.push(declare(spec, field));
+    let by_name: HashMap<_, _> = inferred.iter().map(|spec| (spec.field.name(), spec)).collect();
+    let stored = options.stored.as_ref();
+    let declared = |field: &Field| -> Result<Output> {
+        if let Some(spec) =
+            by_name.get(field.name()).filter(|_| stored.is_none() && structs::has_struct(field.data_type()))
+        {
+            return Err(Error::schema(format!(
+                "{} cannot be read as a Struct, whose fields are features named like \"{}/x\"",
+                spec.label(),
+                spec.feature
+            )));
         }
-    }
+        let spec = |leaf: Field| {
+            let mut spec =
+                by_name.get(leaf.name()).map_or_else(|| unseen_column(&leaf, found), |&spec| Ok(spec.clone()))?;
+            if let Some(stored) = stored {
+                spec.is_raw = stored.raw_features.contains(leaf.name());
+                if !spec.seen {
+                    (spec.section, spec.seen) = (stored.section_of(leaf.name()), true);
+                    spec.feature = stored.renamed.get(leaf.name()).unwrap_or(leaf.name()).clone();
+                }
+            }
+            Ok(ColumnSpec { field: Arc::new(leaf), declared: true, ..spec })
+        };
+        Ok((
+            Arc::new(field.clone().with_nullable(true)),
+            structs::leaves(field)?.into_iter().map(spec).collect::<Result<_>>()?,
+        ))
+    };
+    let mut outputs: Vec<Output> = match &options.schema {
+        Some(schema) => schema.fields().iter().map(|field| declared(field)).collect::<Result<_>>()?,
+        None => inferred.iter().map(|spec| (spec.field.clone(), vec![spec.clone()])).collect(),
+    };
     for field in options.schema_overrides.iter().flat_map(|overrides| overrides.fields()) {
-        match specs.iter_mut().find(|spec| spec.field.name() == field.name()) {
-            Some(spec) => *spec = declare(spec.clone(), field),
+        let new = declared(field)?;
+        // A Struct takes the place of its features.
+        let names: HashSet<_> = new.1.iter().map(|spec| spec.field.name()).chain([field.name()]).cloned().collect();
+        match outputs.iter().position(|(old, _)| names.contains(old.name())) {
+            Some(position) => {
+                outputs.retain(|(old, _)| !names.contains(old.name()));
+                outputs.insert(position, new);
+            }
             None if options.schema.is_some() || (is_complete && survey.records > 0) => {
                 return Err(Error::schema(format!("there is no column {:?} to override", field.name()))
                     .with_hint("check the names in `schema_overrides`"));
             }
             None => {
-                specs.push(declare(unseen_column(field, found)?, field));
-                specs.sort_by(|a, b| (a.section as u8, &a.feature).cmp(&(b.section as u8, &b.feature)));
+                outputs.push(new);
+                outputs.sort_by_cached_key(|(_, specs)| (specs[0].section as u8, specs[0].feature.clone()));
             }
         }
     }
     let wanted: Option<HashSet<&String>> = columns.map(|columns| columns.iter().collect());
-    for spec in &specs {
+    let mut taken = HashSet::new();
+    for (field, spec) in outputs.iter().flat_map(|(field, specs)| specs.iter().map(move |spec| (field, spec))) {
+        if !taken.insert((spec.section as u8, &spec.feature)) {
+            return Err(Error::schema(format!("two columns would read {}", spec.label())));
+        }
         // A feature that nobody asked for may be as odd as it likes.
-        if wanted.as_ref().is_none_or(|wanted| wanted.contains(spec.field.name())) {
+        if wanted.as_ref().is_none_or(|wanted| wanted.contains(field.name())) {
             check_kinds(spec, survey.feature(spec.section, &spec.feature).filter(|_| found != RecordType::Raw))?;
         }
     }
+    let (fields, specs): (_, Vec<_>) = outputs.into_iter().unzip();
     Ok(RecordLayout {
         asked: options.record_type,
         found,
         ignore_extra: options.extra_columns == ExtraColumns::Ignore || options.schema.is_some() || columns.is_some(),
         is_complete,
         has_records: survey.records > 0,
-        columns: specs,
+        fields,
+        columns: specs.concat(),
     })
 }
 
@@ -173,7 +216,7 @@ fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {
 
 /// Ends the name of a feature list whose own name the context has too.
 pub(super) const CLASH_SUFFIX: &str = "_sequence";
-const RAW_COLUMN: &str = "record";
+pub(super) const RAW_COLUMN: &str = "record";
 
 fn raw_column() -> ColumnSpec {
     ColumnSpec {
@@ -183,6 +226,7 @@ fn raw_column() -> ColumnSpec {
         kind: Some((Kind::Bytes, Place::default())),
         declared: false,
         seen: true,
+        is_raw: false,
     }
 }
 
@@ -211,6 +255,7 @@ fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec>
                 kind: stats.kinds.first().cloned(),
                 declared: false,
                 seen: true,
+                is_raw: false,
             });
         }
     }
@@ -229,26 +274,23 @@ fn inferred_type(stats: &FeatureStats, options: &SchemaOptions) -> DataType {
 }
 
 /// A column that the user names but the sample lacks. Only steps make a list of lists.
-fn unseen_column(field: &FieldRef, found: RecordType) -> Result<ColumnSpec> {
+fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
     if found == RecordType::Raw {
         return Err(Error::schema(format!("raw records have only the column {RAW_COLUMN:?}, not {:?}", field.name())));
     }
     let mut spec = ColumnSpec {
-        field: field.clone(),
+        field: Arc::new(field.clone()),
         section: Section::Context,
         feature: field.name().clone(),
         kind: None,
         declared: true,
         seen: false,
+        is_raw: false,
     };
     if spec.shape().is_err() && matches!(field.data_type(), DataType::List(_) | DataType::LargeList(_)) {
         spec.section = Section::FeatureLists;
     }
     Ok(spec)
-}
-
-fn declare(spec: ColumnSpec, field: &Field) -> ColumnSpec {
-    ColumnSpec { field: Arc::new(field.clone().with_nullable(true)), declared: true, ..spec }
 }
 
 fn check_kinds(spec: &ColumnSpec, stats: Option<&FeatureStats>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! `tf.train.Example` and `SequenceExample`, decoded straight into Arrow columns.
+//! `tf.train.Example` and `SequenceExample`, decoded straight into Arrow columns and encoded from them.
 //!
 //! Protobuf has many ways to spell one message, and nearly every writer picks the same one. The
 //! [`Survey`] (what features are there?) and the [`Decoder`] (their values) read only that
@@ -7,14 +7,17 @@
 mod canonical;
 mod cells;
 mod column;
+mod decimals;
 mod decoder;
 mod describe;
+mod encode;
 mod infer;
 mod keys;
 mod labels;
 mod normalize;
 mod numbers;
 mod spec;
+mod stored;
 mod survey;
 mod values;
 mod views;
@@ -25,9 +28,12 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use decoder::{Decoder, Selection};
 pub(crate) use describe::describe_features;
+pub(crate) use encode::{EncodeOptions, RecordEncoder};
+pub use encode::{FeatureSpec, Float64};
 pub use infer::{ExtraColumns, Lists, RecordType, Strings};
 pub(crate) use infer::{SchemaOptions, agree};
 pub(crate) use spec::RecordLayout;
+pub(crate) use stored::StoredSchema;
 pub(crate) use survey::Survey;
 pub(crate) use views::Backing;
 

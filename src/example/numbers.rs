@@ -27,7 +27,11 @@ pub(super) fn converter(target: &DataType) -> Option<Box<dyn Convert>> {
         DataType::Int8 => of::<Int8Type>(target, None),
         DataType::Int16 => of::<Int16Type>(target, None),
         DataType::Int32 | DataType::Date32 => of::<Int32Type>(target, None),
-        DataType::Int64 | DataType::Timestamp(..) | DataType::Duration(_) => of::<Int64Type>(target, None),
+        DataType::Time32(TimeUnit::Second) => of::<Int32Type>(target, day(1)),
+        DataType::Time32(TimeUnit::Millisecond) => of::<Int32Type>(target, day(1_000)),
+        DataType::Int64 | DataType::Date64 | DataType::Timestamp(..) | DataType::Duration(_) => {
+            of::<Int64Type>(target, None)
+        }
         DataType::Time64(TimeUnit::Microsecond) => of::<Int64Type>(target, day(1_000_000)),
         DataType::Time64(TimeUnit::Nanosecond) => of::<Int64Type>(target, day(1_000_000_000)),
         DataType::UInt8 => of::<UInt8Type>(target, None),

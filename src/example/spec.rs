@@ -22,12 +22,15 @@ pub(crate) struct RecordLayout {
     /// The sample was every record.
     pub is_complete: bool,
     pub has_records: bool,
+    /// The columns that users get.
+    pub fields: Vec<FieldRef>,
+    /// The features that they are made of, in order: several for a Struct.
     pub columns: Vec<ColumnSpec>,
 }
 
 impl RecordLayout {
     pub fn schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()))
+        Arc::new(Schema::new(self.fields.clone()))
     }
 
     /// A mistyped name would give a column of nulls. `schema` is how rare features are asked for, so
@@ -54,6 +57,8 @@ pub(crate) struct ColumnSpec {
     pub declared: bool,
     /// The sample has the feature, so `section` is no guess.
     pub seen: bool,
+    /// It was written as raw little-endian values, even if it is a single one.
+    pub is_raw: bool,
 }
 
 /// A column's type, taken apart.
@@ -65,6 +70,7 @@ pub(super) struct Shape {
     /// The Lists and Arrays around the leaf, outermost first, without the one for steps.
     pub wrappers: Vec<DataType>,
     pub leaf: FieldRef,
+    is_raw: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,7 +117,7 @@ impl ColumnSpec {
             Some(Count::MultipleOf(_)) => Count::MultipleOf(unit),
             _ => Count::Exactly(unit),
         };
-        let shape = Shape { steps, values, wrappers, leaf };
+        let shape = Shape { steps, values, wrappers, leaf, is_raw: self.is_raw };
         if super::values::Values::new(&shape.leaf, None).is_none() {
             return Err(refuse("features do not convert to that type"));
         }
@@ -179,7 +185,7 @@ impl Shape {
             .skip(1)
             .map(|array| if let DataType::FixedSizeList(_, len) = array { *len as usize } else { 1 });
         let is_number = self.leaf.data_type().is_primitive() || *self.leaf.data_type() == DataType::Boolean;
-        is_number.then(|| inner.product::<usize>() * self.value_bytes())
+        (is_number && !self.leaf.data_type().is_decimal()).then(|| inner.product::<usize>() * self.value_bytes())
     }
 
     fn takes(&self, kind: Kind) -> bool {
@@ -188,7 +194,8 @@ impl Shape {
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => true,
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView => kind == Kind::Bytes,
             DataType::Dictionary(..) => kind != Kind::Float,
-            _ => kind != Kind::Bytes || !self.wrappers.is_empty(),
+            leaf if leaf.is_decimal() => kind != Kind::Float,
+            _ => kind != Kind::Bytes || !self.wrappers.is_empty() || self.is_raw,
         }
     }
 

@@ -9,8 +9,8 @@ use arrow_schema::{DataType, Field};
 use super::Kind;
 use super::canonical::{List, take_item};
 use super::labels::Labels;
-use super::numbers;
 use super::views::{Backing, Views};
+use super::{decimals, numbers};
 use crate::error::Result;
 use crate::wire::extend_varints;
 
@@ -66,7 +66,9 @@ impl Values {
             (DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View, _) => Self::Bytes(Views::new(true)),
             (DataType::Binary | DataType::LargeBinary | DataType::BinaryView, _) => Self::Bytes(Views::new(false)),
             (DataType::Dictionary(..), _) => Self::Converted(Box::new(Labels::new(leaf)?), Vec::new()),
-            (other, _) => Self::Converted(numbers::converter(other)?, Vec::new()),
+            (other, _) => {
+                Self::Converted(numbers::converter(other).or_else(|| decimals::converter(other))?, Vec::new())
+            }
         })
     }
 

@@ -52,7 +52,11 @@ pub(super) fn layout(planning: &Planning, fields_of: impl Fn(&Input) -> Result<F
             }
         }
     }
-    let schema = Schema::new(fields.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
+    let schema = Schema::new(fields.into_iter().map(|(field, _)| field.with_nullable(true)).collect::<Vec<_>>());
+    let mut names = HashSet::new();
+    if let Some(field) = schema.fields().iter().find(|field| !names.insert(field.name())) {
+        return Err(Error::schema(format!("there are two columns named {:?}", field.name())).in_file(first.name()));
+    }
     let details = Details { first_file: Arc::clone(first.name()), widened, is_narrowed: planning.columns.is_some() };
     Layout::new(Arc::new(schema), false, &details)
 }
@@ -105,13 +109,20 @@ impl Agreement {
         }
     }
 
+    /// The positions among a file's `fields` of the agreed columns in `projection`, if their types agree.
+    pub fn choose(&self, fields: &[&Field], projection: &[usize]) -> Result<Vec<usize>> {
+        let positions = self.locate(fields.iter().map(|field| field.name()))?;
+        projection.iter().map(|&column| self.check(fields[positions[column]]).map(|()| positions[column])).collect()
+    }
+
     pub fn check(&self, found: &Field) -> Result<()> {
         let Some(wanted) = self.positions.get(found.name()).map(|&column| self.schema.field(column)) else {
             return Ok(());
         };
         let is_flexible = self.widened.contains(found.name()) || found.data_type().is_null();
-        let is_same = wanted.data_type() == found.data_type()
-            && wanted.extension_type_metadata() == found.extension_type_metadata();
+        // Kinds of string or list are one type, but Enums and tensors must match in what their metadata says.
+        let is_same =
+            dtype::name(wanted.data_type()) == dtype::name(found.data_type()) && meaning(wanted) == meaning(found);
         match is_same
             || (is_flexible && widen(wanted.data_type(), found.data_type()).as_ref() == Some(wanted.data_type()))
         {
@@ -121,10 +132,18 @@ impl Agreement {
     }
 }
 
-fn disagree(wanted: &Field, found: &Field, first_file: &str) -> Error {
-    let describe = |field: &Field| {
-        format!("{}{}", dtype::name(field.data_type()), field.extension_type_metadata().unwrap_or_default())
+fn meaning(field: &Field) -> String {
+    let labels = dtype::enum_labels(field).map(|labels| format!("{labels:?}")).unwrap_or_default();
+    let inner: String = match (field.data_type(), dtype::list_item(field.data_type())) {
+        (DataType::Struct(fields), _) => fields.iter().map(|field| meaning(field)).collect(),
+        (DataType::Dictionary(_, values), _) if !values.is_string() => dtype::name(values),
+        (_, item) => item.map(|item| meaning(item)).unwrap_or_default(),
     };
+    format!("{labels}{}{inner}", field.extension_type_metadata().unwrap_or_default())
+}
+
+fn disagree(wanted: &Field, found: &Field, first_file: &str) -> Error {
+    let describe = |field: &Field| format!("{}{:.200}", dtype::name(field.data_type()), meaning(field));
     Error::schema(format!(
         "column {:?} is {} here, but {} in {first_file}",
         found.name(),

@@ -1,12 +1,27 @@
-//! What a file format does for scans and conversions, and the list of formats.
+//! The registry of file formats, which is open to formats of your own.
+//!
+//! ```
+//! use shardframe::format;
+//!
+//! assert_eq!(format::find("npy")?.extensions, ["npy"]);
+//! assert_eq!(format::detect(b"\x93NUMPY\x01\x00")?.name, "npy");
+//! assert!(format::find("hdf5").unwrap_err().to_string().contains("tfrecord"));
+//! # Ok::<(), shardframe::Error>(())
+//! ```
+//!
+//! A [`Handler`] adds a format. `examples/custom_format.rs` has a whole one.
 
 mod agreement;
 mod array_report;
+mod handler;
+mod ipc;
 mod npy;
 mod npz;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod pickle;
 mod registry;
+mod sequential;
 mod tfrecord;
 
 use std::sync::Arc;
@@ -25,42 +40,51 @@ use crate::report::Report;
 use crate::sink::{WriteSummary, Writing};
 use crate::source::Input;
 
-pub(crate) use registry::{by_extension, by_name, detect, strip_extensions};
+pub use handler::{Handler, InputFile, OutputFile};
+pub use registry::{FormatInfo, detect, find, list, register};
+pub(crate) use registry::{by_extension, by_name, of_inputs, strip_extensions};
 
+/// What a file format does for scans and conversions.
 pub(crate) trait Format: Send + Sync {
     fn name(&self) -> &str;
 
     /// Without dots. Outputs get the first.
-    fn extensions(&self) -> &[&str];
+    fn extensions(&self) -> Vec<String>;
 
     /// Whether a file that starts with `head` is of this format.
     fn sniff(&self, head: &[u8]) -> bool;
 
     /// Agrees on one schema for all inputs.
-    fn layout(&self, _: &Planning) -> Result<Layout> {
-        Err(cannot("read", self.name()))
-    }
+    fn layout(&self, planning: &Planning) -> Result<Layout>;
 
-    fn reader(&self, _: &Reading) -> Result<PartReader> {
-        Err(cannot("read", self.name()))
-    }
+    fn reader(&self, reading: &Reading) -> Result<PartReader>;
 
-    fn inspect(&self, _: &Planning) -> Result<Report> {
-        Err(cannot("read", self.name()))
+    fn inspect(&self, planning: &Planning) -> Result<Report> {
+        let layout = self.layout(planning)?;
+        let projection: Vec<_> = (0..layout.schema.fields().len()).collect();
+        let (options, context) = (planning.options, planning.context);
+        let reading = Reading {
+            layout: &layout,
+            options,
+            projection: &projection,
+            n_rows: None,
+            size: BatchSize::default(),
+            context,
+        };
+        sequential::report(self.name(), planning, &layout.schema, self.reader(&reading)?)
     }
 
     /// Refuses a schema that the format cannot hold before it creates a file.
-    fn write(&self, _: Writing) -> Result<WriteSummary> {
-        Err(cannot("written", self.name()))
+    fn write(&self, writing: Writing) -> Result<WriteSummary>;
+
+    /// May change the options of a conversion within this format, so that nothing is decoded.
+    fn prepare_copy(&self, _: &[Input], _read: &mut Options, _write: &mut Options, _: &Context) -> Result<()> {
+        Ok(())
     }
 
     fn append(&self, _: Writing) -> Result<WriteSummary> {
         Err(Error::invalid(format!("{} files cannot be appended to", self.name())).with_hint("remove `append`"))
     }
-}
-
-fn cannot(done: &str, format: &str) -> Error {
-    Error::unsupported(format!("{format} files cannot be {done}"))
 }
 
 /// What a format is told when a scan is planned.

@@ -20,7 +20,7 @@ use crate::npy::{ReadOptions, WriterBuilder};
 use crate::parallel::task;
 use crate::report::Report;
 use crate::show::show_cell;
-use crate::sink::{Serial, Staging, WriteSummary, Writing};
+use crate::sink::{Serial, WriteSummary, Writing, write_whole};
 use crate::source::{Input, Opened, Pass};
 
 pub(super) struct Npy;
@@ -49,8 +49,8 @@ impl Format for Npy {
         "npy"
     }
 
-    fn extensions(&self) -> &[&str] {
-        &["npy"]
+    fn extensions(&self) -> Vec<String> {
+        ["npy"].map(String::from).into()
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
@@ -74,10 +74,7 @@ impl Format for Npy {
             (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
         Ok(Box::new(move |input| {
             let mut file = open(input, &options, Pass::Last, &context)?;
-            let positions = agreement.locate(file.fields.iter().map(|field| field.name()))?;
-            let chosen: Vec<_> = projection.iter().map(|&column| positions[column]).collect();
-            chosen.iter().try_for_each(|&position| agreement.check(&file.fields[position]))?;
-            file.project(&chosen);
+            file.project(&agreement.choose(&file.fields.iter().collect::<Vec<_>>(), &projection)?);
             Ok(Box::new(file.into_work(schema.clone(), size, n_rows).map(task)))
         }))
     }
@@ -98,11 +95,11 @@ impl Format for Npy {
         };
         let schema = writing.schema.clone();
         builder.clone().build(io::empty(), schema.clone())?;
-        writing.run(Serial { begin: Box::new(move |file| builder.clone().build(file, schema.clone())) })
+        writing.run(Serial::of(move |file| builder.clone().build(file, schema.clone())))
     }
 
     fn append(&self, writing: Writing) -> Result<WriteSummary> {
-        let [path] = &writing.targets.paths[..] else {
+        let Some(path) = writing.targets.only_path() else {
             return Err(Error::invalid("rows can be appended only to one file").with_hint("remove `append`"));
         };
         let name = |error: Error| error.in_file(path.display());
@@ -152,13 +149,7 @@ fn append(path: &Path, writing: Writing) -> Result<WriteSummary> {
         on_progress();
     }
     let rows = appender.rows as u64;
-    appender.finish(|content| {
-        let mut staging = Staging::default();
-        let mut file = staging.create(path)?;
-        io::copy(content, &mut file)?;
-        file.sync_all()?;
-        staging.commit()
-    })?;
+    appender.finish(|content| write_whole(path, content).map(drop))?;
     Ok(WriteSummary { files: vec![path.into()], rows, bytes: path.metadata()?.len() })
 }
 

@@ -17,7 +17,7 @@ use crate::npz::{Archive, ReadOptions, WriterBuilder};
 use crate::report::Report;
 use crate::show::show_cell;
 use crate::sink::{Serial, WriteSummary, Writing};
-use crate::source::{Input, Opened, Pass, RandomAccess, read_up_to};
+use crate::source::{Input, Pass};
 
 pub(super) struct Npz;
 
@@ -26,12 +26,7 @@ const READING: &str = "reading npz";
 const SAMPLE_BYTES: usize = 16 << 20;
 
 fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<Archive> {
-    let file = match open_bytes(input, options.arrays, pass, context)? {
-        Opened::Random(file) => file,
-        // The directory is at the end.
-        Opened::Stream(mut stream) => RandomAccess::memory(read_up_to(&mut stream, usize::MAX)?.into()),
-    };
-    Archive::from_file(file, &context.limits)
+    Archive::from_file(open_bytes(input, options.arrays, pass, context)?.into_random()?, &context.limits)
 }
 
 impl Format for Npz {
@@ -39,8 +34,8 @@ impl Format for Npz {
         "npz"
     }
 
-    fn extensions(&self) -> &[&str] {
-        &["npz"]
+    fn extensions(&self) -> Vec<String> {
+        ["npz"].map(String::from).into()
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
@@ -85,7 +80,7 @@ impl Format for Npz {
         };
         let schema = writing.schema.clone();
         builder.clone().build(io::sink(), schema.clone())?;
-        writing.run(Serial { begin: Box::new(move |file| builder.clone().build(file, schema.clone())) })
+        writing.run(Serial::of(move |file| builder.clone().build(file, schema.clone())))
     }
 }
 

@@ -1,23 +1,74 @@
 //! Parquet behind the format trait.
 
-use super::Format;
+use std::sync::Arc;
+
+use super::agreement::{self, Agreement};
+use super::sequential::NoOptions;
+use super::{Format, Layout, PartReader, Planning, Reading};
+use crate::context::Context;
 use crate::error::Result;
+use crate::parallel::{Task, guarded, task};
 use crate::parquet::encoder::RowGroups;
+use crate::parquet::file::ParquetFile;
 use crate::sink::{WriteSummary, Writing};
+use crate::source::{Input, Pass};
+use crate::unify;
 
 pub(super) struct Parquet;
+
+fn open(input: &Input, pass: Pass, context: &Context) -> Result<ParquetFile> {
+    guarded(|| ParquetFile::open(input.open(pass, context)?.into_random()?))
+}
 
 impl Format for Parquet {
     fn name(&self) -> &str {
         "parquet"
     }
 
-    fn extensions(&self) -> &[&str] {
-        &["parquet", "pq"]
+    fn extensions(&self) -> Vec<String> {
+        ["parquet", "pq"].map(String::from).into()
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
         head.starts_with(b"PAR1")
+    }
+
+    fn layout(&self, planning: &Planning) -> Result<Layout> {
+        planning.options.parse::<NoOptions>("reading Parquet")?;
+        agreement::layout(planning, |input| {
+            let file = open(input, Pass::Peek, planning.context)?;
+            Ok(file.schema().fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), false)).collect())
+        })
+    }
+
+    fn reader(&self, reading: &Reading) -> Result<PartReader> {
+        let agreement = Agreement::new(reading.layout)?;
+        let schema = Arc::new(agreement.schema.project(reading.projection)?);
+        let (projection, size, n_rows, context) =
+            (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
+        Ok(Box::new(move |input| {
+            let (file, schema) = (open(input, Pass::Last, &context)?, schema.clone());
+            let mut chosen =
+                agreement.choose(&file.schema().fields().iter().map(AsRef::as_ref).collect::<Vec<_>>(), &projection)?;
+            let wanted = chosen.clone();
+            chosen.sort_unstable();
+            let order: Arc<[usize]> =
+                wanted.iter().map(|position| chosen.partition_point(|other| other < position)).collect();
+            Ok(Box::new((0..file.row_groups()).map(move |group| -> Task<_> {
+                let (schema, order) = (schema.clone(), Arc::clone(&order));
+                match file.read(group, &chosen, size.block_bytes(), n_rows) {
+                    Ok(batches) => Box::new(batches.map(move |batch| {
+                        let batch = batch?;
+                        unify::batch(
+                            schema.clone(),
+                            order.iter().map(|&column| batch.column(column).clone()).collect(),
+                            batch.num_rows(),
+                        )
+                    })),
+                    Err(error) => task(|| Err(error)),
+                }
+            })))
+        }))
     }
 
     fn write(&self, writing: Writing) -> Result<WriteSummary> {

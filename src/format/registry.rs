@@ -1,24 +1,98 @@
 //! Finds a format by name, by extension or by content.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
 
 use super::Format;
-use crate::context::Context;
+use super::handler::{Custom, Handler};
+use crate::context::{Context, lock};
 use crate::error::{Error, Place, Result};
-use crate::source::{Input, describe};
+use crate::source::{Compression, Input, describe};
 
-const COMPRESSED_EXTENSIONS: [&str; 9] = ["gz", "gzip", "z", "zz", "zlib", "deflate", "zst", "zstd", "bz2"];
+static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
 
-/// TFRecord is first: its checksum is the surest test, and its files can start with any magic.
-fn all() -> Vec<Arc<dyn Format>> {
+/// A format in the registry.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FormatInfo {
+    /// What `with_format` takes.
+    pub name: String,
+    /// Without dots. Outputs get the first.
+    pub extensions: Vec<String>,
+}
+
+impl FormatInfo {
+    pub(crate) fn of(format: &dyn Format) -> Self {
+        Self { name: format.name().into(), extensions: format.extensions() }
+    }
+}
+
+/// All formats, in the order in which content is tested against them.
+pub fn list() -> Vec<FormatInfo> {
+    all().iter().map(|format| FormatInfo::of(&**format)).collect()
+}
+
+/// The format of this name. The error for an unknown one lists the known ones.
+pub fn find(name: &str) -> Result<FormatInfo> {
+    Ok(FormatInfo::of(&*by_name(name)?))
+}
+
+/// The format of a file that starts with `head`, for which 512 bytes are enough.
+pub fn detect(head: &[u8]) -> Result<FormatInfo> {
+    Ok(FormatInfo::of(&*by_content(head).ok_or_else(|| undetected(head))?))
+}
+
+/// Adds a format for the rest of the process. It replaces one of its name, unless that is built in.
+pub fn register(handler: impl Handler) -> Result<()> {
+    let format: Arc<dyn Format> = Arc::new(Custom::new(handler));
+    if format.name().is_empty() || built_in().iter().any(|known| known.name() == format.name()) {
+        return Err(Error::invalid(format!("the name {:?} is empty, or that of a built-in format", format.name())));
+    }
+    let replaced: Vec<_> = {
+        let mut registered = lock(&REGISTERED);
+        let replaced = registered.extract_if(.., |known| known.name() == format.name()).collect();
+        registered.push(format);
+        replaced
+    };
+    // Dropping a handler runs its owner's code, which must not find the registry locked.
+    drop(replaced);
+    Ok(())
+}
+
+fn built_in() -> Vec<Arc<dyn Format>> {
     vec![
         Arc::new(super::tfrecord::TfRecord),
         Arc::new(super::npy::Npy),
         Arc::new(super::npz::Npz),
         #[cfg(feature = "parquet")]
         Arc::new(super::parquet::Parquet),
+        Arc::new(super::ipc::Ipc),
+        Arc::new(super::pickle::Pickle),
     ]
+}
+
+/// TFRecord is first: its checksum is the surest test, and its files can start with any magic. Users'
+/// formats are next, as they may be special kinds of zip or pickle.
+fn all() -> Vec<Arc<dyn Format>> {
+    let mut all = built_in();
+    all.splice(1..1, lock(&REGISTERED).iter().cloned());
+    all
+}
+
+fn by_content(head: &[u8]) -> Option<Arc<dyn Format>> {
+    all().into_iter().find(|format| format.sniff(head))
+}
+
+fn undetected(head: &[u8]) -> Error {
+    Error::corrupt(match describe(head) {
+        Some(kind) => format!("not in a format that can be read: it looks like {kind}"),
+        None => format!(
+            "damaged, or not in a format that can be read: it starts with \"{}\"",
+            head[..head.len().min(16)].escape_ascii()
+        ),
+    })
 }
 
 pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
@@ -28,17 +102,19 @@ pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
     })
 }
 
+/// Only TFRecord is compressed as a whole, so only its extension may have a codec's after it.
 pub(crate) fn by_extension(path: &Path) -> Option<Arc<dyn Format>> {
-    let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-    all().into_iter().find(|format| format.extensions().contains(&extension.as_str()))
+    let last = |path: &Path| {
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+        all().into_iter().find(|format| format.extensions().contains(&extension))
+    };
+    let compressed = || Compression::from_extension(path).and_then(|_| last(&path.with_extension("")));
+    last(path).or_else(|| compressed().filter(|format| format.name() == "tfrecord"))
 }
 
 /// Takes a compression extension off the end of `path`, and then a format's.
 pub(crate) fn strip_extensions(path: &Path) -> std::path::PathBuf {
-    let is_compressed = path
-        .extension()
-        .is_some_and(|found| COMPRESSED_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)));
-    let path = if is_compressed { path.with_extension("") } else { path.to_owned() };
+    let path = if Compression::from_extension(path).is_some() { path.with_extension("") } else { path.to_owned() };
     if by_extension(&path).is_some() { path.with_extension("") } else { path }
 }
 
@@ -46,24 +122,17 @@ pub(crate) fn strip_extensions(path: &Path) -> std::path::PathBuf {
 ///
 /// `has_options` says that options for reading were given, which may be what makes an odd TFRecord
 /// file readable.
-pub(crate) fn detect(inputs: &[Input], has_options: bool, context: &Context) -> Result<Arc<dyn Format>> {
+pub(crate) fn of_inputs(inputs: &[Input], has_options: bool, context: &Context) -> Result<Arc<dyn Format>> {
     for input in inputs {
         let head = input.head(context).map_err(|error| error.in_file(input.name()))?;
         if head.is_empty() {
             continue;
         }
-        if let Some(format) = all().into_iter().find(|format| format.sniff(&head)) {
-            return Ok(format);
+        match by_content(&head) {
+            Some(format) => return Ok(format),
+            None if has_options && describe(&head).is_none() => break,
+            None => return Err(undetected(&head).at(Place::start()).in_file(input.name())),
         }
-        let message = match describe(&head) {
-            Some(kind) => format!("not in a format that can be read: it looks like {kind}"),
-            None if has_options => break,
-            None => format!(
-                "damaged, or not in a format that can be read: it starts with \"{}\"",
-                head[..head.len().min(16)].escape_ascii()
-            ),
-        };
-        return Err(Error::corrupt(message).at(Place::start()).in_file(input.name()));
     }
     // Only TFRecord has valid files with no bytes, and an empty `.npy` must not pass for one.
     let named = inputs.iter().filter(|input| input.size() == Some(0)).find_map(|input| by_extension(input.path()?));

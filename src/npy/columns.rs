@@ -10,7 +10,7 @@ use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::Field;
 use arrow_select::take::take;
 
-use super::decode::{Decoder, Misfit, nest, split};
+use super::decode::{Decoder, nest, split};
 use super::dtype::{Class, Form, Member, decoded_size};
 use super::options::{ArrayOptions, ReadOptions, Split};
 use super::{Header, Order};
@@ -18,6 +18,7 @@ use crate::context::Context;
 use crate::dtype::{EXTENSION_METADATA, EXTENSION_NAME, TENSOR, item};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::misfit::Misfit;
 
 #[derive(Clone)]
 pub(crate) struct Columns {

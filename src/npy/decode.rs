@@ -10,36 +10,7 @@ use arrow_schema::{ArrowError, DataType, Field};
 use super::dtype::{Class, Dtype, Form, Member};
 use super::rearrange::{gather, swap_bytes};
 use crate::dtype::item;
-use crate::error::Error;
-
-/// A value that cannot cross between NumPy and Arrow, with its position in the run.
-pub(crate) struct Misfit {
-    pub index: usize,
-    pub reason: String,
-    pub hint: Option<&'static str>,
-}
-
-impl Misfit {
-    pub fn new(index: usize, reason: impl Into<String>) -> Self {
-        Self { index, reason: reason.into(), hint: None }
-    }
-
-    /// The same, counted in groups of `size` values.
-    pub fn per(self, size: usize) -> Self {
-        Self { index: self.index / size.max(1), ..self }
-    }
-
-    pub fn in_column(self, name: &str, first_row: usize) -> Error {
-        let error = Error::schema(format!("column {name:?}, row {}: {}", first_row + self.index, self.reason));
-        self.hint.into_iter().fold(error, Error::with_hint)
-    }
-}
-
-impl From<ArrowError> for Misfit {
-    fn from(error: ArrowError) -> Self {
-        Self::new(0, error.to_string())
-    }
-}
+use crate::misfit::Misfit;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Decoder {

@@ -9,12 +9,12 @@ use arrow_schema::DataType;
 use arrow_select::{nullif::nullif, take::take, zip::zip};
 
 use super::Dtype;
-use super::decode::Misfit;
 use super::dtype::{Class, Form};
 use super::rearrange::{scatter, swap_bytes};
 use super::time::NOT_A_TIME;
 use crate::dtype;
 use crate::error::Result;
+use crate::misfit::Misfit;
 
 /// Leaves one kind each of text, bytes and list, and no dictionaries.
 pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef> {

@@ -24,6 +24,9 @@ pub(crate) enum Rest<R> {
     Stream(R),
 }
 
+/// The rows of an array, and what follows it unless they have taken the stream.
+type OpenArray<R> = (Rows<R>, Option<Rest<R>>);
+
 impl<R: Read> Read for Rest<R> {
     fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
         match self {
@@ -34,9 +37,8 @@ impl<R: Read> Read for Rest<R> {
 }
 
 impl<R: Read> Rest<R> {
-    /// Opens the data of the array whose header was just read. What follows it comes back too, unless
-    /// the rows have taken the stream.
-    pub fn open(self, columns: Columns, context: &Context) -> Result<(Rows<R>, Option<Self>)> {
+    /// Opens the data of the array whose header was just read.
+    pub fn open(self, columns: Columns, context: &Context) -> Result<OpenArray<R>> {
         let header = &columns.header;
         if header.dtype().has_objects() {
             let bytes = match self {
@@ -72,7 +74,7 @@ impl<R: Read> Rest<R> {
 /// The arrays of one file that agree in type.
 pub(crate) struct NpyFile<R> {
     /// `None` at the end.
-    current: Option<(Rows<R>, Option<Rest<R>>)>,
+    current: Option<OpenArray<R>>,
     /// All those of the first array.
     pub columns: Arc<Columns>,
     pub fields: Vec<Field>,
@@ -121,7 +123,7 @@ impl<R: Read> NpyFile<R> {
         Ok(None)
     }
 
-    fn next_array(&self, mut rest: Rest<R>) -> Result<Option<(Rows<R>, Option<Rest<R>>)>> {
+    fn next_array(&self, mut rest: Rest<R>) -> Result<Option<OpenArray<R>>> {
         let leave = |what: String| {
             self.context
                 .warn(format!("{}: the array is followed by {what}, and the rest of the file was not read", self.name));

@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef, Date32Array, Int64Array, make_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
 
-use super::decode::Misfit;
+use crate::misfit::Misfit;
 
 pub(crate) const NOT_A_TIME: i64 = i64::MIN;
 

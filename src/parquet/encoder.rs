@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, IntervalUnit, Schema, SchemaRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, GzipLevel, ZstdLevel};
@@ -16,7 +16,7 @@ use super::{Codec, WriteOptions, write_error};
 use crate::dtype;
 use crate::error::{Error, Result};
 use crate::parallel::Weigh;
-use crate::sink::{Encoder, Piece, PieceSize};
+use crate::sink::{Encoder, FileFeed, Piece, PieceSize};
 
 /// Bounds the rows of a page by their size in memory. The writer counts encoded bytes, and would
 /// hold eight million values of a mask for one page.
@@ -51,12 +51,16 @@ impl RowGroups {
             &mut properties,
         );
         let properties = Arc::new(properties);
+        // The converter panics on some types, and the writers refuse others only at the first row.
+        for field in schema.fields() {
+            check_type(field.data_type()).map_err(|error| error.about(format!("column {:?}", field.name())))?;
+        }
         let parquet_schema = ArrowSchemaConverter::new().convert(schema).map_err(write_error)?.root_schema_ptr();
         Ok(Self {
             schema: schema.clone(),
             parquet_schema,
             properties,
-            size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes },
+            size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes, row_overhead: 0 },
         })
     }
 
@@ -84,7 +88,6 @@ impl RowGroups {
 
 impl Encoder for RowGroups {
     type Encoded = RowGroup;
-    type Writer = SerializedFileWriter<File>;
 
     fn piece_size(&self) -> PieceSize {
         self.size
@@ -94,18 +97,27 @@ impl Encoder for RowGroups {
         self.encode_columns(piece).map_err(write_error)
     }
 
-    fn begin(&self, file: File) -> Result<Self::Writer> {
-        SerializedFileWriter::new(file, self.parquet_schema.clone(), self.properties.clone()).map_err(write_error)
-    }
-
-    fn append(&self, writer: &mut Self::Writer, RowGroup(chunks): RowGroup) -> Result<()> {
-        let mut group = writer.next_row_group().map_err(write_error)?;
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(write_error)?;
-        group.close().map(drop).map_err(write_error)
-    }
-
-    fn finish(&self, writer: Self::Writer) -> Result<()> {
+    fn write(&self, file: File, groups: FileFeed<Self>) -> Result<()> {
+        let mut writer = SerializedFileWriter::new(file, self.parquet_schema.clone(), self.properties.clone())
+            .map_err(write_error)?;
+        for chunks in groups {
+            let (RowGroup(chunks), mut group) = (chunks?, writer.next_row_group().map_err(write_error)?);
+            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(write_error)?;
+            group.close().map_err(write_error)?;
+        }
         writer.close().map(drop).map_err(write_error)
+    }
+}
+
+fn check_type(data_type: &DataType) -> Result<()> {
+    use DataType::*;
+    match data_type {
+        Struct(fields) if !fields.is_empty() => fields.iter().try_for_each(|field| check_type(field.data_type())),
+        List(item) | LargeList(item) | FixedSizeList(item, 1..) | Map(item, _) => check_type(item.data_type()),
+        Struct(_) | FixedSizeList(..) | FixedSizeBinary(0) | Union(..) | Interval(IntervalUnit::MonthDayNano) => {
+            Err(Error::schema(format!("Parquet cannot hold {}", dtype::name(data_type))))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -13,6 +13,7 @@
 //! ```
 
 pub(crate) mod encoder;
+pub(crate) mod file;
 
 use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};

@@ -5,6 +5,7 @@ mod classes;
 mod columns;
 mod machine;
 mod objects;
+pub(crate) mod table;
 
 use arrow_array::ArrayRef;
 

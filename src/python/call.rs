@@ -96,6 +96,9 @@ pub(super) fn to_python(py: Python, error: Error) -> PyErr {
         ErrorKind::Interrupted => return PyKeyboardInterrupt::new_err(()),
         ErrorKind::Io => {
             let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+            if let Some(raised) = cause.and_then(|cause| cause.get_ref()?.downcast_ref::<PyErr>()) {
+                return raised.clone_ref(py);
+            }
             // With a number, Python picks the subclass, such as PermissionError.
             return match cause.and_then(std::io::Error::raw_os_error).filter(|_| cfg!(unix)) {
                 Some(number) => PyOSError::new_err((number, message)),

@@ -2,6 +2,7 @@
 
 mod call;
 mod capsules;
+mod handler;
 mod scan;
 mod write;
 
@@ -14,6 +15,7 @@ use crate::context::Context;
 use crate::convert::Convert;
 use crate::error::Error;
 use crate::write::Sink;
+use crate::{format, tfrecord};
 use call::{Call, parse_options};
 use capsules::Table;
 use scan::{Sources, make_scan};
@@ -30,12 +32,41 @@ fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
 }
 
 #[pyfunction]
-fn inspect(py: Python, sources: Sources, options: &str) -> PyResult<String> {
+fn inspect(py: Python, sources: Sources, options: &str, save_schema: Option<PathBuf>) -> PyResult<String> {
     let call = Call::new(py)?;
     call.run(py, || {
         let report = make_scan(sources, options, call.context())?.inspect()?;
-        serde_json::to_string(&report).map_err(|error| Error::unsupported(error.to_string()))
+        save_schema.iter().try_for_each(|path| report.save_schema(path))?;
+        to_json(&report)
     })
+}
+
+#[pyfunction]
+fn feature_spec(py: Python, schema: &str, options: &str) -> PyResult<String> {
+    Call::new(py)?.run(py, || {
+        let schema = serde_json::from_str(schema).map_err(|error| Error::invalid(error.to_string()))?;
+        to_json(&tfrecord::feature_spec(&schema, &parse_options(options)?.parse("writing TFRecord")?)?)
+    })
+}
+
+#[pyfunction]
+fn formats(py: Python) -> PyResult<String> {
+    Call::new(py)?.run(py, || to_json(&format::list()))
+}
+
+#[pyfunction]
+fn find_format(py: Python, name: &str) -> PyResult<String> {
+    Call::new(py)?.run(py, || to_json(&format::find(name)?))
+}
+
+#[pyfunction]
+fn detect_format(py: Python, sources: Sources) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || to_json(&make_scan(sources, "{}", call.context())?.format()?))
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<String, Error> {
+    serde_json::to_string(value).map_err(|error| Error::unsupported(error.to_string()))
 }
 
 #[pyfunction]
@@ -57,11 +88,13 @@ mod native {
     #[pymodule_export]
     use super::capsules::{Table, schema_to_json};
     #[pymodule_export]
+    use super::handler::{NativeFile, OutgoingBatches, register_format};
+    #[pymodule_export]
     use super::scan::{Batches, Plan, load_plan};
     #[pymodule_export]
-    use super::write::write;
+    use super::write::{output_format, write, write_bytes};
     #[pymodule_export]
-    use super::{collect, convert, inspect, main};
+    use super::{collect, convert, detect_format, feature_spec, find_format, formats, inspect, main};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

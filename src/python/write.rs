@@ -19,7 +19,7 @@ use super::call::{Call, parse_options, to_python};
 use super::capsules::import_stream;
 use crate::context::{Context, INTERRUPT_POLL, lock};
 use crate::error::{Error, ErrorKind};
-use crate::sink::WriteSummary;
+use crate::sink::{Targets, WriteSummary, write_whole};
 use crate::write::Sink;
 
 pub(super) type Summary = (Vec<OsString>, u64, u64);
@@ -107,4 +107,20 @@ fn serve(
             }
         }
     }
+}
+
+/// The name of the format that `dest` would get.
+#[pyfunction]
+pub(super) fn output_format(py: Python, dest: PathBuf) -> PyResult<String> {
+    Call::new(py)?.run(py, || Ok(Sink::new(dest).format()?.name().into()))
+}
+
+/// Replaces a file, which appears whole or not at all.
+#[pyfunction]
+pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8]) -> PyResult<(OsString, u64)> {
+    let dest = Sink::new(dest).dest;
+    Call::new(py)?.run(py, || {
+        Targets::given(vec![dest.clone()]).check(true, std::iter::empty())?;
+        Ok((dest.clone().into(), write_whole(&dest, content)?))
+    })
 }

@@ -59,6 +59,10 @@ impl Added {
             .chain(self.file_paths.iter().map(|name| (name, "choose another name in `include_file_paths`")))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.names().next().is_none()
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         self.names().any(|(added, _)| added == name)
     }

@@ -44,7 +44,7 @@ pub struct Scan {
     listing: ListingOptions,
     pub(crate) options: ScanOptions,
     pub(crate) rows: RowOptions,
-    format_options: Options,
+    pub(crate) format_options: Options,
     pub(crate) context: Context,
     /// Only the unsafe setter decides this, whatever a deserialized option says.
     memory_map: bool,
@@ -64,7 +64,7 @@ pub(crate) struct ScanOptions {
 /// The files of a scan, and their format.
 pub(crate) struct Found {
     pub listing: Listing,
-    format: Arc<dyn Format>,
+    pub format: Arc<dyn Format>,
 }
 
 impl Scan {
@@ -216,11 +216,21 @@ impl Scan {
         found.format.inspect(&self.planning(&found.listing.inputs, None, true))
     }
 
+    /// The format of the files: the one that was named, or the one that their content shows.
+    pub fn format(&self) -> Result<format::FormatInfo> {
+        Ok(format::FormatInfo::of(&*self.find()?.format))
+    }
+
+    /// Whether no column is left out or added.
+    pub(crate) fn gives_all_and_only_data(&self, found: &Found) -> Result<bool> {
+        Ok(self.rows.columns.is_none() && added::Added::new(&self.options, &found.listing)?.is_empty())
+    }
+
     pub(crate) fn find(&self) -> Result<Found> {
         let named = self.options.format.as_deref().map(format::by_name).transpose()?;
         let listing = Listing::new(&self.sources, &self.listing)?;
         let format = named
-            .map_or_else(|| format::detect(&listing.inputs, !self.format_options.is_empty(), &self.context), Ok)?;
+            .map_or_else(|| format::of_inputs(&listing.inputs, !self.format_options.is_empty(), &self.context), Ok)?;
         let holds_data = |input: &&Input| input.head(&self.context).is_ok_and(|head| format.sniff(&head));
         let skipped: Vec<_> = listing.skipped.iter().filter(holds_data).map(Input::name).collect();
         if !skipped.is_empty() {

@@ -1,6 +1,9 @@
 //! From batches to files that appear whole or not at all.
 
+mod compressor;
+mod feed;
 mod pieces;
+mod sharding;
 mod spool;
 mod staging;
 mod targets;
@@ -8,11 +11,13 @@ mod writing;
 
 use std::path::PathBuf;
 
+pub(crate) use compressor::Compressor;
+pub(crate) use feed::FileFeed;
 pub(crate) use pieces::{Numbered, Piece, PieceSize};
 pub(crate) use spool::{Spool, SpoolOptions};
-pub(crate) use staging::Staging;
-pub(crate) use targets::Targets;
-pub(crate) use writing::{Encoder, Serial, Writing};
+pub(crate) use staging::{Staging, write_whole};
+pub(crate) use targets::{Split, Targets};
+pub(crate) use writing::{Companion, Encoder, Progress, Serial, Writing};
 
 /// What a write or a conversion made.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -12,11 +12,15 @@ pub(crate) type Numbered = Box<dyn Iterator<Item = Result<(usize, RecordBatch)>>
 pub(crate) struct PieceSize {
     pub rows: usize,
     pub bytes: usize,
+    /// What encoding adds to each row, and counts toward `bytes`.
+    pub row_overhead: usize,
 }
 
 /// A run of rows within one file.
 pub(crate) struct Piece {
     pub file: usize,
+    /// Counted over all files.
+    pub first_row: usize,
     pub rows: usize,
     /// In memory; at least one for each row.
     pub bytes: usize,
@@ -26,13 +30,14 @@ pub(crate) struct Piece {
 pub(super) struct Pieces {
     source: Option<Numbered>,
     size: PieceSize,
+    rows_done: usize,
     /// What is left of the last batch, and the bytes in one of its rows.
     rest: Option<(usize, RecordBatch, usize)>,
 }
 
 impl Pieces {
     pub fn new(source: Numbered, size: PieceSize) -> Self {
-        Self { source: Some(source), size, rest: None }
+        Self { source: Some(source), size, rows_done: 0, rest: None }
     }
 
     fn next_batch(&mut self) -> Result<Option<(usize, RecordBatch, usize)>> {
@@ -40,7 +45,7 @@ impl Pieces {
             match self.source.as_mut().and_then(Iterator::next) {
                 Some(Ok((_, batch))) if batch.num_rows() == 0 => {}
                 Some(Ok((file, batch))) => {
-                    let row_bytes = logical_bytes(&batch).div_ceil(batch.num_rows()).max(1);
+                    let row_bytes = logical_bytes(&batch).div_ceil(batch.num_rows()).max(1) + self.size.row_overhead;
                     self.rest = Some((file, batch, row_bytes));
                 }
                 end => {
@@ -53,7 +58,7 @@ impl Pieces {
     }
 
     fn gather(&mut self) -> Result<Option<Piece>, Error> {
-        let mut piece = Piece { file: 0, rows: 0, bytes: 0, batches: Vec::new() };
+        let mut piece = Piece { file: 0, first_row: self.rows_done, rows: 0, bytes: 0, batches: Vec::new() };
         while let Some((file, batch, row_bytes)) = self.next_batch()? {
             let room = (self.size.rows - piece.rows).min(self.size.bytes.saturating_sub(piece.bytes) / row_bytes);
             let rows = match piece.rows {
@@ -72,6 +77,7 @@ impl Pieces {
                 break;
             }
         }
+        self.rows_done += piece.rows;
         Ok((piece.rows > 0).then_some(piece))
     }
 }

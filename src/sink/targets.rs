@@ -7,17 +7,79 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::shards::ShardName;
 
+/// How rows are dealt out to a set of shards.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Split {
+    Count(usize),
+    Rows(usize),
+    Bytes(usize),
+}
+
 pub(crate) struct Targets {
-    pub paths: Vec<PathBuf>,
-    /// Shards under the same names from a write with another count, which would double the rows.
-    pub(super) stale: Vec<PathBuf>,
+    names: Names,
+    /// Shards under the same names from an earlier write, which would double the rows if they stayed.
+    old: Vec<PathBuf>,
+}
+
+enum Names {
+    Given(Vec<PathBuf>),
+    Set { folder: PathBuf, prefix: String, suffix: String, split: Split },
 }
 
 impl Targets {
+    /// A file for each number that the batches have.
+    pub fn given(paths: Vec<PathBuf>) -> Self {
+        Self { old: stale_shards(&paths), names: Names::Given(paths) }
+    }
+
+    pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split) -> Self {
+        let is_old =
+            |path: &PathBuf| ShardName::of(path).is_some_and(|name| (name.prefix, name.suffix) == (prefix, suffix));
+        let old = entries(folder).filter(is_old).collect();
+        Self { names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split }, old }
+    }
+
+    pub fn split(&self) -> Option<Split> {
+        if let Names::Set { split, .. } = self.names { Some(split) } else { None }
+    }
+
+    /// `None` if the data decides.
+    pub fn count(&self) -> Option<usize> {
+        match self.names {
+            Names::Given(ref paths) => Some(paths.len()),
+            Names::Set { split: Split::Count(count), .. } => Some(count),
+            Names::Set { .. } => None,
+        }
+    }
+
+    /// The path of the one file, if the output is no set.
+    pub fn only_path(&self) -> Option<&Path> {
+        match &self.names {
+            Names::Given(paths) if paths.len() == 1 => Some(&paths[0]),
+            _ => None,
+        }
+    }
+
+    pub fn path(&self, number: usize, total: Option<usize>) -> PathBuf {
+        match &self.names {
+            Names::Given(paths) => paths[number].clone(),
+            Names::Set { folder, prefix, suffix, .. } => {
+                let total = total.map_or("?????".into(), |total| format!("{total:05}"));
+                folder.join(format!("{prefix}-{number:05}-of-{total}{suffix}"))
+            }
+        }
+    }
+
+    /// The old shards that `written` does not replace.
+    pub fn stale(&self, written: &[PathBuf]) -> Vec<PathBuf> {
+        let written: HashSet<_> = written.iter().collect();
+        self.old.iter().filter(|path| !written.contains(path)).cloned().collect()
+    }
+
     /// Refuses to touch any of `inputs` and, without `overwrite`, any file at all.
-    pub fn new<'a>(paths: Vec<PathBuf>, overwrite: bool, inputs: impl Iterator<Item = &'a Path>) -> Result<Self> {
-        let stale = stale_shards(&paths);
-        let existing: Vec<_> = paths.iter().chain(&stale).filter(|path| path.exists()).collect();
+    pub fn check<'a>(self, overwrite: bool, inputs: impl Iterator<Item = &'a Path>) -> Result<Self> {
+        let given = if let Names::Given(paths) = &self.names { &paths[..] } else { &[] };
+        let existing: Vec<_> = given.iter().chain(&self.old).filter(|path| path.exists()).collect();
         let inputs: HashSet<_> =
             inputs.filter(|_| !existing.is_empty()).filter_map(|path| fs::canonicalize(path).ok()).collect();
         for path in existing {
@@ -32,8 +94,16 @@ impl Targets {
             };
             return Err(error.in_file(path.display()));
         }
-        Ok(Self { paths, stale })
+        Ok(self)
     }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(Path::new(".").join(folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| folder.join(entry.file_name()))
 }
 
 fn stale_shards(paths: &[PathBuf]) -> Vec<PathBuf> {
@@ -49,8 +119,7 @@ fn stale_shards(paths: &[PathBuf]) -> Vec<PathBuf> {
     }
     let mut stale = Vec::new();
     for (folder, totals) in folders {
-        let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-        stale.extend(entries.map(|entry| folder.join(entry.file_name())).filter(|path| {
+        stale.extend(entries(folder).filter(|path| {
             ShardName::of(path).is_some_and(|name| {
                 // Only a whole set takes the place of another.
                 totals.get(&(name.prefix, name.suffix)).is_some_and(|written| {

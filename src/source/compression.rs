@@ -16,10 +16,11 @@ const INPUT_BUFFER: usize = 64 << 10;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Compression {
-    /// Detected from the content of each file.
+    /// Detected from the content of each file. For an output, its extension decides.
     #[default]
     Auto,
     /// Not compressed.
+    #[serde(alias = "uncompressed")]
     None,
     /// One or more gzip members.
     Gzip,
@@ -32,6 +33,16 @@ pub enum Compression {
 }
 
 impl Compression {
+    pub(crate) fn from_extension(path: &std::path::Path) -> Option<Self> {
+        Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "gz" | "gzip" => Self::Gzip,
+            "z" | "zz" | "zlib" | "deflate" => Self::Zlib,
+            "zst" | "zstd" => Self::Zstd,
+            "bz2" => Self::Bzip2,
+            _ => return None,
+        })
+    }
+
     /// The codec whose magic bytes start `head`.
     pub(crate) fn from_magic(head: &[u8]) -> Option<Self> {
         match *head {

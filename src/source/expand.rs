@@ -75,6 +75,7 @@ impl Listing {
                 )),
             });
         }
+        shards::check_unmarked(found.iter().map(|(path, _)| path.as_path()))?;
         found.sort_by(|(a, _), (b, _)| natural_order(a, b));
         found.dedup_by(|(a, _), (b, _)| a == b);
         for (path, metadata) in &found {
@@ -136,6 +137,8 @@ impl Search<'_> {
     }
 
     fn check_shards(&self) -> Result<()> {
+        // A marker explains a gap.
+        shards::check_unmarked(self.found.iter().map(|(path, _)| path.as_path()))?;
         if self.options.allow_missing_shards {
             return Ok(());
         }

@@ -173,6 +173,16 @@ impl Read for Pipe {
     }
 }
 
+impl Opened {
+    /// A stream is read into memory.
+    pub fn into_random(self) -> Result<RandomAccess> {
+        Ok(match self {
+            Self::Random(file) => file,
+            Self::Stream(mut stream) => RandomAccess::memory(read_up_to(&mut stream, usize::MAX)?.into()),
+        })
+    }
+}
+
 impl Read for Opened {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         match self {

@@ -141,6 +141,19 @@ impl Read for RandomAccess {
     }
 }
 
+impl Seek for RandomAccess {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(step) => self.len.checked_add_signed(step),
+            SeekFrom::Current(step) => self.position.checked_add_signed(step),
+        };
+        self.position = position
+            .ok_or_else(|| io::Error::from(crate::Error::corrupt("the file is too short for what it refers to")))?;
+        Ok(self.position)
+    }
+}
+
 /// # Safety
 ///
 /// Nothing may change or cut the file while the buffer, or a slice of it, is alive.

@@ -1,7 +1,7 @@
 //! Shard names such as `train-00003-of-00128`, and the shorthand `train@128`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result, list_some};
 
@@ -28,10 +28,10 @@ impl<'a> ShardName<'a> {
 }
 
 /// `prefix@total` or `prefix@*`, with an optional suffix such as `.gz`.
-pub(super) struct ShardSet<'a> {
-    prefix: &'a str,
-    total: Option<u64>,
-    suffix: &'a str,
+pub(crate) struct ShardSet<'a> {
+    pub prefix: &'a str,
+    pub total: Option<u64>,
+    pub suffix: &'a str,
 }
 
 impl<'a> ShardSet<'a> {
@@ -50,6 +50,23 @@ impl<'a> ShardSet<'a> {
 
     pub fn resembles(&self, name: &ShardName) -> bool {
         name.prefix == self.prefix
+    }
+}
+
+/// The file that stands while the set of `path` is replaced. Files that are no shards share one.
+pub(crate) fn marker_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!("_{}.incomplete", ShardName::of(path).map_or("files", |name| name.prefix)))
+}
+
+/// Fails if a write is replacing some of `paths`, or was stopped while it did.
+pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+    match paths.map(marker_of).collect::<BTreeSet<_>>().into_iter().find(|marker| marker.exists()) {
+        Some(marker) => {
+            Err(Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
+                .in_file(marker.display())
+                .with_hint("let the write finish, or run it again"))
+        }
+        None => Ok(()),
     }
 }
 

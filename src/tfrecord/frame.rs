@@ -28,6 +28,20 @@ pub(crate) fn payload(frame: &[u8], verify_crc: bool) -> Result<&[u8]> {
     Ok(payload)
 }
 
+/// Appends the frame of a record of `len` bytes, which `append` writes.
+#[inline]
+pub(crate) fn put_frame(out: &mut Vec<u8>, len: usize, append: &mut dyn FnMut(&mut Vec<u8>)) {
+    let length = (len as u64).to_le_bytes();
+    out.reserve(HEADER + len + FOOTER);
+    out.extend_from_slice(&length);
+    out.extend_from_slice(&checksum(&length));
+    let start = out.len();
+    append(out);
+    debug_assert_eq!(out.len() - start, len);
+    let sum = checksum(&out[start..]);
+    out.extend_from_slice(&sum);
+}
+
 /// Walks from frame to frame over slices that the caller supplies.
 #[derive(Debug, Clone)]
 pub(crate) struct FrameDecoder {

@@ -28,11 +28,14 @@ pub(crate) mod ranges;
 mod reader;
 mod record_reader;
 mod record_writer;
+pub(crate) mod sidecar;
+pub(crate) mod writer;
 
 pub use options::ReadOptions;
 pub use reader::{Reader, ReaderBuilder};
 pub use record_reader::RecordReader;
 pub use record_writer::RecordWriter;
+pub use writer::{WriteOptions, Writer, WriterBuilder, feature_spec};
 
-pub use crate::example::{ExtraColumns, Lists, RecordType, Strings};
+pub use crate::example::{ExtraColumns, FeatureSpec, Float64, Lists, RecordType, Strings};
 pub use crate::source::Compression;

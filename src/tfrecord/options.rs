@@ -1,10 +1,14 @@
 //! How TFRecord data is read, whether from one stream or in a scan.
 
+use std::path::PathBuf;
+
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
 use super::{Compression, ExtraColumns, Lists, RecordType, Strings};
-use crate::example::SchemaOptions;
+use crate::error::Result;
+use crate::example::{SchemaOptions, StoredSchema};
+use crate::source::expand_home;
 
 const SAMPLE_RECORDS: usize = 10_000;
 const SAMPLE_BYTES: u64 = 32_000_000;
@@ -16,6 +20,7 @@ pub struct ReadOptions {
     pub(crate) compression: Compression,
     pub(crate) verify_crc: bool,
     pub(crate) infer_schema_length: Option<usize>,
+    schema_file: Option<PathBuf>,
     #[serde(flatten)]
     pub(crate) columns: SchemaOptions,
 }
@@ -26,6 +31,7 @@ impl Default for ReadOptions {
             compression: Compression::Auto,
             verify_crc: true,
             infer_schema_length: Some(SAMPLE_RECORDS),
+            schema_file: None,
             columns: SchemaOptions::default(),
         }
     }
@@ -70,6 +76,12 @@ impl ReadOptions {
         self
     }
 
+    /// Takes the schema from a file: a sidecar, or one that [`Report::save_schema`](crate::report::Report::save_schema) wrote.
+    pub fn with_schema_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.schema_file = Some(path.into());
+        self
+    }
+
     /// Sets the types of some features, and infers the rest.
     pub fn with_schema_overrides(mut self, overrides: impl Into<SchemaRef>) -> Self {
         self.columns.schema_overrides = Some(overrides.into());
@@ -92,6 +104,23 @@ impl ReadOptions {
     pub fn with_extra_columns(mut self, extra_columns: ExtraColumns) -> Self {
         self.columns.extra_columns = extra_columns;
         self
+    }
+
+    pub(crate) fn load_schema_file(&mut self) -> Result<()> {
+        let Some(path) = self.schema_file.take().map(|path| expand_home(&path)) else { return Ok(()) };
+        StoredSchema::load::<StoredSchema>(&path)?
+            .apply(&mut self.columns)
+            .map_err(|error| error.in_file(path.display()))
+    }
+
+    /// Whether the user has asked for a form of the columns that a sidecar must not change.
+    pub(crate) fn overrules_sidecar(&self) -> bool {
+        let SchemaOptions { record_type, lists, strings, schema, .. } = &self.columns;
+        *record_type == RecordType::Raw
+            || *lists != Lists::Auto
+            || *strings != Strings::Auto
+            || schema.is_some()
+            || self.schema_file.is_some()
     }
 
     /// The records and the bytes that the sample may take; `None` for everything.

@@ -42,7 +42,8 @@ impl ReaderBuilder {
 
     /// Infers the schema from the first records, which stay in memory until they are read.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
-        let Self { options, rows: RowOptions { columns, n_rows, size }, context } = self;
+        let Self { mut options, rows: RowOptions { columns, n_rows, size }, context } = self;
+        options.load_schema_file()?;
         let (stream, _) = detect::open(reader, options.compression, options.verify_crc)?;
         let frames = FrameDecoder::new(options.verify_crc, &context.limits, None);
         let mut chunks = StreamChunks::new(stream, frames, Pace::new(size.block_bytes(), None));
@@ -76,7 +77,7 @@ impl ReaderBuilder {
         layout.warn_of_unseen(&options.columns, &context);
         let projection = match &columns {
             Some(names) => projection(&layout.schema(), names)?,
-            None => (0..layout.columns.len()).collect(),
+            None => (0..layout.fields.len()).collect(),
         };
         let selection = Selection::new(&layout, &projection, &context)?;
         let schema = selection.schema().clone();

@@ -11,6 +11,31 @@ pub(crate) const fn delimited_tag(number: u8) -> u8 {
     number << 3 | 2
 }
 
+#[inline(always)]
+pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Starts a length-delimited field.
+#[inline(always)]
+pub(crate) fn put_header(out: &mut Vec<u8>, tag: u8, len: usize) {
+    if len < 0x80 {
+        return out.extend_from_slice(&[tag, len as u8]);
+    }
+    out.push(tag);
+    put_varint(out, len as u64);
+}
+
+/// The size of a length-delimited field with a body of `len` bytes.
+#[inline(always)]
+pub(crate) fn delimited_len(len: usize) -> usize {
+    len + if len < 0x80 { 2 } else { 2 + len.ilog2() as usize / 7 }
+}
+
 /// Bits past the 64th are ignored, as in Google's parsers.
 #[inline]
 pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
@@ -90,16 +115,7 @@ pub(crate) fn take_field<'a>(bytes: &mut &'a [u8], max_nesting: usize) -> Option
     }
 }
 
-pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
 pub(crate) fn put_delimited(out: &mut Vec<u8>, tag: u8, body: &[u8]) {
-    out.push(tag);
-    put_varint(out, body.len() as u64);
+    put_header(out, tag, body.len());
     out.extend_from_slice(body);
 }

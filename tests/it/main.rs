@@ -7,6 +7,7 @@ mod numpy;
 mod proto;
 mod records;
 mod scan;
+mod write;
 
 /// A fixed seed, so that a run can fail only because of a change.
 fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -2,20 +2,24 @@
 
 mod chunks;
 mod sample;
+mod shards;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Layout, PartReader, Planning, Reading};
+use crate::context::Context;
 use crate::error::Result;
-use crate::example::{RecordLayout, Selection, agree, describe_features};
+use crate::example::{EncodeOptions, RecordLayout, Selection, StoredSchema, agree, describe_features};
+use crate::options::Options;
 use crate::parallel::Task;
 use crate::report::{FileReport, Report};
-use crate::source::Pass;
+use crate::sink::{WriteSummary, Writing};
+use crate::source::{Input, Pass};
 use crate::tfrecord::batches::ChunkBatches;
 use crate::tfrecord::chunk::Pace;
-use crate::tfrecord::{ReadOptions, detect};
+use crate::tfrecord::{Float64, ReadOptions, RecordType, WriteOptions, detect, sidecar};
 use chunks::Opener;
 
 pub(super) struct TfRecord;
@@ -28,13 +32,27 @@ struct Details {
     largest_record: usize,
 }
 
+/// With the schema of a file or a sidecar put in.
+fn read_options(planning: &Planning) -> Result<ReadOptions> {
+    let mut options: ReadOptions = planning.options.parse(JOB)?;
+    if options.overrules_sidecar() {
+        options.load_schema_file()?;
+    } else if let Some(stored) = sidecar::find(planning.inputs, planning.context)? {
+        // Whoever names Example wants the context alone.
+        if options.columns.record_type != RecordType::Example || stored.feature_lists.is_empty() {
+            stored.apply(&mut options.columns)?;
+        }
+    }
+    Ok(options)
+}
+
 impl Format for TfRecord {
     fn name(&self) -> &str {
         "tfrecord"
     }
 
-    fn extensions(&self) -> &[&str] {
-        &["tfrecord", "tfrecords", "tfrec", "tfr"]
+    fn extensions(&self) -> Vec<String> {
+        ["tfrecord", "tfrecords", "tfrec", "tfr"].map(String::from).into()
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
@@ -42,7 +60,7 @@ impl Format for TfRecord {
     }
 
     fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let options: ReadOptions = planning.options.parse(JOB)?;
+        let options = read_options(planning)?;
         let (survey, is_complete) = match options.sample_size() {
             Some(size) if !planning.is_thorough => sample::spread(planning, &options, size)?,
             size => {
@@ -75,7 +93,7 @@ impl Format for TfRecord {
     }
 
     fn inspect(&self, planning: &Planning) -> Result<Report> {
-        let options: ReadOptions = planning.options.parse(JOB)?;
+        let options = read_options(planning)?;
         let mut files = Vec::new();
         for input in planning.inputs {
             let head = input.head(planning.context).map_err(|error| error.in_file(input.name()))?;
@@ -94,6 +112,33 @@ impl Format for TfRecord {
             records: survey.records,
             files,
             features: describe_features(&layout, &survey),
+            schema: Some(StoredSchema::of(&layout)),
         })
+    }
+
+    fn write(&self, writing: Writing) -> Result<WriteSummary> {
+        let shards = shards::Shards::new(&writing)?;
+        writing.run(shards)
+    }
+
+    fn prepare_copy(&self, inputs: &[Input], read: &mut Options, write: &mut Options, context: &Context) -> Result<()> {
+        let (mut reading, mut writing): (ReadOptions, WriteOptions) =
+            (read.parse(JOB)?, write.parse("writing TFRecord")?);
+        let is_plain_read = !reading.overrules_sidecar()
+            && reading.columns.schema_overrides.is_none()
+            && reading.columns.record_type == RecordType::Auto;
+        let EncodeOptions { record_type, feature_lists, float64 } = &writing.records;
+        if is_plain_read
+            && matches!(record_type, RecordType::Auto | RecordType::Raw)
+            && feature_lists.is_empty()
+            && *float64 == Float64::Warn
+        {
+            (reading.columns.record_type, writing.copied_schema) = (RecordType::Raw, sidecar::find(inputs, context)?);
+            // The types stay with the records, even in a single file.
+            writing.write_schema = writing.write_schema.or(writing.copied_schema.as_ref().map(|_| true));
+            read.set(&reading);
+            write.set(&writing);
+        }
+        Ok(())
     }
 }

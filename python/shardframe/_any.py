@@ -1,0 +1,73 @@
+"""Reads and writes any format."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from shardframe import _native
+from shardframe._options import (
+    Compression,
+    FormatOptions,
+    Limits,
+    RecordType,
+    ScanOptions,
+    WriteOptions,
+    check_names,
+    to_json,
+)
+from shardframe._pickle import Encoding, write_pickle
+from shardframe._plugin import lazy_frame
+from shardframe._sources import Source, to_native
+from shardframe._write import Data, Destination, WriteSummary, write_data
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _ReadOptions(ScanOptions, FormatOptions, total=False):
+    compression: Compression
+
+
+class _WriteOptions(WriteOptions, total=False):
+    record_type: RecordType
+    encoding: Encoding
+    n_threads: int | None
+    limits: Limits | None
+
+
+def scan(source: Source, **options: "Unpack[_ReadOptions]") -> pl.LazyFrame:
+    """Scans files of any format lazily, with the options of that format's scan.
+
+    The content of the first file tells the format, unless `format` names it.
+    """
+    check_names("scan", options, _ReadOptions)
+    return lazy_frame(_native.Plan(to_native(source), to_json(options)), "shardframe")
+
+
+def read(source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[_ReadOptions]") -> pl.DataFrame:
+    """Reads files of any format into memory, with the options of `scan`; or only `columns`, in that order."""
+    check_names("read", options, _ReadOptions)
+    return pl.DataFrame(_native.collect(to_native(source), to_json({**options, "columns": columns})))
+
+
+def write(
+    data: Data, path: Destination, *, format: str | None = None, **options: "Unpack[_WriteOptions]"
+) -> WriteSummary:
+    """Writes any format, with the options of that format's writer. It replaces `path`.
+
+    Args:
+        format: By default the extension names it, and a shard set without one is TFRecord.
+        compression: For Parquet "zstd" (the default), "snappy", "lz4", "gzip" or "none". For Arrow IPC
+            "none" (the default), "lz4" or "zstd".
+        compression_level: For Parquet, by default 1 for zstd and 6 for gzip.
+        row_group_size: The most rows in a Parquet row group. By default 1,048,576.
+        row_group_bytes: The most bytes in a Parquet row group, before encoding. By default 64 MiB.
+        encoding: For a pickle: "plain", "cpkl" (behind Ray's prefix) or "base64".
+    """
+    check_names("write", options, _WriteOptions)
+    given: dict[str, Any] = dict(options)
+    if (format or _native.output_format(os.fsdecode(path))) == "pickle":
+        return write_pickle(data, path, **given)
+    return write_data(data, path, {**given, "to": format})

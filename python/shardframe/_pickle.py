@@ -1,0 +1,31 @@
+"""Writes a table as a pickled dict of lists."""
+
+import base64
+import os
+import pickle
+from typing import Literal
+
+import polars as pl
+
+from shardframe import _native
+from shardframe._errors import SchemaError
+from shardframe._write import Data, Destination, WriteSummary, as_streams
+
+Encoding = Literal["plain", "cpkl", "base64"]
+_PROTOCOL = 4
+
+
+def write_pickle(data: Data, path: Destination, *, encoding: Encoding = "plain") -> WriteSummary:
+    if encoding not in ("plain", "cpkl", "base64"):
+        raise ValueError(f'encoding is "plain", "cpkl" or "base64", not {encoding!r}')
+    frame = pl.concat(pl.DataFrame(stream) for stream in as_streams(data))
+    columns = frame.to_dict(as_series=False)
+    for name, dtype in frame.schema.items():
+        # Python's times end at microseconds.
+        has_nanoseconds = "Time" in str(dtype) or "'ns'" in str(dtype)
+        if has_nanoseconds and not pl.Series(columns[name], dtype=dtype).equals(frame[name]):
+            raise SchemaError(f"column {name!r} has nanoseconds, which Python's times cannot hold")
+    content = pickle.dumps(columns, _PROTOCOL)
+    content = base64.b64encode(content) if encoding == "base64" else b"CPKL:" * (encoding == "cpkl") + content
+    file, size = _native.write_bytes(os.fsdecode(path), content)
+    return WriteSummary([file], frame.height, size)

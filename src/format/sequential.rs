@@ -1,0 +1,106 @@
+//! Scans and reports for formats whose files are read from start to end, each as a stream of batches.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
+
+use super::agreement::{self, Agreement};
+use super::{Layout, PartReader, Planning, Reading, naming};
+use crate::arrays::logical_bytes;
+use crate::context::Context;
+use crate::error::Result;
+use crate::parallel::{Ordered, Task, guarded};
+use crate::report::{FeatureReport, FileReport, Report};
+use crate::show::show_cell;
+use crate::source::{Input, Pass};
+use crate::{dtype, unify};
+
+const REPORT_BUDGET: usize = 64 << 20;
+
+pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Opens one file.
+pub(super) trait Open:
+    Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> + Send + Sync + 'static
+{
+}
+
+impl<F: Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> + Send + Sync + 'static> Open for F {}
+
+/// The options of a format that has none.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct NoOptions {}
+
+/// `is_inferred` says that types come from values, so that those of several files may widen.
+pub(super) fn layout(name: &str, planning: &Planning, is_inferred: bool, open: impl Open) -> Result<Layout> {
+    planning.options.parse::<NoOptions>(&format!("reading {name}"))?;
+    agreement::layout(planning, |input| {
+        let (schema, _) = guarded(|| open(input, Pass::Peek, planning.context))?;
+        Ok(schema.fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), is_inferred)).collect())
+    })
+}
+
+pub(super) fn reader(reading: &Reading, open: impl Open) -> Result<PartReader> {
+    let agreement = Agreement::new(reading.layout)?;
+    let schema = Arc::new(agreement.schema.project(reading.projection)?);
+    let (projection, max_bytes, context) = (reading.projection.to_vec(), reading.size.bytes, reading.context.clone());
+    Ok(Box::new(move |input| {
+        let (own, batches) = open(input, Pass::Last, &context)?;
+        let chosen = agreement.choose(&own.fields().iter().map(AsRef::as_ref).collect::<Vec<_>>(), &projection)?;
+        let schema = schema.clone();
+        let slices = move |batch: Result<RecordBatch>| -> Result<Vec<RecordBatch>> {
+            let batch = batch?;
+            crate::arrays::check_schema(&own, &batch)?;
+            let rows = batch.num_rows();
+            let batch = unify::batch(
+                schema.clone(),
+                chosen.iter().map(|&column| batch.column(column).clone()).collect(),
+                rows,
+            )?;
+            let step = (max_bytes / (logical_bytes(&batch) / rows.max(1)).max(1)).max(1);
+            Ok((0..rows).step_by(step).map(|start| batch.slice(start, step.min(rows - start))).collect())
+        };
+        Ok(Box::new(batches.map(slices).map(|slices| -> Task<_> {
+            Box::new(
+                slices.map_or_else(|error| vec![Err(error)], |slices| slices.into_iter().map(Ok).collect()).into_iter(),
+            )
+        })))
+    }))
+}
+
+/// Reads every row.
+pub(super) fn report(name: &str, planning: &Planning, schema: &SchemaRef, open: PartReader) -> Result<Report> {
+    let file = |input: &Input| FileReport {
+        path: input.name().to_string(),
+        compression: "none".into(),
+        bytes: input.size(),
+        records: 0,
+    };
+    let feature = |field: &arrow_schema::FieldRef| FeatureReport {
+        name: field.name().clone(),
+        dtype: dtype::name(field.data_type()),
+        ..FeatureReport::default()
+    };
+    let (files, features) = (planning.inputs.iter().map(file).collect(), schema.fields().iter().map(feature).collect());
+    let (mut report, inputs) =
+        (Report { format: name.into(), files, features, ..Report::default() }, planning.inputs.to_vec());
+    for next in Ordered::new(inputs.len(), REPORT_BUDGET, planning.context, move |part| {
+        naming(&inputs[part], open(&inputs[part]))
+    }) {
+        let (part, batch) = next?;
+        report.records += batch.num_rows() as u64;
+        report.files[part].records += batch.num_rows() as u64;
+        for (feature, column) in report.features.iter_mut().zip(batch.columns()) {
+            feature.present += (column.len() - column.logical_null_count()) as u64;
+            if feature.sample.is_none() && feature.present > 0 {
+                feature.sample = Some(show_cell(
+                    column,
+                    column.logical_nulls().and_then(|nulls| nulls.valid_indices().next()).unwrap_or(0),
+                ));
+            }
+        }
+    }
+    Ok(report)
+}
