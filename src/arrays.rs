@@ -115,6 +115,14 @@ pub(crate) fn check_schema(schema: &Schema, batch: &RecordBatch) -> Result<()> {
             wanted.len()
         )));
     }
+    if let Some((field, _)) =
+        wanted.iter().zip(found).find(|(a, b)| !Arc::ptr_eq(a, b) && dtype::enum_labels(a) != dtype::enum_labels(b))
+    {
+        return Err(Error::schema(format!(
+            "the batch has other labels for the Enum {:?} than the schema",
+            field.name()
+        )));
+    }
     match wanted.iter().zip(found).find(|(a, b)| (a.name(), a.data_type()) != (b.name(), b.data_type())) {
         Some((wanted, found)) => Err(Error::schema(format!(
             "the batch has {:?} as {} where the schema has {:?} as {}",

@@ -256,3 +256,9 @@ pub(crate) fn list_some<T: fmt::Display>(items: impl IntoIterator<Item = T>, tot
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// Runs another crate's parser, which may panic on damaged input.
+pub(crate) fn parsing<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::corrupt("the file is damaged in a way that its parser gave up on")))
+}

@@ -28,6 +28,8 @@ mod deflate;
 mod dtype;
 mod error;
 mod example;
+#[cfg(any(feature = "python", feature = "polars"))]
+mod ffi;
 pub mod format;
 mod ipc;
 mod limits;

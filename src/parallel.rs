@@ -286,7 +286,7 @@ impl<T: Weigh + 'static> Shared<T> {
 }
 
 /// A worker that died would leave the consumer waiting for ever.
-pub(crate) fn guarded<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+fn guarded<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Error::unsupported("a worker thread panicked, which is a bug in shardframe")))
 }

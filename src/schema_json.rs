@@ -28,6 +28,7 @@ const DECIMALS: [(&str, Decimal); 3] =
 /// `type` is a name such as `List(Int64)`. Where no name says all, it is `List`, `List32`, `Array(3)`,
 /// `Struct` or `Dictionary`, with `children`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Column {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     name: String,
@@ -91,7 +92,8 @@ impl Column {
             }
             _ => None,
         };
-        let data_type = data_type.ok_or_else(|| Error::schema(format!("there is no type {:.100?}", self.data_type)))?;
+        let data_type = data_type
+            .ok_or_else(|| Error::schema(format!("there is no type {}", crate::show::show_text(&self.data_type))))?;
         Ok(Field::new(&self.name, data_type, true)
             .with_metadata(self.metadata.clone().into_iter().collect::<std::collections::HashMap<_, _>>()))
     }

@@ -21,7 +21,7 @@ pub(crate) fn show_bytes(bytes: &[u8]) -> String {
     }
 }
 
-fn show_text(text: &str) -> String {
+pub(crate) fn show_text(text: &str) -> String {
     let start: String = text.chars().take(SHOWN_CHARACTERS).collect();
     format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
 }

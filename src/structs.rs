@@ -39,15 +39,22 @@ pub(crate) fn leaves(field: &Field) -> Result<Vec<Field>> {
     walk(field.name(), field)
 }
 
-/// The values of the flat columns. Those of a null struct are null.
+/// The fields of a struct, null wherever the struct is. `StructArray::flatten` panics on a field of Null.
+pub(crate) fn fields(records: &StructArray) -> Result<Vec<ArrayRef>> {
+    let Some(nulls) = records.nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return Ok(records.columns().to_vec());
+    };
+    let is_null = BooleanArray::new(!nulls.inner(), None);
+    let field = |column: &ArrayRef| {
+        if column.data_type().is_null() { Ok(column.clone()) } else { Ok(nullif(column, &is_null)?) }
+    };
+    records.columns().iter().map(field).collect()
+}
+
+/// The values of the flat columns.
 pub(crate) fn split(array: &ArrayRef) -> Result<Vec<ArrayRef>> {
     if let Some(records) = array.as_struct_opt() {
-        let is_null = array.nulls().map(|nulls| BooleanArray::new(!nulls.inner(), None));
-        let field = |column: &ArrayRef| match &is_null {
-            Some(is_null) if !column.data_type().is_null() => split(&nullif(column, is_null)?),
-            _ => split(column),
-        };
-        return Ok(records.columns().iter().map(field).collect::<Result<Vec<_>>>()?.concat());
+        return Ok(fields(records)?.iter().map(split).collect::<Result<Vec<_>>>()?.concat());
     }
     match has_struct(array.data_type()).then(|| list_parts(array)).flatten() {
         Some((items, _)) => split(&items)?
@@ -62,7 +69,7 @@ pub(crate) fn split(array: &ArrayRef) -> Result<Vec<ArrayRef>> {
 pub(crate) fn has_hollow_struct(array: &ArrayRef) -> Result<bool> {
     let Some(records) = array.as_struct_opt() else { return Ok(false) };
     let filled = any_valid(&split(array)?).map_or(array.len(), |nulls| nulls.len() - nulls.null_count());
-    let mut inner = records.flatten().1.into_iter().map(|column| has_hollow_struct(&column));
+    let mut inner = fields(records)?.into_iter().map(|column| has_hollow_struct(&column));
     Ok(filled < array.len() - array.null_count()
         || inner.try_fold(false, |found, next| next.map(|next| found || next))?)
 }

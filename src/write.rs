@@ -172,10 +172,12 @@ impl Sink {
             (Some(name), _) => format::by_name(name),
             _ if self.is_folder() => format::by_name("parquet"),
             (None, Some(format)) => Ok(format),
-            _ if set.is_some() => format::by_name("tfrecord"),
-            _ => Err(Error::invalid("its extension names no format").in_file(self.dest.display()).with_hint(
-                "name the format, as in `to=\"parquet\"` for convert, or end it in / for one file per input",
-            )),
+            _ if set.is_some_and(|set| set.suffix.is_empty() || Compression::from_extension(&name).is_some()) => {
+                format::by_name("tfrecord")
+            }
+            _ => Err(Error::invalid("its extension names no format")
+                .in_file(self.dest.display())
+                .with_hint("name the format, or in a conversion give `to` or end it in / for one file per input")),
         }
     }
 

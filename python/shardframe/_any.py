@@ -69,5 +69,7 @@ def write(
     check_names("write", options, _WriteOptions)
     given: dict[str, Any] = dict(options)
     if (format or _native.output_format(os.fsdecode(path))) == "pickle":
-        return write_pickle(data, path, **given)
+        for name in given.keys() - {"encoding", "n_threads", "limits"}:
+            raise ValueError(f"an option does not apply to writing a pickle; remove `{name}`")
+        return write_pickle(data, path, encoding=options.get("encoding", "plain"))
     return write_data(data, path, {**given, "to": format})

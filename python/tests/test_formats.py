@@ -1,6 +1,7 @@
 """Any format to any other, and formats of a user's own."""
 
 import base64
+import contextlib
 import datetime as dt
 import io
 import itertools
@@ -188,3 +189,46 @@ def test_a_pickle_cuts_no_nanoseconds(tmp_path):
     with pytest.raises(sf.SchemaError, match="nanoseconds"):
         sf.write(pl.Series("t", [1001], pl.Duration("ns")), tmp_path / "a.pkl")
     assert pickle.loads((tmp_path / "a.pkl").read_bytes()) == {"t": [dt.timedelta(microseconds=1)]}
+
+
+@pytest.mark.parametrize("format", ["parquet", "ipc"])
+def test_damage_never_changes_the_count_of_rows(tmp_path, format):
+    sf.write(pa.table({"n": range(20)}).to_reader(10), tmp_path / "a", format=format)
+    file = (tmp_path / "a").read_bytes()
+    for position in range(len(file)):
+        damaged = file[:position] + b"\0" + file[position + 1 :]
+        with contextlib.suppress(sf.CorruptDataError):
+            rows = sf.inspect(damaged, format=format).records
+            # An IPC footer has no checksum, and can be a valid one of fewer batches.
+            assert rows == 20 or (format == "ipc" and rows == pa.ipc.open_file(damaged).read_all().num_rows)
+
+
+def test_what_follows_an_ipc_stream():
+    stream = FRAME.write_ipc_stream(None).getvalue()
+    with pytest.warns(sf.ShardframeWarning, match="more bytes"):
+        sf.read(stream * 2)
+    with pytest.raises(sf.CorruptDataError, match="truncated"):
+        sf.read(stream[:-6])
+
+
+def test_int96_does_not_wrap_around(tmp_path):
+    times = {"t": [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 1, microsecond=1)]}
+    pq.write_table(pa.table(times), tmp_path / "a", use_deprecated_int96_timestamps=True, store_schema=False)
+    with pytest.warns(sf.ShardframeWarning, match="INT96"):
+        assert sf.read(tmp_path / "a").to_dict(as_series=False) == times
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a@1"])
+def test_columns_of_null(tmp_path, name):
+    data = pl.DataFrame({"n": [None, None], "s": [{"a": None, "b": 1}, None]})
+    assert_frame_equal(sf.read(sf.write(data, tmp_path / name).files), data)
+
+
+def test_a_handler_cannot_change_the_labels_of_an_enum():
+    class Enums(Lines):
+        def read(self, file):
+            return [pl.DataFrame({"e": [label]}, {"e": pl.Enum([label])}) for label in "xy"]
+
+    sf.register_format(Enums())
+    with pytest.raises(sf.SchemaError, match="other labels"):
+        sf.read(b"#lines\n")

@@ -242,3 +242,24 @@ def test_tfrecord_to_tfrecord_copies_payloads(tmp_path):
     sf.write_tfrecord(TYPED, tmp_path / "typed@2")
     sf.convert(tmp_path / "typed@2", tmp_path / "again@3")
     assert_frame_equal(sf.read(tmp_path / "again@3"), TYPED)
+
+
+@pytest.mark.parametrize("override", [{"x": pl.Int64}, {"x": pl.List(pl.Float32)}, {"day": pl.Datetime}])
+def test_an_override_cannot_reinterpret_what_the_sidecar_knows(tmp_path, override):
+    sf.write_tfrecord(TYPED.with_columns(x=0.1), tmp_path / "a@1", float64="bytes")
+    with pytest.raises(sf.SchemaError, match="would change its values"):
+        sf.read_tfrecord(tmp_path, schema_overrides=override)
+
+
+def test_types_outlast_a_conversion_that_adds_a_column(tmp_path):
+    sf.write_tfrecord(TYPED, tmp_path / "in/k=1/a@1")
+    sf.convert(tmp_path / "in", tmp_path / "out.tfrecord")
+    assert sf.read(tmp_path / "out.tfrecord").schema == {**TYPED.schema, "k": pl.Int64}
+
+
+def test_sets_of_one_name_share_a_sidecar(tmp_path):
+    for name in ["a@2", "a@2.gz"]:
+        sf.write_tfrecord(TYPED, tmp_path / name)
+    assert_frame_equal(sf.read(tmp_path / "a@2"), TYPED)
+    with pytest.warns(sf.ShardframeWarning, match="no longer gives the types of a-00000-of-00002 "):
+        sf.write_tfrecord(ROWS, tmp_path / "a@2.gz")

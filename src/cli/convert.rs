@@ -70,8 +70,8 @@ struct WriteFlags {
     /// Make shards of about this many bytes
     #[arg(long, value_name = "BYTES")]
     approximate_bytes_per_file: Option<usize>,
-    /// What each TFRecord record will hold [default: auto]
-    #[arg(long, value_name = "TYPE")]
+    /// What each TFRecord record will hold: auto (the default), raw, example or sequence_example
+    #[arg(long, value_name = "TYPE", hide_possible_values = true)]
     #[serde(rename = "record_type")]
     output_record_type: Option<RecordType>,
     /// How Float64 goes into TFRecord [default: warn]

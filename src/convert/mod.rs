@@ -69,8 +69,9 @@ impl Convert {
         });
         let targets = self.sink.targets(paths.transpose()?, inputs.iter().filter_map(Input::path))?;
         let mut sink = self.sink.clone();
-        if found.format.name() == format.name() && scan.gives_all_and_only_data(&found)? {
-            format.prepare_copy(inputs, &mut scan.format_options, &mut sink.format_options, &scan.context)?;
+        if found.format.name() == format.name() {
+            let is_whole = scan.gives_all_and_only_data(&found)?;
+            format.prepare_copy(inputs, is_whole, &mut scan.format_options, &mut sink.format_options, &scan.context)?;
         }
         let total: Option<u64> = inputs.iter().map(Input::size).sum();
 

@@ -57,7 +57,7 @@ impl<T: DecimalType> Convert for Decimals<T> {
         let is_exact =
             |value: &T::Native| shortest(&T::format_decimal(*value, self.precision, self.scale)) == shortest(text);
         let value = parse_decimal::<T>(text, self.precision, self.scale).ok().filter(is_exact);
-        self.values.push(value.ok_or_else(|| Fault::value(format!("the value {text:.100?}")))?);
+        self.values.push(value.ok_or_else(|| Fault::value(format!("the value {}", crate::show::show_text(text))))?);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::spec::{ColumnSpec, RecordLayout};
 use super::survey::{FeatureStats, Survey};
 use super::{Kind, Section, StoredSchema};
-use crate::dtype::list_of;
+use crate::dtype::{self, list_of};
 use crate::error::{Error, Place, Result};
 use crate::structs;
 
@@ -151,6 +151,12 @@ pub(crate) fn agree(
         let names: HashSet<_> = new.1.iter().map(|spec| spec.field.name()).chain([field.name()]).cloned().collect();
         match outputs.iter().position(|(old, _)| names.contains(old.name())) {
             Some(position) => {
+                for old in outputs.iter().flat_map(|(_, specs)| specs).filter(|old| old.declared && stored.is_some()) {
+                    new.1
+                        .iter()
+                        .filter(|new| new.feature == old.feature)
+                        .try_for_each(|new| check_retyping(old, new))?;
+                }
                 outputs.retain(|(old, _)| !names.contains(old.name()));
                 outputs.insert(position, new);
             }
@@ -291,6 +297,27 @@ fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
         spec.section = Section::FeatureLists;
     }
     Ok(spec)
+}
+
+/// A type says how to read what is stored, and converts no unit. Where the meaning is known, it must stay.
+fn check_retyping(old: &ColumnSpec, new: &ColumnSpec) -> Result<()> {
+    let (from, to) = (old.shape()?.leaf.data_type().clone(), new.shape()?.leaf.data_type().clone());
+    let keeps_meaning = match (&from, &to) {
+        _ if from == to => true,
+        (DataType::Timestamp(a, _), DataType::Timestamp(b, _)) => a == b,
+        _ if old.is_raw => to.is_binary(),
+        _ => !(from.is_temporal() && to.is_temporal()),
+    };
+    if keeps_meaning {
+        return Ok(());
+    }
+    let message = format!(
+        "{} was written as {}, and reading it as {} would change its values",
+        old.label(),
+        dtype::name(&from),
+        dtype::name(&to)
+    );
+    Err(Error::schema(message).with_hint("cast it after the read"))
 }
 
 fn check_kinds(spec: &ColumnSpec, stats: Option<&FeatureStats>) -> Result<()> {

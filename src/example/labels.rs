@@ -68,7 +68,9 @@ impl Convert for Labels {
         let key = match self.numbers.get(bytes) {
             Some(&key) => key,
             None => match str::from_utf8(bytes).map_err(|_| Fault::NotText)? {
-                label if self.is_enum => return Err(Fault::value(format!("the unlisted label {label:.100?}"))),
+                label if self.is_enum => {
+                    return Err(Fault::value(format!("the unlisted label {}", crate::show::show_text(label))));
+                }
                 label => self.add(label),
             },
         };

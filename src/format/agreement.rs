@@ -37,6 +37,7 @@ pub(super) fn layout(planning: &Planning, fields_of: impl Fn(&Input) -> Result<F
     let open = |input: &Input| fields_of(input).map_err(|error| error.in_file(input.name()));
     let (first, others) = planning.inputs.split_first().ok_or_else(|| Error::not_found("there are no files"))?;
     let mut fields = open(first)?;
+    planning.context.limits.check_features(fields.len(), "columns").map_err(|error| error.in_file(first.name()))?;
     let is_open = |(field, is_inferred): &(Field, bool)| {
         *is_inferred && !matches!(field.data_type(), DataType::Utf8View | DataType::BinaryView)
     };

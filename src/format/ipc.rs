@@ -1,37 +1,67 @@
 //! Arrow IPC behind the format trait.
 
-use arrow_array::RecordBatchReader;
+use std::io::{BufReader, Read};
+use std::sync::Arc;
+
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::sequential::{self, Batches};
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, parsing};
 use crate::ipc;
 use crate::sink::{Serial, WriteSummary, Writing};
-use crate::source::{Input, Pass};
+use crate::source::{Input, Opened, Pass, read_up_to};
 
 pub(super) struct Ipc;
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
+/// Of every message.
+const ALIGNMENT: u64 = 8;
 const STREAM_MAGIC: &[u8] = &[0xff; 4];
 
 fn damaged(error: ArrowError) -> Error {
     match error {
-        ArrowError::IoError(_, error) if error.kind() != std::io::ErrorKind::UnexpectedEof => error.into(),
+        ArrowError::IoError(_, error)
+            if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>()) =>
+        {
+            error.into()
+        }
         other => Error::corrupt(format!("not an Arrow IPC file, or a damaged one: {other}")),
     }
 }
 
 fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
-    let head = input.head(context)?;
+    let is_stream = input.head(context)?.starts_with(STREAM_MAGIC);
     let opened = input.open(pass, context)?;
-    let reader: Box<dyn RecordBatchReader + Send> = match head.starts_with(STREAM_MAGIC) {
-        true => Box::new(StreamReader::try_new_buffered(opened, None).map_err(damaged)?),
-        false => Box::new(FileReader::try_new(opened.into_random()?, None).map_err(damaged)?),
+    let (schema, mut batches) =
+        parsing(|| if is_stream { stream(opened, input.name().clone(), context.clone()) } else { file(opened) })?;
+    Ok((schema, Box::new(std::iter::from_fn(move || parsing(|| batches.next().transpose()).transpose()))))
+}
+
+fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
+    let mut reader = FileReader::try_new(opened.into_random()?, None).map_err(damaged)?;
+    // The reader takes a message of no type for the end.
+    let (schema, count) = (reader.schema(), reader.num_batches());
+    let missing = || ArrowError::IpcError("a batch that the footer lists is missing".into());
+    Ok((schema, Box::new((0..count).map(move |_| reader.next().unwrap_or_else(|| Err(missing())).map_err(damaged)))))
+}
+
+fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef, Batches)> {
+    let mut reader = StreamReader::try_new(BufReader::new(opened).take(u64::MAX), None).map_err(damaged)?;
+    let schema = reader.schema();
+    let mut next = move || {
+        let batch = reader.next().transpose().map_err(damaged)?;
+        if batch.is_none() && !(u64::MAX - reader.get_ref().limit()).is_multiple_of(ALIGNMENT) {
+            return Err(Error::corrupt("the data is truncated: it ends within a message"));
+        }
+        if batch.is_none() && !read_up_to(reader.get_mut(), 1)?.is_empty() {
+            context.warn(format!("{name}: the stream is followed by more bytes, which were not read"));
+        }
+        Ok(batch)
     };
-    Ok((reader.schema(), Box::new(reader.map(|batch| batch.map_err(damaged)))))
+    Ok((schema, Box::new(std::iter::from_fn(move || next().transpose()))))
 }
 
 impl Format for Ipc {

@@ -77,8 +77,16 @@ pub(crate) trait Format: Send + Sync {
     /// Refuses a schema that the format cannot hold before it creates a file.
     fn write(&self, writing: Writing) -> Result<WriteSummary>;
 
-    /// May change the options of a conversion within this format, so that nothing is decoded.
-    fn prepare_copy(&self, _: &[Input], _read: &mut Options, _write: &mut Options, _: &Context) -> Result<()> {
+    /// May change the options of a conversion within this format, so that nothing is decoded or lost.
+    /// `is_whole` says that no column is left out or added.
+    fn prepare_copy(
+        &self,
+        _: &[Input],
+        _is_whole: bool,
+        _read: &mut Options,
+        _write: &mut Options,
+        _: &Context,
+    ) -> Result<()> {
         Ok(())
     }
 

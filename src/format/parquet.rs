@@ -7,7 +7,7 @@ use super::sequential::NoOptions;
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
 use crate::error::Result;
-use crate::parallel::{Task, guarded, task};
+use crate::parallel::{Task, task};
 use crate::parquet::encoder::RowGroups;
 use crate::parquet::file::ParquetFile;
 use crate::sink::{WriteSummary, Writing};
@@ -17,7 +17,7 @@ use crate::unify;
 pub(super) struct Parquet;
 
 fn open(input: &Input, pass: Pass, context: &Context) -> Result<ParquetFile> {
-    guarded(|| ParquetFile::open(input.open(pass, context)?.into_random()?))
+    ParquetFile::open(input.open(pass, context)?.into_random()?, context)
 }
 
 impl Format for Parquet {

@@ -106,7 +106,7 @@ pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
 pub(crate) fn by_extension(path: &Path) -> Option<Arc<dyn Format>> {
     let last = |path: &Path| {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-        all().into_iter().find(|format| format.extensions().contains(&extension))
+        built_in().into_iter().chain(all()).find(|format| format.extensions().contains(&extension))
     };
     let compressed = || Compression::from_extension(path).and_then(|_| last(&path.with_extension("")));
     last(path).or_else(|| compressed().filter(|format| format.name() == "tfrecord"))

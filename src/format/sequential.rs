@@ -11,7 +11,7 @@ use super::{Layout, PartReader, Planning, Reading, naming};
 use crate::arrays::logical_bytes;
 use crate::context::Context;
 use crate::error::Result;
-use crate::parallel::{Ordered, Task, guarded};
+use crate::parallel::{Ordered, Task};
 use crate::report::{FeatureReport, FileReport, Report};
 use crate::show::show_cell;
 use crate::source::{Input, Pass};
@@ -37,7 +37,7 @@ pub(super) struct NoOptions {}
 pub(super) fn layout(name: &str, planning: &Planning, is_inferred: bool, open: impl Open) -> Result<Layout> {
     planning.options.parse::<NoOptions>(&format!("reading {name}"))?;
     agreement::layout(planning, |input| {
-        let (schema, _) = guarded(|| open(input, Pass::Peek, planning.context))?;
+        let (schema, _) = open(input, Pass::Peek, planning.context)?;
         Ok(schema.fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), is_inferred)).collect())
     })
 }
@@ -49,11 +49,13 @@ pub(super) fn reader(reading: &Reading, open: impl Open) -> Result<PartReader> {
     Ok(Box::new(move |input| {
         let (own, batches) = open(input, Pass::Last, &context)?;
         let chosen = agreement.choose(&own.fields().iter().map(AsRef::as_ref).collect::<Vec<_>>(), &projection)?;
-        let schema = schema.clone();
+        let (schema, limits) = (schema.clone(), context.limits);
         let slices = move |batch: Result<RecordBatch>| -> Result<Vec<RecordBatch>> {
             let batch = batch?;
             crate::arrays::check_schema(&own, &batch)?;
             let rows = batch.num_rows();
+            // Nulls have no bytes behind their count.
+            limits.check_expansion(rows, logical_bytes(&batch), "a batch")?;
             let batch = unify::batch(
                 schema.clone(),
                 chosen.iter().map(|&column| batch.column(column).clone()).collect(),

@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, Scalar, UInt6
 use arrow_buffer::Buffer;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::DataType;
-use arrow_select::{nullif::nullif, take::take, zip::zip};
+use arrow_select::{take::take, zip::zip};
 
 use super::Dtype;
 use super::dtype::{Class, Form};
@@ -77,12 +77,8 @@ pub(super) fn records(dtype: &Dtype, runs: &[Buffer], count: usize) -> Buffer {
     }
 }
 
-/// The fields of a struct, null wherever the struct is.
 fn fields(array: &ArrayRef) -> Result<Vec<ArrayRef>, Misfit> {
-    let columns = array.as_struct().columns();
-    let Some(nulls) = array.nulls() else { return Ok(columns.to_vec()) };
-    let is_null = BooleanArray::new(!nulls.inner(), None);
-    Ok(columns.iter().map(|column| nullif(column, &is_null)).collect::<Result<_, _>>()?)
+    crate::structs::fields(array.as_struct()).map_err(|error| Misfit::new(0, error.to_string()))
 }
 
 fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -> Result<Buffer, Misfit> {

@@ -155,7 +155,7 @@ pub(super) fn check_name(name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::schema(format!("{name:.200?} cannot name an npz member: {reason}")))
+    Err(Error::schema(format!("{} cannot name an npz member: {reason}", crate::show::show_text(name))))
 }
 
 impl<W: Write> fmt::Debug for ArchiveWriter<W> {

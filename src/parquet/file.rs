@@ -1,16 +1,20 @@
 //! Reads a Parquet file, row group by row group.
 
 use std::io::BufReader;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::error::{Error, Result};
+use crate::context::Context;
+use crate::dtype;
+use crate::error::{Error, Result, parsing};
 use crate::source::RandomAccess;
 
 const MAX_BATCH_ROWS: usize = 64 << 10;
@@ -45,13 +49,45 @@ impl ChunkReader for Positional {
 }
 
 fn damaged(error: impl std::fmt::Display) -> Error {
-    Error::corrupt(format!("not a Parquet file that can be read, or a damaged one: {error}"))
+    match error.to_string() {
+        reason if reason.contains("Disabled feature") => {
+            Error::unsupported(format!("its codec cannot be read: {reason}"))
+        }
+        reason => Error::corrupt(format!("not a Parquet file that can be read, or a damaged one: {reason}")),
+    }
+}
+
+fn in_microseconds(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
+        other => dtype::map_children(other, in_microseconds),
+    })
 }
 
 impl ParquetFile {
-    pub fn open(bytes: RandomAccess) -> Result<Self> {
+    pub fn open(bytes: RandomAccess, context: &Context) -> Result<Self> {
         let bytes = Positional(bytes);
-        Ok(Self { metadata: ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged)?, bytes })
+        let mut metadata = parsing(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged))?;
+        let footer = Arc::clone(metadata.metadata());
+        if footer.row_groups().iter().try_fold(0_i64, |rows, group| rows.checked_add(group.num_rows()))
+            != Some(footer.file_metadata().num_rows())
+        {
+            return Err(damaged("its row groups do not have the rows that it declares"));
+        }
+        // As nanoseconds, an INT96 before 1677 or after 2262 would wrap around.
+        let leaves = footer.file_metadata().schema_descr();
+        let mut fields: Vec<_> = metadata.schema().fields().iter().map(|field| Field::clone(field)).collect();
+        for leaf in (0..leaves.num_columns()).filter(|&leaf| leaves.column(leaf).physical_type() == Type::INT96) {
+            if let Some(field) = fields.get_mut(leaves.get_column_root_idx(leaf)) {
+                context.warn(format!("column {:?} is INT96, which is read to the microsecond", field.name()));
+                *field = in_microseconds(field);
+            }
+        }
+        if !fields.iter().eq(metadata.schema().fields().iter().map(AsRef::as_ref)) {
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+            metadata = parsing(|| ArrowReaderMetadata::try_new(footer, options).map_err(damaged))?;
+        }
+        Ok(Self { bytes, metadata })
     }
 
     pub fn schema(&self) -> &SchemaRef {
@@ -81,14 +117,17 @@ impl ParquetFile {
             usize::try_from(decoded.fold(0, i64::saturating_add) / row_group.num_rows().max(1)).unwrap_or(0);
         let rows = (batch_bytes / row_bytes.max(1)).min(n_rows.unwrap_or(usize::MAX)).clamp(1, MAX_BATCH_ROWS);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone());
-        let reader = builder
-            .with_row_groups(vec![group])
-            .with_projection(mask)
-            .with_batch_size(rows)
-            .build()
-            .map_err(damaged)?;
-        Ok(reader
-            .take(n_rows.map_or(usize::MAX, |wanted| wanted.div_ceil(rows)))
-            .map(|batch| batch.map_err(|error: ArrowError| damaged(error))))
+        let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(rows);
+        let (mut reader, declared, mut done) = (parsing(|| builder.build().map_err(damaged))?, row_group.num_rows(), 0);
+        let mut next = move || {
+            let batch = parsing(|| reader.next().transpose().map_err(damaged))?;
+            done += batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
+            match done > declared || (batch.is_none() && done < declared) {
+                true => Err(damaged(format!("row group {group} does not have the {declared} rows that it declares"))),
+                false => Ok(batch),
+            }
+        };
+        Ok(std::iter::from_fn(move || next().transpose())
+            .take(n_rows.map_or(usize::MAX, |wanted| wanted.div_ceil(rows))))
     }
 }

@@ -243,7 +243,10 @@ impl<'a> Objects<'a> {
                     fields.push(cells.iter().map(|&(_, row)| (Value::None, row)).collect());
                 }
                 if !matches!(std::mem::replace(&mut fields[number][index].0, pair[1]), Value::None) {
-                    return Err(in_row(row, format!("a dict has the key {name:.100?} both as text and as bytes")));
+                    return Err(in_row(
+                        row,
+                        format!("a dict has the key {} both as text and as bytes", crate::show::show_text(name)),
+                    ));
                 }
             }
         }

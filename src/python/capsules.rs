@@ -1,7 +1,7 @@
 //! Arrow's PyCapsule interface, which needs no pyarrow.
 
 use arrow_array::ffi::FFI_ArrowSchema;
-use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
 use pyo3::prelude::*;
@@ -42,17 +42,6 @@ pub(super) fn export_stream(
     }
     let stream = FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema)));
     PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
-}
-
-/// Takes over the stream of any object with `__arrow_c_stream__`.
-pub(super) fn import_stream(data: &Bound<PyAny>) -> PyResult<RecordBatchStreamReader> {
-    let capsule = data.call_method0("__arrow_c_stream__")?;
-    let pointer = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
-    // SAFETY: a capsule of this name holds an ArrowArrayStream, which this moves out and marks as released.
-    let reader = unsafe { RecordBatchStreamReader::from_raw(pointer.cast().as_ptr()) };
-    reader.map_err(|error| {
-        to_python(data.py(), Error::schema(format!("the data has a type that cannot be written: {error}")))
-    })
 }
 
 /// Spells any Arrow schema as options hold it.

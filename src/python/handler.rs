@@ -3,14 +3,14 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Mutex;
 
-use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::call::to_python;
-use super::capsules::{Table, import_stream};
+use super::capsules::Table;
+use super::stream::ArrowStream;
 use crate::context::lock;
 use crate::format::{self, Handler, InputFile, OutputFile};
 
@@ -33,8 +33,8 @@ fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T, ArrowErro
 }
 
 /// The stream of the next item of a Python iterator.
-fn next_stream(frames: &Py<PyAny>) -> Result<Option<RecordBatchStreamReader>, ArrowError> {
-    in_python(|py| frames.bind(py).try_iter()?.next().map(|frame| import_stream(&frame?)).transpose())
+fn next_stream(frames: &Py<PyAny>) -> Result<Option<ArrowStream>, ArrowError> {
+    in_python(|py| frames.bind(py).try_iter()?.next().map(|frame| ArrowStream::new(&frame?)).transpose())
 }
 
 impl Handler for PyHandler {
@@ -56,7 +56,7 @@ impl Handler for PyHandler {
         let no_frames =
             || ArrowError::SchemaError(format!("the reader of {} gave no frame, not even an empty one", self.name));
         let mut stream = next_stream(&frames)?.ok_or_else(no_frames)?;
-        let schema = stream.schema();
+        let schema = stream.schema.clone();
         let next = move || loop {
             match stream.next() {
                 None => match next_stream(&frames).transpose()? {

@@ -4,6 +4,7 @@ mod call;
 mod capsules;
 mod handler;
 mod scan;
+mod stream;
 mod write;
 
 use std::ffi::OsString;

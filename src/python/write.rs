@@ -9,17 +9,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::ffi_stream::RecordBatchStreamReader;
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::ArrowError;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 
 use super::call::{Call, parse_options, to_python};
-use super::capsules::import_stream;
+use super::stream::ArrowStream;
 use crate::context::{Context, INTERRUPT_POLL, lock};
 use crate::error::{Error, ErrorKind};
-use crate::sink::{Targets, WriteSummary, write_whole};
+use crate::sink::{WriteSummary, write_whole};
 use crate::write::Sink;
 
 pub(super) type Summary = (Vec<OsString>, u64, u64);
@@ -54,7 +53,7 @@ pub(super) fn write(
     options: &str,
 ) -> PyResult<Summary> {
     let py = first.py();
-    let (call, stream) = (Call::new(py)?, import_stream(first)?);
+    let (call, stream) = (Call::new(py)?, ArrowStream::new(first)?);
     let is_stopped = Arc::new(AtomicBool::new(false));
     let for_job = Arc::clone(&is_stopped);
     let context = Context { should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))), ..call.context() };
@@ -70,7 +69,7 @@ pub(super) fn write(
         // No answer is never the end of the data, which would complete the file.
         answer.recv().unwrap_or_else(|_| Some(Err(Error::new(ErrorKind::Interrupted, "interrupted").into())))
     };
-    let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema());
+    let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema.clone());
     let job = std::thread::Builder::new().name("shardframe".into()).spawn(move || {
         let _end = end;
         sink.write(batches)
@@ -86,7 +85,7 @@ pub(super) fn write(
 fn serve(
     call: &Call,
     inbox: Mutex<Receiver<Request>>,
-    mut stream: RecordBatchStreamReader,
+    mut stream: ArrowStream,
     mut rest: Bound<PyIterator>,
 ) -> PyResult<()> {
     let py = rest.py();
@@ -100,7 +99,7 @@ fn serve(
             Ok(Request::Batch(reply)) => {
                 let mut batch = py.detach(|| stream.next());
                 while let Some(data) = batch.is_none().then(|| rest.next()).flatten() {
-                    stream = import_stream(&data?)?;
+                    stream = ArrowStream::new(&data?)?;
                     batch = py.detach(|| stream.next());
                 }
                 let _ = reply.send(batch);
@@ -118,9 +117,11 @@ pub(super) fn output_format(py: Python, dest: PathBuf) -> PyResult<String> {
 /// Replaces a file, which appears whole or not at all.
 #[pyfunction]
 pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8]) -> PyResult<(OsString, u64)> {
-    let dest = Sink::new(dest).dest;
+    let sink = Sink::new(dest).with_format("pickle").with_overwrite(true);
     Call::new(py)?.run(py, || {
-        Targets::given(vec![dest.clone()]).check(true, std::iter::empty())?;
-        Ok((dest.clone().into(), write_whole(&dest, content)?))
+        let targets = sink.targets(None, std::iter::empty())?;
+        let path = targets.only_path().filter(|_| !sink.is_per_input());
+        let path = path.ok_or_else(|| Error::invalid("a pickle is one file, and no folder or set of shards"))?;
+        Ok((path.into(), write_whole(path, content)?))
     })
 }

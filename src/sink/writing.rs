@@ -44,7 +44,7 @@ pub(crate) trait Encoder: Send + Sync + Sized + 'static {
     }
 
     /// Runs before any file appears. Each is given by its final path and the one that it has now.
-    fn finish(&self, _files: &[(&Path, &Path)]) -> Result<Vec<Companion>> {
+    fn finish(&self, _files: &[(&Path, &Path)], _stale: &[PathBuf]) -> Result<Vec<Companion>> {
         Ok(Vec::new())
     }
 }
@@ -155,7 +155,7 @@ impl Writing<'_> {
 
         let mut stale = targets.stale(&files);
         let companions =
-            encoder.finish(&files.iter().map(PathBuf::as_path).zip(staging.paths()).collect::<Vec<_>>())?;
+            encoder.finish(&files.iter().map(PathBuf::as_path).zip(staging.paths()).collect::<Vec<_>>(), &stale)?;
         for (path, content) in companions {
             let Some(content) = content else {
                 stale.push(path);

@@ -1,6 +1,6 @@
 //! `_name.schema.json`: the columns that some shards were written from, and which shards those are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -52,24 +52,43 @@ fn key_of(shard: &Path) -> String {
     shard.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// The sidecars for `files`, each given by its final path and the one that it has now. Without a
-/// schema, those that speak of the files being replaced are to be removed.
-pub(crate) fn companions(schema: Option<&StoredSchema>, files: &[(&Path, &Path)]) -> Result<Vec<Companion>> {
+/// The sidecars for `files`, each given by its final path and the one that it has now. `stale` shards
+/// are about to be removed. What a sidecar says of any other shard stays, if the schema is the same.
+pub(crate) fn companions(
+    schema: Option<&StoredSchema>,
+    files: &[(&Path, &Path)],
+    stale: &[PathBuf],
+    context: &Context,
+) -> Result<Vec<Companion>> {
     let mut sets = BTreeMap::<_, Vec<_>>::new();
     files.iter().for_each(|file| sets.entry(path_of(file.0)).or_default().push(file));
+    let going: HashSet<_> = files.iter().map(|file| file.0).chain(stale.iter().map(PathBuf::as_path)).collect();
     let mut companions = Vec::new();
     for (path, files) in sets {
-        if let Some(schema) = schema {
-            let shards = files
-                .iter()
-                .map(|(path, now)| Ok((key_of(path), Fingerprint::of(&RandomAccess::file(File::open(now)?)?)?)));
-            let sidecar = Sidecar { schema: schema.clone(), shards: shards.collect::<Result<_>>()? };
-            companions.push((path, Some(StoredSchema::to_json(&sidecar)?)));
-        } else if let Ok(old) = StoredSchema::load::<Sidecar>(&path) {
-            let suffix = |path: &Path| ShardName::of(path).map(|name| name.suffix.to_owned());
-            let is_replaced = old.shards.keys().all(|name| suffix(Path::new(name)) == suffix(files[0].0));
-            companions.extend(is_replaced.then_some((path, None)));
-        }
+        let mut old = StoredSchema::load::<Sidecar>(&path).ok();
+        let stays = |name: &String| {
+            Some(path.with_file_name(name)).is_some_and(|shard| !going.contains(&*shard) && shard.exists())
+        };
+        old.iter_mut().for_each(|old| old.shards.retain(|name, _| stays(name)));
+        let sidecar = match (schema, old) {
+            (None, None) => continue,
+            (None, old) => old.filter(|old| !old.shards.is_empty()),
+            (Some(schema), old) => {
+                let (same, other): (Vec<_>, Vec<_>) = old.into_iter().partition(|old| old.schema == *schema);
+                if let Some(name) = other.iter().flat_map(|old| old.shards.keys()).next() {
+                    context.warn(format!(
+                        "{} is replaced, and no longer gives the types of {name} and its set",
+                        path.display()
+                    ));
+                }
+                let mut shards: BTreeMap<_, _> = same.into_iter().flat_map(|old| old.shards).collect();
+                for (path, now) in files {
+                    shards.insert(key_of(path), Fingerprint::of(&RandomAccess::file(File::open(now)?)?)?);
+                }
+                Some(Sidecar { schema: schema.clone(), shards })
+            }
+        };
+        companions.push((path, sidecar.as_ref().map(StoredSchema::to_json).transpose()?));
     }
     Ok(companions)
 }
@@ -81,7 +100,7 @@ pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredS
         Ok(None)
     };
     let mut sidecars = BTreeMap::new();
-    for path in inputs.iter().filter_map(Input::path).map(path_of).collect::<std::collections::BTreeSet<_>>() {
+    for path in inputs.iter().filter_map(Input::path).map(path_of).collect::<BTreeSet<_>>() {
         match StoredSchema::load::<Sidecar>(&path) {
             Ok(sidecar) => drop(sidecars.insert(path, sidecar)),
             Err(_) if !path.is_file() => {}

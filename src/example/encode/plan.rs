@@ -139,7 +139,13 @@ fn restore(field: &Field) -> Field {
             other => dtype::map_children(other, restore),
         }
     }
-    field.clone().with_data_type(readable(field.data_type()))
+    match readable(field.data_type()) {
+        // An extension type, such as a UUID, holds only over its own storage.
+        DataType::BinaryView if *field.data_type() != DataType::BinaryView => {
+            Field::new(field.name(), DataType::BinaryView, true)
+        }
+        data_type => field.clone().with_data_type(data_type),
+    }
 }
 
 impl Feature {

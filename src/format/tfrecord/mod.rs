@@ -121,24 +121,31 @@ impl Format for TfRecord {
         writing.run(shards)
     }
 
-    fn prepare_copy(&self, inputs: &[Input], read: &mut Options, write: &mut Options, context: &Context) -> Result<()> {
+    fn prepare_copy(
+        &self,
+        inputs: &[Input],
+        is_whole: bool,
+        read: &mut Options,
+        write: &mut Options,
+        context: &Context,
+    ) -> Result<()> {
         let (mut reading, mut writing): (ReadOptions, WriteOptions) =
             (read.parse(JOB)?, write.parse("writing TFRecord")?);
         let is_plain_read = !reading.overrules_sidecar()
             && reading.columns.schema_overrides.is_none()
             && reading.columns.record_type == RecordType::Auto;
         let EncodeOptions { record_type, feature_lists, float64 } = &writing.records;
-        if is_plain_read
-            && matches!(record_type, RecordType::Auto | RecordType::Raw)
+        let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
             && feature_lists.is_empty()
-            && *float64 == Float64::Warn
-        {
-            (reading.columns.record_type, writing.copied_schema) = (RecordType::Raw, sidecar::find(inputs, context)?);
-            // The types stay with the records, even in a single file.
-            writing.write_schema = writing.write_schema.or(writing.copied_schema.as_ref().map(|_| true));
+            && *float64 == Float64::Warn;
+        let stored = if reading.overrules_sidecar() { None } else { sidecar::find(inputs, context)? };
+        // The types stay with the records, even in a single file.
+        writing.write_schema = writing.write_schema.or(stored.as_ref().map(|_| true));
+        if is_whole && is_plain_read && is_plain_write {
+            (reading.columns.record_type, writing.copied_schema) = (RecordType::Raw, stored);
             read.set(&reading);
-            write.set(&writing);
         }
+        write.set(&writing);
         Ok(())
     }
 }

@@ -1,10 +1,11 @@
 //! Encodes and writes shards.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow_buffer::Buffer;
 
+use crate::context::Context;
 use crate::error::Result;
 use crate::example::{RecordEncoder, StoredSchema};
 use crate::parallel::Weigh;
@@ -17,7 +18,7 @@ pub(super) struct Shards {
     records: RecordEncoder,
     compression: Compression,
     level: Option<i32>,
-    threads: usize,
+    context: Context,
     sidecar: Option<StoredSchema>,
 }
 
@@ -42,7 +43,7 @@ impl Shards {
         Compressor::new(std::io::sink(), compression, options.compression_level, 1)?;
         let has_sidecar = options.write_schema.unwrap_or(writing.is_sharded);
         let sidecar = records.stored_schema().or(options.copied_schema).filter(|_| has_sidecar);
-        Ok(Self { records, compression, level: options.compression_level, threads: writing.context.threads(), sidecar })
+        Ok(Self { records, compression, level: options.compression_level, context: writing.context.clone(), sidecar })
     }
 }
 
@@ -63,7 +64,7 @@ impl Encoder for Shards {
     }
 
     fn write(&self, file: File, mut pieces: FileFeed<Self>) -> Result<()> {
-        let mut output = Compressor::new(file, self.compression, self.level, self.threads)?;
+        let mut output = Compressor::new(file, self.compression, self.level, self.context.threads())?;
         pieces.try_for_each(|frames| output.write(&frames?.0))?;
         output.finish().map(drop)
     }
@@ -79,8 +80,8 @@ impl Encoder for Shards {
         Some((Frames(rest), rows))
     }
 
-    fn finish(&self, files: &[(&Path, &Path)]) -> Result<Vec<Companion>> {
+    fn finish(&self, files: &[(&Path, &Path)], stale: &[PathBuf]) -> Result<Vec<Companion>> {
         self.records.finish();
-        sidecar::companions(self.sidecar.as_ref(), files)
+        sidecar::companions(self.sidecar.as_ref(), files, stale, &self.context)
     }
 }
