@@ -4,6 +4,9 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 # Test groups beyond the basic one, as in `make test GROUPS=tensorflow`.
 GROUPS ?=
+# Tests and examples share one set of features, since each other set builds Polars again.
+CARGO_FLAGS := --locked --features async,polars
+FEATURES := "" parquet cli async python polars plugin
 
 .PHONY: demo test test-oldest-polars examples lint format bench develop
 
@@ -13,7 +16,7 @@ demo: develop
 
 test: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
-	cargo test --locked
+	cargo test $(CARGO_FLAGS)
 	$(BIN)/pytest
 
 test-oldest-polars: develop
@@ -21,15 +24,16 @@ test-oldest-polars: develop
 	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(BIN)/pytest
 
 examples: develop
-	set -e; for example in examples/*.rs; do cargo run --locked --example $$(basename $$example .rs); done
+	$(UV) pip install --quiet --python .venv --group test
+	set -e; for example in examples/*.rs; do cargo run $(CARGO_FLAGS) --example $$(basename $$example .rs); done
 	set -e; for example in examples/*.py; do $(BIN)/python $$example; done
 
 lint: develop
 	$(UV) pip install --quiet --python .venv --group lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
-	cargo clippy --locked --no-default-features -- --deny warnings
-	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps
+	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features "$$feature" -- --deny warnings; done
+	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --no-default-features --features polars,async,parquet
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -1,4 +1,4 @@
-"""Writes the sample in `examples/data` and the files in `tests/data`, with TensorFlow and NumPy.
+"""Writes the sample in `examples/data` and the files in `tests/data`, with TensorFlow, NumPy and Polars.
 
 Run it from the top of the repository: `python scripts/make_fixtures.py`.
 """
@@ -8,13 +8,17 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+import polars as pl
+
+QUERIES = ["red shoes", "tea", "café near me"]
+
 
 def click(row: int) -> bytes:
     example = tf.train.Example()
     features = example.features.feature
     features["user"].int64_list.value.append(row % 7)
     features["label"].int64_list.value.append(int(row % 4 == 0))
-    features["query"].bytes_list.value.append(["red shoes", "tea", "café near me"][row % 3].encode())
+    features["query"].bytes_list.value.append(QUERIES[row % 3].encode())
     features["items"].int64_list.value.extend(range(row, row + row % 4))
     if row % 10:
         features["price"].float_list.value.append(row / 4)
@@ -37,8 +41,24 @@ def write_arrays() -> None:
     np.savez_compressed("tests/data/table.npz", cube=cube, name=["a", "é"])
 
 
+def write_clicked() -> None:
+    """The clicks with a label, joined with their users' embeddings."""
+    rows, users = range(0, 200, 4), np.load("examples/data/users.npy")
+    columns = {
+        "row": pl.Series(rows, dtype=pl.UInt32),
+        "items": pl.Series([[] for _ in rows], dtype=pl.List(pl.Int64)),
+        "label": [1 for _ in rows],
+        "price": pl.Series([row / 4 if row % 10 else None for row in rows], dtype=pl.Float32),
+        "query": [QUERIES[row % 3] for row in rows],
+        "user": [row % 7 for row in rows],
+        "data": users[[row % 7 for row in rows]],
+    }
+    pl.DataFrame(columns).write_parquet("tests/data/clicked.parquet")
+
+
 def main() -> None:
     write_arrays()
+    write_clicked()
     for shard in range(2):
         rows = range(100 * shard, 100 * (shard + 1))
         write(Path(f"examples/data/clicks-{shard:05}-of-00002"), [click(row) for row in rows])

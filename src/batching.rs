@@ -139,6 +139,12 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
         }
     }
 
+    /// What was taken from the source and not yet given.
+    #[cfg(feature = "async")]
+    pub fn into_rest(self) -> Option<Result<RecordBatch>> {
+        self.rest.map(|(batch, _)| Ok(batch)).or(self.error.map(Err))
+    }
+
     /// Takes up to `rows` rows, and returns them with their size in bytes.
     fn take(&mut self, rows: usize) -> Option<(RecordBatch, usize)> {
         while self.rest.is_none() && self.rows_left > 0 {

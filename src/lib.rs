@@ -26,6 +26,8 @@ mod context;
 mod convert;
 mod deflate;
 mod dtype;
+#[cfg(feature = "plugin")]
+mod elementwise;
 mod error;
 mod example;
 #[cfg(any(feature = "python", feature = "polars"))]
@@ -41,6 +43,10 @@ mod parallel;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 mod pickle;
+#[cfg(feature = "polars")]
+pub mod polars;
+#[cfg(any(feature = "polars", feature = "plugin"))]
+mod polars_arrays;
 #[cfg(feature = "python")]
 mod python;
 pub mod report;
@@ -50,6 +56,8 @@ mod show;
 mod sink;
 mod source;
 mod structs;
+#[cfg(feature = "plugin")]
+mod tensor;
 pub mod tfrecord;
 mod unify;
 mod wire;
@@ -66,3 +74,7 @@ pub use write::Sink;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

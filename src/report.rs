@@ -1,4 +1,10 @@
 //! What [`Scan::inspect`](crate::Scan::inspect) finds.
+//!
+//! ```
+//! let report = shardframe::Scan::new("examples/data/clicks@2").inspect()?;
+//! assert_eq!((report.records, report.features[0].dtype.as_str()), (200, "List(Int64)"));
+//! # Ok::<(), shardframe::Error>(())
+//! ```
 
 use std::path::Path;
 

@@ -4,6 +4,7 @@ from shardframe._any import read, scan, write
 from shardframe._batches import Batches, open_batches
 from shardframe._convert import convert
 from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
+from shardframe._expressions import parse_example, parse_npy, parse_tensor, to_example
 from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
 from shardframe._inspect import FeatureReport, FileReport, Report, inspect
 from shardframe._native import VERSION as __version__
@@ -36,6 +37,9 @@ __all__ = [
     "formats",
     "inspect",
     "open_batches",
+    "parse_example",
+    "parse_npy",
+    "parse_tensor",
     "read",
     "read_npy",
     "read_npz",
@@ -45,6 +49,7 @@ __all__ = [
     "scan_npy",
     "scan_npz",
     "scan_tfrecord",
+    "to_example",
     "write",
     "write_npy",
     "write_npz",

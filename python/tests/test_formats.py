@@ -9,13 +9,15 @@ import os
 import pickle
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shardframe as sf
 from polars.testing import assert_frame_equal
+from pyarrow import feather
 from records import parse, unframe
+
+import polars as pl
 
 FORMATS = ["tfrecord", "npy", "npz", "parquet", "ipc"]
 COLUMNS = {"n": [1, 2, 3], "s": ["a", "é", ""], "v": [[0.5, 1], [2, 3], [4, 5]]}
@@ -198,9 +200,7 @@ def test_damage_never_changes_the_count_of_rows(tmp_path, format):
     for position in range(len(file)):
         damaged = file[:position] + b"\0" + file[position + 1 :]
         with contextlib.suppress(sf.CorruptDataError):
-            rows = sf.inspect(damaged, format=format).records
-            # An IPC footer has no checksum, and can be a valid one of fewer batches.
-            assert rows == 20 or (format == "ipc" and rows == pa.ipc.open_file(damaged).read_all().num_rows)
+            assert sf.inspect(damaged, format=format).records == 20
 
 
 def test_what_follows_an_ipc_stream():
@@ -232,3 +232,12 @@ def test_a_handler_cannot_change_the_labels_of_an_enum():
     sf.register_format(Enums())
     with pytest.raises(sf.SchemaError, match="other labels"):
         sf.read(b"#lines\n")
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_ipc_files_of_other_writers(tmp_path, rows):
+    data = FRAME.with_columns(c=pl.col("s").cast(pl.Categorical))[:rows]
+    data.write_ipc(tmp_path / "polars")
+    feather.write_feather(pa.table({"c": pa.array(COLUMNS["s"]).dictionary_encode()})[:rows], tmp_path / "pyarrow")
+    sf.write(data, tmp_path / "ours.arrow")
+    assert [sf.read(path)["c"].to_list() for path in tmp_path.iterdir()] == [COLUMNS["s"][:rows]] * 3

@@ -4,15 +4,17 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import duckdb
-import polars as pl
 import pyarrow as pa
 import pytest
 import shardframe as sf
 from conftest import run_python
 from polars.testing import assert_frame_equal
 from records import example, frame, write
+
+import polars as pl
 
 ROWS = 3_000
 EXPECTED = pl.DataFrame(
@@ -156,3 +158,11 @@ def test_other_threads_run_and_ctrl_c_stops(folder, tmp_path, job):
         finally:
             process.kill()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_join_gives_the_frame_that_rust_gives(engine):
+    root = Path(__file__).parents[2]
+    users = sf.scan_npy(root / "examples/data/users.npy", row_index_name="user").cast({"user": pl.Int64})
+    clicks = sf.scan_tfrecord(root / "examples/data/clicks@2", row_index_name="row")
+    found = clicks.filter(pl.col("label") == 1).join(users, on="user").sort("row").collect(engine=engine)
+    assert_frame_equal(found, pl.read_parquet(root / "tests/data/clicked.parquet"))

@@ -30,7 +30,7 @@ impl<'a> Backing<'a> {
     }
 
     /// Memory that columns must copy from.
-    pub(super) fn transient(bytes: &'a [u8]) -> Self {
+    pub fn transient(bytes: &'a [u8]) -> Self {
         Self { bytes, buffer: None }
     }
 }

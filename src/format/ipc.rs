@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::sequential::{self, Batches};
@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::error::{Error, Result, parsing};
 use crate::ipc;
 use crate::sink::{Serial, WriteSummary, Writing};
-use crate::source::{Input, Opened, Pass, read_up_to};
+use crate::source::{Input, Opened, Pass, RandomAccess, read_up_to};
 
 pub(super) struct Ipc;
 
@@ -41,11 +41,32 @@ fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batc
 }
 
 fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
-    let mut reader = FileReader::try_new(opened.into_random()?, None).map_err(damaged)?;
+    let bytes = opened.into_random()?;
+    let mut reader = FileReader::try_new(bytes.clone(), None).map_err(damaged)?;
+    if has_unlisted_bytes(&bytes).unwrap_or(true) {
+        return Err(damaged(ArrowError::IpcError("the footer does not list all of the file".into())));
+    }
     // The reader takes a message of no type for the end.
     let (schema, count) = (reader.schema(), reader.num_batches());
     let missing = || ArrowError::IpcError("a batch that the footer lists is missing".into());
     Ok((schema, Box::new((0..count).map(move |_| reader.next().unwrap_or_else(|| Err(missing())).map_err(damaged)))))
+}
+
+/// A footer has no checksum, and a damaged one may list fewer batches.
+fn has_unlisted_bytes(file: &RandomAccess) -> Option<bool> {
+    // Padding to 64 bytes, and the mark that ends a stream.
+    const SLACK: i64 = 72;
+    let tail = file.len().checked_sub(10)?;
+    let len = read_footer_length(file.buffer(tail, 10).ok()?.as_slice().try_into().ok()?).ok()?;
+    let start = tail.checked_sub(len as u64)?;
+    let bytes = file.buffer(start, len).ok()?;
+    let footer = arrow_ipc::root_as_footer(&bytes).ok()?;
+    let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
+    let end = blocks
+        .map(|block| block.offset().saturating_add(block.metaDataLength().into()).saturating_add(block.bodyLength()))
+        .max();
+    // With no batches there is only the schema, which the footer holds too.
+    Some(start as i64 > end.unwrap_or(len as i64 + SLACK).saturating_add(SLACK))
 }
 
 fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef, Batches)> {

@@ -3,6 +3,8 @@
 mod call;
 mod capsules;
 mod handler;
+#[cfg(feature = "plugin")]
+mod plugin;
 mod scan;
 mod stream;
 mod write;

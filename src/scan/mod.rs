@@ -264,3 +264,9 @@ impl Scan {
         }
     }
 }
+
+impl<P: AsRef<std::path::Path>> From<P> for Scan {
+    fn from(path: P) -> Self {
+        Self::new(path)
+    }
+}

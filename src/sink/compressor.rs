@@ -69,6 +69,15 @@ impl<W: Write> Compressor<W> {
         }
     }
 
+    #[cfg(feature = "async")]
+    pub fn get_mut(&mut self) -> &mut W {
+        match self {
+            Self::None(writer) => writer,
+            Self::Deflate(blocks) => &mut blocks.writer,
+            Self::Zstd(encoder) => encoder.get_mut(),
+        }
+    }
+
     pub fn finish(self) -> Result<W> {
         let mut writer = match self {
             Self::None(writer) => writer,

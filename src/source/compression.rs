@@ -67,6 +67,8 @@ impl fmt::Display for Compression {
 }
 
 /// Reads through a codec. A stream that is damaged or cut anywhere is an error.
+///
+/// After `WouldBlock` it goes on where it was.
 pub(crate) struct Decompressor<R> {
     compression: Compression,
     codec: Codec<Tagged<R>>,
@@ -93,6 +95,16 @@ impl<R: Read> Decompressor<R> {
         Ok(Self { compression, codec })
     }
 
+    #[cfg(feature = "async")]
+    pub fn get_mut(&mut self) -> &mut R {
+        match &mut self.codec {
+            Codec::None(reader) => &mut reader.0,
+            Codec::Deflate(stream) => &mut stream.input.get_mut().0,
+            Codec::Zstd(stream) => &mut stream.get_mut().get_mut().0,
+            Codec::Bzip2(stream) => &mut stream.get_mut().get_mut().0,
+        }
+    }
+
     /// Deflate with no header, as in a zip entry.
     pub fn raw_deflate(reader: R) -> Self {
         let stream = Inflate::raw(BufReader::with_capacity(INPUT_BUFFER, Tagged(reader)));
@@ -112,6 +124,7 @@ impl<R: Read> Read for Decompressor<R> {
             let codec = self.compression;
             match error.kind() {
                 _ if error.get_ref().is_some_and(|inner| inner.is::<Error>()) => error,
+                io::ErrorKind::WouldBlock => error,
                 io::ErrorKind::UnexpectedEof => Error::corrupt(format!("the {codec} stream is truncated")).into(),
                 _ => Error::corrupt(format!("the {codec} stream is damaged ({error})")).into(),
             }
@@ -127,6 +140,7 @@ impl<R: Read> Read for Tagged<R> {
         loop {
             match self.0.read(out) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(error),
                 result => return result.map_err(|error| Error::from(error).into()),
             }
         }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 use flate2::{Decompress, FlushDecompress, Status};
 
 pub(super) struct Inflate<R> {
-    input: R,
+    pub input: R,
     /// Starts the next stream, if there may be several.
     begin: Option<fn() -> Decompress>,
     /// `None` between streams, the only place where the input may end.

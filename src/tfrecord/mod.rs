@@ -19,6 +19,8 @@
 //! These readers take one stream on the calling thread. For many files, or many threads, use
 //! [`Scan`](crate::Scan).
 
+#[cfg(feature = "async")]
+pub mod asynchronous;
 pub(crate) mod batches;
 pub(crate) mod chunk;
 pub(crate) mod detect;
@@ -28,6 +30,7 @@ pub(crate) mod ranges;
 mod reader;
 mod record_reader;
 mod record_writer;
+mod sampler;
 pub(crate) mod sidecar;
 pub(crate) mod writer;
 

@@ -13,17 +13,18 @@ use super::batches::ChunkBatches;
 use super::chunk::{Chunk, Pace, StreamChunks};
 use super::detect::{self, Frames};
 use super::frame::FrameDecoder;
-use crate::batching::{Rebatch, RowOptions, projection};
+use super::sampler::Sampler;
+use crate::batching::{Rebatch, RowOptions};
 use crate::context::Context;
-use crate::error::{ErrorKind, Result};
-use crate::example::{Selection, Survey, agree};
+use crate::error::Result;
+use crate::example::Selection;
 
 /// Makes a [`Reader`].
 #[derive(Debug, Clone, Default)]
 pub struct ReaderBuilder {
-    options: ReadOptions,
-    rows: RowOptions,
-    context: Context,
+    pub(super) options: ReadOptions,
+    pub(super) rows: RowOptions,
+    pub(super) context: Context,
 }
 
 impl ReaderBuilder {
@@ -42,47 +43,18 @@ impl ReaderBuilder {
 
     /// Infers the schema from the first records, which stay in memory until they are read.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
-        let Self { mut options, rows: RowOptions { columns, n_rows, size }, context } = self;
-        options.load_schema_file()?;
+        let Self { options, rows, context } = self;
         let (stream, _) = detect::open(reader, options.compression, options.verify_crc)?;
         let frames = FrameDecoder::new(options.verify_crc, &context.limits, None);
-        let mut chunks = StreamChunks::new(stream, frames, Pace::new(size.block_bytes(), None));
-
-        let (max_records, max_bytes) = options.sample_size().unwrap_or((u64::MAX, u64::MAX));
-        let mut survey = Survey::new(options.columns.record_type, context.limits);
-        let (mut sampled, mut bytes, mut is_complete) = (VecDeque::new(), 0, false);
-        while survey.records < max_records && bytes < max_bytes {
-            let Some(mut chunk) = chunks.next() else {
-                is_complete = true;
-                break;
-            };
-            bytes += chunk.data.len() as u64;
-            let wanted = usize::try_from(max_records - survey.records).unwrap_or(usize::MAX);
-            let is_damaged = match chunk.survey(&mut survey, wanted) {
-                Err(error) if survey.records == 0 || error.kind() != ErrorKind::CorruptData => return Err(error),
-                surveyed => surveyed.is_err(),
-            };
-            if let Some(error) = chunk.error.take_if(|_| survey.records == 0) {
-                return Err(error);
-            }
-            let is_damaged = is_damaged || chunk.error.is_some();
-            sampled.push_back(chunk);
-            if is_damaged {
-                // The read reports it, after the rows that come before.
-                break;
-            }
+        let mut chunks = StreamChunks::new(stream, frames, Pace::new(rows.size.block_bytes(), None));
+        let mut sampler = Sampler::new(options, &context)?;
+        while sampler.wants_more() {
+            sampler.add(chunks.next())?;
         }
-
-        let layout = agree(&survey, &options.columns, columns.as_deref(), is_complete)?;
-        layout.warn_of_unseen(&options.columns, &context);
-        let projection = match &columns {
-            Some(names) => projection(&layout.schema(), names)?,
-            None => (0..layout.fields.len()).collect(),
-        };
-        let selection = Selection::new(&layout, &projection, &context)?;
+        let (selection, sampled) = sampler.finish(&rows, &context)?;
         let schema = selection.schema().clone();
-        let decoded = Decoded { sampled, chunks, selection, max_bytes: size.bytes, current: None };
-        let batches = Rebatch::new(decoded, size, n_rows);
+        let decoded = Decoded { sampled, chunks, selection, max_bytes: rows.size.bytes, current: None };
+        let batches = Rebatch::new(decoded, rows.size, rows.n_rows);
         Ok(Reader { schema, batches })
     }
 }

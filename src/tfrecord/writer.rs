@@ -133,7 +133,7 @@ pub struct Writer<W: Write> {
     schema: SchemaRef,
     encoder: RecordEncoder,
     /// `None` after an error.
-    output: Option<Compressor<W>>,
+    pub(super) output: Option<Compressor<W>>,
     frames: Vec<u8>,
     rows: usize,
 }

@@ -80,7 +80,7 @@ fn split_sized(mut bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 /// The value of a field, by wire type.
 pub(crate) enum Value<'a> {
     Varint(u64),
-    Fixed64,
+    Fixed64(#[allow(dead_code, reason = "only some features read doubles")] [u8; 8]),
     Delimited(&'a [u8]),
     Group,
     Fixed32([u8; 4]),
@@ -95,7 +95,7 @@ pub(crate) fn take_field<'a>(bytes: &mut &'a [u8], max_nesting: usize) -> Option
         let value = match tag & 7 {
             _ if number == 0 => return None,
             0 => Value::Varint(take_varint(bytes)?),
-            1 => bytes.split_off(..8).map(|_| Value::Fixed64)?,
+            1 => Value::Fixed64(bytes.split_off(..8)?.try_into().ok()?),
             2 => {
                 let (body, rest) = split_sized(bytes)?;
                 *bytes = rest;

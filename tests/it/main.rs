@@ -1,8 +1,12 @@
 //! Tests of the public interface, in one binary to keep linking short.
 
+#[cfg(feature = "async")]
+mod asynchronous;
 #[cfg(feature = "cli")]
 mod cli;
 mod example;
+#[cfg(feature = "polars")]
+mod frames;
 mod numpy;
 mod proto;
 mod records;

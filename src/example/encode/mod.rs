@@ -43,6 +43,9 @@ pub(crate) struct EncodeOptions {
     pub record_type: RecordType,
     pub float64: Float64,
     pub feature_lists: Vec<String>,
+    /// A lone column named `record` is a feature like any other.
+    #[serde(skip)]
+    pub is_never_raw: bool,
 }
 
 /// Shared by all threads of a write.

@@ -63,7 +63,7 @@ impl Plan {
             (RecordType::Raw, _) => {
                 return Err(Error::schema("raw records need exactly one column, of Binary or String"));
             }
-            (RecordType::Auto, Some((name, lone))) => name == RAW_COLUMN && lone.is_binary(),
+            (RecordType::Auto, Some((name, lone))) => name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw,
             _ => false,
         };
         if is_raw {

@@ -134,7 +134,7 @@ impl Format for TfRecord {
         let is_plain_read = !reading.overrules_sidecar()
             && reading.columns.schema_overrides.is_none()
             && reading.columns.record_type == RecordType::Auto;
-        let EncodeOptions { record_type, feature_lists, float64 } = &writing.records;
+        let EncodeOptions { record_type, feature_lists, float64, .. } = &writing.records;
         let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
             && feature_lists.is_empty()
             && *float64 == Float64::Warn;

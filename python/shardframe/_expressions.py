@@ -1,0 +1,60 @@
+"""Expressions over serialized values that already sit in a column."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from polars.plugins import register_plugin_function
+
+import polars as pl
+from shardframe import _native
+from shardframe._options import Float64, Limits, SchemaLike, to_json
+
+
+def parse_example(expr: str | pl.Expr, schema: SchemaLike, *, limits: Limits | None = None) -> pl.Expr:
+    """Decodes serialized Examples or SequenceExamples as a Struct. Nulls stay null.
+
+    Args:
+        schema: The features to read and their types, as for `scan_tfrecord`.
+    """
+    if not schema:
+        raise ValueError("schema needs at least one feature")
+    return _call("parse_example", expr, pl.Struct(dict(schema)), limits=limits)
+
+
+def to_example(
+    expr: str | pl.Expr,
+    *,
+    record_type: Literal["auto", "example", "sequence_example"] = "auto",
+    float64: Float64 = "warn",
+    feature_lists: Sequence[str] | None = None,
+    limits: Limits | None = None,
+) -> pl.Expr:
+    """Encodes a Struct as serialized Examples, with the options of `write_tfrecord`. Nulls stay null."""
+    options = {"record_type": record_type, "float64": float64, "feature_lists": feature_lists, "limits": limits}
+    return _call("to_example", expr, pl.Binary, **options)
+
+
+def parse_tensor(expr: str | pl.Expr, dtype: Any, *, limits: Limits | None = None) -> pl.Expr:
+    """Decodes what `tf.io.serialize_tensor` makes. Nulls stay null.
+
+    Args:
+        dtype: Has an Array or a List for each axis, as in `pl.List(pl.Array(pl.Float32, 3))`. A lone
+            List takes the values of any shape. A value that it cannot hold exactly is an error.
+    """
+    return _call("parse_tensor", expr, dtype, limits=limits)
+
+
+def parse_npy(expr: str | pl.Expr, dtype: Any, *, limits: Limits | None = None) -> pl.Expr:
+    """Decodes the contents of npy files, as `parse_tensor` does tensors."""
+    return _call("parse_npy", expr, dtype, limits=limits)
+
+
+def _call(function: str, expr: str | pl.Expr, result: Any, **options: Any) -> pl.Expr:
+    return register_plugin_function(
+        plugin_path=_native.__file__,
+        function_name=function,
+        args=expr,
+        kwargs={"options": to_json({**options, "schema": {"result": result}})},
+        is_elementwise=True,
+        use_abs_path=True,
+    )
