@@ -76,7 +76,7 @@ pub(crate) fn parse(message: &[u8], limits: &Limits) -> Result<Tensor> {
         Error::unsupported(format!("the tensor has TensorFlow's dtype {number}, which no column holds"))
     })?;
     limits.check_expansion(cells.saturating_mul(size), message.len(), "the tensor")?;
-    let mut bytes = if content.is_empty() { listed(message, list, size, limits)? } else { content.to_vec() };
+    let mut bytes = if content.is_empty() { listed(message, list, class, size, limits)? } else { content.to_vec() };
     if !bytes.len().is_multiple_of(size)
         || bytes.len() > count * size
         || (!content.is_empty() && bytes.len() < count * size)
@@ -111,20 +111,31 @@ fn read_shape(message: &[u8], shape: &mut Vec<usize>, limits: &Limits) -> Result
 }
 
 /// The values of a repeated field, as little-endian items of `size` bytes.
-fn listed(message: &[u8], list: u32, size: usize, limits: &Limits) -> Result<Vec<u8>> {
+fn listed(message: &[u8], list: u32, class: Class, size: usize, limits: &Limits) -> Result<Vec<u8>> {
+    let narrow = |value: u64| {
+        let (value, spare) = (if class == Class::Bool { value.min(1) } else { value }, 64 - 8 * size as u32);
+        let fits = if class == Class::Int {
+            (value as i64) << spare >> spare == value as i64
+        } else {
+            value << spare >> spare == value
+        };
+        fits.then(|| value.to_le_bytes().into_iter().take(size))
+            .ok_or_else(|| malformed("a value is too large for its dtype"))
+    };
     let (mut bytes, is_fixed) = (Vec::new(), matches!(list, 5 | 6 | 9 | 12));
     for field in fields(message, limits) {
         match field? {
+            (number @ (5..=13 | 16 | 17), _) if number != list => {
+                return Err(malformed("it has values of another dtype"));
+            }
             (number, _) if number != list => {}
             (_, Value::Fixed32(value)) if matches!(list, 5 | 9) => bytes.extend(value),
             (_, Value::Fixed64(value)) if matches!(list, 6 | 12) => bytes.extend(value),
             (_, Value::Delimited(run)) if is_fixed => bytes.extend(run),
-            (_, Value::Varint(value)) if !is_fixed => bytes.extend(&value.to_le_bytes()[..size]),
+            (_, Value::Varint(value)) if !is_fixed => bytes.extend(narrow(value)?),
             (_, Value::Delimited(mut run)) => {
                 while !run.is_empty() {
-                    bytes.extend(
-                        &take_varint(&mut run).ok_or_else(|| malformed("a value is cut short"))?.to_le_bytes()[..size],
-                    );
+                    bytes.extend(narrow(take_varint(&mut run).ok_or_else(|| malformed("a value is cut short"))?)?);
                 }
             }
             _ => return Err(malformed("a value has the wrong wire type")),

@@ -108,6 +108,9 @@ def test_parse_npy(engine):
         (npy(np.zeros(3)), sf.parse_npy("x", pl.Array(pl.Float64, 2)), r"shape \[3\]"),
         (npy(np.array(1))[:-1], sf.parse_npy("x", pl.Int64), "truncated"),
         (npy(np.array(1)) * 2, sf.parse_npy("x", pl.Int64), "followed by"),
+        (b"\x08\x04\x38\xac\x02", sf.parse_tensor("x", pl.UInt8), "too large"),
+        (b"\x08\x09\x38\x05", sf.parse_tensor("x", pl.Int64), "another dtype"),
+        (b"", sf.parse_example("x", {"a": pl.Array(pl.Int8, 9999)}, limits=sf.Limits(max_expansion_bytes=1)), "expand"),
         (b"", sf.to_example("x"), "not a Struct"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -115,3 +118,11 @@ def test_parse_npy(engine):
 def test_errors_name_the_column_and_the_cause(value, expr, message):
     with pytest.raises(pl.exceptions.ComputeError, match=f'column "x": .*{message}'):
         evaluate([value], expr)
+
+
+def test_a_name_means_the_same_in_every_chunk():
+    steps, context, ints = example({}, {"a": [3, 4]}), example(a=[1, 2]), pl.List(pl.Int64)
+    both = sf.parse_example("x", {"a": ints, "a_sequence": ints})
+    assert evaluate([steps], both)[0] == evaluate([steps, context], both)[0] == {"a": None, "a_sequence": [3, 4]}
+    with pytest.raises(pl.exceptions.ComputeError, match="a_sequence"):
+        evaluate([steps + context], sf.parse_example("x", {"a": ints}))

@@ -60,6 +60,9 @@ fn collect(
 ) -> Result<ArrayRef> {
     let mut levels: Vec<_> =
         std::iter::successors(Some(target), |outer| list_item(outer).map(|item| item.data_type())).collect();
+    if levels.iter().any(|level| matches!(level, DataType::FixedSizeList(_, 0))) {
+        return Err(Error::schema("an Array needs a width of at least one; a List takes an axis of length zero"));
+    }
     let leaf = levels.pop().unwrap_or(target);
     let (mut items, mut lengths) = (vec![new_empty_array(leaf)], vec![Vec::new(); levels.len()]);
     let (mut read, mut made) = (0, dtype::null_bytes(target).saturating_mul(values.null_count()));
@@ -126,6 +129,10 @@ fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         .flatten()
         .filter(is_exact);
     cast.ok_or_else(|| {
-        Error::schema(format!("an array holds {}, which is not exact as {}", dtype::name(own), dtype::name(target)))
+        Error::schema(format!(
+            "an array holds {}, which is not exact as {} or of another kind",
+            dtype::name(own),
+            dtype::name(target)
+        ))
     })
 }

@@ -221,7 +221,7 @@ fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {
 }
 
 /// Ends the name of a feature list whose own name the context has too.
-pub(super) const CLASH_SUFFIX: &str = "_sequence";
+pub(crate) const CLASH_SUFFIX: &str = "_sequence";
 pub(super) const RAW_COLUMN: &str = "record";
 
 fn raw_column() -> ColumnSpec {

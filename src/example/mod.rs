@@ -30,6 +30,8 @@ pub(crate) use decoder::{Decoder, Selection};
 pub(crate) use describe::describe_features;
 pub(crate) use encode::{EncodeOptions, RecordEncoder};
 pub use encode::{FeatureSpec, Float64};
+#[cfg(feature = "plugin")]
+pub(crate) use infer::CLASH_SUFFIX;
 pub use infer::{ExtraColumns, Lists, RecordType, Strings};
 pub(crate) use infer::{SchemaOptions, agree};
 pub(crate) use spec::RecordLayout;
@@ -63,7 +65,7 @@ pub(crate) enum Section {
 }
 
 impl Section {
-    const BOTH: [Self; 2] = [Self::Context, Self::FeatureLists];
+    pub const BOTH: [Self; 2] = [Self::Context, Self::FeatureLists];
 }
 
 impl fmt::Display for Section {

@@ -98,6 +98,14 @@ impl Survey {
         table.keys.get(name.as_bytes(), &[]).map(|number| &table.features[number])
     }
 
+    /// Counts a name as seen, with no kind if no record had it.
+    #[cfg(feature = "plugin")]
+    pub fn assume(&mut self, section: Section, name: &str) {
+        if self.feature(section, name).is_none() {
+            self.tables[section as usize].insert(name);
+        }
+    }
+
     /// `whole` is the buffer that holds `record`.
     pub fn add(&mut self, record: &[u8], whole: &[u8], place: impl Fn() -> Place) -> Result<()> {
         if self.asked != RecordType::Raw && !self.add_canonical(record, whole, &place)? {

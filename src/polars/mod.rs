@@ -23,7 +23,9 @@
 //! | Stop early | [`Scan::with_n_rows`] | The streaming engine stops early, and the in-memory one reads all |
 //! | Filter | The query | |
 //!
-//! The streaming engine gets frames of about 16 MiB, or of about 1% of the input if that is more.
+//! The streaming engine gets frames of about 16 MiB, or of about 1% of the input if that is more. Past
+//! eight times the size of the input, they grow to a tenth of the rows so far. A query that stops early
+//! leaves up to 32 MiB read ahead, until the `LazyFrame` is dropped.
 
 mod lazy;
 mod slots;

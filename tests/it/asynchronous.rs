@@ -120,6 +120,10 @@ fn cancelled_reads_lose_nothing() -> Result<()> {
         std::iter::repeat_with(|| reader.read().now_or_never().map(|record| record.unwrap().map(<[u8]>::to_vec)));
     assert_eq!(rest.flatten().map_while(|record| record).collect::<Vec<_>>(), [vec![], (0..=255).collect()]);
 
+    let mut retried = asynchronous::RecordReader::new(Stalling::new(RAW, &[1]));
+    while retried.skip_record().now_or_never().is_none() {}
+    assert_eq!(block_on(retried.read_len())?, Some(0));
+
     let mut cut = asynchronous::RecordReader::new(&RAW[..15]);
     assert_eq!(block_on(cut.skip_record()).unwrap_err().kind(), ErrorKind::CorruptData);
     Ok(())
@@ -138,7 +142,7 @@ fn cancelled_writes_write_nothing_twice() -> Result<()> {
         blocking.write(record)?;
     }
     assert!(cancelled > 0);
-    assert_eq!(block_on(writer.finish())?.bytes, blocking.into_inner()?);
+    assert_eq!(block_on(writer.into_inner())?.bytes, blocking.into_inner()?);
     Ok(())
 }
 

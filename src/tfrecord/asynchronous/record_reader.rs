@@ -77,8 +77,10 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
 
     /// Passes over the next record, and says whether there was one. Its data is neither held nor checked.
     pub async fn skip_record(&mut self) -> Result<bool> {
-        let Some(len) = poll_fn(|cx| self.poll_header(cx)).await? else { return Ok(false) };
-        self.skipping = Some((len, len));
+        if self.skipping.is_none() || self.has_failed {
+            let Some(len) = poll_fn(|cx| self.poll_header(cx)).await? else { return Ok(false) };
+            self.skipping = Some((len, len));
+        }
         poll_fn(|cx| self.guard(|this| this.poll_skipped(cx))).await.map(|()| true)
     }
 

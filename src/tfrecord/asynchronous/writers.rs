@@ -15,6 +15,8 @@ use crate::tfrecord::{self, WriterBuilder};
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// Frames records as TensorFlow does. Writes are buffered, and dropping it loses what is.
+///
+/// For a compressed file, give it a compressing writer.
 pub struct RecordWriter<W> {
     writer: W,
     buffer: Vec<u8>,
@@ -44,7 +46,7 @@ impl<W: AsyncWrite + Unpin> RecordWriter<W> {
     }
 
     /// Flushes, and gives the underlying writer back without closing it.
-    pub async fn finish(mut self) -> Result<W> {
+    pub async fn into_inner(mut self) -> Result<W> {
         self.flush().await.map(|()| self.writer)
     }
 
@@ -93,7 +95,7 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     /// Ends the stream, and gives the underlying writer back without closing it.
     pub async fn finish(mut self) -> Result<W> {
         self.output.buffer.extend(self.encoder.finish()?);
-        self.output.finish().await
+        self.output.into_inner().await
     }
 }
 
