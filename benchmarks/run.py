@@ -22,6 +22,7 @@ CONTENDERS = {
     "shardframe": ("ours", [str(HERE.parent), "numpy"]),
     "tf.data": ("tfdata", ["tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"]),
     "tfx-bsl": ("bsl", ["tfx-bsl"]),
+    "TensorBoard": ("board", ["tensorboard", "tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"]),
     "NumPy": ("numpy_polars", ["numpy", "polars"]),
 }
 # job: (workloads, peers)
@@ -31,6 +32,7 @@ JOBS = {
     "project": (["tabular", "images"], ["tf.data"]),
     "convert": (["tabular", "tokens", "embeddings", "images"], ["tfx-bsl"]),
     "write": (["tabular", "tokens", "embeddings"], ["tfx-bsl"]),
+    "events": (["scalars"], ["TensorBoard"]),
     "arrays": (ARRAYS, ["NumPy"]),
     "write_arrays": (ARRAYS, ["NumPy"]),
 }

@@ -56,7 +56,22 @@ def write_clicked() -> None:
     pl.DataFrame(columns).write_parquet("tests/data/clicked.parquet")
 
 
+def write_logs() -> None:
+    """Made-up loss curves, with fixed times so that the files do not change."""
+    event = tf.compat.v1.Event
+    for run, pace in [("adam", 3), ("sgd", 9)]:
+        losses = [
+            tf.compat.v1.Summary(value=[{"tag": "loss", "simple_value": 1 / (1 + step / pace)}]) for step in range(20)
+        ]
+        events = [
+            event(file_version="brain.Event:2"),
+            *(event(wall_time=step, step=step, summary=loss) for step, loss in enumerate(losses)),
+        ]
+        write(Path(f"examples/data/logs/{run}/events.out.tfevents.0"), [each.SerializeToString() for each in events])
+
+
 def main() -> None:
+    write_logs()
     write_arrays()
     write_clicked()
     for shard in range(2):

@@ -43,6 +43,18 @@ pub(crate) fn map_children(data_type: &DataType, change: impl Fn(&Field) -> Fiel
     }
 }
 
+/// A nameless field that Polars takes for an Enum.
+pub(crate) fn enum_field(labels: &[&str]) -> Field {
+    let keys = match labels.len() {
+        0..0x100 => DataType::UInt8,
+        0x100..0x1_0000 => DataType::UInt16,
+        _ => DataType::UInt32,
+    };
+    let spelled: String = labels.iter().map(|label| format!("{};{label}", label.len())).collect();
+    let metadata = std::collections::HashMap::from([(ENUM_KEY.to_owned(), spelled)]);
+    Field::new_dictionary("", keys, DataType::Utf8View, true).with_metadata(metadata)
+}
+
 /// The labels of a field that Polars describes as an Enum.
 pub(crate) fn enum_labels(field: &Field) -> Option<Vec<&str>> {
     let mut rest = field.metadata().get(ENUM_KEY)?.as_str();

@@ -43,6 +43,7 @@ struct Details {
     place: Place,
     hint: Option<String>,
     drift: bool,
+    is_cut: bool,
     io: Option<io::Error>,
 }
 
@@ -62,6 +63,7 @@ impl Error {
             place: Place::default(),
             hint: None,
             drift: false,
+            is_cut: false,
             io: None,
         }))
     }
@@ -91,6 +93,17 @@ impl Error {
         let mut error = Self::schema(message);
         error.0.drift = true;
         error
+    }
+
+    /// The input ends inside a record, as one that is still being written may.
+    pub(crate) fn cut(message: impl Into<String>) -> Self {
+        let mut error = Self::corrupt(message);
+        error.0.is_cut = true;
+        error
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.0.is_cut
     }
 
     /// Options go in backticks with Python's spelling, from which the CLI derives its flags.

@@ -29,6 +29,7 @@ mod dtype;
 #[cfg(feature = "plugin")]
 mod elementwise;
 mod error;
+pub mod events;
 mod example;
 #[cfg(any(feature = "python", feature = "polars"))]
 mod ffi;
@@ -56,8 +57,8 @@ mod show;
 mod sink;
 mod source;
 mod structs;
-#[cfg(feature = "plugin")]
 mod tensor;
+mod tfds;
 pub mod tfrecord;
 mod unify;
 mod wire;

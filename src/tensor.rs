@@ -9,7 +9,7 @@ use crate::limits::Limits;
 use crate::npy::Dtype;
 use crate::npy::decode::Decoder;
 use crate::npy::dtype::{Class, checked_product};
-use crate::wire::{Value, take_field, take_varint};
+use crate::wire::{self, Value, take_varint};
 
 const STRING: u64 = 7;
 const STRING_FIELD: u32 = 8;
@@ -44,15 +44,8 @@ fn malformed(what: &str) -> Error {
     Error::corrupt(format!("not a TensorProto, or a damaged one: {what}"))
 }
 
-/// The fields of a message, or an error in place of the rest.
-fn fields<'a>(mut message: &'a [u8], limits: &Limits) -> impl Iterator<Item = Result<(u32, Value<'a>)>> {
-    std::iter::from_fn(move || {
-        let field = (!message.is_empty()).then(|| take_field(&mut message, limits.max_nesting))?;
-        Some(field.ok_or_else(|| {
-            message = &[];
-            malformed("a field is cut short")
-        }))
-    })
+fn fields<'a>(message: &'a [u8], limits: &Limits) -> impl Iterator<Item = Result<(u32, Value<'a>)>> {
+    wire::fields(message, limits.max_nesting).map(|field| field.ok_or_else(|| malformed("a field is cut short")))
 }
 
 pub(crate) fn parse(message: &[u8], limits: &Limits) -> Result<Tensor> {

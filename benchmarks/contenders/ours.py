@@ -29,6 +29,10 @@ def write(workload: Path, out: Path) -> Work:
     return lambda: sf.write_tfrecord(frame, out / "part@4").rows
 
 
+def events(workload: Path, out: Path) -> Work:
+    return lambda: sf.scan_events(workload).collect().height
+
+
 def arrays(workload: Path, out: Path) -> Work:
     scan = sf.scan_npz if workload.suffix == ".npz" else sf.scan_npy
     return lambda: scan(workload).collect().height
@@ -44,4 +48,4 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({job.__name__: job for job in [load, raw, project, convert, write, arrays, write_arrays]})
+    main({job.__name__: job for job in [load, raw, project, convert, write, events, arrays, write_arrays]})

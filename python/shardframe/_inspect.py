@@ -61,14 +61,17 @@ class _InspectOptions(SourceOptions, FormatOptions, total=False):
     compression: Compression
 
 
-def inspect(source: Source, *, save_schema: SchemaFile | None = None, **options: "Unpack[_InspectOptions]") -> Report:
+def inspect(
+    source: Source, *, count: bool = False, save_schema: SchemaFile | None = None, **options: "Unpack[_InspectOptions]"
+) -> Report:
     """Describes files and their columns, from every record of a TFRecord file or the headers of arrays.
 
     Args:
+        count: Only count the records. Of a plain TFRecord file that reads just the lengths.
         save_schema: Save the schema of TFRecord files here. A read takes the path as its `schema`.
     """
     check_names("inspect", options, _InspectOptions)
-    report = json.loads(_native.inspect(to_native(source), to_json(options), save_schema))
+    report = json.loads(_native.inspect(to_native(source), to_json(options), count, save_schema))
     report["files"] = [FileReport(**file) for file in report["files"]]
     report["features"] = [FeatureReport(**feature) for feature in report["features"]]
     return Report(**report)

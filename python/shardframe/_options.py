@@ -9,15 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import polars as pl
-
 from shardframe import _native
 
 SchemaLike: TypeAlias = Mapping[str, Any]
+EventKind: TypeAlias = Literal["scalars", "histograms", "images", "text", "hparams", "tensors"]
 SchemaFile: TypeAlias = str | os.PathLike[str]
 Float64: TypeAlias = Literal["warn", "bytes", "raise"]
 FillValue: TypeAlias = bool | int | float | str
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
-Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2"]
+Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,6 +42,7 @@ class Limits:
 class SourceOptions(TypedDict, total=False):
     """For every call that reads."""
 
+    split: str | None
     hidden_file_prefix: str | Sequence[str] | None
     allow_missing_shards: bool
     n_threads: int | None
@@ -98,6 +99,7 @@ class FormatOptions(TfrecordOptions, NpyOptions, NpzOptions, total=False):
     """For the calls that read any format."""
 
     format: str | None
+    kind: EventKind
 
 
 class WriteOptions(TypedDict, total=False):

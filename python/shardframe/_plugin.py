@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import polars as pl
 from polars.io.plugins import register_io_source
 
+import polars as pl
 from shardframe import _native
 from shardframe._errors import ShardframeError
 
@@ -63,7 +63,34 @@ class _Source:
         self, columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, batch_size: int | None
     ) -> Iterator[pl.DataFrame]:
         # Polars' batch size counts rows, so wide rows are better left to our bound in bytes.
-        return _Read(self._plan.batches(columns, n_rows), predicate)
+        # A row limit applies before the filter, so it must count the rows of every part.
+        parts = None if predicate is None or n_rows is not None else _matching_parts(self._plan, predicate)
+        return _Read(self._plan.batches(columns, n_rows, parts), predicate)
+
+
+def _matching_parts(plan: _native.Plan, predicate: pl.Expr) -> list[bool] | None:
+    """Which files may have rows that pass, by their hive keys and paths alone."""
+    partitions = pl.DataFrame(plan.partitions())
+    if not partitions.width:
+        return None
+    try:
+        tests = [test for test in _conjuncts(predicate) if {*test.meta.root_names()} <= {*partitions.columns}]
+        passes = pl.all_horizontal(*tests, pl.repeat(True, pl.len())).fill_null(False)
+        return partitions.select(passes).to_series().to_list()
+    except pl.exceptions.PolarsError:
+        # The filter on the rows will raise it, if it is more than a guard that was split off.
+        return None
+
+
+def _conjuncts(predicate: pl.Expr) -> Iterator[pl.Expr]:
+    pending = [predicate]
+    while pending:
+        test = pending.pop()
+        sides = test.meta.pop()
+        if len(sides) == 2 and any((a & b).meta.eq(test) for a, b in (sides, sides[::-1])):
+            pending += sides
+        else:
+            yield test
 
 
 def lazy_frame(plan: _native.Plan, name: str) -> pl.LazyFrame:

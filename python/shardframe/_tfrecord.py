@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
-
 from shardframe import _native
 from shardframe._options import (
     Compression,
@@ -44,6 +43,7 @@ def scan_tfrecord(
     row_index_offset: int = 0,
     hive_partitioning: bool | None = None,
     hive_schema: SchemaLike | None = None,
+    split: str | None = None,
     hidden_file_prefix: str | Sequence[str] | None = None,
     allow_missing_shards: bool = False,
     n_threads: int | None = None,
@@ -74,6 +74,7 @@ def scan_tfrecord(
         hive_partitioning: Make columns of folders such as `day=2026-01-31`. By default, if the source
             is one folder.
         hive_schema: The types of those columns.
+        split: The split to read, if the source is a TFDS folder that has several.
         hidden_file_prefix: Folders and globs skip names that start so. By default "." and "_".
         allow_missing_shards: Read a set of shards that has gaps.
         n_threads: By default `POLARS_MAX_THREADS`, or one for each core.

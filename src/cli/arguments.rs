@@ -23,6 +23,12 @@ pub(super) struct ReadFlags {
     /// The format of the input [default: detected from content]
     #[arg(long, visible_alias = "from")]
     format: Option<String>,
+    /// The split of a TFDS folder
+    #[arg(long, value_name = "NAME")]
+    split: Option<String>,
+    /// What to read from event files [default: scalars]
+    #[arg(long)]
+    kind: Option<crate::events::Kind>,
     /// Read a set of shards that has gaps
     #[arg(long)]
     allow_missing_shards: bool,

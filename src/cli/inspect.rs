@@ -20,6 +20,9 @@ pub(super) struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Only count the records, without decoding them
+    #[arg(long, conflicts_with = "save_schema")]
+    count: bool,
     /// Save the schema of TFRecord files, for --schema
     #[arg(long, value_name = "FILE")]
     save_schema: Option<PathBuf>,
@@ -28,11 +31,15 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let report = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.inspect()?;
+    let scan = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?;
+    let report = if arguments.count { scan.count() } else { scan.inspect() }?;
     arguments.save_schema.iter().try_for_each(|path| report.save_schema(path))?;
     if arguments.json {
         let json = serde_json::to_string_pretty(&report).map_err(|error| Error::unsupported(error.to_string()))?;
         return terminal::print(&terminal::escape_json(&json));
+    }
+    if arguments.count {
+        return terminal::print(&overview(&report));
     }
     let header = match report.features.iter().any(|feature| feature.shape.is_some()) {
         true => ["column", "type", "stored", "shape", "rows", "sample"],

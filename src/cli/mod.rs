@@ -3,6 +3,7 @@
 mod arguments;
 mod convert;
 mod head;
+mod index;
 mod inspect;
 mod terminal;
 
@@ -28,6 +29,8 @@ enum Verb {
     Inspect(inspect::Arguments),
     /// Show the first rows
     Head(head::Arguments),
+    /// Write an index beside each TFRecord shard, for random access
+    Index(index::Arguments),
 }
 
 const DATA_ERROR: u8 = 1;
@@ -40,6 +43,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Verb::Convert(arguments)) => convert::run(*arguments),
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
         Ok(Verb::Head(arguments)) => head::run(arguments),
+        Ok(Verb::Index(arguments)) => index::run(arguments),
         Err(error) => {
             let _ = error.print();
             return if error.use_stderr() { USAGE_ERROR } else { 0 };

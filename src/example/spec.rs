@@ -33,6 +33,28 @@ impl RecordLayout {
         Arc::new(Schema::new(self.fields.clone()))
     }
 
+    /// Reads a context feature as `data_type`, whether the sample had it or not, and gives its position.
+    /// No column may be a Struct.
+    pub fn require(&mut self, feature: &str, data_type: DataType) -> Result<usize> {
+        let field = Arc::new(arrow_schema::Field::new(feature, data_type, true));
+        let position = self.columns.iter().position(|spec| spec.feature == feature).unwrap_or(self.columns.len());
+        let kind = self.columns.get(position).and_then(|spec| spec.kind.clone());
+        let spec = ColumnSpec {
+            field: field.clone(),
+            section: Section::Context,
+            feature: feature.into(),
+            kind,
+            declared: true,
+            seen: true,
+            is_raw: false,
+        };
+        spec.kind.iter().try_for_each(|(kind, place)| spec.check_kind(&spec.shape()?, *kind, place.clone()))?;
+        let old = position..self.columns.len().min(position + 1);
+        self.fields.splice(old.clone(), [field]);
+        self.columns.splice(old, [spec]);
+        Ok(position)
+    }
+
     /// A mistyped name would give a column of nulls. `schema` is how rare features are asked for, so
     /// there only a sample of everything tells.
     pub fn warn_of_unseen(&self, options: &SchemaOptions, context: &Context) {

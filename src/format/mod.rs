@@ -13,6 +13,7 @@
 
 mod agreement;
 mod array_report;
+pub(crate) mod events;
 mod handler;
 mod ipc;
 mod npy;
@@ -22,8 +23,10 @@ mod parquet;
 mod pickle;
 mod registry;
 mod sequential;
-mod tfrecord;
+mod tfds;
+pub(crate) mod tfrecord;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -74,6 +77,16 @@ pub(crate) trait Format: Send + Sync {
         sequential::report(self.name(), planning, &layout.schema, self.reader(&reading)?)
     }
 
+    /// A report with no features, and as little decoding as the format allows.
+    fn count(&self, planning: &Planning) -> Result<Report> {
+        Ok(Report { features: Vec::new(), ..self.inspect(planning)? })
+    }
+
+    /// These rows, counted over all inputs, in this order; and the number of the input of each.
+    fn take(&self, _: &Reading, _: &[Input], _rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {
+        Err(Error::unsupported(format!("rows can be taken from TFRecord files, but not from {}", self.name())))
+    }
+
     /// Refuses a schema that the format cannot hold before it creates a file.
     fn write(&self, writing: Writing) -> Result<WriteSummary>;
 
@@ -98,6 +111,10 @@ pub(crate) trait Format: Send + Sync {
 /// What a format is told when a scan is planned.
 pub(crate) struct Planning<'a> {
     pub inputs: &'a [Input],
+    /// The folder that holds all sources.
+    pub root: Option<&'a Path>,
+    /// A query may never open some inputs, so damage in them is left for the read to find.
+    pub may_prune: bool,
     pub options: &'a Options,
     /// The only columns that will ever be read.
     pub columns: Option<&'a [String]>,

@@ -63,6 +63,7 @@ pub fn register(handler: impl Handler) -> Result<()> {
 
 fn built_in() -> Vec<Arc<dyn Format>> {
     vec![
+        Arc::new(super::events::Events),
         Arc::new(super::tfrecord::TfRecord),
         Arc::new(super::npy::Npy),
         Arc::new(super::npz::Npz),
@@ -70,14 +71,15 @@ fn built_in() -> Vec<Arc<dyn Format>> {
         Arc::new(super::parquet::Parquet),
         Arc::new(super::ipc::Ipc),
         Arc::new(super::pickle::Pickle),
+        Arc::new(super::tfds::Tfds),
     ]
 }
 
-/// TFRecord is first: its checksum is the surest test, and its files can start with any magic. Users'
+/// TFRecord is first, after its special kind: its checksum is the surest test, and its files can start with any magic. Users'
 /// formats are next, as they may be special kinds of zip or pickle.
 fn all() -> Vec<Arc<dyn Format>> {
     let mut all = built_in();
-    all.splice(1..1, lock(&REGISTERED).iter().cloned());
+    all.splice(2..2, lock(&REGISTERED).iter().cloned());
     all
 }
 

@@ -35,13 +35,27 @@ fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
 }
 
 #[pyfunction]
-fn inspect(py: Python, sources: Sources, options: &str, save_schema: Option<PathBuf>) -> PyResult<String> {
+fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema: Option<PathBuf>) -> PyResult<String> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let report = make_scan(sources, options, call.context())?.inspect()?;
+        let scan = make_scan(sources, options, call.context())?;
+        let report = if count { scan.count() } else { scan.inspect() }?;
         save_schema.iter().try_for_each(|path| report.save_schema(path))?;
         to_json(&report)
     })
+}
+
+#[pyfunction]
+fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
+    let call = Call::new(py)?;
+    let batch = call.run(py, || make_scan(sources, options, call.context())?.take(&rows))?;
+    Ok(Table { schema: batch.schema(), batches: vec![batch] })
+}
+
+#[pyfunction]
+fn index(py: Python, sources: Sources, options: &str) -> PyResult<write::Summary> {
+    let call = Call::new(py)?;
+    call.run(py, || make_scan(sources, options, call.context())?.index().map(write::summary))
 }
 
 #[pyfunction]
@@ -97,7 +111,7 @@ mod native {
     #[pymodule_export]
     use super::write::{output_format, write, write_bytes};
     #[pymodule_export]
-    use super::{collect, convert, detect_format, feature_spec, find_format, formats, inspect, main};
+    use super::{collect, convert, detect_format, feature_spec, find_format, formats, index, inspect, main, take};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

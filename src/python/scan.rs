@@ -67,10 +67,22 @@ impl Plan {
         Ok(Table { schema, batches: Vec::new() })
     }
 
-    #[pyo3(signature = (columns=None, n_rows=None))]
-    fn batches(&self, py: Python, columns: Option<Vec<String>>, n_rows: Option<usize>) -> PyResult<Batches> {
-        let (reader, call) = self.start(py, Query { columns, n_rows, ..Query::default() })?;
+    #[pyo3(signature = (columns=None, n_rows=None, parts=None))]
+    fn batches(
+        &self,
+        py: Python,
+        columns: Option<Vec<String>>,
+        n_rows: Option<usize>,
+        parts: Option<Vec<bool>>,
+    ) -> PyResult<Batches> {
+        let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::default() })?;
         Ok(Batches { reader: Mutex::new(reader), unsent: Mutex::default(), call })
+    }
+
+    /// A row for each part, with the columns by which a filter may leave parts out.
+    fn partitions(&self, py: Python) -> PyResult<Table> {
+        let batch = self.plan.partitions().map_err(|error| to_python(py, error))?;
+        Ok(Table { schema: batch.schema(), batches: vec![batch] })
     }
 
     /// A capsule with a fresh read, which starts with its first batch.

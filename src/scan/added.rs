@@ -59,6 +59,10 @@ impl Added {
             .chain(self.file_paths.iter().map(|name| (name, "choose another name in `include_file_paths`")))
     }
 
+    pub fn has_hive_keys(&self) -> bool {
+        !self.hive.is_empty()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.names().next().is_none()
     }
@@ -96,17 +100,21 @@ impl Added {
 }
 
 impl Origin {
-    /// The values for the scan's rows `first_row..first_row + rows`, which come from one part.
-    pub fn values(&self, data: &[ArrayRef], part: usize, first_row: u64, rows: usize) -> Result<ArrayRef> {
+    /// The values for these rows of the scan. `parts` gives the number of the part of each.
+    pub fn values(
+        &self,
+        data: &[ArrayRef],
+        parts: impl Fn() -> UInt32Array,
+        rows: impl Iterator<Item = u64>,
+    ) -> Result<ArrayRef> {
         Ok(match self {
             Self::Data(index) => data[*index].clone(),
-            Self::PerPart(values) => take(values, &UInt32Array::from_value(part as u32, rows), None)?,
+            Self::PerPart(values) => take(values, &parts(), None)?,
             Self::RowIndex { offset } => {
-                let first = first_row + u64::from(*offset);
-                if first + rows as u64 > u64::from(u32::MAX) + 1 {
-                    return Err(Error::unsupported("the row index does not fit UInt32"));
-                }
-                Arc::new(UInt32Array::from_iter_values((first..).take(rows).map(|row| row as u32)))
+                let indices = rows.map(|row| u32::try_from(row).ok()?.checked_add(*offset)).collect::<Option<Vec<_>>>();
+                Arc::new(UInt32Array::from(
+                    indices.ok_or_else(|| Error::unsupported("the row index does not fit UInt32"))?,
+                ))
             }
         })
     }

@@ -1,20 +1,26 @@
 //! The batches of a running scan.
 
 use std::fmt;
+use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
+use arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader, UInt32Array};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::added::Origin;
 use crate::batching::{BatchSize, Rebatch};
 use crate::error::Result;
 use crate::parallel::Ordered;
+use crate::source::Input;
 
 /// Completes decoded batches with the added columns, up to the row limit.
 pub(crate) struct Batches {
     pub schema: SchemaRef,
     origins: Vec<Origin>,
+    /// `None` for one that is not read.
+    parts: Arc<[Option<Input>]>,
     decoded: Ordered<RecordBatch>,
+    /// The part that is being read, and its rows so far.
+    current: (usize, u64),
     rows_done: u64,
     n_rows: u64,
 }
@@ -23,19 +29,45 @@ impl Batches {
     pub(super) fn new(
         schema: SchemaRef,
         origins: Vec<Origin>,
+        parts: Arc<[Option<Input>]>,
         decoded: Ordered<RecordBatch>,
         n_rows: Option<usize>,
     ) -> Self {
-        Self { schema, origins, decoded, rows_done: 0, n_rows: n_rows.map_or(u64::MAX, |rows| rows as u64) }
+        Self {
+            schema,
+            origins,
+            parts,
+            current: (0, 0),
+            decoded,
+            rows_done: 0,
+            n_rows: n_rows.map_or(u64::MAX, |rows| rows as u64),
+        }
+    }
+
+    /// Checks the rows of the parts that end before `part`.
+    fn move_to(&mut self, part: usize) -> Result<()> {
+        while self.current.0 < part {
+            let (ended, rows) = self.current;
+            self.current = (ended + 1, 0);
+            self.parts[ended]
+                .iter()
+                .try_for_each(|input| input.check_rows(rows))
+                .inspect_err(|_| self.n_rows = self.rows_done)?;
+        }
+        Ok(())
     }
 
     fn complete(&mut self, part: usize, mut data: RecordBatch) -> Result<RecordBatch> {
+        self.move_to(part)?;
+        self.current.1 += data.num_rows() as u64;
         if data.num_rows() as u64 >= self.n_rows - self.rows_done {
             data = data.slice(0, (self.n_rows - self.rows_done) as usize);
             self.decoded.stop();
         }
         let rows = data.num_rows();
-        let columns = self.origins.iter().map(|origin| origin.values(data.columns(), part, self.rows_done, rows));
+        let columns = self.origins.iter().map(|origin| {
+            origin.values(data.columns(), || UInt32Array::from_value(part as u32, rows), (self.rows_done..).take(rows))
+        });
         let columns = columns.collect::<Result<_>>()?;
         self.rows_done += rows as u64;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
@@ -50,7 +82,14 @@ impl Iterator for Batches {
         if self.rows_done == self.n_rows {
             return None;
         }
-        Some(self.decoded.next()?.and_then(|(part, data)| Ok((part, self.complete(part, data)?))))
+        match self.decoded.next() {
+            Some(Ok((part, data))) => Some(self.complete(part, data).map(|batch| (part, batch))),
+            Some(Err(error)) => {
+                self.n_rows = self.rows_done;
+                Some(Err(error))
+            }
+            None => self.move_to(self.parts.len()).err().map(Err),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod added;
 mod batches;
+mod finding;
 mod plan;
 
 use std::num::NonZeroUsize;
@@ -17,7 +18,8 @@ use crate::error::Result;
 use crate::format::{self, Format, Planning};
 use crate::options::Options;
 use crate::report::Report;
-use crate::source::{Input, Listing, ListingOptions, Source};
+use crate::sink::WriteSummary;
+use crate::source::{Listing, ListingOptions, Source};
 use crate::{npy, npz, tfrecord};
 
 pub use batches::ScanReader;
@@ -54,6 +56,7 @@ pub struct Scan {
 #[serde(default)]
 pub(crate) struct ScanOptions {
     format: Option<String>,
+    split: Option<String>,
     include_file_paths: Option<String>,
     row_index_name: Option<String>,
     row_index_offset: u32,
@@ -65,6 +68,13 @@ pub(crate) struct ScanOptions {
 pub(crate) struct Found {
     pub listing: Listing,
     pub format: Arc<dyn Format>,
+}
+
+impl Found {
+    fn checked(&self, report: Report) -> Result<Report> {
+        self.listing.inputs.iter().zip(&report.files).try_for_each(|(input, file)| input.check_rows(file.records))?;
+        Ok(report)
+    }
 }
 
 impl Scan {
@@ -109,6 +119,18 @@ impl Scan {
 
     /// How TFRecord records become columns.
     pub fn with_tfrecord_options(mut self, options: tfrecord::ReadOptions) -> Self {
+        self.format_options.set(&options);
+        self
+    }
+
+    /// Chooses a split of a TFDS folder. It is needed if there are several.
+    pub fn with_split(mut self, name: impl Into<String>) -> Self {
+        self.options.split = Some(name.into());
+        self
+    }
+
+    /// What is read from TensorBoard's event files.
+    pub fn with_events_options(mut self, options: crate::events::ReadOptions) -> Self {
         self.format_options.set(&options);
         self
     }
@@ -213,7 +235,30 @@ impl Scan {
     /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
     pub fn inspect(&self) -> Result<Report> {
         let found = self.find()?;
-        found.format.inspect(&self.planning(&found.listing.inputs, None, true))
+        found.checked(found.format.inspect(&self.planning(&found, None, true))?)
+    }
+
+    /// As [`inspect`](Self::inspect), with no features. Of a plain TFRecord file it reads only the lengths.
+    pub fn count(&self) -> Result<Report> {
+        let found = self.find()?;
+        found.checked(found.format.count(&self.planning(&found, None, true))?)
+    }
+
+    /// Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads.
+    pub fn index(&self) -> Result<WriteSummary> {
+        let found = self.clone().with_format("tfrecord").find()?;
+        format::tfrecord::random::index(&found.listing.inputs, &self.format_options.parse("indexing")?, &self.context)
+    }
+
+    /// The TFRecord records with these numbers, counted over all files, in this order.
+    ///
+    /// It uses an index that is not stale, and otherwise hops over the headers of records. A compressed
+    /// file is read from its start.
+    pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
+        if self.rows.n_rows.is_some() {
+            return Err(crate::Error::invalid("a row limit does not apply to taking rows").with_hint("remove `n_rows`"));
+        }
+        self.widening(&self.find()?, |plan| plan.take(rows, &self.context))
     }
 
     /// The format of the files: the one that was named, or the one that their content shows.
@@ -226,26 +271,11 @@ impl Scan {
         Ok(self.rows.columns.is_none() && added::Added::new(&self.options, &found.listing)?.is_empty())
     }
 
-    pub(crate) fn find(&self) -> Result<Found> {
-        let named = self.options.format.as_deref().map(format::by_name).transpose()?;
-        let listing = Listing::new(&self.sources, &self.listing)?;
-        let format = named
-            .map_or_else(|| format::of_inputs(&listing.inputs, !self.format_options.is_empty(), &self.context), Ok)?;
-        let holds_data = |input: &&Input| input.head(&self.context).is_ok_and(|head| format.sniff(&head));
-        let skipped: Vec<_> = listing.skipped.iter().filter(holds_data).map(Input::name).collect();
-        if !skipped.is_empty() {
-            let names = crate::error::list_some(&skipped, skipped.len());
-            self.context.warn(format!(
-                "files with {} data were skipped for their names: {names}; name them as sources, or for a hidden name change `hidden_file_prefix`",
-                format.name()
-            ));
-        }
-        Ok(Found { listing, format })
-    }
-
-    fn planning<'a>(&'a self, inputs: &'a [Input], columns: Option<&'a [String]>, is_thorough: bool) -> Planning<'a> {
+    fn planning<'a>(&'a self, found: &'a Found, columns: Option<&'a [String]>, is_thorough: bool) -> Planning<'a> {
         Planning {
-            inputs,
+            inputs: &found.listing.inputs,
+            root: found.listing.root.as_deref(),
+            may_prune: false,
             options: &self.format_options,
             columns,
             n_rows: self.rows.n_rows,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ use super::{Found, Scan};
 use crate::batching::{RowOptions, projection};
 use crate::context::{Context, lock};
 use crate::error::{Result, Warning};
-use crate::format::{self, Layout, Reading};
+use crate::format::{self, Layout, Planning, Reading};
 use crate::options::Options;
 use crate::parallel::Ordered;
 use crate::source::Input;
@@ -34,25 +35,31 @@ pub(crate) struct Plan {
 pub(crate) struct Query {
     pub columns: Option<Vec<String>>,
     pub n_rows: Option<usize>,
+    /// For each part, whether it is read.
+    pub parts: Option<Vec<bool>>,
     /// Decoded bytes that may wait for the consumer.
     pub read_ahead: usize,
 }
 
 impl Default for Query {
     fn default() -> Self {
-        Self { columns: None, n_rows: None, read_ahead: 128 << 20 }
+        Self { columns: None, n_rows: None, parts: None, read_ahead: 128 << 20 }
     }
 }
 
 impl Scan {
-    pub(crate) fn plan(&self, Found { listing, format }: &Found, is_thorough: bool) -> Result<Plan> {
+    pub(crate) fn plan(&self, found: &Found, is_thorough: bool) -> Result<Plan> {
+        let Found { listing, format } = found;
         let added = Added::new(&self.options, listing)?;
         let wanted: Option<Vec<_>> = self
             .rows
             .columns
             .as_ref()
             .map(|names| names.iter().filter(|name| !added.contains(name)).cloned().collect());
-        let layout = format.layout(&self.planning(&listing.inputs, wanted.as_deref(), is_thorough))?;
+        let layout = format.layout(&Planning {
+            may_prune: added.has_hive_keys(),
+            ..self.planning(found, wanted.as_deref(), is_thorough)
+        })?;
         added.check_names(&layout.schema)?;
         Ok(Plan {
             format: format.name().into(),
@@ -83,8 +90,24 @@ impl Plan {
         Ok((Arc::new(all.project(&positions)?), positions.iter().map(|&position| origins[position].clone()).collect()))
     }
 
-    /// Batches as they are decoded, each with the number of its part.
-    pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
+    /// The columns that have one value for each part, with a row for each. There are none if leaving
+    /// parts out would change other rows.
+    #[cfg(feature = "python")]
+    pub fn partitions(&self) -> Result<RecordBatch> {
+        let (schema, origins) = self.select(&Query::default())?;
+        let counts_rows =
+            self.rows.n_rows.is_some() || origins.iter().any(|origin| matches!(origin, Origin::RowIndex { .. }));
+        let per_part = origins.into_iter().enumerate().filter(|_| !counts_rows);
+        let (positions, values): (Vec<_>, _) = per_part
+            .filter_map(
+                |(position, origin)| if let Origin::PerPart(values) = origin { Some((position, values)) } else { None },
+            )
+            .unzip();
+        crate::unify::batch(Arc::new(schema.project(&positions)?), values, self.parts.len())
+    }
+
+    /// As `select`, and what the format must read for it. The origins count in that.
+    fn project(&self, query: &Query, context: &Context) -> Result<(SchemaRef, Vec<Origin>, Vec<usize>)> {
         let (schema, mut origins) = self.select(query)?;
         lock(&context.warned).extend(self.warned.iter().cloned().map(Warning));
         let mut projection = Vec::new();
@@ -93,6 +116,30 @@ impl Plan {
                 projection.push(std::mem::replace(position, projection.len()));
             }
         }
+        Ok((schema, origins, projection))
+    }
+
+    pub fn take(&self, rows: &[u64], context: &Context) -> Result<RecordBatch> {
+        let (schema, origins, projection) = self.project(&Query::default(), context)?;
+        let reading = Reading {
+            layout: &self.layout,
+            options: &self.options,
+            projection: &projection,
+            n_rows: None,
+            size: self.rows.size,
+            context,
+        };
+        let (data, parts) = format::by_name(&self.format)?.take(&reading, &self.parts, rows)?;
+        let parts = parts.into();
+        let columns = origins
+            .iter()
+            .map(|origin| origin.values(data.columns(), || UInt32Array::clone(&parts), rows.iter().copied()));
+        crate::unify::batch(schema, columns.collect::<Result<_>>()?, rows.len())
+    }
+
+    /// Batches as they are decoded, each with the number of its part.
+    pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
+        let (schema, origins, projection) = self.project(query, context)?;
         let n_rows = query.n_rows.into_iter().chain(self.rows.n_rows).min();
         let reading = Reading {
             layout: &self.layout,
@@ -103,11 +150,15 @@ impl Plan {
             context,
         };
         let open = format::by_name(&self.format)?.reader(&reading)?;
-        let parts = Arc::clone(&self.parts);
-        let decoded = Ordered::new(parts.len(), query.read_ahead, context, move |part| {
-            format::naming(&parts[part], open(&parts[part]))
+        let is_read = |part: usize| query.parts.as_ref().and_then(|parts| parts.get(part)) != Some(&false);
+        let parts: Arc<[_]> =
+            self.parts.iter().enumerate().map(|(part, input)| is_read(part).then(|| input.clone())).collect();
+        let for_threads = Arc::clone(&parts);
+        let decoded = Ordered::new(parts.len(), query.read_ahead, context, move |part| match &for_threads[part] {
+            Some(input) => format::naming(input, open(input)),
+            None => Ok(Box::new(std::iter::empty())),
         });
-        Ok(Batches::new(schema, origins, decoded, n_rows))
+        Ok(Batches::new(schema, origins, parts, decoded, n_rows))
     }
 
     pub fn reader(&self, query: &Query, context: &Context) -> Result<ScanReader> {

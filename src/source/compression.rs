@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Read};
 use serde::{Deserialize, Serialize};
 
 use super::inflate::Inflate;
+use super::snappy::{self, Snappy};
 use crate::error::{Error, Result};
 
 const INPUT_BUFFER: usize = 64 << 10;
@@ -30,6 +31,8 @@ pub enum Compression {
     Zstd,
     /// One or more bzip2 streams.
     Bzip2,
+    /// Snappy, as TensorFlow or Hadoop frames it.
+    Snappy,
 }
 
 impl Compression {
@@ -39,6 +42,7 @@ impl Compression {
             "z" | "zz" | "zlib" | "deflate" => Self::Zlib,
             "zst" | "zstd" => Self::Zstd,
             "bz2" => Self::Bzip2,
+            "snappy" => Self::Snappy,
             _ => return None,
         })
     }
@@ -55,7 +59,7 @@ impl Compression {
             {
                 Some(Self::Zlib)
             }
-            _ => None,
+            _ => snappy::sniff(head).then_some(Self::Snappy),
         }
     }
 }
@@ -79,6 +83,7 @@ enum Codec<R> {
     Deflate(Box<Inflate<BufReader<R>>>),
     Zstd(zstd::Decoder<'static, BufReader<R>>),
     Bzip2(bzip2::bufread::MultiBzDecoder<BufReader<R>>),
+    Snappy(Snappy<BufReader<R>>),
 }
 
 impl<R: Read> Decompressor<R> {
@@ -91,6 +96,7 @@ impl<R: Read> Decompressor<R> {
             Compression::Zlib => Codec::Deflate(Box::new(Inflate::zlib(buffered(reader)))),
             Compression::Zstd => Codec::Zstd(zstd::Decoder::with_buffer(buffered(reader))?),
             Compression::Bzip2 => Codec::Bzip2(bzip2::bufread::MultiBzDecoder::new(buffered(reader))),
+            Compression::Snappy => Codec::Snappy(Snappy::new(buffered(reader))),
         };
         Ok(Self { compression, codec })
     }
@@ -101,6 +107,7 @@ impl<R: Read> Decompressor<R> {
             Codec::None(reader) => &mut reader.0,
             Codec::Deflate(stream) => &mut stream.input.get_mut().0,
             Codec::Zstd(stream) => &mut stream.get_mut().get_mut().0,
+            Codec::Snappy(stream) => &mut stream.input.get_mut().0,
             Codec::Bzip2(stream) => &mut stream.get_mut().get_mut().0,
         }
     }
@@ -119,6 +126,7 @@ impl<R: Read> Read for Decompressor<R> {
             Codec::Deflate(reader) => reader.read(out),
             Codec::Zstd(reader) => reader.read(out),
             Codec::Bzip2(reader) => reader.read(out),
+            Codec::Snappy(reader) => reader.read(out),
         };
         result.map_err(|error| {
             let codec = self.compression;

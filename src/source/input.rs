@@ -19,6 +19,10 @@ pub(crate) struct Input {
     /// As the user would write it.
     name: Arc<str>,
     content: Content,
+    /// What the dataset's own description says that it holds.
+    pub expected_rows: Option<u64>,
+    /// It is a log, and each read takes it as it is by then.
+    pub may_grow: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -65,18 +69,30 @@ impl Input {
         if !metadata.is_file() {
             return Ok(Self::stream(&name, Box::new(Pipe { path: std::path::absolute(path)?, file: None })));
         }
-        Ok(Self {
-            name: name.into(),
-            content: Content::File { path: std::path::absolute(path)?, stamp: metadata.into() },
-        })
+        Ok(Self::new(&name, Content::File { path: std::path::absolute(path)?, stamp: metadata.into() }))
     }
 
     pub fn memory(bytes: Buffer) -> Self {
-        Self { name: "<bytes>".into(), content: Content::Memory(bytes) }
+        Self::new("<bytes>", Content::Memory(bytes))
     }
 
     pub fn stream(name: &str, reader: Box<dyn Read + Send>) -> Self {
-        Self { name: name.into(), content: Content::Stream(Replay::new(reader)) }
+        Self::new(name, Content::Stream(Replay::new(reader)))
+    }
+
+    fn new(name: &str, content: Content) -> Self {
+        Self { name: name.into(), content, expected_rows: None, may_grow: false }
+    }
+
+    /// For an input that was read to its end.
+    pub fn check_rows(&self, rows: u64) -> Result<()> {
+        match self.expected_rows.filter(|&expected| expected != rows) {
+            Some(expected) => {
+                Err(Error::corrupt(format!("it has {rows} records, but dataset_info.json says {expected}"))
+                    .in_file(&self.name))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn name(&self) -> &Arc<str> {
@@ -117,7 +133,8 @@ impl Input {
             Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
             Content::File { path, stamp } => {
                 let file = File::open(path)?;
-                if Stamp::from(&file.metadata()?) != *stamp {
+                let now = Stamp::from(&file.metadata()?);
+                if now != *stamp && !(self.may_grow && now.len >= stamp.len) {
                     return Err(changed());
                 }
                 access(file)?

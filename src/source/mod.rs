@@ -9,6 +9,7 @@ mod input;
 mod random;
 mod replay;
 pub(crate) mod shards;
+mod snappy;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,11 @@ impl Source {
     /// The content of one file.
     pub fn bytes(bytes: impl Into<Buffer>) -> Self {
         Self(Origin::Ready(Input::memory(bytes.into())))
+    }
+
+    /// The path, glob or shard set that it names.
+    pub(crate) fn pattern(&self) -> Option<PathBuf> {
+        if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
     }
 
     /// A stream that can be read once, called `name` in messages.

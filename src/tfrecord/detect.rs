@@ -8,6 +8,9 @@ use crate::source::{Compression, Decompressor, describe, read_up_to};
 
 pub(crate) const HEAD: usize = 512;
 
+/// How Hadoop writes nothing. A plain file that was cut can be these bytes too.
+pub(crate) const EMPTY_SNAPPY: [u8; 4] = [0; 4];
+
 type Rewound<R> = Chain<Cursor<Vec<u8>>, R>;
 /// A stream of frames.
 pub(crate) type Frames<R> = Rewound<Decompressor<Rewound<R>>>;
@@ -22,10 +25,15 @@ pub(crate) fn compression(head: &[u8], asked: Compression) -> Compression {
     }
 }
 
+/// As [`compression`], with the one case in which only the name can tell.
+pub(crate) fn compression_of(name: &str, head: &[u8], asked: Compression) -> Compression {
+    if head == EMPTY_SNAPPY && name.ends_with(".snappy") { Compression::Snappy } else { compression(head, asked) }
+}
+
 /// Whether a file that starts with `head` holds records, as far as that much of it tells.
 pub(crate) fn sniff(head: &[u8]) -> bool {
     match compression(head, Compression::Auto) {
-        Compression::None => starts_with_header(head),
+        Compression::None => starts_with_header(head) || head == EMPTY_SNAPPY,
         codec => match Decompressor::new(head, codec).and_then(|mut stream| read_up_to(&mut stream, HEADER)) {
             Ok(start) => start.is_empty() || starts_with_header(&start),
             // Some codecs give nothing before a whole block. Text can pass for a zlib header.

@@ -89,7 +89,7 @@ impl FrameDecoder {
             1..HEADER => "a record's header",
             _ => "the record",
         };
-        Err(Error::corrupt(format!("the data is truncated: it ends after {have} of the {need} bytes of {part}"))
+        Err(Error::cut(format!("the data is truncated: it ends after {have} of the {need} bytes of {part}"))
             .at(self.place()))
     }
 

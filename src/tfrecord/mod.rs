@@ -25,6 +25,7 @@ pub(crate) mod batches;
 pub(crate) mod chunk;
 pub(crate) mod detect;
 pub(crate) mod frame;
+pub(crate) mod index;
 mod options;
 pub(crate) mod ranges;
 mod reader;

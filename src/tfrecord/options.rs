@@ -113,6 +113,11 @@ impl ReadOptions {
             .map_err(|error| error.in_file(path.display()))
     }
 
+    /// Whether the user has given types, which speak of the features as they are stored.
+    pub(crate) fn names_types(&self) -> bool {
+        self.columns.schema.is_some() || self.columns.schema_overrides.is_some() || self.schema_file.is_some()
+    }
+
     /// Whether the user has asked for a form of the columns that a sidecar must not change.
     pub(crate) fn overrules_sidecar(&self) -> bool {
         let SchemaOptions { record_type, lists, strings, schema, .. } = &self.columns;

@@ -80,10 +80,19 @@ fn split_sized(mut bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 /// The value of a field, by wire type.
 pub(crate) enum Value<'a> {
     Varint(u64),
-    Fixed64(#[allow(dead_code, reason = "only some features read doubles")] [u8; 8]),
+    Fixed64([u8; 8]),
     Delimited(&'a [u8]),
     Group,
     Fixed32([u8; 4]),
+}
+
+/// The fields of a message. `None` is a malformed one, and the last.
+pub(crate) fn fields(mut message: &[u8], max_nesting: usize) -> impl Iterator<Item = Option<(u32, Value<'_>)>> {
+    std::iter::from_fn(move || {
+        let field = (!message.is_empty()).then(|| take_field(&mut message, max_nesting))?;
+        message = if field.is_some() { message } else { &[] };
+        Some(field)
+    })
 }
 
 /// Takes any field with its number. Groups are skipped, up to `max_nesting` deep.

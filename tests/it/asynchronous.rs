@@ -65,6 +65,13 @@ fn compressed(codec: usize) -> Vec<u8> {
         1 => read(Box::new(flate2::read::GzEncoder::new(CLICKS, Default::default()))).repeat(2),
         2 => read(Box::new(flate2::read::ZlibEncoder::new(CLICKS, Default::default()))),
         3 => zstd::encode_all(CLICKS, 1).unwrap().repeat(2),
+        4 => CLICKS
+            .chunks(999)
+            .flat_map(|chunk| {
+                let block = snap::raw::Encoder::new().compress_vec(chunk).unwrap();
+                [(block.len() as u32).to_be_bytes().into(), block].concat()
+            })
+            .collect(),
         _ => read(Box::new(bzip2::read::BzEncoder::new(CLICKS, Default::default()))).repeat(2),
     }
 }
@@ -78,7 +85,7 @@ proptest! {
 
     #[test]
     fn results_are_those_of_the_blocking_readers(
-        codec in 0..5_usize,
+        codec in 0..6_usize,
         sizes in prop_oneof![Just(vec![1]), prop::collection::vec(1..3000_usize, 1..5)],
         cut in prop::option::of(any::<prop::sample::Index>()),
         batch_size in 0..40_usize,

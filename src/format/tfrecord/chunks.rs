@@ -12,15 +12,25 @@ use crate::tfrecord::ranges::{Block, Blocks};
 use crate::tfrecord::{Compression, ReadOptions, detect};
 
 /// A chunk of a stream, which is read already, or a block of a plain file, which is not.
-pub(super) enum Pending {
+pub(in crate::format) enum Pending {
     Chunk(Chunk),
     Block(Block),
 }
 
-pub(super) type Chunks = Box<dyn Iterator<Item = Pending> + Send>;
+impl Pending {
+    /// Blocks must be read in order.
+    pub fn read(self) -> Result<Option<Chunk>> {
+        match self {
+            Self::Chunk(chunk) => Ok(Some(chunk)),
+            Self::Block(block) => block.read(),
+        }
+    }
+}
+
+pub(in crate::format) type Chunks = Box<dyn Iterator<Item = Pending> + Send>;
 
 #[derive(Clone)]
-pub(super) struct Opener {
+pub(in crate::format) struct Opener {
     compression: Compression,
     verify_crc: bool,
     largest_record: usize,
@@ -39,32 +49,33 @@ impl Opener {
 
     pub fn open(&self, input: &Input, pass: Pass, pace: Pace) -> Result<Chunks> {
         let frames = FrameDecoder::new(self.verify_crc, &self.context.limits, Some(Arc::clone(input.name())));
-        let opened = input.open(pass, &self.context)?;
+        let (opened, mut compression) = (input.open(pass, &self.context)?, self.compression);
         if let Opened::Random(file) = &opened {
             let head = read_up_to(&mut file.clone(), detect::HEAD)?;
-            if detect::compression(&head, self.compression) == Compression::None {
+            compression = detect::compression_of(input.name(), &head, compression);
+            if compression == Compression::None {
                 detect::check_start(&head, Compression::None, self.verify_crc)?;
                 let largest_frame = (HEADER + self.largest_record + FOOTER) * 5 / 4;
                 return Ok(Box::new(Blocks::new(file.clone(), frames, pace, largest_frame).map(Pending::Block)));
             }
         }
-        let (stream, _) = detect::open(opened, self.compression, self.verify_crc)?;
+        let (stream, _) = detect::open(opened, compression, self.verify_crc)?;
         Ok(Box::new(StreamChunks::new(stream, frames, pace).map(Pending::Chunk)))
     }
 }
 
 /// Makes a task of each chunk. A block is read on the thread that runs its task.
-pub(super) fn tasks<T: 'static>(chunks: Chunks, work: impl Fn(Chunk) -> Task<T> + Send + Sync + 'static) -> Tasks<T> {
+pub(in crate::format) fn tasks<T: 'static>(
+    chunks: Chunks,
+    work: impl Fn(Chunk) -> Task<T> + Send + Sync + 'static,
+) -> Tasks<T> {
     let work = Arc::new(work);
     Box::new(chunks.map(move |pending| -> Task<T> {
         let work = Arc::clone(&work);
-        let start = move || match pending {
-            Pending::Chunk(chunk) => work(chunk),
-            Pending::Block(block) => match block.read() {
-                Ok(Some(chunk)) => work(chunk),
-                Ok(None) => Box::new(std::iter::empty()),
-                Err(error) => task(|| Err(error)),
-            },
+        let start = move || match pending.read() {
+            Ok(Some(chunk)) => work(chunk),
+            Ok(None) => Box::new(std::iter::empty()),
+            Err(error) => task(|| Err(error)),
         };
         Box::new(std::iter::once_with(start).flatten())
     }))

@@ -1,17 +1,21 @@
 //! TFRecord behind the format trait.
 
-mod chunks;
+pub(in crate::format) mod chunks;
+pub(crate) mod random;
 mod sample;
 mod shards;
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
 use crate::error::Result;
-use crate::example::{EncodeOptions, RecordLayout, Selection, StoredSchema, agree, describe_features};
+use crate::example::{
+    Backing, Decoder, EncodeOptions, RecordLayout, Selection, StoredSchema, agree, describe_features,
+};
 use crate::options::Options;
 use crate::parallel::Task;
 use crate::report::{FileReport, Report};
@@ -27,8 +31,8 @@ pub(super) struct TfRecord;
 const JOB: &str = "reading TFRecord";
 
 #[derive(Serialize, Deserialize)]
-struct Details {
-    records: RecordLayout,
+pub(super) struct Details {
+    pub records: RecordLayout,
     largest_record: usize,
 }
 
@@ -44,6 +48,16 @@ fn read_options(planning: &Planning) -> Result<ReadOptions> {
         }
     }
     Ok(options)
+}
+
+/// With no records counted yet.
+fn file_reports(planning: &Planning, options: &ReadOptions) -> Result<Vec<FileReport>> {
+    let report = |input: &Input| {
+        let head = input.head(planning.context).map_err(|error| error.in_file(input.name()))?;
+        let compression = detect::compression_of(input.name(), &head, options.compression).to_string();
+        Ok(FileReport { path: input.name().to_string(), compression, bytes: input.size(), records: 0 })
+    };
+    planning.inputs.iter().map(report).collect()
 }
 
 impl Format for TfRecord {
@@ -94,12 +108,7 @@ impl Format for TfRecord {
 
     fn inspect(&self, planning: &Planning) -> Result<Report> {
         let options = read_options(planning)?;
-        let mut files = Vec::new();
-        for input in planning.inputs {
-            let head = input.head(planning.context).map_err(|error| error.in_file(input.name()))?;
-            let compression = detect::compression(&head, options.compression).to_string();
-            files.push(FileReport { path: input.name().to_string(), compression, bytes: input.size(), records: 0 });
-        }
+        let mut files = file_reports(planning, &options)?;
         let (survey, counts) = sample::everything(planning, &options, Pass::Last)?;
         for (file, records) in files.iter_mut().zip(counts) {
             file.records = records;
@@ -114,6 +123,32 @@ impl Format for TfRecord {
             features: describe_features(&layout, &survey),
             schema: Some(StoredSchema::of(&layout)),
         })
+    }
+
+    fn count(&self, planning: &Planning) -> Result<Report> {
+        let options = planning.options.parse(JOB)?;
+        let mut files = file_reports(planning, &options)?;
+        for (file, records) in files.iter_mut().zip(random::count(planning.inputs, &options, planning.context)?) {
+            file.records = records;
+        }
+        Ok(Report {
+            format: self.name().into(),
+            records: files.iter().map(|file| file.records).sum(),
+            files,
+            ..Report::default()
+        })
+    }
+
+    fn take(&self, reading: &Reading, inputs: &[Input], rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {
+        let selection =
+            Selection::new(&reading.layout.details::<Details>()?.records, reading.projection, reading.context)?;
+        let records = random::fetch(inputs, rows, &reading.options.parse(JOB)?, reading.context)?;
+        let picked = || rows.iter().map(|row| &records[row]);
+        let mut decoder = Decoder::new(&selection, rows.len(), picked().map(|record| record.bytes.len()).sum());
+        picked().try_for_each(|record| {
+            decoder.push(&record.bytes, &Backing::transient(&record.bytes), || record.place.clone())
+        })?;
+        Ok((decoder.finish()?, picked().map(|record| record.input).collect()))
     }
 
     fn write(&self, writing: Writing) -> Result<WriteSummary> {

@@ -35,16 +35,21 @@ fn run(planning: &Planning, options: &ReadOptions, inputs: Vec<Input>, pass: Pas
     let empty = new_survey(planning, options);
     Ordered::new(inputs.len(), BUDGET, planning.context, move |part| {
         let empty = empty.clone();
-        let tasks = opener.open(&inputs[part], pass, pace).map(|chunks| {
-            chunks::tasks(chunks, move |chunk| {
-                let mut survey = empty.clone();
-                task(move || {
-                    let error = chunk.survey(&mut survey, usize::MAX).err();
-                    Ok(Surveyed { survey, bytes: chunk.bytes(&(0..chunk.len())) as u64, error: error.or(chunk.error) })
-                })
+        let chunks = match opener.open(&inputs[part], pass, pace) {
+            Ok(chunks) => chunks,
+            Err(error) => {
+                let failed = Surveyed { survey: empty, bytes: 0, error: Some(error.in_file(inputs[part].name())) };
+                return Ok(Box::new(std::iter::once(failed).map(|failed| task(|| Ok(failed)))));
+            }
+        };
+        let tasks = chunks::tasks(chunks, move |chunk| {
+            let mut survey = empty.clone();
+            task(move || {
+                let error = chunk.survey(&mut survey, usize::MAX).err();
+                Ok(Surveyed { survey, bytes: chunk.bytes(&(0..chunk.len())) as u64, error: error.or(chunk.error) })
             })
         });
-        naming(&inputs[part], tasks)
+        naming(&inputs[part], Ok(tasks))
     })
 }
 
@@ -116,13 +121,13 @@ fn share(planning: &Planning, options: &ReadOptions, shards: &[&Input], size: (u
     }
 
     let (mut all, mut is_whole) = (new_survey(planning, options), open.is_empty());
+    let has_records = found.iter().any(|shard| shard.survey.records > 0);
     for Surveyed { survey, error, .. } in found {
         all.merge(survey)?;
+        // A read may never get there, and reports it if it does.
+        let may_be_passed = (planning.n_rows.is_some() && all.records > 0) || (planning.may_prune && has_records);
         match error {
-            // A read with a row limit may never get there, and reports it if it does.
-            Some(error) if error.kind() == ErrorKind::CorruptData && planning.n_rows.is_some() && all.records > 0 => {
-                is_whole = false;
-            }
+            Some(error) if error.kind() == ErrorKind::CorruptData && may_be_passed => is_whole = false,
             Some(error) => return Err(error),
             None => {}
         }

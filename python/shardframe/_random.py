@@ -1,0 +1,44 @@
+"""Random access to TFRecord shards."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, SupportsIndex
+
+import polars as pl
+from shardframe import _native
+from shardframe._options import Compression, ScanOptions, SourceOptions, TfrecordOptions, check_names, to_json
+from shardframe._sources import Source, to_native
+from shardframe._write import WriteSummary
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _TakeOptions(ScanOptions, TfrecordOptions, total=False):
+    format: str | None
+    compression: Compression
+
+
+def take(
+    source: Source,
+    rows: Iterable[SupportsIndex],
+    *,
+    columns: Sequence[str] | None = None,
+    **options: "Unpack[_TakeOptions]",
+) -> pl.DataFrame:
+    """Reads the records with these numbers, counted from zero over all files, in this order.
+
+    It uses `<shard>.idx` unless that is stale, and otherwise hops over the headers of records. A
+    compressed shard is read from its start. The options are those of `read_tfrecord`.
+    """
+    check_names("take", options, _TakeOptions)
+    numbers = list(map(operator.index, rows))
+    if numbers and min(numbers) < 0:
+        raise ValueError(f"there is no row {min(numbers)}: rows count from zero")
+    return pl.DataFrame(_native.take(to_native(source), numbers, to_json({**options, "columns": columns})))
+
+
+def index(source: Source, **options: "Unpack[SourceOptions]") -> WriteSummary:
+    """Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads."""
+    check_names("index", options, SourceOptions)
+    return WriteSummary(*_native.index(to_native(source), to_json(options)))

@@ -1,0 +1,151 @@
+"""Folders that the real tensorflow-datasets builds, against what it reads from them."""
+
+import importlib.util
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import shardframe as sf
+from records import example, frame, unframe, write
+
+import polars as pl
+
+LABELS = {"label": ["cat", "dog", "a b"], "kind": ["x", "y"], "tag": ["p", "q"]}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    if not importlib.util.find_spec("tensorflow_datasets"):
+        pytest.skip("tensorflow-datasets is not installed")
+    folder = tmp_path_factory.mktemp("tfds")
+    result = subprocess.run([sys.executable, Path(__file__).with_name("tfds_builder.py"), folder], capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    return folder / "everything/1.0.0", pickle.loads((folder / "expected.pickle").read_bytes())
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return shutil.copytree(built[0], tmp_path / "everything/1.0.0")
+
+
+def as_tfds(value, name=None):
+    """TFDS gives labels as numbers, text as bytes, and a list of dicts as a dict of lists."""
+    if name in LABELS:
+        return -1 if value is None else LABELS[name].index(value)
+    if name == "objects":
+        return {field: [as_tfds(each[field], field) for each in value] for field in ["box", "tag"]}
+    if isinstance(value, dict):
+        return {field: as_tfds(each, field) for field, each in value.items()}
+    return list(map(as_tfds, value)) if isinstance(value, list) else value.encode() if isinstance(value, str) else value
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_values_are_those_of_tfds(built, split, engine):
+    found = sf.scan_tfds(built[0], split=split).collect(engine=engine)
+    assert found.columns == sorted(built[1][split][0])
+    for name in found.columns:
+        assert (name, [as_tfds(value, name) for value in found[name].to_list()]) == (
+            name,
+            [row[name] for row in built[1][split]],
+        )
+
+
+def test_types(built):
+    schema = sf.scan(built[0].parent, split="test").collect_schema()
+    assert schema["label"] == pl.Enum(LABELS["label"])
+    assert [schema[name] for name in ["flag", "huge", "half", "double", "number", "image", "text"]] == [
+        pl.Boolean,
+        pl.UInt64,
+        pl.Float16,
+        pl.Float64,
+        pl.Int64,
+        pl.Binary,
+        pl.String,
+    ]
+    assert (schema["grid"], schema["zipped"]) == (pl.Array(pl.UInt8, (2, 3)), pl.List(pl.Array(pl.Int16, 2)))
+    assert schema["objects"] == pl.List(pl.Struct({"box": pl.Array(pl.Float32, 4), "tag": pl.Enum(["p", "q"])}))
+
+
+def test_projection_take_and_convert(built, tmp_path):
+    whole = sf.read(built[0], split="train")
+    assert (
+        sf.scan_tfds(built[0], split="train").select("ragged", "id").head(4).collect().equals(whole["ragged", "id"][:4])
+    )
+    assert sf.take(built[0], [4, 0], split="train").equals(whole[[4, 0]])
+    sf.convert(built[0], tmp_path / "train.parquet", split="train")
+    assert pl.read_parquet(tmp_path / "train.parquet").equals(whole)
+    assert "meta/deep/n" in sf.read_tfrecord(built[0], split="train").columns
+
+
+def test_splits_are_never_mixed(built, tmp_path):
+    for source in [built[0], built[0].parent, built[0] / "*"]:
+        for read in [sf.scan_tfrecord, sf.scan, sf.scan_tfds, lambda source: sf.convert(source, tmp_path)]:
+            with pytest.raises(ValueError, match='"train", "test"; choose one with `split`'):
+                read(source)
+    with pytest.raises(ValueError, match='no split "dev"'):
+        sf.scan_tfds(built[0], split="dev")
+    assert sf.read_tfrecord(built[0] / "*-test*").height == 2
+
+
+def test_shards_and_rows_are_checked(copy):
+    first, last = sorted(copy.glob("*-train*"))
+    for shard in [last, first]:
+        shard.write_bytes(frame(unframe(shard.read_bytes())[1:]))
+        for read in [sf.read, lambda *source, **split: sf.inspect(*source, count=True, **split)]:
+            with pytest.raises(
+                sf.CorruptDataError, match=f"{shard.name}: it has 2 records, but dataset_info.json says 3"
+            ):
+                read(copy, split="train")
+    last.unlink()
+    with pytest.raises(FileNotFoundError, match=last.name):
+        sf.scan_tfds(copy, split="train")
+    assert sf.read(copy, split="test").height == 2
+
+
+def test_an_unknown_class_keeps_its_stored_columns(copy):
+    text = (copy / "features.json").read_text()
+    (copy / "features.json").write_text(text.replace("translation_feature.Translation", "mine.Pair"))
+    with pytest.warns(sf.ShardframeWarning, match=r"mine\.Pair"):
+        found = sf.read(copy, split="test")
+    assert (found["pair/de"].to_list(), found.schema["flag"]) == (["eins"] * 2, pl.Boolean)
+    (copy / "features.json").unlink()
+    assert sf.read(copy, split="test").equals(sf.read_tfrecord(copy, split="test"))
+
+
+def old_folder(folder, records, **features):
+    def node(name, content):
+        return {"type": f"tensorflow_datasets.core.features.{name}", "content": content}
+
+    write(folder / "d-train.tfrecord-00000-of-00001", records)
+    (folder / "dataset_info.json").write_text(
+        json.dumps({"name": "d", "splits": [{"name": "train", "numShards": "1"}]})
+    )
+    tensors = {name: node("tensor_feature.Tensor", content) for name, content in features.items()}
+    (folder / "features.json").write_text(json.dumps(node("features_dict.FeaturesDict", tensors)))
+    return folder
+
+
+def test_the_older_layout_and_optional_values(tmp_path):
+    features = {"x": {"shape": [2], "dtype": "uint8"}, "y": {"shape": [None], "dtype": "bool"}}
+    found = sf.scan_tfds(old_folder(tmp_path, [example(x=[1, 2], y=[1]), example(other=1)], **features)).collect()
+    assert found.to_dict(as_series=False) == {"other": [None, 1], "x": [[1, 2], None], "y": [[True], None]}
+
+
+@pytest.mark.parametrize(
+    ("stored", "content"),
+    [
+        ([1, 2, 3], {"shape": [2], "dtype": "uint8"}),
+        ([1, 2], {"shape": [], "dtype": "uint8"}),
+        (256, {"shape": [], "dtype": "uint8"}),
+        (2, {"shape": [], "dtype": "bool"}),
+        (b"abc", {"shape": [2], "dtype": "uint8", "encoding": "bytes"}),
+        (b"abc", {"shape": [3], "dtype": "uint8", "encoding": "zlib"}),
+    ],
+)
+def test_values_that_do_not_fit_their_feature(tmp_path, stored, content):
+    with pytest.raises(sf.ShardframeError, match='feature "x"'):
+        sf.read(old_folder(tmp_path, [example(x=stored)], x=content))

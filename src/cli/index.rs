@@ -1,0 +1,28 @@
+//! `shardframe index`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::arguments::{ColumnFlags, ReadFlags};
+use super::terminal::{self, count};
+use crate::error::Result;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Files, folders, globs or shard sets such as train@128
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let summary = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.index()?;
+    terminal::note(&format!(
+        "indexed {} in {}",
+        count(summary.rows, "record"),
+        count(summary.files.len() as u64, "file")
+    ));
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! Counts, indexes and fetches records without decoding the others.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::chunks::Opener;
+use crate::batching::BatchSize;
+use crate::context::Context;
+use crate::error::{Error, Place, Result};
+use crate::format::naming;
+use crate::parallel::{Ordered, Weigh, task};
+use crate::sink::{WriteSummary, write_whole};
+use crate::source::{Input, Pass, RandomAccess};
+use crate::tfrecord::chunk::{Chunk, Pace};
+use crate::tfrecord::frame::{self, FrameDecoder};
+use crate::tfrecord::index::{Index, hop};
+use crate::tfrecord::{Compression, ReadOptions, detect};
+
+/// So many records are looked at, beside those wanted, before an index is believed.
+const PROBES: u64 = 16;
+
+pub(super) struct Record {
+    pub bytes: Vec<u8>,
+    pub input: u32,
+    pub place: Place,
+}
+
+impl Weigh for u64 {
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+/// One input, with the options for reading it.
+struct Shard<'a> {
+    input: &'a Input,
+    options: &'a ReadOptions,
+    context: &'a Context,
+}
+
+/// The records of each input.
+pub(super) fn count(inputs: &[Input], options: &ReadOptions, context: &Context) -> Result<Vec<u64>> {
+    let shared = Arc::new((inputs.to_vec(), options.clone(), Context { should_stop: None, ..context.clone() }));
+    let counts = Ordered::new(inputs.len(), 1 << 20, context, move |part| {
+        let (for_task, input) = (Arc::clone(&shared), &shared.0[part]);
+        let work = std::iter::once(for_task).map(move |shared| {
+            task(move || Shard { input: &shared.0[part], options: &shared.1, context: &shared.2 }.count())
+        });
+        naming(input, Ok(Box::new(work)))
+    });
+    counts.map(|count| Ok(count?.1)).collect()
+}
+
+/// Writes `<shard>.idx` beside each input.
+pub(crate) fn index(inputs: &[Input], options: &ReadOptions, context: &Context) -> Result<WriteSummary> {
+    let mut summary = WriteSummary::default();
+    for input in inputs {
+        let shard = Shard { input, options, context };
+        let build = || match (shard.index_path(), shard.plain()?) {
+            (Some(path), Some(file)) => Ok((path, Index::build(&file, shard.frames(), u64::MAX, context)?)),
+            _ => Err(Error::unsupported(
+                "only a plain file can be indexed, since a compressed one is read from its start",
+            )
+            .with_hint("converting it to TFRecord decompresses it")),
+        };
+        let (path, index) = build().map_err(|error: Error| error.in_file(input.name()))?;
+        summary.bytes += write_whole(&path, index.to_text().as_bytes())?;
+        summary.rows += index.len();
+        summary.files.push(path);
+    }
+    Ok(summary)
+}
+
+/// The records with these numbers, counted over all inputs.
+pub(super) fn fetch(
+    inputs: &[Input],
+    rows: &[u64],
+    options: &ReadOptions,
+    context: &Context,
+) -> Result<BTreeMap<u64, Record>> {
+    let mut wanted = rows.to_vec();
+    wanted.sort_unstable();
+    wanted.dedup();
+    let (mut records, mut first_row) = (BTreeMap::new(), 0);
+    for (number, input) in inputs.iter().enumerate() {
+        let own: Vec<_> = wanted[records.len()..].iter().map(|row| row - first_row).collect();
+        if own.is_empty() {
+            break;
+        }
+        let keep = |record, bytes: &[u8], place| {
+            _ = records.insert(first_row + record, Record { bytes: bytes.into(), input: number as u32, place })
+        };
+        let count = Shard { input, options, context }.fetch(&own, keep).map_err(|error| error.in_file(input.name()))?;
+        if records.len() < wanted.len() {
+            input.check_rows(count)?;
+        }
+        first_row += count;
+    }
+    match wanted.get(records.len()) {
+        Some(row) => Err(Error::invalid(format!("there is no row {row}: the files have {first_row}"))),
+        None => Ok(records),
+    }
+}
+
+impl Shard<'_> {
+    fn frames(&self) -> FrameDecoder {
+        FrameDecoder::new(self.options.verify_crc, &self.context.limits, Some(Arc::clone(self.input.name())))
+    }
+
+    fn index_path(&self) -> Option<PathBuf> {
+        self.input.path().map(|path| path.with_added_extension("idx"))
+    }
+
+    /// `None` if it is compressed, or a pipe.
+    fn plain(&self) -> Result<Option<RandomAccess>> {
+        let head = self.input.head(self.context)?;
+        if self.input.size().is_none()
+            || detect::compression_of(self.input.name(), &head, self.options.compression) != Compression::None
+        {
+            return Ok(None);
+        }
+        detect::check_start(&head, Compression::None, self.options.verify_crc)?;
+        self.input.open(Pass::Last, self.context)?.into_random().map(Some)
+    }
+
+    /// Reads up to `most` records from the start, and counts them.
+    fn stream(&self, most: Option<u64>, mut each: impl FnMut(u64, &Chunk) -> Result<()>) -> Result<u64> {
+        let (pace, mut count) = (Pace::new(BatchSize::default().block_bytes(), most), 0);
+        for pending in Opener::new(self.options, self.context, 0).open(self.input, Pass::Last, pace)? {
+            self.context.check_interrupt()?;
+            let Some(chunk) = pending.read()? else { continue };
+            each(count, &chunk)?;
+            count += chunk.len() as u64;
+            chunk.error.map_or(Ok(()), Err)?;
+        }
+        Ok(count)
+    }
+
+    fn count(&self) -> Result<u64> {
+        let Some(file) = self.plain()? else { return self.stream(None, |_, _| Ok(())) };
+        let mut count = 0;
+        hop(&file, self.frames(), self.context, |_| {
+            count += 1;
+            true
+        })?;
+        Ok(count)
+    }
+
+    /// `wanted` is sorted, and may reach past the end. Gives the count of records, if it does.
+    fn fetch(&self, wanted: &[u64], mut keep: impl FnMut(u64, &[u8], Place)) -> Result<u64> {
+        let most = wanted.last().map_or(0, |last| last.saturating_add(1));
+        let Some(file) = self.plain()? else {
+            return self.stream(Some(most), |first, chunk| {
+                let within = wanted[wanted.partition_point(|&record| record < first)..]
+                    .iter()
+                    .take_while(|&record| record - first < chunk.len() as u64);
+                within.into_iter().try_for_each(|&record| {
+                    let index = (record - first) as usize;
+                    chunk.record(index).map(|bytes| keep(record, bytes, chunk.place(index)))
+                })
+            });
+        };
+        let index = self.locate(&file, wanted, most)?;
+        for &record in wanted.iter().take_while(|&&record| record < index.len()) {
+            self.context.check_interrupt()?;
+            let (start, end) = (index.0[record as usize], index.0[record as usize + 1]);
+            let frames = FrameDecoder { record, offset: start, ..self.frames() };
+            frames.needs(&file.buffer(start, frame::HEADER)?)?;
+            let bytes = file.buffer(start, (end - start) as usize)?;
+            keep(
+                record,
+                frame::payload(&bytes, frames.verify_crc).map_err(|error| error.at(frames.place()))?,
+                frames.place(),
+            );
+        }
+        Ok(index.len())
+    }
+
+    /// The stored index if nothing speaks against it, or else one from the headers.
+    fn locate(&self, file: &RandomAccess, wanted: &[u64], most: u64) -> Result<Index> {
+        let stored =
+            self.index_path().and_then(|path| Some((Index::parse(&std::fs::read(&path).ok()?, file.len()), path)));
+        let Some((stored, path)) = stored else { return Index::build(file, self.frames(), most, self.context) };
+        let modified = |path: &std::path::Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        let holds = |index: &Index| {
+            let probes = (0..PROBES).map(|probe| index.len() * probe / PROBES).chain(wanted.iter().copied());
+            probes.filter(|&record| record < index.len()).all(|record| index.holds(file, record))
+        };
+        match stored {
+            Some(index) if modified(&path) >= self.input.path().and_then(modified) && holds(&index) => Ok(index),
+            // Copying can make an index look older, so only a real difference is reported.
+            stored => {
+                let index = Index::build(file, self.frames(), u64::MAX, self.context)?;
+                if stored.as_ref() != Some(&index) {
+                    self.context.warn(format!("{} is stale, and is not used; index the shard again", path.display()));
+                }
+                Ok(index)
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Lists the files of a scan, and settles their format.
+
+use super::{Found, Scan};
+use crate::error::{Error, Result, list_some};
+use crate::format::{self, events};
+use crate::source::{Input, Listing, ListingOptions};
+use crate::tfds::info::{self, Dataset};
+
+impl Scan {
+    pub(crate) fn find(&self) -> Result<Found> {
+        let named = self.options.format.as_deref().map(format::by_name).transpose()?;
+        let name = named.as_ref().map(|format| format.name());
+        let (mut listing, dataset) = self.list(name)?;
+        let format = match (&named, dataset) {
+            (Some(format), _) => format.clone(),
+            (None, Some(dataset)) if dataset.is_tfrecord() => format::by_name("tfds")?,
+            _ if events::is_logdir(&listing.inputs, &self.context) => format::by_name("events")?,
+            _ => format::of_inputs(&listing.inputs, !self.format_options.is_empty(), &self.context)?,
+        };
+        if format.name() == "events" {
+            events::keep_logs(&mut listing, &self.context)?;
+        }
+        let holds_data = |input: &&Input| input.head(&self.context).is_ok_and(|head| format.sniff(&head));
+        let skipped: Vec<_> = listing.skipped.iter().filter(holds_data).map(Input::name).collect();
+        if !skipped.is_empty() {
+            self.context.warn(format!(
+                "files with {} data were skipped for their names: {}; name them as sources, or for a hidden name change `hidden_file_prefix`",
+                format.name(),
+                list_some(&skipped, skipped.len())
+            ));
+        }
+        Ok(Found { listing, format })
+    }
+
+    /// A source that takes in a TFDS folder stands for one split of it.
+    fn list(&self, format: Option<&str>) -> Result<(Listing, Option<Dataset>)> {
+        let split = self.options.split.as_deref();
+        let only_source = self.sources.first().filter(|_| self.sources.len() == 1).and_then(|source| source.pattern());
+        let mut dataset = only_source.map(|folder| Dataset::open(&folder)).transpose()?.flatten();
+        if dataset.is_none() {
+            // A logdir may hold checkpoints, which are sharded too.
+            let allow_missing_shards = self.listing.allow_missing_shards || format == Some("events");
+            let listing =
+                Listing::new(&self.sources, &ListingOptions { allow_missing_shards, ..self.listing.clone() })?;
+            dataset = if format == Some("events") { None } else { info::among(&listing)? };
+            if dataset.is_none() && (split.is_some() || format == Some("tfds")) {
+                let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
+                return Err(listing.root.iter().fold(error, |error, root| error.in_file(root.display())));
+            }
+            if dataset.is_none() {
+                return Ok((listing, None));
+            }
+        }
+        let listing =
+            dataset.as_ref().map(|dataset| dataset.shards(split, self.listing.allow_missing_shards)).transpose()?;
+        Ok((listing.unwrap_or_default(), dataset))
+    }
+}

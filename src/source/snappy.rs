@@ -1,0 +1,83 @@
+//! Snappy as TensorFlow and Hadoop frame it. Sizes are big-endian, and neither has a checksum.
+//!
+//! TensorFlow repeats a size and a raw block. Hadoop puts before one or more of those their size
+//! after decompression.
+
+use std::io::{self, Read};
+
+use snap::raw::{Decoder, decompress_len, max_compress_len};
+
+/// A copy of three bytes makes at most 64.
+const MAX_RATIO: usize = 32;
+
+fn size(bytes: &[u8]) -> Option<usize> {
+    bytes.first_chunk().map(|&size| u32::from_be_bytes(size) as usize)
+}
+
+/// The size after decompression, if `bytes` starts as a size and a block would.
+fn block_len(bytes: &[u8]) -> Option<usize> {
+    let (stored, len) = (size(bytes)?, decompress_len(bytes.get(4..)?).ok()?);
+    (len > 0 && stored <= max_compress_len(len) && len / MAX_RATIO < stored).then_some(len)
+}
+
+pub(super) fn sniff(head: &[u8]) -> bool {
+    block_len(head).is_some() || head.get(4..).and_then(block_len).is_some_and(|len| Some(len) <= size(head))
+}
+
+pub(super) struct Snappy<R> {
+    pub input: R,
+    is_hadoop: Option<bool>,
+    /// Input that is read and not yet used.
+    pending: Vec<u8>,
+    /// For Hadoop: what the blocks of this group have still to give.
+    group_left: usize,
+    block: io::Cursor<Vec<u8>>,
+}
+
+impl<R: Read> Snappy<R> {
+    pub fn new(input: R) -> Self {
+        Self { input, is_hadoop: None, pending: Vec::new(), group_left: 0, block: io::Cursor::default() }
+    }
+
+    fn fill(&mut self, len: usize) -> io::Result<bool> {
+        self.input.by_ref().take(len.saturating_sub(self.pending.len()) as u64).read_to_end(&mut self.pending)?;
+        Ok(self.pending.len() >= len)
+    }
+
+    /// Says whether there was another block.
+    fn next_block(&mut self) -> io::Result<bool> {
+        let cut = || io::Error::from(io::ErrorKind::UnexpectedEof);
+        if self.is_hadoop.is_none() {
+            self.fill(9)?;
+            self.is_hadoop = Some(block_len(&self.pending).is_none());
+        }
+        loop {
+            if !self.fill(4)? {
+                return if self.pending.is_empty() && self.group_left == 0 { Ok(false) } else { Err(cut()) };
+            }
+            if self.is_hadoop == Some(false) || self.group_left > 0 {
+                break;
+            }
+            self.group_left = size(self.pending.drain(..4).as_slice()).unwrap_or(0);
+        }
+        let end = 4 + size(&self.pending).unwrap_or(0);
+        if !self.fill(end)? {
+            return Err(cut());
+        }
+        let len = decompress_len(&self.pending[4..end])?;
+        if len / MAX_RATIO >= end || (self.is_hadoop == Some(true) && len > self.group_left) {
+            return Err(io::Error::other("a block declares more than it can hold"));
+        }
+        self.block = io::Cursor::new(Decoder::new().decompress_vec(&self.pending[4..end])?);
+        self.pending.drain(..end);
+        self.group_left = self.group_left.saturating_sub(len);
+        Ok(true)
+    }
+}
+
+impl<R: Read> Read for Snappy<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.block.position() == self.block.get_ref().len() as u64 && self.next_block()? {}
+        self.block.read(out)
+    }
+}
