@@ -11,7 +11,7 @@ pub(crate) const HEAD: usize = 512;
 /// How Hadoop writes nothing. A plain file that was cut can be these bytes too.
 pub(crate) const EMPTY_SNAPPY: [u8; 4] = [0; 4];
 
-type Rewound<R> = Chain<Cursor<Vec<u8>>, R>;
+pub(crate) type Rewound<R> = Chain<Cursor<Vec<u8>>, R>;
 /// A stream of frames.
 pub(crate) type Frames<R> = Rewound<Decompressor<Rewound<R>>>;
 

@@ -1,6 +1,6 @@
 //! The blocking codecs over an `AsyncRead`, whose `Pending` passes through them as `WouldBlock`.
 
-use std::io::{self, Chain, Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -8,7 +8,7 @@ use futures_util::io::AsyncRead;
 
 use crate::error::{Error, Result};
 use crate::source::{Compression, Decompressor};
-use crate::tfrecord::detect;
+use crate::tfrecord::detect::{self, Rewound};
 use crate::tfrecord::frame::HEADER;
 
 struct Bridge<R> {
@@ -31,7 +31,7 @@ pub(super) struct Source<R> {
     /// As asked for, and once the stream is open as found.
     pub compression: Compression,
     unopened: Option<(Vec<u8>, Bridge<R>)>,
-    stream: Option<Decompressor<Chain<Cursor<Vec<u8>>, Bridge<R>>>>,
+    stream: Option<Decompressor<Rewound<Bridge<R>>>>,
 }
 
 fn polled(result: io::Result<usize>) -> Poll<Result<usize>> {
