@@ -32,7 +32,10 @@ def take(
     compressed shard is read from its start. The options are those of `read_tfrecord`.
     """
     check_names("take", options, _TakeOptions)
-    numbers = list(map(operator.index, rows))
+    given = list(rows)
+    if any(isinstance(row, bool) for row in given):
+        raise TypeError("rows are numbers, and not a mask")
+    numbers = list(map(operator.index, given))
     if numbers and min(numbers) < 0:
         raise ValueError(f"there is no row {min(numbers)}: rows count from zero")
     return pl.DataFrame(_native.take(to_native(source), numbers, to_json({**options, "columns": columns})))

@@ -138,3 +138,19 @@ def test_shards_beside_a_log_are_not_passed_over(tmp_path):
         sf.scan_events(tmp_path)
     os.symlink(next(LOGS.glob("adam/*")), tmp_path / "events.out.tfevents.1")
     assert (sf.detect_format(tmp_path).name, sf.scan_events(tmp_path).collect().height) == ("tfrecord", 20)
+
+
+def test_a_logdir_may_hold_anything(tmp_path):
+    for name in ["events.out.tfevents.1", "model.data-00000-of-00002"]:
+        (tmp_path / name).touch()
+    (tmp_path / "tfevents_plot.png").write_bytes(b"\x89PNG")
+    os.symlink("gone", tmp_path / "latest")
+    assert [scan(tmp_path).collect().shape for scan in [sf.scan, sf.scan_events]] == [(0, 5)] * 2
+
+
+def test_tensors_that_repeat_a_value_are_bounded_together(tf, tmp_path):
+    tensor = {"dtype": "DT_STRING", "tensor_shape": {"dim": [{"size": 1000}]}, "string_val": [b"a"]}
+    value = {"tag": "t", "tensor": tensor, "metadata": {"plugin_data": {"plugin_name": "text"}}}
+    write(tmp_path / "a.tfevents.1", [tf.compat.v1.Event(summary={"value": [value]}).SerializeToString()] * 100)
+    with pytest.raises(sf.UnsupportedError, match="max_expansion_bytes"):
+        sf.read(tmp_path, format="events", kind="text", limits=sf.Limits(max_expansion_bytes=2**20))

@@ -66,3 +66,8 @@ def test_refusals(tmp_path):
         sf.index(tmp_path)
     with pytest.raises(sf.CorruptDataError, match="truncated"):
         sf.inspect(frame(numbered(0, 2))[:-1], count=True)
+
+
+def test_a_mask_is_no_list_of_rows(shards):
+    with pytest.raises(TypeError, match="mask"):
+        sf.take(shards, pl.Series([False, True]))

@@ -140,6 +140,7 @@ def test_the_older_layout_and_optional_values(tmp_path):
     [
         ([1, 2, 3], {"shape": [2], "dtype": "uint8"}),
         ([1, 2], {"shape": [], "dtype": "uint8"}),
+        (b"12345678", {"shape": [], "dtype": "int64"}),
         (256, {"shape": [], "dtype": "uint8"}),
         (2, {"shape": [], "dtype": "bool"}),
         (b"abc", {"shape": [2], "dtype": "uint8", "encoding": "bytes"}),
@@ -149,3 +150,11 @@ def test_the_older_layout_and_optional_values(tmp_path):
 def test_values_that_do_not_fit_their_feature(tmp_path, stored, content):
     with pytest.raises(sf.ShardframeError, match='feature "x"'):
         sf.read(old_folder(tmp_path, [example(x=stored)], x=content))
+
+
+def test_what_is_lacking_gets_a_warning(copy, tmp_path):
+    (copy / "label.labels.txt").write_bytes(b"caf\xe9\na\nb\n")
+    with pytest.warns(sf.ShardframeWarning, match="labels stay numbers"):
+        sf.scan_tfds(copy, split="test")
+    with pytest.warns(sf.ShardframeWarning, match='features of "x"'):
+        sf.scan_tfds(old_folder(tmp_path / "old", [example(y=1)], x={"shape": [], "dtype": "int64"}))

@@ -9,21 +9,27 @@ use foldhash::HashMap;
 use super::Kind;
 use super::columns::{Builder, Cell, schema};
 use super::messages::{Payload, Summary, doubles, each, fields, last, malformed, text, varint};
+use crate::arrays::array_bytes;
+use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::limits::Limits;
 use crate::tensor::{self, Tensor};
 use crate::unify::conform;
 use crate::wire::Value;
 
 /// A summary's `data_class`, for a plugin of any name.
 const SCALAR_CLASS: i64 = 1;
+/// About what a row takes beside its text.
+const ROW_BYTES: usize = 64;
 
 pub(crate) struct Decoder {
     kind: Kind,
     /// The plugin of each tag. TensorFlow 1 names it only with the tag's first value.
     plugins: HashMap<Box<[u8]>, Box<[u8]>>,
     rows: Rows,
-    limits: Limits,
+    /// The input of this batch, and about the memory of the rows that its tensors gave.
+    bytes_read: usize,
+    bytes_made: usize,
+    context: Context,
 }
 
 struct Rows {
@@ -47,7 +53,7 @@ impl Rows {
 }
 
 impl Decoder {
-    pub fn new(kind: Kind, run: String, projection: &[usize], limits: Limits) -> Self {
+    pub fn new(kind: Kind, run: String, projection: &[usize], context: Context) -> Self {
         let builders = schema(kind)
             .fields()
             .iter()
@@ -58,7 +64,9 @@ impl Decoder {
             kind,
             plugins: HashMap::default(),
             rows: Rows { run, step: 0, wall_time: 0.0, builders, len: 0 },
-            limits,
+            bytes_read: 0,
+            bytes_made: 0,
+            context,
         }
     }
 
@@ -66,11 +74,13 @@ impl Decoder {
     pub fn finish(&mut self, projection: &[usize]) -> (Vec<ArrayRef>, usize) {
         let columns =
             projection.iter().filter_map(|&column| self.rows.builders[column].as_mut().map(Builder::finish)).collect();
+        (self.bytes_read, self.bytes_made) = (0, 0);
         (columns, std::mem::take(&mut self.rows.len))
     }
 
     pub fn push(&mut self, event: &[u8]) -> Result<()> {
         (self.rows.step, self.rows.wall_time) = (0, 0.0);
+        self.bytes_read += event.len();
         for field in fields(event) {
             match field? {
                 (1, Value::Fixed64(bytes)) => self.rows.wall_time = f64::from_le_bytes(bytes),
@@ -131,7 +141,7 @@ impl Decoder {
                 );
             }
             (_, Payload::Histogram(histogram)) => push_histogram(rows, tag, histogram)?,
-            (Kind::Hparams, _) => push_hparams(rows, last(last(plugin_data, 2)?, 3)?)?,
+            (Kind::Hparams, _) => push_hparams(rows, last(last(plugin_data, 2)?, 3)?, &self.context)?,
             (Kind::Tensors, payload) => {
                 let (plugin, value) = match payload {
                     Payload::Tensor(tensor) => (text(plugin())?, Cell::Bytes(tensor)),
@@ -140,7 +150,18 @@ impl Decoder {
                 };
                 rows.push(tag, &[Cell::Text(plugin), Cell::Bytes(last(plugin_data, 2)?), value]);
             }
-            (_, Payload::Tensor(tensor)) => push_tensor(rows, kind, tag, &tensor::parse(tensor, &self.limits)?)?,
+            (_, Payload::Tensor(tensor)) => {
+                let tensor = tensor::parse(tensor, &self.context.limits)?;
+                // Each string is a row, which repeats the run, the tag and the shape.
+                let strings = if tensor.items.data_type().is_binary() { tensor.items.len() } else { 0 };
+                let row_bytes = ROW_BYTES + rows.run.len() + tag.len() + size_of_val(&*tensor.shape);
+                self.bytes_made = self
+                    .bytes_made
+                    .saturating_add(strings.saturating_mul(row_bytes))
+                    .saturating_add(array_bytes(&tensor.items));
+                self.context.limits.check_expansion(self.bytes_made, self.bytes_read, "a batch of tensors")?;
+                push_tensor(rows, kind, tag, &tensor)?;
+            }
             _ => {}
         }
         Ok(())
@@ -167,7 +188,7 @@ fn push_histogram(rows: &mut Rows, tag: &str, histogram: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn push_hparams(rows: &mut Rows, session_start: &[u8]) -> Result<()> {
+fn push_hparams(rows: &mut Rows, session_start: &[u8], context: &Context) -> Result<()> {
     for entry in each(session_start, 1) {
         let (entry, mut cells) = (entry?, [Cell::Null; 3]);
         let name = text(last(entry, 1)?)?;
@@ -177,7 +198,7 @@ fn push_hparams(rows: &mut Rows, session_start: &[u8]) -> Result<()> {
                 (3, Value::Delimited(bytes)) => cells[1] = Cell::Text(text(bytes)?),
                 (4, Value::Varint(flag)) => cells[2] = Cell::Flag(flag != 0),
                 (5 | 6, _) => {
-                    return Err(Error::unsupported(format!("the hyperparameter {name:?} is a list or a dict")));
+                    context.warn(format!("the hyperparameter {name:?} is a list or a dict, and is read as null"))
                 }
                 _ => {}
             }

@@ -33,12 +33,24 @@ impl RecordLayout {
         Arc::new(Schema::new(self.fields.clone()))
     }
 
-    /// Reads a context feature as `data_type`, whether the sample had it or not, and gives its position.
+    /// Reads a context feature as a list of the kind that `origin` says, whether the sample had it or not, and gives its position.
     /// No column may be a Struct.
-    pub fn require(&mut self, feature: &str, data_type: DataType) -> Result<usize> {
+    pub fn require(&mut self, feature: &str, data_type: DataType, origin: &str) -> Result<usize> {
         let field = Arc::new(arrow_schema::Field::new(feature, data_type, true));
         let position = self.columns.iter().position(|spec| spec.feature == feature).unwrap_or(self.columns.len());
-        let kind = self.columns.get(position).and_then(|spec| spec.kind.clone());
+        let wanted = match dtype::list_item(field.data_type()).map(|item| item.data_type()) {
+            Some(DataType::Int64) => Kind::Int64,
+            Some(DataType::Float32) => Kind::Float,
+            _ => Kind::Bytes,
+        };
+        if let Some((found, place)) =
+            self.columns.get(position).and_then(|spec| spec.kind.clone()).filter(|(found, _)| *found != wanted)
+        {
+            return Err(
+                Error::schema(format!("feature {feature:?} holds {found}, but {origin} says {wanted}")).at(place)
+            );
+        }
+        let kind = Some((wanted, Place { file: Some(origin.into()), ..Place::default() }));
         let spec = ColumnSpec {
             field: field.clone(),
             section: Section::Context,
@@ -48,7 +60,6 @@ impl RecordLayout {
             seen: true,
             is_raw: false,
         };
-        spec.kind.iter().try_for_each(|(kind, place)| spec.check_kind(&spec.shape()?, *kind, place.clone()))?;
         let old = position..self.columns.len().min(position + 1);
         self.fields.splice(old.clone(), [field]);
         self.columns.splice(old, [spec]);

@@ -18,10 +18,15 @@ use crate::{tfrecord, unify};
 
 pub(super) struct Events;
 
+/// A log that is shorter has only just been begun.
+const FIRST_RECORD_BYTES: usize = 40;
 const JOB: &str = "reading event files";
 
 fn has_the_name(input: &Input) -> bool {
-    input.path().and_then(Path::file_name).is_some_and(|name| name.to_string_lossy().contains("tfevents"))
+    input
+        .path()
+        .and_then(Path::file_name)
+        .is_some_and(|name| name.to_string_lossy().split('.').any(|piece| piece == "tfevents"))
 }
 
 fn head(input: &Input, context: &Context) -> Result<Vec<u8>> {
@@ -33,7 +38,9 @@ fn head(input: &Input, context: &Context) -> Result<Vec<u8>> {
 /// Whether there are event files among `inputs`, and no other records that reading those would pass over.
 pub(crate) fn is_logdir(inputs: &[Input], context: &Context) -> bool {
     let holds = |input: &Input, test: fn(&[u8]) -> bool| head(input, context).is_ok_and(|head| test(&head));
-    inputs.iter().any(|input| has_the_name(input) && holds(input, |head| Events.sniff(head)))
+    inputs
+        .iter()
+        .any(|input| has_the_name(input) && holds(input, |head| Events.sniff(head) || head.len() < FIRST_RECORD_BYTES))
         && !inputs.iter().any(|input| {
             !has_the_name(input) && holds(input, |head| tfrecord::detect::sniff(head) && !Events.sniff(head))
         })
@@ -90,7 +97,7 @@ impl Format for Events {
         // Most events may give no row, so a row limit only makes the first blocks small.
         let pace = Pace::new(reading.size.block_bytes(), reading.n_rows.map(|_| u64::MAX));
         Ok(Box::new(move |input| {
-            let mut decoder = Decoder::new(kind, run_of(input, root.as_deref()), &projection, context.limits);
+            let mut decoder = Decoder::new(kind, run_of(input, root.as_deref()), &projection, context.clone());
             let (schema, projection, context) = (schema.clone(), projection.clone(), context.clone());
             // What a tag means carries over from chunk to chunk, so each file is one task.
             let batches = opener.open(input, Pass::Last, pace)?.filter_map(|pending| pending.read().transpose()).map(

@@ -101,8 +101,17 @@ impl Format for Tfds {
         let (mut columns, mut used) = (Vec::new(), HashSet::new());
         for column in described.transpose()?.flatten().unwrap_or_default() {
             let stored = column.leaves.iter().flat_map(|leaf| leaf.stored());
-            let positions =
-                stored.map(|(key, data_type)| details.records.require(&key, data_type)).collect::<Result<Vec<_>>>()?;
+            let positions = stored
+                .map(|(key, data_type)| details.records.require(&key, data_type, "features.json"))
+                .collect::<Result<Vec<_>>>()?;
+            if details.records.has_records
+                && positions.iter().any(|&position| position >= inferred.schema.fields().len())
+            {
+                planning.context.warn(format!(
+                    "no sampled record has all the features of {:?}; what is absent is null",
+                    column.field.name()
+                ));
+            }
             if !positions.iter().all(|&position| used.insert(position)) {
                 return Err(Error::schema(format!(
                     "features.json describes a part of {:?} twice",

@@ -38,10 +38,12 @@ impl Scan {
         let only_source = self.sources.first().filter(|_| self.sources.len() == 1).and_then(|source| source.pattern());
         let mut dataset = only_source.map(|folder| Dataset::open(&folder)).transpose()?.flatten();
         if dataset.is_none() {
-            // A logdir may hold checkpoints, which are sharded too.
-            let allow_missing_shards = self.listing.allow_missing_shards || format == Some("events");
-            let listing =
-                Listing::new(&self.sources, &ListingOptions { allow_missing_shards, ..self.listing.clone() })?;
+            let list = |is_lenient| Listing::new(&self.sources, &ListingOptions { is_lenient, ..self.listing.clone() });
+            // A logdir may hold parts of checkpoints, and links to nothing.
+            let as_logdir = || {
+                list(true).ok().filter(|listing| format.is_none() && events::is_logdir(&listing.inputs, &self.context))
+            };
+            let listing = list(format == Some("events")).or_else(|error| as_logdir().ok_or(error))?;
             dataset = if format == Some("events") { None } else { info::among(&listing)? };
             if dataset.is_none() && (split.is_some() || format == Some("tfds")) {
                 let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");

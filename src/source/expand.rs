@@ -23,11 +23,14 @@ const HIDDEN_FOLDER_ENTRIES: usize = 256;
 pub(crate) struct ListingOptions {
     pub hidden_file_prefix: Vec<String>,
     pub allow_missing_shards: bool,
+    /// Passes over dangling links and special files too, as a logdir may hold anything.
+    #[serde(skip)]
+    pub is_lenient: bool,
 }
 
 impl Default for ListingOptions {
     fn default() -> Self {
-        Self { hidden_file_prefix: vec![".".into(), "_".into()], allow_missing_shards: false }
+        Self { hidden_file_prefix: vec![".".into(), "_".into()], allow_missing_shards: false, is_lenient: false }
     }
 }
 
@@ -139,7 +142,7 @@ impl Search<'_> {
     fn check_shards(&self) -> Result<()> {
         // A marker explains a gap.
         shards::check_unmarked(self.found.iter().map(|(path, _)| path.as_path()))?;
-        if self.options.allow_missing_shards {
+        if self.options.allow_missing_shards || self.options.is_lenient {
             return Ok(());
         }
         shards::check_complete(self.found.iter().map(|(path, _)| path.as_path()))
@@ -197,7 +200,7 @@ impl Search<'_> {
             }
             _ => return Ok(()),
         };
-        if !is_match && !path.is_dir() {
+        if !path.is_dir() && (!is_match || (self.options.is_lenient && !path.is_file())) {
             return Ok(());
         }
         let is_sidecar = path

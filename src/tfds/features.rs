@@ -74,7 +74,12 @@ impl Parser<'_> {
     fn node(&self, node: &Value, key: &str, depth: usize) -> Option<Column> {
         let class = node["pythonClassName"].as_str().or(node["type"].as_str()).unwrap_or_default();
         let column = self.known(node, class.rsplit('.').next().unwrap_or_default(), key, depth);
-        if column.is_none() {
+        // What is inside these has had its own warning.
+        if column.is_none()
+            && ![".FeaturesDict", ".Sequence", ".Dataset"]
+                .iter()
+                .any(|container| class.ends_with(container) && !key.is_empty())
+        {
             self.context.warn(format!(
                 "the feature {key:?} is a {class:?} that cannot be decoded, and keeps its stored columns"
             ));
@@ -168,7 +173,12 @@ impl Parser<'_> {
     /// An Enum, if each class has a name of its own.
     fn labels(&self, key: &str, classes: Option<i64>) -> Field {
         let path = self.folder.join(format!("{}.labels.txt", key.replace(['/', '\\'], "-")));
-        let text = std::fs::read_to_string(&path).unwrap_or_default();
+        let text = std::fs::read_to_string(&path).unwrap_or_else(|error| {
+            if path.exists() {
+                self.context.warn(format!("{}: {error}, so the labels stay numbers", path.display()));
+            }
+            String::new()
+        });
         let names: Vec<_> =
             text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|name| !name.is_empty()).collect();
         let is_whole = names.iter().collect::<HashSet<_>>().len() == names.len()
