@@ -82,3 +82,40 @@ pub struct FeatureReport {
     /// The start of the first value, with control characters escaped.
     pub sample: Option<String>,
 }
+
+/// What [`Scan::verify`](crate::Scan::verify) finds.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// How many were checked.
+    pub files: u64,
+    /// The intact records or rows in them.
+    pub records: u64,
+    /// In reading order; none if all is well.
+    pub faults: Vec<Fault>,
+}
+
+/// Damage, or something missing.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// As the source names it.
+    pub file: Option<String>,
+    /// Counted from zero, with each earlier damaged place as one record.
+    pub record: Option<u64>,
+    /// In bytes, after decompression.
+    pub offset: Option<u64>,
+    /// What is wrong, and where.
+    pub message: String,
+}
+
+impl Fault {
+    pub(crate) fn of(error: &Error) -> Self {
+        Self {
+            file: error.file().map(Into::into),
+            record: error.record(),
+            offset: error.offset(),
+            message: error.to_string(),
+        }
+    }
+}

@@ -7,7 +7,7 @@ from shardframe._datasets import scan_events, scan_tfds
 from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
 from shardframe._expressions import parse_example, parse_npy, parse_tensor, to_example
 from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
-from shardframe._inspect import FeatureReport, FileReport, Report, inspect
+from shardframe._inspect import Fault, FeatureReport, FileReport, Report, Verification, inspect, verify
 from shardframe._native import VERSION as __version__
 from shardframe._numpy import read_npy, read_npz, scan_npy, scan_npz, write_npy, write_npz
 from shardframe._options import Limits
@@ -19,6 +19,7 @@ from shardframe._write import WriteSummary
 __all__ = [
     "Batches",
     "CorruptDataError",
+    "Fault",
     "FeatureReport",
     "FeatureSpec",
     "FileReport",
@@ -30,6 +31,7 @@ __all__ = [
     "ShardframeError",
     "ShardframeWarning",
     "UnsupportedError",
+    "Verification",
     "WriteSummary",
     "__version__",
     "convert",
@@ -56,6 +58,7 @@ __all__ = [
     "scan_tfrecord",
     "take",
     "to_example",
+    "verify",
     "write",
     "write_npy",
     "write_npz",

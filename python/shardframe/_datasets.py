@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class _TfdsOptions(ScanOptions, total=False):
     verify_crc: bool
+    on_corrupt: Literal["raise", "skip"]
     infer_schema_length: int | None
     strings: Literal["auto", "never"]
 

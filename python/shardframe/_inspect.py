@@ -75,3 +75,33 @@ def inspect(
     report["files"] = [FileReport(**file) for file in report["files"]]
     report["features"] = [FeatureReport(**feature) for feature in report["features"]]
     return Report(**report)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Fault:
+    """Damage, or something missing. `offset` counts bytes after decompression."""
+
+    file: str | None
+    record: int | None
+    offset: int | None
+    message: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Verification:
+    """What `verify` finds: how many files it checked, their intact records, and every fault."""
+
+    files: int
+    records: int
+    faults: list[Fault]
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+
+def verify(source: Source, **options: "Unpack[_InspectOptions]") -> Verification:
+    """Reads every file to its end, and lists all damage and missing shards."""
+    check_names("verify", options, _InspectOptions)
+    result = json.loads(_native.verify(to_native(source), to_json(options)))
+    return Verification(**result | {"faults": [Fault(**fault) for fault in result["faults"]]})

@@ -65,6 +65,7 @@ class TfrecordOptions(TypedDict, total=False):
 
     record_type: RecordType
     verify_crc: bool
+    on_corrupt: Literal["raise", "skip"]
     infer_schema_length: int | None
     schema: SchemaLike | SchemaFile | None
     schema_overrides: SchemaLike | None

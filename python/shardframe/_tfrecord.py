@@ -31,6 +31,7 @@ def scan_tfrecord(
     record_type: RecordType = "auto",
     compression: Compression = "auto",
     verify_crc: bool = True,
+    on_corrupt: Literal["raise", "skip"] = "raise",
     infer_schema_length: int | None = 10_000,
     schema: SchemaLike | SchemaFile | None = None,
     schema_overrides: SchemaLike | None = None,
@@ -60,6 +61,7 @@ def scan_tfrecord(
             anything else as one Binary column, `record`.
         compression: "auto" detects it from the content of each file.
         verify_crc: Check both checksums of every record that is read.
+        on_corrupt: "skip" goes on with the next intact record, and warns of what it passed over.
         infer_schema_length: Records to infer the schema from, spread over up to 16 shards. None is all.
         schema: Read just these features, as these types; or the path of a saved schema. By default a
             sidecar that `write_tfrecord` left gives the types.

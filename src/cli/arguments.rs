@@ -63,6 +63,9 @@ struct TfRecordFlags {
     #[arg(long)]
     #[serde(rename = "verify_crc", serialize_with = "negated")]
     no_verify_crc: bool,
+    /// What to do with damaged records [default: raise]
+    #[arg(long, value_name = "ACTION")]
+    on_corrupt: Option<crate::tfrecord::OnCorrupt>,
     /// Records to infer the schema from, or "all" [default: 10000]
     #[arg(long, value_name = "N", value_parser = count_or_all)]
     infer_schema_length: Option<usize>,

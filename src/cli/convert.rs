@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -120,10 +120,15 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         flag::register(signal, Arc::clone(&is_interrupted))?;
     }
     let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
+    let warnings = Arc::new(AtomicU64::new(0));
+    let counted = Arc::clone(&warnings);
     let (for_warnings, for_progress) = (bar.clone(), bar.clone());
     let mut scan = (arguments.read.scan(sources, &arguments.columns)?)
         .with_interrupt(move || is_interrupted.load(Ordering::Relaxed))
-        .with_warning_handler(move |warning| for_warnings.suspend(|| terminal::report_warning(warning)));
+        .with_warning_handler(move |warning| {
+            counted.fetch_add(1, Ordering::Relaxed);
+            for_warnings.suspend(|| terminal::report_warning(warning));
+        });
     scan.rows.n_rows = arguments.n_rows;
     let mut options = Options::default();
     options.set(&arguments.write);
@@ -138,9 +143,13 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let summary = convert.run();
     bar.finish_and_clear();
     let summary = summary?;
+    let warned = match warnings.load(Ordering::Relaxed) {
+        0 => String::new(),
+        warnings => format!(", with {} above of what was skipped or changed", count(warnings, "warning")),
+    };
     if !arguments.quiet {
         terminal::note(&format!(
-            "wrote {} to {} ({}, {}) in {:.2} s",
+            "wrote {} to {} ({}, {}) in {:.2} s{warned}",
             count(summary.rows, "row"),
             dest.display(),
             count(summary.files.len() as u64, "file"),

@@ -6,6 +6,7 @@ mod head;
 mod index;
 mod inspect;
 mod terminal;
+mod verify;
 
 use std::ffi::OsString;
 
@@ -29,6 +30,8 @@ enum Verb {
     Inspect(inspect::Arguments),
     /// Show the first rows
     Head(head::Arguments),
+    /// Check every checksum, and list all damage
+    Verify(verify::Arguments),
     /// Write an index beside each TFRecord shard, for random access
     Index(index::Arguments),
 }
@@ -44,6 +47,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
         Ok(Verb::Head(arguments)) => head::run(arguments),
         Ok(Verb::Index(arguments)) => index::run(arguments),
+        Ok(Verb::Verify(arguments)) => verify::run(arguments),
         Err(error) => {
             let _ = error.print();
             return if error.use_stderr() { USAGE_ERROR } else { 0 };

@@ -120,6 +120,11 @@ impl Format for Events {
         }))
     }
 
+    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
+        let options = tfrecord::ReadOptions::new().with_record_type(tfrecord::RecordType::Raw);
+        super::tfrecord::verify::verify(&planning.inputs[0], &options, planning.context, fault)
+    }
+
     fn write(&self, _: Writing) -> Result<WriteSummary> {
         Err(Error::unsupported("event files cannot be written"))
     }

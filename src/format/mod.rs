@@ -63,23 +63,17 @@ pub(crate) trait Format: Send + Sync {
     fn reader(&self, reading: &Reading) -> Result<PartReader>;
 
     fn inspect(&self, planning: &Planning) -> Result<Report> {
-        let layout = self.layout(planning)?;
-        let projection: Vec<_> = (0..layout.schema.fields().len()).collect();
-        let (options, context) = (planning.options, planning.context);
-        let reading = Reading {
-            layout: &layout,
-            options,
-            projection: &projection,
-            n_rows: None,
-            size: BatchSize::default(),
-            context,
-        };
-        sequential::report(self.name(), planning, &layout.schema, self.reader(&reading)?)
+        sequential::inspect(self, planning)
     }
 
     /// A report with no features, and as little decoding as the format allows.
     fn count(&self, planning: &Planning) -> Result<Report> {
         Ok(Report { features: Vec::new(), ..self.inspect(planning)? })
+    }
+
+    /// Checks the one input of `planning`, and counts its intact rows. An error is its last fault.
+    fn verify(&self, planning: &Planning, _fault: &mut dyn FnMut(Error)) -> Result<u64> {
+        sequential::inspect(self, planning).map(|report| report.records)
     }
 
     /// These rows, counted over all inputs, in this order; and the number of the input of each.

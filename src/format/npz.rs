@@ -10,7 +10,7 @@ use super::npy::open_bytes;
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
 use crate::dtype;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::npz::member::Member;
 use crate::npz::table::{Table, select};
 use crate::npz::{Archive, ReadOptions, WriterBuilder};
@@ -70,6 +70,23 @@ impl Format for Npz {
             inspect(input, &options, planning.context, &mut report).map_err(|error| error.in_file(input.name()))?;
         }
         Ok(report.report)
+    }
+
+    /// Member by member, so that one's damage hides no other's, and lengths need not agree.
+    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
+        let (input, options, context) =
+            (&planning.inputs[0], planning.options.parse::<ReadOptions>(READING)?, planning.context);
+        let (archive, mut most_rows) = (open(input, &options, Pass::Last, context)?, 0);
+        for name in select(&archive, options.members.as_deref())? {
+            let entry = archive.entry(&name)?;
+            let member =
+                archive.check(entry).and_then(|()| Member::new(&archive, entry, input.name(), options.arrays, context));
+            match member {
+                Ok(member) => most_rows = most_rows.max(member.header().rows() as u64),
+                Err(error) => fault(error),
+            }
+        }
+        Ok(most_rows)
     }
 
     fn write(&self, writing: Writing) -> Result<WriteSummary> {

@@ -7,8 +7,9 @@ use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
 use super::agreement::{self, Agreement};
-use super::{Layout, PartReader, Planning, Reading, naming};
+use super::{Format, Layout, PartReader, Planning, Reading, naming};
 use crate::arrays::logical_bytes;
+use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::Result;
 use crate::parallel::{Ordered, Task};
@@ -73,7 +74,18 @@ pub(super) fn reader(reading: &Reading, open: impl Open) -> Result<PartReader> {
 }
 
 /// Reads every row.
-pub(super) fn report(name: &str, planning: &Planning, schema: &SchemaRef, open: PartReader) -> Result<Report> {
+pub(super) fn inspect(format: &(impl Format + ?Sized), planning: &Planning) -> Result<Report> {
+    let layout = format.layout(planning)?;
+    let (name, schema, projection) = (format.name(), &layout.schema, Vec::from_iter(0..layout.schema.fields().len()));
+    let (options, context) = (planning.options, planning.context);
+    let open = format.reader(&Reading {
+        layout: &layout,
+        options,
+        projection: &projection,
+        n_rows: None,
+        size: BatchSize::default(),
+        context,
+    })?;
     let file = |input: &Input| FileReport {
         path: input.name().to_string(),
         compression: "none".into(),

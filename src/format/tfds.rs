@@ -149,6 +149,10 @@ impl Format for Tfds {
         Ok(Report { format: self.name().into(), ..TfRecord.count(planning)? })
     }
 
+    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
+        TfRecord.verify(planning, fault)
+    }
+
     fn take(&self, reading: &Reading, inputs: &[Input], rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {
         let ((stored, parts), assembly) = with_stored(reading, |reading| TfRecord.take(reading, inputs, rows))?;
         Ok((assembly.batch(&stored)?, parts))

@@ -144,10 +144,12 @@ impl Taken {
                     false => (file, start),
                 };
                 let mut strips = Vec::with_capacity(rows.len() * header.row_bytes());
-                for strip in fortran_positions(header.row_shape()) {
-                    let offset = (strip * header.rows() + rows.start) * item_size;
-                    file.append_to(&mut strips, start + offset as u64, rows.len() * item_size)?;
-                }
+                let offset = |strip| start + ((strip * header.rows() + rows.start) * item_size) as u64;
+                file.append_runs(
+                    &mut strips,
+                    fortran_positions(header.row_shape()).map(offset),
+                    rows.len() * item_size,
+                )?;
                 in_c_order(strips)
             }
         };

@@ -131,6 +131,11 @@ impl Archive {
         read().map_err(|error| entry.blame(error))
     }
 
+    /// Reads an entry for its size and its CRC alone.
+    pub(crate) fn check(&self, entry: &Entry) -> Result<()> {
+        self.open_entry(entry).and_then(|mut reader| reader.finish()).map(drop).map_err(|error| entry.blame(error))
+    }
+
     pub(super) fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }

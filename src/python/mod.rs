@@ -46,6 +46,12 @@ fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema
 }
 
 #[pyfunction]
+fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || to_json(&make_scan(sources, options, call.context())?.verify()?))
+}
+
+#[pyfunction]
 fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
     let batch = call.run(py, || make_scan(sources, options, call.context())?.take(&rows))?;
@@ -111,7 +117,9 @@ mod native {
     #[pymodule_export]
     use super::write::{output_format, write, write_bytes};
     #[pymodule_export]
-    use super::{collect, convert, detect_format, feature_spec, find_format, formats, index, inspect, main, take};
+    use super::{
+        collect, convert, detect_format, feature_spec, find_format, formats, index, inspect, main, take, verify,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,6 +5,7 @@ use crate::error::{Error, Result, list_some};
 use crate::format::{self, events};
 use crate::source::{Input, Listing, ListingOptions};
 use crate::tfds::info::{self, Dataset};
+use crate::tfrecord::{OnCorrupt, ReadOptions};
 
 impl Scan {
     pub(crate) fn find(&self) -> Result<Found> {
@@ -17,6 +18,11 @@ impl Scan {
             _ if events::is_logdir(&listing.inputs, &self.context) => format::by_name("events")?,
             _ => format::of_inputs(&listing.inputs, !self.format_options.is_empty(), &self.context)?,
         };
+        if self.format_options.clone().take::<ReadOptions>().is_ok_and(|options| options.on_corrupt == OnCorrupt::Skip)
+        {
+            // What is lost gets its own warning.
+            listing.inputs.iter_mut().for_each(|input| input.expected_rows = None);
+        }
         if format.name() == "events" {
             events::keep_logs(&mut listing, &self.context)?;
         }
@@ -33,7 +39,7 @@ impl Scan {
     }
 
     /// A source that takes in a TFDS folder stands for one split of it.
-    fn list(&self, format: Option<&str>) -> Result<(Listing, Option<Dataset>)> {
+    pub(super) fn list(&self, format: Option<&str>) -> Result<(Listing, Option<Dataset>)> {
         let split = self.options.split.as_deref();
         let only_source = self.sources.first().filter(|_| self.sources.len() == 1).and_then(|source| source.pattern());
         let mut dataset = only_source.map(|folder| Dataset::open(&folder)).transpose()?.flatten();

@@ -4,6 +4,7 @@ mod added;
 mod batches;
 mod finding;
 mod plan;
+mod verify;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;

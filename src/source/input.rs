@@ -39,7 +39,7 @@ enum Content {
 
 /// Tells whether a file is still the one that was planned.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-struct Stamp {
+pub(super) struct Stamp {
     len: u64,
     modified: Option<Duration>,
 }
@@ -137,7 +137,9 @@ impl Input {
                 if now != *stamp && !(self.may_grow && now.len >= stamp.len) {
                     return Err(changed());
                 }
-                access(file)?
+                let mut bytes = access(file)?;
+                bytes.stamp = Some(now).filter(|_| !self.may_grow);
+                bytes
             }
         };
         bytes.bytes_read = Arc::clone(&context.bytes_read);

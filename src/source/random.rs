@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
 
-use super::input::changed;
+use super::input::{Stamp, changed};
 use crate::context::lock;
 use crate::error::Result;
 
@@ -23,6 +23,8 @@ pub(crate) struct RandomAccess {
     /// Where `Read` goes on.
     pub position: u64,
     pub(super) bytes_read: Arc<AtomicU64>,
+    /// What the file must still look like after each read, or old rows could be mixed with new.
+    pub(super) stamp: Option<Stamp>,
 }
 
 trait Seekable: Read + Seek + Send {}
@@ -38,7 +40,7 @@ enum Bytes {
 
 impl RandomAccess {
     fn new(bytes: Bytes, len: u64) -> Self {
-        Self { bytes, start: 0, len, position: 0, bytes_read: Arc::default() }
+        Self { bytes, start: 0, len, position: 0, bytes_read: Arc::default(), stamp: None }
     }
 
     pub fn memory(bytes: Buffer) -> Self {
@@ -88,6 +90,23 @@ impl RandomAccess {
 
     /// Appends `len` bytes from `offset`, or as many as lie before the end.
     pub fn append_to(&self, out: &mut Vec<u8>, offset: u64, len: usize) -> Result<()> {
+        self.append_runs(out, [offset], len)
+    }
+
+    /// As [`append_to`](Self::append_to), from each offset in turn.
+    pub fn append_runs(&self, out: &mut Vec<u8>, offsets: impl IntoIterator<Item = u64>, len: usize) -> Result<()> {
+        offsets.into_iter().try_for_each(|offset| self.append_run(out, offset, len))?;
+        self.check_unchanged()
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        match (&self.bytes, self.stamp) {
+            (Bytes::File(file), Some(stamp)) if Stamp::from(&file.metadata()?) != stamp => Err(changed()),
+            _ => Ok(()),
+        }
+    }
+
+    fn append_run(&self, out: &mut Vec<u8>, offset: u64, len: usize) -> Result<()> {
         let len = self.available(offset, len);
         out.try_reserve_exact(len).map_err(io::Error::from)?;
         let end = out.len() + len;
@@ -135,6 +154,7 @@ impl Read for RandomAccess {
         if len == 0 {
             return Err(changed().into());
         }
+        self.check_unchanged()?;
         self.position += len as u64;
         self.bytes_read.fetch_add(len as u64, Ordering::Relaxed);
         Ok(len)

@@ -33,7 +33,7 @@ pub(crate) fn compression_of(name: &str, head: &[u8], asked: Compression) -> Com
 /// Whether a file that starts with `head` holds records, as far as that much of it tells.
 pub(crate) fn sniff(head: &[u8]) -> bool {
     match compression(head, Compression::Auto) {
-        Compression::None => starts_with_header(head) || head == EMPTY_SNAPPY,
+        Compression::None => super::walker::repaired_len(head).is_some() || head == EMPTY_SNAPPY,
         codec => match Decompressor::new(head, codec).and_then(|mut stream| read_up_to(&mut stream, HEADER)) {
             Ok(start) => start.is_empty() || starts_with_header(&start),
             // Some codecs give nothing before a whole block. Text can pass for a zlib header.

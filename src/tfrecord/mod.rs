@@ -31,11 +31,13 @@ pub(crate) mod ranges;
 mod reader;
 mod record_reader;
 mod record_writer;
+pub(crate) mod salvage;
 mod sampler;
 pub(crate) mod sidecar;
+pub(crate) mod walker;
 pub(crate) mod writer;
 
-pub use options::ReadOptions;
+pub use options::{OnCorrupt, ReadOptions};
 pub use reader::{Reader, ReaderBuilder};
 pub use record_reader::RecordReader;
 pub use record_writer::RecordWriter;

@@ -13,12 +13,26 @@ use crate::source::expand_home;
 const SAMPLE_RECORDS: usize = 10_000;
 const SAMPLE_BYTES: u64 = 32_000_000;
 
+/// What to do with damaged records.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OnCorrupt {
+    /// Fail.
+    #[default]
+    Raise,
+    /// Go on with the next intact record, with a warning.
+    Skip,
+}
+
 /// How records become columns.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
     pub(crate) compression: Compression,
     pub(crate) verify_crc: bool,
+    pub(crate) on_corrupt: OnCorrupt,
     pub(crate) infer_schema_length: Option<usize>,
     schema_file: Option<PathBuf>,
     #[serde(flatten)]
@@ -30,6 +44,7 @@ impl Default for ReadOptions {
         Self {
             compression: Compression::Auto,
             verify_crc: true,
+            on_corrupt: OnCorrupt::Raise,
             infer_schema_length: Some(SAMPLE_RECORDS),
             schema_file: None,
             columns: SchemaOptions::default(),
@@ -58,6 +73,12 @@ impl ReadOptions {
     /// Whether to check both checksums of each record.
     pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
         self.verify_crc = verify_crc;
+        self
+    }
+
+    /// What to do with damaged records. Skipping checks every checksum, and is not for async reads.
+    pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
+        self.on_corrupt = on_corrupt;
         self
     }
 

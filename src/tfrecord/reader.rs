@@ -11,8 +11,8 @@ use arrow_schema::{ArrowError, SchemaRef};
 use super::ReadOptions;
 use super::batches::ChunkBatches;
 use super::chunk::{Chunk, Pace, StreamChunks};
-use super::detect::{self, Frames};
 use super::frame::FrameDecoder;
+use super::salvage::Records;
 use super::sampler::Sampler;
 use crate::batching::{Rebatch, RowOptions};
 use crate::context::Context;
@@ -44,8 +44,8 @@ impl ReaderBuilder {
     /// Infers the schema from the first records, which stay in memory until they are read.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
         let Self { options, rows, context } = self;
-        let (stream, _) = detect::open(reader, options.compression, options.verify_crc)?;
         let frames = FrameDecoder::new(options.verify_crc, &context.limits, None);
+        let stream = Records::open(reader, &options, &frames, Some(&context))?;
         let mut chunks = StreamChunks::new(stream, frames, Pace::new(rows.size.block_bytes(), None));
         let mut sampler = Sampler::new(options, &context)?;
         while sampler.wants_more() {
@@ -69,7 +69,7 @@ pub struct Reader<R> {
 
 struct Decoded<R> {
     sampled: VecDeque<Chunk>,
-    chunks: StreamChunks<Frames<R>>,
+    chunks: StreamChunks<Records<R>>,
     selection: Arc<Selection>,
     max_bytes: usize,
     current: Option<ChunkBatches>,

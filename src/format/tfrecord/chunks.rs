@@ -9,7 +9,8 @@ use crate::source::{Input, Opened, Pass, read_up_to};
 use crate::tfrecord::chunk::{Chunk, Pace, StreamChunks};
 use crate::tfrecord::frame::{FOOTER, FrameDecoder, HEADER};
 use crate::tfrecord::ranges::{Block, Blocks};
-use crate::tfrecord::{Compression, ReadOptions, detect};
+use crate::tfrecord::salvage::Records;
+use crate::tfrecord::{Compression, OnCorrupt, ReadOptions, detect};
 
 /// A chunk of a stream, which is read already, or a block of a plain file, which is not.
 pub(in crate::format) enum Pending {
@@ -31,35 +32,33 @@ pub(in crate::format) type Chunks = Box<dyn Iterator<Item = Pending> + Send>;
 
 #[derive(Clone)]
 pub(in crate::format) struct Opener {
-    compression: Compression,
-    verify_crc: bool,
+    options: ReadOptions,
     largest_record: usize,
     context: Context,
 }
 
 impl Opener {
     pub fn new(options: &ReadOptions, context: &Context, largest_record: usize) -> Self {
-        Self {
-            compression: options.compression,
-            verify_crc: options.verify_crc,
-            largest_record,
-            context: context.clone(),
-        }
+        Self { options: options.clone(), largest_record, context: context.clone() }
     }
 
     pub fn open(&self, input: &Input, pass: Pass, pace: Pace) -> Result<Chunks> {
-        let frames = FrameDecoder::new(self.verify_crc, &self.context.limits, Some(Arc::clone(input.name())));
-        let (opened, mut compression) = (input.open(pass, &self.context)?, self.compression);
+        let frames = FrameDecoder::new(self.options.verify_crc, &self.context.limits, Some(Arc::clone(input.name())));
+        let (opened, mut compression) = (input.open(pass, &self.context)?, self.options.compression);
         if let Opened::Random(file) = &opened {
             let head = read_up_to(&mut file.clone(), detect::HEAD)?;
             compression = detect::compression_of(input.name(), &head, compression);
-            if compression == Compression::None {
-                detect::check_start(&head, Compression::None, self.verify_crc)?;
+            if compression == Compression::None && self.options.on_corrupt == OnCorrupt::Raise {
+                detect::check_start(&head, Compression::None, self.options.verify_crc)?;
                 let largest_frame = (HEADER + self.largest_record + FOOTER) * 5 / 4;
                 return Ok(Box::new(Blocks::new(file.clone(), frames, pace, largest_frame).map(Pending::Block)));
             }
         }
-        let (stream, _) = detect::open(opened, compression, self.verify_crc)?;
+        let options = match self.options.on_corrupt {
+            OnCorrupt::Raise => &self.options.clone().with_compression(compression),
+            OnCorrupt::Skip => &self.options,
+        };
+        let stream = Records::open(opened, options, &frames, (pass == Pass::Last).then_some(&self.context))?;
         Ok(Box::new(StreamChunks::new(stream, frames, pace).map(Pending::Chunk)))
     }
 }

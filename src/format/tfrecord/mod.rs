@@ -4,6 +4,7 @@ pub(in crate::format) mod chunks;
 pub(crate) mod random;
 mod sample;
 mod shards;
+pub(super) mod verify;
 
 use std::sync::Arc;
 
@@ -137,6 +138,10 @@ impl Format for TfRecord {
             files,
             ..Report::default()
         })
+    }
+
+    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(crate::Error)) -> Result<u64> {
+        verify::verify(&planning.inputs[0], &planning.options.parse(JOB)?, planning.context, fault)
     }
 
     fn take(&self, reading: &Reading, inputs: &[Input], rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {

@@ -15,7 +15,7 @@ use crate::source::{Input, Pass, RandomAccess};
 use crate::tfrecord::chunk::{Chunk, Pace};
 use crate::tfrecord::frame::{self, FrameDecoder};
 use crate::tfrecord::index::{Index, hop};
-use crate::tfrecord::{Compression, ReadOptions, detect};
+use crate::tfrecord::{Compression, OnCorrupt, ReadOptions, detect};
 
 /// So many records are looked at, beside those wanted, before an index is believed.
 const PROBES: u64 = 16;
@@ -114,6 +114,11 @@ impl Shard<'_> {
 
     /// `None` if it is compressed, or a pipe.
     fn plain(&self) -> Result<Option<RandomAccess>> {
+        if self.options.on_corrupt != OnCorrupt::Raise {
+            return Err(
+                Error::invalid("records have no numbers once some are skipped").with_hint("remove `on_corrupt`")
+            );
+        }
         let head = self.input.head(self.context)?;
         if self.input.size().is_none()
             || detect::compression_of(self.input.name(), &head, self.options.compression) != Compression::None

@@ -27,6 +27,9 @@ impl ReaderBuilder {
     /// As [`build`](Self::build), for an `AsyncRead`.
     pub async fn build_async<R: AsyncRead + Unpin>(self, reader: R) -> Result<Reader<R>> {
         let Self { options, rows, context } = self;
+        if options.on_corrupt != crate::tfrecord::OnCorrupt::Raise {
+            return Err(crate::Error::unsupported("an async read cannot skip damage").with_hint("remove `on_corrupt`"));
+        }
         let records = RecordReader::new(reader)
             .with_compression(options.compression)
             .with_verify_crc(options.verify_crc)

@@ -1,0 +1,90 @@
+"""`verify`, and `on_corrupt="skip"`."""
+
+import gzip
+import json
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import shardframe as sf
+from arrays import npy, npz
+from records import example, frame, numbered, unframe, write
+
+# Payloads that hold records, which must never become rows.
+NESTING = [frame([b"inner", b"x"]), b"", example(blob=frame([b"deep"] * 3), z=1), b"last" + frame([b"y"])]
+
+
+def salvage(file):
+    with pytest.warns(sf.ShardframeWarning, match="skipped") as caught:
+        records = sf.read(file, record_type="raw", on_corrupt="skip")["record"].to_list()
+    return records, [str(warning.message) for warning in caught]
+
+
+def flip(file, position, bits=0x10):
+    return file[:position] + bytes([file[position] ^ bits]) + file[position + 1 :]
+
+
+def test_one_damaged_byte_costs_one_record():
+    file, rng = frame(NESTING), random.Random(0)
+    for number, record in enumerate(NESTING):
+        start = len(frame(NESTING[:number]))
+        for position in range(start, start + len(record) + 16):
+            damaged = flip(file, position, rng.randrange(1, 256))
+            records, (warning,) = salvage(damaged)
+            assert records == NESTING[:number] + NESTING[number + 1 :]
+            assert f"1 damaged place of {len(record) + 16} bytes" in warning
+            assert [(fault.record, fault.offset) for fault in sf.verify(damaged, record_type="raw").faults] == [
+                (number, start)
+            ]
+
+
+@pytest.mark.parametrize("number", range(len(NESTING)))
+def test_a_lost_header_gives_no_nested_rows(number):
+    start, file = len(frame(NESTING[:number])), frame(NESTING)
+    assert salvage(file[:start] + b"\x01" * 12 + file[start + 12 :])[0] == NESTING[:number] + NESTING[number + 1 :]
+
+
+def test_runs_of_garbage_and_a_cut_end():
+    records = numbered(0, 3000)
+    file = b"".join(bytes(50) + frame(records[start : start + 3]) for start in range(0, 3000, 3))[:-1]
+    found, warnings = salvage(file)
+    assert (found, "1001 damaged places" in warnings[-1]) == (records[:-1], True)
+
+
+def test_a_damaged_stream_gives_what_came_before():
+    records = [random.Random(seed).randbytes(99) for seed in range(99)]
+    found, (warning,) = salvage(gzip.compress(frame(records))[:6000])
+    assert (found == records[: len(found)], len(found) > 40, "rest of the file is lost" in warning) == (True,) * 3
+
+
+def test_a_row_limit_does_not_lose_the_warning():
+    with pytest.warns(sf.ShardframeWarning, match="skipped"):
+        assert sf.scan_tfrecord(flip(frame(numbered(0, 9)), 0), on_corrupt="skip").head(1).collect().item() == 1
+
+
+def test_the_commands_find_and_repair(tmp_path):
+    def run(*arguments):
+        return subprocess.run([sys.executable, "-m", "shardframe", *arguments], capture_output=True, text=True)
+
+    (tmp_path / "bad").write_bytes(flip(frame(numbered(0, 3)), 14))
+    found = run("verify", tmp_path / "bad", "--json")
+    assert (found.returncode, [fault["record"] for fault in json.loads(found.stdout)["faults"]]) == (1, [0])
+    assert (
+        "with 1 warning" in run("convert", tmp_path / "bad", tmp_path / "good.tfrecord", "--on-corrupt", "skip").stderr
+    )
+    assert unframe((tmp_path / "good.tfrecord").read_bytes()) == numbered(1, 3)
+    assert run("verify", tmp_path / "good.tfrecord").returncode == 0
+
+
+def test_verify_lists_every_fault_of_every_format(tmp_path):
+    x, y = np.arange(3), np.arange(5) + 9
+    write(tmp_path / "t-00000-of-00002", [*numbered(0, 3), b"\xff"])
+    (tmp_path / "a.npy").write_bytes(npy(x)[:-1])
+    (tmp_path / "b.npz").write_bytes(npz(x=x, y=y).replace(x.tobytes(), bytes(24)).replace(y.tobytes(), bytes(40)))
+    (tmp_path / "c.npz").write_bytes(npz(x=x, y=y))
+    result = sf.verify(tmp_path)
+    assert (result.ok, result.files) == (False, 4)
+    causes = ["t-00001-of-00002", "truncated", 'member "x": its CRC', 'member "y": its CRC', "record 3"]
+    assert [cause in fault.message for cause, fault in zip(causes, result.faults, strict=True)] == [True] * 5

@@ -1,0 +1,38 @@
+//! `shardframe verify`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::arguments::{ColumnFlags, ReadFlags};
+use super::terminal::{self, count};
+use crate::error::{Error, Result};
+
+#[derive(Args)]
+#[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
+pub(super) struct Arguments {
+    /// Files, folders, globs or shard sets such as train@128; - is standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let result = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.verify()?;
+    if arguments.json {
+        let json = serde_json::to_string_pretty(&result).map_err(|error| Error::unsupported(error.to_string()))?;
+        terminal::print(&terminal::escape_json(&json))?;
+    } else {
+        result.faults.iter().try_for_each(|fault| terminal::print(&terminal::escape(&fault.message)))?;
+    }
+    let checked = format!("{} with {}", count(result.files, "file"), count(result.records, "intact record"));
+    if !result.faults.is_empty() {
+        return Err(Error::corrupt(format!("{} in {checked}", count(result.faults.len() as u64, "fault"))));
+    }
+    terminal::note(&format!("no faults in {checked}"));
+    Ok(())
+}
