@@ -109,8 +109,9 @@ def test_random_frames(tmp_path, seed):
         context = {name: flat(value) for name, value in features.items() if not specs[name].is_feature_list}
         steps = {name: list(map(flat, value)) for name, value in features.items() if specs[name].is_feature_list}
         assert parse(record) == (context, steps)
-    assert_frame_equal(sf.read_tfrecord(tmp_path), frame, check_exact=True)
-    assert_frame_equal(sf.scan(tmp_path / "out@3", infer_schema_length=1).collect(), frame, check_exact=True)
+    # Not assert_frame_equal, which on Polars 1.44 also compares what lies under a null Array.
+    for found in [sf.read_tfrecord(tmp_path), sf.scan(tmp_path / "out@3", infer_schema_length=1).collect()]:
+        assert (found.schema, found.to_dicts()) == (frame.schema, frame.to_dicts())
 
 
 def test_float64_as_bytes(tmp_path):
