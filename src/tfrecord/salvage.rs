@@ -32,7 +32,7 @@ pub(crate) fn walk<R: Read>(
 /// The frames of a stream: all, or the intact ones.
 pub(crate) enum Records<R> {
     All(Frames<R>),
-    Intact(Salvage<R>),
+    Intact(Box<Salvage<R>>),
 }
 
 pub(crate) struct Salvage<R> {
@@ -49,14 +49,14 @@ impl<R: Read> Records<R> {
     pub fn open(reader: R, options: &ReadOptions, frames: &FrameDecoder, context: Option<&Context>) -> Result<Self> {
         Ok(match options.on_corrupt {
             OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.verify_crc)?.0),
-            OnCorrupt::Skip => Self::Intact(Salvage {
+            OnCorrupt::Skip => Self::Intact(Box::new(Salvage {
                 walker: walk(reader, options.compression, frames.clone())?,
                 frame: Cursor::default(),
                 context: context.cloned(),
                 name: frames.file.as_deref().unwrap_or("<stream>").into(),
                 places: 0,
                 bytes: 0,
-            }),
+            })),
         })
     }
 }
@@ -65,7 +65,7 @@ impl<R: Read> Read for Records<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let salvage = match self {
             Self::All(frames) => return frames.read(out),
-            Self::Intact(salvage) => salvage,
+            Self::Intact(salvage) => &mut **salvage,
         };
         while salvage.frame.position() == salvage.frame.get_ref().len() as u64 {
             match salvage.walker.next()? {
