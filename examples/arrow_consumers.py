@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import pyarrow as pa
+
 import shardframe as sf
 
 clicks = sf.open_batches(Path(__file__).parent / "data/clicks@2", columns=["query", "label", "price"])

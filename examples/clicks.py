@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+
 import shardframe as sf
 
 shards = Path(__file__).parent / "data" / "clicks@2"

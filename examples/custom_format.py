@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+
 import shardframe as sf
 
 

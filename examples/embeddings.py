@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+
 import shardframe as sf
 
 with tempfile.TemporaryDirectory() as folder:

@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import shardframe as sf
+import polars as pl
 from matplotlib.figure import Figure
 
-import polars as pl
+import shardframe as sf
 
 logdir = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent / "data/logs"
 out = sys.argv[2] if len(sys.argv) > 2 else Path(tempfile.mkdtemp(), "loss.png")

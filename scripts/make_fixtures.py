@@ -6,9 +6,8 @@ Run it from the top of the repository: `python scripts/make_fixtures.py`.
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
-
 import polars as pl
+import tensorflow as tf
 
 QUERIES = ["red shoes", "tea", "café near me"]
 

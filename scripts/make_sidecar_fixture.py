@@ -7,6 +7,7 @@ import datetime as dt
 import sys
 
 import polars as pl
+
 import shardframe as sf
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-import shardframe as sf
 from harness import Work, main
+
+import shardframe as sf
 
 PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
+
 from shardframe import _native
 from shardframe._options import EventKind, ScanOptions, check_names, to_json
 from shardframe._plugin import lazy_frame

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import polars as pl
 from polars.plugins import register_plugin_function
 
-import polars as pl
 from shardframe import _native
 from shardframe._options import Float64, Limits, SchemaLike, to_json
 

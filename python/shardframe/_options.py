@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import polars as pl
+
 from shardframe import _native
 
 SchemaLike: TypeAlias = Mapping[str, Any]

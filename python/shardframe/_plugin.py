@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+import polars as pl
 from polars.io.plugins import register_io_source
 
-import polars as pl
 from shardframe import _native
 from shardframe._errors import ShardframeError
 

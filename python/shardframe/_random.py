@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, SupportsIndex
 
 import polars as pl
+
 from shardframe import _native
 from shardframe._options import Compression, ScanOptions, SourceOptions, TfrecordOptions, check_names, to_json
 from shardframe._sources import Source, to_native

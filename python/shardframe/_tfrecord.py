@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
+
 from shardframe import _native
 from shardframe._options import (
     Compression,

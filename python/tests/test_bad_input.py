@@ -4,8 +4,9 @@ import pickle
 import zlib
 
 import pytest
-import shardframe as sf
 from records import example, frame, header, numbered, write
+
+import shardframe as sf
 
 RECORDS = numbered(1, 4)
 DATA = frame(RECORDS)

@@ -5,8 +5,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import shardframe as sf
 from records import example, frame, numbered, write
+
+import shardframe as sf
 
 
 def listing(folder):

@@ -5,9 +5,10 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse
-import shardframe as sf
 from arrays import columns, expected, values
 from conftest import corpus_files
+
+import shardframe as sf
 
 CAUSES = {
     "pickle.npy": "mix",

@@ -3,9 +3,10 @@
 import math
 
 import pytest
-import shardframe as sf
 from conftest import corpus_files
 from records import parse
+
+import shardframe as sf
 
 EXAMPLES = corpus_files("example", "sequence_example")
 OTHERS = corpus_files("other_proto", "events")

@@ -8,9 +8,10 @@ import sys
 
 import numpy as np
 import pytest
-import shardframe as sf
 from arrays import npy, npz
 from records import example, frame, numbered, unframe, write
+
+import shardframe as sf
 
 # Payloads that hold records, which must never become rows.
 NESTING = [frame([b"inner", b"x"]), b"", example(blob=frame([b"deep"] * 3), z=1), b"last" + frame([b"y"])]

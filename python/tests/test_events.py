@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
-import shardframe as sf
 from conftest import corpus_files
 from records import example, unframe, write
 
-import polars as pl
+import shardframe as sf
 
 LOGS = Path(__file__).parents[2] / "examples/data/logs"
 PIXELS = np.arange(6, dtype="u1").reshape(1, 2, 3, 1)

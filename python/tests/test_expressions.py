@@ -1,12 +1,12 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
-import shardframe as sf
 from arrays import NUMBERS, npy, objects
 from records import example, parse
 
-import polars as pl
+import shardframe as sf
 
 
 def evaluate(values, expr, engine="in-memory"):

@@ -5,13 +5,13 @@ import os
 import signal
 
 import numpy as np
+import polars as pl
 import pytest
-import shardframe as sf
 from arrays import npy, npz, objects
 from conftest import run_python
 from records import example, frame, numbered, write
 
-import polars as pl
+import shardframe as sf
 
 OUTPUTS = ["a.tfrecord", "a.tfrecord.gz", "a@3", "a.npy", "a.npz", "a.parquet", "a.arrow"]
 

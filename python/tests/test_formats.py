@@ -9,15 +9,15 @@ import os
 import pickle
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import shardframe as sf
 from polars.testing import assert_frame_equal
 from pyarrow import feather
 from records import parse, unframe
 
-import polars as pl
+import shardframe as sf
 
 FORMATS = ["tfrecord", "npy", "npz", "parquet", "ipc"]
 COLUMNS = {"n": [1, 2, 3], "s": ["a", "é", ""], "v": [[0.5, 1], [2, 3], [4, 5]]}

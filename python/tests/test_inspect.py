@@ -1,5 +1,6 @@
-import shardframe as sf
 from records import Empty, example, frame, write
+
+import shardframe as sf
 
 
 def test_report(tmp_path):

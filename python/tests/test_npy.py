@@ -8,9 +8,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import shardframe as sf
 from arrays import assert_holds, columns, npy, with_header
 from conftest import run_python
+
+import shardframe as sf
 
 MATRIX = np.arange(12, dtype="f4").reshape(4, 3)
 

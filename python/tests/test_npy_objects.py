@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import shardframe as sf
 from arrays import npy, npz, objects
+
+import shardframe as sf
 
 
 def pickled(array, protocol):

@@ -5,8 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
-import shardframe as sf
 from arrays import assert_holds, npy, npz, objects, with_header
+
+import shardframe as sf
 
 X, Y = np.arange(12.0).reshape(4, 3), np.arange(4)
 SAVES = [np.savez, np.savez_compressed]

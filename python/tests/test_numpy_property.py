@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-import shardframe as sf
 from arrays import (
     COARSE_TIMES,
     WRITABLE,
@@ -15,6 +14,8 @@ from arrays import (
     random_dtype,
     random_shape,
 )
+
+import shardframe as sf
 
 CASES = 25
 

@@ -7,14 +7,14 @@ import time
 from pathlib import Path
 
 import duckdb
+import polars as pl
 import pyarrow as pa
 import pytest
-import shardframe as sf
 from conftest import run_python
 from polars.testing import assert_frame_equal
 from records import example, frame, write
 
-import polars as pl
+import shardframe as sf
 
 ROWS = 3_000
 EXPECTED = pl.DataFrame(

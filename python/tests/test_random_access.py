@@ -1,11 +1,11 @@
 import gzip
 import os
 
+import polars as pl
 import pytest
-import shardframe as sf
 from records import example, frame, numbered, write
 
-import polars as pl
+import shardframe as sf
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import threading
 import numpy as np
 import polars as pl
 import pytest
-import shardframe as sf
 from records import Empty, example, frame, numbered, write
+
+import shardframe as sf
 
 
 def read(*records, **options):

@@ -9,10 +9,11 @@ import zlib
 import numpy as np
 import polars as pl
 import pytest
-import shardframe as sf
 import zstandard
 from conftest import run_python
 from records import example, frame, numbered, write
+
+import shardframe as sf
 
 CODECS = {"gzip": gzip.compress, "zlib": zlib.compress, "zstd": zstandard.compress, "bzip2": bz2.compress}
 

@@ -5,13 +5,13 @@ import gzip
 import struct
 import zlib
 
+import polars as pl
 import pyarrow as pa
 import pytest
-import shardframe as sf
 import zstandard
 from records import frame, numbered, write
 
-import polars as pl
+import shardframe as sf
 
 PLAIN = frame(numbered(0, 300))
 

@@ -8,11 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
-import shardframe as sf
 from records import example, frame, unframe, write
 
-import polars as pl
+import shardframe as sf
 
 LABELS = {"label": ["cat", "dog", "a b"], "kind": ["x", "y"], "tag": ["p", "q"]}
 

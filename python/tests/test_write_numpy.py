@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
-import shardframe as sf
 from arrays import npy, with_header
+
+import shardframe as sf
 
 MATRIX = np.arange(12, dtype="f4").reshape(4, 3)
 WRITERS = [sf.write_npy, sf.write_npz]

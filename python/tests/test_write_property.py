@@ -8,9 +8,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import shardframe as sf
 from polars.testing import assert_frame_equal
 from records import parse, unframe
+
+import shardframe as sf
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.timezone.utc)
 

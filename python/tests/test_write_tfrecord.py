@@ -11,10 +11,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import shardframe as sf
 import zstandard
 from polars.testing import assert_frame_equal
 from records import example, frame, numbered, parse, unframe, write
+
+import shardframe as sf
 
 ROWS = pl.DataFrame({"n": range(10)})
 TYPED = pl.DataFrame({"z": [True, None], "day": [dt.date(2026, 1, 31), None]})
