@@ -6,10 +6,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, GenericByteViewArray, GenericListArray, OffsetSizeTrait, RecordBatch,
-    StructArray,
+    StructArray, UInt64Array,
 };
 use arrow_buffer::OffsetBuffer;
+use arrow_cast::CastOptions;
+use arrow_cast::display::FormatOptions;
 use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_select::take::take;
 
 use crate::dtype;
 use crate::error::{Error, Result};
@@ -103,6 +106,16 @@ pub(crate) fn map_children(
         array.nulls().cloned(),
         array.len(),
     )?))
+}
+
+/// Fails where a plain cast would give a null.
+pub(crate) const STRICT: CastOptions = CastOptions { safe: false, format_options: FormatOptions::new() };
+
+/// Puts `values` in the rows that are present, in order, and nulls in the others.
+pub(crate) fn with_nulls_between(values: &ArrayRef, is_present: impl Iterator<Item = bool>) -> Result<ArrayRef> {
+    let mut next = 0..;
+    let positions: UInt64Array = is_present.map(|is_present| if is_present { next.next() } else { None }).collect();
+    Ok(take(values, &positions, None)?)
 }
 
 /// Refuses a batch with other names or types than a writer was made for.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, DictionaryArray, RecordBatch, StringViewArray, UInt32Array};
-use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_cast::{cast, cast_with_options};
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{FileWriter, IpcWriteOptions};
 use arrow_schema::{DataType, Field, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use crate::arrays::{compact, map_children};
+use crate::arrays::{STRICT, compact, map_children};
 use crate::dtype::enum_labels;
 use crate::error::Result;
 use crate::sink::{Spool, SpoolOptions};
@@ -73,11 +73,7 @@ pub(crate) fn write(
         for columns in spool.finish()?.into_chunks() {
             put(each_dictionary(schema, &columns?, |number, _, array| {
                 let shared = DictionaryArray::try_new(all[number].keys(array)?, values[number].clone())?;
-                Ok(cast_with_options(
-                    &shared,
-                    array.data_type(),
-                    &CastOptions { safe: false, ..CastOptions::default() },
-                )?)
+                Ok(cast_with_options(&shared, array.data_type(), &STRICT)?)
             })?)?;
         }
     } else {

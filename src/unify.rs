@@ -7,9 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, LargeListArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
 };
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_cast::cast_with_options;
 use arrow_schema::{DataType, Field, SchemaRef};
 
+use crate::arrays::STRICT;
 use crate::dtype::{self, item, list_of};
 use crate::error::{Error, Result};
 
@@ -52,9 +53,7 @@ pub(crate) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match (array.data_type(), target) {
         (own, _) if own == target => array.clone(),
-        (own, _) if dtype::name(own) == dtype::name(target) => {
-            cast_with_options(array, target, &CastOptions { safe: false, ..CastOptions::default() })?
-        }
+        (own, _) if dtype::name(own) == dtype::name(target) => cast_with_options(array, target, &STRICT)?,
         (DataType::Null, _) => new_null_array(target, array.len()),
         (DataType::FixedSizeList(..), DataType::FixedSizeList(inner, len)) => {
             let values = conform(array.as_fixed_size_list().values(), inner.data_type())?;
@@ -86,11 +85,10 @@ pub(crate) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
             )?)
         }
         (own, _) => {
-            let strict = CastOptions { safe: false, ..CastOptions::default() };
             let survives = |cast: &ArrayRef| {
-                own.is_floating() || cast_with_options(cast, own, &strict).is_ok_and(|back| &back == array)
+                own.is_floating() || cast_with_options(cast, own, &STRICT).is_ok_and(|back| &back == array)
             };
-            cast_with_options(array, target, &strict).ok().filter(survives).ok_or_else(|| {
+            cast_with_options(array, target, &STRICT).ok().filter(survives).ok_or_else(|| {
                 Error::schema(format!(
                     "some {} values are not exact as {}, which the others need",
                     dtype::name(own),

@@ -8,7 +8,7 @@ use indicatif::{HumanBytes, HumanCount};
 
 use super::arguments::{ColumnFlags, ReadFlags};
 use super::terminal::{self, count};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::{FeatureReport, Report};
 
 #[derive(Args)]
@@ -35,8 +35,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let report = if arguments.count { scan.count() } else { scan.inspect() }?;
     arguments.save_schema.iter().try_for_each(|path| report.save_schema(path))?;
     if arguments.json {
-        let json = serde_json::to_string_pretty(&report).map_err(|error| Error::unsupported(error.to_string()))?;
-        return terminal::print(&terminal::escape_json(&json));
+        return terminal::print_json(&report);
     }
     if arguments.count {
         return terminal::print(&overview(&report));

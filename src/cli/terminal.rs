@@ -11,8 +11,12 @@ pub(super) fn escape(text: &str) -> String {
     escape_with(text, |hazard| hazard.escape_default().to_string())
 }
 
+pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&escape_json(&serde_json::to_string_pretty(value).map_err(|error| Error::unsupported(error.to_string()))?))
+}
+
 /// Escapes what JSON may leave raw in a string.
-pub(super) fn escape_json(json: &str) -> String {
+fn escape_json(json: &str) -> String {
     escape_with(json, |hazard| if hazard == '\n' { "\n".into() } else { format!("\\u{:04x}", u32::from(hazard)) })
 }
 

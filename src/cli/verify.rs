@@ -24,8 +24,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     let result = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.verify()?;
     if arguments.json {
-        let json = serde_json::to_string_pretty(&result).map_err(|error| Error::unsupported(error.to_string()))?;
-        terminal::print(&terminal::escape_json(&json))?;
+        terminal::print_json(&result)?;
     } else {
         result.faults.iter().try_for_each(|fault| terminal::print(&terminal::escape(&fault.message)))?;
     }

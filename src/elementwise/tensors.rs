@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, BinaryViewArray, FixedSizeListArray, LargeListArray, UInt64Array, new_empty_array};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, FixedSizeListArray, LargeListArray, new_empty_array};
 use arrow_buffer::OffsetBuffer;
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_cast::cast_with_options;
 use arrow_schema::DataType;
-use arrow_select::{concat::concat, take::take};
+use arrow_select::concat::concat;
 
+use crate::arrays::{STRICT, with_nulls_between};
 use crate::dtype::{self, list_item};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -101,17 +102,12 @@ fn collect(
         };
     }
     let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array) };
-    let mut positions = 0..;
-    Ok(take(
-        &array,
-        &nulls.iter().map(|is_valid| is_valid.then(|| positions.next()).flatten()).collect::<UInt64Array>(),
-        None,
-    )?)
+    with_nulls_between(&array, nulls.iter())
 }
 
 /// Changes the type only if no value changes.
 fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
-    let (own, strict) = (items.data_type(), CastOptions { safe: false, ..CastOptions::default() });
+    let own = items.data_type();
     let is_number = |data_type: &DataType| data_type.is_numeric() || *data_type == DataType::Boolean;
     let is_bytes = |data_type: &DataType| data_type.is_binary() || data_type.is_string();
     let is_akin = (is_number(own) && is_number(target))
@@ -123,9 +119,9 @@ fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     if own.is_null() {
         return Ok(arrow_array::new_null_array(target, items.len()));
     }
-    let is_exact = |cast: &ArrayRef| cast_with_options(cast, own, &strict).is_ok_and(|back| &back == items);
+    let is_exact = |cast: &ArrayRef| cast_with_options(cast, own, &STRICT).is_ok_and(|back| &back == items);
     let cast = (is_akin && !own.is_nested())
-        .then(|| cast_with_options(items, target, &strict).ok())
+        .then(|| cast_with_options(items, target, &STRICT).ok())
         .flatten()
         .filter(is_exact);
     cast.ok_or_else(|| {

@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, LargeStringArray, Scalar, UInt64Array};
 use arrow_buffer::Buffer;
-use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_cast::{cast, cast_with_options};
 use arrow_schema::DataType;
 use arrow_select::{take::take, zip::zip};
 
@@ -12,6 +12,7 @@ use super::Dtype;
 use super::dtype::{Class, Form};
 use super::rearrange::{scatter, swap_bytes};
 use super::time::NOT_A_TIME;
+use crate::arrays::STRICT;
 use crate::dtype;
 use crate::error::Result;
 use crate::misfit::Misfit;
@@ -127,7 +128,6 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, Misfit> {
     let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array.clone()) };
     let null = first_null(array).unwrap_or_else(|| Misfit::new(0, ""));
     let Some(fill) = fill else { return Err(null) };
-    let strict = CastOptions { safe: false, ..CastOptions::default() };
     let text = fill.strip_suffix(".0").filter(|_| array.data_type().is_integer()).unwrap_or(fill);
     // A fraction may be rounded, as any float is. A whole number is a marker, and must stay itself.
     let is_kept = |value: &ArrayRef| match fill.parse::<f64>() {
@@ -136,7 +136,7 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, Misfit> {
         }
         _ => true,
     };
-    let value = cast_with_options(&LargeStringArray::from(vec![text]), array.data_type(), &strict)
+    let value = cast_with_options(&LargeStringArray::from(vec![text]), array.data_type(), &STRICT)
         .ok()
         .filter(is_kept)
         .ok_or_else(|| {

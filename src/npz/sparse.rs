@@ -6,13 +6,14 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch};
-use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_cast::{cast, cast_with_options};
 use arrow_schema::{DataType, Field, SchemaRef};
 use arrow_select::filter::filter;
 
 use super::Archive;
 use super::member::{Cursor, Member};
 use super::table::Table;
+use crate::arrays::STRICT;
 use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -181,8 +182,7 @@ impl Indices {
     fn try_next(&mut self) -> Result<Option<i64>> {
         if self.ready.is_empty() && self.cursor.left() > 0 {
             let chunk = flat(self.cursor.next_rows(INDEX_CHUNK)?);
-            let ints =
-                cast_with_options(&chunk, &DataType::Int64, &CastOptions { safe: false, ..CastOptions::default() });
+            let ints = cast_with_options(&chunk, &DataType::Int64, &STRICT);
             let ints = ints.ok().filter(|_| chunk.data_type().is_integer() && chunk.null_count() == 0);
             let ints =
                 ints.ok_or_else(|| damaged(format!("{:?} does not hold indices", self.cursor.member.entry.name)))?;

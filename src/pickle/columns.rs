@@ -9,12 +9,13 @@ use arrow_array::builder::{BinaryViewBuilder, StringViewBuilder};
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::{Buffer, OffsetBuffer};
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_cast::cast_with_options;
 use arrow_schema::DataType;
 use arrow_select::interleave::interleave;
 use foldhash::HashMap;
 
 use super::objects::{NdArray, Object, Objects, Value, malformed};
+use crate::arrays::STRICT;
 use crate::dtype::{self, item};
 use crate::error::{Error, Result};
 use crate::misfit::Misfit;
@@ -320,11 +321,7 @@ impl<'a> Objects<'a> {
             }
             _ => {
                 self.spend(dtype.decoded_size().saturating_mul(cells.len()))?;
-                Ok(cast_with_options(
-                    &values,
-                    declared.data_type(),
-                    &CastOptions { safe: false, ..CastOptions::default() },
-                )?)
+                Ok(cast_with_options(&values, declared.data_type(), &STRICT)?)
             }
         }
     }

@@ -42,25 +42,23 @@ impl Scan {
     pub(super) fn list(&self, format: Option<&str>) -> Result<(Listing, Option<Dataset>)> {
         let split = self.options.split.as_deref();
         let only_source = self.sources.first().filter(|_| self.sources.len() == 1).and_then(|source| source.pattern());
-        let mut dataset = only_source.map(|folder| Dataset::open(&folder)).transpose()?.flatten();
-        if dataset.is_none() {
-            let list = |is_lenient| Listing::new(&self.sources, &ListingOptions { is_lenient, ..self.listing.clone() });
-            // A logdir may hold parts of checkpoints, and links to nothing.
-            let as_logdir = || {
-                list(true).ok().filter(|listing| format.is_none() && events::is_logdir(&listing.inputs, &self.context))
-            };
-            let listing = list(format == Some("events")).or_else(|error| as_logdir().ok_or(error))?;
-            dataset = if format == Some("events") { None } else { info::among(&listing)? };
-            if dataset.is_none() && (split.is_some() || format == Some("tfds")) {
-                let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
-                return Err(listing.root.iter().fold(error, |error, root| error.in_file(root.display())));
-            }
-            if dataset.is_none() {
-                return Ok((listing, None));
-            }
+        let shards = |dataset: Dataset| Ok((dataset.shards(split, self.listing.allow_missing_shards)?, Some(dataset)));
+        if let Some(dataset) = only_source.map(|folder| Dataset::open(&folder)).transpose()?.flatten() {
+            return shards(dataset);
         }
-        let listing =
-            dataset.as_ref().map(|dataset| dataset.shards(split, self.listing.allow_missing_shards)).transpose()?;
-        Ok((listing.unwrap_or_default(), dataset))
+        let is_events = format == Some("events");
+        let list = |is_lenient| Listing::new(&self.sources, &ListingOptions { is_lenient, ..self.listing.clone() });
+        // A logdir may hold parts of checkpoints, and links to nothing.
+        let as_logdir =
+            || list(true).ok().filter(|listing| format.is_none() && events::is_logdir(&listing.inputs, &self.context));
+        let listing = list(is_events).or_else(|error| as_logdir().ok_or(error))?;
+        match if is_events { None } else { info::among(&listing)? } {
+            Some(dataset) => shards(dataset),
+            None if split.is_some() || format == Some("tfds") => {
+                let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
+                Err(listing.root.iter().fold(error, |error, root| error.in_file(root.display())))
+            }
+            None => Ok((listing, None)),
+        }
     }
 }

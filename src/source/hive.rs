@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringViewArray};
-use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_cast::{cast, cast_with_options};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::Input;
+use crate::arrays::STRICT;
 use crate::dtype;
 use crate::error::{Error, Result};
 
@@ -28,12 +29,11 @@ pub(crate) struct HiveColumn {
 impl HiveColumn {
     pub fn to_array(&self) -> Result<ArrayRef> {
         let text: ArrayRef = Arc::new(self.values.iter().map(Option::as_deref).collect::<StringViewArray>());
-        let strict = CastOptions { safe: false, ..CastOptions::default() };
         let refuse = |reason: &dyn fmt::Display| {
             let (key, target) = (self.field.name(), dtype::name(self.field.data_type()));
             Error::schema(format!("hive column {key:?} cannot be read as {target}: {reason}"))
         };
-        let array = cast_with_options(&text, self.field.data_type(), &strict).map_err(|error| refuse(&error))?;
+        let array = cast_with_options(&text, self.field.data_type(), &STRICT).map_err(|error| refuse(&error))?;
         match self.first_changed(&text, &array)? {
             Some(value) => Err(refuse(&format!("it does not hold {value:?}"))),
             None => Ok(array),

@@ -7,16 +7,13 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, UInt64Type};
-use arrow_array::{
-    Array, ArrayRef, DictionaryArray, FixedSizeListArray, Int64Array, LargeListArray, StringViewArray, UInt64Array,
-};
+use arrow_array::{Array, ArrayRef, DictionaryArray, FixedSizeListArray, Int64Array, LargeListArray, StringViewArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_cast::{cast, cast_with_options};
 use arrow_schema::{DataType, Field};
-use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
-use crate::arrays::list_parts;
+use crate::arrays::{STRICT, list_parts, with_nulls_between};
 use crate::dtype::{self, list_of};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -144,12 +141,7 @@ impl Leaf {
                 crate::arrays::array_bytes(&array),
                 "its nulls",
             )?;
-            let mut positions = 0..;
-            return Ok(take(
-                &array,
-                &counts.iter().map(|&count| (count == 1).then(|| positions.next()).flatten()).collect::<UInt64Array>(),
-                None,
-            )?);
+            return with_nulls_between(&array, counts.iter().map(|&count| count == 1));
         }
         let mut field = self.element_field();
         for (lengths, bounds) in parts[1..].iter().take(self.depth - 1).rev() {
@@ -236,21 +228,21 @@ impl Leaf {
 
     /// Values as a feature holds them, in their true type.
     fn convert(&self, stored: &ArrayRef) -> Result<ArrayRef> {
-        let (target, strict) = (self.value.data_type(), CastOptions { safe: false, ..CastOptions::default() });
+        let target = self.value.data_type();
         if let Some(labels) = dtype::enum_labels(&self.value) {
             // -1 is an example without a label.
             let keys: Int64Array =
                 stored.as_primitive::<Int64Type>().values().iter().map(|&key| (key != -1).then_some(key)).collect();
             let labelled = DictionaryArray::try_new(keys, Arc::new(StringViewArray::from(labels)))
                 .map_err(|_| misfit("a label is out of range"))?;
-            return Ok(cast_with_options(&labelled, target, &strict)?);
+            return Ok(cast_with_options(&labelled, target, &STRICT)?);
         }
         match target {
             // Stored as its bits.
             DataType::UInt64 => {
                 Ok(Arc::new(stored.as_primitive::<Int64Type>().unary::<_, UInt64Type>(|bits| bits as u64)))
             }
-            DataType::Utf8View => cast_with_options(stored, target, &strict).map_err(|_| {
+            DataType::Utf8View => cast_with_options(stored, target, &STRICT).map_err(|_| {
                 Error::drift("it has bytes that are not UTF-8").with_hint("`strings=\"never\"` keeps them Binary")
             }),
             float if float.is_floating() => Ok(cast(stored, target)?),

@@ -64,7 +64,7 @@ pub(crate) fn check_start(head: &[u8], compression: Compression, verify_crc: boo
 }
 
 /// Opens a stream of any compression.
-pub(crate) fn open<R: Read>(mut reader: R, asked: Compression, verify_crc: bool) -> Result<(Frames<R>, Compression)> {
+pub(crate) fn open<R: Read>(mut reader: R, asked: Compression, verify_crc: bool) -> Result<Frames<R>> {
     // A pipe that is still being written may have no more than one short record for us yet.
     let head = read_up_to(&mut reader, HEADER)?;
     let compression = compression(&head, asked);
@@ -75,5 +75,5 @@ pub(crate) fn open<R: Read>(mut reader: R, asked: Compression, verify_crc: bool)
         let _ = stream.by_ref().take(HEAD as u64).read_to_end(&mut head);
         check_start(&head, compression, verify_crc)?;
     }
-    Ok((Cursor::new(head).chain(stream), compression))
+    Ok(Cursor::new(head).chain(stream))
 }

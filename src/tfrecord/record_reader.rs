@@ -60,7 +60,7 @@ impl<R: Read> RecordReader<R> {
     /// The next record, or `None` at a clean end.
     pub fn read(&mut self) -> Result<Option<&[u8]>> {
         if let Some(reader) = self.unopened.take() {
-            let (stream, _) = detect::open(reader, self.compression, self.verify_crc)?;
+            let stream = detect::open(reader, self.compression, self.verify_crc)?;
             let frames = FrameDecoder::new(self.verify_crc, &self.limits, None);
             self.chunks = Some(StreamChunks::new(stream, frames, Pace::new(BLOCK_BYTES, None)));
         }

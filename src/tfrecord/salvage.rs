@@ -48,7 +48,7 @@ pub(crate) struct Salvage<R> {
 impl<R: Read> Records<R> {
     pub fn open(reader: R, options: &ReadOptions, frames: &FrameDecoder, context: Option<&Context>) -> Result<Self> {
         Ok(match options.on_corrupt {
-            OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.verify_crc)?.0),
+            OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.verify_crc)?),
             OnCorrupt::Skip => Self::Intact(Box::new(Salvage {
                 walker: walk(reader, options.compression, frames.clone())?,
                 frame: Cursor::default(),
