@@ -1,5 +1,6 @@
 //! Errors and warnings, with the place in the input that they are about.
 
+use std::cell::Cell;
 use std::fmt;
 use std::io;
 use std::sync::Arc;
@@ -270,8 +271,25 @@ pub(crate) fn list_some<T: fmt::Display>(items: impl IntoIterator<Item = T>, tot
     }
 }
 
+thread_local! {
+    static IS_PARSING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Runs another crate's parser, which may panic on damaged input.
 pub(crate) fn parsing<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::corrupt("the file is damaged in a way that its parser gave up on")))
+    let outer = IS_PARSING.replace(true);
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    IS_PARSING.set(outer);
+    result.unwrap_or_else(|_| Err(Error::corrupt("the file is damaged in a way that its parser gave up on")))
+}
+
+/// Prints no panic that [`parsing`] turns into an error. The hook is global, so only our own programs set it.
+#[cfg(feature = "cli")]
+pub(crate) fn silence_parser_panics() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !IS_PARSING.get() {
+            print(panic);
+        }
+    }));
 }

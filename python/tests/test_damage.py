@@ -7,8 +7,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from arrays import npy, npz
+from conftest import run_python
 from records import example, frame, numbered, unframe, write
 
 import shardframe as sf
@@ -89,3 +92,37 @@ def test_verify_lists_every_fault_of_every_format(tmp_path):
     assert (result.ok, result.files) == (False, 4)
     causes = ["t-00001-of-00002", "truncated", 'member "x": its CRC', 'member "y": its CRC', "record 3"]
     assert [cause in fault.message for cause, fault in zip(causes, result.faults, strict=True)] == [True] * 5
+
+
+def test_verify_splits_a_file_and_still_finds_odd_payloads():
+    records = [example(blob=bytes(2**20), n=n) for n in range(12)]
+    records[5], records[11] = records[5][:-1], example({"\x01": 1})
+    result = sf.verify(frame(records), n_threads=3)
+    assert (result.records, [fault.record for fault in result.faults]) == (12, [5, 11])
+
+
+@pytest.mark.parametrize("codec", ["none", "lz4", "zstd"])
+@pytest.mark.parametrize("kind", ["parquet", "file", "stream"])
+def test_no_byte_of_parquet_or_ipc_ends_the_process(tmp_path, kind, codec):
+    table = pa.table({"n": [1, None, 3], "s": [["a"], [], ["bc"]]})
+    if kind == "parquet":
+        pq.write_table(table, tmp_path / "a", compression=codec, store_schema=False)
+    else:
+        options = pa.ipc.IpcWriteOptions(compression=None if codec == "none" else codec)
+        with getattr(pa.ipc, f"new_{kind}")(tmp_path / "a", table.schema, options=options) as writer:
+            writer.write(table)
+    code = """
+        import sys, warnings, shardframe as sf
+        warnings.simplefilter("ignore")
+        file, refused = open(sys.argv[1], "rb").read(), 0
+        for at in range(len(file)):
+            for byte in [0x7F, 0xFF]:
+                try:
+                    sf.read(file[:at] + bytes([byte]) + file[at + 1 :], n_threads=1)
+                except sf.ShardframeError:
+                    refused += 1
+        print(refused)
+    """
+    result = run_python(code, tmp_path / "a")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert int(result.stdout) > 100

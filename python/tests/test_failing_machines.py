@@ -2,7 +2,10 @@
 
 import errno
 import os
+import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -36,6 +39,30 @@ def test_a_write_without_room_harms_no_old_file(tmp_path, name):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("name", [*OUTPUTS, "new/a.npy"])
+def test_a_read_only_folder_keeps_its_files(tmp_path, name):
+    sf.write(pl.DataFrame({"n": [1]}), tmp_path / name.removeprefix("new/"))
+    before = contents(tmp_path)
+    code = """
+        import os, sys, tempfile, polars as pl, shardframe as sf
+        data = pl.DataFrame({"n": [2]})
+        with tempfile.TemporaryDirectory() as folder:
+            sf.write(data, f"{folder}/imports.npy")
+        if os.geteuid() == 0:  # Root may write anywhere.
+            os.setuid(65534)
+        try:
+            sf.write(data, sys.argv[1])
+        except PermissionError as error:
+            print(error)
+    """
+    # Not below pytest's folder, which only its owner may enter.
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(tmp_path, folder, dirs_exist_ok=True)
+        os.chmod(folder, 0o555)
+        assert folder in run_python(code, f"{folder}/{name}").stdout
+        assert contents(Path(folder)) == before
+
+
 @pytest.mark.parametrize("options", [{}, {"append": True}])
 def test_a_killed_write_leaves_the_old_rows(tmp_path, options):
     np.save(tmp_path / "a.npy", np.arange(3))
@@ -65,6 +92,18 @@ def test_a_source_that_changes_during_a_read(tmp_path, name, change):
         file.truncate(99) if change == "cut" else file.write(other.read_bytes())
     with pytest.raises((OSError, sf.CorruptDataError)):
         list(batches)
+
+
+def test_many_shards_need_few_descriptors(tmp_path):
+    for shard in range(600):
+        write(tmp_path / f"in/a-{shard:05}-of-00600", numbered(shard, shard + 1))
+    code = """
+        import resource, shardframe as sf
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        sf.convert("in", "out/", n_threads=4)
+        print(sf.verify("in", n_threads=4).records, sf.read("out", n_threads=4)["n"].to_list() == [*range(600)])
+    """
+    assert run_python(code, cwd=tmp_path).stdout == "600 True\n"
 
 
 def test_a_forked_process_reads_again(tmp_path):

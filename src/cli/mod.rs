@@ -42,6 +42,7 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs a command line, and gives the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    crate::error::silence_parser_panics();
     let result = match Arguments::try_parse_from(arguments).map(|arguments| arguments.verb) {
         Ok(Verb::Convert(arguments)) => convert::run(*arguments),
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),

@@ -81,3 +81,22 @@ impl<'a> List<'a> {
         self.values.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes))
     }
 }
+
+/// Whether a whole record is in this spelling, with names in printable ASCII.
+pub(crate) fn is_canonical(record: &[u8]) -> bool {
+    let check_feature = |feature: &[u8]| if feature.is_empty() { Some(0) } else { List::of(feature)?.count() };
+    let check = || {
+        for (has_steps, mut entries) in [false, true].into_iter().zip(sections(record)?) {
+            while !entries.is_empty() {
+                let (key, mut value) = take_entry(&mut entries)?;
+                key.iter().all(|byte| matches!(byte, b' '..=b'~')).then_some(())?;
+                while has_steps && !value.is_empty() {
+                    check_feature(take_item(&mut value)?)?;
+                }
+                check_feature(value)?;
+            }
+        }
+        Some(())
+    };
+    check().is_some()
+}

@@ -26,6 +26,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use canonical::is_canonical;
 pub(crate) use decoder::{Decoder, Selection};
 pub(crate) use describe::describe_features;
 pub(crate) use encode::{EncodeOptions, RecordEncoder};

@@ -42,31 +42,35 @@ fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batc
 
 fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
     let bytes = opened.into_random()?;
-    let mut reader = FileReader::try_new(bytes.clone(), None).map_err(damaged)?;
-    if has_unlisted_bytes(&bytes).unwrap_or(true) {
-        return Err(damaged(ArrowError::IpcError("the footer does not list all of the file".into())));
+    if !footer_fits(&bytes)? {
+        return Err(damaged(ArrowError::IpcError("its footer is missing, or does not match the file".into())));
     }
+    let mut reader = FileReader::try_new(bytes, None).map_err(damaged)?;
     // The reader takes a message of no type for the end.
     let (schema, count) = (reader.schema(), reader.num_batches());
     let missing = || ArrowError::IpcError("a batch that the footer lists is missing".into());
     Ok((schema, Box::new((0..count).map(move |_| reader.next().unwrap_or_else(|| Err(missing())).map_err(damaged)))))
 }
 
-/// A footer has no checksum, and a damaged one may list fewer batches.
-fn has_unlisted_bytes(file: &RandomAccess) -> Option<bool> {
+/// A footer has no checksum. A damaged one may list fewer batches, or lengths that the reader would allocate.
+fn footer_fits(file: &RandomAccess) -> Result<bool> {
     // Padding to 64 bytes, and the mark that ends a stream.
-    const SLACK: i64 = 72;
-    let tail = file.len().checked_sub(10)?;
-    let len = read_footer_length(file.buffer(tail, 10).ok()?.as_slice().try_into().ok()?).ok()?;
-    let start = tail.checked_sub(len as u64)?;
-    let bytes = file.buffer(start, len).ok()?;
-    let footer = arrow_ipc::root_as_footer(&bytes).ok()?;
+    const SLACK: u64 = 72;
+    let tail = file.len().saturating_sub(10);
+    let len = file.buffer(tail, 10)?.as_slice().try_into().ok().and_then(|tail| read_footer_length(tail).ok());
+    let Some((start, len)) = len.and_then(|len| Some((tail.checked_sub(len as u64)?, len))) else { return Ok(false) };
+    let bytes = file.buffer(start, len)?;
+    let Ok(footer) = arrow_ipc::root_as_footer(&bytes) else { return Ok(false) };
     let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
-    let end = blocks
-        .map(|block| block.offset().saturating_add(block.metaDataLength().into()).saturating_add(block.bodyLength()))
-        .max();
-    // With no batches there is only the schema, which the footer holds too.
-    Some(start as i64 > end.unwrap_or(len as i64 + SLACK).saturating_add(SLACK))
+    let ends = blocks.map(|block| {
+        let spans = [block.offset(), block.metaDataLength().into(), block.bodyLength()];
+        spans.map(i64::cast_unsigned).into_iter().fold(0, u64::saturating_add)
+    });
+    Ok(match ends.max() {
+        Some(end) => end <= start && start - end <= SLACK,
+        // With no batches there is only the schema, which the footer holds too.
+        None => start <= len as u64 + 2 * SLACK,
+    })
 }
 
 fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef, Batches)> {

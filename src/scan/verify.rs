@@ -33,8 +33,9 @@ impl Scan {
             }
             listed => listed?,
         };
-        // Interrupts are for the calling thread to notice, and each file has one thread.
-        lenient.context = Context { should_stop: None, n_threads: NonZeroUsize::new(1), ..lenient.context };
+        // Interrupts are for the calling thread to notice. Files share the threads out between them.
+        let n_threads = NonZeroUsize::new(self.context.threads().div_ceil(listing.inputs.len()));
+        lenient.context = Context { should_stop: None, n_threads, ..lenient.context };
         lenient.options.format = named;
         let shared = Arc::new((lenient, listing));
         let results = Ordered::new(shared.1.inputs.len(), BUDGET, &self.context, move |part| {
