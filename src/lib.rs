@@ -34,6 +34,9 @@ mod example;
 #[cfg(any(feature = "python", feature = "polars"))]
 mod ffi;
 pub mod format;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod ipc;
 mod limits;
 mod misfit;
