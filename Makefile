@@ -2,13 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
-# Test groups beyond the basic one, as in `make test GROUPS=tensorflow`.
+# Test groups beyond the basic one, as in `make test GROUPS='tensorflow ray'`.
 GROUPS ?=
+FUZZ_SECONDS ?= 600
 # Tests and examples share one set of features, since each other set builds Polars again.
 CARGO_FLAGS := --locked --features async,polars
-FEATURES := "" parquet cli async python polars plugin
+PYTHON_EXAMPLES := $(filter-out $(if $(filter torch,$(GROUPS)),,examples/torch_loader.py),$(wildcard examples/*.py))
+FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test test-oldest-polars examples lint format bench develop
+.PHONY: demo test test-oldest-polars examples lint format bench fuzz develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -21,16 +23,17 @@ test: develop
 
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
-	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(BIN)/pytest
+	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(BIN)/pytest --ignore python/tests/test_ray.py
 
 examples: develop
-	$(UV) pip install --quiet --python .venv --group test
+	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
 	set -e; for example in examples/*.rs; do cargo run $(CARGO_FLAGS) --example $$(basename $$example .rs); done
-	set -e; for example in examples/*.py; do $(BIN)/python $$example; done
+	set -e; for example in $(PYTHON_EXAMPLES); do $(BIN)/python $$example; done
 
 lint: develop
 	$(UV) pip install --quiet --python .venv --group lint
 	cargo fmt --check
+	rustfmt --check --edition 2024 fuzz/targets/*.rs
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
 	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features "$$feature" -- --deny warnings; done
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --no-default-features --features polars,async,parquet
@@ -45,6 +48,14 @@ format: $(UV)
 
 bench:
 	$(PYTHON) benchmarks/run.py
+
+# Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.
+fuzz: $(UV)
+	$(UV) pip install --quiet --python .venv --group test --group tensorflow
+	$(BIN)/python fuzz/seeds.py
+	set -e; for target in $$(cargo fuzz list); do \
+		cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 $$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -max_len=4096; done
 
 # A debug build: quick to make, slow to run, and with extra checks on every array.
 develop: $(UV)

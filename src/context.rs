@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::limits::Limits;
+use crate::storage::{StorageOptions, remote};
 
 /// How often a thread that waits asks whether to stop.
 pub(crate) const INTERRUPT_POLL: std::time::Duration = std::time::Duration::from_millis(50);
@@ -25,10 +26,12 @@ pub(crate) struct Context {
     /// Bytes taken from inputs, before decompression.
     pub bytes_read: Arc<AtomicU64>,
     pub warned: Arc<Mutex<HashSet<Warning>>>,
+    pub storage_options: Arc<StorageOptions>,
+    pub seen: Arc<Mutex<remote::Seen>>,
 }
 
 impl Context {
-    /// Takes `n_threads` and `limits` out of options by name.
+    /// Takes `n_threads`, `limits` and `storage_options` out of options by name.
     #[cfg(feature = "cli")]
     pub fn configure(&mut self, options: &mut crate::options::Options) -> Result<()> {
         #[derive(Default, serde::Serialize, serde::Deserialize)]
@@ -36,8 +39,10 @@ impl Context {
         struct Resources {
             n_threads: Option<NonZeroUsize>,
             limits: Limits,
+            storage_options: Arc<StorageOptions>,
         }
-        Resources { n_threads: self.n_threads, limits: self.limits } = options.take()?;
+        Resources { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
+            options.take()?;
         Ok(())
     }
 
@@ -46,6 +51,21 @@ impl Context {
             .or_else(|| std::env::var("POLARS_MAX_THREADS").ok()?.parse().ok())
             .or_else(|| std::thread::available_parallelism().ok())
             .map_or(1, NonZeroUsize::get)
+    }
+
+    /// With more threads if some of them will wait for a store, unless their number was given.
+    pub fn for_waiting(&self, is_remote: bool) -> Self {
+        let more = NonZeroUsize::new((4 * self.threads()).min(32).max(self.threads())).filter(|_| is_remote);
+        Self { n_threads: self.n_threads.or(more), ..self.clone() }
+    }
+
+    pub fn forget_listings(&self) {
+        *lock(&self.seen) = remote::Seen::default();
+    }
+
+    /// Moves the secrets of a URL to `storage_options`.
+    pub fn conceal(&mut self, path: &mut std::path::PathBuf) {
+        Arc::make_mut(&mut self.storage_options).conceal(path);
     }
 
     /// Reports each distinct warning once.
@@ -73,6 +93,7 @@ impl fmt::Debug for Context {
         f.debug_struct("Context")
             .field("limits", &self.limits)
             .field("n_threads", &self.n_threads)
+            .field("storage_options", &self.storage_options)
             .finish_non_exhaustive()
     }
 }
@@ -88,6 +109,21 @@ macro_rules! warning_setter {
     };
 }
 pub(crate) use warning_setter;
+
+macro_rules! storage_setter {
+    () => {
+        /// Adds settings for object stores, under the names that Polars and the object_store crate use.
+        pub fn with_storage_options(
+            mut self,
+            options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+        ) -> Self {
+            std::sync::Arc::make_mut(&mut self.context.storage_options).extend(options);
+            self.context.seen = Default::default();
+            self
+        }
+    };
+}
+pub(crate) use storage_setter;
 
 /// Locks without passing on a panic: a worker's panic already reaches the caller as an error.
 pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -15,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The operating system refused a read or a write.
+    /// The operating system or a store refused a read or a write.
     Io,
     /// A file or shard is missing, or a pattern matched nothing.
     NotFound,
@@ -91,9 +91,13 @@ impl Error {
 
     /// A schema error that inference over more records may cure.
     pub(crate) fn drift(message: impl Into<String>) -> Self {
-        let mut error = Self::schema(message);
-        error.0.drift = true;
-        error
+        Self::schema(message).or_drift()
+    }
+
+    /// Says that the cause may be a schema from too few records.
+    pub(crate) fn or_drift(mut self) -> Self {
+        self.0.drift = true;
+        self
     }
 
     /// The input ends inside a record, as one that is still being written may.
@@ -139,6 +143,10 @@ impl Error {
 
     pub(crate) fn is_drift(&self) -> bool {
         self.0.drift
+    }
+
+    pub(crate) fn is_denied(&self) -> bool {
+        self.0.io.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
     }
 
     /// The class of this error.

@@ -59,6 +59,7 @@ mod schema_json;
 mod show;
 mod sink;
 mod source;
+mod storage;
 mod structs;
 mod tensor;
 mod tfds;

@@ -23,6 +23,15 @@ fn fields(group: &impl Serialize) -> Map<String, Value> {
     }
 }
 
+impl IntoIterator for Options {
+    type Item = (String, Value);
+    type IntoIter = serde_json::map::IntoIter;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
 impl Options {
     /// Takes over a group. What it leaves at the default counts as not given.
     pub fn set<T: Default + Serialize>(&mut self, group: &T) {

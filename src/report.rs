@@ -7,13 +7,16 @@
 //! ```
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::example::StoredSchema;
 use crate::sink::{Targets, write_whole};
 use crate::source::expand_home;
+use crate::storage::StorageOptions;
 
 /// A description of some files.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -31,6 +34,8 @@ pub struct Report {
     pub features: Vec<FeatureReport>,
     #[serde(skip)]
     pub(crate) schema: Option<StoredSchema>,
+    #[serde(skip)]
+    pub(crate) storage_options: Arc<StorageOptions>,
 }
 
 impl Report {
@@ -41,9 +46,12 @@ impl Report {
             .schema
             .as_ref()
             .ok_or_else(|| Error::invalid(format!("{} files carry their own schema", self.format)))?;
-        let path = expand_home(path.as_ref());
-        Targets::given(vec![path.clone()]).check(true, self.files.iter().map(|file| Path::new(&file.path)))?;
-        write_whole(&path, StoredSchema::to_json(schema)?.as_slice()).map(drop)
+        let mut path = expand_home(path.as_ref());
+        let mut context = Context { storage_options: Arc::clone(&self.storage_options), ..Context::default() };
+        context.conceal(&mut path);
+        let inputs = self.files.iter().map(|file| Path::new(&file.path));
+        Targets::given(vec![path.clone()], &context)?.check(true, inputs, &context)?;
+        write_whole(&path, StoredSchema::to_json(schema)?.as_slice(), &context).map(drop)
     }
 }
 

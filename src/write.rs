@@ -1,7 +1,7 @@
 //! Writes batches to files, in any format.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf, is_separator};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
@@ -12,13 +12,10 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::format::{self, Format};
 use crate::options::Options;
-use crate::sink::{Numbered, Progress, Split, SpoolOptions, Targets, WriteSummary, Writing};
-use crate::source::shards::ShardSet;
+use crate::sink::{Numbered, Progress, Split, Targets, WriteSummary, Writing};
+use crate::source::shards::{MAX_SHARDS, ShardSet};
 use crate::source::{Compression, expand_home};
-use crate::{npy, npz, tfrecord};
-
-/// The most that five digits count.
-const MAX_SHARDS: u64 = 99_999;
+use crate::{npy, npz, storage, tfrecord};
 
 /// Where and how batches are written. No file appears before all are complete.
 ///
@@ -56,20 +53,18 @@ impl Sink {
     ///
     /// A name like `train@16` makes that many shards, `train-00000-of-00016` and so on.
     pub fn new(dest: impl AsRef<Path>) -> Self {
-        Self {
-            dest: expand_home(dest.as_ref()),
-            options: SinkOptions::default(),
-            format_options: Options::default(),
-            context: Context::default(),
-            is_in_memory: false,
-        }
+        let (mut dest, mut context) = (expand_home(dest.as_ref()), Context::default());
+        context.conceal(&mut dest);
+        Self { dest, options: SinkOptions::default(), format_options: Options::default(), context, is_in_memory: false }
     }
 
     /// Takes all options by name, as Python and the CLI give them.
     #[cfg(feature = "cli")]
     pub(crate) fn from_options(dest: &Path, mut options: Options, mut context: Context) -> Result<Self> {
         context.configure(&mut options)?;
-        Ok(Self { options: options.take()?, format_options: options, context, ..Self::new(dest) })
+        let mut dest = expand_home(dest);
+        context.conceal(&mut dest);
+        Ok(Self { dest, options: options.take()?, format_options: options, context, is_in_memory: false })
     }
 
     /// Names the format. By default a file's extension does, and a folder gets Parquet.
@@ -133,11 +128,13 @@ impl Sink {
         self
     }
 
+    crate::context::storage_setter!();
     crate::context::warning_setter!();
 
     /// Writes all batches of `reader`, in bounded memory.
     pub fn write(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
-        if self.is_per_input() {
+        self.context.forget_listings();
+        if self.is_per_input()? {
             return Err(Error::invalid("the destination is a folder; name a file in it").in_file(self.dest.display()));
         }
         let schema = reader.schema();
@@ -150,27 +147,30 @@ impl Sink {
         self.run(schema, Box::new(batches), &targets, Arc::new(|| {}))
     }
 
-    fn is_folder(&self) -> bool {
-        let last = self.dest.as_os_str().as_encoded_bytes().last();
-        last.is_some_and(|&last| is_separator(last.into())) || self.dest.is_dir()
+    fn is_folder(&self) -> Result<bool> {
+        if storage::is_web(&self.dest) {
+            return Err(Error::unsupported("a web server cannot be written to").in_file(self.dest.display()));
+        }
+        Ok(storage::ends_in_separator(&self.dest) || storage::is_folder(&self.dest, &self.context)?)
     }
 
     /// Whether each input of a conversion gets a file of its own.
-    pub(crate) fn is_per_input(&self) -> bool {
-        self.is_folder() && self.options.max_rows_per_file.or(self.options.approximate_bytes_per_file).is_none()
+    pub(crate) fn is_per_input(&self) -> Result<bool> {
+        Ok(self.is_folder()? && self.options.max_rows_per_file.or(self.options.approximate_bytes_per_file).is_none())
     }
 
     /// A file that exists is itself, even with `@` in its name.
-    fn named_set(&self) -> Option<ShardSet<'_>> {
-        ShardSet::of(&self.dest).filter(|_| !self.is_folder() && !self.dest.exists())
+    fn named_set(&self) -> Result<Option<ShardSet<'_>>> {
+        let is_free = !self.is_folder()? && storage::find(&self.dest, &self.context)?.is_none();
+        Ok(ShardSet::of(&self.dest).filter(|_| is_free))
     }
 
     pub(crate) fn format(&self) -> Result<Arc<dyn Format>> {
-        let set = self.named_set();
+        let set = self.named_set()?;
         let name = set.as_ref().map_or_else(|| self.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
         match (&self.options.to, format::by_extension(&name)) {
             (Some(name), _) => format::by_name(name),
-            _ if self.is_folder() => format::by_name("parquet"),
+            _ if self.is_folder()? => format::by_name("parquet"),
             (None, Some(format)) => Ok(format),
             _ if set.is_some_and(|set| set.suffix.is_empty() || Compression::from_extension(&name).is_some()) => {
                 format::by_name("tfrecord")
@@ -188,7 +188,7 @@ impl Sink {
         inputs: impl Iterator<Item = &'a Path>,
     ) -> Result<Targets> {
         let refuse = |message: &str| Error::invalid(message).in_file(self.dest.display());
-        let (set, folder) = (self.named_set(), self.dest.parent().unwrap_or(Path::new("")));
+        let (set, folder) = (self.named_set()?, self.dest.parent().unwrap_or(Path::new("")));
         let split = match (
             set.as_ref().and_then(|set| set.total),
             self.options.max_rows_per_file,
@@ -203,17 +203,17 @@ impl Sink {
                     .with_hint("give one of @N (up to 99999), `max_rows_per_file` and `approximate_bytes_per_file`"));
             }
         };
-        let format = self.format()?;
+        let (format, context) = (self.format()?, &self.context);
         let extension = format
             .extensions()
             .first()
             .filter(|_| format.name() != "tfrecord")
             .map(|extension| format!(".{extension}"));
         let targets = match (split, set) {
-            (None, _) => Targets::given(per_input.unwrap_or_else(|| vec![self.dest.clone()])),
-            (Some(split), Some(set)) => Targets::set(folder, set.prefix, set.suffix, split),
-            (Some(split), None) if self.is_folder() => {
-                Targets::set(&self.dest, "part", &extension.unwrap_or_default(), split)
+            (None, _) => Targets::given(per_input.unwrap_or_else(|| vec![self.dest.clone()]), context),
+            (Some(split), Some(set)) => Targets::set(folder, set.prefix, set.suffix, split, context),
+            (Some(split), None) if self.is_folder()? => {
+                Targets::set(&self.dest, "part", &extension.unwrap_or_default(), split, context)
             }
             (Some(split), None) => {
                 let name = self
@@ -225,10 +225,10 @@ impl Sink {
                 let keeps_extension = format::by_extension(&self.dest).is_some_and(|named| named.name() != "tfrecord")
                     || Compression::from_extension(&self.dest).is_some();
                 let (prefix, suffix) = name.split_at(name.rfind('.').filter(|_| keeps_extension).unwrap_or(name.len()));
-                Targets::set(folder, prefix, suffix, split)
+                Targets::set(folder, prefix, suffix, split, context)
             }
         };
-        targets.check(self.options.overwrite || self.options.append, inputs)
+        targets?.check(self.options.overwrite || self.options.append, inputs, context)
     }
 
     pub(crate) fn run(
@@ -238,23 +238,19 @@ impl Sink {
         targets: &Targets,
         on_progress: Progress,
     ) -> Result<WriteSummary> {
-        if schema.fields().is_empty() {
-            return Err(Error::schema("there are no columns to write"));
-        }
-        // Beside the output there is room for it, and the system's folder may be in memory.
-        let folder = std::path::absolute(&self.dest)?.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned);
-        let spool = SpoolOptions { folder, is_in_memory: self.is_in_memory };
-        let writing = Writing {
-            schema,
-            batches,
-            targets,
-            is_sharded: self.is_folder() || targets.split().is_some(),
-            options: &self.format_options,
-            context: &self.context,
-            spool,
-            on_progress,
-        };
+        let mut writing =
+            Writing { on_progress, ..Writing::new(schema, batches, targets, &self.format_options, &self.context) };
+        writing.is_sharded |= self.is_folder()?;
+        writing.spool.is_in_memory = self.is_in_memory;
         if self.options.append { self.format()?.append(writing) } else { self.format()?.write(writing) }
+    }
+
+    pub(crate) fn overwrites(&self) -> bool {
+        self.options.overwrite
+    }
+
+    pub(crate) fn appends(&self) -> bool {
+        self.options.append
     }
 }
 

@@ -4,12 +4,13 @@ import signal
 import sys
 
 from shardframe import _native
+from shardframe._convert import ray_tasks
 
 
 def main() -> int:
     # Python's handler only sets a flag, which nothing reads while the command runs.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.main(sys.argv)
+    return _native.main(sys.argv, ray_tasks)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from shardframe._options import (
     Limits,
     RecordType,
     ScanOptions,
+    StorageOptions,
     WriteOptions,
     check_names,
     to_json,
@@ -33,6 +34,7 @@ class _ReadOptions(ScanOptions, FormatOptions, total=False):
 class _WriteOptions(WriteOptions, total=False):
     record_type: RecordType
     encoding: Encoding
+    storage_options: StorageOptions | None
     n_threads: int | None
     limits: Limits | None
 
@@ -68,8 +70,9 @@ def write(
     """
     check_names("write", options, _WriteOptions)
     given: dict[str, Any] = dict(options)
-    if (format or _native.output_format(os.fsdecode(path))) == "pickle":
-        for name in given.keys() - {"encoding", "n_threads", "limits"}:
+    store = to_json({"storage_options": options.get("storage_options")})
+    if (format or _native.output_format(os.fsdecode(path), store)) == "pickle":
+        for name in given.keys() - {"encoding", "storage_options", "n_threads", "limits"}:
             raise ValueError(f"an option does not apply to writing a pickle; remove `{name}`")
-        return write_pickle(data, path, encoding=options.get("encoding", "plain"))
+        return write_pickle(data, path, options.get("encoding", "plain"), store)
     return write_data(data, path, {**given, "to": format})

@@ -47,6 +47,7 @@ def open_batches(
     columns: Sequence[str] | None = None,
     batch_size: int | None = None,
     batch_bytes: int | None = None,
+    shard: tuple[int, int] | None = None,
     **options: "Unpack[_BatchOptions]",
 ) -> Batches:
     """Opens files as a stream of batches, in bounded memory, with the options of the format's scan.
@@ -58,7 +59,9 @@ def open_batches(
         batch_size: The rows in each batch, save the last and any that would pass `batch_bytes`. By
             default batches come as they are decoded, which saves a copy.
         batch_bytes: About the most memory that a batch takes, unless it is one row. By default 64 MiB.
+        shard: `(i, n)` gives run `i` of `n` runs of rows, which are disjoint, complete, and about equal
+            in stored bytes. All have the same schema.
     """
     check_names("open_batches", options, _BatchOptions)
-    sizes = {"columns": columns, "batch_size": batch_size, "batch_bytes": batch_bytes}
+    sizes = {"columns": columns, "batch_size": batch_size, "batch_bytes": batch_bytes, "shard": shard}
     return Batches(_native.Plan(to_native(source), to_json({**options, **sizes})))

@@ -10,6 +10,7 @@ import polars as pl
 
 from shardframe import _native
 from shardframe._errors import UnsupportedError
+from shardframe._options import StorageOptions, to_json
 from shardframe._sources import Source, to_native
 from shardframe._write import ArrowStream, as_streams
 
@@ -51,9 +52,10 @@ def find_format(name: str) -> FormatInfo:
     return FormatInfo(**json.loads(_native.find_format(name)))
 
 
-def detect_format(source: Source) -> FormatInfo:
+def detect_format(source: Source, *, storage_options: StorageOptions | None = None) -> FormatInfo:
     """The format that the content of files or bytes shows."""
-    return FormatInfo(**json.loads(_native.detect_format(to_native(source))))
+    options = to_json({"storage_options": storage_options})
+    return FormatInfo(**json.loads(_native.detect_format(to_native(source), options)))
 
 
 def register_format(handler: FormatHandler) -> None:

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from shardframe import _native
-from shardframe._options import ArrayOptions, FillValue, NpyOptions, NpzOptions, ScanOptions, check_names, to_json
+from shardframe._options import (
+    ArrayOptions,
+    FillValue,
+    NpyOptions,
+    NpzOptions,
+    ScanOptions,
+    StorageOptions,
+    check_names,
+    to_json,
+)
 from shardframe._plugin import lazy_frame
 from shardframe._sources import Source, to_native
 from shardframe._write import Data, Destination, WriteSummary, write_data
@@ -94,6 +103,7 @@ def write_npy(
     stack: bool = False,
     order: Literal["C", "F"] = "C",
     fill_null: FillValue | None = None,
+    storage_options: StorageOptions | None = None,
     n_threads: int | None = None,
 ) -> WriteSummary:
     """Writes one column as a plain array, and several as a structured one. It replaces `path`.
@@ -105,7 +115,7 @@ def write_npy(
         order: "F" writes Fortran order.
         fill_null: What stands for a null, which is otherwise an error. Null times are always NaT.
     """
-    options = {"append": append, "stack": stack, "order": order, "fill_null": fill_null, "n_threads": n_threads}
+    options = {name: value for name, value in locals().items() if name not in ("data", "path")}
     return write_data(data, path, {**options, "to": "npy"})
 
 
@@ -116,6 +126,7 @@ def write_npz(
     compressed: bool = False,
     compression_level: int | None = None,
     fill_null: FillValue | None = None,
+    storage_options: StorageOptions | None = None,
     n_threads: int | None = None,
 ) -> WriteSummary:
     """Writes an archive with a member for each column. It replaces `path`.
@@ -126,5 +137,5 @@ def write_npz(
         compression_level: From 0 to 9. By default 6.
         fill_null: What stands for a null, which is otherwise an error. Null times are always NaT.
     """
-    options = {"compressed": compressed, "compression_level": compression_level, "fill_null": fill_null}
-    return write_data(data, path, {**options, "n_threads": n_threads, "to": "npz"})
+    options = {name: value for name, value in locals().items() if name not in ("data", "path")}
+    return write_data(data, path, {**options, "to": "npz"})

@@ -17,6 +17,7 @@ EventKind: TypeAlias = Literal["scalars", "histograms", "images", "text", "hpara
 SchemaFile: TypeAlias = str | os.PathLike[str]
 Float64: TypeAlias = Literal["warn", "bytes", "raise"]
 FillValue: TypeAlias = bool | int | float | str
+StorageOptions: TypeAlias = Mapping[str, str | bool | int | float | None]
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
 Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"]
 
@@ -46,6 +47,7 @@ class SourceOptions(TypedDict, total=False):
     split: str | None
     hidden_file_prefix: str | Sequence[str] | None
     allow_missing_shards: bool
+    storage_options: StorageOptions | None
     n_threads: int | None
     limits: Limits | None
 
@@ -146,6 +148,8 @@ def _plain(name: str, value: Any) -> object:
         value, Iterable
     ):
         return [value] if isinstance(value, str) else list(value)
+    if name == "storage_options":
+        return {key: _setting(key, setting) for key, setting in value.items() if setting is not None}
     if name == "fill_null":
         return _fill_text(value)
     return value
@@ -155,6 +159,12 @@ def schema_to_json(schema: Any) -> str:
     """Takes what Polars takes as a schema, or one of any Arrow library."""
     is_arrow = hasattr(schema, "__arrow_c_schema__") and not isinstance(schema, Mapping)
     return _native.schema_to_json(schema if is_arrow else pl.DataFrame(schema=schema).schema)
+
+
+def _setting(name: str, value: object) -> str:
+    if not isinstance(value, str | numbers.Real):
+        raise TypeError(f"the storage option {name!r} is text, a number or a bool, not {type(value).__name__}")
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _fill_text(value: object) -> str:

@@ -15,7 +15,7 @@ Encoding = Literal["plain", "cpkl", "base64"]
 _PROTOCOL = 4
 
 
-def write_pickle(data: Data, path: Destination, *, encoding: Encoding = "plain") -> WriteSummary:
+def write_pickle(data: Data, path: Destination, encoding: Encoding, options: str) -> WriteSummary:
     if encoding not in ("plain", "cpkl", "base64"):
         raise ValueError(f'encoding is "plain", "cpkl" or "base64", not {encoding!r}')
     frame = pl.concat(pl.DataFrame(stream) for stream in as_streams(data))
@@ -27,5 +27,5 @@ def write_pickle(data: Data, path: Destination, *, encoding: Encoding = "plain")
             raise SchemaError(f"column {name!r} has nanoseconds, which Python's times cannot hold")
     content = pickle.dumps(columns, _PROTOCOL)
     content = base64.b64encode(content) if encoding == "base64" else b"CPKL:" * (encoding == "cpkl") + content
-    file, size = _native.write_bytes(os.fsdecode(path), content)
+    file, size = _native.write_bytes(os.fsdecode(path), content, options)
     return WriteSummary([file], frame.height, size)

@@ -14,6 +14,7 @@ from shardframe._options import (
     ScanOptions,
     SchemaFile,
     SchemaLike,
+    StorageOptions,
     TfrecordOptions,
     check_names,
     to_json,
@@ -48,6 +49,7 @@ def scan_tfrecord(
     split: str | None = None,
     hidden_file_prefix: str | Sequence[str] | None = None,
     allow_missing_shards: bool = False,
+    storage_options: StorageOptions | None = None,
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> pl.LazyFrame:
@@ -57,7 +59,7 @@ def scan_tfrecord(
     raises `SchemaError` when the query runs.
 
     Args:
-        source: A path, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
+        source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
         record_type: What each record holds. "auto" decodes Examples and SequenceExamples, and gives
             anything else as one Binary column, `record`.
         compression: "auto" detects it from the content of each file.
@@ -80,6 +82,7 @@ def scan_tfrecord(
         split: The split to read, if the source is a TFDS folder that has several.
         hidden_file_prefix: Folders and globs skip names that start so. By default "." and "_".
         allow_missing_shards: Read a set of shards that has gaps.
+        storage_options: For `s3://`, `gs://`, `az://` and `https://`, under the names that Polars takes.
         n_threads: By default `POLARS_MAX_THREADS`, or one for each core.
         limits: Bounds on what the input may ask for.
     """
@@ -118,6 +121,7 @@ def write_tfrecord(
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: int | None = None,
     write_schema: bool | None = None,
+    storage_options: StorageOptions | None = None,
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> WriteSummary:

@@ -1,11 +1,13 @@
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
+import servers
 
 
 def corpus_files(*kinds):
@@ -28,6 +30,25 @@ def run_python(code, *arguments, **options):
 def tf():
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     return pytest.importorskip("tensorflow")
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    program = shutil.which("weed") or pytest.skip("SeaweedFS (weed) is not on the PATH")
+    with servers.seaweed(program, tmp_path_factory.mktemp("s3")) as store:
+        yield store
+
+
+@pytest.fixture
+def url(s3, tmp_path):
+    """An empty folder in the store."""
+    return f"s3://private/{tmp_path.name}"
+
+
+@pytest.fixture
+def proxy(s3):
+    with servers.Proxy(s3) as server:
+        yield server
 
 
 @pytest.fixture(params=["in-memory", "streaming"])

@@ -39,6 +39,10 @@ pub(super) struct ReadFlags {
     /// Threads to work on [default: POLARS_MAX_THREADS, or one for each core]
     #[arg(long, visible_alias = "threads", value_name = "N")]
     n_threads: Option<NonZeroUsize>,
+    /// A setting for object stores, as in aws_region=eu-west-1; may be repeated
+    #[arg(long = "storage-option", alias = "storage-options", value_name = "NAME=VALUE")]
+    #[serde(serialize_with = "as_settings")]
+    storage_options: Vec<String>,
     #[command(flatten)]
     #[serde(flatten)]
     tfrecord: TfRecordFlags,
@@ -193,6 +197,11 @@ fn field(text: &str) -> Result<Field, String> {
     let data_type =
         dtype::parse(data_type).ok_or("expected a type such as Int32, String, List(Float64) or Array(UInt8, 3)")?;
     Ok(Field::new(name, data_type, true))
+}
+
+/// Not checked by clap, whose message would show a secret. A name alone is a switch.
+pub(super) fn as_settings<S: Serializer>(settings: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(settings.iter().map(|setting| setting.split_once('=').unwrap_or((setting, "true"))))
 }
 
 pub(super) fn negated<S: Serializer>(flag: &bool, serializer: S) -> Result<S::Ok, S::Error> {

@@ -11,10 +11,11 @@ use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use super::arguments::{ColumnFlags, ReadFlags, negated};
+use super::arguments::{ColumnFlags, ReadFlags, as_settings, negated};
 use super::terminal::{self, count};
 use crate::context::Context;
 use crate::convert::Convert;
+use crate::convert::part::Engine;
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::tfrecord::{Float64, RecordType};
@@ -32,6 +33,12 @@ pub(super) struct Arguments {
     /// Convert only the first rows
     #[arg(short, long, value_name = "N")]
     n_rows: Option<usize>,
+    /// Keep each finished output of a folder, and go on where the same command stopped
+    #[arg(long)]
+    resume: bool,
+    /// Where the inputs are converted; ray needs the Python package shardframe[ray]
+    #[arg(long, value_parser = ["local", "ray"], default_value = "local")]
+    engine: String,
     /// Show no progress and no summary
     #[arg(short, long)]
     quiet: bool,
@@ -52,6 +59,10 @@ struct WriteFlags {
     /// Replace outputs that exist
     #[arg(long)]
     overwrite: bool,
+    /// As --storage-option, for a destination that needs other settings than the sources
+    #[arg(id = "output_storage_options", long = "output-storage-option", value_name = "NAME=VALUE")]
+    #[serde(serialize_with = "as_settings")]
+    storage_options: Vec<String>,
     /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd
     #[arg(long, value_name = "CODEC")]
     compression: Option<String>,
@@ -105,7 +116,9 @@ struct WriteFlags {
     fill_null: Option<String>,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
+pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<()> {
+    let no_ray = || Error::invalid("this build has no Ray; the command that pip installs with shardframe[ray] has");
+    let engine = (arguments.engine == "ray").then(|| ray.ok_or_else(no_ray)).transpose()?;
     let Some((dest, sources @ [_, ..])) = arguments.paths.split_last() else {
         return Err(Error::invalid("convert needs a source and a destination"));
     };
@@ -133,10 +146,11 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let mut options = Options::default();
     options.set(&arguments.write);
     let sink = Sink::from_options(dest, options, Context::default())?;
-    let convert = Convert::new(scan, sink).with_progress(move |done, total| {
+    let mut convert = Convert::new(scan, sink).with_resume(arguments.resume).with_progress(move |done, total| {
         total.inspect(|&total| for_progress.set_length(total));
         for_progress.set_position(done);
     });
+    convert.engine = engine;
 
     let start = Instant::now();
     bar.enable_steady_tick(Duration::from_millis(100));
@@ -151,7 +165,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         terminal::note(&format!(
             "wrote {} to {} ({}, {}) in {:.2} s{warned}",
             count(summary.rows, "row"),
-            dest.display(),
+            crate::storage::without_secrets(dest).display(),
             count(summary.files.len() as u64, "file"),
             HumanBytes(summary.bytes),
             start.elapsed().as_secs_f64()

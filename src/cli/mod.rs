@@ -9,9 +9,11 @@ mod terminal;
 mod verify;
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 
+use crate::convert::part::Engine;
 use crate::error::ErrorKind;
 
 /// Inspect and convert TFRecord, npy and npz files, without TensorFlow
@@ -42,9 +44,14 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs a command line, and gives the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    run(arguments, None)
+}
+
+/// Only Python has the engine `ray`.
+pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     crate::error::silence_parser_panics();
     let result = match Arguments::try_parse_from(arguments).map(|arguments| arguments.verb) {
-        Ok(Verb::Convert(arguments)) => convert::run(*arguments),
+        Ok(Verb::Convert(arguments)) => convert::run(*arguments, ray),
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
         Ok(Verb::Head(arguments)) => head::run(arguments),
         Ok(Verb::Index(arguments)) => index::run(arguments),

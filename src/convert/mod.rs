@@ -1,22 +1,31 @@
 //! Writes what a scan reads.
 
+pub(crate) mod journal;
 mod naming;
+pub(crate) mod part;
+mod resume;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use crate::context::Context;
-use crate::error::Result;
-use crate::scan::{Query, Scan};
+use crate::error::{Error, Result};
+use crate::scan::{Batches, Found, Plan, Query, Scan};
 use crate::sink::WriteSummary;
 use crate::source::Input;
+use crate::storage;
 use crate::write::Sink;
+use journal::Journal;
+use part::{Engine, Local};
+use resume::ByInput;
 
 /// Encoding is the slower side, so reading further ahead would only take memory.
 const READ_AHEAD: usize = 16 << 20;
 /// Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
 const BATCH_BYTES: usize = 16 << 20;
+const REMOTE_PARTS: usize = 4;
 
 type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 
@@ -31,16 +40,23 @@ pub struct Convert {
     scan: Scan,
     sink: Sink,
     on_progress: Option<Arc<Progress>>,
+    is_resumed: bool,
+    pub(crate) engine: Option<Arc<dyn Engine>>,
 }
 
 impl Convert {
-    /// `dest` is a path or a [`Sink`]. Threads, limits, warnings and interrupts are those of `scan`.
+    /// `dest` is a path or a [`Sink`]. Threads, limits, warnings, interrupts and storage options are those of
+    /// `scan`, unless the sink has its own.
     pub fn new(scan: Scan, dest: impl Into<Sink>) -> Self {
         let mut sink = dest.into();
         let own = std::mem::replace(&mut sink.context, scan.context.clone());
         sink.context.n_threads = own.n_threads.or(sink.context.n_threads);
         sink.context.on_warning = own.on_warning.or(sink.context.on_warning);
-        Self { scan, sink, on_progress: None }
+        sink.context.seen = own.seen;
+        if !own.storage_options.0.is_empty() {
+            sink.context.storage_options = own.storage_options;
+        }
+        Self { scan, sink, on_progress: None, is_resumed: false, engine: None }
     }
 
     /// Is told now and then how many bytes of input are read, and of how many if that is known.
@@ -49,36 +65,93 @@ impl Convert {
         self
     }
 
+    /// Puts each output in place as soon as it is complete, and keeps a journal in the destination, which
+    /// must be a folder. Running the same conversion again then does only what is left.
+    ///
+    /// If inputs or options have changed meanwhile, that is an error, or with
+    /// [`with_overwrite`](Sink::with_overwrite) a fresh start.
+    pub fn with_resume(mut self, resume: bool) -> Self {
+        self.is_resumed = resume;
+        self
+    }
+
     /// Runs the conversion.
     pub fn run(&self) -> Result<WriteSummary> {
-        let (is_per_input, format) = (self.sink.is_per_input(), self.sink.format()?);
-        let mut scan = self.scan.clone();
+        let (mut scan, mut sink) = (self.scan.clone(), self.sink.clone());
+        sink.context.forget_listings();
+        let (is_per_input, format) = (sink.is_per_input()?, sink.format()?);
+        let is_by_input = self.is_resumed || self.engine.is_some();
+        if is_by_input && (!is_per_input || sink.appends()) {
+            return Err(Error::invalid("`resume` and `engine` need one new output for each input")
+                .with_hint("end the destination in /, and give no size for files"));
+        }
+        if is_per_input && scan.options.shard.is_some() {
+            return Err(Error::invalid("a shard of a scan is converted to a file, not to a folder"));
+        }
         scan.rows.size.bytes = scan.rows.size.bytes.min(BATCH_BYTES);
         if is_per_input && scan.options.hive_schema.is_none() && scan.rows.columns.is_none() {
             // The keys live on in the names of the output's folders.
             scan.options.hive_partitioning.get_or_insert(false);
         }
+        scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
         let found = scan.find()?;
         let inputs = &found.listing.inputs;
-        let paths = is_per_input.then(|| {
-            naming::per_input(
-                &found.listing,
-                &self.sink.dest,
-                format.extensions().first().map(|extension| &**extension),
-            )
-        });
-        let targets = self.sink.targets(paths.transpose()?, inputs.iter().filter_map(Input::path))?;
-        let mut sink = self.sink.clone();
+        let extensions = format.extensions();
+        let outputs =
+            is_per_input.then(|| naming::per_input(&found.listing, &sink.dest, extensions.first().map(String::as_str)));
+        let outputs = outputs.transpose()?;
+        let job = outputs
+            .as_ref()
+            .filter(|_| is_by_input)
+            .map(|outputs| resume::describe(&self.scan, &found, &sink, format.name(), outputs));
         if found.format.name() == format.name() {
             let is_whole = scan.gives_all_and_only_data(&found)?;
             format.prepare_copy(inputs, is_whole, &mut scan.format_options, &mut sink.format_options, &scan.context)?;
         }
-        let total: Option<u64> = inputs.iter().map(Input::size).sum();
+        let Some((job, outputs)) = job.zip(outputs.as_ref()) else {
+            return self.all_at_once(&scan, &found, &sink, outputs);
+        };
+        let is_remote = storage::is_url(&sink.dest) || inputs.iter().any(Input::is_remote);
+        let local = Local { at_once: if is_remote { REMOTE_PARTS } else { 1 } };
+        let by_input = ByInput {
+            scan: &scan,
+            found: &found,
+            sink: &sink,
+            format: &*format,
+            outputs,
+            engine: self.engine.as_deref().unwrap_or(&local),
+            is_resumed: self.is_resumed,
+            on_progress: self.on_progress.as_deref(),
+        };
+        by_input.run(&job?)
+    }
 
-        scan.widening(&found, |plan| {
-            // Interrupts are for the calling thread to notice, and this side runs on workers.
-            let reading = Context { should_stop: None, bytes_read: Arc::default(), ..scan.context.clone() };
-            let batches = plan.batches(&Query { read_ahead: READ_AHEAD, ..Query::default() }, &reading)?;
+    /// Whether an unfinished run has written into a folder that it also reads from.
+    fn has_marked_its_sources(&self) -> Result<bool> {
+        let dest = storage::resolve(&self.sink.dest)?;
+        let is_within = |source: PathBuf| {
+            source
+                .parent()
+                .and_then(|folder| storage::resolve(folder).ok())
+                .is_some_and(|folder| folder.starts_with(&dest))
+        };
+        Ok(self.scan.patterns().any(is_within)
+            && Journal::of(&dest)?.job(&self.sink.context).is_ok_and(|job| job.is_some()))
+    }
+
+    fn all_at_once(
+        &self,
+        scan: &Scan,
+        found: &Found,
+        sink: &Sink,
+        outputs: Option<Vec<PathBuf>>,
+    ) -> Result<WriteSummary> {
+        let (inputs, is_per_input) = (&found.listing.inputs, outputs.is_some());
+        let targets = sink.targets(outputs, inputs.iter().filter_map(Input::path))?;
+        let total: Option<u64> = inputs.iter().map(Input::size).sum();
+        let summary = scan.widening(found, |plan| {
+            let reading = Context { bytes_read: Arc::default(), ..scan.context.clone() };
+            let batches = read(plan, &reading)?;
             let (bytes_read, report) = (reading.bytes_read, self.on_progress.clone());
             let on_progress = Arc::new(move || {
                 let done = bytes_read.load(Ordering::Relaxed);
@@ -88,8 +161,20 @@ impl Convert {
             let batches =
                 batches.map(move |next| next.map(|(part, batch)| (if is_per_input { part } else { 0 }, batch)));
             sink.run(schema, Box::new(batches), &targets, on_progress)
-        })
+        })?;
+        if is_per_input {
+            resume::discard_if_covered(&sink.dest, &summary.files, &sink.context)?;
+        }
+        Ok(summary)
     }
+}
+
+/// Interrupts are for the calling thread to notice, and this side runs on workers.
+fn read(plan: &Plan, context: &Context) -> Result<Batches> {
+    plan.batches(
+        &Query { read_ahead: READ_AHEAD, ..Query::default() },
+        &Context { should_stop: None, ..context.clone() },
+    )
 }
 
 impl fmt::Debug for Convert {

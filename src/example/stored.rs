@@ -8,8 +8,11 @@ use arrow_schema::{FieldRef, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::{RecordLayout, RecordType, SchemaOptions, Section};
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::schema_json::Column;
+use crate::source::{Input, Pass, read_up_to};
+use crate::storage;
 
 const VERSION: u64 = 1;
 
@@ -54,7 +57,7 @@ impl StoredSchema {
     }
 
     /// Reads a file that holds a schema, with whatever else `T` has.
-    pub fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    pub fn load<T: serde::de::DeserializeOwned>(path: &Path, context: &Context) -> Result<T> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u64,
@@ -62,7 +65,10 @@ impl StoredSchema {
         let damaged =
             |error: serde_json::Error| Error::corrupt(format!("not a schema file, or a damaged one: {error}"));
         let load = || {
-            let bytes = std::fs::read(path)?;
+            let bytes = read_up_to(
+                &mut Input::file(path, storage::stat(path, context)?)?.open(Pass::Last, context)?,
+                usize::MAX,
+            )?;
             let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
             match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
                 VERSION => serde_json::from_slice(json).map_err(damaged),

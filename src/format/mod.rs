@@ -26,6 +26,7 @@ mod sequential;
 mod tfds;
 pub(crate) mod tfrecord;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -41,7 +42,7 @@ use crate::options::Options;
 use crate::parallel::{Task, Tasks};
 use crate::report::Report;
 use crate::sink::{WriteSummary, Writing};
-use crate::source::Input;
+use crate::source::{Input, Span};
 
 pub use handler::{Handler, InputFile, OutputFile};
 pub use registry::{FormatInfo, detect, find, list, register};
@@ -61,6 +62,16 @@ pub(crate) trait Format: Send + Sync {
     fn layout(&self, planning: &Planning) -> Result<Layout>;
 
     fn reader(&self, reading: &Reading) -> Result<PartReader>;
+
+    /// Whether its readers keep to the span of an input. If not, the scan drops the other rows.
+    fn heeds_spans(&self) -> bool {
+        false
+    }
+
+    /// The rows that start within `bytes`, if the format can tell where rows lie.
+    fn span(&self, _: &Input, _bytes: Range<u64>, _: &Options, _: &Context) -> Result<Option<Span>> {
+        Ok(None)
+    }
 
     fn inspect(&self, planning: &Planning) -> Result<Report> {
         sequential::inspect(self, planning)

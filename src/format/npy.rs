@@ -68,15 +68,25 @@ impl Format for Npy {
     }
 
     fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let (options, agreement) = (reading.options.parse(READING)?, Agreement::new(reading.layout)?);
+        let (options, agreement): (ReadOptions, _) = (reading.options.parse(READING)?, Agreement::new(reading.layout)?);
         let schema = Arc::new(agreement.schema.project(reading.projection)?);
         let (projection, size, n_rows, context) =
             (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
         Ok(Box::new(move |input| {
             let mut file = open(input, &options, Pass::Last, &context)?;
             file.project(&agreement.choose(&file.fields.iter().collect::<Vec<_>>(), &projection)?);
-            Ok(Box::new(file.into_work(schema.clone(), size, n_rows).map(task)))
+            let rows =
+                input.span.as_ref().map_or(0..usize::MAX, |span| span.rows.start as usize..span.rows.end as usize);
+            if !options.arrays.row_per_file {
+                file.skip(rows.start)?;
+            }
+            let n_rows = rows.len().min(n_rows.unwrap_or(usize::MAX));
+            Ok(Box::new(file.into_work(schema.clone(), size, Some(n_rows)).map(task)))
         }))
+    }
+
+    fn heeds_spans(&self) -> bool {
+        true
     }
 
     fn inspect(&self, planning: &Planning) -> Result<Report> {
@@ -103,6 +113,9 @@ impl Format for Npy {
             return Err(Error::invalid("rows can be appended only to one file").with_hint("remove `append`"));
         };
         let name = |error: Error| error.in_file(path.display());
+        if crate::storage::is_url(path) {
+            return Err(name(Error::invalid("an object cannot be appended to").with_hint("remove `append`")));
+        }
         if !path.exists() {
             let _creating = lock_folder(path).map_err(name)?;
             if !path.exists() {
@@ -149,7 +162,7 @@ fn append(path: &Path, writing: Writing) -> Result<WriteSummary> {
         on_progress();
     }
     let rows = appender.rows as u64;
-    appender.finish(|content| write_whole(path, content).map(drop))?;
+    appender.finish(|content| write_whole(path, content, context).map(drop))?;
     Ok(WriteSummary { files: vec![path.into()], rows, bytes: path.metadata()?.len() })
 }
 

@@ -1,6 +1,7 @@
 //! A split of a TFDS folder behind the format trait: TFRecord, with the types of `features.json`.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -9,12 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::tfrecord::{Details as RecordDetails, TfRecord};
 use super::{Format, Layout, PartReader, Planning, Reading};
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::options::Options;
 use crate::parallel::Task;
 use crate::report::Report;
 use crate::sink::{WriteSummary, Writing};
-use crate::source::Input;
+use crate::source::{Input, Span};
 use crate::tfds::features::{self, Column};
 use crate::tfrecord::{ReadOptions, RecordType, Strings};
 use crate::{dtype, structs, unify};
@@ -143,6 +146,14 @@ impl Format for Tfds {
                 Box::new(task.map(move |stored| assembly.batch(&stored?)))
             })))
         }))
+    }
+
+    fn heeds_spans(&self) -> bool {
+        true
+    }
+
+    fn span(&self, input: &Input, bytes: Range<u64>, options: &Options, context: &Context) -> Result<Option<Span>> {
+        TfRecord.span(input, bytes, options, context)
     }
 
     fn count(&self, planning: &Planning) -> Result<Report> {

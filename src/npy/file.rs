@@ -123,6 +123,13 @@ impl<R: Read> NpyFile<R> {
         Ok(None)
     }
 
+    pub fn skip(&mut self, mut rows: usize) -> Result<()> {
+        while let Some(taken) = (rows > 0).then(|| self.take(&BatchSize::default(), rows)).transpose()?.flatten() {
+            rows -= taken.rows.len();
+        }
+        Ok(())
+    }
+
     fn next_array(&self, mut rest: Rest<R>) -> Result<Option<OpenArray<R>>> {
         let leave = |what: String| {
             self.context

@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyFileExistsError, PyFileNotFoundError, PyKeyboardInterrupt, PyOSError, PyValueError};
+use pyo3::exceptions::{
+    PyFileExistsError, PyFileNotFoundError, PyKeyboardInterrupt, PyOSError, PyPermissionError, PyValueError,
+};
 use pyo3::prelude::*;
 
 use crate::context::{Context, lock};
@@ -99,6 +101,9 @@ pub(super) fn to_python(py: Python, error: Error) -> PyErr {
             if let Some(raised) = cause.and_then(|cause| cause.get_ref()?.downcast_ref::<PyErr>()) {
                 return raised.clone_ref(py);
             }
+            if error.is_denied() && cause.is_none_or(|cause| cause.raw_os_error().is_none()) {
+                return PyPermissionError::new_err(message);
+            }
             // With a number, Python picks the subclass, such as PermissionError.
             return match cause.and_then(std::io::Error::raw_os_error).filter(|_| cfg!(unix)) {
                 Some(number) => PyOSError::new_err((number, message)),
@@ -110,6 +115,10 @@ pub(super) fn to_python(py: Python, error: Error) -> PyErr {
         py.import("shardframe._errors")?.getattr(class)?.call1((message, error.file(), error.record(), error.offset()))
     };
     raise().map_or_else(|failure| failure, PyErr::from_value)
+}
+
+pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Error::unsupported(error.to_string()))
 }
 
 pub(super) fn parse_options(json: &str) -> Result<Options> {

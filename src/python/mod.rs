@@ -2,10 +2,12 @@
 
 mod call;
 mod capsules;
+mod cluster;
 mod handler;
 #[cfg(feature = "plugin")]
 mod plugin;
 mod scan;
+mod settings;
 mod stream;
 mod write;
 
@@ -19,7 +21,7 @@ use crate::convert::Convert;
 use crate::error::Error;
 use crate::write::Sink;
 use crate::{format, tfrecord};
-use call::{Call, parse_options};
+use call::{Call, parse_options, to_json};
 use capsules::Table;
 use scan::{Sources, make_scan};
 
@@ -83,33 +85,41 @@ fn find_format(py: Python, name: &str) -> PyResult<String> {
 }
 
 #[pyfunction]
-fn detect_format(py: Python, sources: Sources) -> PyResult<String> {
+fn detect_format(py: Python, sources: Sources, options: &str) -> PyResult<String> {
     let call = Call::new(py)?;
-    call.run(py, || to_json(&make_scan(sources, "{}", call.context())?.format()?))
-}
-
-fn to_json(value: &impl serde::Serialize) -> Result<String, Error> {
-    serde_json::to_string(value).map_err(|error| Error::unsupported(error.to_string()))
+    call.run(py, || to_json(&make_scan(sources, options, call.context())?.format()?))
 }
 
 #[pyfunction]
-fn convert(py: Python, sources: Sources, dest: PathBuf, read: &str, write: &str) -> PyResult<write::Summary> {
+fn convert(
+    py: Python,
+    sources: Sources,
+    dest: PathBuf,
+    read: &str,
+    write: &str,
+    resume: bool,
+    cluster: Option<Py<PyAny>>,
+) -> PyResult<write::Summary> {
     let call = Call::new(py)?;
     call.run(py, || {
         let sink = Sink::from_options(&dest, parse_options(write)?, Context::default())?;
-        Convert::new(make_scan(sources, read, call.context())?, sink).run().map(write::summary)
+        let mut convert = Convert::new(make_scan(sources, read, call.context())?, sink).with_resume(resume);
+        convert.engine = cluster.map(cluster::engine);
+        convert.run().map(write::summary)
     })
 }
 
 #[pyfunction]
-fn main(py: Python, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| crate::cli::main(arguments))
+fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>) -> u8 {
+    py.detach(|| crate::cli::run(arguments, Some(cluster::engine(cluster))))
 }
 
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
     use super::capsules::{Table, schema_to_json};
+    #[pymodule_export]
+    use super::cluster::{locate_shards, publish_shards, run_part, sweep};
     #[pymodule_export]
     use super::handler::{NativeFile, OutgoingBatches, register_format};
     #[pymodule_export]

@@ -1,6 +1,5 @@
 //! Plans and their running scans.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -11,13 +10,13 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyCapsule;
 use serde::{Deserialize, Serialize};
 
-use super::call::{Call, parse_options, to_python};
+use super::call::{Call, parse_options, to_json, to_python};
 use super::capsules::{Table, export_stream};
+use super::settings::Settings;
 use crate::context::{Context, lock};
 use crate::error::{Error, Result};
-use crate::limits::Limits;
 use crate::scan::{self, Query, Scan, ScanReader};
-use crate::source::Source;
+use crate::source::{Input, Source};
 
 /// Of a pickled plan.
 const PLAN_VERSION: u32 = 1;
@@ -27,6 +26,8 @@ pub(super) enum PySource {
     Bytes(PyBackedBytes),
     Path(PathBuf),
 }
+
+type Run = ((u32, String), Vec<String>, u64);
 
 pub(super) type Sources = Vec<PySource>;
 
@@ -42,8 +43,7 @@ pub(super) fn make_scan(sources: Sources, options: &str, context: Context) -> Re
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
     plan: scan::Plan,
-    limits: Limits,
-    n_threads: Option<NonZeroUsize>,
+    settings: Settings,
 }
 
 #[pymethods]
@@ -53,11 +53,7 @@ impl Plan {
         let call = Call::new(py)?;
         call.run(py, || {
             let scan = make_scan(sources, options, call.context())?;
-            Ok(Self {
-                plan: scan.plan(&scan.find()?, false)?,
-                limits: scan.context.limits,
-                n_threads: scan.context.n_threads,
-            })
+            Ok(Self { plan: scan.plan(&scan.find()?, false)?, settings: Settings::of(&scan.context) })
         })
     }
 
@@ -102,8 +98,30 @@ impl Plan {
         export_stream(py, schema, std::iter::from_fn(next))
     }
 
+    fn stored_bytes(&self) -> u64 {
+        self.plan.parts.iter().filter_map(Input::size).sum()
+    }
+
+    /// Up to `count` plans for runs of whole files, each as what `load_plan` takes, its files and their
+    /// size. They are for tasks, and have the secrets that those need.
+    fn split(&self, py: Python, count: usize) -> PyResult<Vec<Run>> {
+        let call = Call::new(py)?;
+        call.run(py, || {
+            let before = self.plan.rows_before(&self.settings.apply(call.context())?)?;
+            let run = |parts: std::ops::Range<usize>| {
+                let run = Self {
+                    plan: self.plan.run(parts.clone(), before[parts.start])?,
+                    settings: self.settings.for_task(),
+                };
+                let files = run.plan.parts.iter().map(|input| input.name().to_string()).collect();
+                Ok(((PLAN_VERSION, to_json(&run)?), files, run.stored_bytes()))
+            };
+            self.plan.runs(count).into_iter().map(run).collect()
+        })
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (u32, String))> {
-        let json = serde_json::to_string(self)
+        let json = serde_json::to_string(&Self { plan: self.plan.clone(), settings: self.settings.without_secrets() })
             .map_err(|error| to_python(py, Error::unsupported(format!("this scan cannot be pickled: {error}"))))?;
         Ok((py.import("shardframe._native")?.getattr("load_plan")?, (PLAN_VERSION, json)))
     }
@@ -112,8 +130,7 @@ impl Plan {
 impl Plan {
     fn start(&self, py: Python, query: Query) -> PyResult<(ScanReader, Call)> {
         let call = Call::new(py)?;
-        let context = Context { limits: self.limits, n_threads: self.n_threads, ..call.context() };
-        Ok((call.run(py, || self.plan.reader(&query, &context))?, call))
+        Ok((call.run(py, || self.plan.reader(&query, &self.settings.apply(call.context())?))?, call))
     }
 }
 

@@ -110,18 +110,21 @@ fn serve(
 
 /// The name of the format that `dest` would get.
 #[pyfunction]
-pub(super) fn output_format(py: Python, dest: PathBuf) -> PyResult<String> {
-    Call::new(py)?.run(py, || Ok(Sink::new(dest).format()?.name().into()))
+pub(super) fn output_format(py: Python, dest: PathBuf, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || Ok(Sink::from_options(&dest, parse_options(options)?, call.context())?.format()?.name().into()))
 }
 
 /// Replaces a file, which appears whole or not at all.
 #[pyfunction]
-pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8]) -> PyResult<(OsString, u64)> {
-    let sink = Sink::new(dest).with_format("pickle").with_overwrite(true);
-    Call::new(py)?.run(py, || {
-        let targets = sink.targets(None, std::iter::empty())?;
-        let path = targets.only_path().filter(|_| !sink.is_per_input());
+pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8], options: &str) -> PyResult<(OsString, u64)> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.context())?;
+        let sink = sink.with_format("pickle").with_overwrite(true);
+        let (targets, is_folder) = (sink.targets(None, std::iter::empty())?, sink.is_per_input()?);
+        let path = targets.only_path().filter(|_| !is_folder);
         let path = path.ok_or_else(|| Error::invalid("a pickle is one file, and no folder or set of shards"))?;
-        Ok((path.into(), write_whole(path, content)?))
+        Ok((path.into(), write_whole(path, content, &sink.context)?))
     })
 }

@@ -1,6 +1,7 @@
 //! The columns that a scan adds to those of any format: row index, hive keys and file path.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringViewArray, UInt32Array};
@@ -15,7 +16,7 @@ use crate::source::{Input, Listing};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Added {
-    row_index: Option<(String, u32)>,
+    pub row_index: Option<(String, u32)>,
     hive: Vec<HiveColumn>,
     file_paths: Option<String>,
 }
@@ -57,6 +58,12 @@ impl Added {
         row_index
             .chain(hive)
             .chain(self.file_paths.iter().map(|name| (name, "choose another name in `include_file_paths`")))
+    }
+
+    /// For a run of the inputs.
+    pub fn slice(&self, parts: &Range<usize>) -> Self {
+        let hive = self.hive.iter().map(|column| column.slice(parts.clone())).collect();
+        Self { row_index: self.row_index.clone(), hive, file_paths: self.file_paths.clone() }
     }
 
     pub fn has_hive_keys(&self) -> bool {

@@ -23,6 +23,8 @@ pub(crate) struct Batches {
     current: (usize, u64),
     rows_done: u64,
     n_rows: u64,
+    /// The format gives all rows of an input, whatever its span.
+    pub(super) cuts_spans: bool,
 }
 
 impl Batches {
@@ -40,6 +42,7 @@ impl Batches {
             current: (0, 0),
             decoded,
             rows_done: 0,
+            cuts_spans: false,
             n_rows: n_rows.map_or(u64::MAX, |rows| rows as u64),
         }
     }
@@ -59,7 +62,16 @@ impl Batches {
 
     fn complete(&mut self, part: usize, mut data: RecordBatch) -> Result<RecordBatch> {
         self.move_to(part)?;
-        self.current.1 += data.num_rows() as u64;
+        let (first, end) = (self.current.1, self.current.1 + data.num_rows() as u64);
+        self.current.1 = end;
+        if let Some(span) = self.parts[part].as_ref().and_then(|input| input.span.as_ref()).filter(|_| self.cuts_spans)
+        {
+            let [from, to] = [span.rows.start, span.rows.end].map(|row| (row.clamp(first, end) - first) as usize);
+            data = data.slice(from, to - from);
+            if end >= span.rows.end && part + 1 == self.parts.len() {
+                self.decoded.stop();
+            }
+        }
         if data.num_rows() as u64 >= self.n_rows - self.rows_done {
             data = data.slice(0, (self.n_rows - self.rows_done) as usize);
             self.decoded.stop();

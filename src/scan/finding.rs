@@ -4,6 +4,7 @@ use super::{Found, Scan};
 use crate::error::{Error, Result, list_some};
 use crate::format::{self, events};
 use crate::source::{Input, Listing, ListingOptions};
+use crate::storage;
 use crate::tfds::info::{self, Dataset};
 use crate::tfrecord::{OnCorrupt, ReadOptions};
 
@@ -26,8 +27,12 @@ impl Scan {
         if format.name() == "events" {
             events::keep_logs(&mut listing, &self.context)?;
         }
-        let holds_data = |input: &&Input| input.head(&self.context).is_ok_and(|head| format.sniff(&head));
-        let skipped: Vec<_> = listing.skipped.iter().filter(holds_data).map(Input::name).collect();
+        let holds_data = |input: &Input, context: &_| {
+            Ok(input.head(context).is_ok_and(|head| format.sniff(&head)).then(|| input.name().clone()))
+        };
+        let is_remote = listing.skipped.iter().any(Input::is_remote);
+        let skipped = storage::for_each(&listing.skipped, is_remote, &self.context, holds_data)?;
+        let skipped: Vec<_> = skipped.into_iter().flatten().collect();
         if !skipped.is_empty() {
             self.context.warn(format!(
                 "files with {} data were skipped for their names: {}; name them as sources, or for a hidden name change `hidden_file_prefix`",
@@ -40,19 +45,22 @@ impl Scan {
 
     /// A source that takes in a TFDS folder stands for one split of it.
     pub(super) fn list(&self, format: Option<&str>) -> Result<(Listing, Option<Dataset>)> {
-        let split = self.options.split.as_deref();
+        let (split, context) = (self.options.split.as_deref(), &self.context);
+        context.forget_listings();
         let only_source = self.sources.first().filter(|_| self.sources.len() == 1).and_then(|source| source.pattern());
-        let shards = |dataset: Dataset| Ok((dataset.shards(split, self.listing.allow_missing_shards)?, Some(dataset)));
-        if let Some(dataset) = only_source.map(|folder| Dataset::open(&folder)).transpose()?.flatten() {
+        let shards =
+            |dataset: Dataset| Ok((dataset.shards(split, self.listing.allow_missing_shards, context)?, Some(dataset)));
+        if let Some(dataset) = only_source.map(|folder| Dataset::open(&folder, context)).transpose()?.flatten() {
             return shards(dataset);
         }
         let is_events = format == Some("events");
-        let list = |is_lenient| Listing::new(&self.sources, &ListingOptions { is_lenient, ..self.listing.clone() });
+        let list =
+            |is_lenient| Listing::new(&self.sources, &ListingOptions { is_lenient, ..self.listing.clone() }, context);
         // A logdir may hold parts of checkpoints, and links to nothing.
         let as_logdir =
             || list(true).ok().filter(|listing| format.is_none() && events::is_logdir(&listing.inputs, &self.context));
         let listing = list(is_events).or_else(|error| as_logdir().ok_or(error))?;
-        match if is_events { None } else { info::among(&listing)? } {
+        match if is_events { None } else { info::among(&listing, context)? } {
             Some(dataset) => shards(dataset),
             None if split.is_some() || format == Some("tfds") => {
                 let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");

@@ -4,6 +4,7 @@ mod added;
 mod batches;
 mod finding;
 mod plan;
+mod splitting;
 mod verify;
 
 use std::num::NonZeroUsize;
@@ -23,6 +24,7 @@ use crate::sink::WriteSummary;
 use crate::source::{Listing, ListingOptions, Source};
 use crate::{npy, npz, tfrecord};
 
+pub(crate) use batches::Batches;
 pub use batches::ScanReader;
 pub(crate) use plan::{Plan, Query};
 
@@ -44,7 +46,7 @@ pub(crate) use plan::{Plan, Query};
 #[derive(Debug, Clone)]
 pub struct Scan {
     sources: Vec<Source>,
-    listing: ListingOptions,
+    pub(crate) listing: ListingOptions,
     pub(crate) options: ScanOptions,
     pub(crate) rows: RowOptions,
     pub(crate) format_options: Options,
@@ -61,6 +63,7 @@ pub(crate) struct ScanOptions {
     include_file_paths: Option<String>,
     row_index_name: Option<String>,
     row_index_offset: u32,
+    pub shard: Option<(usize, usize)>,
     pub hive_partitioning: Option<bool>,
     pub hive_schema: Option<SchemaRef>,
 }
@@ -95,6 +98,12 @@ impl Scan {
             context: Context::default(),
             memory_map: false,
         }
+        .concealed()
+    }
+
+    fn concealed(mut self) -> Self {
+        self.sources.iter_mut().for_each(|source| source.conceal(&mut self.context));
+        self
     }
 
     /// Takes all options by name, as Python and the CLI give them.
@@ -109,7 +118,8 @@ impl Scan {
             format_options: options,
             memory_map: false,
             context,
-        })
+        }
+        .concealed())
     }
 
     /// Names the format, which is otherwise detected from the content of the first file.
@@ -167,6 +177,15 @@ impl Scan {
     }
 
     crate::batching::reader_setters!();
+
+    crate::context::storage_setter!();
+
+    /// Gives only run number `index` of `count` runs of rows, which are disjoint, complete, and about equal
+    /// in stored bytes. All have the schema of the whole scan.
+    pub fn with_shard(mut self, index: usize, count: usize) -> Self {
+        self.options.shard = Some((index, count));
+        self
+    }
 
     /// Adds a last column with the path of each row's file.
     pub fn with_file_paths(mut self, column: impl Into<String>) -> Self {
@@ -236,7 +255,8 @@ impl Scan {
     /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
     pub fn inspect(&self) -> Result<Report> {
         let found = self.find()?;
-        found.checked(found.format.inspect(&self.planning(&found, None, true))?)
+        let report = found.checked(found.format.inspect(&self.planning(&found, None, true))?)?;
+        Ok(Report { storage_options: Arc::clone(&self.context.storage_options), ..report })
     }
 
     /// As [`inspect`](Self::inspect), with no features. Of a plain TFRecord file it reads only the lengths.
@@ -259,12 +279,27 @@ impl Scan {
         if self.rows.n_rows.is_some() {
             return Err(crate::Error::invalid("a row limit does not apply to taking rows").with_hint("remove `n_rows`"));
         }
+        if self.options.shard.is_some() {
+            return Err(crate::Error::invalid("rows are taken from the whole scan").with_hint("remove `shard`"));
+        }
         self.widening(&self.find()?, |plan| plan.take(rows, &self.context))
     }
 
     /// The format of the files: the one that was named, or the one that their content shows.
     pub fn format(&self) -> Result<format::FormatInfo> {
         Ok(format::FormatInfo::of(&*self.find()?.format))
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = std::path::PathBuf> {
+        self.sources.iter().filter_map(Source::pattern)
+    }
+
+    /// Those that decide what the rows are.
+    pub(crate) fn given_options(&self) -> Options {
+        let mut options = self.format_options.clone();
+        options.set(&self.options);
+        options.set(&self.rows);
+        options
     }
 
     /// Whether no column is left out or added.

@@ -20,14 +20,14 @@ use crate::source::Input;
 /// Each input is one part. A format splits a part further, between threads, as it reads.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Plan {
-    format: String,
-    options: Options,
-    parts: Arc<[Input]>,
-    layout: Layout,
-    added: Added,
-    rows: RowOptions,
+    pub(super) format: String,
+    pub(super) options: Options,
+    pub parts: Arc<[Input]>,
+    pub(super) layout: Layout,
+    pub(super) added: Added,
+    pub(super) rows: RowOptions,
     /// What planning warned of, which no run repeats.
-    warned: Vec<String>,
+    pub(super) warned: Vec<String>,
 }
 
 /// Narrows one run of a plan.
@@ -61,7 +61,7 @@ impl Scan {
             ..self.planning(found, wanted.as_deref(), is_thorough)
         })?;
         added.check_names(&layout.schema)?;
-        Ok(Plan {
+        let plan = Plan {
             format: format.name().into(),
             options: self.format_options.clone(),
             parts: listing.inputs.as_slice().into(),
@@ -69,7 +69,11 @@ impl Scan {
             added,
             rows: self.rows.clone(),
             warned: lock(&self.context.warned).iter().map(ToString::to_string).collect(),
-        })
+        };
+        match self.options.shard {
+            Some((index, count)) => plan.shard(index, count, &self.context),
+            None => Ok(plan),
+        }
     }
 }
 
@@ -141,24 +145,29 @@ impl Plan {
     pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
         let (schema, origins, projection) = self.project(query, context)?;
         let n_rows = query.n_rows.into_iter().chain(self.rows.n_rows).min();
+        let format = format::by_name(&self.format)?;
+        let has_spans_to_cut = !format.heeds_spans() && self.parts.iter().any(|input| input.span.is_some());
         let reading = Reading {
             layout: &self.layout,
             options: &self.options,
             projection: &projection,
-            n_rows,
+            n_rows: n_rows.filter(|_| !has_spans_to_cut),
             size: self.rows.size,
             context,
         };
-        let open = format::by_name(&self.format)?.reader(&reading)?;
+        let open = format.reader(&reading)?;
         let is_read = |part: usize| query.parts.as_ref().and_then(|parts| parts.get(part)) != Some(&false);
         let parts: Arc<[_]> =
             self.parts.iter().enumerate().map(|(part, input)| is_read(part).then(|| input.clone())).collect();
         let for_threads = Arc::clone(&parts);
-        let decoded = Ordered::new(parts.len(), query.read_ahead, context, move |part| match &for_threads[part] {
+        let context = context.for_waiting(n_rows.is_none() && self.parts.iter().any(Input::is_remote));
+        let decoded = Ordered::new(parts.len(), query.read_ahead, &context, move |part| match &for_threads[part] {
             Some(input) => format::naming(input, open(input)),
             None => Ok(Box::new(std::iter::empty())),
         });
-        Ok(Batches::new(schema, origins, parts, decoded, n_rows))
+        let mut batches = Batches::new(schema, origins, parts, decoded, n_rows);
+        batches.cuts_spans = has_spans_to_cut;
+        Ok(batches)
     }
 
     pub fn reader(&self, query: &Query, context: &Context) -> Result<ScanReader> {

@@ -38,7 +38,8 @@ impl Scan {
         lenient.context = Context { should_stop: None, n_threads, ..lenient.context };
         lenient.options.format = named;
         let shared = Arc::new((lenient, listing));
-        let results = Ordered::new(shared.1.inputs.len(), BUDGET, &self.context, move |part| {
+        let context = self.context.for_waiting(shared.1.inputs.iter().any(Input::is_remote));
+        let results = Ordered::new(shared.1.inputs.len(), BUDGET, &context, move |part| {
             let work = std::iter::once(Arc::clone(&shared));
             Ok(Box::new(work.map(move |shared| task(move || shared.0.verify_one(&shared.1.inputs[part], &shared.1)))))
         });

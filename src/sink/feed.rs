@@ -2,10 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{Encoder, Progress};
+use super::Encoder;
 use crate::context::lock;
 use crate::error::{Error, Result};
 use crate::parallel::{Ordered, Weigh};
+
+/// Called after each piece.
+pub(crate) type Progress = Arc<dyn Fn() + Send + Sync>;
 
 pub(super) struct Ready<T> {
     pub file: usize,

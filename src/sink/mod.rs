@@ -1,6 +1,7 @@
 //! From batches to files that appear whole or not at all.
 
 mod compressor;
+mod encoder;
 mod feed;
 mod pieces;
 mod sharding;
@@ -12,12 +13,14 @@ mod writing;
 use std::path::PathBuf;
 
 pub(crate) use compressor::Compressor;
+pub(crate) use encoder::{Companion, Encoder, Serial};
 pub(crate) use feed::FileFeed;
+pub(crate) use feed::Progress;
 pub(crate) use pieces::{Numbered, Piece, PieceSize};
 pub(crate) use spool::{Spool, SpoolOptions};
-pub(crate) use staging::{Staging, write_whole};
-pub(crate) use targets::{Split, Targets};
-pub(crate) use writing::{Companion, Encoder, Progress, Serial, Writing};
+pub(crate) use staging::{Staging, clear_temporaries, markers, write_whole};
+pub(crate) use targets::{Split, Targets, output_exists};
+pub(crate) use writing::{Step, Writing, Written};
 
 /// What a write or a conversion made.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,119 +1,224 @@
-//! Files under temporary names, which go away unless they are put in place.
+//! Files that are written but have no name yet, and go away unless they are put in place.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::TempPath;
 
+use crate::context::{Context, lock};
 use crate::error::{Error, Result};
 use crate::source::TEMPORARY_PREFIX;
 use crate::source::shards::{ShardName, marker_of};
+use crate::storage::remote::{self, Upload};
+use crate::storage::{self, resolve, sync_folder};
 
-#[derive(Default)]
+enum Staged {
+    /// In the folder of the local file that it will be.
+    Beside(TempPath),
+    /// The content of an object.
+    Held(File),
+    /// The same, of one whose name is not known yet. There may be more than can stay open.
+    Parked(TempPath),
+    Sent(Box<Upload>),
+    /// Written by another process, near its final place.
+    Adopted(PathBuf),
+}
+
 pub(crate) struct Staging {
     /// Each with the path that it will take.
-    files: Vec<(TempPath, PathBuf)>,
+    files: Vec<(Staged, PathBuf)>,
     made_folders: Vec<PathBuf>,
+    pub has_final_names: bool,
+    context: Context,
 }
 
 impl Staging {
+    pub fn new(context: &Context) -> Self {
+        Self { files: Vec::new(), made_folders: Vec::new(), has_final_names: true, context: context.clone() }
+    }
+
+    /// The files before it must be complete.
     pub fn create(&mut self, path: &Path) -> Result<File> {
         let path = resolve(path)?;
-        let folder = path.parent().unwrap_or(&path);
+        let (file, staged) = if !storage::is_url(&path) {
+            self.create_beside(&path)?
+        } else if self.has_final_names {
+            // Its upload runs while the next file is encoded.
+            if let Some(last) = self.files.len().checked_sub(1) {
+                self.send(last)?;
+            }
+            let file = tempfile::tempfile()?;
+            (file.try_clone()?, Staged::Held(file))
+        } else {
+            let (file, temporary) = tempfile::NamedTempFile::with_prefix(TEMPORARY_PREFIX)?.into_parts();
+            (file, Staged::Parked(temporary))
+        };
+        self.files.push((staged, path));
+        Ok(file)
+    }
+
+    fn create_beside(&mut self, path: &Path) -> Result<(File, Staged)> {
+        let folder = path.parent().unwrap_or(path);
         let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
         self.made_folders.extend(missing.into_iter().rev());
         fs::create_dir_all(folder)?;
 
         // Opened by us, so that it gets the usual permissions and errors do not name it.
         let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-        let (file, temporary) = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, create)?.into_parts();
-        if let Ok(old) = fs::metadata(&path) {
+        let prefix = temporary_prefix(path);
+        let (file, temporary) = tempfile::Builder::new().prefix(&prefix).make_in(folder, create)?.into_parts();
+        if let Ok(old) = fs::metadata(path) {
             file.set_permissions(old.permissions())?;
         }
-        self.files.push((temporary, path));
-        Ok(file)
+        Ok((file, Staged::Beside(temporary)))
     }
 
-    pub fn len(&self) -> usize {
-        self.files.len()
+    pub fn adopt(&mut self, now: &Path, path: &Path) -> Result<()> {
+        self.files.push((Staged::Adopted(now.into()), resolve(path)?));
+        Ok(())
     }
 
-    /// Where the files are now.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().map(|(temporary, _)| &**temporary)
+    /// Starts the upload of a file, once the one before it has arrived.
+    fn send(&mut self, number: usize) -> Result<()> {
+        self.settle(number.saturating_sub(1))?;
+        let (staged, path) = &mut self.files[number];
+        let file = match staged {
+            Staged::Held(file) => file.try_clone()?,
+            Staged::Parked(temporary) => File::open(temporary)?,
+            _ => return Ok(()),
+        };
+        let upload = Upload::start(path, file, &self.context).map_err(|error| error.in_file(path.display()))?;
+        *staged = Staged::Sent(Box::new(upload));
+        Ok(())
     }
 
-    /// Changes the names that the files will take.
-    pub fn rename(&mut self, paths: &[PathBuf]) -> Result<()> {
-        for ((_, old), new) in self.files.iter_mut().zip(paths) {
-            *old = resolve(new)?;
+    fn settle(&mut self, number: usize) -> Result<()> {
+        match &mut self.files[number] {
+            (Staged::Sent(upload), path) => upload.settle(&self.context).map_err(|error| error.in_file(path.display())),
+            _ => Ok(()),
         }
+    }
+
+    /// Gives the files their final names.
+    pub fn rename(&mut self, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
+        for ((_, old), new) in self.files.iter_mut().zip(paths) {
+            *old = resolve(&new)?;
+        }
+        self.has_final_names = true;
         Ok(())
     }
 
     /// Commits, and removes `stale` files. That takes several steps, so markers stand meanwhile.
     pub fn commit_set(&mut self, data: &[PathBuf], stale: &[PathBuf]) -> Result<()> {
-        let stale: Vec<_> = stale.iter().filter(|path| path.exists()).collect();
-        let is_set = data.len() > 1 || data.iter().any(|path| ShardName::of(path).is_some_and(|name| name.total == 1));
-        let markers: BTreeSet<_> = data.iter().filter(|_| is_set).map(|path| marker_of(path)).collect();
-        for marker in &markers {
-            File::create(marker).map_err(|error| Error::from(error).in_file(marker.display()))?;
-            sync_folder(&resolve(marker)?.with_file_name(""));
-        }
-        self.commit()?;
-        for path in stale.into_iter().chain(&markers) {
-            match fs::remove_file(path) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                    return Err(Error::from(error).in_file(path.display()));
-                }
-                _ => {}
+        let markers = markers(data);
+        if !markers.is_empty() {
+            for number in 0..self.files.len() {
+                self.send(number).and_then(|()| self.settle(number))?;
             }
         }
-        Ok(())
+        markers.iter().try_for_each(|marker| storage::touch(marker, &self.context))?;
+        self.commit()?;
+        storage::remove(stale, &self.context)?;
+        storage::remove(&markers, &self.context)
     }
 
-    /// Gives every file its name. The files are synced already.
+    /// Gives every file its name, and the last file last. Local files are synced already.
     pub fn commit(&mut self) -> Result<()> {
-        let mut folders: Vec<PathBuf> = Vec::new();
-        for (temporary, path) in self.files.drain(..) {
-            temporary.persist(&path).map_err(|error| Error::from(error.error).in_file(path.display()))?;
-            folders.extend(path.parent().map(Path::to_owned));
+        let (local, remote): (Vec<_>, Vec<_>) =
+            self.files.iter().map(|(_, path)| path).partition(|path| !storage::is_url(path));
+        let is_remote = !remote.is_empty();
+        let folders = local.into_iter().chain(&self.made_folders).filter_map(|path| path.parent());
+        let folders: BTreeSet<_> = folders.map(Path::to_owned).collect();
+        let files: Vec<_> = self.files.drain(..).map(|(staged, path)| (Mutex::new(Some(staged)), path)).collect();
+        let (others, last) = files.split_at(files.len().saturating_sub(1));
+        for files in [others, last] {
+            storage::for_each(files, is_remote, &self.context, |(staged, path), context| {
+                let published = lock(staged).take().map_or(Ok(()), |staged| staged.publish(path, context));
+                published.map_err(|error| error.in_file(path.display()))
+            })?;
         }
-        folders.extend(self.made_folders.drain(..).filter_map(|folder| folder.parent().map(Path::to_owned)));
-        folders.sort();
-        folders.dedup();
+        self.made_folders.clear();
         folders.iter().for_each(|folder| sync_folder(folder));
         Ok(())
     }
 }
 
+impl Staged {
+    fn publish(self, path: &Path, context: &Context) -> Result<()> {
+        match self {
+            Self::Beside(temporary) => temporary.persist(path).map_err(|error| error.error.into()),
+            Self::Held(file) => remote::put_file(path, file, context),
+            Self::Parked(temporary) => remote::put_file(path, File::open(&temporary)?, context),
+            Self::Sent(upload) => upload.complete(context),
+            Self::Adopted(now) if storage::is_url(path) => remote::copy(&now, path, context),
+            Self::Adopted(now) => Ok(fs::rename(now, path)?),
+        }
+    }
+}
+
+/// What stands while these files are replaced. One file alone needs nothing.
+pub(crate) fn markers(data: &[PathBuf]) -> Vec<PathBuf> {
+    let is_set = data.len() > 1 || data.iter().any(|path| ShardName::of(path).is_some_and(|name| name.total == 1));
+    Vec::from_iter(data.iter().filter(|_| is_set).map(|path| marker_of(path)).collect::<BTreeSet<_>>())
+}
+
+/// It tells what a temporary file was meant to become.
+fn temporary_prefix(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    format!("{TEMPORARY_PREFIX}{:08x}-", crc_fast::crc32_iscsi(name))
+}
+
+/// Removes what killed writers of `paths` left beside them.
+pub(crate) fn clear_temporaries(paths: &[PathBuf], context: &Context) -> Result<()> {
+    let mut folders = HashMap::<_, HashSet<_>>::new();
+    for path in paths.iter().filter(|path| !storage::is_url(path)) {
+        let path = resolve(path)?;
+        folders.entry(path.with_file_name("")).or_default().insert(temporary_prefix(&path));
+    }
+    for (folder, prefixes) in folders {
+        let is_left = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            name.rfind('-').is_some_and(|last| prefixes.contains(&name[..=last]))
+        };
+        storage::remove(&Vec::from_iter(storage::paths_in(&folder, context)?.into_iter().filter(is_left)), context)?;
+    }
+    Ok(())
+}
+
 /// Writes one file that appears whole or not at all, and gives its size.
-pub(crate) fn write_whole(path: &Path, mut content: impl io::Read) -> Result<u64> {
+pub(crate) fn write_whole(path: &Path, mut content: impl io::Read, context: &Context) -> Result<u64> {
     let mut write = || {
-        let mut staging = Staging::default();
+        let mut staging = Staging::new(context);
         let mut file = staging.create(path)?;
         let bytes = io::copy(&mut content, &mut file)?;
-        file.sync_all()?;
+        sync(&file, path)?;
         staging.commit().map(|()| bytes)
     };
-    write().map_err(|error| error.in_file(path.display()))
+    write().map_err(|error: Error| error.in_file(path.display()))
 }
 
-/// A link stays a link: the file behind it is replaced.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
-}
-
-/// Some systems cannot sync a folder, and the data is safe without it.
-fn sync_folder(folder: &Path) {
-    let _: io::Result<()> = File::open(folder).and_then(|folder| folder.sync_all());
+/// What is only passing through to a store need not reach the disk.
+pub(super) fn sync(file: &File, path: &Path) -> io::Result<()> {
+    if storage::is_url(path) { Ok(()) } else { file.sync_all() }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        self.files.clear();
+        let is_remote = self.files.iter().any(|(staged, _)| matches!(staged, Staged::Sent(_)));
+        let files: Vec<_> = self.files.drain(..).map(|file| Mutex::new(Some(file))).collect();
+        // Each abort is a request. A store that does not answer one will not answer the rest.
+        let _ = storage::for_each(&files, is_remote, &Context::default(), |file, _| match lock(file).take() {
+            Some((Staged::Sent(mut upload), _)) => upload.abort(),
+            _ => Ok(()),
+        });
+        for (staged, _) in files.iter().filter_map(|file| lock(file).take()) {
+            if let Staged::Sent(upload) = staged {
+                upload.abandon();
+            }
+        }
         for folder in self.made_folders.iter().rev() {
             // Fails, as it should, if someone else has put a file there.
             let _ = fs::remove_dir(folder);

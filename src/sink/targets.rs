@@ -1,11 +1,12 @@
 //! The paths that a job will write, checked before it starts.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::shards::ShardName;
+use crate::storage;
 
 /// How rows are dealt out to a set of shards.
 #[derive(Debug, Clone, Copy)]
@@ -28,15 +29,23 @@ enum Names {
 
 impl Targets {
     /// A file for each number that the batches have.
-    pub fn given(paths: Vec<PathBuf>) -> Self {
-        Self { old: stale_shards(&paths), names: Names::Given(paths) }
+    pub fn given(paths: Vec<PathBuf>, context: &Context) -> Result<Self> {
+        Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths) })
     }
 
-    pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split) -> Self {
+    /// One file, with no look at what is there.
+    pub fn exactly(path: PathBuf) -> Self {
+        Self { old: Vec::new(), names: Names::Given(vec![path]) }
+    }
+
+    pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split, context: &Context) -> Result<Self> {
         let is_old =
             |path: &PathBuf| ShardName::of(path).is_some_and(|name| (name.prefix, name.suffix) == (prefix, suffix));
-        let old = entries(folder).filter(is_old).collect();
-        Self { names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split }, old }
+        let old = entries(folder, context)?.into_iter().filter(is_old).collect();
+        Ok(Self {
+            names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split },
+            old,
+        })
     }
 
     pub fn split(&self) -> Option<Split> {
@@ -77,18 +86,23 @@ impl Targets {
     }
 
     /// Refuses to touch any of `inputs` and, without `overwrite`, any file at all.
-    pub fn check<'a>(self, overwrite: bool, inputs: impl Iterator<Item = &'a Path>) -> Result<Self> {
+    pub fn check<'a>(self, overwrite: bool, inputs: impl Iterator<Item = &'a Path>, context: &Context) -> Result<Self> {
+        if let Some(path) = Some(self.path(0, None)).filter(|path| storage::is_web(path)) {
+            return Err(Error::unsupported("a web server cannot be written to").in_file(path.display()));
+        }
         let given = if let Names::Given(paths) = &self.names { &paths[..] } else { &[] };
-        let existing: Vec<_> = given.iter().chain(&self.old).filter(|path| path.exists()).collect();
+        let paths: Vec<_> = given.iter().chain(&self.old).cloned().collect();
+        let found = paths.iter().zip(storage::find_files(&paths, context)?);
+        let existing: Vec<_> = found.filter(|(path, file)| file.is_some() || path.exists()).collect();
         let inputs: HashSet<_> =
-            inputs.filter(|_| !existing.is_empty()).filter_map(|path| fs::canonicalize(path).ok()).collect();
-        for path in existing {
-            let error = if fs::canonicalize(path).is_ok_and(|path| inputs.contains(&path)) {
+            inputs.filter(|_| !existing.is_empty()).filter_map(|path| storage::resolve(path).ok()).collect();
+        for (path, file) in existing {
+            let error = if storage::resolve(path).is_ok_and(|path| inputs.contains(&path)) {
                 Error::invalid("the output would replace an input")
-            } else if !path.is_file() {
+            } else if file.is_none() {
                 Error::invalid("the output exists, and is not a regular file")
             } else if !overwrite {
-                Error::new(ErrorKind::AlreadyExists, "the output exists").with_hint("`overwrite=True` replaces it")
+                output_exists(path)
             } else {
                 continue;
             };
@@ -98,15 +112,17 @@ impl Targets {
     }
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(Path::new(".").join(folder))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| folder.join(entry.file_name()))
+pub(crate) fn output_exists(path: &Path) -> Error {
+    let error = Error::new(ErrorKind::AlreadyExists, "the output exists");
+    error.in_file(path.display()).with_hint("`overwrite=True` replaces it")
 }
 
-fn stale_shards(paths: &[PathBuf]) -> Vec<PathBuf> {
+/// [`Targets::check`] refuses what is on a web server.
+fn entries(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
+    if storage::is_web(folder) { Ok(Vec::new()) } else { storage::paths_in(folder, context) }
+}
+
+fn stale_shards(paths: &[PathBuf], context: &Context) -> Result<Vec<PathBuf>> {
     let mut folders: BTreeMap<&Path, BTreeMap<_, BTreeMap<u64, u64>>> = BTreeMap::new();
     for (folder, name) in paths.iter().filter_map(|path| Some((path.parent()?, ShardName::of(path)?))) {
         *folders
@@ -119,7 +135,7 @@ fn stale_shards(paths: &[PathBuf]) -> Vec<PathBuf> {
     }
     let mut stale = Vec::new();
     for (folder, totals) in folders {
-        stale.extend(entries(folder).filter(|path| {
+        stale.extend(entries(folder, context)?.into_iter().filter(|path| {
             ShardName::of(path).is_some_and(|name| {
                 // Only a whole set takes the place of another.
                 totals.get(&(name.prefix, name.suffix)).is_some_and(|written| {
@@ -129,5 +145,5 @@ fn stale_shards(paths: &[PathBuf]) -> Vec<PathBuf> {
         }));
     }
     stale.sort();
-    stale
+    Ok(stale)
 }

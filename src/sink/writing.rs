@@ -4,98 +4,43 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow_array::{RecordBatch, RecordBatchWriter};
 use arrow_schema::SchemaRef;
 
-use super::feed::{Feed, FileFeed, Ready, rows_left};
+use super::feed::{Feed, Progress, Ready};
 use super::pieces::{Numbered, Pieces};
-use super::{Piece, PieceSize, Split, SpoolOptions, Staging, Targets, WriteSummary, sharding};
+use super::staging::sync;
+use super::{Encoder, Split, SpoolOptions, Staging, Targets, WriteSummary, output_exists, sharding};
 use crate::context::{Context, lock};
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::parallel::{Ordered, Weigh, task};
+use crate::parallel::{Ordered, task};
+use crate::source::{Fingerprint, RandomAccess};
+use crate::storage;
 
 /// Encoded pieces that may wait for the writer, in bytes.
 const BUDGET: usize = 32 << 20;
+const COMPARED_BYTES: usize = 8 << 20;
 
-/// Called after each piece.
-pub(crate) type Progress = Arc<dyn Fn() + Send + Sync>;
-
-/// A file that goes with the data. Without content, an old one is removed.
-pub(crate) type Companion = (PathBuf, Option<Vec<u8>>);
-
-/// A format's share in writing.
-pub(crate) trait Encoder: Send + Sync + Sized + 'static {
-    type Encoded: Weigh + Send + 'static;
-
-    fn piece_size(&self) -> PieceSize;
-
-    /// Runs on any thread, in any order.
-    fn encode(&self, piece: Piece) -> Result<Self::Encoded>;
-
-    /// Writes one file, which may get no pieces.
-    fn write(&self, file: File, pieces: FileFeed<Self>) -> Result<()>;
-
-    /// Keeps just enough rows to reach `bytes`. Gives the others, if any, and the count of those kept.
-    fn split_off(_: &mut Self::Encoded, _bytes: usize) -> Option<(Self::Encoded, usize)> {
-        None
-    }
-
-    /// Runs before any file appears. Each is given by its final path and the one that it has now.
-    fn finish(&self, _files: &[(&Path, &Path)], _stale: &[PathBuf]) -> Result<Vec<Companion>> {
-        Ok(Vec::new())
-    }
+/// How much of a write is done here. The steps after the first are for one that processes share.
+pub(crate) enum Step {
+    Whole,
+    /// Only whether the format takes the schema and the options.
+    Check,
+    /// The data, and nothing that goes with it.
+    Part,
+    /// Fails unless the output is there already, byte for byte.
+    Compare,
+    /// What goes with the files that parts wrote.
+    Finish(Vec<Written>),
 }
 
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-
-/// The encoder for a format that takes the batches of a file one after another.
-pub(crate) struct Serial(pub Box<dyn Fn(File, Batches) -> Result<()> + Send + Sync>);
-
-impl Serial {
-    pub fn of<W: RecordBatchWriter>(begin: impl Fn(File) -> Result<W> + Send + Sync + 'static) -> Self {
-        Self(Box::new(move |file, batches| {
-            let mut writer = begin(file)?;
-            for batch in batches {
-                writer.write(&batch?)?;
-            }
-            Ok(writer.close()?)
-        }))
-    }
-}
-
-impl Weigh for Piece {
-    fn weight(&self) -> usize {
-        self.bytes
-    }
-}
-
-impl Encoder for Serial {
-    type Encoded = Piece;
-
-    fn piece_size(&self) -> PieceSize {
-        PieceSize { rows: usize::MAX, bytes: BUDGET / 4, row_overhead: 0 }
-    }
-
-    fn encode(&self, piece: Piece) -> Result<Piece> {
-        Ok(piece)
-    }
-
-    fn write(&self, file: File, pieces: FileFeed<Self>) -> Result<()> {
-        // The feed knows only whether each piece was begun.
-        let left = Arc::new(AtomicUsize::new(0));
-        let (begun, taken) = (Arc::clone(&left), Arc::clone(&left));
-        let batches = pieces.flat_map(move |piece| {
-            let batches =
-                piece.map_or_else(|error| vec![Err(error)], |piece| piece.batches.into_iter().map(Ok).collect());
-            begun.store(batches.len(), Ordering::Relaxed);
-            batches
-        });
-        (self.0)(file, Box::new(batches.inspect(move |_| _ = taken.fetch_sub(1, Ordering::Relaxed))))?;
-        if left.load(Ordering::Relaxed) == 0 { Ok(()) } else { Err(rows_left()) }
-    }
+pub(crate) struct Written {
+    pub path: PathBuf,
+    /// Where another process has left it, if not at `path`.
+    pub now: Option<PathBuf>,
+    pub rows: u64,
+    pub fingerprint: Fingerprint,
 }
 
 /// A write that lacks only its encoder.
@@ -109,11 +54,73 @@ pub(crate) struct Writing<'a> {
     pub context: &'a Context,
     pub spool: SpoolOptions,
     pub on_progress: Progress,
+    pub step: Step,
 }
 
-impl Writing<'_> {
+impl<'a> Writing<'a> {
+    pub fn new(
+        schema: SchemaRef,
+        batches: Numbered,
+        targets: &'a Targets,
+        options: &'a Options,
+        context: &'a Context,
+    ) -> Self {
+        // Beside the output there is room for it, and the system's folder may be in memory.
+        let first = Some(targets.path(0, None)).filter(|path| !storage::is_url(path));
+        let first = first.and_then(|path| storage::absolute(&path).ok());
+        let folder = first.and_then(|path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
+        Self {
+            schema,
+            batches,
+            targets,
+            is_sharded: targets.split().is_some(),
+            options,
+            context,
+            spool: SpoolOptions { folder, is_in_memory: false },
+            on_progress: Arc::new(|| {}),
+            step: Step::Whole,
+        }
+    }
+
     /// Writes every target, also those that get no rows. None appears before all are complete.
-    pub fn run<E: Encoder>(self, encoder: E) -> Result<WriteSummary> {
+    pub fn run<E: Encoder>(mut self, encoder: E) -> Result<WriteSummary> {
+        if self.schema.fields().is_empty() {
+            return Err(Error::schema("there are no columns to write"));
+        }
+        let (encoder, targets, context) = (Arc::new(encoder), self.targets, self.context);
+        let (mut staging, step) = (Staging::new(context), std::mem::replace(&mut self.step, Step::Whole));
+        let (is_part, is_compared) = (matches!(step, Step::Part), matches!(step, Step::Compare));
+        let written = match step {
+            Step::Check => return Ok(WriteSummary::default()),
+            Step::Finish(written) => written,
+            _ => self.encode(&encoder, &mut staging, is_compared)?,
+        };
+        let summary = WriteSummary {
+            files: written.iter().map(|file| file.path.clone()).collect(),
+            rows: written.iter().map(|file| file.rows).sum(),
+            bytes: written.iter().map(|file| file.fingerprint.bytes).sum(),
+        };
+        encoder.warn();
+        context.check_interrupt()?;
+        if is_part || is_compared {
+            return if is_part { staging.commit() } else { Ok(()) }.map(|()| summary);
+        }
+        written.iter().try_for_each(|file| file.now.iter().try_for_each(|now| staging.adopt(now, &file.path)))?;
+        let mut stale = targets.stale(&summary.files);
+        for (path, content) in encoder.companions(&written, &stale)? {
+            let Some(content) = content else {
+                stale.push(path);
+                continue;
+            };
+            let written = staging
+                .create(&path)
+                .and_then(|mut file| Ok(file.write_all(&content).and_then(|()| sync(&file, &path))?));
+            written.map_err(|error| error.in_file(path.display()))?;
+        }
+        staging.commit_set(&summary.files, &stale).map(|()| summary)
+    }
+
+    fn encode<E: Encoder>(self, encoder: &Arc<E>, staging: &mut Staging, is_compared: bool) -> Result<Vec<Written>> {
         let Self { schema, batches, targets, context, spool, on_progress, .. } = self;
         let (mut size, mut file_bytes) = (encoder.piece_size(), None);
         let batches = match targets.split() {
@@ -125,8 +132,7 @@ impl Writing<'_> {
                 batches
             }
         };
-        let encoder = Arc::new(encoder);
-        let shared = Arc::clone(&encoder);
+        let shared = Arc::clone(encoder);
         let tasks = Pieces::new(batches, size).map(move |piece| {
             let encoder = Arc::clone(&shared);
             task(move || {
@@ -136,39 +142,39 @@ impl Writing<'_> {
         });
         let feed = Feed::<E>::new(Ordered::single(Box::new(tasks), BUDGET, context), on_progress);
 
-        let (mut staging, mut bytes, mut has_more) = (Staging::default(), 0, true);
-        while targets.count().map_or(has_more, |count| staging.len() < count) {
-            let (number, path) = (staging.len(), targets.path(staging.len(), targets.count()));
+        let (mut written, mut has_more) = (Vec::new(), true);
+        staging.has_final_names = targets.count().is_some();
+        while targets.count().map_or(has_more, |count| written.len() < count) {
+            let (number, path) = (written.len(), targets.path(written.len(), targets.count()));
             let mut write = || {
                 let file = staging.create(&path)?;
-                let written = encoder.write(file.try_clone()?, Feed::begin(&feed, number, file_bytes));
-                has_more = lock(&feed).end(written)?;
-                file.sync_all()?;
-                Ok(file.metadata()?.len())
+                let outcome = encoder.write(file.try_clone()?, Feed::begin(&feed, number, file_bytes));
+                has_more = lock(&feed).end(outcome)?;
+                if is_compared {
+                    compare(file.try_clone()?, &path, context)?
+                } else {
+                    sync(&file, &path)?
+                }
+                Fingerprint::of(&RandomAccess::file(file)?)
             };
-            bytes += write().map_err(|error: Error| error.in_file(path.display()))?;
+            let fingerprint = write().map_err(|error: Error| error.in_file(path.display()))?;
+            written.push(Written { path, now: None, rows: std::mem::take(&mut lock(&feed).rows), fingerprint });
         }
-        let files: Vec<_> = (0..staging.len()).map(|number| targets.path(number, Some(staging.len()))).collect();
         if targets.count().is_none() {
-            staging.rename(&files)?;
+            let count = written.len();
+            written.iter_mut().enumerate().for_each(|(number, file)| file.path = targets.path(number, Some(count)));
+            staging.rename(written.iter().map(|file| file.path.clone()))?;
         }
-
-        let mut stale = targets.stale(&files);
-        let companions =
-            encoder.finish(&files.iter().map(PathBuf::as_path).zip(staging.paths()).collect::<Vec<_>>(), &stale)?;
-        for (path, content) in companions {
-            let Some(content) = content else {
-                stale.push(path);
-                continue;
-            };
-            let written = staging
-                .create(&path)
-                .and_then(|mut file| Ok(file.write_all(&content).and_then(|()| file.sync_all())?));
-            written.map_err(|error| error.in_file(path.display()))?;
-        }
-        context.check_interrupt()?;
-        staging.commit_set(&files, &stale)?;
-        let rows = lock(&feed).rows;
-        Ok(WriteSummary { files, rows, bytes })
+        Ok(written)
     }
+}
+
+fn compare(new: File, path: &Path, context: &Context) -> Result<()> {
+    let (new, old) = (RandomAccess::file(new)?, RandomAccess::open(path, context)?);
+    for offset in (0..=new.len()).step_by(COMPARED_BYTES) {
+        if new.len() != old.len() || new.buffer(offset, COMPARED_BYTES)? != old.buffer(offset, COMPARED_BYTES)? {
+            return Err(output_exists(path).or_drift());
+        }
+    }
+    Ok(())
 }

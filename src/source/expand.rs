@@ -1,8 +1,6 @@
 //! Turns sources into the list of files to read.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, Metadata};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -10,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::shards::{self, ShardName, ShardSet};
 use super::{Input, Origin, Source};
+use crate::context::Context;
 use crate::error::{Error, Result, list_some};
+use crate::storage::{self, Child, Entry};
 
 /// Starts the name of every output that is still being written.
 pub(crate) const TEMPORARY_PREFIX: &str = ".shardframe-";
@@ -26,11 +26,19 @@ pub(crate) struct ListingOptions {
     /// Passes over dangling links and special files too, as a logdir may hold anything.
     #[serde(skip)]
     pub is_lenient: bool,
+    /// A conversion that is resumed may have marked the folder of its own inputs.
+    #[serde(skip)]
+    pub ignores_markers: bool,
 }
 
 impl Default for ListingOptions {
     fn default() -> Self {
-        Self { hidden_file_prefix: vec![".".into(), "_".into()], allow_missing_shards: false, is_lenient: false }
+        Self {
+            hidden_file_prefix: vec![".".into(), "_".into()],
+            allow_missing_shards: false,
+            is_lenient: false,
+            ignores_markers: false,
+        }
     }
 }
 
@@ -46,15 +54,20 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub fn new(sources: &[Source], options: &ListingOptions) -> Result<Self> {
+    pub fn new(sources: &[Source], options: &ListingOptions, context: &Context) -> Result<Self> {
         let mut listing = Self::default();
+        // Asking for all at once leaves the answers with the context.
+        let urls: Vec<_> = sources.iter().filter_map(Source::pattern).filter(|path| storage::is_url(path)).collect();
+        if urls.len() > 1 {
+            storage::find_files(&urls, context)?;
+        }
         for source in sources {
             match &source.0 {
                 Origin::Ready(input) => listing.inputs.push(input.clone()),
                 Origin::Pattern(pattern) => {
                     let pattern = expand_home(pattern);
-                    listing.add(&pattern, options).map_err(|error| error.in_file(pattern.display()))?;
-                    listing.is_one_folder = sources.len() == 1 && pattern.is_dir();
+                    listing.add(&pattern, options, context).map_err(|error| error.in_file(pattern.display()))?;
+                    listing.is_one_folder = sources.len() == 1 && storage::is_folder(&pattern, context)?;
                 }
             }
         }
@@ -64,9 +77,10 @@ impl Listing {
         Ok(listing)
     }
 
-    fn add(&mut self, pattern: &Path, options: &ListingOptions) -> Result<()> {
-        let mut search = Search { options, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
+    fn add(&mut self, pattern: &Path, options: &ListingOptions, context: &Context) -> Result<()> {
+        let mut search = Search { options, context, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
         let root = search.run(pattern)?;
+        search.check_unmarked()?;
         let Search { mut found, skipped, .. } = search;
         if found.is_empty() {
             let error = Error::not_found("no files match");
@@ -78,15 +92,14 @@ impl Listing {
                 )),
             });
         }
-        shards::check_unmarked(found.iter().map(|(path, _)| path.as_path()))?;
         found.sort_by(|(a, _), (b, _)| natural_order(a, b));
         found.dedup_by(|(a, _), (b, _)| a == b);
-        for (path, metadata) in &found {
-            self.inputs.push(Input::file(path, metadata)?);
+        for (path, entry) in found {
+            self.inputs.push(Input::file(&path, entry)?);
         }
         self.skipped.extend(skipped);
 
-        let root = std::path::absolute(or_current(root))?;
+        let root = storage::absolute(root)?;
         self.root = match &self.root {
             Some(earlier) => earlier.ancestors().find(|folder| root.starts_with(folder)).map(Path::to_owned),
             None => Some(root),
@@ -97,7 +110,8 @@ impl Listing {
 
 struct Search<'a> {
     options: &'a ListingOptions,
-    found: Vec<(PathBuf, Metadata)>,
+    context: &'a Context,
+    found: Vec<(PathBuf, Entry)>,
     skipped: Vec<Input>,
     /// The folders being walked, resolved, so that a link back to one is not followed.
     ancestors: Vec<PathBuf>,
@@ -107,57 +121,70 @@ impl Search<'_> {
     /// Finds the files of one source, and returns the folder that their names are relative to.
     fn run<'p>(&mut self, pattern: &'p Path) -> Result<&'p Path> {
         let parent = pattern.parent().unwrap_or(Path::new(""));
-        let missing = match fs::metadata(pattern) {
-            Ok(metadata) if metadata.is_dir() => {
+        let missing = match storage::stat(pattern, self.context) {
+            Ok(Entry::Folder) => {
                 self.walk(pattern, &[Step::AnyDepth])?;
                 self.check_shards()?;
                 return Ok(pattern);
             }
-            Ok(metadata) => {
-                self.found.push((pattern.to_owned(), metadata));
+            Ok(entry) => {
+                self.found.push((pattern.to_owned(), entry));
                 return Ok(parent);
             }
+            Err(error) if storage::is_url(pattern) && !storage::is_absence(&error) => return Err(error),
             Err(error) => error,
         };
-        if let Some(set) = ShardSet::of(pattern).filter(|_| or_current(parent).is_dir()) {
-            self.find_shards(parent, &set)?;
+        let context = self.context;
+        let is_folder = |folder: &Path| storage::is_web(folder) || storage::is_folder(folder, context).unwrap_or(false);
+        if let Some(set) = ShardSet::of(pattern).filter(|_| is_folder(parent)) {
+            match set.total.filter(|&total| storage::is_web(parent) && total <= shards::MAX_SHARDS) {
+                Some(total) => self.ask_for_shards(parent, &set, total)?,
+                None => self.find_shards(parent, &set)?,
+            }
             self.check_shards()?;
             return Ok(parent);
         }
-        let text = pattern.to_string_lossy();
-        if text.contains("://") {
-            return Err(Error::unsupported("URLs are not supported; give a local path"));
-        }
         // The part that exists is literal, even with `[` in it.
-        let root = pattern.ancestors().find(|folder| or_current(folder).is_dir());
-        let (Some(root), true) = (root, text.contains(['*', '?', '['])) else {
-            return Err(missing.into());
-        };
+        let is_glob = pattern.to_string_lossy().contains(['*', '?', '[']);
+        let root = pattern.ancestors().skip(1).find(|folder| is_glob && is_folder(folder)).ok_or(missing)?;
         let steps = pattern.iter().skip(root.iter().count());
         let steps: Vec<_> = steps.map(|step| Step::new(&step.to_string_lossy())).collect();
         self.walk(root, &steps)?;
         Ok(root)
     }
 
+    fn check_unmarked(&self) -> Result<()> {
+        let paths = self.found.iter().map(|(path, _)| path.as_path());
+        shards::check_unmarked(paths.filter(|_| !self.options.ignores_markers), self.context)
+    }
+
     fn check_shards(&self) -> Result<()> {
         // A marker explains a gap.
-        shards::check_unmarked(self.found.iter().map(|(path, _)| path.as_path()))?;
+        self.check_unmarked()?;
         if self.options.allow_missing_shards || self.options.is_lenient {
             return Ok(());
         }
         shards::check_complete(self.found.iter().map(|(path, _)| path.as_path()))
     }
 
+    /// For a folder that cannot be listed.
+    fn ask_for_shards(&mut self, folder: &Path, set: &ShardSet, total: u64) -> Result<()> {
+        let paths: Vec<_> = (0..total).map(|index| folder.join(set.name(index, total))).collect();
+        let stamps = storage::find_files(&paths, self.context)?;
+        self.found.extend(paths.into_iter().zip(stamps).filter_map(|(path, stamp)| Some((path, Entry::File(stamp?)))));
+        Ok(())
+    }
+
     fn find_shards(&mut self, folder: &Path, set: &ShardSet) -> Result<()> {
         let (mut totals, mut similar) = (HashSet::new(), BTreeSet::new());
-        for path in entries(folder)? {
-            let Some(name) = ShardName::of(&path).filter(|name| set.resembles(name)) else {
+        for child in storage::list(folder, false, self.context)? {
+            let Some(name) = ShardName::of(&child.path).filter(|name| set.resembles(name)) else {
                 continue;
             };
             similar.insert(format!("{}@{}{}", name.prefix, name.total, name.suffix));
             if set.contains(&name) {
                 totals.insert(name.total);
-                self.found.push((path.clone(), stat(&path)?));
+                self.found.push((child.path.clone(), child.entry(self.context)?));
             }
         }
         let sets = list_some(&similar, similar.len());
@@ -169,20 +196,21 @@ impl Search<'_> {
     }
 
     fn walk(&mut self, folder: &Path, steps: &[Step]) -> Result<()> {
-        let resolved = fs::canonicalize(or_current(folder))?;
+        let resolved = storage::resolve(folder)?;
         if self.ancestors.contains(&resolved) {
             return Ok(());
         }
         self.ancestors.push(resolved);
-        for path in entries(folder)? {
-            self.visit(path, steps)?;
+        for child in storage::list(folder, matches!(steps, [Step::AnyDepth, ..]), self.context)? {
+            self.visit(&child, steps)?;
         }
         self.ancestors.pop();
         Ok(())
     }
 
     /// Matches one entry of a folder against the steps that are left.
-    fn visit(&mut self, path: PathBuf, steps: &[Step]) -> Result<()> {
+    fn visit(&mut self, child: &Child, steps: &[Step]) -> Result<()> {
+        let path = &child.path;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let prefixes = &self.options.hidden_file_prefix;
         let hidden = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
@@ -191,7 +219,7 @@ impl Search<'_> {
             _ if name.starts_with(TEMPORARY_PREFIX) => return Ok(()),
             [Step::AnyDepth] => (hidden(&name), steps, true),
             [Step::AnyDepth, rest @ ..] => {
-                self.visit(path.clone(), rest)?;
+                self.visit(child, rest)?;
                 (hidden(&name), steps, false)
             }
             [Step::Name(pattern), rest @ ..] if pattern.matches(&name) => {
@@ -200,33 +228,37 @@ impl Search<'_> {
             }
             _ => return Ok(()),
         };
-        if !path.is_dir() && (!is_match || (self.options.is_lenient && !path.is_file())) {
+        let entry = child.entry(self.context);
+        let is_folder = matches!(entry, Ok(Entry::Folder));
+        if !is_folder && (!is_match || (self.options.is_lenient && !matches!(entry, Ok(Entry::File(_))))) {
             return Ok(());
         }
         let is_sidecar = path
             .extension()
             .is_some_and(|extension| SIDECAR_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)));
-        if is_hidden || (is_sidecar && !path.is_dir()) {
-            self.skip(path);
+        if is_hidden || (is_sidecar && !is_folder) {
+            self.skip(child.clone());
             return Ok(());
         }
-        match stat(&path)? {
-            metadata if metadata.is_dir() => self.walk(&path, below)?,
-            metadata if metadata.is_file() => self.found.push((path, metadata)),
+        match entry? {
+            Entry::Folder => self.walk(path, below)?,
+            file @ Entry::File(_) => self.found.push((path.clone(), file)),
             // Opening a pipe that nobody writes to would hang.
-            _ => return Err(Error::unsupported("not a regular file").in_file(path.display())),
+            Entry::Special => return Err(Error::unsupported("not a regular file").in_file(path.display())),
         }
         Ok(())
     }
 
-    fn skip(&mut self, path: PathBuf) {
-        let mut pending = vec![path];
+    fn skip(&mut self, child: Child) {
+        let mut pending = vec![child];
         for _ in 0..HIDDEN_FOLDER_ENTRIES {
-            let Some(path) = pending.pop() else { break };
-            match fs::metadata(&path) {
-                Ok(metadata) if metadata.is_dir() => pending.extend(entries(&path).unwrap_or_default()),
-                Ok(metadata) if metadata.is_file() && metadata.len() > 0 => {
-                    self.skipped.extend(Input::file(&path, &metadata));
+            let Some(child) = pending.pop() else { break };
+            match child.entry(self.context) {
+                Ok(Entry::Folder) => {
+                    pending.extend(storage::list(&child.path, false, self.context).unwrap_or_default())
+                }
+                Ok(Entry::File(stamp)) if stamp.len > 0 => {
+                    self.skipped.extend(Input::file(&child.path, Entry::File(stamp)))
                 }
                 _ => {}
             }
@@ -248,21 +280,6 @@ impl Step {
         // What is no valid pattern, such as an unclosed `[`, stands for itself.
         Self::Name(Pattern::new(text).or_else(|_| Pattern::new(&Pattern::escape(text))).unwrap_or_default())
     }
-}
-
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let list = || -> io::Result<_> {
-        fs::read_dir(or_current(folder))?.map(|entry| Ok(folder.join(entry?.file_name()))).collect()
-    };
-    list().map_err(|error| Error::from(error).in_file(folder.display()))
-}
-
-fn stat(path: &Path) -> Result<Metadata> {
-    fs::metadata(path).map_err(|error| Error::from(error).in_file(path.display()))
-}
-
-fn or_current(folder: &Path) -> &Path {
-    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
 }
 
 pub(crate) fn expand_home(path: &Path) -> PathBuf {

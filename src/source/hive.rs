@@ -27,6 +27,10 @@ pub(crate) struct HiveColumn {
 }
 
 impl HiveColumn {
+    pub fn slice(&self, inputs: std::ops::Range<usize>) -> Self {
+        Self { field: self.field.clone(), values: self.values[inputs].to_vec() }
+    }
+
     pub fn to_array(&self) -> Result<ArrayRef> {
         let text: ArrayRef = Arc::new(self.values.iter().map(Option::as_deref).collect::<StringViewArray>());
         let refuse = |reason: &dyn fmt::Display| {

@@ -1,10 +1,10 @@
 //! One file, buffer or stream, and the ways to read it.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
 use arrow_buffer::Buffer;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use super::random::{RandomAccess, map_file};
 use super::replay::Replay;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
+use crate::storage::{self, Entry, Stamp};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Input {
@@ -23,6 +24,7 @@ pub(crate) struct Input {
     pub expected_rows: Option<u64>,
     /// It is a log, and each read takes it as it is by then.
     pub may_grow: bool,
+    pub span: Option<Span>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,18 +39,12 @@ enum Content {
     Stream(Replay),
 }
 
-/// Tells whether a file is still the one that was planned.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    len: u64,
-    modified: Option<Duration>,
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Self {
-        let modified = metadata.modified().ok();
-        Self { len: metadata.len(), modified: modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()) }
-    }
+/// The rows of an input that are read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub rows: Range<u64>,
+    /// Where they lie, if the format can go straight there.
+    pub bytes: Option<Range<u64>>,
 }
 
 /// Whether another read will follow, for which a stream must keep its bytes.
@@ -64,12 +60,12 @@ pub(crate) enum Opened {
 }
 
 impl Input {
-    pub fn file(path: &Path, metadata: &Metadata) -> Result<Self> {
-        let name = path.to_string_lossy();
-        if !metadata.is_file() {
-            return Ok(Self::stream(&name, Box::new(Pipe { path: std::path::absolute(path)?, file: None })));
-        }
-        Ok(Self::new(&name, Content::File { path: std::path::absolute(path)?, stamp: metadata.into() }))
+    pub fn file(path: &Path, entry: Entry) -> Result<Self> {
+        let (name, path) = (path.to_string_lossy(), storage::absolute(path)?);
+        Ok(match entry {
+            Entry::File(stamp) => Self::new(&name, Content::File { path, stamp }),
+            _ => Self::stream(&name, Box::new(Pipe { path, file: None })),
+        })
     }
 
     pub fn memory(bytes: Buffer) -> Self {
@@ -81,7 +77,7 @@ impl Input {
     }
 
     fn new(name: &str, content: Content) -> Self {
-        Self { name: name.into(), content, expected_rows: None, may_grow: false }
+        Self { name: name.into(), content, expected_rows: None, may_grow: false, span: None }
     }
 
     /// For an input that was read to its end.
@@ -104,6 +100,14 @@ impl Input {
             Content::File { path, .. } => Some(path),
             _ => None,
         }
+    }
+
+    pub fn stamp(&self) -> Option<&Stamp> {
+        if let Content::File { stamp, .. } = &self.content { Some(stamp) } else { None }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.path().is_some_and(storage::is_url)
     }
 
     /// `None` for a stream, which is also what cannot be read twice.
@@ -131,6 +135,10 @@ impl Input {
         let mut bytes = match &self.content {
             Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass, context)?))),
             Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
+            Content::File { path, .. } if self.is_remote() && self.may_grow => {
+                RandomAccess::open(path, &Context { seen: Arc::default(), ..context.clone() })?
+            }
+            Content::File { path, stamp } if self.is_remote() => RandomAccess::object(path, stamp, context)?,
             Content::File { path, stamp } => {
                 let file = File::open(path)?;
                 let now = Stamp::from(&file.metadata()?);
@@ -173,7 +181,7 @@ pub(crate) fn read_exactly(reader: &mut impl Read, out: &mut Vec<u8>, len: usize
     Ok(true)
 }
 
-pub(super) fn changed() -> Error {
+pub(crate) fn changed() -> Error {
     Error::new(ErrorKind::Io, "the file changed after the scan was made").with_hint("scan it again")
 }
 

@@ -3,6 +3,7 @@
 mod compression;
 mod describe;
 mod expand;
+mod fingerprint;
 pub(crate) mod hive;
 mod inflate;
 mod input;
@@ -11,6 +12,7 @@ mod replay;
 pub(crate) mod shards;
 mod snappy;
 
+use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -20,17 +22,18 @@ pub use compression::Compression;
 pub(crate) use compression::Decompressor;
 pub(crate) use describe::describe;
 pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
-pub(crate) use input::{Input, Opened, Pass, read_exactly, read_up_to};
+pub(crate) use fingerprint::Fingerprint;
+pub(crate) use input::{Input, Opened, Pass, Span, changed, read_exactly, read_up_to};
 pub(crate) use random::{RandomAccess, map_file};
 
 /// Where data comes from.
 ///
 /// Strings and paths convert into a source. One may name a file, a folder, a glob, or a set of
-/// shards such as `train@128`; a path that exists is always read as itself.
-#[derive(Debug, Clone)]
+/// shards such as `train@128`, here or behind a URL; a path that exists is always read as itself.
+#[derive(Clone)]
 pub struct Source(Origin);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 enum Origin {
     Pattern(PathBuf),
     Ready(Input),
@@ -47,11 +50,26 @@ impl Source {
         if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
     }
 
+    pub(crate) fn conceal(&mut self, context: &mut crate::context::Context) {
+        if let Origin::Pattern(pattern) = &mut self.0 {
+            context.conceal(pattern);
+        }
+    }
+
     /// A stream that can be read once, called `name` in messages.
     ///
     /// What schema inference takes from it stays in memory until the rows are read.
     pub fn reader(name: &str, reader: impl Read + Send + 'static) -> Self {
         Self(Origin::Ready(Input::stream(name, Box::new(reader))))
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Origin::Pattern(pattern) => write!(f, "Source({:?})", crate::storage::without_secrets(pattern)),
+            Origin::Ready(input) => write!(f, "Source({})", input.name()),
+        }
     }
 }
 

@@ -3,15 +3,17 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
 
-use super::input::{Stamp, changed};
-use crate::context::lock;
+use super::input::changed;
+use crate::context::{Context, lock};
 use crate::error::Result;
+use crate::storage::{self, Stamp, remote};
 
 /// Files are read, and mapped only on request: cutting a mapped file kills the process that reads it.
 #[derive(Clone)]
@@ -36,6 +38,7 @@ enum Bytes {
     File(Arc<File>),
     Memory(Buffer),
     Seekable(Arc<Mutex<dyn Seekable>>),
+    Remote(Arc<remote::Object>, remote::Window),
 }
 
 impl RandomAccess {
@@ -51,6 +54,22 @@ impl RandomAccess {
     pub fn file(file: File) -> Result<Self> {
         let len = file.metadata()?.len();
         Ok(Self::new(Bytes::File(Arc::new(file)), len))
+    }
+
+    pub fn open(path: &Path, context: &Context) -> Result<Self> {
+        match storage::is_url(path) {
+            true => Self::object(path, &remote::head(path, context)?, context),
+            false => Self::file(File::open(path)?),
+        }
+    }
+
+    pub(super) fn object(path: &Path, stamp: &Stamp, context: &Context) -> Result<Self> {
+        Ok(Self::new(Bytes::Remote(remote::Object::open(path, stamp, context)?, remote::Window::default()), stamp.len))
+    }
+
+    /// Whether each read costs a request.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.bytes, Bytes::Remote(..))
     }
 
     pub fn seekable(mut reader: impl Read + Seek + Send + 'static) -> Result<Self> {
@@ -95,13 +114,20 @@ impl RandomAccess {
 
     /// As [`append_to`](Self::append_to), from each offset in turn.
     pub fn append_runs(&self, out: &mut Vec<u8>, offsets: impl IntoIterator<Item = u64>, len: usize) -> Result<()> {
+        if let Bytes::Remote(object, _) = &self.bytes {
+            let range = |offset| (self.start + offset)..(self.start + offset + self.available(offset, len) as u64);
+            let before = out.len();
+            object.append(out, offsets.into_iter().filter(|&offset| offset < self.len).map(range))?;
+            self.bytes_read.fetch_add((out.len() - before) as u64, Ordering::Relaxed);
+            return Ok(());
+        }
         offsets.into_iter().try_for_each(|offset| self.append_run(out, offset, len))?;
         self.check_unchanged()
     }
 
     fn check_unchanged(&self) -> Result<()> {
-        match (&self.bytes, self.stamp) {
-            (Bytes::File(file), Some(stamp)) if Stamp::from(&file.metadata()?) != stamp => Err(changed()),
+        match (&self.bytes, &self.stamp) {
+            (Bytes::File(file), Some(stamp)) if Stamp::from(&file.metadata()?) != *stamp => Err(changed()),
             _ => Ok(()),
         }
     }
@@ -116,6 +142,7 @@ impl RandomAccess {
             let filled = match &self.bytes {
                 Bytes::Memory(bytes) => io::Write::write(out, &bytes[at as usize..][..wanted]),
                 Bytes::File(file) => append_at(file, out, at, wanted),
+                Bytes::Remote(..) => unreachable!("an object's runs are fetched together"),
                 Bytes::Seekable(reader) => {
                     let reader = &mut *lock(reader);
                     reader.seek(SeekFrom::Start(at)).and_then(|_| reader.take(wanted as u64).read_to_end(out))
@@ -143,7 +170,8 @@ impl Read for RandomAccess {
             return Ok(0);
         }
         let (out, at) = (&mut out[..wanted], self.start + self.position);
-        let len = match &self.bytes {
+        let len = match &mut self.bytes {
+            Bytes::Remote(object, window) => object.read(window, out, at..self.start + self.len)?,
             Bytes::Memory(bytes) => (&bytes[at as usize..]).read(out)?,
             Bytes::File(file) => read_at(file, out, at)?,
             Bytes::Seekable(reader) => {

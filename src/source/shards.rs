@@ -3,7 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::context::Context;
 use crate::error::{Error, Result, list_some};
+use crate::storage;
+
+/// The most that five digits count.
+pub(crate) const MAX_SHARDS: u64 = 99_999;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct ShardName<'a> {
@@ -48,6 +53,10 @@ impl<'a> ShardSet<'a> {
         self.resembles(name) && name.suffix == self.suffix && self.total.is_none_or(|total| total == name.total)
     }
 
+    pub fn name(&self, index: u64, total: u64) -> String {
+        format!("{}-{index:05}-of-{total:05}{}", self.prefix, self.suffix)
+    }
+
     pub fn resembles(&self, name: &ShardName) -> bool {
         name.prefix == self.prefix
     }
@@ -59,9 +68,10 @@ pub(crate) fn marker_of(path: &Path) -> PathBuf {
 }
 
 /// Fails if a write is replacing some of `paths`, or was stopped while it did.
-pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
-    match paths.map(marker_of).collect::<BTreeSet<_>>().into_iter().find(|marker| marker.exists()) {
-        Some(marker) => {
+pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Result<()> {
+    let markers = Vec::from_iter(paths.filter(|path| !storage::is_web(path)).map(marker_of).collect::<BTreeSet<_>>());
+    match markers.iter().zip(storage::find_files(&markers, context)?).find(|(_, found)| found.is_some()) {
+        Some((marker, _)) => {
             Err(Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
                 .in_file(marker.display())
                 .with_hint("let the write finish, or run it again"))

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::leaf::{Encoding, Leaf};
 use super::{integer, read_json};
 use crate::context::Context;
-use crate::dtype;
 use crate::error::{Error, Result};
+use crate::{dtype, storage};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Column {
@@ -37,7 +37,7 @@ pub(crate) fn columns(
     context: &Context,
 ) -> Result<Option<Vec<Column>>> {
     let path = folder.join("features.json");
-    let Some(root) = read_json(&path)? else { return Ok(None) };
+    let Some(root) = read_json(&path, context)? else { return Ok(None) };
     let Some(Column { field, leaves }) = Parser { folder, is_text, keeps_bytes, context }.node(&root, "", 0) else {
         return Ok(Some(Vec::new()));
     };
@@ -173,10 +173,12 @@ impl Parser<'_> {
     /// An Enum, if each class has a name of its own.
     fn labels(&self, key: &str, classes: Option<i64>) -> Field {
         let path = self.folder.join(format!("{}.labels.txt", key.replace(['/', '\\'], "-")));
-        let text = std::fs::read_to_string(&path).unwrap_or_else(|error| {
-            if path.exists() {
-                self.context.warn(format!("{}: {error}, so the labels stay numbers", path.display()));
-            }
+        let text = storage::read(&path, self.context).and_then(|bytes| {
+            String::from_utf8(bytes.unwrap_or_default())
+                .map_err(|_| Error::corrupt("not UTF-8").in_file(path.display()))
+        });
+        let text = text.unwrap_or_else(|error| {
+            self.context.warn(format!("{error}, so the labels stay numbers"));
             String::new()
         });
         let names: Vec<_> =

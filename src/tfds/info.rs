@@ -5,13 +5,14 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 
 use super::{integer, read_json};
+use crate::context::Context;
 use crate::error::{Error, Result, list_some};
+use crate::source::shards::MAX_SHARDS;
 use crate::source::{Input, Listing};
+use crate::storage::{self, Entry};
 
 const FILE_NAME: &str = "dataset_info.json";
 const DEFAULT_TEMPLATE: &str = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}";
-/// The most that five digits count.
-const MAX_SHARDS: i64 = 99_999;
 
 pub(crate) struct Dataset {
     folder: PathBuf,
@@ -19,14 +20,14 @@ pub(crate) struct Dataset {
 }
 
 /// The one dataset whose description a listing passed over.
-pub(crate) fn among(listing: &Listing) -> Result<Option<Dataset>> {
+pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Dataset>> {
     let descriptions = listing.skipped.iter().filter_map(Input::path).filter(|path| path.ends_with(FILE_NAME));
     let holds_inputs =
         |folder: &&Path| listing.inputs.iter().filter_map(Input::path).any(|path| path.parent() == Some(folder));
     let found = descriptions
         .filter_map(Path::parent)
         .filter(holds_inputs)
-        .filter_map(|folder| Dataset::open(folder).transpose());
+        .filter_map(|folder| Dataset::open(folder, context).transpose());
     let mut found = found.collect::<Result<Vec<_>>>()?;
     let is_all = |dataset: &Dataset| {
         listing.inputs.iter().all(|input| input.path().is_some_and(|path| path.starts_with(&dataset.folder)))
@@ -42,9 +43,9 @@ pub(crate) fn among(listing: &Listing) -> Result<Option<Dataset>> {
 
 impl Dataset {
     /// `None` if `folder` has no such file. Hugging Face's of the same name has no list of splits.
-    pub fn open(folder: &Path) -> Result<Option<Self>> {
-        let info =
-            read_json(&folder.join(FILE_NAME))?.filter(|info| info["splits"].is_array() && info["name"].is_string());
+    pub fn open(folder: &Path, context: &Context) -> Result<Option<Self>> {
+        let info = read_json(&folder.join(FILE_NAME), context)?
+            .filter(|info| info["splits"].is_array() && info["name"].is_string());
         Ok(info.map(|info| Self { folder: folder.into(), info }))
     }
 
@@ -56,22 +57,22 @@ impl Dataset {
         self.file_format() == "tfrecord"
     }
 
-    pub fn shards(&self, split: Option<&str>, allow_missing: bool) -> Result<Listing> {
+    pub fn shards(&self, split: Option<&str>, allow_missing: bool, context: &Context) -> Result<Listing> {
         let names = self.shard_names(self.split(split).map_err(|error| error.in_file(self.folder.display()))?);
         let names = names.ok_or_else(|| {
             Error::corrupt("it does not name the shards of the split").in_file(self.folder.join(FILE_NAME).display())
         })?;
         let (mut listing, mut missing) =
-            (Listing { root: Some(std::path::absolute(&self.folder)?), ..Listing::default() }, Vec::new());
-        for (name, rows) in &names {
-            let path = self.folder.join(name);
-            match path.metadata() {
-                Ok(metadata) => {
-                    let mut input = Input::file(&path, &metadata)?;
+            (Listing { root: Some(storage::absolute(&self.folder)?), ..Listing::default() }, Vec::new());
+        let paths: Vec<_> = names.iter().map(|(name, _)| self.folder.join(name)).collect();
+        for (((name, rows), path), stamp) in names.iter().zip(&paths).zip(storage::find_files(&paths, context)?) {
+            match stamp {
+                Some(stamp) => {
+                    let mut input = Input::file(path, Entry::File(stamp))?;
                     input.expected_rows = *rows;
                     listing.inputs.push(input);
                 }
-                Err(_) => missing.push(name),
+                None => missing.push(name),
             }
         }
         if listing.inputs.is_empty() || !(missing.is_empty() || allow_missing) {
@@ -107,7 +108,10 @@ impl Dataset {
             Some(lengths) => {
                 lengths.iter().map(|length| u64::try_from(integer(length)?).ok().map(Some)).collect::<Option<_>>()?
             }
-            None => vec![None; integer(&split["numShards"]).filter(|count| (1..=MAX_SHARDS).contains(count))? as usize],
+            None => vec![
+                None;
+                integer(&split["numShards"]).filter(|count| (1..=MAX_SHARDS as i64).contains(count))? as usize
+            ],
         };
         let template = split["filepathTemplate"]
             .as_str()

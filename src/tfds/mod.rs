@@ -8,16 +8,17 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::storage;
 
 /// `None` if there is no such file.
-fn read_json(path: &Path) -> Result<Option<Value>> {
-    let read = || {
-        let bytes = std::fs::read(path)?;
+fn read_json(path: &Path, context: &Context) -> Result<Option<Value>> {
+    let parse = |bytes: Vec<u8>| {
         serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
             .map_err(|error| Error::corrupt(format!("not valid JSON: {error}")))
     };
-    path.is_file().then(read).transpose().map_err(|error: Error| error.in_file(path.display()))
+    storage::read(path, context)?.map(parse).transpose().map_err(|error: Error| error.in_file(path.display()))
 }
 
 /// Protobuf's JSON has 64-bit integers as strings.

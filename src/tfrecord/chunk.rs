@@ -38,6 +38,15 @@ impl Pace {
         block
     }
 
+    /// Whether all blocks from here on have `len` bytes.
+    pub fn is_steady(&self, len: usize) -> bool {
+        len == self.full_block_bytes
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.block_bytes < self.full_block_bytes
+    }
+
     #[inline]
     pub fn is_done(&self, frames: &FrameDecoder) -> bool {
         frames.record >= self.max_records || frames.offset >= self.max_bytes
@@ -63,6 +72,15 @@ impl Chunk {
 
     pub fn len(&self) -> usize {
         self.bounds.len() - 1
+    }
+
+    /// Leaves out the records whose numbers are below `first`.
+    pub fn starting_at(mut self, first: u64) -> Self {
+        let passed = first.saturating_sub(self.start.record).min(self.len() as u64) as usize;
+        self.start.offset += self.bytes(&(0..passed)) as u64;
+        self.start.record += passed as u64;
+        self.bounds.drain(..passed);
+        self
     }
 
     pub fn bytes(&self, records: &Range<usize>) -> usize {

@@ -6,6 +6,7 @@ use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
 use super::{Compression, ExtraColumns, Lists, RecordType, Strings};
+use crate::context::Context;
 use crate::error::Result;
 use crate::example::{SchemaOptions, StoredSchema};
 use crate::source::expand_home;
@@ -127,9 +128,11 @@ impl ReadOptions {
         self
     }
 
-    pub(crate) fn load_schema_file(&mut self) -> Result<()> {
-        let Some(path) = self.schema_file.take().map(|path| expand_home(&path)) else { return Ok(()) };
-        StoredSchema::load::<StoredSchema>(&path)?
+    pub(crate) fn load_schema_file(&mut self, context: &Context) -> Result<()> {
+        let Some(mut path) = self.schema_file.take().map(|path| expand_home(&path)) else { return Ok(()) };
+        let mut context = context.clone();
+        context.conceal(&mut path);
+        StoredSchema::load::<StoredSchema>(&path, &context)?
             .apply(&mut self.columns)
             .map_err(|error| error.in_file(path.display()))
     }

@@ -29,7 +29,7 @@ impl Blocks {
     /// `largest_frame` is a guess at how far a record may reach past the end of its block.
     pub fn new(file: RandomAccess, mut frames: FrameDecoder, pace: Pace, largest_frame: usize) -> Self {
         frames.input_len = Some(file.len());
-        Self { file, pace, spare_bytes: largest_frame, offset: 0, baton: Arc::new(Some(frames).into()) }
+        Self { file, pace, spare_bytes: largest_frame, offset: frames.offset, baton: Arc::new(Some(frames).into()) }
     }
 }
 
@@ -37,12 +37,16 @@ impl Iterator for Blocks {
     type Item = Block;
 
     fn next(&mut self) -> Option<Block> {
-        if let Some(known) = self.baton.get() {
-            self.offset = known.as_ref()?.offset;
+        let start = self.baton.get().map_or(Some(self.offset), |known| Some(known.as_ref()?.offset))?;
+        // Blocks end at the same places whether or not the start is known yet, so that batches do too.
+        let mut len = 0;
+        while self.offset <= start {
+            len = self.pace.next_block();
+            let blocks = if self.pace.is_steady(len) { (start - self.offset) / len as u64 + 1 } else { 1 };
+            self.offset += blocks * len as u64;
         }
-        let len = self.pace.next_block();
-        let end = self.offset.saturating_add(len as u64).min(self.file.len()).min(self.pace.max_bytes);
-        let range = std::mem::replace(&mut self.offset, end)..end;
+        let end = self.offset.min(self.file.len()).min(self.pace.max_bytes);
+        let range = start..end;
         if range.is_empty() {
             return None;
         }
@@ -73,7 +77,11 @@ impl Block {
     pub fn read(self) -> Result<Option<Chunk>> {
         let len = (self.range.end - self.range.start) as usize;
         let mut data = Vec::with_capacity(len + self.spare_bytes);
-        self.file.append_to(&mut data, self.range.start, len)?;
+        self.file.append_to(
+            &mut data,
+            self.range.start,
+            len + usize::from(self.file.is_remote()) * self.spare_bytes,
+        )?;
         let Some(start) = self.previous.wait().clone() else {
             return Ok(None);
         };

@@ -21,7 +21,7 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub fn new(mut options: ReadOptions, context: &Context) -> Result<Self> {
-        options.load_schema_file()?;
+        options.load_schema_file(context)?;
         let survey = Survey::new(options.columns.record_type, context.limits);
         Ok(Self { options, survey, chunks: VecDeque::new(), bytes: 0, is_complete: false, is_damaged: false })
     }

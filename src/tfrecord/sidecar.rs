@@ -2,43 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::example::StoredSchema;
-use crate::sink::Companion;
+use crate::sink::{Companion, Written};
 use crate::source::shards::ShardName;
-use crate::source::{Input, Opened, Pass, RandomAccess};
+use crate::source::{Fingerprint, Input, Opened, Pass};
+use crate::storage::{self, Stamp};
 
-/// So much of each end of a shard is checked. The last record's checksum, or the stream's, is among it.
-const END_BYTES: u64 = 4096;
+/// In a store, so many shards are looked into, beside those that are newer than their sidecar.
+const PROBES: usize = 16;
 
 #[derive(Serialize, Deserialize)]
 struct Sidecar {
     #[serde(flatten)]
     schema: StoredSchema,
     shards: BTreeMap<String, Fingerprint>,
-}
-
-/// It has no time in it, so that it outlasts a copy.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Fingerprint {
-    bytes: u64,
-    ends_crc32c: u32,
-}
-
-impl Fingerprint {
-    fn of(file: &RandomAccess) -> Result<Self> {
-        let mut ends = Vec::new();
-        for start in [0, file.len().saturating_sub(END_BYTES)] {
-            file.append_to(&mut ends, start, END_BYTES as usize)?;
-        }
-        Ok(Self { bytes: file.len(), ends_crc32c: crc_fast::crc32_iscsi(&ends) })
-    }
 }
 
 fn path_of(shard: &Path) -> PathBuf {
@@ -52,22 +35,24 @@ fn key_of(shard: &Path) -> String {
     shard.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// The sidecars for `files`, each given by its final path and the one that it has now. `stale` shards
-/// are about to be removed. What a sidecar says of any other shard stays, if the schema is the same.
+/// The sidecars for `files`. `stale` shards are about to be removed. What a sidecar says of any other
+/// shard stays, if the schema is the same.
 pub(crate) fn companions(
     schema: Option<&StoredSchema>,
-    files: &[(&Path, &Path)],
+    files: &[Written],
     stale: &[PathBuf],
     context: &Context,
 ) -> Result<Vec<Companion>> {
     let mut sets = BTreeMap::<_, Vec<_>>::new();
-    files.iter().for_each(|file| sets.entry(path_of(file.0)).or_default().push(file));
-    let going: HashSet<_> = files.iter().map(|file| file.0).chain(stale.iter().map(PathBuf::as_path)).collect();
+    files.iter().for_each(|file| sets.entry(path_of(&file.path)).or_default().push(file));
+    let going: HashSet<_> = files.iter().map(|file| &file.path).chain(stale).collect();
     let mut companions = Vec::new();
     for (path, files) in sets {
-        let mut old = StoredSchema::load::<Sidecar>(&path).ok();
+        let load = |_| StoredSchema::load::<Sidecar>(&path, context).ok();
+        let mut old = storage::find_file(&path, context)?.and_then(load);
         let stays = |name: &String| {
-            Some(path.with_file_name(name)).is_some_and(|shard| !going.contains(&*shard) && shard.exists())
+            let shard = path.with_file_name(name);
+            !going.contains(&shard) && !matches!(storage::find_file(&shard, context), Ok(None))
         };
         old.iter_mut().for_each(|old| old.shards.retain(|name, _| stays(name)));
         let sidecar = match (schema, old) {
@@ -82,9 +67,7 @@ pub(crate) fn companions(
                     ));
                 }
                 let mut shards: BTreeMap<_, _> = same.into_iter().flat_map(|old| old.shards).collect();
-                for (path, now) in files {
-                    shards.insert(key_of(path), Fingerprint::of(&RandomAccess::file(File::open(now)?)?)?);
-                }
+                shards.extend(files.iter().map(|file| (key_of(&file.path), file.fingerprint)));
                 Some(Sidecar { schema: schema.clone(), shards })
             }
         };
@@ -100,10 +83,14 @@ pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredS
         Ok(None)
     };
     let mut sidecars = BTreeMap::new();
-    for path in inputs.iter().filter_map(Input::path).map(path_of).collect::<BTreeSet<_>>() {
-        match StoredSchema::load::<Sidecar>(&path) {
+    let paths = Vec::from_iter(inputs.iter().filter_map(Input::path).map(path_of).collect::<BTreeSet<_>>());
+    let is_remote = inputs.iter().any(Input::is_remote);
+    let loaded = storage::for_each(&paths, is_remote, context, |path, context| {
+        Ok(storage::find_file(path, context)?.map(|_| StoredSchema::load::<Sidecar>(path, context)))
+    })?;
+    for (path, loaded) in paths.into_iter().zip(loaded).filter_map(|(path, loaded)| Some((path, loaded?))) {
+        match loaded {
             Ok(sidecar) => drop(sidecars.insert(path, sidecar)),
-            Err(_) if !path.is_file() => {}
             Err(error) if error.kind() == ErrorKind::CorruptData => {
                 return ignore(&path, "it is damaged, or no sidecar");
             }
@@ -114,18 +101,31 @@ pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredS
     if let Some((path, _)) = sidecars.iter().find(|(_, sidecar)| sidecar.schema != first.schema) {
         return ignore(path, &format!("it differs from {}", first_path.display()));
     }
-    let uncounted = Context { bytes_read: Default::default(), ..context.clone() };
-    for input in inputs {
+    let mut unsure = Vec::new();
+    for (number, input) in inputs.iter().enumerate() {
         let path = input.path().map(path_of).filter(|path| sidecars.contains_key(path));
         let expected =
             path.as_ref().zip(input.path()).and_then(|(path, shard)| sidecars[path].shards.get(&key_of(shard)));
-        let found = || match input.open(Pass::Peek, &uncounted)? {
-            Opened::Random(file) => Fingerprint::of(&file).map(Some),
-            Opened::Stream(_) => Ok(None),
-        };
-        if expected.is_none() || found().map_err(|error: Error| error.in_file(input.name()))?.as_ref() != expected {
+        let Some((path, expected)) = path.clone().zip(expected.filter(|found| input.size() == Some(found.bytes)))
+        else {
             return ignore(path.as_ref().unwrap_or(first_path), &format!("it does not describe {}", input.name()));
+        };
+        let is_probe = number.is_multiple_of(inputs.len().div_ceil(PROBES)) || number + 1 == inputs.len();
+        let modified = |stamp: &Stamp| stamp.modified;
+        if !input.is_remote()
+            || is_probe
+            || input.stamp().and_then(modified) > storage::find_file(&path, context)?.as_ref().and_then(modified)
+        {
+            unsure.push((input, path, expected));
         }
     }
-    Ok(Some(first.schema.clone()))
+    let uncounted = Context { bytes_read: Default::default(), ..context.clone() };
+    let found = storage::for_each(&unsure, is_remote, &uncounted, |(input, ..), context| {
+        let file = input.open(Pass::Peek, context).and_then(Opened::into_random);
+        file.and_then(|file| Fingerprint::of(&file)).map_err(|error| error.in_file(input.name()))
+    })?;
+    match unsure.iter().zip(found).find(|((.., expected), found)| *expected != found) {
+        Some(((input, path, _), _)) => ignore(path, &format!("it does not describe {}", input.name())),
+        None => Ok(Some(first.schema.clone())),
+    }
 }

@@ -42,15 +42,27 @@ impl Opener {
         Self { options: options.clone(), largest_record, context: context.clone() }
     }
 
-    pub fn open(&self, input: &Input, pass: Pass, pace: Pace) -> Result<Chunks> {
-        let frames = FrameDecoder::new(self.options.verify_crc, &self.context.limits, Some(Arc::clone(input.name())));
-        let (opened, mut compression) = (input.open(pass, &self.context)?, self.options.compression);
-        if let Opened::Random(file) = &opened {
+    pub fn open(&self, input: &Input, pass: Pass, mut pace: Pace) -> Result<Chunks> {
+        let rows = input.span.as_ref().map_or(0..u64::MAX, |span| span.rows.clone());
+        pace.max_records = rows.end.min(rows.start.saturating_add(pace.max_records));
+        let mut frames =
+            FrameDecoder::new(self.options.verify_crc, &self.context.limits, Some(Arc::clone(input.name())));
+        let (mut opened, mut compression) = (input.open(pass, &self.context)?, self.options.compression);
+        if let Opened::Random(file) = &mut opened {
             let head = read_up_to(&mut file.clone(), detect::HEAD)?;
             compression = detect::compression_of(input.name(), &head, compression);
             if compression == Compression::None && self.options.on_corrupt == OnCorrupt::Raise {
                 detect::check_start(&head, Compression::None, self.options.verify_crc)?;
                 let largest_frame = (HEADER + self.largest_record + FOOTER) * 5 / 4;
+                if let Some(bytes) = input.span.as_ref().and_then(|span| span.bytes.clone()) {
+                    (frames.record, frames.offset, pace.max_bytes) = (rows.start, bytes.start, bytes.end);
+                    file.position = bytes.start;
+                }
+                // Threads would fetch blocks that a few rows do not need.
+                if file.is_remote() && pace.is_limited() {
+                    frames.input_len = Some(file.len());
+                    return Ok(Box::new(StreamChunks::new(file.clone(), frames, pace).map(Pending::Chunk)));
+                }
                 return Ok(Box::new(Blocks::new(file.clone(), frames, pace, largest_frame).map(Pending::Block)));
             }
         }
@@ -59,7 +71,8 @@ impl Opener {
             OnCorrupt::Skip => &self.options,
         };
         let stream = Records::open(opened, options, &frames, (pass == Pass::Last).then_some(&self.context))?;
-        Ok(Box::new(StreamChunks::new(stream, frames, pace).map(Pending::Chunk)))
+        let chunks = StreamChunks::new(stream, frames, pace);
+        Ok(Box::new(chunks.map(move |chunk| Pending::Chunk(chunk.starting_at(rows.start)))))
     }
 }
 

@@ -6,6 +6,7 @@ mod sample;
 mod shards;
 pub(super) mod verify;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -21,7 +22,8 @@ use crate::options::Options;
 use crate::parallel::Task;
 use crate::report::{FileReport, Report};
 use crate::sink::{WriteSummary, Writing};
-use crate::source::{Input, Pass};
+use crate::source::{Input, Pass, Span};
+use crate::storage;
 use crate::tfrecord::batches::ChunkBatches;
 use crate::tfrecord::chunk::Pace;
 use crate::tfrecord::{Float64, ReadOptions, RecordType, WriteOptions, detect, sidecar};
@@ -41,7 +43,7 @@ pub(super) struct Details {
 fn read_options(planning: &Planning) -> Result<ReadOptions> {
     let mut options: ReadOptions = planning.options.parse(JOB)?;
     if options.overrules_sidecar() {
-        options.load_schema_file()?;
+        options.load_schema_file(planning.context)?;
     } else if let Some(stored) = sidecar::find(planning.inputs, planning.context)? {
         // Whoever names Example wants the context alone.
         if options.columns.record_type != RecordType::Example || stored.feature_lists.is_empty() {
@@ -53,12 +55,12 @@ fn read_options(planning: &Planning) -> Result<ReadOptions> {
 
 /// With no records counted yet.
 fn file_reports(planning: &Planning, options: &ReadOptions) -> Result<Vec<FileReport>> {
-    let report = |input: &Input| {
-        let head = input.head(planning.context).map_err(|error| error.in_file(input.name()))?;
+    let report = |input: &Input, context: &Context| {
+        let head = input.head(context).map_err(|error| error.in_file(input.name()))?;
         let compression = detect::compression_of(input.name(), &head, options.compression).to_string();
         Ok(FileReport { path: input.name().to_string(), compression, bytes: input.size(), records: 0 })
     };
-    planning.inputs.iter().map(report).collect()
+    storage::for_each(planning.inputs, planning.inputs.iter().any(Input::is_remote), planning.context, report)
 }
 
 impl Format for TfRecord {
@@ -107,6 +109,14 @@ impl Format for TfRecord {
         }))
     }
 
+    fn heeds_spans(&self) -> bool {
+        true
+    }
+
+    fn span(&self, input: &Input, bytes: Range<u64>, options: &Options, context: &Context) -> Result<Option<Span>> {
+        random::span(input, bytes, &options.parse(JOB)?, context)
+    }
+
     fn inspect(&self, planning: &Planning) -> Result<Report> {
         let options = read_options(planning)?;
         let mut files = file_reports(planning, &options)?;
@@ -123,6 +133,7 @@ impl Format for TfRecord {
             files,
             features: describe_features(&layout, &survey),
             schema: Some(StoredSchema::of(&layout)),
+            ..Report::default()
         })
     }
 

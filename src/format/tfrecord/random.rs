@@ -1,6 +1,7 @@
 //! Counts, indexes and fetches records without decoding the others.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,7 +12,8 @@ use crate::error::{Error, Place, Result};
 use crate::format::naming;
 use crate::parallel::{Ordered, Weigh, task};
 use crate::sink::{WriteSummary, write_whole};
-use crate::source::{Input, Pass, RandomAccess};
+use crate::source::{Input, Pass, RandomAccess, Span};
+use crate::storage;
 use crate::tfrecord::chunk::{Chunk, Pace};
 use crate::tfrecord::frame::{self, FrameDecoder};
 use crate::tfrecord::index::{Index, hop};
@@ -42,14 +44,41 @@ struct Shard<'a> {
 /// The records of each input.
 pub(super) fn count(inputs: &[Input], options: &ReadOptions, context: &Context) -> Result<Vec<u64>> {
     let shared = Arc::new((inputs.to_vec(), options.clone(), Context { should_stop: None, ..context.clone() }));
-    let counts = Ordered::new(inputs.len(), 1 << 20, context, move |part| {
-        let (for_task, input) = (Arc::clone(&shared), &shared.0[part]);
-        let work = std::iter::once(for_task).map(move |shared| {
-            task(move || Shard { input: &shared.0[part], options: &shared.1, context: &shared.2 }.count())
+    let counts =
+        Ordered::new(inputs.len(), 1 << 20, &context.for_waiting(inputs.iter().any(Input::is_remote)), move |part| {
+            let (for_task, input) = (Arc::clone(&shared), &shared.0[part]);
+            let work = std::iter::once(for_task).map(move |shared| {
+                task(move || Shard { input: &shared.0[part], options: &shared.1, context: &shared.2 }.count())
+            });
+            naming(input, Ok(Box::new(work)))
         });
-        naming(input, Ok(Box::new(work)))
-    });
     counts.map(|count| Ok(count?.1)).collect()
+}
+
+/// The records that start within `bytes`, if the file is plain.
+pub(super) fn span(input: &Input, bytes: Range<u64>, options: &ReadOptions, context: &Context) -> Result<Option<Span>> {
+    let shard = Shard { input, options, context };
+    let Some(file) = (options.on_corrupt == OnCorrupt::Raise).then(|| shard.plain()).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let is_to_end = bytes.end == file.len();
+    let mut span = Span { rows: 0..0, bytes: None };
+    let (mut start, mut end) = (0, 0);
+    let mut pass = |frame_end: u64| {
+        if start < bytes.start {
+            (span.rows.start, start) = (span.rows.start + 1, frame_end);
+        }
+        (span.rows.end, end) = (span.rows.end + 1, frame_end);
+        frame_end < if is_to_end { bytes.start } else { bytes.end }
+    };
+    match shard.checked_index(&file, &[])? {
+        Some(index) => _ = index.0[1..].iter().all(|&frame_end| pass(frame_end)),
+        None => hop(&file, shard.frames(), context, pass)?,
+    }
+    if is_to_end {
+        (span.rows.end, end) = (u64::MAX, file.len());
+    }
+    Ok(Some(Span { bytes: Some(start..end), ..span }))
 }
 
 /// Writes `<shard>.idx` beside each input.
@@ -65,7 +94,7 @@ pub(crate) fn index(inputs: &[Input], options: &ReadOptions, context: &Context) 
             .with_hint("converting it to TFRecord decompresses it")),
         };
         let (path, index) = build().map_err(|error: Error| error.in_file(input.name()))?;
-        summary.bytes += write_whole(&path, index.to_text().as_bytes())?;
+        summary.bytes += write_whole(&path, index.to_text().as_bytes(), context)?;
         summary.rows += index.len();
         summary.files.push(path);
     }
@@ -182,25 +211,31 @@ impl Shard<'_> {
         Ok(index.len())
     }
 
-    /// The stored index if nothing speaks against it, or else one from the headers.
+    /// The stored index if nothing speaks against it, or else one of the `most` first records, from their headers.
     fn locate(&self, file: &RandomAccess, wanted: &[u64], most: u64) -> Result<Index> {
-        let stored =
-            self.index_path().and_then(|path| Some((Index::parse(&std::fs::read(&path).ok()?, file.len()), path)));
-        let Some((stored, path)) = stored else { return Index::build(file, self.frames(), most, self.context) };
-        let modified = |path: &std::path::Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+        self.checked_index(file, wanted)?.map_or_else(|| Index::build(file, self.frames(), most, self.context), Ok)
+    }
+
+    /// `None` if no index is stored.
+    fn checked_index(&self, file: &RandomAccess, wanted: &[u64]) -> Result<Option<Index>> {
+        let Some(path) = self.index_path() else { return Ok(None) };
+        let Ok(Some(text)) = storage::read(&path, self.context) else { return Ok(None) };
+        let modified = storage::find_file(&path, self.context)?.and_then(|stamp| stamp.modified);
         let holds = |index: &Index| {
             let probes = (0..PROBES).map(|probe| index.len() * probe / PROBES).chain(wanted.iter().copied());
             probes.filter(|&record| record < index.len()).all(|record| index.holds(file, record))
         };
-        match stored {
-            Some(index) if modified(&path) >= self.input.path().and_then(modified) && holds(&index) => Ok(index),
+        match Index::parse(&text, file.len()) {
+            Some(index) if modified >= self.input.stamp().and_then(|stamp| stamp.modified) && holds(&index) => {
+                Ok(Some(index))
+            }
             // Copying can make an index look older, so only a real difference is reported.
             stored => {
                 let index = Index::build(file, self.frames(), u64::MAX, self.context)?;
                 if stored.as_ref() != Some(&index) {
                     self.context.warn(format!("{} is stale, and is not used; index the shard again", path.display()));
                 }
-                Ok(index)
+                Ok(Some(index))
             }
         }
     }

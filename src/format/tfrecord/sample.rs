@@ -33,7 +33,8 @@ fn new_survey(planning: &Planning, options: &ReadOptions) -> Survey {
 fn run(planning: &Planning, options: &ReadOptions, inputs: Vec<Input>, pass: Pass, pace: Pace) -> Ordered<Surveyed> {
     let opener = Opener::new(options, planning.context, 0);
     let empty = new_survey(planning, options);
-    Ordered::new(inputs.len(), BUDGET, planning.context, move |part| {
+    let context = planning.context.for_waiting(inputs.iter().any(Input::is_remote));
+    Ordered::new(inputs.len(), BUDGET, &context, move |part| {
         let empty = empty.clone();
         let chunks = match opener.open(&inputs[part], pass, pace) {
             Ok(chunks) => chunks,

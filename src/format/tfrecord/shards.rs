@@ -1,7 +1,7 @@
 //! Encodes and writes shards.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arrow_buffer::Buffer;
 
@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::example::{RecordEncoder, StoredSchema};
 use crate::parallel::Weigh;
-use crate::sink::{Companion, Compressor, Encoder, FileFeed, Piece, PieceSize, Writing};
+use crate::sink::{Companion, Compressor, Encoder, FileFeed, Piece, PieceSize, Writing, Written};
 use crate::tfrecord::frame::{FOOTER, HEADER};
 use crate::tfrecord::writer::{PIECE_BYTES, put_frames};
 use crate::tfrecord::{Compression, WriteOptions, sidecar};
@@ -80,8 +80,11 @@ impl Encoder for Shards {
         Some((Frames(rest), rows))
     }
 
-    fn finish(&self, files: &[(&Path, &Path)], stale: &[PathBuf]) -> Result<Vec<Companion>> {
+    fn warn(&self) {
         self.records.finish();
+    }
+
+    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
         sidecar::companions(self.sidecar.as_ref(), files, stale, &self.context)
     }
 }

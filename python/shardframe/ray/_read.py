@@ -1,0 +1,109 @@
+"""Reads files into a Ray Dataset."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import ray.data
+from ray.data.block import BlockMetadata
+
+from shardframe import _native
+from shardframe._options import Compression, FormatOptions, ScanOptions, check_names, to_json
+from shardframe._sources import Source, to_native
+from shardframe.ray._types import plain_schema
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _SourceOptions(ScanOptions, FormatOptions, total=False):
+    columns: Sequence[str] | None
+    compression: Compression
+
+
+class _TaskOptions(ScanOptions, total=False):
+    override_num_blocks: int | None
+    concurrency: int | None
+    ray_remote_args: dict[str, Any] | None
+
+
+class _ReadOptions(_SourceOptions, _TaskOptions, total=False):
+    pass
+
+
+class Datasource(ray.data.Datasource):
+    """Files of any format, for `ray.data.read_datasource`, with the options of `shardframe.read`.
+
+    The files are listed and the schema is inferred here, once. Each task reads a run of whole files.
+    """
+
+    __module__ = "shardframe.ray"
+
+    def __init__(self, source: Source, **options: "Unpack[_SourceOptions]") -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        check_names("Datasource", options, _SourceOptions)
+        self._plan = _native.Plan(to_native(source), to_json(options))
+        self._schema = plain_schema(pa.table(self._plan.empty()).schema)
+        self._projection_map: dict[str, str] | None = None
+
+    def get_name(self) -> str:
+        return "Shardframe"
+
+    def supports_projection_pushdown(self) -> bool:
+        return True
+
+    def estimate_inmemory_data_size(self) -> int:
+        """The stored size of the files."""
+        return self._plan.stored_bytes()
+
+    def get_read_tasks(
+        self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None
+    ) -> list[ray.data.ReadTask]:
+        # Ray loses the count of rows that have no columns.
+        names = self._projection_map or (self._schema.names if self._projection_map is None else self._schema.names[:1])
+        schema = pa.schema(self._schema.field(name) for name in names)
+        return [
+            ray.data.ReadTask(
+                functools.update_wrapper(functools.partial(_read, plan, schema, per_task_row_limit), _read),
+                BlockMetadata(num_rows=None, size_bytes=size, input_files=tuple(files), exec_stats=None),
+                schema,
+            )
+            for plan, files, size in self._plan.split(parallelism)
+        ]
+
+
+def _read(plan: tuple[int, str], schema: pa.Schema, n_rows: int | None) -> Iterator[pa.Table]:
+    is_empty = True
+    for batch in _native.load_plan(*plan).batches(schema.names, n_rows):
+        is_empty = False
+        yield pa.table(batch).cast(schema)
+    if is_empty:
+        yield schema.empty_table()
+
+
+def read_tfrecord(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
+    """Reads TFRecord files lazily, with the options of `shardframe.read_tfrecord`.
+
+    `override_num_blocks`, `concurrency` and `ray_remote_args` go to Ray. A record that does not fit the
+    sampled schema fails its task; `infer_schema_length=None` rules that out.
+    """
+    return _dataset("tfrecord", source, options)
+
+
+def read_npy(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
+    """As `read_tfrecord`, with the options of `shardframe.read_npy`."""
+    return _dataset("npy", source, options)
+
+
+def read_npz(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
+    """As `read_tfrecord`, with the options of `shardframe.read_npz`."""
+    return _dataset("npz", source, options)
+
+
+def _dataset(format: str, source: Source, options: Mapping[str, Any]) -> ray.data.Dataset:
+    check_names(f"read_{format}", options, _ReadOptions)
+    for_ray = {name: value for name, value in options.items() if name not in _SourceOptions.__annotations__}
+    ours: dict[str, Any] = {name: value for name, value in options.items() if name not in for_ray} | {"format": format}
+    dataset: ray.data.Dataset = ray.data.read_datasource(Datasource(source, **ours), **for_ray)
+    return dataset

@@ -1,0 +1,86 @@
+//! The conversion of one input to its output, which any process can run.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::{Journal, Receipt};
+use crate::context::{Context, lock};
+use crate::error::{Error, Result};
+use crate::format;
+use crate::options::Options;
+use crate::scan::Plan;
+use crate::sink::{Step, Targets, Writing};
+use crate::source::{Fingerprint, RandomAccess};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub(super) job: String,
+    pub(super) number: usize,
+    pub(super) plan: Plan,
+    pub(super) path: PathBuf,
+    pub(super) format: String,
+    pub(super) options: Options,
+    /// Without one, the output is only compared with the file that is there.
+    pub(super) journal: Option<Journal>,
+}
+
+/// The contexts of a conversion's two sides, which may reach different stores.
+#[derive(Clone)]
+pub(crate) struct Sides {
+    pub reading: Context,
+    pub writing: Context,
+}
+
+pub(crate) type Parts<'a> = &'a (dyn Fn(usize) -> Result<Part> + Sync);
+
+/// Runs parts, here or elsewhere.
+pub(crate) trait Engine: Send + Sync {
+    /// When it returns, no part is running any more.
+    fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()>;
+}
+
+pub(super) struct Local {
+    /// Each part uses all threads, so more than one helps only while they wait for a store.
+    pub at_once: usize,
+}
+
+impl Engine for Local {
+    fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()> {
+        let run = |&number: &usize, writing: &Context| {
+            parts(number)?.run(&Sides { reading: sides.reading.clone(), writing: writing.clone() }).map(done)
+        };
+        crate::parallel::map(numbers, self.at_once, &sides.writing, run).map(drop)
+    }
+}
+
+impl Part {
+    /// It may be run again: the output is replaced whole.
+    pub fn run(&self, sides: &Sides) -> Result<Receipt> {
+        let warnings = Arc::<Mutex<Vec<String>>>::default();
+        let [reading, writing] = [&sides.reading, &sides.writing].map(|context| {
+            let kept = Arc::clone(&warnings);
+            let on_warning = Arc::new(move |warning: &crate::Warning| lock(&kept).push(warning.to_string()));
+            Context { on_warning: Some(on_warning), warned: Arc::default(), seen: Arc::default(), ..context.clone() }
+        });
+        let batches = super::read(&self.plan, &reading)?;
+        let targets = Targets::exactly(self.path.clone());
+        let step = if self.journal.is_some() { Step::Part } else { Step::Compare };
+        let summary = format::by_name(&self.format)?.write(Writing {
+            step,
+            is_sharded: true,
+            ..Writing::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, &writing)
+        })?;
+        let fingerprint = RandomAccess::open(&self.path, &writing).and_then(|file| Fingerprint::of(&file));
+        let receipt = Receipt {
+            job: self.job.clone(),
+            number: self.number,
+            rows: summary.rows,
+            fingerprint: fingerprint.map_err(|error: Error| error.in_file(self.path.display()))?,
+            warnings: std::mem::take(&mut lock(&warnings)),
+        };
+        self.journal.iter().try_for_each(|journal| journal.record(&receipt, &writing))?;
+        Ok(receipt)
+    }
+}

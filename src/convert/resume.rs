@@ -1,0 +1,245 @@
+//! Converts input by input, and keeps a journal from which another run can go on.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use arrow_schema::SchemaRef;
+
+use super::Progress;
+use super::journal::{Job, Journal, Receipt, START_AGAIN};
+use super::part::{Engine, Part, Sides};
+use crate::context::{Context, lock};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::Format;
+use crate::scan::{Found, Plan, Query, Scan};
+use crate::schema_json::Column;
+use crate::sink::{Step, Targets, WriteSummary, Writing, Written, clear_temporaries, markers, output_exists};
+use crate::source::{Fingerprint, Input, RandomAccess};
+use crate::storage;
+use crate::write::Sink;
+
+type Receipts = BTreeMap<usize, Receipt>;
+
+pub(super) struct ByInput<'a> {
+    pub scan: &'a Scan,
+    pub found: &'a Found,
+    pub sink: &'a Sink,
+    pub format: &'a dyn Format,
+    pub outputs: &'a [PathBuf],
+    pub engine: &'a dyn Engine,
+    pub is_resumed: bool,
+    pub on_progress: Option<&'a Progress>,
+}
+
+/// The job that `scan` and `sink` ask for, before its schema is known.
+pub(super) fn describe(scan: &Scan, found: &Found, sink: &Sink, format: &str, outputs: &[PathBuf]) -> Result<Job> {
+    let sides = [("read", scan.given_options()), ("write", sink.format_options.clone())];
+    let named = sides
+        .into_iter()
+        .flat_map(|(side, options)| options.into_iter().map(move |(name, value)| (format!("{side}.{name}"), value)));
+    let identify = |input: &Input| match input.path().zip(input.stamp()) {
+        Some((path, stamp)) => Ok((path.to_string_lossy().into(), stamp.clone())),
+        None => Err(Error::invalid("only files can be converted with `resume` or an `engine`").in_file(input.name())),
+    };
+    let below = |path: &PathBuf| path.strip_prefix(&sink.dest).unwrap_or(path).to_string_lossy().into();
+    Ok(Job::new(
+        named.chain([("write.to".into(), format.into())]).collect(),
+        found.listing.inputs.iter().map(identify).collect::<Result<_>>()?,
+        outputs.iter().map(below).collect(),
+    ))
+}
+
+/// Clears away an unfinished job whose outputs were all just written in another way.
+pub(super) fn discard_if_covered(dest: &Path, outputs: &[PathBuf], context: &Context) -> Result<()> {
+    let (journal, written) = (Journal::of(dest)?, HashSet::<_>::from_iter(outputs));
+    let old = journal.job(context).ok().flatten().map(|job| job.outputs(dest));
+    let Some(old) = old.filter(|old| old.iter().all(|path| written.contains(path))) else { return Ok(()) };
+    clear_temporaries(&old, context)?;
+    journal.remove(context)
+}
+
+impl ByInput<'_> {
+    pub fn run(&self, wanted: &Job) -> Result<WriteSummary> {
+        let (context, journal) = (&self.sink.context, Journal::of(&self.sink.dest)?);
+        let inputs = self.found.listing.inputs.iter().filter_map(Input::path);
+        let targets = Targets::given(self.outputs.to_vec(), context)?.check(true, inputs, context)?;
+        let old = match journal.job(context) {
+            Err(error) if self.sink.overwrites() && error.kind() != ErrorKind::Io => None,
+            old => old?,
+        };
+        let resumed = match old.as_ref().filter(|_| self.is_resumed).map(|old| self.go_on(old, wanted)) {
+            Some(Err(error)) if error.hint() == Some(START_AGAIN) && self.sink.overwrites() => None,
+            resumed => resumed.transpose()?,
+        };
+        let (mut job, mut plan, mut receipts) = match resumed {
+            Some((job, plan)) => {
+                let receipts = self.still_true(journal.receipts(&job, context)?)?;
+                (job, plan, receipts)
+            }
+            None => {
+                let (job, plan, receipts) = self.start(wanted, &targets)?;
+                old.iter().try_for_each(|old| self.clear_away(old))?;
+                journal.begin(&job, context)?;
+                receipts.values().try_for_each(|receipt| journal.record(receipt, context))?;
+                (job, plan, receipts)
+            }
+        };
+        markers(self.outputs).iter().try_for_each(|marker| storage::touch(marker, context))?;
+        clear_temporaries(self.outputs, context)?;
+        loop {
+            let left: Vec<_> = (0..self.outputs.len()).filter(|number| !receipts.contains_key(number)).collect();
+            match self.convert(&job, &plan, &left, Some(&journal), &mut receipts) {
+                Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => {
+                    ((job, plan), receipts) = (self.attempt(wanted, true)?, Receipts::new());
+                    journal.begin(&job, context)?;
+                }
+                result => break result?,
+            }
+        }
+        let summary = self.finish(&plan, &targets, receipts)?;
+        journal.remove(context)?;
+        Ok(summary)
+    }
+
+    fn attempt(&self, wanted: &Job, is_widened: bool) -> Result<(Job, Plan)> {
+        let plan = self.scan.plan(self.found, is_widened)?;
+        let columns = schema(&plan)?.fields().iter().map(|field| Column::new(field)).collect();
+        Ok((wanted.attempt(is_widened, columns), plan))
+    }
+
+    fn go_on(&self, old: &Job, wanted: &Job) -> Result<(Job, Plan)> {
+        let refuse = |reason: &str| {
+            let error = Error::invalid(format!("the conversion cannot be resumed: {reason} since it began"));
+            Err(error.in_file(self.sink.dest.display()).with_hint(START_AGAIN))
+        };
+        if let Some(difference) = old.difference(wanted) {
+            return refuse(&difference);
+        }
+        let (now, plan) = self.attempt(wanted, old.is_widened)?;
+        if now.columns == old.columns { Ok((old.clone(), plan)) } else { refuse("the columns have changed") }
+    }
+
+    /// A run that was killed as it ended has left outputs and no journal. They stay if they are what we would write.
+    fn start(&self, wanted: &Job, targets: &Targets) -> Result<(Job, Plan, Receipts)> {
+        let mut present = Vec::new();
+        if !self.sink.overwrites() {
+            let stamps = storage::find_files(self.outputs, &self.sink.context)?;
+            present.extend((0..stamps.len()).filter(|&number| stamps[number].is_some()));
+            let in_the_way = present.first().filter(|_| !self.is_resumed).map(|&number| self.outputs[number].clone());
+            in_the_way.into_iter().chain(targets.stale(self.outputs)).try_for_each(|path| Err(output_exists(&path)))?;
+        }
+        let mut is_widened = false;
+        loop {
+            let (job, plan) = match self.attempt(wanted, is_widened) {
+                Err(error) if error.is_drift() && !is_widened => self.attempt(wanted, true),
+                attempt => attempt,
+            }?;
+            self.write(&plan, targets, Step::Check)?;
+            let mut receipts = Receipts::new();
+            match self.convert(&job, &plan, &present, None, &mut receipts) {
+                Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => is_widened = true,
+                result => return result.map(|()| (job, plan, receipts)),
+            }
+        }
+    }
+
+    /// What an abandoned job wrote, and this one will not replace, would add to the rows of the folder.
+    fn clear_away(&self, old: &Job) -> Result<()> {
+        let (context, outputs) = (&self.sink.context, old.outputs(&self.sink.dest));
+        let kept =
+            self.outputs.iter().map(PathBuf::as_path).chain(self.found.listing.inputs.iter().filter_map(Input::path));
+        let kept = kept.map(storage::resolve).collect::<std::io::Result<HashSet<_>>>()?;
+        let is_orphan = |path: &&PathBuf| storage::resolve(path).is_ok_and(|path| !kept.contains(&path));
+        let orphans: Vec<_> = outputs.iter().filter(is_orphan).cloned().collect();
+        if !self.sink.overwrites() && storage::find_files(&orphans, context)?.iter().any(Option::is_some) {
+            let error = Error::new(ErrorKind::AlreadyExists, "another conversion into this folder is not finished");
+            return Err(error
+                .in_file(self.sink.dest.display())
+                .with_hint("resume it, or replace it with `overwrite=True`"));
+        }
+        clear_temporaries(&outputs, context)?;
+        storage::remove(&orphans, context)?;
+        let ours = markers(self.outputs);
+        storage::remove(&Vec::from_iter(markers(&outputs).into_iter().filter(|marker| !ours.contains(marker))), context)
+    }
+
+    /// Those whose outputs are still there, and unchanged.
+    fn still_true(&self, receipts: Vec<Receipt>) -> Result<Receipts> {
+        let holds =
+            |receipt: &Receipt, context: &Context| match RandomAccess::open(&self.outputs[receipt.number], context)
+                .and_then(|file| Fingerprint::of(&file))
+            {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+                found => Ok(found? == receipt.fingerprint),
+            };
+        self.sink.context.forget_listings();
+        let held = storage::for_each(&receipts, storage::is_url(&self.sink.dest), &self.sink.context, holds)?;
+        Ok(receipts
+            .into_iter()
+            .zip(held)
+            .filter(|(_, holds)| *holds)
+            .map(|(receipt, _)| (receipt.number, receipt))
+            .collect())
+    }
+
+    fn convert(
+        &self,
+        job: &Job,
+        plan: &Plan,
+        numbers: &[usize],
+        journal: Option<&Journal>,
+        receipts: &mut Receipts,
+    ) -> Result<()> {
+        if numbers.is_empty() {
+            return Ok(());
+        }
+        let before = plan.rows_before(&self.scan.context)?;
+        let part = |number: usize| {
+            Ok(Part {
+                job: job.id.clone(),
+                number,
+                plan: plan.run(number..number + 1, before[number])?,
+                path: storage::absolute(&self.outputs[number])?,
+                format: self.format.name().into(),
+                options: self.sink.format_options.clone(),
+                journal: journal.cloned(),
+            })
+        };
+        let size = |number: usize| plan.parts[number].size().unwrap_or(0);
+        let total = (0..plan.parts.len()).map(size).sum();
+        let state = Mutex::new((receipts.keys().copied().map(size).sum::<u64>(), receipts));
+        let done = |receipt: Receipt| {
+            let (bytes, receipts) = &mut *lock(&state);
+            *bytes += size(receipt.number);
+            receipts.insert(receipt.number, receipt);
+            self.on_progress.iter().for_each(|report| report(*bytes, Some(total)));
+        };
+        let sides = Sides { reading: self.scan.context.clone(), writing: self.sink.context.clone() };
+        self.engine.run(numbers, &part, &sides, &done)
+    }
+
+    fn finish(&self, plan: &Plan, targets: &Targets, receipts: Receipts) -> Result<WriteSummary> {
+        let (context, receipts) = (&self.sink.context, self.still_true(receipts.into_values().collect())?);
+        let mut written = Vec::new();
+        for (number, path) in self.outputs.iter().enumerate() {
+            let lost = || Error::not_found("it was written, but is now gone or different").in_file(path.display());
+            let Receipt { rows, fingerprint, warnings, .. } =
+                receipts.get(&number).ok_or_else(|| lost().with_hint("all machines must share the destination"))?;
+            warnings.iter().for_each(|warning| context.warn(warning));
+            written.push(Written { path: path.clone(), now: None, rows: *rows, fingerprint: *fingerprint });
+        }
+        clear_temporaries(self.outputs, context)?;
+        self.write(plan, targets, Step::Finish(written))
+    }
+
+    fn write(&self, plan: &Plan, targets: &Targets, step: Step) -> Result<WriteSummary> {
+        let Sink { format_options, context, .. } = self.sink;
+        let writing = Writing::new(schema(plan)?, Box::new(std::iter::empty()), targets, format_options, context);
+        self.format.write(Writing { step, is_sharded: true, ..writing })
+    }
+}
+
+fn schema(plan: &Plan) -> Result<SchemaRef> {
+    Ok(plan.select(&Query::default())?.0)
+}

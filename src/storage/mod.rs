@@ -1,0 +1,210 @@
+//! Files and folders, on this machine or in an object store. A URL travels as a `Path`.
+
+mod options;
+#[cfg_attr(not(feature = "object-store"), path = "no_remote.rs")]
+pub(crate) mod remote;
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use options::{StorageOptions, without_secrets};
+
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::parallel;
+
+/// How many small requests run at once.
+const REQUESTS: usize = 16;
+
+/// Tells whether a file is still the one that was planned.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub len: u64,
+    pub modified: Option<Duration>,
+    pub e_tag: Option<Arc<str>>,
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(metadata: &Metadata) -> Self {
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { len: metadata.len(), modified, e_tag: None }
+    }
+}
+
+/// What a path names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Entry {
+    File(Stamp),
+    Folder,
+    /// A pipe or a device.
+    Special,
+}
+
+/// One name in a folder. A store's listing also tells what it is.
+#[derive(Debug, Clone)]
+pub(crate) struct Child {
+    pub path: PathBuf,
+    entry: Option<Entry>,
+}
+
+impl Child {
+    pub fn entry(&self, context: &Context) -> Result<Entry> {
+        self.entry.clone().map_or_else(|| stat(&self.path, context), Ok)
+    }
+}
+
+/// The scheme of a URL, and what follows it.
+fn split_url(path: &Path) -> Option<(&str, &str)> {
+    let is_scheme = |text: &str| text.len() > 1 && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    path.to_str()?.split_once("://").filter(|(scheme, _)| is_scheme(scheme))
+}
+
+pub(crate) fn is_url(path: &Path) -> bool {
+    split_url(path).is_some()
+}
+
+/// A web server gives files, but cannot be listed or written to.
+pub(crate) fn is_web(path: &Path) -> bool {
+    matches!(split_url(path), Some(("http" | "https", _)))
+}
+
+pub(crate) fn ends_in_separator(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().last().is_some_and(|&last| std::path::is_separator(last.into()))
+}
+
+pub(crate) fn or_current(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
+    if is_url(path) { Ok(path.into()) } else { std::path::absolute(or_current(path)) }
+}
+
+/// With links followed, if it exists.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if is_url(path) { Ok(path.into()) } else { fs::canonicalize(or_current(path)).or_else(|_| absolute(path)) }
+}
+
+pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
+    let local = || {
+        Ok(match fs::metadata(or_current(path))? {
+            metadata if metadata.is_dir() => Entry::Folder,
+            metadata if metadata.is_file() => Entry::File(Stamp::from(&metadata)),
+            _ => Entry::Special,
+        })
+    };
+    if is_url(path) { remote::stat(path, context) } else { local() }.map_err(|error| error.in_file(path.display()))
+}
+
+/// `None` also where looking is forbidden, which is how stores answer for what is missing.
+pub(crate) fn find(path: &Path, context: &Context) -> Result<Option<Entry>> {
+    match stat(path, context) {
+        Err(error) if !is_url(path) || is_absence(&error) => Ok(None),
+        entry => entry.map(Some),
+    }
+}
+
+/// As [`find`], for a file alone, which saves a request.
+pub(crate) fn find_file(path: &Path, context: &Context) -> Result<Option<Stamp>> {
+    if !is_url(path) {
+        return Ok(fs::metadata(path).ok().filter(Metadata::is_file).as_ref().map(Stamp::from));
+    }
+    match remote::head(path, context) {
+        Err(error) if is_absence(&error) => Ok(None),
+        stamp => stamp.map(Some).map_err(|error| error.in_file(path.display())),
+    }
+}
+
+pub(crate) fn is_absence(error: &Error) -> bool {
+    error.kind() == ErrorKind::NotFound || error.is_denied()
+}
+
+pub(crate) fn is_folder(path: &Path, context: &Context) -> Result<bool> {
+    Ok(find(path, context)? == Some(Entry::Folder))
+}
+
+/// `is_deep` says that the folders below will be listed too, which a store does in one go.
+pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
+    let child = |entry: io::Result<fs::DirEntry>| Ok(Child { path: folder.join(entry?.file_name()), entry: None });
+    let local = || fs::read_dir(or_current(folder))?.map(child).collect();
+    let children = if is_url(folder) { remote::list(folder, is_deep, context) } else { local() };
+    children.map_err(|error: Error| error.in_file(folder.display()))
+}
+
+/// The paths in a folder, if there is one.
+pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
+    match list(folder, false, context) {
+        Err(error) if !is_url(folder) || is_absence(&error) => Ok(Vec::new()),
+        children => Ok(children?.into_iter().map(|child| child.path).collect()),
+    }
+}
+
+/// The content of a small file, if there is one.
+pub(crate) fn read(path: &Path, context: &Context) -> Result<Option<Vec<u8>>> {
+    let read = |stamp: Stamp| {
+        let mut bytes = Vec::new();
+        match is_url(path) {
+            true => remote::Object::open(path, &stamp, context)?.append(&mut bytes, std::iter::once(0..stamp.len))?,
+            false => bytes = fs::read(path)?,
+        }
+        Ok(bytes)
+    };
+    find_file(path, context)?.map(read).transpose().map_err(|error: Error| error.in_file(path.display()))
+}
+
+/// Makes an empty file, and the folders above it.
+pub(crate) fn touch(path: &Path, context: &Context) -> Result<()> {
+    let local = || {
+        let folder = resolve(path)?.with_file_name("");
+        fs::create_dir_all(&folder)?;
+        File::create(path).map(|_| sync_folder(&folder))
+    };
+    let made = if is_url(path) { remote::put(path, Vec::new(), context) } else { local().map_err(Error::from) };
+    made.map_err(|error| error.in_file(path.display()))
+}
+
+/// Removes those of the files that exist.
+pub(crate) fn remove(paths: &[PathBuf], context: &Context) -> Result<()> {
+    let remove = |path: &PathBuf, context: &Context| match if is_url(path) {
+        remote::delete(path, context)
+    } else {
+        fs::remove_file(path).map_err(Error::from)
+    } {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.in_file(path.display())),
+        _ => Ok(()),
+    };
+    for_each(paths, paths.iter().any(|path| is_url(path)), context, remove).map(drop)
+}
+
+/// Removes a folder if it is empty. Some stores keep one after its last object is gone.
+pub(crate) fn remove_folder(folder: &Path, context: &Context) {
+    let _ = if is_url(folder) { remote::delete(folder, context) } else { fs::remove_dir(folder).map_err(Error::from) };
+}
+
+/// Some systems cannot sync a folder, and the data is safe without it.
+pub(crate) fn sync_folder(folder: &Path) {
+    let _: io::Result<()> = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// Runs small jobs in turn, or side by side if they wait for a store.
+pub(crate) fn for_each<T: Sync, R: Send>(
+    items: &[T],
+    is_remote: bool,
+    context: &Context,
+    work: impl Fn(&T, &Context) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    match is_remote && items.len() > 1 {
+        true => parallel::map(items, REQUESTS, context, work),
+        false => items.iter().map(|item| work(item, context)).collect(),
+    }
+}
+
+/// [`find_file`] for each path.
+pub(crate) fn find_files(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
+    for_each(paths, paths.iter().any(|path| is_url(path)), context, |path, context| find_file(path, context))
+}

@@ -1,0 +1,14 @@
+//! S3, Google Cloud Storage, Azure and web servers, through the object_store crate.
+
+mod client;
+mod config;
+mod failure;
+mod listing;
+mod object;
+mod upload;
+
+#[cfg(feature = "python")]
+pub(crate) use config::environment;
+pub(crate) use listing::{Seen, head, list, stat};
+pub(crate) use object::{Object, Window};
+pub(crate) use upload::{Upload, copy, delete, put, put_file};
