@@ -65,7 +65,7 @@ impl Context {
 
     /// Moves the secrets of a URL to `storage_options`.
     pub fn conceal(&mut self, path: &mut std::path::PathBuf) {
-        Arc::make_mut(&mut self.storage_options).conceal(path);
+        Arc::make_mut(&mut self.storage_options).conceal(path, &HashSet::new());
     }
 
     /// Reports each distinct warning once.

@@ -149,6 +149,8 @@ def _plain(name: str, value: Any) -> object:
     ):
         return [value] if isinstance(value, str) else list(value)
     if name == "storage_options":
+        if not isinstance(value, Mapping):
+            raise TypeError(f"storage_options is a mapping, not {type(value).__name__}")
         return {key: _setting(key, setting) for key, setting in value.items() if setting is not None}
     if name == "fill_null":
         return _fill_text(value)

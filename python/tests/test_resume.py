@@ -90,11 +90,15 @@ def test_finished_outputs_are_kept_and_an_unfinished_set_is_refused(tmp_path, so
     stop_at_the_last_input(source, dest)
     first, second = sorted(Path(dest).glob("*.parquet"))
     kept = first.stat().st_ino
-    with pytest.raises(sf.CorruptDataError, match="incomplete"):
+    other = sf.convert(write(tmp_path / "other/a-00000-of-00001", []), dest, to="tfrecord").files
+    os.remove(*other)
+    with pytest.raises(sf.CorruptDataError, match="not finished"):
         sf.read(dest)
-    second.write_bytes(b"spoiled")
+    second.write_bytes(second.read_bytes())
+    os.utime(second, (0, 0))
     summary = sf.convert(source / "a@3", dest, resume=True, n_threads=1, **SAMPLE)
     assert (summary.rows, len(summary.files), first.stat().st_ino) == (60, 3, kept)
+    assert second.stat().st_mtime > 0
     assert pl.read_parquet(dest)["n"].to_list() == [*range(60)]
     assert len(os.listdir(dest)) == 3
 
@@ -135,6 +139,9 @@ def test_a_plain_conversion_clears_what_it_replaces(tmp_path, source):
 
 
 def test_outputs_beside_their_inputs(source):
+    for dest in [source, f"{source}/out/"]:
+        with pytest.raises(ValueError, match="in a source folder"):
+            sf.convert(source, dest, resume=True)
     stop_at_the_last_input(source, source)
     assert sf.convert(source / "a@3", source, resume=True, **SAMPLE).rows == 60
     assert len(os.listdir(source)) == 6
@@ -174,7 +181,9 @@ def test_state_of_version_1_and_of_a_later_one(tmp_path, source):
     state = tmp_path / "out/.shardframe-resume"
     state.mkdir(parents=True)
     (tmp_path / "out" / job["outputs"][0]).touch()
+    os.utime(tmp_path / "out" / job["outputs"][0], (5, 5))
     receipt = {"job": "1", "number": 0, "rows": 7, "fingerprint": {"bytes": 0, "ends_crc32c": 0}, "warnings": []}
+    receipt["stamp"] = {"len": 0, "modified": {"secs": 5, "nanos": 0}, "e_tag": None}
     (state / "0.json").write_text(json.dumps(receipt))
     (state / "job.json").write_text(json.dumps(job | {"version": 2}))
     with pytest.raises(sf.UnsupportedError, match="newer"):

@@ -84,16 +84,18 @@ def test_what_is_missing_or_forbidden(s3, url):
     for source, message in [("/a@2", "a-00001-of-00002"), ("/b", "/b"), ("/b*", "no files match")]:
         with pytest.raises(FileNotFoundError, match=message):
             sf.read(url + source, storage_options=s3.options)
-    with pytest.raises(PermissionError, match="credentials"):
-        sf.read(url, storage_options=options_for(s3.port, aws_secret_access_key="wrong"))
+    for source in [url, f"{url}/"]:
+        with pytest.raises(PermissionError, match="credentials"):
+            sf.read(source, storage_options=options_for(s3.port, aws_secret_access_key="wrong"))
     with pytest.raises(ValueError, match="aws_regoin"):
         sf.read(url, storage_options=options_for(s3.port, aws_regoin="x"))
     with pytest.raises(ValueError, match="append"):
         sf.write_npy(pl.DataFrame({"n": [1]}), f"{url}/a.npy", append=True, storage_options=s3.options)
     with pytest.raises(FileExistsError):
         sf.convert(frame(numbered(0, 1)), f"{url}/a@2", storage_options=s3.options)
-    with pytest.raises(ValueError, match="replace an input"):
-        sf.convert(f"{url}/a-*", f"{url}/a@2", overwrite=True, storage_options=s3.options)
+    for dest in [url, url.replace("s3", "s3a", 1)]:
+        with pytest.raises(ValueError, match="replace an input"):
+            sf.convert(f"{url}/a-*", f"{dest}/a@2", overwrite=True, storage_options=s3.options)
 
 
 def test_anonymous_access_and_the_environment(s3):
@@ -187,7 +189,8 @@ def test_secrets_stay_out_of_errors_plans_and_reprs(s3, url, proxy):
     assert "has no secrets" in run_python(code, pickle.dumps(batches).hex(), env={}).stderr
     proxy.fault = lambda request: 500
     port = proxy.server_port
-    for source in [url, f"s3://key:{SECRET}@private/a", f"http://me:{SECRET}@127.0.0.1:{port}/a?signature={SECRET}"]:
+    links = [f"s3://key:{SECRET}/{SECRET}@private/a", f"s3://private/a?X-Amz-Signature={SECRET}"]
+    for source in [url, *links, f"HTTP://me:{SECRET}@127.0.0.1:{port}/a?key={SECRET}"]:
         with pytest.raises((OSError, ValueError)) as error:
             sf.read(source, storage_options=proxy.options | {"max_retries": 0})
         shown.append(str(error.value))
@@ -221,3 +224,18 @@ def test_a_web_server(has_ranges):
             sf.read(f"{web.url}/a-*")
         with pytest.raises(sf.UnsupportedError, match="cannot be written"):
             sf.write_npy(signed, f"{web.url}/e.npy")
+
+
+def test_links_that_differ_only_in_their_query():
+    paths = ["/get?id=1", "/get?id=2", "/get", "/get?id=1", "/a%2Fb"]
+    with Web({path: frame(numbered(n, n + 1)) for n, path in enumerate(paths)}) as web:
+        assert sf.read([web.url + path for path in paths])["n"].to_list() == [3, 1, 2, 3, 4]
+
+
+def test_a_store_that_hides_what_is_there(s3, url, proxy):
+    data = pl.DataFrame({"n": [1, 2]})
+    proxy.fault = lambda request: 403 if request.command in ("GET", "HEAD") else None
+    with pytest.warns(sf.ShardframeWarning, match="may not be listed"):
+        sf.write_tfrecord(data, f"{url}/a@2", storage_options=proxy.options)
+    with pytest.raises(PermissionError, match="overwrite"):
+        sf.convert(frame(numbered(0, 1)), f"{url}/b.npy", storage_options=proxy.options)

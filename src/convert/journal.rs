@@ -43,6 +43,7 @@ pub(crate) struct Receipt {
     pub job: String,
     pub number: usize,
     pub rows: u64,
+    pub stamp: Stamp,
     pub fingerprint: Fingerprint,
     pub warnings: Vec<String>,
 }

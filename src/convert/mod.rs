@@ -93,6 +93,13 @@ impl Convert {
             // The keys live on in the names of the output's folders.
             scan.options.hive_partitioning.get_or_insert(false);
         }
+        let dest = storage::resolve(&sink.dest)?;
+        let holds_dest = |source: PathBuf| storage::resolve(&source).is_ok_and(|source| dest.starts_with(source));
+        if is_by_input && scan.patterns().any(holds_dest) {
+            return Err(Error::invalid("it lies in a source folder, so a later run would take its outputs for inputs")
+                .in_file(sink.dest.display())
+                .with_hint("choose another destination, or name the sources with a glob"));
+        }
         scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
         let found = scan.find()?;
         let inputs = &found.listing.inputs;

@@ -73,7 +73,9 @@ impl Part {
             ..Writing::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, &writing)
         })?;
         let fingerprint = RandomAccess::open(&self.path, &writing).and_then(|file| Fingerprint::of(&file));
+        let gone = || Error::not_found("it was written, but is gone").in_file(self.path.display());
         let receipt = Receipt {
+            stamp: crate::storage::find_file(&self.path, &writing)?.ok_or_else(gone)?,
             job: self.job.clone(),
             number: self.number,
             rows: summary.rows,

@@ -1,6 +1,6 @@
 //! Converts input by input, and keeps a journal from which another run can go on.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -14,8 +14,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::scan::{Found, Plan, Query, Scan};
 use crate::schema_json::Column;
-use crate::sink::{Step, Targets, WriteSummary, Writing, Written, clear_temporaries, markers, output_exists};
-use crate::source::{Fingerprint, Input, RandomAccess};
+use crate::sink::{Step, Targets, WriteSummary, Writing, Written, clear_temporaries, output_exists};
+use crate::source::Input;
+use crate::source::shards::job_marker_of;
 use crate::storage;
 use crate::write::Sink;
 
@@ -56,6 +57,7 @@ pub(super) fn discard_if_covered(dest: &Path, outputs: &[PathBuf], context: &Con
     let old = journal.job(context).ok().flatten().map(|job| job.outputs(dest));
     let Some(old) = old.filter(|old| old.iter().all(|path| written.contains(path))) else { return Ok(()) };
     clear_temporaries(&old, context)?;
+    storage::remove(&markers(&old), context)?;
     journal.remove(context)
 }
 
@@ -78,7 +80,12 @@ impl ByInput<'_> {
                 (job, plan, receipts)
             }
             None => {
-                let (job, plan, receipts) = self.start(wanted, &targets)?;
+                let (job, plan, receipts) = self.start(wanted, &targets).map_err(|error| match error.kind() {
+                    ErrorKind::AlreadyExists if old.is_some() => {
+                        error.with_hint("`resume=True` goes on, and `overwrite=True` starts again")
+                    }
+                    _ => error,
+                })?;
                 old.iter().try_for_each(|old| self.clear_away(old))?;
                 journal.begin(&job, context)?;
                 receipts.values().try_for_each(|receipt| journal.record(receipt, context))?;
@@ -98,6 +105,7 @@ impl ByInput<'_> {
             }
         }
         let summary = self.finish(&plan, &targets, receipts)?;
+        storage::remove(&markers(self.outputs), context)?;
         journal.remove(context)?;
         Ok(summary)
     }
@@ -124,7 +132,7 @@ impl ByInput<'_> {
     fn start(&self, wanted: &Job, targets: &Targets) -> Result<(Job, Plan, Receipts)> {
         let mut present = Vec::new();
         if !self.sink.overwrites() {
-            let stamps = storage::find_files(self.outputs, &self.sink.context)?;
+            let stamps = storage::find_outputs(self.outputs, &self.sink.context)?;
             present.extend((0..stamps.len()).filter(|&number| stamps[number].is_some()));
             let in_the_way = present.first().filter(|_| !self.is_resumed).map(|&number| self.outputs[number].clone());
             in_the_way.into_iter().chain(targets.stale(self.outputs)).try_for_each(|path| Err(output_exists(&path)))?;
@@ -166,21 +174,11 @@ impl ByInput<'_> {
 
     /// Those whose outputs are still there, and unchanged.
     fn still_true(&self, receipts: Vec<Receipt>) -> Result<Receipts> {
-        let holds =
-            |receipt: &Receipt, context: &Context| match RandomAccess::open(&self.outputs[receipt.number], context)
-                .and_then(|file| Fingerprint::of(&file))
-            {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-                found => Ok(found? == receipt.fingerprint),
-            };
+        let paths: Vec<_> = receipts.iter().map(|receipt| self.outputs[receipt.number].clone()).collect();
         self.sink.context.forget_listings();
-        let held = storage::for_each(&receipts, storage::is_url(&self.sink.dest), &self.sink.context, holds)?;
-        Ok(receipts
-            .into_iter()
-            .zip(held)
-            .filter(|(_, holds)| *holds)
-            .map(|(receipt, _)| (receipt.number, receipt))
-            .collect())
+        let found = receipts.into_iter().zip(storage::find_files(&paths, &self.sink.context)?);
+        let held = found.filter(|(receipt, stamp)| stamp.as_ref() == Some(&receipt.stamp));
+        Ok(held.map(|(receipt, _)| (receipt.number, receipt)).collect())
     }
 
     fn convert(
@@ -238,6 +236,10 @@ impl ByInput<'_> {
         let writing = Writing::new(schema(plan)?, Box::new(std::iter::empty()), targets, format_options, context);
         self.format.write(Writing { step, is_sharded: true, ..writing })
     }
+}
+
+fn markers(outputs: &[PathBuf]) -> Vec<PathBuf> {
+    Vec::from_iter(outputs.iter().map(|path| job_marker_of(path)).collect::<BTreeSet<_>>())
 }
 
 fn schema(plan: &Plan) -> Result<SchemaRef> {

@@ -102,7 +102,9 @@ impl Scan {
     }
 
     fn concealed(mut self) -> Self {
-        self.sources.iter_mut().for_each(|source| source.conceal(&mut self.context));
+        let plain = self.patterns().filter(|path| crate::storage::is_url(path)).collect();
+        let options = Arc::make_mut(&mut self.context.storage_options);
+        self.sources.iter_mut().for_each(|source| source.conceal(options, &plain));
         self
     }
 

@@ -18,7 +18,7 @@ pub(crate) use feed::FileFeed;
 pub(crate) use feed::Progress;
 pub(crate) use pieces::{Numbered, Piece, PieceSize};
 pub(crate) use spool::{Spool, SpoolOptions};
-pub(crate) use staging::{Staging, clear_temporaries, markers, write_whole};
+pub(crate) use staging::{Staging, clear_temporaries, write_whole};
 pub(crate) use targets::{Split, Targets, output_exists};
 pub(crate) use writing::{Step, Writing, Written};
 

@@ -160,7 +160,7 @@ impl Staged {
 }
 
 /// What stands while these files are replaced. One file alone needs nothing.
-pub(crate) fn markers(data: &[PathBuf]) -> Vec<PathBuf> {
+fn markers(data: &[PathBuf]) -> Vec<PathBuf> {
     let is_set = data.len() > 1 || data.iter().any(|path| ShardName::of(path).is_some_and(|name| name.total == 1));
     Vec::from_iter(data.iter().filter(|_| is_set).map(|path| marker_of(path)).collect::<BTreeSet<_>>())
 }

@@ -92,7 +92,8 @@ impl Targets {
         }
         let given = if let Names::Given(paths) = &self.names { &paths[..] } else { &[] };
         let paths: Vec<_> = given.iter().chain(&self.old).cloned().collect();
-        let found = paths.iter().zip(storage::find_files(&paths, context)?);
+        let find = if overwrite { storage::find_files } else { storage::find_outputs };
+        let found = paths.iter().zip(find(&paths, context)?);
         let existing: Vec<_> = found.filter(|(path, file)| file.is_some() || path.exists()).collect();
         let inputs: HashSet<_> =
             inputs.filter(|_| !existing.is_empty()).filter_map(|path| storage::resolve(path).ok()).collect();

@@ -12,11 +12,14 @@ mod replay;
 pub(crate) mod shards;
 mod snappy;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use arrow_buffer::Buffer;
+
+use crate::storage::StorageOptions;
 
 pub use compression::Compression;
 pub(crate) use compression::Decompressor;
@@ -50,9 +53,9 @@ impl Source {
         if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
     }
 
-    pub(crate) fn conceal(&mut self, context: &mut crate::context::Context) {
+    pub(crate) fn conceal(&mut self, options: &mut StorageOptions, plain: &HashSet<PathBuf>) {
         if let Origin::Pattern(pattern) = &mut self.0 {
-            context.conceal(pattern);
+            options.conceal(pattern, plain);
         }
     }
 

@@ -67,17 +67,31 @@ pub(crate) fn marker_of(path: &Path) -> PathBuf {
     path.with_file_name(format!("_{}.incomplete", ShardName::of(path).map_or("files", |name| name.prefix)))
 }
 
+/// What stands for as long as a resumable conversion to that set is not finished. No other write removes it.
+pub(crate) fn job_marker_of(path: &Path) -> PathBuf {
+    marker_of(path).with_extension("unfinished")
+}
+
 /// Fails if a write is replacing some of `paths`, or was stopped while it did.
 pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Result<()> {
-    let markers = Vec::from_iter(paths.filter(|path| !storage::is_web(path)).map(marker_of).collect::<BTreeSet<_>>());
-    match markers.iter().zip(storage::find_files(&markers, context)?).find(|(_, found)| found.is_some()) {
-        Some((marker, _)) => {
-            Err(Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
-                .in_file(marker.display())
-                .with_hint("let the write finish, or run it again"))
+    let mut paths: Vec<_> = paths.filter(|path| !storage::is_web(path)).collect();
+    paths.dedup_by_key(|path| (path.parent(), ShardName::of(path).map(|name| name.prefix)));
+    let markers = paths.into_iter().flat_map(|path| [marker_of(path), job_marker_of(path)]);
+    let markers = Vec::from_iter(markers.collect::<BTreeSet<_>>());
+    let Some((marker, _)) =
+        markers.iter().zip(storage::find_files(&markers, context)?).find(|(_, found)| found.is_some())
+    else {
+        return Ok(());
+    };
+    let error = match marker.extension().is_some_and(|extension| extension == "unfinished") {
+        true => Error::corrupt("this marks the outputs of a conversion that is not finished")
+            .with_hint("finish it with `resume=True`"),
+        false => {
+            Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
+                .with_hint("let the write finish, or run it again")
         }
-        None => Ok(()),
-    }
+    };
+    Err(error.in_file(marker.display()))
 }
 
 /// Fails if the shards among `paths` leave a gap in their set.

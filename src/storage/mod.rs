@@ -70,7 +70,7 @@ pub(crate) fn is_url(path: &Path) -> bool {
 
 /// A web server gives files, but cannot be listed or written to.
 pub(crate) fn is_web(path: &Path) -> bool {
-    matches!(split_url(path), Some(("http" | "https", _)))
+    split_url(path).is_some_and(|(scheme, _)| ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web)))
 }
 
 pub(crate) fn ends_in_separator(path: &Path) -> bool {
@@ -85,9 +85,18 @@ pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
     if is_url(path) { Ok(path.into()) } else { std::path::absolute(or_current(path)) }
 }
 
-/// With links followed, if it exists.
+/// With links followed, if it exists, and with one scheme for each kind of store.
 pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    if is_url(path) { Ok(path.into()) } else { fs::canonicalize(or_current(path)).or_else(|_| absolute(path)) }
+    let Some((scheme, rest)) = split_url(path) else {
+        return fs::canonicalize(or_current(path)).or_else(|_| absolute(path));
+    };
+    let scheme = scheme.to_ascii_lowercase();
+    let usual = match scheme.as_str() {
+        "s3a" => "s3",
+        "azure" | "adl" | "abfs" | "abfss" => "az",
+        other => other,
+    };
+    Ok(format!("{usual}://{rest}").into())
 }
 
 pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
@@ -139,7 +148,11 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
 /// The paths in a folder, if there is one.
 pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
     match list(folder, false, context) {
-        Err(error) if !is_url(folder) || is_absence(&error) => Ok(Vec::new()),
+        Err(error) if !is_url(folder) || error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) if error.is_denied() => {
+            context.warn(format!("{} may not be listed, so what earlier writes left in it stays", folder.display()));
+            Ok(Vec::new())
+        }
         children => Ok(children?.into_iter().map(|child| child.path).collect()),
     }
 }
@@ -202,6 +215,17 @@ pub(crate) fn for_each<T: Sync, R: Send>(
         true => parallel::map(items, REQUESTS, context, work),
         false => items.iter().map(|item| work(item, context)).collect(),
     }
+}
+
+/// As [`find_files`], for files that must not be replaced: a store that will not tell is an error.
+pub(crate) fn find_outputs(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
+    let find = |path: &PathBuf, context: &Context| match is_url(path).then(|| remote::head(path, context)) {
+        Some(Err(error)) if error.is_denied() => Err(error
+            .in_file(path.display())
+            .with_hint("check the credentials; `overwrite=True` writes without knowing whether it exists")),
+        _ => find_file(path, context),
+    };
+    for_each(paths, paths.iter().any(|path| is_url(path)), context, find)
 }
 
 /// [`find_file`] for each path.

@@ -44,6 +44,9 @@ pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Datas
 impl Dataset {
     /// `None` if `folder` has no such file. Hugging Face's of the same name has no list of splits.
     pub fn open(folder: &Path, context: &Context) -> Result<Option<Self>> {
+        if !storage::is_folder(folder, context)? {
+            return Ok(None);
+        }
         let info = read_json(&folder.join(FILE_NAME), context)?
             .filter(|info| info["splits"].is_array() && info["name"].is_string());
         Ok(info.map(|info| Self { folder: folder.into(), info }))

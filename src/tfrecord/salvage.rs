@@ -17,7 +17,7 @@ pub(crate) fn walk<R: Read>(
     frames: FrameDecoder,
 ) -> Result<Walker<Decompressor<Rewound<R>>>> {
     let head = read_up_to(&mut reader, HEAD)?;
-    let is_plain = asked == Compression::Auto && repaired_len(&head).is_some();
+    let is_plain = matches!(asked, Compression::Auto | Compression::None) && repaired_len(&head).is_some();
     let compression = if is_plain {
         Compression::None
     } else {

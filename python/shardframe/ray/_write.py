@@ -3,6 +3,7 @@
 import os
 import re
 import uuid
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
@@ -11,7 +12,7 @@ import ray.data
 from ray.data.block import BlockAccessor
 
 from shardframe import _native
-from shardframe._errors import SchemaError
+from shardframe._errors import SchemaError, ShardframeWarning, warn
 from shardframe._options import Float64, Limits, RecordType, StorageOptions, check_names, schema_to_json, to_json
 from shardframe._write import Destination, WriteSummary, write_data
 from shardframe.ray._types import plain_schema
@@ -37,6 +38,7 @@ class _Shard(NamedTuple):
     path: str
     rows: int
     schema: pa.Schema
+    warnings: list[str]
 
 
 class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
@@ -70,8 +72,11 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
     def _stage(self, task: int, table: pa.Table) -> _Shard:
         # The shard's name is kept in it, as its extension may choose the compression.
         path = os.path.join(self._folder, f"{uuid.uuid4().hex}{self._name}")
-        rows = write_data(table, path, {**self._options, "write_schema": False, "n_threads": 1}).rows
-        return _Shard(task, path, rows, table.schema)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ShardframeWarning)
+            rows = write_data(table, path, {**self._options, "write_schema": False, "n_threads": 1}).rows
+        ours = [str(each.message) for each in caught if each.category is ShardframeWarning]
+        return _Shard(task, path, rows, table.schema, ours)
 
     def on_write_complete(self, write_result: "WriteResult[_Shard | None]") -> None:
         shards = sorted(filter(None, write_result.write_returns), key=lambda shard: shard.task)
@@ -87,6 +92,8 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
             *_native.publish_shards(self._dest, files, schema_to_json(schema), self._set_options)
         )
         _native.sweep(self._folder, self._set_options)
+        for message in sorted({message for shard in shards for message in shard.warnings}):
+            warn(message)
 
     def on_write_failed(self, error: Exception) -> None:
         _native.sweep(self._folder, self._set_options)
@@ -106,8 +113,12 @@ def _storage(table: pa.Table) -> pa.Table:
 
 def _agree(schemas: Iterable[pa.Schema]) -> pa.Schema:
     """Only nulls take the type of other blocks, since any other promotion could change a value."""
+    first, *others = schemas
+    for other in others:
+        if set(other.names) != set(first.names):
+            raise SchemaError(f"the blocks of the dataset differ in their columns: {first.names} and {other.names}")
     try:
-        return pa.unify_schemas(list(schemas))
+        return pa.unify_schemas([first, *others])
     except pa.ArrowException as error:
         raise SchemaError(f"the blocks of the dataset differ in their types: {error}") from None
 

@@ -49,21 +49,32 @@ fn link<'a>(path: &Path, options: &'a StorageOptions) -> Option<&'a String> {
 impl Config {
     pub fn new(path: &Path, options: &StorageOptions) -> Result<(Self, Key)> {
         let (scheme, rest) = split_url(path).ok_or_else(|| Error::invalid("not a URL"))?;
-        let rest = rest.replace(std::path::MAIN_SEPARATOR, "/");
-        let (authority, key) = rest.split_once('/').unwrap_or((&rest, ""));
-        let (mut url, mut login) = (format!("{scheme}://{authority}"), None);
-        let parsed = if is_web(path) { Key::from_url_path(key) } else { Key::parse(key) };
-        let mut parsed = parsed.map_err(|error| Error::invalid(format!("no store takes this name: {error}")))?;
-        if let Some((_, link)) = link(path, options).and_then(|link| link.split_once("://")) {
-            if !is_web(path) {
-                return Err(Error::invalid("this URL cannot hold credentials").with_hint("give `storage_options`"));
-            }
-            let user = link.split(['/', '?']).next().and_then(|authority| authority.rsplit_once('@'));
-            login = user.map(|(user, _)| percent_decode_str(user).decode_utf8_lossy().into());
-            if let Some((_, query)) = link.split_once('?') {
-                (url, parsed) = (format!("{url}/{key}?{query}"), Key::default());
-            }
+        let (scheme, rest) = (scheme.to_ascii_lowercase(), rest.replace(std::path::MAIN_SEPARATOR, "/"));
+        let link = link(path, options).and_then(|link| split_url(Path::new(link))).map(|(_, link)| link);
+        if link.is_some() && !is_web(path) {
+            return Err(Error::invalid("this URL cannot hold credentials").with_hint("give `storage_options`"));
         }
+        let (authority, mut key) = rest.split_once('/').unwrap_or((&rest, ""));
+        let (before_query, query) = link.map_or(("", ""), |link| link.split_at(link.find('?').unwrap_or(link.len())));
+        let (link_authority, link_key) = before_query.split_once('/').unwrap_or((before_query, ""));
+        let login =
+            link_authority.rsplit_once('@').map(|(user, _)| percent_decode_str(user).decode_utf8_lossy().into());
+        // Its name may have been changed to tell it from another.
+        if path.to_str().is_some_and(|name| options.0.contains_key(name)) {
+            key = link_key;
+        }
+        let mut url = format!("{scheme}://{authority}");
+        let key = key.split('#').next().filter(|_| is_web(path)).unwrap_or(key);
+        let parsed = match is_web(path) {
+            false => Key::parse(key),
+            true if query.is_empty() && !key.to_ascii_lowercase().contains("%2f") => Key::from_url_path(key),
+            // A key could not keep these.
+            true => {
+                url = format!("{url}/{key}{query}");
+                Ok(Key::default())
+            }
+        };
+        let parsed = parsed.map_err(|error| Error::invalid(format!("no store takes this name: {error}")))?;
         let options = options.0.iter().filter(|(name, _)| !name.contains("://"));
         let options = options.map(|(name, value)| (name.to_ascii_lowercase(), value.clone())).collect();
         Ok((Self { url, login, options, environment: environment() }, parsed))
@@ -115,7 +126,10 @@ impl Config {
             rest.push(("allow_http", "true"));
         }
         for (name, value) in &self.options {
-            let refuse = |reason| Error::invalid(format!("the storage option {name:?} {reason}"));
+            // A value that was meant to follow the name must not be shown.
+            let shown =
+                name.split(|letter: char| !(letter.is_alphanumeric() || letter == '_')).next().unwrap_or_default();
+            let refuse = |reason| Error::invalid(format!("the storage option {shown:?} {reason}"));
             let number = || value.parse::<u32>().map_err(|_| refuse("is no whole number"));
             let milliseconds = || number().map(|number| Duration::from_millis(number.max(1).into()));
             match name.as_str() {

@@ -17,7 +17,7 @@ pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
     }
     let message = scrub(&message, config);
     match error {
-        NotFound { .. } if message.contains("NoSuchBucket") => Error::not_found("there is no such bucket"),
+        _ if message.contains("NoSuchBucket") => Error::not_found("there is no such bucket"),
         NotFound { .. } => Error::not_found("there is no such object"),
         Precondition { .. } => changed(),
         PermissionDenied { .. } | Unauthenticated { .. } => denied(message),

@@ -101,7 +101,9 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
     match known.map_or_else(any_below, Ok) {
         Ok(true) => Ok(Entry::Folder),
         // The answer to a listing has the reason, where that to a HEAD has no body.
-        Err(error) if object.is_err() && !(error.is_denied() && object.as_ref().is_err_and(|e| !e.is_denied())) => {
+        Err(error)
+            if object.as_ref().is_err_and(|head| head.is_denied() || !error.is_denied() || ends_in_separator(path)) =>
+        {
             Err(error)
         }
         _ => object.map(Entry::File),

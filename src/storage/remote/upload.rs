@@ -19,6 +19,7 @@ use crate::storage::is_web;
 const LEAST_PART: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 4;
+const BEGIN_PATIENCE: Duration = Duration::from_secs(2);
 const ABORT_PATIENCE: Duration = Duration::from_secs(10);
 
 fn writer(path: &Path, context: &Context) -> Result<Client> {
@@ -74,9 +75,13 @@ impl Upload {
     pub fn start(path: &Path, file: File, context: &Context) -> Result<Self> {
         let (client, file) = (writer(path, context)?, RandomAccess::file(file)?);
         let fingerprint = Fingerprint::of(&file)?;
-        // Stopping now would leave an upload that nobody knows of.
+        // Stopping at once would leave an upload that nobody knows of.
+        let (start, outer) = (Instant::now(), context.clone());
+        let should_stop = Arc::new(move || start.elapsed() > BEGIN_PATIENCE && outer.check_interrupt().is_err());
         let begin = client.request(|store, key| async move { store.put_multipart(&key).await });
-        let upload = Arc::new(tokio::sync::Mutex::new(begin.wait(&Context::default())?));
+        let upload = Arc::new(tokio::sync::Mutex::new(
+            begin.wait(&Context { should_stop: Some(should_stop), ..Context::default() })?,
+        ));
         let mut this =
             Self { client, path: path.into(), fingerprint, upload: Some(Arc::clone(&upload)), parts: VecDeque::new() };
         let part_bytes = file.len().div_ceil(MAX_PARTS).max(LEAST_PART) as usize;
