@@ -1,6 +1,7 @@
 # Every target sets up what it needs in .venv, given Rust and Python.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 UV := $(BIN)/uv
 # Test groups beyond the basic one, as in `make test GROUPS='tensorflow ray'`.
 GROUPS ?=
@@ -10,7 +11,7 @@ CARGO_FLAGS := --locked --features async,polars
 PYTHON_EXAMPLES := $(filter-out $(if $(filter torch,$(GROUPS)),,examples/torch_loader.py),$(wildcard examples/*.py))
 FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test test-oldest-polars examples lint format bench fuzz develop
+.PHONY: demo test test-oldest-polars examples lint format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -19,11 +20,11 @@ demo: develop
 test: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
 	cargo test $(CARGO_FLAGS)
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
-	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(BIN)/pytest --ignore python/tests/test_ray.py
+	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(foreach name,ray resume stores,--ignore python/tests/test_$(name).py)
 
 examples: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
@@ -33,7 +34,7 @@ examples: develop
 lint: develop
 	$(UV) pip install --quiet --python .venv --group lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 fuzz/targets/*.rs
+	rustfmt --check --edition 2024 fuzz/targets/*.rs benchmarks/rust/src/main.rs
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
 	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features "$$feature" -- --deny warnings; done
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --no-default-features --features polars,async,parquet
@@ -48,6 +49,7 @@ format: $(UV)
 
 bench:
 	$(PYTHON) benchmarks/run.py
+	benchmarks/.work/env-ours/bin/python benchmarks/scaling.py benchmarks/.work/scale-1/tabular
 
 # Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.
 fuzz: $(UV)
@@ -56,6 +58,13 @@ fuzz: $(UV)
 	set -e; for target in $$(cargo fuzz list); do \
 		cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 $$target -- \
 			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -max_len=4096; done
+
+# Installing the sdist builds the optimized wheel, which takes about a quarter of an hour on two cores.
+package: $(UV)
+	rm -rf dist target/package
+	cargo package --locked --no-verify
+	$(BIN)/maturin sdist --out dist
+	$(BIN)/python scripts/try_package.py target/package/*.crate dist/*.tar.gz
 
 # A debug build: quick to make, slow to run, and with extra checks on every array.
 develop: $(UV)

@@ -17,24 +17,31 @@ HERE = Path(__file__).resolve().parent
 RECORDS = ["tabular", "shuffled", "gzip", "tokens", "embeddings", "images", "sequences"]
 ARRAYS = ["matrix.npy", "fortran.npy", "structured.npy", "stored.npz", "deflated.npz"]
 
-# contender: (script, what to install)
-CONTENDERS = {
-    "shardframe": ("ours", [str(HERE.parent), "numpy"]),
-    "tf.data": ("tfdata", ["tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"]),
-    "tfx-bsl": ("bsl", ["tfx-bsl"]),
-    "TensorBoard": ("board", ["tensorboard", "tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"]),
-    "NumPy": ("numpy_polars", ["numpy", "polars"]),
+TENSORFLOW = "tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"
+# environment: what to install
+ENVIRONMENTS = {
+    "ours": [f"{HERE.parent}[ray]", "numpy", TENSORFLOW],
+    "tfdata": [TENSORFLOW],
+    "bsl": ["tfx-bsl"],
+    "board": ["tensorboard", TENSORFLOW],
+    "numpy_polars": ["numpy", "polars"],
 }
-# job: (workloads, peers)
-JOBS = {
-    "load": (RECORDS, ["tf.data", "tfx-bsl"]),
-    "raw": (["tabular", "images"], ["tf.data"]),
-    "project": (["tabular", "images"], ["tf.data"]),
-    "convert": (["tabular", "tokens", "embeddings", "images"], ["tfx-bsl"]),
-    "write": (["tabular", "tokens", "embeddings"], ["tfx-bsl"]),
-    "events": (["scalars"], ["TensorBoard"]),
-    "arrays": (ARRAYS, ["NumPy"]),
-    "write_arrays": (ARRAYS, ["NumPy"]),
+# contender: its script, and the environment of that name. All others are in `rust/`.
+SCRIPTS = {"shardframe": "ours", "tf.data": "tfdata", "tfx-bsl": "bsl", "TensorBoard": "board", "NumPy": "numpy_polars"}
+# job: (peers, {workload: how many times as fast shardframe aims to be})
+JOBS: dict[str, tuple[list[str], dict[str, float | None]]] = {
+    "load": (["tf.data", "tfx-bsl"], dict(zip(RECORDS, [10, 7, 4.5, 5, 6, 5, 5], strict=True))),
+    "raw": (["tf.data"], {"tabular": 12, "images": 4}),
+    "project": (["tf.data"], {"tabular": 8, "images": 5}),
+    "convert": (["tfx-bsl"], {"tabular": 5, "tokens": 3, "embeddings": 2, "images": 2}),
+    "write": (["tfx-bsl"], {"tabular": 10, "tokens": 3, "embeddings": 2}),
+    "arrays": (["NumPy"], dict(zip(ARRAYS, [1.2, 1.5, 2, 2, 2.5], strict=True))),
+    "write_arrays": (["NumPy"], dict(zip(ARRAYS, [None, None, None, 1.5, 5], strict=True))),
+    "events": (["TensorBoard"], {"scalars": None}),
+    "ray": (["Ray Data"], {"tabular": 10}),
+    "rust_raw": (["tfrecord"], {"tabular": None, "images": None}),
+    "rust_examples": (["tfrecord"], {"tabular": None, "tokens": None, "embeddings": None}),
+    "rust_arrays": (["npyz", "ndarray-npy"], {"matrix.npy": None}),
 }
 
 
@@ -50,34 +57,75 @@ class Bench:
         self.work, self.scale, self.repeats = work, scale, repeats
         self.data = work / f"scale-{scale:g}"
 
-    def python(self, contender: str, *, reinstall: bool = False) -> Path:
-        script, packages = CONTENDERS[contender]
-        home = self.work / f"env-{script}"
+    def python(self, environment: str, *, reinstall: bool = False) -> Path:
+        home = self.work / f"env-{environment}"
         if reinstall or not (home / "ready").exists():
-            print(f"installing {contender}", file=sys.stderr)
+            print(f"installing {environment}", file=sys.stderr)
             venv.create(home, with_pip=True)
-            call(home / "bin/python", "-m", "pip", "install", *packages)
+            call(home / "bin/python", "-m", "pip", "install", *ENVIRONMENTS[environment])
             (home / "ready").touch()
         return home / "bin/python"
+
+    def build_rust(self) -> None:
+        call(
+            "cargo",
+            "build",
+            "--release",
+            "--manifest-path",
+            HERE / "rust/Cargo.toml",
+            "--target-dir",
+            self.work / "rust",
+        )
 
     def make_workloads(self) -> None:
         if not (self.data / "ready").exists():
             print("writing the workloads", file=sys.stderr)
-            call(self.python("tf.data"), HERE / "workloads.py", self.data, "--scale", str(self.scale))
+            call(self.python("tfdata"), HERE / "workloads.py", self.data, "--scale", str(self.scale))
             (self.data / "ready").touch()
 
+    def command(self, contender: str, job: str) -> list[str | Path]:
+        if job == "ray":
+            return [
+                self.python("ours"),
+                HERE / "contenders/ray_data.py",
+                "ours" if contender == "shardframe" else "theirs",
+            ]
+        if contender in SCRIPTS and not job.startswith("rust"):
+            return [self.python(SCRIPTS[contender]), HERE / "contenders" / f"{SCRIPTS[contender]}.py", job]
+        return [self.work / "rust/release/shardframe-benchmarks", contender, job]
+
     def measure(self, contender: str, job: str, workload: str) -> dict[str, float]:
-        script = HERE / "contenders" / f"{CONTENDERS[contender][0]}.py"
         # A memory file system keeps the disk out of the figures.
         with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as out:
             source = self.data / ("arrays" if workload in ARRAYS else "") / workload
-            arguments = [job, source, Path(out, "out"), str(self.repeats)]
-            return dict(json.loads(call(self.python(contender), script, *arguments).splitlines()[-1]))
+            # One run of it takes minutes.
+            repeats = 1 if contender == "Ray Data" else self.repeats
+            printed = call(*self.command(contender, job), source, Path(out, "out"), str(repeats))
+            return dict(json.loads(printed.splitlines()[-1]))
+
+    def row(self, job: str, workload: str, peers: list[str]) -> list[str]:
+        ours, *theirs = (self.measure(contender, job, workload) for contender in ["shardframe", *peers])
+        if any(result["rows"] != ours["rows"] for result in theirs):
+            sys.exit(f"the row counts of {workload} differ: {[result['rows'] for result in [ours, *theirs]]}")
+        cells, target = [workload, *map(cell, [ours, *theirs])], JOBS[job][1][workload]
+        if not peers:
+            return cells
+        ratio = min(result["seconds"] for result in theirs) / ours["seconds"]
+        if target is None or ratio >= target:
+            return [*cells, f"{ratio:.1f}", f"{target or ''}", ""]
+        floor = job != "ray" and self.measure("floor", job, workload)["seconds"]
+        return [
+            *cells,
+            f"**{ratio:.1f}**",
+            f"{target}",
+            f"{floor:.3f} s; {ours['seconds'] / floor:.1f}" if floor else "",
+        ]
 
 
 def cell(result: dict[str, float]) -> str:
-    written = f", wrote {result['written'] / 2**20:.0f} MiB" if result["written"] else ""
-    return f"{result['seconds']:.3f} s, {result['peak_mib']:.0f} MiB{written}"
+    peak = f", {result['peak_mib']:.0f} MiB" if "peak_mib" in result else ""
+    written = f", wrote {result['written'] / 2**20:.1f} MiB" if result.get("written") else ""
+    return f"{result['seconds']:.3f} s{peak}{written}"
 
 
 def main() -> None:
@@ -91,20 +139,17 @@ def main() -> None:
     options = parser.parse_args()
 
     bench = Bench(options.work.resolve(), options.scale, options.repeats)
-    bench.python("shardframe", reinstall=not options.no_install)
+    bench.python("ours", reinstall=not options.no_install)
+    if not options.no_install:
+        bench.build_rust()
     bench.make_workloads()
     for job, _, only in (name.partition(":") for name in options.jobs):
-        workloads, peers = JOBS[job]
+        peers, workloads = JOBS[job]
         peers = [] if options.no_peers else peers
-        columns = [job, "rows", "shardframe", *peers, *["times as fast"] * bool(peers)]
+        columns = [job, "shardframe", *peers, *["times as fast", "aim", "floor; ours over it"] * bool(peers)]
         print(f"\n| {' | '.join(columns)} |\n{'|-' * len(columns)}|")
         for workload in [only] if only else workloads:
-            ours, *theirs = (bench.measure(contender, job, workload) for contender in ["shardframe", *peers])
-            if any(result["rows"] != ours["rows"] for result in theirs):
-                sys.exit(f"the row counts of {workload} differ: {[result['rows'] for result in [ours, *theirs]]}")
-            ratio = [f"{min(result['seconds'] for result in theirs) / ours['seconds']:.1f}"] if peers else []
-            cells = [workload, f"{ours['rows']:,}", *map(cell, [ours, *theirs]), *ratio]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            print(f"| {' | '.join(bench.row(job, workload, peers))} |", flush=True)
 
 
 if __name__ == "__main__":

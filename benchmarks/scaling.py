@@ -1,4 +1,4 @@
-"""Shows how time and memory grow when a job is ten times as large: `python benchmarks/scaling.py TABULAR`.
+"""Shows how time and memory follow the size of a job, and its threads: `python benchmarks/scaling.py TABULAR`.
 
 TABULAR is that workload's folder, which `run.py` writes. Each cell is a process of its own with 256 file
 descriptors, and the best of three runs. It needs shardframe and NumPy.
@@ -10,7 +10,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +69,34 @@ def run_job(job: str, source: str) -> None:
     print(min(times), peaks[0])
 
 
+def best(work: Callable[[], object], repeats: int = 9) -> float:
+    return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def threads(tabular: Path, folder: Path) -> None:
+    print("\n| Load | One thread | Two | Times as fast |\n|-|-|-|-|")
+    (folder / "one").write_bytes(b"".join(shard.read_bytes() for shard in tabular.iterdir()))
+    for name, source in {"Four shards": tabular, "One file": folder / "one"}.items():
+        one, two = (best(partial(sf.read_tfrecord, source, n_threads=count)) for count in [1, 2])
+        print(f"| {name} | {one:.3f} s | {two:.3f} s | {one / two:.2f} |")
+
+
+def head(tabular: Path, folder: Path) -> None:
+    times = []
+    for count in [16, 1000]:
+        sf.write_tfrecord(sf.read_tfrecord(tabular, record_type="raw", n_rows=1000), folder / "shard")
+        (folder / str(count)).mkdir()
+        for shard in range(count):
+            shutil.copy(folder / "shard", folder / f"{count}/part-{shard:05}-of-{count:05}")
+        times.append(best(lambda source=folder / str(count): sf.scan_tfrecord(source).head(5).collect()))
+    print("\n| `head(5)` of 16 shards | Of 1,000 | Growth |\n|-|-|-|")
+    print(f"| {times[0] * 1000:.1f} ms | {times[1] * 1000:.1f} ms | {times[1] / times[0]:.2f} |\n")
+
+
 def main(tabular: Path) -> None:
+    for table in [threads, head]:
+        with tempfile.TemporaryDirectory() as scratch:
+            table(tabular, Path(scratch))
     print("| From | Job | Once | Ten times | Growth in time |\n|-|-|-|-|-|")
     for name, make in GROWTH.items():
         results: dict[str, list[list[float]]] = {job: [] for job in JOBS}

@@ -25,6 +25,8 @@ pub(crate) fn logical_bytes(batch: &RecordBatch) -> usize {
 pub(crate) fn array_bytes(array: &ArrayRef) -> usize {
     let views = array.len() * size_of::<u128>();
     match array.data_type() {
+        DataType::Utf8View if array.as_string_view().data_buffers().is_empty() => views,
+        DataType::BinaryView if array.as_binary_view().data_buffers().is_empty() => views,
         DataType::Utf8View => views + array.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => views + array.as_binary_view().total_buffer_bytes_used(),
         DataType::List(_) => array.len() * size_of::<i32>() + array_bytes(&used_values(array.as_list::<i32>())),

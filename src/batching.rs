@@ -97,6 +97,61 @@ macro_rules! reader_setters {
 }
 pub(crate) use reader_setters;
 
+/// A format's `ReaderBuilder`, but for its `build`.
+macro_rules! reader_builder {
+    () => {
+        /// Makes a [`Reader`].
+        #[derive(Debug, Clone, Default)]
+        pub struct ReaderBuilder {
+            pub(super) options: super::ReadOptions,
+            pub(super) rows: crate::batching::RowOptions,
+            pub(super) context: crate::context::Context,
+        }
+
+        impl ReaderBuilder {
+            /// Reads every row and column, with the default [`ReadOptions`](super::ReadOptions).
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            /// How the data becomes columns.
+            pub fn with_options(mut self, options: super::ReadOptions) -> Self {
+                self.options = options;
+                self
+            }
+
+            crate::batching::reader_setters!();
+        }
+    };
+}
+pub(crate) use reader_builder;
+
+/// Makes a `RecordBatchReader` of a struct with the fields `schema` and `batches`.
+macro_rules! batch_reader {
+    ($name:ident $(<$stream:ident>)?) => {
+        impl$(<$stream: std::io::Read>)? Iterator for $name$(<$stream>)? {
+            type Item = Result<arrow_array::RecordBatch, arrow_schema::ArrowError>;
+
+            fn next(&mut self) -> Option<Self::Item> {
+                self.batches.next().map(|batch| Ok(batch?))
+            }
+        }
+
+        impl$(<$stream: std::io::Read>)? arrow_array::RecordBatchReader for $name$(<$stream>)? {
+            fn schema(&self) -> arrow_schema::SchemaRef {
+                self.schema.clone()
+            }
+        }
+
+        impl$(<$stream: std::io::Read>)? std::fmt::Debug for $name$(<$stream>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).field("schema", &self.schema).finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use batch_reader;
+
 /// The positions of `names` in `schema`.
 pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
     let fields = schema.fields();
@@ -145,8 +200,8 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
         self.rest.map(|(batch, _)| Ok(batch)).or(self.error.map(Err))
     }
 
-    /// Takes up to `rows` rows, and returns them with their size in bytes.
-    fn take(&mut self, rows: usize) -> Option<(RecordBatch, usize)> {
+    /// Takes up to `rows` rows that fit in `room`, and returns them with their size in bytes.
+    fn take(&mut self, rows: usize, room: usize) -> Option<(RecordBatch, usize)> {
         while self.rest.is_none() && self.rows_left > 0 {
             match self.source.as_mut()?.next() {
                 Some(Ok(batch)) if batch.num_rows() == 0 => {}
@@ -161,8 +216,8 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
                 }
             }
         }
-        let (mut batch, row_bytes) = self.rest.take()?;
-        let rows = rows.min(self.rows_left).min(batch.num_rows());
+        let (mut batch, row_bytes) = self.rest.take_if(|(_, row_bytes)| *row_bytes <= room)?;
+        let rows = rows.min(room / row_bytes.max(1)).max(1).min(self.rows_left).min(batch.num_rows());
         self.rows_left -= rows;
         if rows < batch.num_rows() {
             self.rest = Some((batch.slice(rows, batch.num_rows() - rows), row_bytes));
@@ -181,14 +236,15 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Iterator for Rebatch<I> {
     fn next(&mut self) -> Option<Self::Item> {
         let mut wanted = self.size.rows.map_or(usize::MAX, NonZeroUsize::get);
         let (mut pieces, mut bytes) = (Vec::new(), 0);
-        while let Some((piece, piece_bytes)) = self.take(wanted) {
+        let room =
+            |size: BatchSize, bytes: usize| if bytes == 0 { usize::MAX } else { size.bytes.saturating_sub(bytes) };
+        while let Some((piece, piece_bytes)) = self.take(wanted, room(self.size, bytes)) {
             wanted -= piece.num_rows();
             bytes += piece_bytes;
             let joins =
                 self.joins_single_rows && piece.num_rows() == 1 && pieces.len() < JOINED_ROWS && bytes < JOINED_BYTES;
-            let next_bytes = piece_bytes / piece.num_rows() * wanted.min(piece.num_rows());
             pieces.push(piece);
-            if (self.size.rows.is_none() && !joins) || wanted == 0 || bytes + next_bytes > self.size.bytes {
+            if (self.size.rows.is_none() && !joins) || wanted == 0 {
                 break;
             }
         }

@@ -134,7 +134,7 @@ def write_npz(
     Args:
         data: A DataFrame, a Series, a LazyFrame (which is streamed) or any Arrow stream.
         compressed: Deflate the members.
-        compression_level: From 0 to 9. By default 6.
+        compression_level: From 0 to 9. By default 5; NumPy's 6 is slower, and smaller for text.
         fill_null: What stands for a null, which is otherwise an error. Null times are always NaT.
     """
     options = {name: value for name, value in locals().items() if name not in ("data", "path")}

@@ -14,6 +14,7 @@ from shardframe import _native
 from shardframe._errors import ShardframeError
 
 _EXIT_PATIENCE_SECONDS = 10.0
+_BATCHES_PER_FRAME = 16
 
 
 class _Read(Iterator[pl.DataFrame]):
@@ -65,7 +66,7 @@ class _Source:
         # Polars' batch size counts rows, so wide rows are better left to our bound in bytes.
         # A row limit applies before the filter, so it must count the rows of every part.
         parts = None if predicate is None or n_rows is not None else _matching_parts(self._plan, predicate)
-        return _Read(self._plan.batches(columns, n_rows, parts), predicate)
+        return _Read(self._plan.batches(columns, n_rows, parts, _BATCHES_PER_FRAME), predicate)
 
 
 def _matching_parts(plan: _native.Plan, predicate: pl.Expr) -> list[bool] | None:

@@ -143,3 +143,13 @@ def test_saved_schemas_and_shards(tmp_path):
         "t.tfrecord-00000-of-00002.gz",
         "t.tfrecord-00001-of-00002.gz",
     ]
+
+
+def test_bash_completes_verbs_and_flags():
+    script = f"""
+        source <({sys.executable} -m shardframe completions bash)
+        COMP_WORDS=(shardframe convert --resu) COMP_CWORD=2
+        _shardframe shardframe --resu convert
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert subprocess.check_output(["bash", "-c", script], text=True) == "--resume\n"

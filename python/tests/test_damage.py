@@ -126,3 +126,13 @@ def test_no_byte_of_parquet_or_ipc_ends_the_process(tmp_path, kind, codec):
     result = run_python(code, tmp_path / "a")
     assert (result.returncode, result.stderr) == (0, "")
     assert int(result.stdout) > 100
+
+
+@pytest.mark.parametrize("position", [5, 300_000, 4 * 2**20 - 1, 4 * 2**20 + 600, 5 * 2**20, -1])
+def test_a_flipped_bit_is_found_wherever_blocks_and_pieces_end(position):
+    record = frame([b"inner"] * 50)
+    data = bytearray(frame([record]) * 6000)
+    data[position] ^= 4
+    with pytest.raises(sf.CorruptDataError) as error:
+        sf.read_tfrecord(data, record_type="raw", infer_schema_length=1)
+    assert error.value.record == position % len(data) // (len(record) + 16)

@@ -123,7 +123,9 @@ def test_neither_tensorflow_nor_pyarrow_is_needed(folder):
 def test_exit_is_clean_after_an_early_stop(folder, engine):
     code = """
         import sys, polars as pl, shardframe as sf
-        sf.scan_tfrecord([sys.argv[1]] * 50).filter(pl.col("n") > 0).head(3).collect(engine=sys.argv[2])
+        # The other engine reads all of a filtered scan.
+        sources = [sys.argv[1]] * (50 if sys.argv[2] == "streaming" else 2)
+        sf.scan_tfrecord(sources).filter(pl.col("n") > 0).head(3).collect(engine=sys.argv[2])
     """
     for _ in range(8):
         result = run_python(code, folder, engine)

@@ -11,7 +11,7 @@ mod verify;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::convert::part::Engine;
 use crate::error::ErrorKind;
@@ -36,6 +36,8 @@ enum Verb {
     Verify(verify::Arguments),
     /// Write an index beside each TFRecord shard, for random access
     Index(index::Arguments),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 const DATA_ERROR: u8 = 1;
@@ -56,6 +58,11 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc
         Ok(Verb::Head(arguments)) => head::run(arguments),
         Ok(Verb::Index(arguments)) => index::run(arguments),
         Ok(Verb::Verify(arguments)) => verify::run(arguments),
+        Ok(Verb::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "shardframe", &mut script);
+            terminal::print(String::from_utf8_lossy(&script).trim_end())
+        }
         Err(error) => {
             let _ = error.print();
             return if error.use_stderr() { USAGE_ERROR } else { 0 };

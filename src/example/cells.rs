@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, FixedSizeListArray, LargeListArray};
-use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
 use super::Kind;
 use super::canonical::{FIRST, List, SECOND, THIRD};
+use super::grid::{self, Group};
 use super::spec::{Count, Shape};
 use super::values::{Fault, Values};
 use super::views::Backing;
@@ -20,8 +21,8 @@ pub(super) struct Groups {
     count: Count,
     /// Only for groups of any size; counted in units of `count`.
     offsets: Vec<i64>,
-    /// Ends at the last null: valid groups cost nothing until one follows.
-    nulls: NullBufferBuilder,
+    /// May end early or late. Groups past its end are valid, so they cost nothing until a null follows.
+    nulls: BooleanBufferBuilder,
 }
 
 impl Groups {
@@ -31,7 +32,7 @@ impl Groups {
             offsets.reserve_exact(capacity + 1);
             offsets.push(0);
         }
-        Self { len: 0, count, offsets, nulls: NullBufferBuilder::new(capacity) }
+        Self { len: 0, count, offsets, nulls: BooleanBufferBuilder::new(0) }
     }
 
     /// How many items the groups hold.
@@ -59,8 +60,8 @@ impl Groups {
     /// Cuts groups off, or adds null ones. The level below must then be resized to `items`.
     pub fn resize(&mut self, len: usize) {
         if len > self.len {
-            self.nulls.append_n_non_nulls(self.len - self.nulls.len());
-            self.nulls.append_n_nulls(len - self.len);
+            self.fit_nulls();
+            self.nulls.append_n(len - self.len, false);
         } else if len < self.nulls.len() {
             self.nulls.truncate(len);
         }
@@ -70,9 +71,32 @@ impl Groups {
         self.len = len;
     }
 
+    /// Adds 1 to 32 groups of one item, with a bit for each that is not null.
+    fn extend(&mut self, count: usize, valid: u32) {
+        const AHEAD: usize = 4096;
+        for null in grid::ones(!valid & u32::MAX >> (u32::BITS as usize - count)) {
+            if self.nulls.len() < self.len + count {
+                self.nulls.append_n(self.len + AHEAD - self.nulls.len(), true);
+            }
+            self.nulls.set_bit(self.len + null, false);
+        }
+        self.len += count;
+    }
+
+    /// Makes the bits as many as the groups.
+    fn fit_nulls(&mut self) {
+        match self.len.checked_sub(self.nulls.len()) {
+            Some(missing) => self.nulls.append_n(missing, true),
+            None => self.nulls.truncate(self.len),
+        }
+    }
+
     fn take_nulls(&mut self) -> Option<NullBuffer> {
-        self.nulls.append_n_non_nulls(self.len - self.nulls.len());
-        self.nulls.finish()
+        if self.nulls.is_empty() {
+            return None;
+        }
+        self.fit_nulls();
+        Some(NullBuffer::new(self.nulls.finish())).filter(|nulls| nulls.null_count() > 0)
     }
 
     /// `wrapper` is a List or an Array type, and `inner` holds the units.
@@ -101,6 +125,8 @@ pub(super) struct Cells {
     /// One bit for each kind that may come.
     kinds: u8,
     is_scalar: bool,
+    /// No value has yet been unfit for [`Self::push_scalars`].
+    is_short: bool,
     raw_item_bytes: Option<usize>,
 }
 
@@ -112,6 +138,7 @@ impl Cells {
             values: Values::new(&shape.leaf, kind).unwrap_or(Values::Null(0)),
             kinds: kind.map_or(0, |kind| 1 << kind as u8),
             is_scalar: kind.is_some() && shape.values == Count::Exactly(1),
+            is_short: true,
             raw_item_bytes: shape.raw_item_bytes(),
         }
     }
@@ -136,6 +163,25 @@ impl Cells {
             return Ok(());
         }
         self.push_any(feature, backing)
+    }
+
+    /// Takes all rows of the group or none, and says which.
+    pub fn push_scalars(&mut self, group: Group) -> bool {
+        let pushed = match &mut self.values {
+            _ if !(self.is_scalar && self.is_short) => None,
+            Values::Bytes(views) if self.kinds & 1 << Kind::Bytes as u8 != 0 => {
+                grid::views(group, views.is_text, &mut views.views)
+            }
+            Values::Float32(floats) => grid::floats(group, floats),
+            Values::Int64(ints) => grid::ints(group, ints),
+            _ => None,
+        };
+        self.is_short = pushed.is_some();
+        match pushed {
+            Some(()) => self.groups.extend(group.rows, group.spots.present),
+            None => self.values.resize(self.groups.items()),
+        }
+        self.is_short
     }
 
     /// The commonest feature of all: one value, and lengths of one byte.

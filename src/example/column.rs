@@ -6,6 +6,7 @@ use arrow_schema::DataType;
 use super::Kind;
 use super::canonical::take_item;
 use super::cells::{Cells, Groups};
+use super::grid::{Group, Spots};
 use super::spec::Shape;
 use super::values::Fault;
 use super::views::Backing;
@@ -38,6 +39,18 @@ impl Column {
             self.cells.resize(row);
         }
         self.cells.push(feature, backing)
+    }
+
+    /// Adds rows from `first_row` on, and says how many had the feature.
+    pub fn push_group(&mut self, first_row: usize, spots: &Spots, rows: usize, backing: &Backing) -> Option<usize> {
+        if self.cells.groups.len != first_row {
+            self.cells.resize(first_row);
+        }
+        if !self.cells.push_scalars(Group { spots, rows, whole: backing.bytes }) {
+            let mut features = spots.features(backing.bytes);
+            features.try_for_each(|(row, feature)| self.push_feature(first_row + row, feature, backing)).ok()?;
+        }
+        Some(spots.present.count_ones() as usize)
     }
 
     #[inline(never)]

@@ -7,9 +7,11 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 
 use super::column::Column;
+use super::grid::Grid;
 use super::infer::{CLASH_SUFFIX, odd_record};
 use super::keys::Keys;
 use super::normalize::{malformed, normalize};
+use super::shortcuts::Shortcuts;
 use super::spec::{ColumnSpec, Count, RecordLayout, Shape};
 use super::values::{Fault, Values};
 use super::views::Backing;
@@ -22,6 +24,8 @@ const MORE_INFERENCE: &str = "`infer_schema_length=None` infers from every recor
 /// Stand for a column number: a feature that is not read, and one that has a claim to the name of a column.
 const SKIPPED: usize = usize::MAX;
 const MISPLACED: usize = usize::MAX - 1;
+/// With fewer, the order of features is easy to predict.
+const GRID_FEATURES: usize = 4;
 
 /// Shared by all threads of a read.
 pub(crate) struct Selection {
@@ -34,6 +38,7 @@ pub(crate) struct Selection {
     columns: Vec<Selected>,
     /// For each section its names, and the column of each.
     routes: [(Keys, Vec<usize>); 2],
+    shortcuts: Box<Shortcuts>,
     context: Context,
 }
 
@@ -65,7 +70,7 @@ impl Selection {
                 spec,
             });
         }
-        let mut routes: [(Keys, Vec<usize>); 2] = Default::default();
+        let (mut routes, mut in_context): ([(Keys, Vec<usize>); 2], _) = (Default::default(), Vec::new());
         let expected =
             layout.columns.iter().zip(targets).map(|(spec, target)| (spec.section, spec.feature.as_str(), target));
         let rivals = columns.iter().filter(|_| !layout.is_complete).flat_map(|column| rivals(&column.spec));
@@ -75,6 +80,9 @@ impl Selection {
             if keys.get(feature.as_bytes(), &[]).is_none() {
                 keys.insert(feature.as_bytes());
                 targets.push(target);
+                if section == Section::Context && target != MISPLACED {
+                    in_context.push((feature.as_bytes(), target.min(columns.len())));
+                }
             }
         }
         Ok(Arc::new(Self {
@@ -83,6 +91,7 @@ impl Selection {
             ignore_extra: layout.ignore_extra,
             schema: Arc::new(layout.schema().project(projection)?),
             widths,
+            shortcuts: Shortcuts::new(in_context.into_iter(), columns.len()),
             columns,
             routes,
             context: context.clone(),
@@ -124,6 +133,7 @@ pub(crate) struct Decoder<'s> {
     columns: Vec<Column>,
     rows: usize,
     input_bytes: usize,
+    grid: Option<Grid>,
 }
 
 impl<'s> Decoder<'s> {
@@ -139,7 +149,56 @@ impl<'s> Decoder<'s> {
             column.max_values = selection.context.limits.allowed_expansion(input_bytes) / selected.shape.value_bytes();
             column
         };
-        Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes }
+        let width = selection.columns.len();
+        // A grid costs a little for each cell, also for the absent ones of sparse data.
+        let is_dense = selection.routes[0].1.len() >= GRID_FEATURES && rows * width <= input_bytes / 4;
+        let is_flat =
+            selection.found == RecordType::Example && selection.routes[1].1.iter().all(|&target| target >= MISPLACED);
+        let grid = (is_flat && is_dense).then(|| Grid::new(width));
+        Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes, grid }
+    }
+
+    /// Adds up to [`GROUP_ROWS`](super::GROUP_ROWS) records that lie in `backing`, or else none. They are then
+    /// for [`push`](Self::push), which can do all that this does, and knows what to say of a fault.
+    pub fn push_group<'a>(&mut self, records: impl Iterator<Item = Option<&'a [u8]>>, backing: &Backing) -> bool {
+        if self.grid.is_none() || u32::try_from(backing.bytes.len()).is_err() {
+            return false;
+        }
+        let pushed = self.try_push_group(records, backing);
+        match pushed {
+            Some(rows) => self.rows += rows,
+            None => self.end_columns(),
+        }
+        pushed.is_some()
+    }
+
+    fn try_push_group<'a>(
+        &mut self,
+        records: impl Iterator<Item = Option<&'a [u8]>>,
+        backing: &Backing,
+    ) -> Option<usize> {
+        let Selection { routes: [(keys, targets), _], shortcuts, ignore_extra, asked, .. } = self.selection;
+        let (grid, unread, mut rows) = (self.grid.as_mut()?, self.columns.len(), 0);
+        let route = |key: &[u8]| match keys.get(key, backing.bytes).map(|number| targets[number]) {
+            Some(MISPLACED) => None,
+            Some(target) => Some(target.min(unread)),
+            None => ignore_extra.then_some(unread),
+        };
+        grid.clear();
+        for record in records {
+            let [context, lists] = canonical::sections(record?)?;
+            (lists.is_empty() || *asked == RecordType::Example).then_some(())?;
+            if !context.is_empty() {
+                grid.place(rows, context, backing.bytes, shortcuts, &route)?;
+            }
+            rows += 1;
+        }
+        let found = self
+            .columns
+            .iter_mut()
+            .zip(&grid.columns)
+            .map(|(column, spots)| column.push_group(self.rows, spots, rows, backing));
+        (found.sum::<Option<usize>>()? == grid.placed).then_some(rows)
     }
 
     /// Adds a row. After an error the earlier rows stand.

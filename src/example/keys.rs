@@ -21,6 +21,12 @@ static LOW_BYTES: [u128; SHORT] = {
     masks
 };
 
+/// A mask of `len` bytes, which are fewer than 16.
+#[inline(always)]
+pub(super) fn low_bytes(len: usize) -> u128 {
+    LOW_BYTES[len % SHORT]
+}
+
 /// `part`, which is under 16 bytes long, as a little-endian number.
 ///
 /// If it lies within `whole` this is one load and a mask, with no branch on the length.
@@ -28,7 +34,7 @@ static LOW_BYTES: [u128; SHORT] = {
 pub(super) fn short_word(part: &[u8], whole: &[u8]) -> u128 {
     let start = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
     match whole.get(start..).and_then(<[u8]>::first_chunk) {
-        Some(&window) => u128::from_le_bytes(window) & LOW_BYTES[part.len() % SHORT],
+        Some(&window) => u128::from_le_bytes(window) & low_bytes(part.len()),
         None => copy_word(part),
     }
 }

@@ -9,10 +9,10 @@ use arrow_buffer::{Buffer, NullBuffer};
 use super::keys::short_word;
 use super::values::Fault;
 
-const MAX_INLINE: usize = 12;
+pub(super) const MAX_INLINE: usize = 12;
 /// Below this a copy is cheaper than the bookkeeping.
 const LEAST_SHARED: usize = 512;
-const NOT_ASCII: u128 = u128::from_le_bytes([0x80; 16]);
+pub(super) const NOT_ASCII: u128 = u128::from_le_bytes([0x80; 16]);
 /// The buffer index, as it stands in a view.
 const SHARED: u128 = 1 << 64;
 
@@ -37,7 +37,7 @@ impl<'a> Backing<'a> {
 
 pub(super) struct Views {
     pub views: Vec<u128>,
-    is_text: bool,
+    pub is_text: bool,
     /// Buffer 0.
     copied: Vec<u8>,
     /// Buffer 1.

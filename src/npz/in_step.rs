@@ -18,6 +18,8 @@ use crate::npy::rows::batch_rows;
 use crate::parallel::{Task, Tasks, task};
 use crate::unify;
 
+const LEAST_MEMBER_BYTES: usize = 8 << 10;
+
 /// Each member of a batch should be worth a task and an array.
 const BYTES_PER_MEMBER: usize = 1 << 20;
 
@@ -72,6 +74,8 @@ pub(super) fn tasks(
         let _ = sender.send(state);
         batons.push(receiver);
     }
+    // Each member costs a little in each batch, so with thousands of them batches must grow.
+    let block_bytes = block_bytes.max((headers.len() * LEAST_MEMBER_BYTES).min(size.bytes / 2));
     let step = headers.iter().map(|header| batch_rows(header, weight, block_bytes, &size)).max().unwrap_or(1);
     let context = context.clone();
     // Members without rows are opened too, which checks their CRCs.

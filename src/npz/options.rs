@@ -49,7 +49,7 @@ impl WriteOptions {
         self
     }
 
-    /// From 0 to 9. The default is 6.
+    /// From 0 to 9. The default is 5.
     pub fn with_compression_level(mut self, level: i32) -> Self {
         self.compression_level = Some(level);
         self

@@ -1,42 +1,21 @@
 //! Reads one archive as Arrow batches.
 
-use std::fmt;
 use std::io::{Read, Seek};
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{ArrowError, Schema, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
 
+use super::Archive;
 use super::table::Table;
-use super::{Archive, ReadOptions};
-use crate::batching::{Rebatch, RowOptions};
-use crate::context::Context;
+use crate::batching::Rebatch;
 use crate::error::Result;
 use crate::parallel::Tasks;
 use crate::source::RandomAccess;
 
-/// Makes a [`Reader`].
-#[derive(Debug, Clone, Default)]
-pub struct ReaderBuilder {
-    options: ReadOptions,
-    rows: RowOptions,
-    context: Context,
-}
+crate::batching::reader_builder!();
 
 impl ReaderBuilder {
-    /// Reads every row and column, with the default [`ReadOptions`].
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// How the archive becomes columns.
-    pub fn with_options(mut self, options: ReadOptions) -> Self {
-        self.options = options;
-        self
-    }
-
-    crate::batching::reader_setters!();
-
     /// Reads the directory and the headers of the members.
     pub fn build(self, reader: impl Read + Seek + Send + 'static) -> Result<Reader> {
         let archive = Archive::from_file(RandomAccess::seekable(reader)?, &self.context.limits)?;
@@ -56,22 +35,4 @@ pub struct Reader {
     batches: Rebatch<std::iter::Flatten<Tasks<RecordBatch>>>,
 }
 
-impl Iterator for Reader {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.batches.next().map(|batch| Ok(batch?))
-    }
-}
-
-impl RecordBatchReader for Reader {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-}
-
-impl fmt::Debug for Reader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader").field("schema", &self.schema).finish_non_exhaustive()
-    }
-}
+crate::batching::batch_reader!(Reader);

@@ -73,7 +73,9 @@ impl WriterBuilder {
             }
         }
         let mut archive = ArchiveWriter::new(writer);
-        archive.level = Some(deflate::check_level(compression_level)?).filter(|_| compressed);
+        archive.level =
+            Some(deflate::check_level(compression_level.or(Some(super::archive_writer::DEFAULT_LEVEL as i32)))?)
+                .filter(|_| compressed);
         let measures = schema.fields().iter().map(|field| Measure::new(field, &context)).collect::<Result<_>>()?;
         Ok(Writer { archive, schema, measures, spool: Some(Spool::new(spool)), fill_null, context })
     }

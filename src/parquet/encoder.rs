@@ -10,7 +10,7 @@ use parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::TypePtr;
+use parquet::schema::types::{Type, TypePtr};
 
 use super::{Codec, WriteOptions, write_error};
 use crate::dtype;
@@ -26,6 +26,7 @@ pub(crate) struct RowGroups {
     schema: SchemaRef,
     parquet_schema: TypePtr,
     properties: Arc<WriterProperties>,
+    compression: Compression,
     size: PieceSize,
 }
 
@@ -44,7 +45,8 @@ impl RowGroups {
                 Error::invalid("a row group cannot be empty").with_hint("check `row_group_size` and `row_group_bytes`")
             );
         }
-        let mut properties = WriterProperties::builder().set_compression(compression(options)?).build();
+        let compression = compression(options)?;
+        let mut properties = WriterProperties::builder().set_compression(compression).build();
         let portable: Vec<_> = schema.fields().iter().map(|field| without_views(field)).collect();
         add_encoded_arrow_schema_to_metadata(
             &Schema::new_with_metadata(portable, schema.metadata().clone()),
@@ -60,6 +62,7 @@ impl RowGroups {
             schema: schema.clone(),
             parquet_schema,
             properties,
+            compression,
             size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes, row_overhead: 0 },
         })
     }
@@ -68,21 +71,26 @@ impl RowGroups {
         let page_rows =
             (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
         let properties =
-            WriterProperties::clone(&self.properties).into_builder().set_data_page_row_count_limit(page_rows);
-        // The factory takes only the schema and the properties from its file.
-        let no_file =
-            SerializedFileWriter::new(std::io::sink(), self.parquet_schema.clone(), Arc::new(properties.build()))?;
-        let mut writers =
-            ArrowRowGroupWriterFactory::try_new(&no_file, self.schema.clone())?.create_column_writers(0)?;
-        for batch in piece.batches {
-            let mut writers = writers.iter_mut();
-            for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
-                for (leaf, writer) in compute_leaves(field, array)?.iter().zip(&mut writers) {
+            WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
+        let (properties, mut chunks) = (Arc::new(properties.build()), Vec::new());
+        // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
+        for (column, (field, stored)) in self.schema.fields().iter().zip(self.parquet_schema.get_fields()).enumerate() {
+            let alone =
+                Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]).build()?;
+            // The factory takes only the schema and the properties from its file.
+            let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
+            let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
+            let mut writers = factory.create_column_writers(0)?;
+            for batch in &piece.batches {
+                for (leaf, writer) in compute_leaves(field, batch.column(column))?.iter().zip(&mut writers) {
                     writer.write(leaf)?;
                 }
             }
+            for writer in writers {
+                chunks.push(writer.close()?);
+            }
         }
-        writers.into_iter().map(|writer| writer.close()).collect::<Result<_, _>>().map(RowGroup)
+        Ok(RowGroup(chunks))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
@@ -20,6 +21,7 @@ use crate::source::{Input, Source};
 
 /// Of a pickled plan.
 const PLAN_VERSION: u32 = 1;
+const GATHERED_BYTES: usize = 24 << 20;
 
 #[derive(FromPyObject)]
 pub(super) enum PySource {
@@ -63,16 +65,17 @@ impl Plan {
         Ok(Table { schema, batches: Vec::new() })
     }
 
-    #[pyo3(signature = (columns=None, n_rows=None, parts=None))]
+    #[pyo3(signature = (columns=None, n_rows=None, parts=None, most_per_call=1))]
     fn batches(
         &self,
         py: Python,
         columns: Option<Vec<String>>,
         n_rows: Option<usize>,
         parts: Option<Vec<bool>>,
+        most_per_call: usize,
     ) -> PyResult<Batches> {
         let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::default() })?;
-        Ok(Batches { reader: Mutex::new(reader), unsent: Mutex::default(), call })
+        Ok(Batches { reader: Mutex::new(reader), unsent: Mutex::default(), per_call: 1.into(), most_per_call, call })
     }
 
     /// A row for each part, with the columns by which a filter may leave parts out.
@@ -149,7 +152,10 @@ pub(super) fn load_plan(py: Python, version: u32, json: &str) -> PyResult<Plan> 
 pub(super) struct Batches {
     reader: Mutex<ScanReader>,
     /// Outlasts a warning that is raised as an error, for a caller who goes on.
-    unsent: Mutex<Vec<RecordBatch>>,
+    unsent: Mutex<Vec<Result<RecordBatch>>>,
+    /// A call costs about as much as reading a megabyte. The first give few batches, for a query that stops early.
+    per_call: AtomicUsize,
+    most_per_call: usize,
     call: Call,
 }
 
@@ -160,15 +166,22 @@ impl Batches {
     }
 
     fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
-        let mut batch = None;
-        let outcome = self.call.run(py, || {
-            let unsent = lock(&self.unsent).pop();
-            batch = unsent.map(Ok).or_else(|| lock(&self.reader).batches.next()).transpose()?;
+        self.call.run(py, || {
+            let (mut reader, mut unsent) = (lock(&self.reader), lock(&self.unsent));
+            let wanted = self.per_call.load(Ordering::Relaxed);
+            let mut bytes = 0;
+            while unsent.len() < wanted && bytes < GATHERED_BYTES && unsent.last().is_none_or(Result::is_ok) {
+                let Some(next) = reader.batches.next() else { break };
+                bytes += next.as_ref().map_or(0, RecordBatch::get_array_memory_size);
+                unsent.push(next);
+            }
+            self.per_call.store((2 * wanted).min(self.most_per_call), Ordering::Relaxed);
             Ok(())
-        });
-        if outcome.is_err() {
-            lock(&self.unsent).extend(batch.take());
-        }
-        outcome.map(|()| batch.map(|batch| Table { schema: batch.schema(), batches: vec![batch] }))
+        })?;
+        let mut unsent = lock(&self.unsent);
+        // Rows come before the error that follows them.
+        let count = unsent.iter().take_while(|next| next.is_ok()).count().max(1).min(unsent.len());
+        let batches = unsent.drain(..count).collect::<Result<Vec<_>>>().map_err(|error| to_python(py, error))?;
+        Ok(batches.first().map(RecordBatch::schema).map(|schema| Table { schema, batches }))
     }
 }

@@ -1,10 +1,9 @@
 //! The batches of a running scan.
 
-use std::fmt;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader, UInt32Array};
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_schema::SchemaRef;
 
 use super::added::Origin;
 use crate::batching::{BatchSize, Rebatch};
@@ -123,22 +122,4 @@ impl ScanReader {
     }
 }
 
-impl Iterator for ScanReader {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.batches.next().map(|batch| Ok(batch?))
-    }
-}
-
-impl RecordBatchReader for ScanReader {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-}
-
-impl fmt::Debug for ScanReader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ScanReader").field("schema", &self.schema).finish_non_exhaustive()
-    }
-}
+crate::batching::batch_reader!(ScanReader);

@@ -26,7 +26,9 @@ pub(crate) use compression::Decompressor;
 pub(crate) use describe::describe;
 pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
 pub(crate) use fingerprint::Fingerprint;
-pub(crate) use input::{Input, Opened, Pass, Span, changed, read_exactly, read_up_to};
+#[cfg(feature = "object-store")]
+pub(crate) use input::changed;
+pub(crate) use input::{Input, Opened, Pass, Span, read_exactly, read_up_to};
 pub(crate) use random::{RandomAccess, map_file};
 
 /// Where data comes from.

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 
 use super::chunk::Chunk;
 use crate::error::Result;
-use crate::example::{Backing, Decoder, Selection};
+use crate::example::{Backing, Decoder, GROUP_ROWS, Selection};
 
 /// Gives the rows before a fault and then its error, so that a row limit can stop short of it.
 pub(crate) struct ChunkBatches {
@@ -35,9 +35,13 @@ impl Iterator for ChunkBatches {
         self.next_record = records.end;
         let mut decoder = Decoder::new(&self.selection, records.len(), chunk.bytes(&records));
         let backing = Backing::shared(&chunk.data);
-        let pushed = records
-            .into_iter()
-            .try_for_each(|index| decoder.push(chunk.record(index)?, &backing, || chunk.place(index)));
+        let pushed = records.clone().step_by(GROUP_ROWS).try_for_each(|first| {
+            let mut group = first..records.end.min(first + GROUP_ROWS);
+            if decoder.push_group(group.clone().map(|index| chunk.record(index).ok()), &backing) {
+                return Ok(());
+            }
+            group.try_for_each(|index| decoder.push(chunk.record(index)?, &backing, || chunk.place(index)))
+        });
         if let Err(error) = pushed {
             self.next_record = chunk.len();
             chunk.error = Some(error);

@@ -60,6 +60,8 @@ pub(crate) struct Chunk {
     bounds: Vec<usize>,
     /// The decoder as it stood before the first frame.
     start: FrameDecoder,
+    /// So many frames at the start have had their payloads checked too.
+    pub checked: usize,
     /// What follows the last frame, if that is damage.
     pub error: Option<Error>,
 }
@@ -67,7 +69,7 @@ pub(crate) struct Chunk {
 impl Chunk {
     pub fn new(data: Vec<u8>, bounds: Vec<usize>, start: FrameDecoder, error: Option<Error>) -> Self {
         let data = Buffer::from_vec(data);
-        Self { data, bounds, start, error }
+        Self { data, bounds, start, checked: 0, error }
     }
 
     pub fn len(&self) -> usize {
@@ -80,6 +82,7 @@ impl Chunk {
         self.start.offset += self.bytes(&(0..passed)) as u64;
         self.start.record += passed as u64;
         self.bounds.drain(..passed);
+        self.checked = self.checked.saturating_sub(passed);
         self
     }
 
@@ -98,7 +101,8 @@ impl Chunk {
     #[inline]
     pub fn record(&self, index: usize) -> Result<&[u8]> {
         let frame = &self.data[self.bounds[index]..self.bounds[index + 1]];
-        frame::payload(frame, self.start.verify_crc).map_err(|error| error.at(self.place(index)))
+        frame::payload(frame, self.start.verify_crc && index >= self.checked)
+            .map_err(|error| error.at(self.place(index)))
     }
 
     /// Adds the records to `survey`. After an error it holds those that came before.

@@ -1,17 +1,21 @@
 //! Splits one plain file between threads.
 //!
-//! Nothing in TFRecord marks the start of a record, and a payload may itself look like frames, so
-//! starts are never guessed. Each thread reads its block at once, learns from the thread before it
-//! where the first record starts, hops over the lengths, and passes the next start on. Only the
-//! hopping is serial.
+//! Nothing in TFRecord marks the start of a record, and a payload may itself look like frames. So each
+//! thread learns from the one before it where its first record starts, and passes the next start on.
+//!
+//! Waiting for that would let the block fall out of the cache. A thread therefore guesses the start, and
+//! checks frames as it reads. That work counts only if the guess proves right.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::chunk::{Chunk, Pace};
-use super::frame::FrameDecoder;
+use super::frame::{self, FrameDecoder, starts_with_header};
 use crate::error::Result;
 use crate::source::RandomAccess;
+
+/// Fits the second cache.
+const PIECE_BYTES: usize = 256 << 10;
 
 /// The decoder as it stands at the first record of a block; `None` if reading has ended.
 type Baton = Arc<OnceLock<Option<FrameDecoder>>>;
@@ -21,6 +25,7 @@ pub(crate) struct Blocks {
     file: RandomAccess,
     pace: Pace,
     spare_bytes: usize,
+    rules: FrameDecoder,
     offset: u64,
     baton: Baton,
 }
@@ -29,7 +34,14 @@ impl Blocks {
     /// `largest_frame` is a guess at how far a record may reach past the end of its block.
     pub fn new(file: RandomAccess, mut frames: FrameDecoder, pace: Pace, largest_frame: usize) -> Self {
         frames.input_len = Some(file.len());
-        Self { file, pace, spare_bytes: largest_frame, offset: frames.offset, baton: Arc::new(Some(frames).into()) }
+        Self {
+            file,
+            pace,
+            spare_bytes: largest_frame,
+            rules: frames.clone(),
+            offset: frames.offset,
+            baton: Arc::new(Some(frames).into()),
+        }
     }
 }
 
@@ -54,6 +66,7 @@ impl Iterator for Blocks {
         Some(Block {
             file: self.file.clone(),
             pace: self.pace,
+            rules: self.rules.clone(),
             spare_bytes: self.spare_bytes.min(len).min((self.file.len() - end) as usize),
             range,
             previous: std::mem::replace(&mut self.baton, Arc::clone(&next)),
@@ -67,6 +80,8 @@ pub(crate) struct Block {
     file: RandomAccess,
     pace: Pace,
     spare_bytes: usize,
+    /// For its limits and checks, not for its position.
+    rules: FrameDecoder,
     range: Range<u64>,
     previous: Baton,
     next: Baton,
@@ -75,13 +90,7 @@ pub(crate) struct Block {
 impl Block {
     /// `None` if no record that is wanted starts here.
     pub fn read(self) -> Result<Option<Chunk>> {
-        let len = (self.range.end - self.range.start) as usize;
-        let mut data = Vec::with_capacity(len + self.spare_bytes);
-        self.file.append_to(
-            &mut data,
-            self.range.start,
-            len + usize::from(self.file.is_remote()) * self.spare_bytes,
-        )?;
+        let (mut data, checked) = self.fetch()?;
         let Some(start) = self.previous.wait().clone() else {
             return Ok(None);
         };
@@ -91,15 +100,51 @@ impl Block {
         }
         let mut frames = start.clone();
         let mut bounds = vec![(start.offset - self.range.start) as usize];
+        for frame in checked.windows(2).filter(|_| checked[0] == (start.offset - self.range.start) as usize) {
+            if self.pace.is_done(&frames) {
+                break;
+            }
+            bounds.push(frame[1]);
+            frames.advance(frame[1] - frame[0]);
+        }
+        let intact = bounds.len() - 1;
         let error = self.hop(&mut data, &mut frames, &mut bounds).err().map(|error| error.at(frames.place()));
         if error.is_none() && !self.pace.is_done(&frames) {
             let _ = self.next.set(Some(frames));
         }
-        Ok(Some(Chunk::new(data, bounds, start, error)))
+        let mut chunk = Chunk::new(data, bounds, start, error);
+        chunk.checked = intact;
+        Ok(Some(chunk))
+    }
+
+    /// The bytes of the range, and the bounds of a run of intact frames from the first thing that looks like one.
+    fn fetch(&self) -> Result<(Vec<u8>, Vec<usize>)> {
+        let len = (self.range.end - self.range.start) as usize;
+        let (mut data, mut bounds) = (Vec::with_capacity(len + self.spare_bytes), Vec::new());
+        if self.file.is_remote() {
+            self.file.append_to(&mut data, self.range.start, len + self.spare_bytes)?;
+        }
+        let mut is_going = self.rules.verify_crc;
+        for from in (data.len()..len).step_by(PIECE_BYTES) {
+            self.file.append_to(&mut data, self.range.start + from as u64, PIECE_BYTES.min(len - from))?;
+            if bounds.is_empty() && is_going {
+                bounds.extend(match self.previous.get() {
+                    Some(Some(known)) => Some(known.offset.saturating_sub(self.range.start) as usize),
+                    _ => (from == 0).then(|| first_header(&data)).flatten(),
+                });
+            }
+            while let Some(rest) = bounds.last().filter(|_| is_going).and_then(|&at| data.get(at..)) {
+                let Ok(needs) = self.rules.needs(rest).inspect_err(|_| is_going = false) else { break };
+                let Some(frame) = rest.get(..needs) else { break };
+                is_going = frame::payload(frame, true).is_ok();
+                bounds.extend(is_going.then_some(data.len() - rest.len() + needs));
+            }
+        }
+        Ok((data, bounds))
     }
 
     fn hop(&self, data: &mut Vec<u8>, frames: &mut FrameDecoder, bounds: &mut Vec<usize>) -> Result<()> {
-        let mut at = bounds[0];
+        let mut at = bounds[bounds.len() - 1];
         while frames.offset < self.range.end && !self.pace.is_done(frames) {
             let (needs, have) = (frames.needs(&data[at..])?, data.len());
             if needs <= have - at {
@@ -115,6 +160,15 @@ impl Block {
         }
         Ok(())
     }
+}
+
+/// Looks only where two zero bytes lie at an even place, as some do in the upper half of any length.
+fn first_header(data: &[u8]) -> Option<usize> {
+    let has_zeros = |run: &[u8]| run.as_chunks().0.iter().fold(false, |found, pair| found | (*pair == [0; 2]));
+    let runs = (0_usize..).step_by(64).zip(data.chunks(64)).filter(|(_, run)| has_zeros(run));
+    let mut places = runs.flat_map(|(at, run)| at.saturating_sub(6)..at + run.len());
+    let is_length = |bytes: &[u8; 8]| (1..1 << 32).contains(&u64::from_le_bytes(*bytes));
+    places.find(|&at| data[at..].first_chunk().is_some_and(is_length) && starts_with_header(&data[at..]))
 }
 
 impl Drop for Block {

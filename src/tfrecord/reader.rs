@@ -1,46 +1,24 @@
 //! Reads one stream as Arrow batches.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::io::Read;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
-use super::ReadOptions;
 use super::batches::ChunkBatches;
 use super::chunk::{Chunk, Pace, StreamChunks};
 use super::frame::FrameDecoder;
 use super::salvage::Records;
 use super::sampler::Sampler;
-use crate::batching::{Rebatch, RowOptions};
-use crate::context::Context;
+use crate::batching::Rebatch;
 use crate::error::Result;
 use crate::example::Selection;
 
-/// Makes a [`Reader`].
-#[derive(Debug, Clone, Default)]
-pub struct ReaderBuilder {
-    pub(super) options: ReadOptions,
-    pub(super) rows: RowOptions,
-    pub(super) context: Context,
-}
+crate::batching::reader_builder!();
 
 impl ReaderBuilder {
-    /// Reads every row and column, with the default [`ReadOptions`].
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// How records become columns.
-    pub fn with_options(mut self, options: ReadOptions) -> Self {
-        self.options = options;
-        self
-    }
-
-    crate::batching::reader_setters!();
-
     /// Infers the schema from the first records, which stay in memory until they are read.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
         let Self { options, rows, context } = self;
@@ -89,22 +67,4 @@ impl<R: Read> Iterator for Decoded<R> {
     }
 }
 
-impl<R: Read> Iterator for Reader<R> {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.batches.next().map(|batch| Ok(batch?))
-    }
-}
-
-impl<R: Read> RecordBatchReader for Reader<R> {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-}
-
-impl<R> fmt::Debug for Reader<R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader").field("schema", &self.schema).finish_non_exhaustive()
-    }
-}
+crate::batching::batch_reader!(Reader<R>);

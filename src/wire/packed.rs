@@ -1,6 +1,6 @@
-//! Packed runs of varints, decoded in bulk.
+//! Packed runs of varints, in bulk.
 
-use super::take_varint;
+use super::{put_varint, take_varint};
 
 /// The number of varints in a run, or `None` if the last one is cut.
 pub(crate) fn count_varints(packed: &[u8]) -> Option<usize> {
@@ -30,6 +30,35 @@ fn extend_plain(mut packed: &[u8], out: &mut Vec<i64>) -> Option<()> {
         out.push(take_varint(&mut packed)? as i64);
     }
     Some(())
+}
+
+/// Appends `values` as a run.
+#[inline]
+pub(crate) fn put_varints(out: &mut Vec<u8>, values: &[i64]) {
+    const STEP: usize = 16;
+    let (steps, rest) = values.as_chunks::<STEP>();
+    for step in steps {
+        match step.iter().fold(0, |all, &value| all | value as u64) {
+            0..0x80 => out.extend_from_slice(&step.map(|value| value as u8)),
+            // With no branch on the length of a value, which cannot be predicted.
+            0x80..0x1000_0000 => {
+                let spelled = step.map(|value| {
+                    let value = value as u32;
+                    let [second, third, fourth] = [7, 14, 21].map(|bits| u32::from(value >> bits != 0));
+                    let sevens = value & 0x7f | value << 1 & 0x7f00 | value << 2 & 0x7f_0000 | value << 3 & 0x7f00_0000;
+                    (sevens | second << 7 | third << 15 | fourth << 23, 1 + second + third + fourth)
+                });
+                let (mut bytes, mut len) = ([0; 4 * STEP + 4], 0);
+                for (word, used) in spelled {
+                    bytes[len % (4 * STEP)..][..4].copy_from_slice(&word.to_le_bytes());
+                    len += used as usize;
+                }
+                out.extend_from_slice(&bytes[..len]);
+            }
+            _ => step.iter().for_each(|&value| put_varint(out, value as u64)),
+        }
+    }
+    rest.iter().for_each(|&value| put_varint(out, value as u64));
 }
 
 /// After Masked VByte: the continuation bits of eight bytes pick a shuffle that gives each varint
@@ -146,6 +175,15 @@ mod tests {
             prop_assert_eq!(extend_varints(&packed, &mut decoded), Some(()));
             prop_assert_eq!(count_varints(&packed), Some(values.len()));
             prop_assert_eq!(decoded, values);
+        }
+
+        #[test]
+        fn encodes_as_prost_does(values in prop::collection::vec((any::<u64>(), 0..28_u32), 0..70), shift in 0..64_u32) {
+            let values: Vec<i64> = values.iter().map(|(bits, more)| (bits >> shift >> more) as i64).collect();
+            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+            put_varints(&mut ours, &values);
+            values.iter().for_each(|&value| prost::encoding::encode_varint(value as u64, &mut theirs));
+            prop_assert_eq!(ours, theirs);
         }
 
         #[test]

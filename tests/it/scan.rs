@@ -34,6 +34,18 @@ proptest! {
         let (_, batches) = scan.with_batch_bytes(batch_bytes).with_n_threads(threads).collect().unwrap();
         prop_assert_eq!(raw_records(&batches), records);
     }
+
+    #[test]
+    fn shards_join_up_to_all_records(
+        records in vec(prop_oneof![vec(any::<u8>(), 0..300), vec(vec(any::<u8>(), 0..9), 0..9).prop_map(framed)], 0..40),
+        batch_bytes in 1..10_000_usize,
+        count in 1..9_usize,
+    ) {
+        let scan = Scan::new(Source::bytes(framed(&records))).with_format("tfrecord").with_batch_bytes(batch_bytes);
+        let scan = scan.with_tfrecord_options(ReadOptions::new().with_record_type(RecordType::Raw));
+        let shards = (0..count).flat_map(|index| scan.clone().with_shard(index, count).collect().unwrap().1);
+        prop_assert_eq!(raw_records(&shards.collect::<Vec<_>>()), records);
+    }
 }
 
 #[test]

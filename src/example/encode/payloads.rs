@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_cast::cast;
 use arrow_schema::DataType;
@@ -14,7 +14,7 @@ use crate::arrays::list_parts;
 use crate::example::canonical::{FIRST, SECOND};
 use crate::example::{Kind, Section};
 use crate::misfit::Misfit;
-use crate::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varint};
+use crate::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varints};
 
 /// The messages around a payload, by their tags from the outside in. Each has just that one field.
 #[derive(Clone, Copy)]
@@ -128,7 +128,7 @@ impl<'p> Payloads<'p> {
                 let each = groups.windows(2).map(|group| &doubles[8 * group[0]..8 * group[1]]);
                 Ok(delimited(each, &(0..groups.len()).collect::<Vec<_>>()))
             }
-            Kind::Bytes => cast_to_bytes(&values).map(|values| delimited(byte_values(&values), &groups)),
+            Kind::Bytes => cast_to_bytes(&values).map(|values| delimited_views(values.as_binary_view(), &groups)),
         };
         (self.bytes, self.bounds) = encoded.map_err(|misfit| group_of(misfit, &groups))?;
         Ok(())
@@ -178,7 +178,7 @@ fn varints(values: &[i64], groups: &[usize]) -> (Buffer, Vec<usize>) {
     let (mut bytes, mut bounds) = (Vec::with_capacity(2 * values.len()), Vec::with_capacity(groups.len()));
     bounds.push(0);
     for group in groups.windows(2) {
-        values[group[0]..group[1]].iter().for_each(|&value| put_varint(&mut bytes, value as u64));
+        put_varints(&mut bytes, &values[group[0]..group[1]]);
         bounds.push(bytes.len());
     }
     (bytes.into(), bounds)
@@ -190,6 +190,24 @@ fn delimited<'v>(mut values: impl Iterator<Item = &'v [u8]>, groups: &[usize]) -
     for group in groups.windows(2) {
         for value in values.by_ref().take(group[1] - group[0]) {
             put_delimited(&mut bytes, FIRST, value);
+        }
+        bounds.push(bytes.len());
+    }
+    (bytes.into(), bounds)
+}
+
+fn delimited_views(values: &BinaryViewArray, groups: &[usize]) -> (Buffer, Vec<usize>) {
+    if !values.data_buffers().is_empty() {
+        return delimited(values.bytes_iter(), groups);
+    }
+    // Each value lies in its view, after four bytes of length. Two of those become the header.
+    let (mut bytes, mut bounds) = (Vec::with_capacity(16 * values.len()), Vec::with_capacity(groups.len()));
+    bounds.push(0);
+    for group in groups.windows(2) {
+        for &view in &values.views()[group[0]..group[1]] {
+            let end = bytes.len() + 2 + view as u8 as usize;
+            bytes.extend_from_slice(&(view >> 32 << 16 | (view & 0xff) << 8 | u128::from(FIRST)).to_le_bytes());
+            bytes.truncate(end);
         }
         bounds.push(bytes.len());
     }
@@ -209,8 +227,4 @@ pub(super) fn cast_to_bytes(values: &ArrayRef) -> Result<ArrayRef, Misfit> {
         DataType::Utf8View => Ok(cast(&cast(values, &through)?, &DataType::BinaryView)?),
         _ => cast_to_bytes(&cast(values, &through)?),
     }
-}
-
-fn byte_values(values: &ArrayRef) -> impl Iterator<Item = &[u8]> {
-    values.as_binary_view().bytes_iter()
 }

@@ -1,0 +1,183 @@
+//! Sorts the features of some records by column, so that each column can then be filled in one loop.
+//!
+//! Record by record, the processor cannot predict the type of the next feature, or whether it is there.
+
+use super::canonical::{self, FIRST, SECOND, THIRD};
+use super::keys::low_bytes;
+use super::shortcuts::Shortcuts;
+use super::views::{MAX_INLINE, NOT_ASCII};
+
+/// So many records of a kilobyte stay in the first cache.
+pub(crate) const ROWS: usize = 32;
+/// What is looked at from the start of an entry or a feature, past one check of the bounds.
+const WINDOW: usize = 24;
+
+/// Where the features of one column lie, as start and length.
+#[derive(Clone, Default)]
+pub(super) struct Spots {
+    places: [[u32; 2]; ROWS],
+    /// A bit for each row that has the feature. The places of the others mean nothing.
+    pub present: u32,
+}
+
+pub(super) struct Grid {
+    /// For each column, and last for all the features that are not read.
+    pub columns: Vec<Spots>,
+    /// How many went to real columns. A key that comes twice in a record makes it more than are found there.
+    pub placed: usize,
+}
+
+impl Grid {
+    pub fn new(columns: usize) -> Self {
+        Self { columns: vec![Spots::default(); columns + 1], placed: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.columns.iter_mut().for_each(|spots| spots.present = 0);
+        self.placed = 0;
+    }
+
+    /// `entries` lie in `whole`, which is under 4 GiB. `route` gives the column for any key.
+    #[inline]
+    pub fn place(
+        &mut self,
+        row: usize,
+        entries: &[u8],
+        whole: &[u8],
+        shortcuts: &Shortcuts,
+        route: &dyn Fn(&[u8]) -> Option<usize>,
+    ) -> Option<()> {
+        let mut at = entries.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+        let end = at + entries.len();
+        loop {
+            at = self.place_short(row, at, end, whole, shortcuts);
+            if at >= end {
+                return (at == end).then_some(());
+            }
+            let mut rest = whole.get(at..end)?;
+            let (key, feature) = canonical::take_entry(&mut rest)?;
+            let column = route(key)?;
+            at = end - rest.len();
+            self.placed += usize::from(column + 1 < self.columns.len());
+            self.columns[column].set(row, at - feature.len(), feature.len());
+        }
+    }
+
+    /// Goes on while keys have a shortcut and all lengths one byte, and says where it stopped.
+    #[inline(never)]
+    fn place_short(&mut self, row: usize, mut at: usize, end: usize, whole: &[u8], shortcuts: &Shortcuts) -> usize {
+        let (columns, mut placed) = (self.columns.as_mut_slice(), 0);
+        // Cut so that one check says both that there is a window, and that an entry starts in it.
+        let bytes = &whole[..whole.len().min(end + WINDOW - 1)];
+        while let Some(window) = bytes.get(at..).and_then(<[u8]>::first_chunk::<WINDOW>) {
+            let key = [2, 10].map(|start| window[start..].first_chunk().map_or(0, |&half| u64::from_le_bytes(half)));
+            let Some(found) = shortcuts.get(key) else { break };
+            let (entry_len, key_len) = (usize::from(window[1]), usize::from(window[3] % 16));
+            let len = usize::from(window[5 + key_len]);
+            if window[0] != FIRST || entry_len >= 0x80 || entry_len != 4 + key_len + len {
+                break;
+            }
+            let Some(column) = columns.get_mut(found.column) else { break };
+            column.set(row, at + 6 + key_len, len);
+            placed += found.is_read;
+            at += 2 + entry_len;
+        }
+        self.placed += placed;
+        at
+    }
+}
+
+impl Spots {
+    #[inline(always)]
+    fn set(&mut self, row: usize, start: usize, len: usize) {
+        self.places[row % ROWS] = [start as u32, len as u32];
+        self.present |= 1 << (row % ROWS);
+    }
+
+    /// Each with its row.
+    pub fn features<'a>(&self, whole: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
+        ones(self.present).map(|row| (row, &whole[self.places[row][0] as usize..][..self.places[row][1] as usize]))
+    }
+}
+
+/// The positions of the bits that are set.
+#[inline(always)]
+pub(super) fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize % ROWS)?;
+        bits &= bits - 1;
+        Some(position)
+    })
+}
+
+/// Appends a value for each of `rows` rows. `None`, with some appended, unless each feature is a single
+/// value of the kind `tag` that `read` takes.
+///
+/// `read` gets the bytes from the start of the feature, and the length of the value, which follows four of them.
+#[inline(always)]
+fn scalars<T: Copy + Default>(
+    Group { spots, rows, whole }: Group,
+    tag: u8,
+    out: &mut Vec<T>,
+    read: impl Fn(&[u8; WINDOW], usize) -> Option<T>,
+) -> Option<()> {
+    let (first, last_start) = (out.len(), whole.len().checked_sub(WINDOW)?);
+    out.resize(first + rows, T::default());
+    let values = &mut out[first..];
+    for row in ones(spots.present) {
+        let [start, len] = spots.places[row];
+        let (start, len) = (Some(start as usize).filter(|&start| start <= last_start)?, len.wrapping_sub(4));
+        let window = whole[start..].first_chunk()?;
+        *values.get_mut(row)? = read(window, len as usize)?;
+        (word(window, 0) as u32 == u32::from_le_bytes([tag, 2, FIRST, 0]) + len * 0x0100_0100).then_some(())?;
+    }
+    Some(())
+}
+
+/// One column of a grid that has `rows` records, which lie in `whole`.
+#[derive(Clone, Copy)]
+pub(super) struct Group<'a> {
+    pub spots: &'a Spots,
+    pub rows: usize,
+    pub whole: &'a [u8],
+}
+
+#[inline(always)]
+fn word(window: &[u8; WINDOW], start: usize) -> u128 {
+    window[start..].first_chunk().map_or(0, |&bytes| u128::from_le_bytes(bytes))
+}
+
+#[inline(never)]
+pub(super) fn floats(group: Group, out: &mut Vec<f32>) -> Option<()> {
+    scalars(group, SECOND, out, |window, len| (len == 4).then(|| f32::from_bits(word(window, 4) as u32)))
+}
+
+#[inline(never)]
+pub(super) fn ints(group: Group, out: &mut Vec<i64>) -> Option<()> {
+    const CONTINUES: u128 = u128::from_le_bytes([0x80; 16]);
+    scalars(group, THIRD, out, |window, len| {
+        let bytes = word(window, 4) & low_bytes(len);
+        let fits = (1..=10).contains(&len) & (bytes & CONTINUES == low_bytes(len) >> 8 & CONTINUES);
+        let (mut low, high) = (bytes as u64, (bytes >> 64) as u64);
+        low = low & 0x007f_007f_007f_007f | (low & 0x7f00_7f00_7f00_7f00) >> 1;
+        low = low & 0x0000_3fff_0000_3fff | (low & 0x3fff_0000_3fff_0000) >> 2;
+        low = low & 0x0fff_ffff | (low >> 32) << 28;
+        fits.then_some((low | (high & 0x7f) << 56 | (high >> 8) << 63) as i64)
+    })
+}
+
+/// Views of values that fit in them, and that are ASCII if `is_text`. The length takes the header's place.
+#[inline(never)]
+pub(super) fn views(group: Group, is_text: bool, out: &mut Vec<u128>) -> Option<()> {
+    static VALUE_BYTES: [u128; MAX_INLINE + 1] = {
+        let (mut masks, mut len) = ([0; MAX_INLINE + 1], 1);
+        while len <= MAX_INLINE {
+            masks[len] = ((1 << (8 * len)) - 1) << 32;
+            len += 1;
+        }
+        masks
+    };
+    let start = out.len();
+    let pushed = scalars(group, FIRST, out, |window, len| Some(word(window, 0) & VALUE_BYTES.get(len)? | len as u128));
+    pushed.filter(|()| !is_text || out[start..].iter().fold(0, |all, view| all | view) & NOT_ASCII == 0)
+}
