@@ -152,6 +152,28 @@ macro_rules! batch_reader {
 }
 pub(crate) use batch_reader;
 
+/// Makes a `RecordBatchWriter` of a format's `Writer`, whose schema is in the field given.
+macro_rules! batch_writer {
+    ($($field:ident).+ $(, $bound:ident)?) => {
+        impl<W: std::io::Write $(+ $bound)?> arrow_array::RecordBatchWriter for Writer<W> {
+            fn write(&mut self, batch: &arrow_array::RecordBatch) -> Result<(), arrow_schema::ArrowError> {
+                Ok(Writer::write(self, batch)?)
+            }
+
+            fn close(self) -> Result<(), arrow_schema::ArrowError> {
+                Ok(self.finish().map(drop)?)
+            }
+        }
+
+        impl<W: std::io::Write> std::fmt::Debug for Writer<W> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct("Writer").field("schema", &self.$($field).+).finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use batch_writer;
+
 /// The positions of `names` in `schema`.
 pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
     let fields = schema.fields();

@@ -128,6 +128,12 @@ impl Sink {
         self
     }
 
+    /// Bounds the size of a record, as for a scan.
+    pub fn with_limits(mut self, limits: crate::Limits) -> Self {
+        self.context.limits = limits;
+        self
+    }
+
     crate::context::storage_setter!();
     crate::context::warning_setter!();
 

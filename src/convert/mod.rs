@@ -53,6 +53,9 @@ impl Convert {
         sink.context.n_threads = own.n_threads.or(sink.context.n_threads);
         sink.context.on_warning = own.on_warning.or(sink.context.on_warning);
         sink.context.seen = own.seen;
+        if own.limits != crate::Limits::default() {
+            sink.context.limits = own.limits;
+        }
         if !own.storage_options.0.is_empty() {
             sink.context.storage_options = own.storage_options;
         }

@@ -1,11 +1,10 @@
 //! Writes Arrow batches as one npy file.
 
-use std::fmt;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
-use arrow_array::{RecordBatch, RecordBatchWriter};
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
 use super::array_writer::Growing;
 use super::rearrange::{fortran_positions, transpose};
@@ -130,18 +129,4 @@ impl<W: Write + Seek> Writer<W> {
     }
 }
 
-impl<W: Write + Seek> RecordBatchWriter for Writer<W> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
-        Ok(Writer::write(self, batch)?)
-    }
-
-    fn close(self) -> Result<(), ArrowError> {
-        Ok(self.finish().map(drop)?)
-    }
-}
-
-impl<W: Write> fmt::Debug for Writer<W> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("schema", &self.table.schema).finish_non_exhaustive()
-    }
-}
+crate::batching::batch_writer!(table.schema, Seek);

@@ -1,13 +1,12 @@
 //! Writes Arrow batches as an archive with a member for each column.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchWriter};
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
 use super::WriteOptions;
 use super::archive_writer::{ArchiveWriter, PIECE_BYTES, Piece, check_name};
@@ -150,18 +149,4 @@ impl<W: Write> Writer<W> {
     }
 }
 
-impl<W: Write> RecordBatchWriter for Writer<W> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
-        Ok(Writer::write(self, batch)?)
-    }
-
-    fn close(self) -> Result<(), ArrowError> {
-        Ok(self.finish().map(drop)?)
-    }
-}
-
-impl<W: Write> fmt::Debug for Writer<W> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("schema", &self.schema).finish_non_exhaustive()
-    }
-}
+crate::batching::batch_writer!(schema);

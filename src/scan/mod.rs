@@ -36,7 +36,7 @@ pub(crate) use plan::{Plan, Query};
 ///
 /// let (schema, batches) = Scan::new("examples/data/clicks-*")
 ///     .with_tfrecord_options(ReadOptions::new().with_lists(Lists::Always))
-///     .with_file_paths("shard")
+///     .with_include_file_paths("shard")
 ///     .with_n_rows(10)
 ///     .collect()?;
 /// assert!(schema.field_with_name("shard").is_ok());
@@ -190,7 +190,7 @@ impl Scan {
     }
 
     /// Adds a last column with the path of each row's file.
-    pub fn with_file_paths(mut self, column: impl Into<String>) -> Self {
+    pub fn with_include_file_paths(mut self, column: impl Into<String>) -> Self {
         self.options.include_file_paths = Some(column.into());
         self
     }

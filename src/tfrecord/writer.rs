@@ -1,10 +1,9 @@
 //! Writes Arrow batches as one TFRecord stream.
 
-use std::fmt;
 use std::io::Write;
 
-use arrow_array::{RecordBatch, RecordBatchWriter};
-use arrow_schema::{ArrowError, Schema, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::frame::put_frame;
@@ -167,18 +166,4 @@ impl<W: Write> Writer<W> {
     }
 }
 
-impl<W: Write> RecordBatchWriter for Writer<W> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
-        Ok(Writer::write(self, batch)?)
-    }
-
-    fn close(self) -> Result<(), ArrowError> {
-        Ok(self.finish().map(drop)?)
-    }
-}
-
-impl<W: Write> fmt::Debug for Writer<W> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("schema", &self.schema).finish_non_exhaustive()
-    }
-}
+crate::batching::batch_writer!(schema);
