@@ -44,6 +44,8 @@ def framing() -> Iterator[bytes]:
 
 def example() -> Iterator[bytes]:
     kinds = [{"int64_list": {"value": v}} for v in [[1], [-1, 300] * 9]] + [{"float_list": {"value": [0.5]}}, {}]
+    wide = tf.train.Example(features={"feature": {name: kinds[0] for name in "abcd"} | {"e": kinds[2]}})
+    yield b"\0" + SEPARATOR.join([wide.SerializeToString()] * 3)
     for feature in [*kinds, {"bytes_list": {"value": [b"text"]}}, {"bytes_list": {"value": [b"x" * 20, b"\0"]}}]:
         context, steps = {"feature": {"a": feature, "b" * 17: kinds[0]}}, {"a": {"feature": [feature] * 2}}
         messages = [tf.train.SequenceExample(context=context, feature_lists={"feature_list": steps})]

@@ -25,6 +25,7 @@ jobs:
         with:
           args: --release --locked --out dist
           manylinux: "2_28"
+          rust-toolchain: "1.95"
       - name: Run the main job outside the checkout
         shell: bash
         run: python scripts/try_package.py dist/*.whl
@@ -37,10 +38,11 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+      - run: rustup default 1.95
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "v$(cargo pkgid | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
-      - run: make package
+      - run: make test package
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
@@ -61,6 +63,9 @@ jobs:
           path: dist
           merge-multiple: true
       - uses: pypa/gh-action-pypi-publish@release/v1
+        with:
+          skip-existing: true
+      - run: rustup default 1.95
       - run: cargo publish --locked
         env:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}

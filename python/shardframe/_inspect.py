@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shardframe import _native
-from shardframe._options import Compression, FormatOptions, SchemaFile, SourceOptions, check_names, to_json
+from shardframe._options import Compression, FormatOptions, RecordType, SchemaFile, SourceOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 
 if TYPE_CHECKING:
@@ -100,8 +101,15 @@ class Verification:
         return not self.faults
 
 
-def verify(source: Source, **options: "Unpack[_InspectOptions]") -> Verification:
+class _VerifyOptions(SourceOptions, total=False):
+    format: str | None
+    compression: Compression
+    record_type: RecordType
+    members: str | Sequence[str] | None
+
+
+def verify(source: Source, **options: "Unpack[_VerifyOptions]") -> Verification:
     """Reads every file to its end, and lists all damage and missing shards."""
-    check_names("verify", options, _InspectOptions)
+    check_names("verify", options, _VerifyOptions)
     result = json.loads(_native.verify(to_native(source), to_json(options)))
     return Verification(**result | {"faults": [Fault(**fault) for fault in result["faults"]]})

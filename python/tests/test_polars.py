@@ -168,3 +168,19 @@ def test_a_join_gives_the_frame_that_rust_gives(engine):
     clicks = sf.scan_tfrecord(root / "examples/data/clicks@2", row_index_name="row")
     found = clicks.filter(pl.col("label") == 1).join(users, on="user").sort("row").collect(engine=engine)
     assert_frame_equal(found, pl.read_parquet(root / "tests/data/clicked.parquet"))
+
+
+def test_threads_share_one_iterator(folder):
+    code = """
+        import sys, shardframe as sf
+        from concurrent.futures import ThreadPoolExecutor
+        batches = iter(sf.open_batches(sys.argv[1], columns=["n"], batch_size=2))
+        def drain():
+            rows = [n for batch in batches for n in batch["n"]]
+            assert next(batches, None) is None
+            return rows
+        with ThreadPoolExecutor() as pool:
+            others = [pool.submit(drain) for _ in range(5)]
+            print(sorted(sum((other.result() for other in others), drain())) == [*range(3000)])
+    """
+    assert run_python(code, folder).stdout == "True\n"

@@ -17,18 +17,32 @@ use crate::scan::Scan;
 use crate::source::Source;
 use crate::tfrecord::{Compression, ExtraColumns, Lists, RecordType, Strings};
 
+/// For the verbs that make columns.
+#[derive(Args, Default, Serialize)]
+pub(super) struct ReadFlags {
+    #[command(flatten)]
+    #[serde(flatten)]
+    source: SourceFlags,
+    /// What to read from event files [default: scalars]
+    #[arg(long, help_heading = "Reading")]
+    kind: Option<crate::events::Kind>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    tfrecord: TfRecordFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    arrays: ArrayFlags,
+}
+
 #[derive(Args, Default, Serialize)]
 #[command(next_help_heading = "Reading")]
-pub(super) struct ReadFlags {
+pub(super) struct SourceFlags {
     /// The format of the input [default: detected from content]
     #[arg(long, visible_alias = "from")]
     format: Option<String>,
     /// The split of a TFDS folder
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
-    /// What to read from event files [default: scalars]
-    #[arg(long)]
-    kind: Option<crate::events::Kind>,
     /// Read a set of shards that has gaps
     #[arg(long)]
     allow_missing_shards: bool,
@@ -40,15 +54,13 @@ pub(super) struct ReadFlags {
     #[arg(long, visible_alias = "threads", value_name = "N")]
     n_threads: Option<NonZeroUsize>,
     /// A setting for object stores, as in aws_region=eu-west-1; may be repeated
-    #[arg(long = "storage-option", alias = "storage-options", value_name = "NAME=VALUE")]
+    #[arg(long, visible_alias = "storage-option", value_name = "NAME=VALUE")]
     #[serde(serialize_with = "as_settings")]
     storage_options: Vec<String>,
-    #[command(flatten)]
-    #[serde(flatten)]
-    tfrecord: TfRecordFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    arrays: ArrayFlags,
+    /// How TFRecord input is compressed [default: auto]
+    #[arg(long, value_name = "CODEC")]
+    #[serde(rename = "compression")]
+    input_compression: Option<Compression>,
     #[command(flatten)]
     limits: LimitFlags,
 }
@@ -59,10 +71,6 @@ struct TfRecordFlags {
     /// What each record holds [default: auto]
     #[arg(long, value_name = "TYPE")]
     record_type: Option<RecordType>,
-    /// How the input is compressed [default: auto]
-    #[arg(long, value_name = "CODEC")]
-    #[serde(rename = "compression")]
-    input_compression: Option<Compression>,
     /// Do not check the checksums
     #[arg(long)]
     #[serde(rename = "verify_crc", serialize_with = "negated")]
@@ -174,15 +182,22 @@ pub(super) struct ColumnFlags {
 }
 
 impl ReadFlags {
-    /// `-` among the sources is standard input.
     pub fn scan(&self, sources: &[PathBuf], columns: &ColumnFlags) -> Result<Scan> {
+        let mut options = Options::default();
+        options.set(self);
+        options.set(columns);
+        self.source.scan(sources, options)
+    }
+}
+
+impl SourceFlags {
+    /// `-` among the sources is standard input.
+    pub fn scan(&self, sources: &[PathBuf], mut options: Options) -> Result<Scan> {
         let source = |path: &PathBuf| match path.to_str() {
             Some("-") => Source::reader("<stdin>", std::io::stdin()),
             _ => path.into(),
         };
-        let mut options = Options::default();
         options.set(self);
-        options.set(columns);
         let context = Context { on_warning: Some(Arc::new(terminal::report_warning)), ..Context::default() };
         Scan::from_options(sources.iter().map(source).collect(), options, context)
     }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::arguments::{ColumnFlags, ReadFlags};
+use super::arguments::SourceFlags;
 use super::terminal::{self, count};
 use crate::error::Result;
+use crate::options::Options;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -14,11 +15,11 @@ pub(super) struct Arguments {
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     #[command(flatten)]
-    read: ReadFlags,
+    read: SourceFlags,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let summary = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.index()?;
+    let summary = arguments.read.scan(&arguments.sources, Options::default())?.index()?;
     terminal::note(&format!(
         "indexed {} in {}",
         count(summary.rows, "record"),

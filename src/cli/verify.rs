@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::arguments::{ColumnFlags, ReadFlags};
+use super::arguments::SourceFlags;
 use super::terminal::{self, count};
 use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::tfrecord::RecordType;
 
 #[derive(Args)]
 #[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
@@ -18,11 +20,25 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    read: ReadFlags,
+    checks: Checks,
+    #[command(flatten)]
+    read: SourceFlags,
+}
+
+#[derive(Args, Default, serde::Serialize)]
+struct Checks {
+    /// What each TFRecord record must hold; raw checks only the checksums [default: auto]
+    #[arg(long, value_name = "TYPE")]
+    record_type: Option<RecordType>,
+    /// Only the npz members with these names or globs
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    members: Option<Vec<String>>,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let result = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?.verify()?;
+    let mut options = Options::default();
+    options.set(&arguments.checks);
+    let result = arguments.read.scan(&arguments.sources, options)?.verify()?;
     if arguments.json {
         terminal::print_json(&result)?;
     } else {

@@ -12,7 +12,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 
-use super::{Codec, WriteOptions, write_error};
+use super::{Compression as Codec, WriteOptions, write_error};
 use crate::dtype;
 use crate::error::{Error, Result};
 use crate::parallel::Weigh;

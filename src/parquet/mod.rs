@@ -1,12 +1,12 @@
 //! How a [`Sink`](crate::Sink) writes Parquet.
 //!
 //! ```
-//! use shardframe::parquet::{Codec, WriteOptions};
+//! use shardframe::parquet::{Compression, WriteOptions};
 //! use shardframe::{Convert, Scan, Sink};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let out = folder.path().join("clicks.parquet");
-//! let options = WriteOptions::new().with_compression(Codec::Snappy).with_row_group_size(50);
+//! let options = WriteOptions::new().with_compression(Compression::Snappy).with_row_group_size(50);
 //! let summary = Convert::new(Scan::new("examples/data/clicks@2"), Sink::new(out).with_parquet_options(options)).run()?;
 //! assert_eq!(summary.rows, 200);
 //! # Ok::<(), shardframe::Error>(())
@@ -24,7 +24,7 @@ use crate::error::Error;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Codec {
+pub enum Compression {
     /// Not at all.
     #[serde(alias = "uncompressed")]
     None,
@@ -43,7 +43,7 @@ pub enum Codec {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WriteOptions {
-    compression: Codec,
+    compression: Compression,
     compression_level: Option<i32>,
     row_group_size: usize,
     row_group_bytes: usize,
@@ -52,7 +52,7 @@ pub struct WriteOptions {
 impl Default for WriteOptions {
     fn default() -> Self {
         Self {
-            compression: Codec::default(),
+            compression: Compression::default(),
             compression_level: None,
             row_group_size: 1 << 20,
             row_group_bytes: 64 << 20,
@@ -67,7 +67,7 @@ impl WriteOptions {
     }
 
     /// The codec.
-    pub fn with_compression(mut self, codec: Codec) -> Self {
+    pub fn with_compression(mut self, codec: Compression) -> Self {
         self.compression = codec;
         self
     }

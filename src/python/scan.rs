@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::RecordBatch;
 use arrow_schema::ArrowError;
@@ -75,7 +74,7 @@ impl Plan {
         most_per_call: usize,
     ) -> PyResult<Batches> {
         let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::default() })?;
-        Ok(Batches { reader: Mutex::new(reader), unsent: Mutex::default(), per_call: 1.into(), most_per_call, call })
+        Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
     }
 
     /// A row for each part, with the columns by which a filter may leave parts out.
@@ -150,11 +149,7 @@ pub(super) fn load_plan(py: Python, version: u32, json: &str) -> PyResult<Plan> 
 
 #[pyclass(frozen, module = "shardframe._native")]
 pub(super) struct Batches {
-    reader: Mutex<ScanReader>,
-    /// Outlasts a warning that is raised as an error, for a caller who goes on.
-    unsent: Mutex<Vec<Result<RecordBatch>>>,
-    /// A call costs about as much as reading a megabyte. The first give few batches, for a query that stops early.
-    per_call: AtomicUsize,
+    reading: Mutex<Reading>,
     most_per_call: usize,
     call: Call,
 }
@@ -166,22 +161,38 @@ impl Batches {
     }
 
     fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
-        self.call.run(py, || {
-            let (mut reader, mut unsent) = (lock(&self.reader), lock(&self.unsent));
-            let wanted = self.per_call.load(Ordering::Relaxed);
-            let mut bytes = 0;
-            while unsent.len() < wanted && bytes < GATHERED_BYTES && unsent.last().is_none_or(Result::is_ok) {
-                let Some(next) = reader.batches.next() else { break };
-                bytes += next.as_ref().map_or(0, RecordBatch::get_array_memory_size);
-                unsent.push(next);
+        let mut batches = Vec::new();
+        let outcome = self.call.run(py, || lock(&self.reading).gather(&mut batches, self.most_per_call));
+        if outcome.is_err() {
+            // The lock may be held by a thread that wants the GIL.
+            py.detach(|| lock(&self.reading).unsent.extend(batches.drain(..).rev().map(Ok)));
+        }
+        outcome.map(|()| batches.first().map(RecordBatch::schema).map(|schema| Table { schema, batches }))
+    }
+}
+
+struct Reading {
+    reader: ScanReader,
+    /// Last first: an error that followed some rows, or rows that a warning raised as an error kept back.
+    unsent: Vec<Result<RecordBatch>>,
+    /// A call costs about as much as reading a megabyte. The first give few batches, for a query that stops early.
+    per_call: usize,
+}
+
+impl Reading {
+    fn gather(&mut self, batches: &mut Vec<RecordBatch>, most_per_call: usize) -> Result<()> {
+        let mut bytes = 0;
+        while batches.len() < self.per_call && bytes < GATHERED_BYTES {
+            match self.unsent.pop().or_else(|| self.reader.batches.next()) {
+                Some(Err(error)) if !batches.is_empty() => {
+                    self.unsent.push(Err(error));
+                    break;
+                }
+                Some(next) => batches.push(next.inspect(|batch| bytes += batch.get_array_memory_size())?),
+                None => break,
             }
-            self.per_call.store((2 * wanted).min(self.most_per_call), Ordering::Relaxed);
-            Ok(())
-        })?;
-        let mut unsent = lock(&self.unsent);
-        // Rows come before the error that follows them.
-        let count = unsent.iter().take_while(|next| next.is_ok()).count().max(1).min(unsent.len());
-        let batches = unsent.drain(..count).collect::<Result<Vec<_>>>().map_err(|error| to_python(py, error))?;
-        Ok(batches.first().map(RecordBatch::schema).map(|schema| Table { schema, batches }))
+        }
+        self.per_call = (2 * self.per_call).min(most_per_call.max(1));
+        Ok(())
     }
 }

@@ -62,23 +62,27 @@ fn deflate(path: &Path) -> Work {
     let content = std::fs::read(path).unwrap();
     Box::new(move || {
         on_threads(content.chunks(2 * BLOCK), |block| {
-            let mut stream = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::new(6));
+            let mut stream = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::new(5));
             stream.write_all(block).and_then(|()| black_box(stream.finish())).map(|_| 0).unwrap()
         })
     })
 }
 
-/// The Parquet writer of arrow-rs, on batches that are decoded already.
+/// The Parquet writer of arrow-rs, on batches that are decoded already, and a column at a time as shardframe does.
 fn encode(paths: Vec<PathBuf>, out: PathBuf) -> Work {
     let shards: Vec<(_, Vec<RecordBatch>)> = paths.iter().map(|path| Scan::new(path).collect().unwrap()).collect();
     Box::new(move || {
         on_threads(shards.iter().enumerate(), |(number, (schema, batches))| {
-            let properties =
-                WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(1).unwrap()));
+            let codec = Compression::ZSTD(ZstdLevel::try_new(1).unwrap());
+            let properties = WriterProperties::builder().set_compression(codec).build();
             let file = File::create(out.join(number.to_string())).unwrap();
-            let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties.build())).unwrap();
-            batches.iter().for_each(|batch| writer.write(batch).unwrap());
-            writer.close().map(|_| 0).unwrap()
+            for column in 0..schema.fields().len() {
+                let alone = schema.project(&[column]).unwrap().into();
+                let mut writer = ArrowWriter::try_new(&file, alone, Some(properties.clone())).unwrap();
+                batches.iter().for_each(|batch| writer.write(&batch.project(&[column]).unwrap()).unwrap());
+                writer.close().unwrap();
+            }
+            0
         })
     })
 }
