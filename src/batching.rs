@@ -228,7 +228,7 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
             match self.source.as_mut()?.next() {
                 Some(Ok(batch)) if batch.num_rows() == 0 => {}
                 Some(Ok(batch)) => {
-                    let may_join = self.size.rows.is_some() || batch.num_rows() == 1;
+                    let may_join = self.size.rows.is_some() || batch.num_rows() == 1 || room < usize::MAX;
                     let row_bytes = if may_join { logical_bytes(&batch) / batch.num_rows() } else { 0 };
                     self.rest = Some((batch, row_bytes));
                 }
