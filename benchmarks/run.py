@@ -98,7 +98,7 @@ class Bench:
         # A memory file system keeps the disk out of the figures.
         with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as out:
             source = self.data / ("arrays" if workload in ARRAYS else "") / workload
-            # One run of it takes minutes.
+            # One run of it takes most of a minute even at a tenth of the scale.
             repeats = 1 if contender == "Ray Data" else self.repeats
             printed = call(*self.command(contender, job), source, Path(out, "out"), str(repeats))
             return dict(json.loads(printed.splitlines()[-1]))
@@ -130,7 +130,12 @@ def cell(result: dict[str, float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=f"of {', '.join(JOBS)}; all by default")
+    parser.add_argument(
+        "jobs",
+        nargs="*",
+        default=[job for job in JOBS if job != "ray"],
+        help=f"of {', '.join(JOBS)}; all but ray by default",
+    )
     parser.add_argument("--scale", type=float, default=1.0, help="the size of the workloads")
     parser.add_argument("--repeats", type=int, default=5, help="the best of these counts")
     parser.add_argument("--work", type=Path, default=HERE / ".work", help="where environments and workloads go")

@@ -73,16 +73,22 @@ impl RowGroups {
         let properties =
             WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
         let (properties, mut chunks) = (Arc::new(properties.build()), Vec::new());
+        let mut columns = vec![Vec::new(); self.schema.fields().len()];
+        for batch in piece.batches {
+            columns.iter_mut().zip(batch.columns()).for_each(|(arrays, array)| arrays.push(array.clone()));
+        }
         // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
-        for (column, (field, stored)) in self.schema.fields().iter().zip(self.parquet_schema.get_fields()).enumerate() {
+        for ((field, stored), arrays) in self.schema.fields().iter().zip(self.parquet_schema.get_fields()).zip(columns)
+        {
             let alone =
                 Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]).build()?;
             // The factory takes only the schema and the properties from its file.
             let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
             let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
             let mut writers = factory.create_column_writers(0)?;
-            for batch in &piece.batches {
-                for (leaf, writer) in compute_leaves(field, batch.column(column))?.iter().zip(&mut writers) {
+            // Each array goes as soon as it is encoded.
+            for array in arrays {
+                for (leaf, writer) in compute_leaves(field, &array)?.iter().zip(&mut writers) {
                     writer.write(leaf)?;
                 }
             }
