@@ -49,7 +49,7 @@ format: $(UV)
 
 bench:
 	$(PYTHON) benchmarks/run.py
-	$(PYTHON) benchmarks/run.py ray --scale 0.1 --no-install
+	$(PYTHON) benchmarks/run.py ray --scale 0.02 --no-install
 	benchmarks/.work/env-ours/bin/python benchmarks/scaling.py benchmarks/.work/scale-1/tabular
 
 # Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.

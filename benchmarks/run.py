@@ -98,7 +98,7 @@ class Bench:
         # A memory file system keeps the disk out of the figures.
         with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as out:
             source = self.data / ("arrays" if workload in ARRAYS else "") / workload
-            # One run of it takes most of a minute even at a tenth of the scale.
+            # At the full scale one run of it takes many minutes.
             repeats = 1 if contender == "Ray Data" else self.repeats
             printed = call(*self.command(contender, job), source, Path(out, "out"), str(repeats))
             return dict(json.loads(printed.splitlines()[-1]))
