@@ -154,9 +154,7 @@ impl Sink {
     }
 
     fn is_folder(&self) -> Result<bool> {
-        if storage::is_web(&self.dest) {
-            return Err(Error::unsupported("a web server cannot be written to").in_file(self.dest.display()));
-        }
+        storage::check_writable(&self.dest)?;
         Ok(storage::ends_in_separator(&self.dest) || storage::is_folder(&self.dest, &self.context)?)
     }
 

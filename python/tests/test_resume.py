@@ -85,6 +85,13 @@ def test_a_kill_at_every_change_of_a_store(s3, url, proxy, source):
     assert step > 9
 
 
+def test_a_job_among_its_inputs_goes_on_after_a_stop_in_its_last_step(source):
+    stop_at_the_last_input(source, source)
+    (source / "_a.incomplete").touch()
+    assert sf.convert(source / "a@3", source, resume=True, **SAMPLE).rows == 60
+    assert len(os.listdir(source)) == 6
+
+
 def test_finished_outputs_are_kept_and_an_unfinished_set_is_refused(tmp_path, source):
     dest = f"{tmp_path}/out/"
     stop_at_the_last_input(source, dest)

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -59,8 +59,7 @@ impl Job {
 
     /// Those that lie in `dest`, whatever the file says.
     pub fn outputs(&self, dest: &Path) -> Vec<PathBuf> {
-        let is_inside = |name: &&String| Path::new(name).components().all(|step| matches!(step, Component::Normal(_)));
-        self.outputs.iter().filter(is_inside).map(|name| dest.join(name)).collect()
+        self.outputs.iter().filter(|name| storage::stays_inside(name)).map(|name| dest.join(name)).collect()
     }
 
     /// What keeps `now` from going on where this job stopped.

@@ -11,8 +11,7 @@ use crate::error::{Error, Result};
 use crate::format;
 use crate::options::Options;
 use crate::scan::Plan;
-use crate::sink::{Step, Targets, Writing};
-use crate::source::{Fingerprint, RandomAccess};
+use crate::sink::{Step, Targets, Writing, Written};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
@@ -66,20 +65,20 @@ impl Part {
         });
         let batches = super::read(&self.plan, &reading)?;
         let targets = Targets::exactly(self.path.clone());
-        let step = if self.journal.is_some() { Step::Part } else { Step::Compare };
-        let summary = format::by_name(&self.format)?.write(Writing {
-            step,
+        let mut written = Vec::new();
+        format::by_name(&self.format)?.write(Writing {
+            step: Step::Part { is_compared: self.journal.is_none(), written: &mut written },
             is_sharded: true,
             ..Writing::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, &writing)
         })?;
-        let fingerprint = RandomAccess::open(&self.path, &writing).and_then(|file| Fingerprint::of(&file));
         let gone = || Error::not_found("it was written, but is gone").in_file(self.path.display());
+        let Written { rows, fingerprint, .. } = written.pop().ok_or_else(gone)?;
         let receipt = Receipt {
             stamp: crate::storage::find_file(&self.path, &writing)?.ok_or_else(gone)?,
             job: self.job.clone(),
             number: self.number,
-            rows: summary.rows,
-            fingerprint: fingerprint.map_err(|error: Error| error.in_file(self.path.display()))?,
+            rows,
+            fingerprint,
             warnings: std::mem::take(&mut lock(&warnings)),
         };
         self.journal.iter().try_for_each(|journal| journal.record(&receipt, &writing))?;

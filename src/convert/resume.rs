@@ -70,11 +70,8 @@ impl ByInput<'_> {
             Err(error) if self.sink.overwrites() && error.kind() != ErrorKind::Io => None,
             old => old?,
         };
-        let resumed = match old.as_ref().filter(|_| self.is_resumed).map(|old| self.go_on(old, wanted)) {
-            Some(Err(error)) if error.hint() == Some(START_AGAIN) && self.sink.overwrites() => None,
-            resumed => resumed.transpose()?,
-        };
-        let (mut job, mut plan, mut receipts) = match resumed {
+        let resumed = old.as_ref().filter(|_| self.is_resumed).map(|old| self.go_on(old, wanted)).transpose()?;
+        let (job, plan, mut receipts) = match resumed.flatten() {
             Some((job, plan)) => {
                 let receipts = self.still_true(journal.receipts(&job, context)?)?;
                 (job, plan, receipts)
@@ -94,16 +91,15 @@ impl ByInput<'_> {
         };
         markers(self.outputs).iter().try_for_each(|marker| storage::touch(marker, context))?;
         clear_temporaries(self.outputs, context)?;
-        loop {
-            let left: Vec<_> = (0..self.outputs.len()).filter(|number| !receipts.contains_key(number)).collect();
-            match self.convert(&job, &plan, &left, Some(&journal), &mut receipts) {
-                Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => {
-                    ((job, plan), receipts) = (self.attempt(wanted, true)?, Receipts::new());
-                    journal.begin(&job, context)?;
-                }
-                result => break result?,
+        let begun = job.id.clone();
+        let (_, plan) = self.widening(wanted, (job, plan), |job, plan| {
+            if job.id != begun {
+                receipts.clear();
+                journal.begin(job, context)?;
             }
-        }
+            let left: Vec<_> = (0..self.outputs.len()).filter(|number| !receipts.contains_key(number)).collect();
+            self.convert(job, plan, &left, Some(&journal), &mut receipts)
+        })?;
         let summary = self.finish(&plan, &targets, receipts)?;
         storage::remove(&markers(self.outputs), context)?;
         journal.remove(context)?;
@@ -116,16 +112,33 @@ impl ByInput<'_> {
         Ok((wanted.attempt(is_widened, columns), plan))
     }
 
-    fn go_on(&self, old: &Job, wanted: &Job) -> Result<(Job, Plan)> {
+    /// As [`Scan::widening`], but from an attempt that may be widened already. Gives the one that held.
+    fn widening(
+        &self,
+        wanted: &Job,
+        (job, plan): (Job, Plan),
+        mut work: impl FnMut(&Job, &Plan) -> Result<()>,
+    ) -> Result<(Job, Plan)> {
+        match work(&job, &plan) {
+            Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => {
+                self.widening(wanted, self.attempt(wanted, true)?, work)
+            }
+            result => result.map(|()| (job, plan)),
+        }
+    }
+
+    /// `None` if the job has changed, and may start again.
+    fn go_on(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, Plan)>> {
         let refuse = |reason: &str| {
             let error = Error::invalid(format!("the conversion cannot be resumed: {reason} since it began"));
-            Err(error.in_file(self.sink.dest.display()).with_hint(START_AGAIN))
+            let error = error.in_file(self.sink.dest.display()).with_hint(START_AGAIN);
+            if self.sink.overwrites() { Ok(None) } else { Err(error) }
         };
         if let Some(difference) = old.difference(wanted) {
             return refuse(&difference);
         }
         let (now, plan) = self.attempt(wanted, old.is_widened)?;
-        if now.columns == old.columns { Ok((old.clone(), plan)) } else { refuse("the columns have changed") }
+        if now.columns == old.columns { Ok(Some((old.clone(), plan))) } else { refuse("the columns have changed") }
     }
 
     /// A run that was killed as it ended has left outputs and no journal. They stay if they are what we would write.
@@ -137,19 +150,17 @@ impl ByInput<'_> {
             let in_the_way = present.first().filter(|_| !self.is_resumed).map(|&number| self.outputs[number].clone());
             in_the_way.into_iter().chain(targets.stale(self.outputs)).try_for_each(|path| Err(output_exists(&path)))?;
         }
-        let mut is_widened = false;
-        loop {
-            let (job, plan) = match self.attempt(wanted, is_widened) {
-                Err(error) if error.is_drift() && !is_widened => self.attempt(wanted, true),
-                attempt => attempt,
-            }?;
-            self.write(&plan, targets, Step::Check)?;
-            let mut receipts = Receipts::new();
-            match self.convert(&job, &plan, &present, None, &mut receipts) {
-                Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => is_widened = true,
-                result => return result.map(|()| (job, plan, receipts)),
-            }
-        }
+        let first = match self.attempt(wanted, false) {
+            Err(error) if error.is_drift() => self.attempt(wanted, true),
+            attempt => attempt,
+        };
+        let mut receipts = Receipts::new();
+        let (job, plan) = self.widening(wanted, first?, |job, plan| {
+            receipts.clear();
+            self.write(plan, targets, Step::Check)?;
+            self.convert(job, plan, &present, None, &mut receipts)
+        })?;
+        Ok((job, plan, receipts))
     }
 
     /// What an abandoned job wrote, and this one will not replace, would add to the rows of the folder.

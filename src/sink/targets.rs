@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::shards::ShardName;
+use crate::source::shards::{ShardName, shard_name};
 use crate::storage;
 
 /// How rows are dealt out to a set of shards.
@@ -30,6 +30,7 @@ enum Names {
 impl Targets {
     /// A file for each number that the batches have.
     pub fn given(paths: Vec<PathBuf>, context: &Context) -> Result<Self> {
+        paths.iter().try_for_each(|path| storage::check_writable(path))?;
         Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths) })
     }
 
@@ -41,7 +42,7 @@ impl Targets {
     pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split, context: &Context) -> Result<Self> {
         let is_old =
             |path: &PathBuf| ShardName::of(path).is_some_and(|name| (name.prefix, name.suffix) == (prefix, suffix));
-        let old = entries(folder, context)?.into_iter().filter(is_old).collect();
+        let old = storage::paths_in(folder, context)?.into_iter().filter(is_old).collect();
         Ok(Self {
             names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split },
             old,
@@ -72,10 +73,7 @@ impl Targets {
     pub fn path(&self, number: usize, total: Option<usize>) -> PathBuf {
         match &self.names {
             Names::Given(paths) => paths[number].clone(),
-            Names::Set { folder, prefix, suffix, .. } => {
-                let total = total.map_or("?????".into(), |total| format!("{total:05}"));
-                folder.join(format!("{prefix}-{number:05}-of-{total}{suffix}"))
-            }
+            Names::Set { folder, prefix, suffix, .. } => folder.join(shard_name(prefix, number, total, suffix)),
         }
     }
 
@@ -87,9 +85,6 @@ impl Targets {
 
     /// Refuses to touch any of `inputs` and, without `overwrite`, any file at all.
     pub fn check<'a>(self, overwrite: bool, inputs: impl Iterator<Item = &'a Path>, context: &Context) -> Result<Self> {
-        if let Some(path) = Some(self.path(0, None)).filter(|path| storage::is_web(path)) {
-            return Err(Error::unsupported("a web server cannot be written to").in_file(path.display()));
-        }
         let given = if let Names::Given(paths) = &self.names { &paths[..] } else { &[] };
         let paths: Vec<_> = given.iter().chain(&self.old).cloned().collect();
         let find = if overwrite { storage::find_files } else { storage::find_outputs };
@@ -118,11 +113,6 @@ pub(crate) fn output_exists(path: &Path) -> Error {
     error.in_file(path.display()).with_hint("`overwrite=True` replaces it")
 }
 
-/// [`Targets::check`] refuses what is on a web server.
-fn entries(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
-    if storage::is_web(folder) { Ok(Vec::new()) } else { storage::paths_in(folder, context) }
-}
-
 fn stale_shards(paths: &[PathBuf], context: &Context) -> Result<Vec<PathBuf>> {
     let mut folders: BTreeMap<&Path, BTreeMap<_, BTreeMap<u64, u64>>> = BTreeMap::new();
     for (folder, name) in paths.iter().filter_map(|path| Some((path.parent()?, ShardName::of(path)?))) {
@@ -136,7 +126,7 @@ fn stale_shards(paths: &[PathBuf], context: &Context) -> Result<Vec<PathBuf>> {
     }
     let mut stale = Vec::new();
     for (folder, totals) in folders {
-        stale.extend(entries(folder, context)?.into_iter().filter(|path| {
+        stale.extend(storage::paths_in(folder, context)?.into_iter().filter(|path| {
             ShardName::of(path).is_some_and(|name| {
                 // Only a whole set takes the place of another.
                 totals.get(&(name.prefix, name.suffix)).is_some_and(|written| {

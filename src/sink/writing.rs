@@ -23,14 +23,16 @@ const BUDGET: usize = 32 << 20;
 const COMPARED_BYTES: usize = 8 << 20;
 
 /// How much of a write is done here. The steps after the first are for one that processes share.
-pub(crate) enum Step {
+pub(crate) enum Step<'a> {
     Whole,
     /// Only whether the format takes the schema and the options.
     Check,
     /// The data, and nothing that goes with it.
-    Part,
-    /// Fails unless the output is there already, byte for byte.
-    Compare,
+    Part {
+        /// Writes nothing, and fails unless the output is there already, byte for byte.
+        is_compared: bool,
+        written: &'a mut Vec<Written>,
+    },
     /// What goes with the files that parts wrote.
     Finish(Vec<Written>),
 }
@@ -54,7 +56,7 @@ pub(crate) struct Writing<'a> {
     pub context: &'a Context,
     pub spool: SpoolOptions,
     pub on_progress: Progress,
-    pub step: Step,
+    pub step: Step<'a>,
 }
 
 impl<'a> Writing<'a> {
@@ -88,12 +90,14 @@ impl<'a> Writing<'a> {
             return Err(Error::schema("there are no columns to write"));
         }
         let (encoder, targets, context) = (Arc::new(encoder), self.targets, self.context);
-        let (mut staging, step) = (Staging::new(context), std::mem::replace(&mut self.step, Step::Whole));
-        let (is_part, is_compared) = (matches!(step, Step::Part), matches!(step, Step::Compare));
-        let written = match step {
+        let mut staging = Staging::new(context);
+        let (written, part) = match std::mem::replace(&mut self.step, Step::Whole) {
             Step::Check => return Ok(WriteSummary::default()),
-            Step::Finish(written) => written,
-            _ => self.encode(&encoder, &mut staging, is_compared)?,
+            Step::Whole => (self.encode(&encoder, &mut staging, false)?, None),
+            Step::Part { is_compared, written } => {
+                (self.encode(&encoder, &mut staging, is_compared)?, Some((is_compared, written)))
+            }
+            Step::Finish(written) => (written, None),
         };
         let summary = WriteSummary {
             files: written.iter().map(|file| file.path.clone()).collect(),
@@ -102,8 +106,9 @@ impl<'a> Writing<'a> {
         };
         encoder.warn();
         context.check_interrupt()?;
-        if is_part || is_compared {
-            return if is_part { staging.commit() } else { Ok(()) }.map(|()| summary);
+        if let Some((is_compared, report)) = part {
+            *report = written;
+            return if is_compared { Ok(()) } else { staging.commit() }.map(|()| summary);
         }
         written.iter().try_for_each(|file| file.now.iter().try_for_each(|now| staging.adopt(now, &file.path)))?;
         let mut stale = targets.stale(&summary.files);

@@ -26,7 +26,7 @@ pub(crate) struct ListingOptions {
     /// Passes over dangling links and special files too, as a logdir may hold anything.
     #[serde(skip)]
     pub is_lenient: bool,
-    /// A conversion that is resumed may have marked the folder of its own inputs.
+    /// A conversion that is resumed may have marked the folder of its own inputs, with either kind of marker.
     #[serde(skip)]
     pub ignores_markers: bool,
 }
@@ -79,9 +79,14 @@ impl Listing {
 
     fn add(&mut self, pattern: &Path, options: &ListingOptions, context: &Context) -> Result<()> {
         let mut search = Search { options, context, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
-        let root = search.run(pattern)?;
-        search.check_unmarked()?;
+        let (root, has_whole_sets) = search.run(pattern)?;
         let Search { mut found, skipped, .. } = search;
+        let paths = || found.iter().map(|(path, _)| path.as_path());
+        // First, as a marker explains a gap.
+        shards::check_unmarked(paths().filter(|_| !options.ignores_markers), context)?;
+        if has_whole_sets && !options.allow_missing_shards && !options.is_lenient {
+            shards::check_complete(paths())?;
+        }
         if found.is_empty() {
             let error = Error::not_found("no files match");
             return Err(match skipped.as_slice() {
@@ -118,18 +123,18 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Finds the files of one source, and returns the folder that their names are relative to.
-    fn run<'p>(&mut self, pattern: &'p Path) -> Result<&'p Path> {
+    /// Finds the files of one source. Gives the folder that their names are relative to, and whether the
+    /// source stands for whole sets of shards.
+    fn run<'p>(&mut self, pattern: &'p Path) -> Result<(&'p Path, bool)> {
         let parent = pattern.parent().unwrap_or(Path::new(""));
         let missing = match storage::stat(pattern, self.context) {
             Ok(Entry::Folder) => {
                 self.walk(pattern, &[Step::AnyDepth])?;
-                self.check_shards()?;
-                return Ok(pattern);
+                return Ok((pattern, true));
             }
             Ok(entry) => {
                 self.found.push((pattern.to_owned(), entry));
-                return Ok(parent);
+                return Ok((parent, false));
             }
             Err(error) if storage::is_url(pattern) && !storage::is_absence(&error) => return Err(error),
             Err(error) => error,
@@ -138,11 +143,10 @@ impl Search<'_> {
         let is_folder = |folder: &Path| storage::is_web(folder) || storage::is_folder(folder, context).unwrap_or(false);
         if let Some(set) = ShardSet::of(pattern).filter(|_| is_folder(parent)) {
             match set.total.filter(|&total| storage::is_web(parent) && total <= shards::MAX_SHARDS) {
-                Some(total) => self.ask_for_shards(parent, &set, total)?,
+                Some(total) => self.ask_for_shards(parent, &set, total as usize)?,
                 None => self.find_shards(parent, &set)?,
             }
-            self.check_shards()?;
-            return Ok(parent);
+            return Ok((parent, true));
         }
         // The part that exists is literal, even with `[` in it.
         let is_glob = pattern.to_string_lossy().contains(['*', '?', '[']);
@@ -150,26 +154,13 @@ impl Search<'_> {
         let steps = pattern.iter().skip(root.iter().count());
         let steps: Vec<_> = steps.map(|step| Step::new(&step.to_string_lossy())).collect();
         self.walk(root, &steps)?;
-        Ok(root)
-    }
-
-    fn check_unmarked(&self) -> Result<()> {
-        let paths = self.found.iter().map(|(path, _)| path.as_path());
-        shards::check_unmarked(paths.filter(|_| !self.options.ignores_markers), self.context)
-    }
-
-    fn check_shards(&self) -> Result<()> {
-        // A marker explains a gap.
-        self.check_unmarked()?;
-        if self.options.allow_missing_shards || self.options.is_lenient {
-            return Ok(());
-        }
-        shards::check_complete(self.found.iter().map(|(path, _)| path.as_path()))
+        Ok((root, false))
     }
 
     /// For a folder that cannot be listed.
-    fn ask_for_shards(&mut self, folder: &Path, set: &ShardSet, total: u64) -> Result<()> {
-        let paths: Vec<_> = (0..total).map(|index| folder.join(set.name(index, total))).collect();
+    fn ask_for_shards(&mut self, folder: &Path, set: &ShardSet, total: usize) -> Result<()> {
+        let path = |index| folder.join(shards::shard_name(set.prefix, index, Some(total), set.suffix));
+        let paths: Vec<_> = (0..total).map(path).collect();
         let stamps = storage::find_files(&paths, self.context)?;
         self.found.extend(paths.into_iter().zip(stamps).filter_map(|(path, stamp)| Some((path, Entry::File(stamp?)))));
         Ok(())

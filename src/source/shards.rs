@@ -32,6 +32,12 @@ impl<'a> ShardName<'a> {
     }
 }
 
+/// Question marks stand for a total that is not yet known.
+pub(crate) fn shard_name(prefix: &str, index: usize, total: Option<usize>, suffix: &str) -> String {
+    let total = total.map_or("?????".into(), |total| format!("{total:05}"));
+    format!("{prefix}-{index:05}-of-{total}{suffix}")
+}
+
 /// `prefix@total` or `prefix@*`, with an optional suffix such as `.gz`.
 pub(crate) struct ShardSet<'a> {
     pub prefix: &'a str,
@@ -51,10 +57,6 @@ impl<'a> ShardSet<'a> {
 
     pub fn contains(&self, name: &ShardName) -> bool {
         self.resembles(name) && name.suffix == self.suffix && self.total.is_none_or(|total| total == name.total)
-    }
-
-    pub fn name(&self, index: u64, total: u64) -> String {
-        format!("{}-{index:05}-of-{total:05}{}", self.prefix, self.suffix)
     }
 
     pub fn resembles(&self, name: &ShardName) -> bool {

@@ -6,7 +6,7 @@ pub(crate) mod remote;
 
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -71,6 +71,18 @@ pub(crate) fn is_url(path: &Path) -> bool {
 /// A web server gives files, but cannot be listed or written to.
 pub(crate) fn is_web(path: &Path) -> bool {
     split_url(path).is_some_and(|(scheme, _)| ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web)))
+}
+
+pub(crate) fn check_writable(path: &Path) -> Result<()> {
+    match is_web(path) {
+        true => Err(Error::unsupported("a web server cannot be written to").in_file(path.display())),
+        false => Ok(()),
+    }
+}
+
+/// Whether a name from a file, joined to a folder, lies below that folder.
+pub(crate) fn stays_inside(name: &str) -> bool {
+    Path::new(name).components().all(|step| matches!(step, Component::Normal(_)))
 }
 
 pub(crate) fn ends_in_separator(path: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! `dataset_info.json`: the shards of each split.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -125,7 +125,7 @@ impl Dataset {
         let template =
             template.replace("{FILEFORMAT}", self.file_format()).replace("{NUM_SHARDS}", &format!("{:05}", rows.len()));
         // A description may not lead out of its folder, or name one file twice.
-        let is_inside = Path::new(&template).components().all(|step| matches!(step, Component::Normal(_)));
+        let is_inside = storage::stays_inside(&template);
         let names = (0..).map(|shard: usize| template.replace("{SHARD_INDEX}", &format!("{shard:05}")));
         (is_inside && (rows.len() == 1 || template.contains("{SHARD_INDEX}"))).then(|| names.zip(rows).collect())
     }

@@ -11,9 +11,9 @@ use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
 
 use super::client::{Client, Request};
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::source::{Fingerprint, RandomAccess, read_up_to};
-use crate::storage::is_web;
+use crate::storage::check_writable;
 
 /// S3 and Google take 10,000 parts of at least 5 MiB, and R2 wants all but the last of one size.
 const LEAST_PART: u64 = 8 << 20;
@@ -23,9 +23,7 @@ const BEGIN_PATIENCE: Duration = Duration::from_secs(2);
 const ABORT_PATIENCE: Duration = Duration::from_secs(10);
 
 fn writer(path: &Path, context: &Context) -> Result<Client> {
-    if is_web(path) {
-        return Err(Error::unsupported("a web server cannot be written to"));
-    }
+    check_writable(path)?;
     context.forget_listings();
     Client::new(path, context)
 }
