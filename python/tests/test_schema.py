@@ -52,6 +52,20 @@ def test_feature_lists_follow_the_context_and_avoid_its_names():
     assert result.columns == ["z", "a", "z_sequence"]
 
 
+def test_steps_of_every_length_around_that_of_one_byte():
+    floats = [[float(value) for value in range(count)] for count in [*range(1, 70), 1]]
+    ints = [0, *(sign * 2**bits for bits in range(63) for sign in [1, -1])]
+    result = read(example({}, {"f": floats, "i": ints}), example({}, {"f": [[1.0], None, [2.0]], "i": [1, None, 2]}))
+    assert result.rows() == [(floats, ints), ([[1.0], None, [2.0]], [1, None, 2])]
+
+
+@pytest.mark.parametrize(("usual", "odd"), [(1.0, [1.0, 2.0]), (1, [1, 2]), (1.0, 1), (1, 1.0)])
+def test_a_step_that_does_not_fit_is_noticed_among_others(usual, odd):
+    records = [example({}, {"s": steps}) for steps in [[usual], [usual, odd, usual]]]
+    with pytest.raises(sf.SchemaError, match=r'record 1\b.*"s"'):
+        list(sf.open_batches(frame(records), infer_schema_length=1))
+
+
 def test_a_named_example_gives_the_context_alone():
     assert read(example({"a": 1}, {"b": [1]}), record_type="example").columns == ["a"]
 

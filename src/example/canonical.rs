@@ -31,6 +31,14 @@ pub(super) fn take_item<'a>(items: &mut &'a [u8]) -> Option<&'a [u8]> {
     take_delimited(items, FIRST)
 }
 
+/// The packed numbers of the first step and the steps after it, if it has the kind `tag` and lengths of one byte.
+#[inline(always)]
+pub(super) fn short_step(steps: &[u8], tag: u8) -> Option<(&[u8], &[u8])> {
+    let (&header, rest) = steps.split_first_chunk::<6>()?;
+    let len = Some(header[5]).filter(|len| (1..0x7c).contains(len))?;
+    (header == [FIRST, len + 4, tag, len + 2, FIRST, len]).then(|| rest.split_at_checked(len.into()))?
+}
+
 /// The list in a `Feature` that has a kind.
 #[derive(Clone, Copy)]
 pub(super) struct List<'a> {

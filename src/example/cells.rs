@@ -7,7 +7,7 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
 use super::Kind;
-use super::canonical::{FIRST, List, SECOND, THIRD};
+use super::canonical::{FIRST, List, SECOND, THIRD, short_step};
 use super::grid::{self, Group};
 use super::spec::{Count, Shape};
 use super::values::{Fault, Values};
@@ -182,6 +182,33 @@ impl Cells {
             None => self.values.resize(self.groups.items()),
         }
         self.is_short
+    }
+
+    /// Takes steps of numbers while their lengths have one byte and they fit, and says whether that was all.
+    #[inline]
+    pub fn push_short_steps(&mut self, steps: &mut &[u8]) -> bool {
+        match &mut self.values {
+            Values::Float32(floats) => {
+                while let Some((packed, rest)) = short_step(steps, SECOND)
+                    && let (words, []) = packed.as_chunks()
+                    && self.groups.close(floats.len() + words.len()).is_ok()
+                {
+                    floats.extend(words.iter().map(|&word| f32::from_le_bytes(word)));
+                    *steps = rest;
+                }
+            }
+            Values::Int64(ints) if self.is_scalar => {
+                while let Some((mut packed, rest)) = short_step(steps, THIRD)
+                    && let Some(int) = take_varint(&mut packed).filter(|_| packed.is_empty())
+                {
+                    ints.push(int as i64);
+                    self.groups.len += 1;
+                    *steps = rest;
+                }
+            }
+            _ => {}
+        }
+        steps.is_empty()
     }
 
     /// The commonest feature of all: one value, and lengths of one byte.

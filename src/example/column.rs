@@ -62,7 +62,7 @@ impl Column {
             rows.resize(row);
             self.cells.resize(rows.items());
         }
-        while !steps.is_empty() {
+        while !self.cells.push_short_steps(&mut steps) {
             self.cells.push(take_item(&mut steps).ok_or(Fault::Irregular)?, backing)?;
             if self.cells.values.len() > self.max_values {
                 return Err(Fault::Expansion);

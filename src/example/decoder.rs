@@ -16,9 +16,6 @@ use super::{RecordType, Section, canonical};
 use crate::error::{Place, Result};
 use crate::{dtype, structs};
 
-/// With fewer, the order of features is easy to predict.
-const GRID_FEATURES: usize = 4;
-
 /// Builds one batch.
 pub(crate) struct Decoder<'s> {
     selection: &'s Selection,
@@ -43,10 +40,8 @@ impl<'s> Decoder<'s> {
         };
         let width = selection.columns.len();
         // A grid costs a little for each cell, also for the absent ones of sparse data.
-        let is_dense = selection.routes[0].1.len() >= GRID_FEATURES && rows * width <= input_bytes / 4;
-        let is_flat =
-            selection.found == RecordType::Example && selection.routes[1].1.iter().all(|&target| target >= MISPLACED);
-        let grid = (is_flat && is_dense).then(|| Grid::new(width));
+        let is_dense = rows * width <= input_bytes / 4;
+        let grid = (selection.shortcuts.is_some() && is_dense).then(|| Grid::new(width));
         Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes, grid }
     }
 
@@ -71,6 +66,7 @@ impl<'s> Decoder<'s> {
     ) -> Option<usize> {
         let Selection { routes: [(keys, targets), _], shortcuts, ignore_extra, asked, .. } = self.selection;
         let (grid, unread, mut rows) = (self.grid.as_mut()?, self.columns.len(), 0);
+        let shortcuts = shortcuts.as_deref()?;
         let route = |key: &[u8]| match keys.get(key, backing.bytes).map(|number| targets[number]) {
             Some(MISPLACED) => None,
             Some(target) => Some(target.min(unread)),

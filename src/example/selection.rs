@@ -17,6 +17,8 @@ use crate::error::{Error, Place, Result};
 use crate::{dtype, structs};
 
 const MORE_INFERENCE: &str = "`infer_schema_length=None` infers from every record";
+/// With fewer, the order of features is easy to predict.
+const GRID_FEATURES: usize = 4;
 /// Stand for a column number: a feature that is not read, and one that has a claim to the name of a column.
 pub(super) const SKIPPED: usize = usize::MAX;
 pub(super) const MISPLACED: usize = usize::MAX - 1;
@@ -32,7 +34,8 @@ pub(crate) struct Selection {
     pub(super) columns: Vec<Selected>,
     /// For each section its names, and the column of each.
     pub(super) routes: [(Keys, Vec<usize>); 2],
-    pub(super) shortcuts: Box<Shortcuts>,
+    /// Only where records may go through a grid.
+    pub(super) shortcuts: Option<Box<Shortcuts>>,
     pub(super) context: Context,
 }
 
@@ -79,13 +82,15 @@ impl Selection {
                 }
             }
         }
+        let is_flat = layout.found == RecordType::Example && routes[1].1.iter().all(|&target| target >= MISPLACED);
+        let suits_grid = is_flat && routes[0].1.len() >= GRID_FEATURES;
         Ok(Arc::new(Self {
             asked: layout.asked,
             found: layout.found,
             ignore_extra: layout.ignore_extra,
             schema: Arc::new(layout.schema().project(projection)?),
             widths,
-            shortcuts: Shortcuts::new(in_context.into_iter(), columns.len()),
+            shortcuts: suits_grid.then(|| Shortcuts::new(in_context.into_iter(), columns.len())),
             columns,
             routes,
             context: context.clone(),

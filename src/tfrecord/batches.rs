@@ -37,6 +37,7 @@ impl Iterator for ChunkBatches {
         let backing = Backing::shared(&chunk.data);
         let pushed = records.clone().step_by(GROUP_ROWS).try_for_each(|first| {
             let mut group = first..records.end.min(first + GROUP_ROWS);
+            chunk.warm(group.clone());
             if decoder.push_group(group.clone().map(|index| chunk.record(index).ok()), &backing) {
                 return Ok(());
             }

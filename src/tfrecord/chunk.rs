@@ -105,6 +105,11 @@ impl Chunk {
             .map_err(|error| error.at(self.place(index)))
     }
 
+    /// Brings the starts of some records into the cache all at once, which is quicker than one by one.
+    pub fn warm(&self, records: Range<usize>) {
+        std::hint::black_box(self.bounds[records].iter().fold(0, |all, &at| all | self.data[at + frame::HEADER]));
+    }
+
     /// Adds the records to `survey`. After an error it holds those that came before.
     pub fn survey(&self, survey: &mut Survey, records: usize) -> Result<()> {
         (0..records.min(self.len()))

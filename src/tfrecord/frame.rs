@@ -1,6 +1,6 @@
 //! TFRecord framing, with no I/O: a length, its checksum, the payload, and its checksum.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::error::{Error, Place, Result};
 use crate::limits::Limits;
@@ -14,8 +14,19 @@ pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
     crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
 }
 
+/// For the lengths of small records, where calling the library is much of the cost of a frame.
+static LENGTH_CHECKSUMS: LazyLock<[[u8; 4]; 4096]> =
+    LazyLock::new(|| std::array::from_fn(|len| checksum(&(len as u64).to_le_bytes())));
+
+#[inline]
+fn length_checksum(length: [u8; 8]) -> [u8; 4] {
+    let known = usize::try_from(u64::from_le_bytes(length)).ok().and_then(|len| LENGTH_CHECKSUMS.get(len));
+    known.copied().unwrap_or_else(|| checksum(&length))
+}
+
+#[inline]
 pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
-    bytes.len() >= HEADER && checksum(&bytes[..8]) == bytes[8..HEADER]
+    bytes.split_first_chunk().is_some_and(|(&length, rest)| rest.first_chunk() == Some(&length_checksum(length)))
 }
 
 /// The payload of a whole frame.
@@ -34,7 +45,7 @@ pub(crate) fn put_frame(out: &mut Vec<u8>, len: usize, append: &mut dyn FnMut(&m
     let length = (len as u64).to_le_bytes();
     out.reserve(HEADER + len + FOOTER);
     out.extend_from_slice(&length);
-    out.extend_from_slice(&checksum(&length));
+    out.extend_from_slice(&length_checksum(length));
     let start = out.len();
     append(out);
     debug_assert_eq!(out.len() - start, len);

@@ -13,6 +13,8 @@ use crate::source::expand_home;
 
 const SAMPLE_RECORDS: usize = 10_000;
 const SAMPLE_BYTES: u64 = 32_000_000;
+/// Raw records have no schema to infer. A few tell how large they are.
+const RAW_SAMPLE: (u64, u64) = (256, 1_000_000);
 
 /// What to do with damaged records.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,6 +156,9 @@ impl ReadOptions {
 
     /// The records and the bytes that the sample may take; `None` for everything.
     pub(crate) fn sample_size(&self) -> Option<(u64, u64)> {
+        if self.columns.record_type == RecordType::Raw {
+            return Some(RAW_SAMPLE);
+        }
         let records = self.infer_schema_length.filter(|&records| records < usize::MAX)?.max(1) as u64;
         Some((records, records.saturating_mul(SAMPLE_BYTES / SAMPLE_RECORDS as u64).max(SAMPLE_BYTES)))
     }

@@ -133,16 +133,23 @@ impl Block {
                     _ => (from == 0).then(|| first_header(&data)).flatten(),
                 });
             }
-            while let Some(rest) = bounds.last().filter(|_| is_going).and_then(|&at| data.get(at..)) {
-                let Ok(needs) = self.rules.needs(rest).inspect_err(|_| is_going = false) else { break };
-                let Some(frame) = rest.get(..needs) else { break };
-                is_going = frame::payload(frame, true).is_ok();
-                bounds.extend(is_going.then_some(data.len() - rest.len() + needs));
-            }
+            is_going = is_going && self.check_ahead(&data, &mut bounds).is_ok();
         }
         Ok((data, bounds))
     }
 
+    /// Adds the ends of the whole frames that follow the last of `bounds`, up to one that is not intact.
+    fn check_ahead(&self, data: &[u8], bounds: &mut Vec<usize>) -> Result<()> {
+        while let Some(rest) = bounds.last().and_then(|&at| data.get(at..))
+            && let Some(frame) = rest.get(..self.rules.needs(rest)?)
+        {
+            frame::payload(frame, true)?;
+            bounds.push(data.len() - rest.len() + frame.len());
+        }
+        Ok(())
+    }
+
+    /// Goes on from the true position, and reads what the last record has beyond the range.
     fn hop(&self, data: &mut Vec<u8>, frames: &mut FrameDecoder, bounds: &mut Vec<usize>) -> Result<()> {
         let mut at = bounds[bounds.len() - 1];
         while frames.offset < self.range.end && !self.pace.is_done(frames) {
