@@ -20,26 +20,55 @@ macro_rules! by_size {
 
 /// Turns a matrix of `rows` rows into one of `rows` columns.
 pub(crate) fn transpose(source: &[u8], rows: usize, item_size: usize) -> Vec<u8> {
-    #[inline(always)]
-    fn tiles(size: usize, source: &[u8], target: &mut [u8], rows: usize) {
-        const TILE: usize = 32;
-        let source_stride = source.len() / rows;
-        for (tile, target) in target.chunks_mut(TILE * rows * size).enumerate() {
-            for (band, source) in source.chunks(TILE * source_stride).enumerate() {
-                for (column, target) in (tile * TILE..).zip(target.chunks_exact_mut(rows * size)) {
-                    let items = target[band * TILE * size..].chunks_exact_mut(size);
-                    for (item, row) in items.zip(source.chunks_exact(source_stride)) {
-                        item.copy_from_slice(&row[column * size..][..size]);
-                    }
+    let mut target = vec![0; source.len()];
+    match item_size {
+        _ if source.is_empty() => {}
+        #[cfg(target_arch = "x86_64")]
+        4 if rows >= 4 && source.len() / rows >= 16 => {
+            // SAFETY: every x86-64 processor has SSE.
+            unsafe { transpose_words(source, &mut target, rows) }
+        }
+        _ => by_size!(item_size, transpose_items(source, &mut target, rows)),
+    }
+    target
+}
+
+#[inline(always)]
+fn transpose_items(size: usize, source: &[u8], target: &mut [u8], rows: usize) {
+    const TILE: usize = 32;
+    let source_stride = source.len() / rows;
+    for (tile, target) in target.chunks_mut(TILE * rows * size).enumerate() {
+        for (band, source) in source.chunks(TILE * source_stride).enumerate() {
+            for (column, target) in (tile * TILE..).zip(target.chunks_exact_mut(rows * size)) {
+                let items = target[band * TILE * size..].chunks_exact_mut(size);
+                for (item, row) in items.zip(source.chunks_exact(source_stride)) {
+                    item.copy_from_slice(&row[column * size..][..size]);
                 }
             }
         }
     }
-    let mut target = vec![0; source.len()];
-    if !source.is_empty() {
-        by_size!(item_size, tiles(source, &mut target, rows));
+}
+
+/// Items of four bytes, in squares of four by four. The last square of a side may overlap the one before.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "sse")]
+fn transpose_words(source: &[u8], target: &mut [u8], rows: usize) {
+    const TILE: usize = 16;
+    let (source, target) = (source.as_chunks::<4>().0, target.as_chunks_mut::<4>().0);
+    let columns = source.len() / rows;
+    for tile in (0..columns).step_by(TILE) {
+        for row in (0..rows).step_by(4).map(|row| row.min(rows - 4)) {
+            for column in (0..TILE).step_by(4).map(|column| (tile + column).min(columns - 4)) {
+                let load = |row| bytemuck::pod_read_unaligned(source[row * columns + column..][..4].as_flattened());
+                let (mut a, mut b, mut c, mut d) = (load(row), load(row + 1), load(row + 2), load(row + 3));
+                std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+                for (step, words) in [a, b, c, d].iter().enumerate() {
+                    target[(column + step) * rows + row..][..4]
+                        .copy_from_slice(bytemuck::cast_ref::<_, [[u8; 4]; 4]>(words));
+                }
+            }
+        }
     }
-    target
 }
 
 /// For each item of `shape` in C order, its position in Fortran order.
@@ -115,4 +144,20 @@ pub(super) fn swap_bytes(bytes: &[u8], word_size: usize) -> Vec<u8> {
     let mut swapped = bytes.to_vec();
     by_size!(word_size, words(&mut swapped));
     swapped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_transposed_as_any_items_are() {
+        for (rows, columns) in (1..40).flat_map(|rows| (1..40).map(move |columns| (rows, columns))) {
+            // As floats these would be signalling NaNs, whose bits must stay.
+            let source: Vec<_> = (0..rows * columns).flat_map(|at| (0x7f80_0001 + at as u32).to_le_bytes()).collect();
+            let mut expected = vec![0; source.len()];
+            transpose_items(4, &source, &mut expected, rows);
+            assert_eq!(transpose(&source, rows, 4), expected);
+        }
+    }
 }
