@@ -115,9 +115,9 @@ struct ArrayFlags {
     /// Make each file one row, with its first axis as a list
     #[arg(long)]
     row_per_file: bool,
-    /// Read V2 as bfloat16
-    #[arg(long, value_parser = ["bfloat16"])]
-    dtype: Option<String>,
+    /// What V data holds
+    #[arg(long, value_name = "TYPE")]
+    dtype: Option<crate::npy::VoidType>,
     /// Give further axes as an arrow.fixed_shape_tensor
     #[arg(long)]
     fixed_shape_tensor: bool,

@@ -45,7 +45,7 @@ pub(crate) use array_writer::header_for;
 pub use array_writer::{ArrayWriter, write_array};
 pub use dtype::Dtype;
 pub use header::{Header, Order};
-pub use options::{ReadOptions, WriteOptions};
+pub use options::{ReadOptions, VoidType, WriteOptions};
 pub use reader::{Reader, ReaderBuilder};
 pub use view::{Element, View, ViewMut};
 pub use writer::{Writer, WriterBuilder};

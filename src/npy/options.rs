@@ -37,9 +37,13 @@ pub(crate) struct ArrayOptions {
     pub memory_map: bool,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+/// A type that NumPy lacks, and so saves as plain bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum VoidType {
+#[non_exhaustive]
+pub enum VoidType {
+    /// Saved as `V2`, and read as `Float32`.
     Bfloat16,
 }
 
@@ -52,9 +56,9 @@ macro_rules! array_setters {
             self
         }
 
-        /// Reads `V2`, as which bfloat16 is saved, as `Float32`.
-        pub fn with_bfloat16(mut self, enabled: bool) -> Self {
-            self.arrays.dtype = enabled.then_some(crate::npy::options::VoidType::Bfloat16);
+        /// Says what `V` data holds. By default it is read as Binary, with a warning.
+        pub fn with_dtype(mut self, dtype: crate::npy::VoidType) -> Self {
+            self.arrays.dtype = Some(dtype);
             self
         }
 

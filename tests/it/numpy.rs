@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int32Type;
+use arrow_array::types::{Float32Type, Int32Type};
 use arrow_array::{ArrayRef, Int32Array, RecordBatch, RecordBatchReader};
 use shardframe::npy::{self, Array, ArrayMut, ArrayWriter, Header, Order, write_array};
 use shardframe::npz::{self, Archive, ArchiveWriter};
@@ -87,6 +87,16 @@ fn npy_batches_in_both_directions() -> Result<()> {
     assert_eq!(writer.finish()?.into_inner(), CUBE);
     let cut = npy::ReaderBuilder::new().build(&CUBE[..200])?.next().unwrap();
     assert_eq!(Error::from(cut.unwrap_err()).kind(), ErrorKind::CorruptData);
+    Ok(())
+}
+
+#[test]
+fn plain_bytes_are_read_as_the_dtype_given() -> Result<()> {
+    let header = Header::new("|V2".parse()?, &[2], Order::C)?;
+    let file = [&header.to_bytes()[..], b"\x80\x3f\x00\xc0"].concat();
+    let options = npy::ReadOptions::new().with_dtype(npy::VoidType::Bfloat16);
+    let batch = npy::ReaderBuilder::new().with_options(options).build(&file[..])?.next().unwrap()?;
+    assert_eq!(batch.column(0).as_primitive::<Float32Type>().values(), &[1.0, -2.0]);
     Ok(())
 }
 
