@@ -145,11 +145,15 @@ def test_saved_schemas_and_shards(tmp_path):
     ]
 
 
-def test_bash_completes_verbs_and_flags():
+@pytest.mark.parametrize(
+    ("before", "typed", "offered"),
+    [("in", "--resu", "--resume"), ("--to", "np", "npy npz"), ("--format", "e", "events"), ("--compression", "s", "snappy")],
+)
+def test_bash_completes_flags_and_values(before, typed, offered):
     script = f"""
         source <({sys.executable} -m shardframe completions bash)
-        COMP_WORDS=(shardframe convert --resu) COMP_CWORD=2
-        _shardframe shardframe --resu convert
+        COMP_WORDS=(shardframe convert {before} {typed}) COMP_CWORD=3
+        _shardframe shardframe {typed} {before}
         echo "${{COMPREPLY[@]}}"
     """
-    assert subprocess.check_output(["bash", "-c", script], text=True) == "--resume\n"
+    assert subprocess.check_output(["bash", "-c", script], text=True).strip() == offered

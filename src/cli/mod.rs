@@ -1,6 +1,7 @@
 //! The command line. It is public only so that the binary can call it, and is no stable interface.
 
 mod arguments;
+mod completions;
 mod convert;
 mod head;
 mod index;
@@ -58,11 +59,7 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc
         Ok(Verb::Head(arguments)) => head::run(arguments),
         Ok(Verb::Index(arguments)) => index::run(arguments),
         Ok(Verb::Verify(arguments)) => verify::run(arguments),
-        Ok(Verb::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "shardframe", &mut script);
-            terminal::print(String::from_utf8_lossy(&script).trim_end())
-        }
+        Ok(Verb::Completions { shell }) => completions::run(Arguments::command(), shell),
         Err(error) => {
             let _ = error.print();
             return if error.use_stderr() { USAGE_ERROR } else { 0 };
