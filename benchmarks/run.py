@@ -53,8 +53,8 @@ def call(*command: str | Path) -> str:
 
 
 class Bench:
-    def __init__(self, work: Path, scale: float, repeats: int) -> None:
-        self.work, self.scale, self.repeats = work, scale, repeats
+    def __init__(self, work: Path, scale: float, rounds: int, repeats: int) -> None:
+        self.work, self.scale, self.rounds, self.repeats = work, scale, rounds, repeats
         self.data = work / f"scale-{scale:g}"
 
     def python(self, environment: str, *, reinstall: bool = False) -> Path:
@@ -103,29 +103,38 @@ class Bench:
             printed = call(*self.command(contender, job), source, Path(out, "out"), str(repeats))
             return dict(json.loads(printed.splitlines()[-1]))
 
+    def in_turns(self, contenders: list[str], job: str, workload: str) -> list[dict[str, float]]:
+        """The best figures of each. Taking turns spreads a slow spell of the machine over them all."""
+        rounds = [
+            [self.measure(contender, job, workload) for contender in contenders]
+            for _ in range(1 if job == "ray" else self.rounds)
+        ]
+        return [{key: min(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
+
     def row(self, job: str, workload: str, peers: list[str]) -> list[str]:
-        ours, *theirs = (self.measure(contender, job, workload) for contender in ["shardframe", *peers])
+        aim = JOBS[job][1][workload]
+        has_floor = bool(peers and aim) and job != "ray"
+        ours, *theirs = self.in_turns(["shardframe", *peers, *["floor"] * has_floor], job, workload)
+        floor = theirs.pop()["seconds"] if has_floor else None
         if any(result["rows"] != ours["rows"] for result in theirs):
             sys.exit(f"the row counts of {workload} differ: {[result['rows'] for result in [ours, *theirs]]}")
-        cells, target = [workload, *map(cell, [ours, *theirs])], JOBS[job][1][workload]
+        cells = [workload, *map(cell, [ours, *theirs])]
         if not peers:
             return cells
         ratio = min(result["seconds"] for result in theirs) / ours["seconds"]
-        if target is None or ratio >= target:
-            return [*cells, f"{ratio:.1f}", f"{target or ''}", ""]
-        floor = job != "ray" and self.measure("floor", job, workload)["seconds"]
         return [
             *cells,
-            f"**{ratio:.1f}**",
-            f"{target}",
+            f"**{ratio:.2f}**" if aim and ratio < aim else f"{ratio:.1f}",
+            f"{aim or ''}",
             f"{floor:.3f} s; {ours['seconds'] / floor:.1f}" if floor else "",
         ]
 
 
 def cell(result: dict[str, float]) -> str:
+    first = f" ({result['first']:.2f})" if "first" in result else ""
     peak = f", {result['peak_mib']:.0f} MiB" if "peak_mib" in result else ""
     written = f", wrote {result['written'] / 2**20:.1f} MiB" if result.get("written") else ""
-    return f"{result['seconds']:.3f} s{peak}{written}"
+    return f"{result['seconds']:.3f} s{first}{peak}{written}"
 
 
 def main() -> None:
@@ -137,13 +146,14 @@ def main() -> None:
         help=f"of {', '.join(JOBS)}; all but ray by default",
     )
     parser.add_argument("--scale", type=float, default=1.0, help="the size of the workloads")
-    parser.add_argument("--repeats", type=int, default=5, help="the best of these counts")
+    parser.add_argument("--rounds", type=int, default=3, help="processes for each contender, which take turns")
+    parser.add_argument("--repeats", type=int, default=3, help="runs in each process; the best of all counts")
     parser.add_argument("--work", type=Path, default=HERE / ".work", help="where environments and workloads go")
     parser.add_argument("--no-peers", action="store_true", help="time shardframe alone")
     parser.add_argument("--no-install", action="store_true", help="time the shardframe that was installed last")
     options = parser.parse_args()
 
-    bench = Bench(options.work.resolve(), options.scale, options.repeats)
+    bench = Bench(options.work.resolve(), options.scale, options.rounds, options.repeats)
     bench.python("ours", reinstall=not options.no_install)
     if not options.no_install:
         bench.build_rust()
