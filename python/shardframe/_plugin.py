@@ -2,8 +2,10 @@
 
 import atexit
 import inspect
+import itertools
 import os
 import time
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +16,8 @@ from shardframe import _native
 from shardframe._errors import ShardframeError
 
 _EXIT_PATIENCE_SECONDS = 10.0
+# A query that is only paused, as by `collect_batches`, never lets go.
+_IDLE_PATIENCE_SECONDS = 0.5
 _BATCHES_PER_FRAME = 16
 
 
@@ -21,10 +25,11 @@ class _Read(Iterator[pl.DataFrame]):
     """One run of a query.
 
     Polars goes on pulling from a thread of its own after a query has stopped early. If that thread
-    is in here when the interpreter ends, the process aborts; so exit waits for it to leave.
+    is in here when the interpreter ends, or on its way in, the process aborts; so exit waits for it.
     """
 
     busy: "set[_Read]" = set()  # noqa: RUF012
+    held: "weakref.WeakSet[_Handle]" = weakref.WeakSet()
     exits = 0
 
     def __init__(self, batches: _native.Batches, predicate: pl.Expr | None) -> None:
@@ -44,15 +49,26 @@ class _Read(Iterator[pl.DataFrame]):
             _Read.busy.discard(self)
 
 
+class _Handle(itertools.chain[pl.DataFrame]):
+    """Lives just as long as Polars may pull. Having no Python frame, it is kept by no traceback."""
+
+
 @atexit.register
 def _wait_for_reads() -> None:
     _Read.exits += 1
-    deadline = time.monotonic() + _EXIT_PATIENCE_SECONDS
-    while _Read.busy and time.monotonic() < deadline:
+    start = last_busy = time.monotonic()
+    while _Read.held:
         time.sleep(0.002)
+        # Polars releases what its threads have dropped only when it is next called.
+        pl.thread_pool_size()
+        now = time.monotonic()
+        last_busy = now if _Read.busy else last_busy
+        if now - start > _EXIT_PATIENCE_SECONDS or now - last_busy > _IDLE_PATIENCE_SECONDS:
+            break
 
 
 if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Read.held.clear)
     os.register_at_fork(after_in_child=_Read.busy.clear)
 
 
@@ -66,7 +82,9 @@ class _Source:
         # Polars' batch size counts rows, so wide rows are better left to our bound in bytes.
         # A row limit applies before the filter, so it must count the rows of every part.
         parts = None if predicate is None or n_rows is not None else _matching_parts(self._plan, predicate)
-        return _Read(self._plan.batches(columns, n_rows, parts, _BATCHES_PER_FRAME), predicate)
+        handle = _Handle(_Read(self._plan.batches(columns, n_rows, parts, _BATCHES_PER_FRAME), predicate))
+        _Read.held.add(handle)
+        return handle
 
 
 def _matching_parts(plan: _native.Plan, predicate: pl.Expr) -> list[bool] | None:

@@ -132,6 +132,28 @@ def test_exit_is_clean_after_an_early_stop(folder, engine):
         assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_exit_waits_for_a_pull_that_has_not_yet_begun(folder):
+    """A thread stands in for that of Polars, which comes late only on a busy machine."""
+    code = """
+        import atexit, sys, threading, time
+        events = []
+        atexit.register(lambda: print(events))
+        from shardframe import _native, _plugin
+
+        def pull(read):
+            while not _plugin._Read.exits:
+                time.sleep(0.001)
+            time.sleep(0.02)
+            events.append("pulled")
+
+        _plugin._IDLE_PATIENCE_SECONDS = 10
+        read = _plugin._Source(_native.Plan([sys.argv[1]], "{}"))(None, None, None, None)
+        threading.Thread(target=pull, args=[read], daemon=True).start()
+        del read
+    """
+    assert run_python(code, folder).stdout == "['pulled']\n"
+
+
 ENDLESS_JOBS = {
     "scan": "sf.scan_tfrecord(sources).select(pl.col('n').sum()).collect()",
     "streaming": "sf.scan_tfrecord(sources).select(pl.col('n').sum()).collect(engine='streaming')",
