@@ -1,4 +1,4 @@
-//! Writes Arrow IPC files.
+//! How a [`Sink`](crate::Sink) writes Arrow IPC files.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,28 +17,45 @@ use crate::dtype::enum_labels;
 use crate::error::Result;
 use crate::sink::{Spool, SpoolOptions};
 
-#[derive(Default, Serialize, Deserialize)]
+/// The codec of an Arrow IPC file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct WriteOptions {
-    compression: Codec,
+pub struct WriteOptions {
+    compression: Compression,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// How the buffers of an Arrow IPC file are compressed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Codec {
+#[non_exhaustive]
+pub enum Compression {
+    /// Not at all.
     #[default]
     #[serde(alias = "uncompressed")]
     None,
+    /// LZ4 frames.
     Lz4,
+    /// Zstandard.
     Zstd,
 }
 
 impl WriteOptions {
-    pub fn to_arrow(&self) -> Result<IpcWriteOptions> {
+    /// No compression.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The codec.
+    pub fn with_compression(mut self, codec: Compression) -> Self {
+        self.compression = codec;
+        self
+    }
+
+    pub(crate) fn to_arrow(&self) -> Result<IpcWriteOptions> {
         Ok(IpcWriteOptions::default().try_with_compression(match self.compression {
-            Codec::None => None,
-            Codec::Lz4 => Some(CompressionType::LZ4_FRAME),
-            Codec::Zstd => Some(CompressionType::ZSTD),
+            Compression::None => None,
+            Compression::Lz4 => Some(CompressionType::LZ4_FRAME),
+            Compression::Zstd => Some(CompressionType::ZSTD),
         })?)
     }
 }

@@ -37,7 +37,7 @@ pub mod format;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod ipc;
+pub mod ipc;
 mod limits;
 mod misfit;
 pub mod npy;

@@ -11,6 +11,23 @@ use crate::error::{Error, Result};
 #[serde(transparent)]
 pub(crate) struct Options(Map<String, Value>);
 
+/// The formats whose typed options were given. They share names, so those of one would pass for another's.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct MeantFor(Vec<&'static str>);
+
+impl MeantFor {
+    pub fn add(&mut self, format: &'static str) {
+        self.0.push(format);
+    }
+
+    pub fn check(&self, format: &str) -> Result<()> {
+        match self.0.iter().find(|&&meant| meant != format && (meant, format) != ("tfrecord", "tfds")) {
+            Some(other) => Err(Error::invalid(format!("options for {other} were given, but the format is {format}"))),
+            None => Ok(()),
+        }
+    }
+}
+
 /// A struct whose fields are options, all with a default.
 pub(crate) trait Group: Default + Serialize + DeserializeOwned {}
 

@@ -42,10 +42,10 @@ impl Report {
     /// Saves the schema of TFRecord files, for [`with_schema_file`](crate::tfrecord::ReadOptions::with_schema_file).
     /// It replaces `path`.
     pub fn save_schema(&self, path: impl AsRef<Path>) -> Result<()> {
-        let schema = self
-            .schema
-            .as_ref()
-            .ok_or_else(|| Error::invalid(format!("{} files carry their own schema", self.format)))?;
+        let schema = self.schema.as_ref().ok_or_else(|| match self.format.as_str() {
+            "tfrecord" => Error::invalid("counting infers no schema").with_hint("remove `count`"),
+            other => Error::invalid(format!("{other} files carry their own schema")),
+        })?;
         let mut path = expand_home(path.as_ref());
         let mut context = Context { storage_options: Arc::clone(&self.storage_options), ..Context::default() };
         context.conceal(&mut path);

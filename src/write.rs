@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::format::{self, Format};
-use crate::options::Options;
+use crate::options::{MeantFor, Options};
 use crate::sink::{Numbered, Progress, Split, Targets, WriteSummary, Writing};
 use crate::source::shards::{MAX_SHARDS, ShardSet};
 use crate::source::{Compression, expand_home};
-use crate::{npy, npz, storage, tfrecord};
+use crate::{ipc, npy, npz, storage, tfrecord};
 
 /// Where and how batches are written. No file appears before all are complete.
 ///
@@ -33,6 +33,7 @@ pub struct Sink {
     pub(crate) dest: PathBuf,
     options: SinkOptions,
     pub(crate) format_options: Options,
+    meant_for: MeantFor,
     pub(crate) context: Context,
     /// The caller holds all rows anyway, so spooling them would save nothing.
     pub(crate) is_in_memory: bool,
@@ -55,7 +56,14 @@ impl Sink {
     pub fn new(dest: impl AsRef<Path>) -> Self {
         let (mut dest, mut context) = (expand_home(dest.as_ref()), Context::default());
         context.conceal(&mut dest);
-        Self { dest, options: SinkOptions::default(), format_options: Options::default(), context, is_in_memory: false }
+        Self {
+            dest,
+            options: SinkOptions::default(),
+            format_options: Options::default(),
+            meant_for: MeantFor::default(),
+            context,
+            is_in_memory: false,
+        }
     }
 
     /// Takes all options by name, as Python and the CLI give them.
@@ -64,7 +72,14 @@ impl Sink {
         context.configure(&mut options)?;
         let mut dest = expand_home(dest);
         context.conceal(&mut dest);
-        Ok(Self { dest, options: options.take()?, format_options: options, context, is_in_memory: false })
+        Ok(Self {
+            dest,
+            options: options.take()?,
+            format_options: options,
+            meant_for: MeantFor::default(),
+            context,
+            is_in_memory: false,
+        })
     }
 
     /// Names the format. By default a file's extension does, and a folder gets Parquet.
@@ -97,20 +112,30 @@ impl Sink {
         self
     }
 
-    /// How TFRecord is written.
+    /// How TFRecord is written. Options for any format but the one that is written are an error.
     pub fn with_tfrecord_options(mut self, options: tfrecord::WriteOptions) -> Self {
+        self.meant_for.add("tfrecord");
         self.format_options.set(&options);
         self
     }
 
     /// How npy is written.
     pub fn with_npy_options(mut self, options: npy::WriteOptions) -> Self {
+        self.meant_for.add("npy");
         self.format_options.set(&options);
         self
     }
 
     /// How npz is written.
     pub fn with_npz_options(mut self, options: npz::WriteOptions) -> Self {
+        self.meant_for.add("npz");
+        self.format_options.set(&options);
+        self
+    }
+
+    /// How Arrow IPC is written.
+    pub fn with_ipc_options(mut self, options: ipc::WriteOptions) -> Self {
+        self.meant_for.add("ipc");
         self.format_options.set(&options);
         self
     }
@@ -118,6 +143,7 @@ impl Sink {
     /// How Parquet is written.
     #[cfg(feature = "parquet")]
     pub fn with_parquet_options(mut self, options: crate::parquet::WriteOptions) -> Self {
+        self.meant_for.add("parquet");
         self.format_options.set(&options);
         self
     }
@@ -128,7 +154,7 @@ impl Sink {
         self
     }
 
-    /// Bounds the size of a record, as for a scan.
+    /// Bounds the size of a record, and the header of an npy file to append to, as for a scan.
     pub fn with_limits(mut self, limits: crate::Limits) -> Self {
         self.context.limits = limits;
         self
@@ -172,7 +198,7 @@ impl Sink {
     pub(crate) fn format(&self) -> Result<Arc<dyn Format>> {
         let set = self.named_set()?;
         let name = set.as_ref().map_or_else(|| self.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
-        match (&self.options.to, format::by_extension(&name)) {
+        let format = match (&self.options.to, format::by_extension(&name)) {
             (Some(name), _) => format::by_name(name),
             _ if self.is_folder()? => format::by_name("parquet"),
             (None, Some(format)) => Ok(format),
@@ -182,7 +208,8 @@ impl Sink {
             _ => Err(Error::invalid("its extension names no format")
                 .in_file(self.dest.display())
                 .with_hint("name the format, or in a conversion give `to` or end it in / for one file per input")),
-        }
+        }?;
+        self.meant_for.check(format.name()).map(|()| format)
     }
 
     /// `per_input` has the paths, if [`is_per_input`](Self::is_per_input).

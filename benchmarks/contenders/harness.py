@@ -38,4 +38,6 @@ def main(jobs: Mapping[str, Job]) -> None:
         peaks.append(peak_mib())
     (rows,) = counts
     written = sum(path.stat().st_size for path in out.iterdir())
-    print(json.dumps({"seconds": min(times), "first": times[0], "rows": rows, "peak_mib": peaks[0], "written": written}))
+    print(
+        json.dumps({"seconds": min(times), "first": times[0], "rows": rows, "peak_mib": peaks[0], "written": written})
+    )

@@ -8,11 +8,9 @@ import polars as pl
 
 from shardframe import _native
 from shardframe._options import (
-    Compression,
-    FormatOptions,
     Limits,
+    ReadOptions,
     RecordType,
-    ScanOptions,
     StorageOptions,
     WriteOptions,
     check_names,
@@ -27,10 +25,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _ReadOptions(ScanOptions, FormatOptions, total=False):
-    compression: Compression
-
-
 class _WriteOptions(WriteOptions, total=False):
     record_type: RecordType
     encoding: Encoding
@@ -39,18 +33,18 @@ class _WriteOptions(WriteOptions, total=False):
     limits: Limits | None
 
 
-def scan(source: Source, **options: "Unpack[_ReadOptions]") -> pl.LazyFrame:
+def scan(source: Source, **options: "Unpack[ReadOptions]") -> pl.LazyFrame:
     """Scans files of any format lazily, with the options of that format's scan.
 
     The content of the first file tells the format, unless `format` names it.
     """
-    check_names("scan", options, _ReadOptions)
+    check_names("scan", options, ReadOptions)
     return lazy_frame(_native.Plan(to_native(source), to_json(options)), "shardframe")
 
 
-def read(source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[_ReadOptions]") -> pl.DataFrame:
+def read(source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[ReadOptions]") -> pl.DataFrame:
     """Reads files of any format into memory, with the options of `scan`; or only `columns`, in that order."""
-    check_names("read", options, _ReadOptions)
+    check_names("read", options, ReadOptions)
     return pl.DataFrame(_native.collect(to_native(source), to_json({**options, "columns": columns})))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from shardframe import _native
-from shardframe._options import Compression, FormatOptions, ScanOptions, check_names, to_json
+from shardframe._options import ReadOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 
 if TYPE_CHECKING:
@@ -37,10 +37,6 @@ class Batches:
         return f"<shardframe.Batches {dict(self._schema)}>"
 
 
-class _BatchOptions(ScanOptions, FormatOptions, total=False):
-    compression: Compression
-
-
 def open_batches(
     source: Source,
     *,
@@ -48,7 +44,7 @@ def open_batches(
     batch_size: int | None = None,
     batch_bytes: int | None = None,
     shard: tuple[int, int] | None = None,
-    **options: "Unpack[_BatchOptions]",
+    **options: "Unpack[ReadOptions]",
 ) -> Batches:
     """Opens files as a stream of batches, in bounded memory, with the options of the format's scan.
 
@@ -62,6 +58,6 @@ def open_batches(
         shard: `(i, n)` gives run `i` of `n` runs of rows, which are disjoint, complete, and about equal
             in stored bytes. All have the same schema.
     """
-    check_names("open_batches", options, _BatchOptions)
+    check_names("open_batches", options, ReadOptions)
     sizes = {"columns": columns, "batch_size": batch_size, "batch_bytes": batch_bytes, "shard": shard}
     return Batches(_native.Plan(to_native(source), to_json({**options, **sizes})))

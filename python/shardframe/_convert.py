@@ -69,7 +69,7 @@ def convert(
     }
     cluster = ray_tasks if engine == "ray" else None
     return WriteSummary(
-        *_native.convert(to_native(source), os.fsdecode(dest), to_json(read), to_json(write), resume, cluster)
+        **_native.convert(to_native(source), os.fsdecode(dest), to_json(read), to_json(write), resume, cluster)
     )
 
 

@@ -14,9 +14,12 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _TfdsOptions(ScanOptions, total=False):
+class _RecordOptions(ScanOptions, total=False):
     verify_crc: bool
     on_corrupt: Literal["raise", "skip"]
+
+
+class _TfdsOptions(_RecordOptions, total=False):
     infer_schema_length: int | None
     strings: Literal["auto", "never"]
 
@@ -34,11 +37,11 @@ def scan_tfds(folder: str | os.PathLike[str], **options: "Unpack[_TfdsOptions]")
     return lazy_frame(_native.Plan(to_native(folder), to_json({**options, "format": "tfds"})), "tfds")
 
 
-def scan_events(logdir: Source, *, kind: EventKind = "scalars", **options: "Unpack[ScanOptions]") -> pl.LazyFrame:
+def scan_events(logdir: Source, *, kind: EventKind = "scalars", **options: "Unpack[_RecordOptions]") -> pl.LazyFrame:
     """Scans TensorBoard's event files lazily, with every point kept and in file order.
 
     The columns are `run`, `step`, `wall_time` and `tag`, and then those of the kind: for scalars,
     `value`. Other files in the folder are ignored.
     """
-    check_names("scan_events", options, ScanOptions)
+    check_names("scan_events", options, _RecordOptions)
     return lazy_frame(_native.Plan(to_native(logdir), to_json({**options, "kind": kind, "format": "events"})), "events")

@@ -9,6 +9,7 @@ from shardframe import _native
 from shardframe._options import (
     ArrayOptions,
     FillValue,
+    Limits,
     NpyOptions,
     NpzOptions,
     ScanOptions,
@@ -103,8 +104,11 @@ def write_npy(
     stack: bool = False,
     order: Literal["C", "F"] = "C",
     fill_null: FillValue | None = None,
+    max_rows_per_file: int | None = None,
+    approximate_bytes_per_file: int | None = None,
     storage_options: StorageOptions | None = None,
     n_threads: int | None = None,
+    limits: Limits | None = None,
 ) -> WriteSummary:
     """Writes one column as a plain array, and several as a structured one. It replaces `path`.
 
@@ -114,6 +118,8 @@ def write_npy(
         stack: Make columns of one type the second axis of a plain array.
         order: "F" writes Fortran order.
         fill_null: What stands for a null, which is otherwise an error. Null times are always NaT.
+        max_rows_per_file: Make shards of at most this many rows.
+        approximate_bytes_per_file: Make shards of about this many bytes.
     """
     options = {name: value for name, value in locals().items() if name not in ("data", "path")}
     return write_data(data, path, {**options, "to": "npy"})
@@ -126,8 +132,11 @@ def write_npz(
     compressed: bool = False,
     compression_level: int | None = None,
     fill_null: FillValue | None = None,
+    max_rows_per_file: int | None = None,
+    approximate_bytes_per_file: int | None = None,
     storage_options: StorageOptions | None = None,
     n_threads: int | None = None,
+    limits: Limits | None = None,
 ) -> WriteSummary:
     """Writes an archive with a member for each column. It replaces `path`.
 
@@ -136,6 +145,8 @@ def write_npz(
         compressed: Deflate the members.
         compression_level: From 0 to 9. By default 5; NumPy's 6 is slower, and smaller for text.
         fill_null: What stands for a null, which is otherwise an error. Null times are always NaT.
+        max_rows_per_file: Make shards of at most this many rows.
+        approximate_bytes_per_file: Make shards of about this many bytes.
     """
     options = {name: value for name, value in locals().items() if name not in ("data", "path")}
     return write_data(data, path, {**options, "to": "npz"})

@@ -106,6 +106,12 @@ class FormatOptions(TfrecordOptions, NpyOptions, NpzOptions, total=False):
     kind: EventKind
 
 
+class ReadOptions(ScanOptions, FormatOptions, total=False):
+    """For the calls that give rows of any format."""
+
+    compression: Compression
+
+
 class WriteOptions(TypedDict, total=False):
     """For the calls that write any format."""
 
@@ -151,9 +157,9 @@ def _plain(name: str, value: Any) -> object:
     if name == "storage_options":
         if not isinstance(value, Mapping):
             raise TypeError(f"storage_options is a mapping, not {type(value).__name__}")
-        return {key: _setting(key, setting) for key, setting in value.items() if setting is not None}
+        return {key: _as_text(f"the storage option {key!r}", it) for key, it in value.items() if it is not None}
     if name == "fill_null":
-        return _fill_text(value)
+        return _as_text(name, value)
     return value
 
 
@@ -163,14 +169,9 @@ def schema_to_json(schema: Any) -> str:
     return _native.schema_to_json(schema if is_arrow else pl.DataFrame(schema=schema).schema)
 
 
-def _setting(name: str, value: object) -> str:
-    if not isinstance(value, str | numbers.Real):
-        raise TypeError(f"the storage option {name!r} is text, a number or a bool, not {type(value).__name__}")
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _fill_text(value: object) -> str:
-    """Each column reads the text as its own type."""
-    if not isinstance(value, str | numbers.Real):
-        raise TypeError(f"fill_null is a number, a bool or text, not {type(value).__name__}")
-    return str(int(value) if isinstance(value, bool) else value)
+def _as_text(option: str, value: Any) -> str:
+    """The core reads it as whatever type is needed."""
+    plain = value.item() if getattr(value, "shape", None) == () and value.dtype == bool else value
+    if not isinstance(plain, str | numbers.Real):
+        raise TypeError(f"{option} is text, a number or a bool, not {type(value).__name__}")
+    return str(plain).lower() if isinstance(plain, bool) else str(plain)

@@ -28,4 +28,4 @@ def write_pickle(data: Data, path: Destination, encoding: Encoding, options: str
     content = pickle.dumps(columns, _PROTOCOL)
     content = base64.b64encode(content) if encoding == "base64" else b"CPKL:" * (encoding == "cpkl") + content
     file, size = _native.write_bytes(os.fsdecode(path), content, options)
-    return WriteSummary([file], frame.height, size)
+    return WriteSummary(files=[file], rows=frame.height, bytes=size)

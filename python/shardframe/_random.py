@@ -30,7 +30,8 @@ def take(
     """Reads the records with these numbers, counted from zero over all files, in this order.
 
     It uses `<shard>.idx` unless that is stale, and otherwise hops over the headers of records. A
-    compressed shard is read from its start. The options are those of `read_tfrecord`.
+    compressed shard is read from its start. The options are those of `read_tfrecord`, save `n_rows` and
+    `on_corrupt="skip"`.
     """
     check_names("take", options, _TakeOptions)
     given = list(rows)
@@ -45,4 +46,4 @@ def take(
 def index(source: Source, **options: "Unpack[SourceOptions]") -> WriteSummary:
     """Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads."""
     check_names("index", options, SourceOptions)
-    return WriteSummary(*_native.index(to_native(source), to_json(options)))
+    return WriteSummary(**_native.index(to_native(source), to_json(options)))

@@ -20,7 +20,7 @@ Data: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream
 Destination: TypeAlias = str | os.PathLike[str]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class WriteSummary:
     """What a write or a conversion made: the paths of the data files, and their rows and bytes in all."""
 
@@ -32,7 +32,7 @@ class WriteSummary:
 def write_data(data: Data, path: Destination, options: Mapping[str, Any]) -> WriteSummary:
     streams, settings = as_streams(data), to_json({**options, "overwrite": True})
     is_in_memory = isinstance(data, pl.DataFrame | pl.Series)
-    return WriteSummary(*_native.write(next(streams), streams, is_in_memory, os.fsdecode(path), settings))
+    return WriteSummary(**_native.write(next(streams), streams, is_in_memory, os.fsdecode(path), settings))
 
 
 def as_streams(data: Data) -> Iterator[ArrowStream]:

@@ -147,7 +147,12 @@ def test_saved_schemas_and_shards(tmp_path):
 
 @pytest.mark.parametrize(
     ("before", "typed", "offered"),
-    [("in", "--resu", "--resume"), ("--to", "np", "npy npz"), ("--format", "e", "events"), ("--compression", "s", "snappy")],
+    [
+        ("in", "--resu", "--resume"),
+        ("--to", "np", "npy npz"),
+        ("--format", "e", "events"),
+        ("--compression", "s", "snappy"),
+    ],
 )
 def test_bash_completes_flags_and_values(before, typed, offered):
     script = f"""

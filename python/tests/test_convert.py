@@ -18,7 +18,7 @@ def test_one_file_as_pyarrow_reads_it(tmp_path):
     records = [example({"n": 1, "s": "é", "b": b"\0", "l": [0.5, 1.5], "x": None}, {"q": [["a", "b"]]}), example(n=2)]
     summary = sf.convert(frame(records), tmp_path / "new" / "out.parquet")
     path = tmp_path / "new" / "out.parquet"
-    assert summary == sf.WriteSummary([str(path)], 2, path.stat().st_size)
+    assert summary == sf.WriteSummary(files=[str(path)], rows=2, bytes=path.stat().st_size)
     table = pq.read_table(path)
     assert table.to_pylist() == [
         {"b": b"\0", "l": [0.5, 1.5], "n": 1, "s": "é", "x": None, "q": [["a", "b"]]},

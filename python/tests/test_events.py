@@ -154,3 +154,16 @@ def test_tensors_that_repeat_a_value_are_bounded_together(tf, tmp_path):
     write(tmp_path / "a.tfevents.1", [tf.compat.v1.Event(summary={"value": [value]}).SerializeToString()] * 100)
     with pytest.raises(sf.UnsupportedError, match="max_expansion_bytes"):
         sf.read(tmp_path, format="events", kind="text", limits=sf.Limits(max_expansion_bytes=2**20))
+
+
+def test_a_damaged_event_is_skipped_on_request(tmp_path):
+    log = next(LOGS.glob("adam/*"))
+    content = bytearray(log.read_bytes())
+    # The checksum of the last record but one.
+    content[-len(unframe(bytes(content))[-1]) - 17] ^= 1
+    (tmp_path / log.name).write_bytes(content)
+    with pytest.raises(sf.CorruptDataError, match="checksum"):
+        sf.read(tmp_path)
+    with pytest.warns(sf.ShardframeWarning, match="skipped 1 damaged"):
+        assert sf.scan_events(tmp_path, on_corrupt="skip").collect()["step"].to_list() == [*range(18), 19]
+    assert sf.scan_events(tmp_path, verify_crc=False).collect()["step"].to_list() == [*range(20)]

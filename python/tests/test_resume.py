@@ -65,7 +65,7 @@ def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls):
 
 
 def test_a_kill_at_every_change_of_a_store(s3, url, proxy, source):
-    flags = [f"--storage-option={name}={value}" for name, value in proxy.options.items()]
+    flags = [f"--storage-options={name}={value}" for name, value in proxy.options.items()]
     for step in range(1, 99, 2):
         dest, changes = f"{url}/{step}/", []
 

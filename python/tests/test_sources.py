@@ -3,6 +3,8 @@ import datetime as dt
 import gzip
 import io
 import os
+import subprocess
+import sys
 import tarfile
 import zlib
 
@@ -184,3 +186,33 @@ def test_ctrl_c_ends_the_wait_for_a_pipe(tmp_path, call):
         getattr(sf, sys.argv[1])(sys.argv[2])
     """
     assert "KeyboardInterrupt" in run_python(code, call, tmp_path / "pipe").stderr
+
+
+def test_an_empty_prefix_hides_nothing(tmp_path):
+    write(tmp_path / "_a", numbered(0, 2))
+    assert sf.read_tfrecord(tmp_path, hidden_file_prefix="").height == 2
+
+
+def test_options_that_could_have_no_effect_are_refused(tmp_path):
+    write(tmp_path / "day=1/a", numbered(0, 2))
+    with pytest.raises(ValueError, match="remove `hive_schema`"):
+        sf.read_tfrecord(tmp_path, hive_partitioning=False, hive_schema={"day": pl.Int8})
+    with pytest.raises(ValueError, match="remove `count`"):
+        sf.inspect(tmp_path, count=True, save_schema=tmp_path / "schema.json")
+    with pytest.raises(ValueError, match="remove `feature_lists`"):
+        sf.write_tfrecord(pl.Series("record", [b""]), tmp_path / "b", feature_lists=["steps"])
+    command = [sys.executable, "-m", "shardframe", "index", tmp_path, "--format", "npy"]
+    assert "only tfrecord is indexed" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+@pytest.mark.parametrize("first", ["a.parquet", "a.arrow"])
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [(gzip.compress(frame(numbered(0, 9))), "tfrecord"), (b"<html>" + b" " * 99, "an HTML page")],
+    ids=["gzip", "html"],
+)
+def test_a_foreign_file_among_tables_is_named(tmp_path, first, content, kind):
+    sf.write(pl.DataFrame({"n": [1]}), tmp_path / first)
+    (tmp_path / "b").write_bytes(content)
+    with pytest.raises(sf.CorruptDataError, match=f"b: not a file of the format .* looks like {kind}"):
+        sf.read(tmp_path)

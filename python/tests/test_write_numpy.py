@@ -19,7 +19,7 @@ WRITERS = [sf.write_npy, sf.write_npz]
 def test_files_are_those_of_numpy(tmp_path, order):
     summary = sf.write_npy(pl.DataFrame(MATRIX), tmp_path / "new/a.npy", stack=True, order=order)
     assert (tmp_path / "new/a.npy").read_bytes() == npy(np.array(MATRIX, order=order))
-    assert summary == sf.WriteSummary([str(tmp_path / "new/a.npy")], 4, 176)
+    assert summary == sf.WriteSummary(files=[str(tmp_path / "new/a.npy")], rows=4, bytes=176)
 
 
 @pytest.mark.parametrize(
@@ -175,3 +175,18 @@ def test_values_under_a_null_set_no_length(tmp_path):
     masked = pa.StructArray.from_arrays([pa.array([[1, 2, 3], [4]])], ["v"], mask=pa.array([True, False]))
     sf.write_npy(pa.table({"s": masked}), tmp_path / "a.npy", fill_null=0.0)
     assert np.load(tmp_path / "a.npy")["v"].tolist() == [[0], [4]]
+
+
+@pytest.mark.parametrize("fill", [True, np.True_])
+def test_a_bool_fills_each_column_as_its_own_type(tmp_path, fill):
+    schema = {"b": pl.Boolean, "i": pl.Int8, "f": pl.Float32, "s": pl.String}
+    sf.write_npy(pl.DataFrame({name: [None] for name in schema}, schema), tmp_path / "a.npy", fill_null=fill)
+    assert np.load(tmp_path / "a.npy").tolist() == [(True, 1, 1.0, "true")]
+
+
+def test_arrays_take_sizes_of_shards_and_limits(tmp_path):
+    files = sf.write_npz(pl.Series("n", range(5)), tmp_path / "a.npz", max_rows_per_file=3).files
+    assert [np.load(file)["n"].tolist() for file in files] == [[0, 1, 2], [3, 4]]
+    np.save(tmp_path / "a.npy", [1])
+    with pytest.raises(sf.UnsupportedError, match="max_header_bytes"):
+        sf.write_npy(pl.Series([2]), tmp_path / "a.npy", append=True, limits=sf.Limits(max_header_bytes=10))

@@ -38,7 +38,7 @@ pub(super) struct ReadFlags {
 #[command(next_help_heading = "Reading")]
 pub(super) struct SourceFlags {
     /// The format of the input [default: detected from content]
-    #[arg(long, visible_alias = "from")]
+    #[arg(long)]
     format: Option<String>,
     /// The split of a TFDS folder
     #[arg(long, value_name = "NAME")]
@@ -48,13 +48,12 @@ pub(super) struct SourceFlags {
     allow_missing_shards: bool,
     /// Skip names with this prefix in folders and globs; '' skips none [default: . and _]
     #[arg(long, value_name = "PREFIX")]
-    #[serde(serialize_with = "without_empty")]
     hidden_file_prefix: Option<Vec<String>>,
     /// Threads to work on [default: POLARS_MAX_THREADS, or one for each core]
-    #[arg(long, visible_alias = "threads", value_name = "N")]
+    #[arg(long, value_name = "N")]
     n_threads: Option<NonZeroUsize>,
     /// A setting for object stores, as in aws_region=eu-west-1; may be repeated
-    #[arg(long, visible_alias = "storage-option", value_name = "NAME=VALUE")]
+    #[arg(long, value_name = "NAME=VALUE")]
     #[serde(serialize_with = "as_settings")]
     storage_options: Vec<String>,
     /// How TFRecord input is compressed [default: auto]
@@ -85,7 +84,7 @@ struct TfRecordFlags {
     #[arg(long = "schema", value_name = "FILE")]
     schema_file: Option<String>,
     /// Set the type of a feature, as in 'pixels=Array(UInt8, 28, 28)'; may be repeated
-    #[arg(long, alias = "schema-override", value_name = "NAME=TYPE", value_parser = field)]
+    #[arg(long, value_name = "NAME=TYPE", value_parser = field)]
     #[serde(serialize_with = "as_schema")]
     schema_overrides: Option<Vec<Field>>,
     /// When a feature becomes a list column [default: auto]
@@ -233,11 +232,4 @@ fn names_or_true<S: Serializer>(names: &Option<Vec<String>>, serializer: S) -> R
 
 fn as_schema<S: Serializer>(fields: &Option<Vec<Field>>, serializer: S) -> Result<S::Ok, S::Error> {
     fields.clone().map(Schema::new).serialize(serializer)
-}
-
-fn without_empty<S: Serializer>(prefixes: &Option<Vec<String>>, serializer: S) -> Result<S::Ok, S::Error> {
-    prefixes
-        .as_ref()
-        .map(|all| all.iter().filter(|prefix| !prefix.is_empty()).collect::<Vec<_>>())
-        .serialize(serializer)
 }

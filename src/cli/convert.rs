@@ -60,12 +60,7 @@ struct WriteFlags {
     #[arg(long)]
     overwrite: bool,
     /// As --storage-options, for a destination that needs other settings than the sources
-    #[arg(
-        id = "output_storage_options",
-        long = "output-storage-options",
-        alias = "output-storage-option",
-        value_name = "NAME=VALUE"
-    )]
+    #[arg(id = "output_storage_options", long = "output-storage-options", value_name = "NAME=VALUE")]
     #[serde(serialize_with = "as_settings")]
     storage_options: Vec<String>,
     /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd

@@ -17,6 +17,8 @@ mod messages;
 
 use serde::{Deserialize, Serialize};
 
+use crate::tfrecord::{self, OnCorrupt};
+
 pub(crate) use columns::schema;
 pub(crate) use messages::is_first_event;
 
@@ -42,10 +44,18 @@ pub enum Kind {
 }
 
 /// How event files become columns.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
     pub(crate) kind: Kind,
+    verify_crc: bool,
+    on_corrupt: OnCorrupt,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { kind: Kind::default(), verify_crc: true, on_corrupt: OnCorrupt::Raise }
+    }
 }
 
 impl ReadOptions {
@@ -58,5 +68,21 @@ impl ReadOptions {
     pub fn with_kind(mut self, kind: Kind) -> Self {
         self.kind = kind;
         self
+    }
+
+    /// Whether to check both checksums of each record.
+    pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
+        self.verify_crc = verify_crc;
+        self
+    }
+
+    /// What to do with damaged records.
+    pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
+        self.on_corrupt = on_corrupt;
+        self
+    }
+
+    pub(crate) fn for_records(&self) -> tfrecord::ReadOptions {
+        tfrecord::ReadOptions::new().with_verify_crc(self.verify_crc).with_on_corrupt(self.on_corrupt)
     }
 }

@@ -89,11 +89,11 @@ impl Format for Events {
     }
 
     fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let (ReadOptions { kind }, root) = (reading.options.parse(JOB)?, reading.layout.details::<Option<PathBuf>>()?);
+        let options: ReadOptions = reading.options.parse(JOB)?;
+        let (kind, root) = (options.kind, reading.layout.details::<Option<PathBuf>>()?);
         let (schema, projection) =
             (Arc::new(reading.layout.schema.project(reading.projection)?), reading.projection.to_vec());
-        let (opener, context) =
-            (Opener::new(&tfrecord::ReadOptions::new(), reading.context, 0), reading.context.clone());
+        let (opener, context) = (Opener::new(&options.for_records(), reading.context, 0), reading.context.clone());
         // Most events may give no row, so a row limit only makes the first blocks small.
         let pace = Pace::new(reading.size.block_bytes(), reading.n_rows.map(|_| u64::MAX));
         Ok(Box::new(move |input| {

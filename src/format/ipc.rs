@@ -36,7 +36,8 @@ fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batc
     let is_stream = input.head(context)?.starts_with(STREAM_MAGIC);
     let opened = input.open(pass, context)?;
     let (schema, mut batches) =
-        parsing(|| if is_stream { stream(opened, input.name().clone(), context.clone()) } else { file(opened) })?;
+        parsing(|| if is_stream { stream(opened, input.name().clone(), context.clone()) } else { file(opened) })
+            .map_err(|error| super::registry::or_foreign(error, &Ipc, input, context))?;
     Ok((schema, Box::new(std::iter::from_fn(move || parsing(|| batches.next().transpose()).transpose()))))
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::agreement::{self, Agreement};
+use super::registry::or_foreign;
 use super::sequential::NoOptions;
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
@@ -18,6 +19,7 @@ pub(super) struct Parquet;
 
 fn open(input: &Input, pass: Pass, context: &Context) -> Result<ParquetFile> {
     ParquetFile::open(input.open(pass, context)?.into_random()?, context)
+        .map_err(|error| or_foreign(error, &Parquet, input, context))
 }
 
 impl Format for Parquet {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Format;
 use super::handler::{Custom, Handler};
 use crate::context::{Context, lock};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::source::{Compression, Input, describe};
 
 static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
@@ -95,6 +95,15 @@ fn undetected(head: &[u8]) -> Error {
             head[..head.len().min(16)].escape_ascii()
         ),
     })
+}
+
+/// Where `input` could not be opened as `format` because it is something else, says that and not `error`.
+pub(super) fn or_foreign(error: Error, format: &dyn Format, input: &Input, context: &Context) -> Error {
+    let head = input.head(context).ok().filter(|head| error.kind() == ErrorKind::CorruptData && !format.sniff(head));
+    match head.and_then(|head| by_content(&head).map(|found| found.name().into()).or_else(|| describe(&head))) {
+        Some(kind) => Error::corrupt(format!("not a file of the format {}: it looks like {kind}", format.name())),
+        None => error,
+    }
 }
 
 pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {

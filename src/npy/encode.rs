@@ -128,7 +128,11 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, Misfit> {
     let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array.clone()) };
     let null = first_null(array).unwrap_or_else(|| Misfit::new(0, ""));
     let Some(fill) = fill else { return Err(null) };
-    let text = fill.strip_suffix(".0").filter(|_| array.data_type().is_integer()).unwrap_or(fill);
+    let text = match fill {
+        "true" if array.data_type().is_numeric() => "1",
+        "false" if array.data_type().is_numeric() => "0",
+        _ => fill.strip_suffix(".0").filter(|_| array.data_type().is_integer()).unwrap_or(fill),
+    };
     // A fraction may be rounded, as any float is. A whole number is a marker, and must stay itself.
     let is_kept = |value: &ArrayRef| match fill.parse::<f64>() {
         Ok(whole) if value.data_type().is_floating() && whole.fract() == 0.0 => {

@@ -21,10 +21,16 @@ use crate::error::{Error, ErrorKind};
 use crate::sink::{WriteSummary, write_whole};
 use crate::write::Sink;
 
-pub(super) type Summary = (Vec<OsString>, u64, u64);
+/// Becomes a dict of the keywords of Python's `WriteSummary`.
+#[derive(IntoPyObject)]
+pub(super) struct Summary {
+    files: Vec<OsString>,
+    rows: u64,
+    bytes: u64,
+}
 
-pub(super) fn summary(summary: WriteSummary) -> Summary {
-    (summary.files.into_iter().map(PathBuf::into_os_string).collect(), summary.rows, summary.bytes)
+pub(super) fn summary(WriteSummary { files, rows, bytes }: WriteSummary) -> Summary {
+    Summary { files: files.into_iter().map(PathBuf::into_os_string).collect(), rows, bytes }
 }
 
 type Reply = Option<Result<RecordBatch, ArrowError>>;

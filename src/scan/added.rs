@@ -40,6 +40,9 @@ impl Added {
         let hive = match options.hive_partitioning.or(types.map(|_| true)) {
             Some(true) => hive::columns(inputs, None, types)?,
             None if listing.is_one_folder => hive::columns(inputs, listing.root.as_deref(), types)?,
+            Some(false) if types.is_some() => {
+                return Err(Error::invalid("hive columns are turned off").with_hint("remove `hive_schema`"));
+            }
             _ => Vec::new(),
         };
         Ok(Self {

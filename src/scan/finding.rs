@@ -19,6 +19,7 @@ impl Scan {
             _ if events::is_logdir(&listing.inputs, &self.context) => format::by_name("events")?,
             _ => format::of_inputs(&listing.inputs, !self.format_options.is_empty(), &self.context)?,
         };
+        self.meant_for.check(format.name())?;
         if self.format_options.clone().take::<ReadOptions>().is_ok_and(|options| options.on_corrupt == OnCorrupt::Skip)
         {
             // What is lost gets its own warning.

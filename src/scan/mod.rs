@@ -18,7 +18,7 @@ use crate::batching::RowOptions;
 use crate::context::Context;
 use crate::error::Result;
 use crate::format::{self, Format, Planning};
-use crate::options::Options;
+use crate::options::{MeantFor, Options};
 use crate::report::Report;
 use crate::sink::WriteSummary;
 use crate::source::{Listing, ListingOptions, Source};
@@ -50,6 +50,7 @@ pub struct Scan {
     pub(crate) options: ScanOptions,
     pub(crate) rows: RowOptions,
     pub(crate) format_options: Options,
+    meant_for: MeantFor,
     pub(crate) context: Context,
     /// Only the unsafe setter decides this, whatever a deserialized option says.
     memory_map: bool,
@@ -95,6 +96,7 @@ impl Scan {
             options: ScanOptions::default(),
             rows: RowOptions::default(),
             format_options: Options::default(),
+            meant_for: MeantFor::default(),
             context: Context::default(),
             memory_map: false,
         }
@@ -118,6 +120,7 @@ impl Scan {
             options: options.take()?,
             rows: options.take()?,
             format_options: options,
+            meant_for: MeantFor::default(),
             memory_map: false,
             context,
         }
@@ -130,8 +133,9 @@ impl Scan {
         self
     }
 
-    /// How TFRecord records become columns.
+    /// How TFRecord records become columns. Options for any format but that of the files are an error.
     pub fn with_tfrecord_options(mut self, options: tfrecord::ReadOptions) -> Self {
+        self.meant_for.add("tfrecord");
         self.format_options.set(&options);
         self
     }
@@ -144,6 +148,7 @@ impl Scan {
 
     /// What is read from TensorBoard's event files.
     pub fn with_events_options(mut self, options: crate::events::ReadOptions) -> Self {
+        self.meant_for.add("events");
         self.format_options.set(&options);
         self
     }
@@ -151,6 +156,7 @@ impl Scan {
     /// How npy files become columns.
     pub fn with_npy_options(mut self, mut options: npy::ReadOptions) -> Self {
         options.arrays.memory_map = self.memory_map;
+        self.meant_for.add("npy");
         self.format_options.set(&options);
         self
     }
@@ -158,6 +164,7 @@ impl Scan {
     /// How npz archives become columns.
     pub fn with_npz_options(mut self, mut options: npz::ReadOptions) -> Self {
         options.arrays.memory_map = self.memory_map;
+        self.meant_for.add("npz");
         self.format_options.set(&options);
         self
     }
@@ -269,6 +276,11 @@ impl Scan {
 
     /// Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads.
     pub fn index(&self) -> Result<WriteSummary> {
+        if let Some(other) = self.options.format.as_deref().filter(|&name| name != "tfrecord") {
+            return Err(
+                crate::Error::invalid(format!("only tfrecord is indexed, not {other}")).with_hint("remove `format`")
+            );
+        }
         let found = self.clone().with_format("tfrecord").find()?;
         format::tfrecord::random::index(&found.listing.inputs, &self.format_options.parse("indexing")?, &self.context)
     }

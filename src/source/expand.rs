@@ -204,7 +204,7 @@ impl Search<'_> {
         let path = &child.path;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let prefixes = &self.options.hidden_file_prefix;
-        let hidden = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let hidden = |name: &str| prefixes.iter().any(|prefix| !prefix.is_empty() && name.starts_with(prefix));
         // A pattern that spells out the prefix asks for hidden names.
         let (is_hidden, below, is_match) = match steps {
             _ if name.starts_with(TEMPORARY_PREFIX) => return Ok(()),

@@ -102,13 +102,15 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     let Some((scheme, rest)) = split_url(path) else {
         return fs::canonicalize(or_current(path)).or_else(|_| absolute(path));
     };
-    let scheme = scheme.to_ascii_lowercase();
-    let usual = match scheme.as_str() {
+    Ok(format!("{}://{rest}", usual_scheme(&scheme.to_ascii_lowercase())).into())
+}
+
+fn usual_scheme(scheme: &str) -> &str {
+    match scheme {
         "s3a" => "s3",
         "azure" | "adl" | "abfs" | "abfss" => "az",
         other => other,
-    };
-    Ok(format!("{usual}://{rest}").into())
+    }
 }
 
 pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {

@@ -19,7 +19,7 @@ static LENGTH_CHECKSUMS: LazyLock<[[u8; 4]; 4096]> =
     LazyLock::new(|| std::array::from_fn(|len| checksum(&(len as u64).to_le_bytes())));
 
 #[inline]
-fn length_checksum(length: [u8; 8]) -> [u8; 4] {
+pub(crate) fn length_checksum(length: [u8; 8]) -> [u8; 4] {
     let known = usize::try_from(u64::from_le_bytes(length)).ok().and_then(|len| LENGTH_CHECKSUMS.get(len));
     known.copied().unwrap_or_else(|| checksum(&length))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{BufWriter, Write};
 
-use super::frame::checksum;
+use super::frame::{checksum, length_checksum};
 use crate::error::Result;
 
 /// Frames records as TensorFlow does. Writes are buffered.
@@ -22,7 +22,7 @@ impl<W: Write> RecordWriter<W> {
     /// Appends one record.
     pub fn write(&mut self, record: &[u8]) -> Result<()> {
         let length = (record.len() as u64).to_le_bytes();
-        for part in [&length[..], &checksum(&length), record, &checksum(record)] {
+        for part in [&length[..], &length_checksum(length), record, &checksum(record)] {
             self.writer.write_all(part)?;
         }
         Ok(())

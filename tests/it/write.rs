@@ -7,7 +7,7 @@ use arrow_array::types::Int32Type;
 use arrow_array::{ArrayRef, BooleanArray, ListArray, RecordBatch, RecordBatchIterator};
 use prost::Message;
 use shardframe::tfrecord::{Compression, RecordReader, WriteOptions, WriterBuilder, feature_spec};
-use shardframe::{Result, Scan, Sink};
+use shardframe::{Result, Scan, Sink, ipc, npy, npz};
 
 use crate::proto;
 
@@ -47,5 +47,27 @@ fn shards_come_back_with_their_types() -> Result<()> {
     assert!(summary.files[1].ends_with("a-00001-of-00002"));
     let (schema, batches) = Scan::new(folder.path()).collect()?;
     assert_eq!(arrow_select::concat::concat_batches(&schema, &batches)?, batch());
+    Ok(())
+}
+
+#[test]
+fn options_go_to_their_own_format_alone() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let write = |sink: Sink| sink.write(RecordBatchIterator::new([Ok(batch())], batch().schema()));
+    let path = folder.path().join("a.arrow");
+    let foreign = Sink::new(&path).with_tfrecord_options(WriteOptions::new().with_compression(Compression::Zstd));
+    assert!(write(foreign).unwrap_err().to_string().contains("options for tfrecord"));
+
+    const LZ4_MAGIC: [u8; 4] = [0x04, 0x22, 0x4d, 0x18];
+    let wide: ArrayRef = Arc::new(BooleanArray::from(vec![true; 100_000]));
+    let wide = RecordBatch::try_from_iter([("flag", wide)])?;
+    let sink = Sink::new(&path).with_ipc_options(ipc::WriteOptions::new().with_compression(ipc::Compression::Lz4));
+    sink.write(RecordBatchIterator::new([Ok(wide.clone())], wide.schema()))?;
+    assert!(std::fs::read(&path)?.windows(4).any(|bytes| bytes == LZ4_MAGIC));
+
+    let both = Scan::new("tests/data/cube.npy")
+        .with_npy_options(npy::ReadOptions::new().with_row_per_file(true))
+        .with_npz_options(npz::ReadOptions::new());
+    assert!(both.collect().unwrap_err().to_string().contains("options for npz"));
     Ok(())
 }

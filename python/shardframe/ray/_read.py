@@ -9,7 +9,7 @@ import ray.data
 from ray.data.block import BlockMetadata
 
 from shardframe import _native
-from shardframe._options import Compression, FormatOptions, ScanOptions, check_names, to_json
+from shardframe._options import ReadOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 from shardframe.ray._types import plain_schema
 
@@ -17,19 +17,14 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _SourceOptions(ScanOptions, FormatOptions, total=False):
+class _SourceOptions(ReadOptions, total=False):
     columns: Sequence[str] | None
-    compression: Compression
 
 
-class _TaskOptions(ScanOptions, total=False):
+class _ReadOptions(_SourceOptions, total=False):
     override_num_blocks: int | None
     concurrency: int | None
     ray_remote_args: dict[str, Any] | None
-
-
-class _ReadOptions(_SourceOptions, _TaskOptions, total=False):
-    pass
 
 
 class Datasource(ray.data.Datasource):
@@ -103,6 +98,8 @@ def read_npz(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Data
 
 def _dataset(format: str, source: Source, options: Mapping[str, Any]) -> ray.data.Dataset:
     check_names(f"read_{format}", options, _ReadOptions)
+    if "format" in options:
+        raise TypeError(f"read_{format}() takes no format; `Datasource` does")
     for_ray = {name: value for name, value in options.items() if name not in _SourceOptions.__annotations__}
     ours: dict[str, Any] = {name: value for name, value in options.items() if name not in for_ray} | {"format": format}
     dataset: ray.data.Dataset = ray.data.read_datasource(Datasource(source, **ours), **for_ray)

@@ -89,7 +89,7 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
         shards += [self._stage(0, schema.empty_table()) for _ in range((self._count or 1) - len(shards))]
         files = [(shard.path, shard.rows) for shard in shards]
         self.summary = WriteSummary(
-            *_native.publish_shards(self._dest, files, schema_to_json(schema), self._set_options)
+            **_native.publish_shards(self._dest, files, schema_to_json(schema), self._set_options)
         )
         _native.sweep(self._folder, self._set_options)
         for message in sorted({message for shard in shards for message in shard.warnings}):

@@ -66,6 +66,9 @@ impl Plan {
             (RecordType::Auto, Some((name, lone))) => name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw,
             _ => false,
         };
+        if is_raw && !options.feature_lists.is_empty() {
+            return Err(Error::invalid("raw records have no feature lists").with_hint("remove `feature_lists`"));
+        }
         if is_raw {
             return Ok(Self {
                 record_type: RecordType::Raw,

@@ -16,7 +16,7 @@ use percent_encoding::percent_decode_str;
 
 use super::failure::scrub;
 use crate::error::{Error, Result};
-use crate::storage::{StorageOptions, ends_in_separator, is_web, split_url};
+use crate::storage::{StorageOptions, ends_in_separator, is_web, split_url, usual_scheme};
 
 /// All that goes into making a store. Equal ones share their connections.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -96,10 +96,10 @@ impl Config {
                 builder.with_url(&self.url).with_retry(retry).build().map(|store| Arc::new(store) as _)
             }};
         }
-        let store = match self.url.split_once("://").map_or("", |(scheme, _)| scheme) {
-            "s3" | "s3a" => configure!(AmazonS3Builder::from_env()),
+        let store = match self.url.split_once("://").map_or("", |(scheme, _)| usual_scheme(scheme)) {
+            "s3" => configure!(AmazonS3Builder::from_env()),
             "gs" => configure!(GoogleCloudStorageBuilder::from_env()),
-            "az" | "azure" | "adl" | "abfs" | "abfss" => configure!(MicrosoftAzureBuilder::from_env()),
+            "az" => configure!(MicrosoftAzureBuilder::from_env()),
             "http" | "https" => configure!(HttpBuilder::new().with_client_options(self.with_login())),
             other => {
                 return Err(Error::unsupported(format!("there is no store for {other}://; try s3, gs, az or https")));

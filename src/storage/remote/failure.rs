@@ -18,7 +18,7 @@ pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
     let message = scrub(&message, config);
     match error {
         _ if message.contains("NoSuchBucket") => Error::not_found("there is no such bucket"),
-        NotFound { .. } => Error::not_found("there is no such object"),
+        NotFound { .. } => missing(),
         Precondition { .. } => changed(),
         PermissionDenied { .. } | Unauthenticated { .. } => denied(message),
         // Listings have no error of their own for it.
@@ -54,4 +54,8 @@ pub(super) fn scrub(message: &str, config: &Config) -> String {
     });
     let gist = words.chain(element("Code")).chain(element("Message")).collect::<Vec<_>>().join(" ");
     config.secrets().filter(|secret| secret.len() > 2).fold(gist, |text, secret| text.replace(secret, "***"))
+}
+
+pub(super) fn missing() -> Error {
+    Error::not_found("there is no such object")
 }

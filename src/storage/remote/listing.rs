@@ -9,6 +9,7 @@ use object_store::path::Path as Key;
 use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
 
 use super::client::Client;
+use super::failure::missing;
 use crate::context::{Context, lock};
 use crate::error::{Error, Result};
 use crate::storage::{Child, Entry, Stamp, ends_in_separator, is_absence, is_web};
@@ -40,10 +41,6 @@ pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
     // A listing has fractions of a second, and a header has none.
     let modified = u64::try_from(object.last_modified.timestamp()).ok().map(Duration::from_secs);
     Stamp { len: object.size, modified, e_tag: object.e_tag.as_deref().map(Into::into) }
-}
-
-fn missing() -> Error {
-    Error::not_found("there is no such object")
 }
 
 pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
