@@ -19,12 +19,19 @@ BLOCKS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """One for all examples, as a reader has: none may get in the way of another."""
+    folder = tmp_path_factory.mktemp("clone")
+    shutil.copytree(ROOT / "examples/data", folder / "examples/data")
+    return folder
+
+
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
-def test_example_runs(tmp_path, language, code):
-    shutil.copytree(ROOT / "examples/data", tmp_path / "examples/data")
+def test_example_runs(clone, language, code):
     if language == "python":
-        results = [run_python(code, cwd=tmp_path)]
+        results = [run_python(code, cwd=clone)]
     else:
         commands = [[sys.executable, "-m", *shlex.split(line, comments=True)] for line in code.splitlines()]
-        results = [subprocess.run(command, cwd=tmp_path, capture_output=True, text=True) for command in commands]
+        results = [subprocess.run(command, cwd=clone, capture_output=True, text=True) for command in commands]
     assert [result.stderr for result in results if result.returncode] == []
