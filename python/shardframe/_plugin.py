@@ -7,7 +7,7 @@ import os
 import time
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -28,8 +28,8 @@ class _Read(Iterator[pl.DataFrame]):
     is in here when the interpreter ends, or on its way in, the process aborts; so exit waits for it.
     """
 
-    busy: "set[_Read]" = set()  # noqa: RUF012
-    held: "weakref.WeakSet[_Handle]" = weakref.WeakSet()
+    busy: ClassVar[set["_Read"]] = set()
+    held: ClassVar[weakref.WeakSet["_Handle"]] = weakref.WeakSet()
     exits = 0
 
     def __init__(self, batches: _native.Batches, predicate: pl.Expr | None) -> None:
