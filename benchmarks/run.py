@@ -113,7 +113,8 @@ class Bench:
 
     def row(self, job: str, workload: str, peers: list[str]) -> list[str]:
         aim = JOBS[job][1][workload]
-        has_floor = bool(peers and aim) and job != "ray"
+        # For a deflated archive, a copy of the file would be no fair floor.
+        has_floor = bool(peers and aim) and job != "ray" and (job, workload) != ("arrays", "deflated.npz")
         ours, *theirs = self.in_turns(["shardframe", *peers, *["floor"] * has_floor], job, workload)
         floor = theirs.pop()["seconds"] if has_floor else None
         if any(result["rows"] != ours["rows"] for result in theirs):
