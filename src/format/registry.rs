@@ -99,7 +99,10 @@ fn undetected(head: &[u8]) -> Error {
 
 /// Where `input` could not be opened as `format` because it is something else, says that and not `error`.
 pub(super) fn or_foreign(error: Error, format: &dyn Format, input: &Input, context: &Context) -> Error {
-    let head = input.head(context).ok().filter(|head| error.kind() == ErrorKind::CorruptData && !format.sniff(head));
+    if error.kind() != ErrorKind::CorruptData {
+        return error;
+    }
+    let head = input.head(context).ok().filter(|head| !format.sniff(head));
     match head.and_then(|head| by_content(&head).map(|found| found.name().into()).or_else(|| describe(&head))) {
         Some(kind) => Error::corrupt(format!("not a file of the format {}: it looks like {kind}", format.name())),
         None => error,
