@@ -161,4 +161,4 @@ def test_bash_completes_flags_and_values(before, typed, offered):
         _shardframe shardframe {typed} {before}
         echo "${{COMPREPLY[@]}}"
     """
-    assert subprocess.check_output(["bash", "-c", script], text=True).strip() == offered
+    assert subprocess.check_output(["bash", "-c", script], text=True) == f"{offered}\n"
