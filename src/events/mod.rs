@@ -76,7 +76,7 @@ impl ReadOptions {
         self
     }
 
-    /// What to do with damaged records.
+    /// What to do with damaged records. Skipping checks every checksum.
     pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
         self.on_corrupt = on_corrupt;
         self
