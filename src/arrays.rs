@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{
-    Array, ArrayRef, FixedSizeListArray, GenericByteViewArray, GenericListArray, OffsetSizeTrait, RecordBatch,
-    StructArray, UInt64Array,
+    Array, ArrayRef, FixedSizeListArray, GenericByteViewArray, GenericListArray, LargeListArray, OffsetSizeTrait,
+    RecordBatch, StructArray, UInt64Array,
 };
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_cast::CastOptions;
 use arrow_cast::display::FormatOptions;
 use arrow_schema::{DataType, FieldRef, Schema};
@@ -114,10 +114,27 @@ pub(crate) fn map_children(
 pub(crate) const STRICT: CastOptions = CastOptions { safe: false, format_options: FormatOptions::new() };
 
 /// Puts `values` in the rows that are present, in order, and nulls in the others.
-pub(crate) fn with_nulls_between(values: &ArrayRef, is_present: impl Iterator<Item = bool>) -> Result<ArrayRef> {
-    let mut next = 0..;
-    let positions: UInt64Array = is_present.map(|is_present| if is_present { next.next() } else { None }).collect();
-    Ok(take(values, &positions, None)?)
+pub(crate) fn with_nulls_between(values: &ArrayRef, present: NullBuffer) -> Result<ArrayRef> {
+    // `take` would make room for a list of the mean length in every null row.
+    if let Some(lists) = values.as_list_opt::<i64>() {
+        let (field, ends, items, own_nulls) = lists.clone().into_parts();
+        let mut offsets = Vec::with_capacity(present.len() + 1);
+        for (row, &start) in present.valid_indices().zip(ends.iter()) {
+            offsets.resize(row + 1, start);
+        }
+        offsets.resize(present.len() + 1, ends[lists.len()]);
+        let nulls = match own_nulls {
+            Some(own) => {
+                let mut own = own.iter();
+                present.iter().map(|is_present| is_present && own.next() == Some(true)).collect()
+            }
+            None => present,
+        };
+        return Ok(Arc::new(LargeListArray::try_new(field, OffsetBuffer::new(offsets.into()), items, Some(nulls))?));
+    }
+    let mut positions = vec![0; present.len()];
+    present.valid_indices().zip(0..).for_each(|(row, position)| positions[row] = position);
+    Ok(take(values, &UInt64Array::new(positions.into(), Some(present)), None)?)
 }
 
 /// Refuses a batch with other names or types than a writer was made for.

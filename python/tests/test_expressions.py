@@ -97,6 +97,13 @@ def test_parse_npy(engine):
     assert evaluate([], sf.parse_npy("x", pl.Int8)).to_list() == []
 
 
+def test_nulls_beside_a_long_array_take_no_room():
+    """At the length of the array, they would take terabytes."""
+    found = evaluate([None, npy(np.arange(1e6)), *[None] * 500_000], sf.parse_npy("x", pl.List(pl.Float64)))
+    assert found.is_not_null().arg_true().to_list() == [1]
+    np.testing.assert_array_equal(found[1].to_numpy(), np.arange(1e6))
+
+
 @pytest.mark.parametrize(
     ("value", "expr", "message"),
     [

@@ -102,7 +102,7 @@ fn collect(
         };
     }
     let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array) };
-    with_nulls_between(&array, nulls.iter())
+    with_nulls_between(&array, nulls.clone())
 }
 
 /// Changes the type only if no value changes.

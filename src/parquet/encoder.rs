@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, IntervalUnit, Schema, SchemaRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
@@ -12,6 +13,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 
+use super::columns::Columns;
 use super::{Compression as Codec, WriteOptions, write_error};
 use crate::dtype;
 use crate::error::{Error, Result};
@@ -67,48 +69,48 @@ impl RowGroups {
         })
     }
 
-    fn encode_columns(&self, piece: Piece) -> Result<RowGroup, ParquetError> {
-        let page_rows =
-            (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
-        let properties =
-            WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
-        let (properties, mut chunks) = (Arc::new(properties.build()), Vec::new());
-        let mut columns = vec![Vec::new(); self.schema.fields().len()];
-        for batch in piece.batches {
-            columns.iter_mut().zip(batch.columns()).for_each(|(arrays, array)| arrays.push(array.clone()));
-        }
-        // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
-        for ((field, stored), arrays) in self.schema.fields().iter().zip(self.parquet_schema.get_fields()).zip(columns)
-        {
-            let alone =
-                Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]).build()?;
-            // The factory takes only the schema and the properties from its file.
-            let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
-            let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
-            let mut writers = factory.create_column_writers(0)?;
-            // Each array goes as soon as it is encoded.
-            for array in arrays {
-                for (leaf, writer) in compute_leaves(field, &array)?.iter().zip(&mut writers) {
-                    writer.write(leaf)?;
-                }
-            }
-            for writer in writers {
-                chunks.push(writer.close()?);
+    /// `arrays` are the rows of one field, and give a chunk for each of its leaves.
+    fn encode_column(
+        &self,
+        index: usize,
+        arrays: Vec<ArrayRef>,
+        properties: &Arc<WriterProperties>,
+    ) -> Result<Vec<ArrowColumnChunk>, ParquetError> {
+        let (field, stored) = (&self.schema.fields()[index], &self.parquet_schema.get_fields()[index]);
+        let alone = Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]).build()?;
+        // The factory takes only the schema and the properties from its file.
+        let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
+        let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
+        let mut writers = factory.create_column_writers(0)?;
+        // Each array goes as soon as it is encoded.
+        for array in arrays {
+            for (leaf, writer) in compute_leaves(field, &array)?.iter().zip(&mut writers) {
+                writer.write(leaf)?;
             }
         }
-        Ok(RowGroup(chunks))
+        writers.into_iter().map(|writer| writer.close()).collect()
     }
 }
 
 impl Encoder for RowGroups {
+    type Gathered = Columns;
     type Encoded = RowGroup;
 
     fn piece_size(&self) -> PieceSize {
         self.size
     }
 
-    fn encode(&self, piece: Piece) -> Result<RowGroup> {
-        self.encode_columns(piece).map_err(write_error)
+    fn encode(&self, piece: Piece<Columns>) -> Result<RowGroup> {
+        let page_rows =
+            (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
+        let properties =
+            WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
+        let (properties, mut chunks) = (Arc::new(properties.build()), Vec::new());
+        // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
+        for (index, arrays) in piece.batches.into_arrays()?.enumerate() {
+            chunks.extend(self.encode_column(index, arrays?, &properties).map_err(write_error)?);
+        }
+        Ok(RowGroup(chunks))
     }
 
     fn write(&self, file: File, groups: FileFeed<Self>) -> Result<()> {

@@ -12,6 +12,7 @@
 //! # Ok::<(), shardframe::Error>(())
 //! ```
 
+mod columns;
 pub(crate) mod encoder;
 pub(crate) mod file;
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use arrow_array::{RecordBatch, RecordBatchWriter};
 
 use super::feed::{FileFeed, rows_left};
-use super::{Piece, PieceSize, Written};
+use super::{Gather, Piece, PieceSize, Written};
 use crate::error::Result;
 use crate::parallel::Weigh;
 
@@ -17,12 +17,13 @@ pub(crate) type Companion = (PathBuf, Option<Vec<u8>>);
 
 /// A format's share in writing.
 pub(crate) trait Encoder: Send + Sync + Sized + 'static {
+    type Gathered: Gather;
     type Encoded: Weigh + Send + 'static;
 
     fn piece_size(&self) -> PieceSize;
 
     /// Runs on any thread, in any order.
-    fn encode(&self, piece: Piece) -> Result<Self::Encoded>;
+    fn encode(&self, piece: Piece<Self::Gathered>) -> Result<Self::Encoded>;
 
     /// Writes one file, which may get no pieces.
     fn write(&self, file: File, pieces: FileFeed<Self>) -> Result<()>;
@@ -65,6 +66,7 @@ impl Weigh for Piece {
 }
 
 impl Encoder for Serial {
+    type Gathered = Vec<RecordBatch>;
     type Encoded = Piece;
 
     fn piece_size(&self) -> PieceSize {

@@ -16,7 +16,7 @@ pub(crate) use compressor::Compressor;
 pub(crate) use encoder::{Companion, Encoder, Serial};
 pub(crate) use feed::FileFeed;
 pub(crate) use feed::Progress;
-pub(crate) use pieces::{Numbered, Piece, PieceSize};
+pub(crate) use pieces::{Gather, Numbered, Piece, PieceSize};
 pub(crate) use spool::{Spool, SpoolOptions};
 pub(crate) use staging::{Staging, clear_temporaries, write_whole};
 pub(crate) use targets::{Split, Targets, output_exists};

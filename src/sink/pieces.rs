@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 
 use crate::arrays::logical_bytes;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Batches in order, each with the number of the file that it belongs to.
 pub(crate) type Numbered = Box<dyn Iterator<Item = Result<(usize, RecordBatch)>> + Send>;
@@ -16,15 +16,34 @@ pub(crate) struct PieceSize {
     pub row_overhead: usize,
 }
 
+/// The form in which a piece holds its rows.
+pub(crate) trait Gather: Default + 'static {
+    /// What the rows of a batch take in this form.
+    fn bytes(batch: &RecordBatch) -> usize;
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()>;
+}
+
+impl Gather for Vec<RecordBatch> {
+    fn bytes(batch: &RecordBatch) -> usize {
+        logical_bytes(batch)
+    }
+
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        Vec::push(self, batch);
+        Ok(())
+    }
+}
+
 /// A run of rows within one file.
-pub(crate) struct Piece {
+pub(crate) struct Piece<G = Vec<RecordBatch>> {
     pub file: usize,
     /// Counted over all files.
     pub first_row: usize,
     pub rows: usize,
     /// In memory; at least one for each row.
     pub bytes: usize,
-    pub batches: Vec<RecordBatch>,
+    pub batches: G,
 }
 
 pub(super) struct Pieces {
@@ -40,12 +59,12 @@ impl Pieces {
         Self { source: Some(source), size, rows_done: 0, rest: None }
     }
 
-    fn next_batch(&mut self) -> Result<Option<(usize, RecordBatch, usize)>> {
+    fn next_batch<G: Gather>(&mut self) -> Result<Option<(usize, RecordBatch, usize)>> {
         while self.rest.is_none() {
             match self.source.as_mut().and_then(Iterator::next) {
                 Some(Ok((_, batch))) if batch.num_rows() == 0 => {}
                 Some(Ok((file, batch))) => {
-                    let row_bytes = logical_bytes(&batch).div_ceil(batch.num_rows()).max(1) + self.size.row_overhead;
+                    let row_bytes = G::bytes(&batch).div_ceil(batch.num_rows()).max(1) + self.size.row_overhead;
                     self.rest = Some((file, batch, row_bytes));
                 }
                 end => {
@@ -57,9 +76,9 @@ impl Pieces {
         Ok(self.rest.take())
     }
 
-    fn gather(&mut self) -> Result<Option<Piece>, Error> {
-        let mut piece = Piece { file: 0, first_row: self.rows_done, rows: 0, bytes: 0, batches: Vec::new() };
-        while let Some((file, batch, row_bytes)) = self.next_batch()? {
+    pub fn gather<G: Gather>(&mut self) -> Result<Option<Piece<G>>> {
+        let mut piece = Piece { file: 0, first_row: self.rows_done, rows: 0, bytes: 0, batches: G::default() };
+        while let Some((file, batch, row_bytes)) = self.next_batch::<G>()? {
             let room = (self.size.rows - piece.rows).min(self.size.bytes.saturating_sub(piece.bytes) / row_bytes);
             let rows = match piece.rows {
                 0 => room.max(1),
@@ -69,23 +88,18 @@ impl Pieces {
             .min(batch.num_rows());
             if rows > 0 {
                 (piece.file, piece.rows) = (file, piece.rows + rows);
-                piece.batches.push(batch.slice(0, rows));
                 piece.bytes += rows * row_bytes;
             }
             if rows < batch.num_rows() {
+                if rows > 0 {
+                    piece.batches.push(batch.slice(0, rows))?;
+                }
                 self.rest = Some((file, batch.slice(rows, batch.num_rows() - rows), row_bytes));
                 break;
             }
+            piece.batches.push(batch)?;
         }
         self.rows_done += piece.rows;
         Ok((piece.rows > 0).then_some(piece))
-    }
-}
-
-impl Iterator for Pieces {
-    type Item = Result<Piece>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.gather().transpose()
     }
 }

@@ -138,7 +138,8 @@ impl<'a> Writing<'a> {
             }
         };
         let shared = Arc::clone(encoder);
-        let tasks = Pieces::new(batches, size).map(move |piece| {
+        let mut pieces = Pieces::new(batches, size);
+        let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
             let encoder = Arc::clone(&shared);
             task(move || {
                 piece

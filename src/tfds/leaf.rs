@@ -141,7 +141,7 @@ impl Leaf {
                 crate::arrays::array_bytes(&array),
                 "its nulls",
             )?;
-            return with_nulls_between(&array, counts.iter().map(|&count| count == 1));
+            return with_nulls_between(&array, counts.iter().map(|&count| count == 1).collect());
         }
         let mut field = self.element_field();
         for (lengths, bounds) in parts[1..].iter().take(self.depth - 1).rev() {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 
 use crate::context::Context;
@@ -48,6 +49,7 @@ impl Shards {
 }
 
 impl Encoder for Shards {
+    type Gathered = Vec<RecordBatch>;
     type Encoded = Frames;
 
     fn piece_size(&self) -> PieceSize {
