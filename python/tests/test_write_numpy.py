@@ -1,5 +1,6 @@
 import datetime as dt
 import os
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -156,6 +157,23 @@ def test_appends_at_once_lose_no_rows(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda row: sf.write_npy(pl.Series([row]), tmp_path / "a.npy", append=True), range(24)))
     assert sorted(np.load(tmp_path / "a.npy")) == list(range(24))
+
+
+def test_a_file_that_appears_meanwhile_is_replaced(tmp_path):
+    path, is_done = tmp_path / "a.npy", threading.Event()
+
+    def flicker():
+        while not is_done.is_set():
+            path.touch()
+            path.unlink()
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(flicker)
+        try:
+            assert [sf.write_npy(pl.Series([1]), path).rows for _ in range(500)] == [1] * 500
+        finally:
+            is_done.set()
+        other.result()
 
 
 def test_append_keeps_the_titles_of_fields(tmp_path):

@@ -89,13 +89,16 @@ impl Targets {
         let paths: Vec<_> = given.iter().chain(&self.old).cloned().collect();
         let find = if overwrite { storage::find_files } else { storage::find_outputs };
         let found = paths.iter().zip(find(&paths, context)?);
-        let existing: Vec<_> = found.filter(|(path, file)| file.is_some() || path.exists()).collect();
+        // What was no file at the first look may be one by now, from another writer.
+        let is_file = |path: &Path| path.metadata().ok().map(|metadata| metadata.is_file());
+        let existing: Vec<_> =
+            found.filter_map(|(path, file)| Some((path, file.is_some() || is_file(path)?))).collect();
         let inputs: HashSet<_> =
             inputs.filter(|_| !existing.is_empty()).filter_map(|path| storage::resolve(path).ok()).collect();
-        for (path, file) in existing {
+        for (path, is_file) in existing {
             let error = if storage::resolve(path).is_ok_and(|path| inputs.contains(&path)) {
                 Error::invalid("the output would replace an input")
-            } else if file.is_none() {
+            } else if !is_file {
                 Error::invalid("the output exists, and is not a regular file")
             } else if !overwrite {
                 output_exists(path)
