@@ -149,7 +149,7 @@ fn copy(array: &ArrayRef) -> Result<ArrayRef> {
     with_own_strings(&concat(&[array, &array.slice(0, 0)])?)
 }
 
-/// Kernels copy views, but share the bytes that they point to.
+/// Kernels copy views, but share the bytes that they point to. So does `compact`, if all of them are in use.
 fn with_own_strings(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Utf8View => Ok(Arc::new(array.as_string_view().gc())),

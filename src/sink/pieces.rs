@@ -86,18 +86,17 @@ impl Pieces {
                 _ => 0,
             }
             .min(batch.num_rows());
+            let left = batch.num_rows() - rows;
+            self.rest = (left > 0).then(|| (file, batch.slice(rows, left), row_bytes));
             if rows > 0 {
                 (piece.file, piece.rows) = (file, piece.rows + rows);
                 piece.bytes += rows * row_bytes;
+                // Even a slice of all rows makes a new array for each column.
+                piece.batches.push(if left == 0 { batch } else { batch.slice(0, rows) })?;
             }
-            if rows < batch.num_rows() {
-                if rows > 0 {
-                    piece.batches.push(batch.slice(0, rows))?;
-                }
-                self.rest = Some((file, batch.slice(rows, batch.num_rows() - rows), row_bytes));
+            if left > 0 {
                 break;
             }
-            piece.batches.push(batch)?;
         }
         self.rows_done += piece.rows;
         Ok((piece.rows > 0).then_some(piece))
