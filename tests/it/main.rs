@@ -10,6 +10,7 @@ mod frames;
 mod numpy;
 mod proto;
 mod records;
+mod released;
 mod scan;
 mod write;
 

@@ -1,0 +1,74 @@
+"""Records what a release offers and what it stores, for the tests that keep later versions compatible.
+
+Run it once for each release, from the top of the repository and with that release installed:
+`python scripts/record_release.py NAME`. It writes `tests/data/releases/NAME/`.
+"""
+
+import datetime as dt
+import json
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+
+import shardframe as sf
+
+sys.path.insert(0, "python/tests")
+import surface
+
+
+def write_typed(folder: Path) -> None:
+    """Shards with a sidecar, their indexes, a schema file and a pickled plan."""
+    frame = pl.DataFrame(
+        {
+            "kind": ["a", None, "b"],
+            "day": [dt.date(2024, 2, 29), dt.date(1970, 1, 2), None],
+            "score": [0.1, None, -2.5],
+            "steps": [[[1, 2], []], None, [[255]]],
+        },
+        schema_overrides={"kind": pl.Enum(["b", "a"]), "steps": pl.List(pl.List(pl.UInt8))},
+    )
+    sf.write_tfrecord(frame, folder / "typed@2", float64="bytes")
+    sf.index(folder / "typed@2")
+    sf.inspect(folder / "typed@2", save_schema=folder / "saved.json")
+    shards = [path.read_bytes() for path in sorted(folder.glob("typed-*-of-00002"))]
+    batches = sf.open_batches(shards, schema=folder / "saved.json", row_index_name="row")
+    (folder / "batches.pickle").write_bytes(pickle.dumps(batches))
+    log = next(Path("examples/data/logs/adam").iterdir()).read_bytes()
+    (folder / "events.pickle").write_bytes(pickle.dumps(sf.open_batches(log)))
+
+
+def write_killed_job(folder: Path) -> None:
+    """A conversion that was killed after some of its outputs, with its own path replaced by a placeholder."""
+    sf.write_tfrecord(pl.DataFrame({"n": range(24), "text": "x", "unread": 0.5}), folder / "in@8", write_schema=False)
+    (folder / "in").mkdir()
+    for shard in folder.glob("in-*"):
+        shard.rename(folder / "in" / shard.name)
+    journal = folder / "out/.shardframe-resume"
+    while not 1 < len(list(journal.glob("[0-9].json"))) < 7:
+        shutil.rmtree(folder / "out", ignore_errors=True)
+        job = subprocess.Popen([sys.executable, "-m", "shardframe", *surface.KILLED_JOB], cwd=folder)
+        while job.poll() is None and not (journal / "2.json").exists():
+            time.sleep(0)
+        job.send_signal(signal.SIGKILL)
+        job.wait()
+    described = (journal / "job.json").read_text().replace(str(folder.resolve()), "$FOLDER")
+    (journal / "job.json").write_text(described)
+    # Git keeps no times, and the journal recognises files by them.
+    times = {str(path.relative_to(folder)): path.stat().st_mtime_ns for path in sorted(folder.glob("*/in-*"))}
+    (folder / "modified.json").write_text(json.dumps(times, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    release = Path("tests/data/releases", sys.argv[1])
+    os.makedirs(release)
+    (release / "python.txt").write_text("\n".join(sorted(surface.python_surface())) + "\n")
+    (release / "cli.txt").write_text("\n".join(sorted(surface.cli_surface())) + "\n")
+    write_typed(release / "typed")
+    write_killed_job(release / "job")
