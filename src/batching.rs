@@ -9,7 +9,7 @@ use arrow_select::concat::concat_batches;
 use serde::{Deserialize, Serialize};
 
 use crate::arrays::logical_bytes;
-use crate::error::{Error, Result, list_some};
+use crate::error::{Error, Result, list_some, with_closest};
 
 /// How many batches of one row are joined, and up to how many bytes.
 const JOINED_ROWS: usize = 256;
@@ -185,7 +185,8 @@ pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>
         None => {
             let known = list_some(fields.iter().map(|field| format!("{:?}", field.name())), fields.len());
             // More inference may yet find it.
-            Err(Error::drift(format!("there is no column {name:?}; the columns are {known}")))
+            let name = with_closest(name, fields.iter().map(|field| field.name().as_str()));
+            Err(Error::drift(format!("there is no column {name}; the columns are {known}")))
         }
     };
     names.iter().map(find).collect()

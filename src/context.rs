@@ -46,6 +46,17 @@ impl Context {
         Ok(())
     }
 
+    /// The same settings, with nothing yet read, listed or warned of. Every public call starts with this,
+    /// or a builder that is used twice would keep quiet the second time.
+    pub fn new_run(&self) -> Self {
+        Self { bytes_read: Arc::default(), warned: Arc::default(), seen: Arc::default(), ..self.clone() }
+    }
+
+    /// With no more than `most` threads.
+    pub fn with_at_most(&self, most: usize) -> Self {
+        Self { n_threads: NonZeroUsize::new(self.threads().min(most).max(1)), ..self.clone() }
+    }
+
     pub fn threads(&self) -> usize {
         self.n_threads
             .or_else(|| std::env::var("POLARS_MAX_THREADS").ok()?.parse().ok())
@@ -68,7 +79,7 @@ impl Context {
         Arc::make_mut(&mut self.storage_options).conceal(path, &HashSet::new());
     }
 
-    /// Reports each distinct warning once.
+    /// Reports each distinct warning once in a run.
     pub fn warn(&self, message: impl Into<String>) {
         let warning = Warning(message.into());
         if !lock(&self.warned).insert(warning.clone()) {
@@ -118,7 +129,6 @@ macro_rules! storage_setter {
             options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
         ) -> Self {
             std::sync::Arc::make_mut(&mut self.context.storage_options).extend(options);
-            self.context.seen = Default::default();
             self
         }
     };

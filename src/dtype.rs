@@ -13,7 +13,7 @@ pub(crate) const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 pub(crate) const TENSOR: &str = "arrow.fixed_shape_tensor";
 
 /// The field metadata in which Polars keeps an Enum's labels, each as `length;label`.
-const ENUM_KEY: &str = "_PL_ENUM_VALUES2";
+pub(crate) const ENUM_KEY: &str = "_PL_ENUM_VALUES2";
 
 pub(crate) fn item(data_type: DataType) -> FieldRef {
     Arc::new(Field::new_list_field(data_type, true))
@@ -57,14 +57,18 @@ pub(crate) fn enum_field(labels: &[&str]) -> Field {
 
 /// The labels of a field that Polars describes as an Enum.
 pub(crate) fn enum_labels(field: &Field) -> Option<Vec<&str>> {
-    let mut rest = field.metadata().get(ENUM_KEY)?.as_str();
+    parse_labels(field.metadata().get(ENUM_KEY)?)
+}
+
+/// Reads a run of `length;label`.
+pub(crate) fn parse_labels(mut rest: &str) -> Option<Vec<&str>> {
     let mut labels = Vec::new();
     while let Some((length, after)) = rest.split_once(';') {
         let (label, next) = after.split_at_checked(length.parse().ok()?)?;
         labels.push(label);
         rest = next;
     }
-    Some(labels)
+    rest.is_empty().then_some(labels)
 }
 
 /// The shape of a field that is an `arrow.fixed_shape_tensor`.

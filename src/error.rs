@@ -31,6 +31,10 @@ pub enum ErrorKind {
     InvalidArgument,
     /// The caller asked for the work to stop.
     Interrupted,
+    /// A [`Handler`](crate::format::Handler) failed, panicked or left rows unwritten.
+    Handler,
+    /// A thread of this crate panicked, which is a bug and says nothing about the input.
+    Internal,
 }
 
 /// What went wrong, where, and which option fixes it.
@@ -45,6 +49,7 @@ struct Details {
     hint: Option<String>,
     drift: bool,
     is_cut: bool,
+    is_disagreement: bool,
     io: Option<io::Error>,
 }
 
@@ -65,6 +70,7 @@ impl Error {
             hint: None,
             drift: false,
             is_cut: false,
+            is_disagreement: false,
             io: None,
         }))
     }
@@ -89,6 +95,10 @@ impl Error {
         Self::new(ErrorKind::NotFound, message)
     }
 
+    pub(crate) fn output_exists() -> Self {
+        Self::new(ErrorKind::AlreadyExists, "the output exists").with_hint("`overwrite=True` replaces it")
+    }
+
     /// A schema error that inference over more records may cure.
     pub(crate) fn drift(message: impl Into<String>) -> Self {
         Self::schema(message).or_drift()
@@ -105,6 +115,17 @@ impl Error {
         let mut error = Self::corrupt(message);
         error.0.is_cut = true;
         error
+    }
+
+    /// Files or arrays that are each in order, but make no table together.
+    pub(crate) fn disagreement(message: impl Into<String>) -> Self {
+        let mut error = Self::schema(message);
+        error.0.is_disagreement = true;
+        error
+    }
+
+    pub(crate) fn is_disagreement(&self) -> bool {
+        self.0.is_disagreement
     }
 
     pub(crate) fn is_cut(&self) -> bool {
@@ -128,6 +149,12 @@ impl Error {
         self
     }
 
+    /// Adds a remark in parentheses to the message.
+    pub(crate) fn remarking(mut self, remark: impl fmt::Display) -> Self {
+        self.0.message = format!("{} ({remark})", self.0.message);
+        self
+    }
+
     /// Fills in those parts of the place that are still unknown.
     pub(crate) fn at(mut self, place: Place) -> Self {
         let known = &mut self.0.place;
@@ -146,7 +173,11 @@ impl Error {
     }
 
     pub(crate) fn is_denied(&self) -> bool {
-        self.0.io.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        self.io_kind() == Some(io::ErrorKind::PermissionDenied)
+    }
+
+    pub(crate) fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.io.as_ref().map(io::Error::kind)
     }
 
     /// The class of this error.
@@ -276,6 +307,34 @@ pub(crate) fn list_some<T: fmt::Display>(items: impl IntoIterator<Item = T>, tot
     match total.saturating_sub(shown.len()) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The known name that `name` is most likely a typing error for.
+pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing takes the product of the lengths, and names come from files.
+    const LONGEST_NAME: usize = 200;
+    let typed = name.to_lowercase();
+    let most_edits = (typed.chars().count() / 3).clamp(1, 3);
+    let edits = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        if candidate.rsplit('/').next() == Some(&typed) {
+            return most_edits;
+        }
+        if typed.len() > LONGEST_NAME || candidate.len().abs_diff(typed.len()) > 4 * most_edits {
+            return usize::MAX;
+        }
+        strsim::osa_distance(&typed, &candidate)
+    };
+    let (edits, best) = known.into_iter().map(|candidate| (edits(candidate), candidate)).min()?;
+    (edits <= most_edits && edits < typed.len()).then_some(best)
+}
+
+/// Quotes a name that was not found, with the known one that may have been meant.
+pub(crate) fn with_closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    match closest(name, known) {
+        Some(meant) => format!("{name:?} (did you mean {meant:?}?)"),
+        None => format!("{name:?}"),
     }
 }
 

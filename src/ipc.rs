@@ -15,13 +15,15 @@ use serde::{Deserialize, Serialize};
 use crate::arrays::{STRICT, compact, map_children};
 use crate::dtype::enum_labels;
 use crate::error::Result;
+use crate::retype;
 use crate::sink::{Spool, SpoolOptions};
 
-/// The codec of an Arrow IPC file.
+/// The codec and the types of an Arrow IPC file.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WriteOptions {
     compression: Compression,
+    view_types: bool,
 }
 
 /// How the buffers of an Arrow IPC file are compressed.
@@ -40,7 +42,7 @@ pub enum Compression {
 }
 
 impl WriteOptions {
-    /// No compression.
+    /// No compression, and no view types.
     pub fn new() -> Self {
         Self::default()
     }
@@ -49,6 +51,22 @@ impl WriteOptions {
     pub fn with_compression(mut self, codec: Compression) -> Self {
         self.compression = codec;
         self
+    }
+
+    /// Keeps Arrow's view types, which Polars reads without a copy. By default they become the large string,
+    /// binary and list types, since older readers lack them and pyarrow cannot filter them.
+    pub fn with_view_types(mut self, enabled: bool) -> Self {
+        self.view_types = enabled;
+        self
+    }
+
+    /// The schema of a file for batches of `schema`.
+    pub(crate) fn file_schema(&self, schema: &SchemaRef) -> Result<SchemaRef> {
+        if self.view_types {
+            Ok(schema.clone())
+        } else {
+            retype::schema(schema, &|field| Ok(retype::without_views(field)))
+        }
     }
 
     pub(crate) fn to_arrow(&self) -> Result<IpcWriteOptions> {

@@ -51,9 +51,11 @@ mod pickle;
 pub mod polars;
 #[cfg(any(feature = "polars", feature = "plugin"))]
 mod polars_arrays;
+mod polars_types;
 #[cfg(feature = "python")]
 mod python;
 pub mod report;
+mod retype;
 mod scan;
 mod schema_json;
 mod show;

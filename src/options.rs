@@ -66,6 +66,10 @@ impl Options {
         self.0.is_empty()
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// Removes the options of one group.
     pub fn take<T: Group>(&mut self) -> Result<T> {
         let mut given = Map::new();

@@ -14,6 +14,32 @@ use crate::arrays::STRICT;
 use crate::dtype::{self, item, list_of};
 use crate::error::{Error, Result};
 
+/// How firmly one file fixes the type of a column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Typing {
+    Declared,
+    /// It comes from Python objects, so that other files may widen it.
+    Inferred,
+    /// The file is one row, and its axes may have other lengths in other files.
+    Shaped,
+    /// The file is one row, and has no values that a type would have to hold.
+    Empty,
+    /// The file has no rows, and so fits any table.
+    NoRows,
+}
+
+/// As [`widen`], for types that may differ only in the lengths of their axes.
+pub(crate) fn widen_axes(first: &DataType, second: &DataType) -> Option<DataType> {
+    match (dtype::list_item(first), dtype::list_item(second)) {
+        _ if first == second => Some(first.clone()),
+        // A tensor has its shape in its metadata.
+        (Some(a), Some(b)) if a.metadata().is_empty() && b.metadata().is_empty() => {
+            widen_axes(a.data_type(), b.data_type()).and_then(|_| widen(first, second))
+        }
+        _ => None,
+    }
+}
+
 /// The type that holds values of both, if there is one.
 pub(crate) fn widen(first: &DataType, second: &DataType) -> Option<DataType> {
     use DataType::*;
@@ -53,6 +79,7 @@ pub(crate) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match (array.data_type(), target) {
         (own, _) if own == target => array.clone(),
+        _ if array.is_empty() => arrow_array::new_empty_array(target),
         (own, _) if dtype::name(own) == dtype::name(target) => cast_with_options(array, target, &STRICT)?,
         (DataType::Null, _) => new_null_array(target, array.len()),
         (DataType::FixedSizeList(..), DataType::FixedSizeList(inner, len)) => {

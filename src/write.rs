@@ -88,7 +88,7 @@ impl Sink {
         self
     }
 
-    /// Whether existing outputs may be replaced.
+    /// Whether existing outputs may be replaced. If not, neither is one that appears during the write.
     pub fn with_overwrite(mut self, overwrite: bool) -> Self {
         self.options.overwrite = overwrite;
         self
@@ -165,7 +165,10 @@ impl Sink {
 
     /// Writes all batches of `reader`, in bounded memory.
     pub fn write(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
-        self.context.forget_listings();
+        Self { context: self.context.new_run(), ..self.clone() }.write_in_run(reader)
+    }
+
+    fn write_in_run(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
         if self.is_per_input()? {
             return Err(Error::invalid("the destination is a folder; name a file in it").in_file(self.dest.display()));
         }

@@ -60,6 +60,7 @@ def write(
         compression_level: For Parquet, by default 1 for zstd and 6 for gzip.
         row_group_size: The most rows in a Parquet row group. By default 1,048,576.
         row_group_bytes: The most bytes in a Parquet row group, before encoding. By default 64 MiB.
+        view_types: For Arrow IPC, keep text and bytes as the view types that older readers lack.
         encoding: For a pickle: "plain", "cpkl" (behind Ray's prefix) or "base64".
     """
     check_names("write", options, _WriteOptions)

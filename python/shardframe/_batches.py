@@ -20,12 +20,11 @@ class Batches:
 
     def __init__(self, plan: _native.Plan) -> None:
         self._plan = plan
-        self._schema = pl.DataFrame(plan.empty()).schema
 
     @property
     def schema(self) -> pl.Schema:
         """The columns of every batch."""
-        return pl.Schema(self._schema)
+        return pl.DataFrame(self._plan.empty()).schema
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return map(pl.DataFrame, self._plan.batches())
@@ -34,7 +33,7 @@ class Batches:
         return self._plan.stream()
 
     def __repr__(self) -> str:
-        return f"<shardframe.Batches {dict(self._schema)}>"
+        return f"<shardframe.Batches {dict(self.schema)}>"
 
 
 def open_batches(

@@ -31,7 +31,9 @@ def scan_tfds(folder: str | os.PathLike[str], **options: "Unpack[_TfdsOptions]")
     `scan_tfrecord`.
 
     Args:
-        split: Its name. It is needed if there are several.
+        folder: The folder with `dataset_info.json`, or some of its shards.
+        split: Its name, which is needed if there are several; or "all", "train+test", "train[:80%]" and
+            the like, as TFDS spells and rounds them.
     """
     check_names("scan_tfds", options, _TfdsOptions)
     return lazy_frame(_native.Plan(to_native(folder), to_json({**options, "format": "tfds"})), "tfds")

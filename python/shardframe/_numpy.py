@@ -42,6 +42,7 @@ def scan_npy(
     *,
     column_name: str | None = None,
     split_columns: bool | Sequence[str] = False,
+    column_per_file: bool = False,
     **options: "Unpack[_ScanArrayOptions]",
 ) -> pl.LazyFrame:
     """Scans npy files lazily as one table, with the first axis as rows.
@@ -53,7 +54,8 @@ def scan_npy(
     Args:
         column_name: The name of a plain array's column. By default "data".
         split_columns: Spread a 2-D array over columns with these names, or `column_0` and so on.
-        row_per_file: Make each file one row, with its first axis as a List.
+        column_per_file: Set the files side by side, each as a column named by its stem.
+        row_per_file: Make each file one row, with a List for its first axis and for any that differs between files.
         dtype: "bfloat16" reads `V2` as Float32.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
         memory_map: Do not copy numbers that are aligned, in C order and in the machine's byte order.
@@ -61,6 +63,7 @@ def scan_npy(
     """
     check_names("scan_npy", options, _ScanArrayOptions)
     named = {"format": "npy", "column_name": column_name, "split_columns": split_columns}
+    named |= {"column_per_file": column_per_file}
     return lazy_frame(_native.Plan(to_native(source), to_json({**options, **named})), "npy")
 
 

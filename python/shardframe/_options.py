@@ -19,7 +19,15 @@ Float64: TypeAlias = Literal["warn", "bytes", "raise"]
 FillValue: TypeAlias = bool | int | float | str
 StorageOptions: TypeAlias = Mapping[str, str | bool | int | float | None]
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
+Lists: TypeAlias = Literal["auto", "always"] | Sequence[str]
 Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"]
+
+
+class _Default(int):
+    """A number that shows in a signature, and can be told from the same number when a caller gives it."""
+
+
+DEFAULT_SAMPLE = _Default(10_000)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,7 +80,7 @@ class TfrecordOptions(TypedDict, total=False):
     infer_schema_length: int | None
     schema: SchemaLike | SchemaFile | None
     schema_overrides: SchemaLike | None
-    lists: Literal["auto", "always"]
+    lists: Lists
     strings: Literal["auto", "never"]
     extra_columns: Literal["raise", "ignore"]
 
@@ -91,6 +99,7 @@ class NpyOptions(ArrayOptions, total=False):
 
     column_name: str | None
     split_columns: bool | Sequence[str]
+    column_per_file: bool
 
 
 class NpzOptions(ArrayOptions, total=False):
@@ -129,6 +138,7 @@ class WriteOptions(TypedDict, total=False):
     order: Literal["C", "F"]
     compressed: bool
     fill_null: FillValue | None
+    view_types: bool
 
 
 def check_names(function: str, options: Mapping[str, object], known: Any) -> None:
@@ -140,6 +150,8 @@ def check_names(function: str, options: Mapping[str, object], known: Any) -> Non
 def to_json(options: Mapping[str, Any]) -> str:
     """None stands for the default, save in `infer_schema_length`."""
     given = {name: value for name, value in options.items() if value is not None or name == "infer_schema_length"}
+    if given.get("infer_schema_length") is DEFAULT_SAMPLE:
+        del given["infer_schema_length"]
     if isinstance(given.get("schema"), str | os.PathLike):
         given["schema_file"] = os.fsdecode(given.pop("schema"))
     return json.dumps({name: _plain(name, value) for name, value in given.items()}, default=operator.index)
@@ -154,6 +166,8 @@ def _plain(name: str, value: Any) -> object:
         value, Iterable
     ):
         return [value] if isinstance(value, str) else list(value)
+    if name == "lists" and isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
     if name == "storage_options":
         if not isinstance(value, Mapping):
             raise TypeError(f"storage_options is a mapping, not {type(value).__name__}")

@@ -44,9 +44,16 @@ class _Read(Iterator[pl.DataFrame]):
             if self._exits_at_start != _Read.exits:
                 raise ShardframeError("the interpreter is exiting")
             frame = pl.DataFrame(next(self._batches))
-            return frame if self._predicate is None else frame.filter(self._predicate)
+            return frame if self._predicate is None else _filter(frame, self._predicate)
         finally:
             _Read.busy.discard(self)
+
+
+def _filter(frame: pl.DataFrame, predicate: pl.Expr) -> pl.DataFrame:
+    if predicate.meta.root_names():
+        return frame.filter(predicate)
+    # Polars fails to filter a large frame by a constant null, so a constant is first made a column.
+    return frame.filter(frame.select(pl.repeat(True, pl.len()) & predicate).to_series())
 
 
 class _Handle(itertools.chain[pl.DataFrame]):

@@ -7,9 +7,11 @@ import polars as pl
 
 from shardframe import _native
 from shardframe._options import (
+    DEFAULT_SAMPLE,
     Compression,
     Float64,
     Limits,
+    Lists,
     RecordType,
     ScanOptions,
     SchemaFile,
@@ -34,10 +36,10 @@ def scan_tfrecord(
     compression: Compression = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
-    infer_schema_length: int | None = 10_000,
+    infer_schema_length: int | None = DEFAULT_SAMPLE,
     schema: SchemaLike | SchemaFile | None = None,
     schema_overrides: SchemaLike | None = None,
-    lists: Literal["auto", "always"] = "auto",
+    lists: Lists = "auto",
     strings: Literal["auto", "never"] = "auto",
     extra_columns: Literal["raise", "ignore"] = "raise",
     n_rows: int | None = None,
@@ -56,7 +58,7 @@ def scan_tfrecord(
     """Scans TFRecord files lazily, with projections, filters and row limits pushed down.
 
     The files are listed and the schema is inferred now. A later record that does not fit the schema
-    raises `SchemaError` when the query runs.
+    raises `SchemaError` when the query runs. A new feature only gets a warning, if the query selects columns.
 
     Args:
         source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
@@ -65,11 +67,13 @@ def scan_tfrecord(
         compression: "auto" detects it from the content of each file.
         verify_crc: Check both checksums of every record that is read.
         on_corrupt: "skip" goes on with the next intact record, and warns of what it passed over.
-        infer_schema_length: Records to infer the schema from, spread over up to 16 shards. None is all.
+        infer_schema_length: Records to infer the schema from, spread over the shards. None is all. Unless
+            it is given, the sample stops early for large records, though not below 1,000 of local plain files.
         schema: Read just these features, as these types; or the path of a saved schema. By default a
             sidecar that `write_tfrecord` left gives the types.
         schema_overrides: Set the types of some features, and infer the rest.
-        lists: "always" makes every feature a List, and not only those with several values.
+        lists: "always" makes every feature a List, and not only those with several values. Names or
+            globs, as in `["image/object/*"]`, make those Lists.
         strings: "never" keeps bytes Binary, even if they are text.
         extra_columns: "ignore" leaves out features that the sample did not show.
         n_rows: Stop after this many rows.
@@ -79,7 +83,8 @@ def scan_tfrecord(
         hive_partitioning: Make columns of folders such as `day=2026-01-31`. By default, if the source
             is one folder.
         hive_schema: The types of those columns.
-        split: The split to read, if the source is a TFDS folder that has several.
+        split: The split of a folder to read: a folder, a set of shards or a file, by its name. It also takes
+            "all", "train+test", "train[:80%]" and "train[100:200]". All splits get one schema.
         hidden_file_prefix: Folders and globs skip names that start so. By default "." and "_".
         allow_missing_shards: Read a set of shards that has gaps.
         storage_options: For `s3://`, `gs://`, `az://` and `https://`, under the names that Polars takes.

@@ -162,3 +162,31 @@ def test_bash_completes_flags_and_values(before, typed, offered):
         echo "${{COMPREPLY[@]}}"
     """
     assert subprocess.check_output(["bash", "-c", script], text=True) == f"{offered}\n"
+
+
+@pytest.mark.parametrize(("number", "is_ignored"), [("SIGHUP", False), ("SIGTERM", False), ("SIGHUP", True)])
+def test_a_signal_removes_temporary_files_unless_it_is_ignored(tmp_path, number, is_ignored):
+    command = ["nohup"] * is_ignored + [*COMMAND, "convert", "-", tmp_path / "a.parquet", "--infer-schema-length", "1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as job:
+        job.stdin.write(frame([example(blob=bytes(1 << 20))] * 8))
+        job.stdin.flush()
+        while not list(tmp_path.iterdir()):
+            assert job.poll() is None
+            time.sleep(0.01)
+        job.send_signal(getattr(signal, number))
+        if not is_ignored:
+            job.wait(60)
+    assert (job.returncode, os.listdir(tmp_path)) == ((0, ["a.parquet"]) if is_ignored else (130, []))
+
+
+def test_usage_errors_escape_control_characters():
+    for arguments in [["--\x9b\u202e\r"], ["x", "--strings", "\x1b]0;title\x07"]]:
+        code, _, message = run("head", *arguments)
+        assert (code, {*message} & {*"\x9b\u202e\r\x1b\x07"}) == (2, set())
+
+
+def test_flags_for_lists_and_columns_by_name(tmp_path):
+    assert "List(Int64)  Int64" in run("head", "-", "--lists", "a*", stdin=frame([example(ab=1, c=2)]))[1]
+    np.save(tmp_path / "x.npy", [1])
+    np.save(tmp_path / "y.npy", [0.5])
+    assert run("head", tmp_path, "--column-per-file")[1].split() == ["x", "y", "Int64", "Float64", "1", "0.5"]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import subprocess
 import sys
@@ -136,3 +137,29 @@ def test_a_flipped_bit_is_found_wherever_blocks_and_pieces_end(position):
     with pytest.raises(sf.CorruptDataError) as error:
         sf.read_tfrecord(data, record_type="raw", infer_schema_length=1)
     assert error.value.record == position % len(data) // (len(record) + 16)
+
+
+def test_verify_is_not_ok_with_what_a_read_refuses(tmp_path):
+    kinds = [example(a=1), example(a="x")]
+    sources = [frame(kinds), [frame(kinds[:1]), frame(kinds[1:])], npy(np.array([1, "a"], dtype=object))]
+    for source in sources:
+        with pytest.raises(sf.SchemaError) as refusal:
+            sf.read(source)
+        assert [fault.message for fault in sf.verify(source).faults] == [str(refusal.value)]
+    command = [sys.executable, "-m", "shardframe", "verify", "-"]
+    assert subprocess.run(command, input=frame(kinds), capture_output=True).returncode == 1
+
+
+def test_verify_warns_of_intact_arrays_that_make_no_table():
+    for source in [npz(x=np.arange(2), y=np.arange(3)), [npy(np.arange(2)), npy(np.ones(2))]]:
+        with pytest.warns(sf.ShardframeWarning, match="intact, but no table"):
+            assert sf.verify(source).ok
+
+
+def test_a_parquet_file_that_changes_during_a_read_is_not_called_damaged(tmp_path):
+    pq.write_table(pa.table({"n": np.arange(3_000_000)}), tmp_path / "a.parquet", row_group_size=10_000)
+    batches = iter(sf.open_batches([tmp_path / "a.parquet"] * 20))
+    next(batches)
+    os.truncate(tmp_path / "a.parquet", 100)
+    with pytest.raises(OSError, match="changed"):
+        list(batches)

@@ -145,7 +145,9 @@ def test_a_logdir_may_hold_anything(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "tfevents_plot.png").write_bytes(b"\x89PNG")
     os.symlink("gone", tmp_path / "latest")
-    assert [scan(tmp_path).collect().shape for scan in [sf.scan, sf.scan_events]] == [(0, 5)] * 2
+    for scan in [sf.scan, sf.scan_events]:
+        with pytest.warns(sf.ShardframeWarning, match="lead to nothing.*latest"):
+            assert scan(tmp_path).collect().shape == (0, 5)
 
 
 def test_tensors_that_repeat_a_value_are_bounded_together(tf, tmp_path):
@@ -167,3 +169,22 @@ def test_a_damaged_event_is_skipped_on_request(tmp_path):
     with pytest.warns(sf.ShardframeWarning, match="skipped 1 damaged"):
         assert sf.scan_events(tmp_path, on_corrupt="skip").collect()["step"].to_list() == [*range(18), 19]
     assert sf.scan_events(tmp_path, verify_crc=False).collect()["step"].to_list() == [*range(20)]
+
+
+def test_a_tag_keeps_its_kind_across_the_files_of_a_run(tf, tmp_path):
+    def log(name, step, plugin=None):
+        summary = tf.compat.v1.Summary()
+        value = summary.value.add(tag="loss", tensor=tf.make_tensor_proto(0.5))
+        if plugin:
+            value.metadata.plugin_data.plugin_name = plugin
+        events = [tf.compat.v1.Event(wall_time=1, file_version="brain.Event:2"), tf.compat.v1.Event(step=step, summary=summary)]
+        write(tmp_path / name, [event.SerializeToString() for event in events])
+
+    log("a/events.out.tfevents.1", 1, "scalars")
+    log("a/events.out.tfevents.2", 2)
+    log("a/events.out.tfevents.3", 3)
+    log("b/events.out.tfevents.4", 4)
+    assert sf.scan_events(tmp_path).collect()["step"].to_list() == [1, 2, 3]
+    assert sf.scan_events(tmp_path, kind="tensors").collect()["step"].to_list() == [4]
+    shards = [sf.open_batches(tmp_path, shard=(index, 4)) for index in range(4)]
+    assert [step for shard in shards for batch in shard for step in batch["step"]] == [1, 2, 3]

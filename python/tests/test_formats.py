@@ -144,7 +144,7 @@ def test_a_handler_cannot_lose_rows_or_hide_an_error(tmp_path):
                 list(frames)
 
     sf.register_format(Careless())
-    with pytest.raises(sf.UnsupportedError, match="did not take all"):
+    with pytest.raises(sf.ShardframeError, match="did not take all"):
         sf.write(pl.concat([FRAME[:1].lazy(), FRAME[1:].lazy()]), tmp_path / "a.lines")
     sf.register_format(Hiding())
     with pytest.raises(sf.CorruptDataError):
@@ -169,7 +169,7 @@ def test_pickled_tables(wrap, protocol):
         ([1], "a list"),
         ({"a": [1], "b": [1, 2]}, "differ in length"),
         ({"a": range(2)}, "builtins.range"),
-        ({1: [1]}, "key"),
+        ({1: [1], "a": [2]}, "mix"),
     ],
 )
 def test_other_pickles_are_refused(content, message):

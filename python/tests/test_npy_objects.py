@@ -89,7 +89,7 @@ def test_files_widen_to_one_type():
         ([-1, 2**63], "not exact"),
         ([2**64], "more than 64 bits"),
         (["\ud800"], "not valid Unicode"),
-        ([{1: 2}], "key"),
+        ([{1: 2, "a": 3}], "mix"),
         ([{"a": 1, b"a": 2}], "both as text and as bytes"),
         ([dt.datetime(2026, 1, 1, tzinfo=dt.timezone.utc)], "datetime.timezone"),
     ],

@@ -132,7 +132,7 @@ def test_two_kinds_name_both_places(sample):
 def test_the_sample_takes_in_the_first_and_the_last_shard(tmp_path):
     for shard in range(40):
         write(tmp_path / f"s{shard}", [example({f"f{shard}": 1})])
-    names = sf.scan_tfrecord(tmp_path).collect_schema().names()
+    names = sf.scan_tfrecord(tmp_path, infer_schema_length=16).collect_schema().names()
     assert len(names) == 16
     assert {"f0", "f39"} <= set(names)
 
@@ -232,6 +232,7 @@ def test_a_name_that_arrow_cannot_carry_is_an_error():
 
 @pytest.mark.parametrize("options", [{"schema": {"x_sequence": pl.List(pl.Int64)}}, {"columns": ["x"]}])
 @pytest.mark.parametrize("first", [example({"x": 1}, {"s": [1]}), example({"a": 1}, {"x": [1]})])
+@pytest.mark.filterwarnings('ignore:no sampled record has "x_sequence"')
 def test_a_name_clash_beyond_the_sample_changes_nothing(first, options):
     records = [first, example({"x": 2}, {"x": [7, 8]})]
     assert read(*records, infer_schema_length=1, **options).rows() == read(*records, **options).rows()

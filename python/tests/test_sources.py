@@ -105,8 +105,8 @@ def foreign_files():
 
 @pytest.mark.parametrize(("kind", "content"), list(foreign_files()), ids=lambda value: str(value)[:8])
 def test_a_foreign_file_is_described(shards, kind, content):
-    (shards / "zz").write_bytes(content)
-    with pytest.raises(sf.CorruptDataError, match=f"zz.*{kind}"):
+    (shards / "zz-1").write_bytes(content)
+    with pytest.raises((sf.CorruptDataError, sf.UnsupportedError), match=f"zz-1.*{kind}"):
         numbers(shards)
 
 
@@ -213,6 +213,6 @@ def test_options_that_could_have_no_effect_are_refused(tmp_path):
 )
 def test_a_foreign_file_among_tables_is_named(tmp_path, first, content, kind):
     sf.write(pl.DataFrame({"n": [1]}), tmp_path / first)
-    (tmp_path / "b").write_bytes(content)
-    with pytest.raises(sf.CorruptDataError, match=f"b: not a file of the format .* looks like {kind}"):
+    (tmp_path / first).with_stem("b").write_bytes(content)
+    with pytest.raises(sf.CorruptDataError, match=rf"b\.\w+: not a file of the format .* looks like {kind}"):
         sf.read(tmp_path)

@@ -239,3 +239,24 @@ def test_a_store_that_hides_what_is_there(s3, url, proxy):
         sf.write_tfrecord(data, f"{url}/a@2", storage_options=proxy.options)
     with pytest.raises(PermissionError, match="overwrite"):
         sf.convert(frame(numbered(0, 1)), f"{url}/b.npy", storage_options=proxy.options)
+
+
+def test_a_store_that_fails_within_a_parquet_file_is_not_damage(s3, proxy, url):
+    content = io.BytesIO()
+    pl.DataFrame({"n": range(9)}).write_parquet(content)
+    s3.put(f"{url}/a.parquet", content.getvalue())
+    options = proxy.options | {"max_retries": 0}
+    sf.read(f"{url}/a.parquet", storage_options=options)
+    for good in range(sum(command == "GET" for command, *_ in proxy.requests)):
+        gets = itertools.count()
+        proxy.fault = lambda request, gets=gets, good=good: 500 if request.command == "GET" and next(gets) >= good else None
+        with pytest.raises(OSError, match="500"):
+            sf.read(f"{url}/a.parquet", storage_options=options)
+
+
+def test_a_listing_that_fails_is_not_taken_for_no_folder(s3, proxy, url):
+    put_shards(s3, url, 2, 1)
+    proxy.fault = lambda request: 500 if "list-type" in request.path else None
+    for source in [url, f"{url}/*", f"{url}/train@2"]:
+        with pytest.raises(OSError, match="500"):
+            sf.read(source, storage_options=proxy.options | {"max_retries": 0})

@@ -83,7 +83,7 @@ def test_projection_take_and_convert(built, tmp_path):
 
 def test_splits_are_never_mixed(built, tmp_path):
     for source in [built[0], built[0].parent, built[0] / "*"]:
-        for read in [sf.scan_tfrecord, sf.scan, sf.scan_tfds, lambda source: sf.convert(source, tmp_path)]:
+        for read in [sf.scan_tfrecord, sf.scan, sf.scan_tfds, lambda source: sf.convert(source, tmp_path / "a.pq")]:
             with pytest.raises(ValueError, match='"train", "test"; choose one with `split`'):
                 read(source)
     with pytest.raises(ValueError, match='no split "dev"'):
@@ -158,3 +158,74 @@ def test_what_is_lacking_gets_a_warning(copy, tmp_path):
         sf.scan_tfds(copy, split="test")
     with pytest.warns(sf.ShardframeWarning, match='features of "x"'):
         sf.scan_tfds(old_folder(tmp_path / "old", [example(y=1)], x={"shape": [], "dtype": "int64"}))
+
+
+@pytest.fixture
+def sliced(built):
+    return built[0].parents[1] / "sliced/1.0.0"
+
+
+def test_splits_are_spelled_and_rounded_as_in_tfds(sliced):
+    for split, ids in pickle.loads((sliced.parents[1] / "slices.pickle").read_bytes()).items():
+        assert sf.scan_tfds(sliced, split=split).collect()["id"].to_list() == ids, split
+
+
+def test_labels_of_keys_with_a_slash_have_their_names(sliced):
+    row = sf.scan_tfds(sliced, split="train").filter(id=1).collect().row(0, named=True)
+    assert (row["image/label"], row["meta"]) == ("dog", {"a/b": "y"})
+
+
+def test_text_that_is_not_utf8_is_binary_in_every_split(sliced):
+    assert sf.scan_tfds(sliced, split="train").collect_schema()["text"] == pl.Binary
+    for sample in [1, 100]:
+        assert b"\xff" in sf.read(sliced, split="extra_test", infer_schema_length=sample)["text"]
+
+
+def test_all_splits_are_converted_and_kept_apart(sliced, tmp_path):
+    assert sf.convert(sliced, tmp_path).rows == sf.verify(sliced).records == 55
+    assert pl.read_parquet(tmp_path / "*-train.*").height == 50
+    assert sorted(sf.read(tmp_path, split="extra_test")["id"]) == list(range(50, 55))
+
+
+def test_shards_can_be_named_and_still_have_their_types(sliced):
+    first = next(sliced.glob("*-train.tfrecord-00000-*"))
+    assert sf.scan_tfds(first).collect().drop("text").equals(sf.read(sliced, split="train[0shard]").drop("text"))
+
+
+def describe(folder, feature, splits):
+    classes = "tensorflow_datasets.core.features."
+    features = {"pythonClassName": f"{classes}features_dict.FeaturesDict", "featuresDict": {"features": {"x": feature}}}
+    (folder / "features.json").write_text(json.dumps(features))
+    (folder / "dataset_info.json").write_text(json.dumps({"name": "d", "splits": splits}))
+
+
+def tensor(dtype, encoding):
+    return {"pythonClassName": "Tensor", "tensor": {"shape": {"dimensions": ["2"]}, "dtype": dtype, "encoding": encoding}}
+
+
+@pytest.mark.parametrize(
+    ("feature", "stored", "expected"),
+    [
+        ({"pythonClassName": "Text", "jsonFeature": {"json": '{"use_encoder": true}'}}, [105, 98], [105, 98]),
+        ({"type": "Text", "content": {"use_encoder": True}}, [105], [105]),
+        (tensor("bfloat16", "bytes"), b"\x80\x3f\x20\xc0", [1.0, -2.5]),
+        (tensor("bfloat16", "none"), [1.0, -2.5], [1.0, -2.5]),
+    ],
+)
+def test_encoded_text_and_bfloat16(tmp_path, feature, stored, expected):
+    describe(tmp_path, feature, [{"name": "train", "shardLengths": ["1"]}])
+    write(tmp_path / "d-train.tfrecord-00000-of-00001", [example(x=stored)])
+    assert sf.scan_tfds(tmp_path).collect()["x"].to_list() == [expected]
+
+
+def test_verify_finds_records_that_do_not_fit_their_description(tmp_path):
+    describe(tmp_path, tensor("int16", "bytes"), [{"name": "train", "shardLengths": ["1"]}])
+    write(tmp_path / "d-train.tfrecord-00000-of-00001", [example(x=bytes(6))])
+    assert ["features.json does not allow" in fault.message for fault in sf.verify(tmp_path).faults] == [True]
+
+
+def test_shard_numbers_grow_to_six_digits(tmp_path):
+    describe(tmp_path, tensor("int16", "none"), [{"name": "train", "shardLengths": ["1"] * 100_001}])
+    for number in [7, 100_000]:
+        write(tmp_path / f"d-train.tfrecord-{number:06}-of-100001", [example(x=[1, 2])])
+    assert sf.scan_tfds(tmp_path, allow_missing_shards=True).collect().height == 2

@@ -264,3 +264,9 @@ def test_sets_of_one_name_share_a_sidecar(tmp_path):
     assert_frame_equal(sf.read(tmp_path / "a@2"), TYPED)
     with pytest.warns(sf.ShardframeWarning, match="no longer gives the types of a-00000-of-00002 "):
         sf.write_tfrecord(ROWS, tmp_path / "a@2.gz")
+
+
+def test_an_extension_before_the_count_of_shards_names_the_codec(tmp_path):
+    (file,) = sf.write_tfrecord(pl.DataFrame({"n": [1]}), tmp_path / "x.tfrecord.gz@1").files
+    with gzip.open(file) as shard:
+        assert list(map(parse, unframe(shard.read()))) == [({"n": [1]}, {})]

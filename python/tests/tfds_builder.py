@@ -122,7 +122,44 @@ def plain(value):
     return value.to_list() if isinstance(value, tf.RaggedTensor) else np.asarray(value).tolist()
 
 
+class Sliced(tfds.core.GeneratorBasedBuilder):
+    """Enough rows to slice, with the features that need care in their names or bytes."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = {
+            "id": np.int64,
+            "image/label": F.ClassLabel(names=["cat", "dog"]),
+            "meta": {"a/b": F.ClassLabel(names=["x", "y"])},
+            "text": F.Text(),
+        }
+        return tfds.core.DatasetInfo(builder=self, features=F.FeaturesDict(features))
+
+    def _split_generators(self, dl_manager):
+        return {"train": self._generate_examples(range(50)), "extra_test": self._generate_examples(range(50, 55))}
+
+    def _generate_examples(self, ids):
+        for n in ids:
+            yield n, {"id": n, "image/label": n % 2, "meta": {"a/b": 1}, "text": b"\xff" if n == 54 else "a"}
+
+
+SLICES = [
+    *["all", "extra_test+train", "train[:80%]", "train[5%:15%]", "train[-25%:]", "train[:1.5%]", "train[10:-3]"],
+    *["train[1_0:]", "train[1shard]", "train[1shard:]", "train[:7] + extra_test[50%:]"],
+]
+
+
+def build_sliced(folder):
+    builder = Sliced(data_dir=folder)
+    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False, num_shards=3))
+    in_order = tfds.ReadConfig(interleave_cycle_length=1)
+    ids = {split: [int(row["id"]) for row in builder.as_dataset(split, read_config=in_order)] for split in SLICES}
+    Path(folder, "slices.pickle").write_bytes(pickle.dumps(ids))
+
+
 if __name__ == "__main__":
+    build_sliced(sys.argv[1])
     builder = Everything(data_dir=sys.argv[1])
     builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False, num_shards=2))
     skip = tfds.decode.SkipDecoding()

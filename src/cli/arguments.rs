@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::options::Options;
 use crate::scan::Scan;
 use crate::source::Source;
-use crate::tfrecord::{Compression, ExtraColumns, Lists, RecordType, Strings};
+use crate::tfrecord::{Compression, ExtraColumns, RecordType, Strings};
 
 /// For the verbs that make columns.
 #[derive(Args, Default, Serialize)]
@@ -40,7 +40,7 @@ pub(super) struct SourceFlags {
     /// The format of the input [default: detected from content]
     #[arg(long)]
     format: Option<String>,
-    /// The split of a TFDS folder
+    /// The split of a folder, as in train, all, train+test or 'train[:80%]'
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
     /// Read a set of shards that has gaps
@@ -87,9 +87,10 @@ struct TfRecordFlags {
     #[arg(long, value_name = "NAME=TYPE", value_parser = field)]
     #[serde(serialize_with = "as_schema")]
     schema_overrides: Option<Vec<Field>>,
-    /// When a feature becomes a list column [default: auto]
-    #[arg(long, value_name = "WHEN")]
-    lists: Option<Lists>,
+    /// When a feature becomes a list column: auto, always, or names and globs as in 'box/*,id' [default: auto]
+    #[arg(long, value_name = "WHEN", value_delimiter = ',')]
+    #[serde(serialize_with = "rule_or_names")]
+    lists: Option<Vec<String>>,
     /// When a bytes feature becomes a string column [default: auto]
     #[arg(long, value_name = "WHEN")]
     strings: Option<Strings>,
@@ -108,6 +109,9 @@ struct ArrayFlags {
     #[arg(long, value_name = "A,B", value_delimiter = ',', num_args = 0.., require_equals = true)]
     #[serde(serialize_with = "names_or_true")]
     split_columns: Option<Vec<String>>,
+    /// Set npy files side by side, each as a column named by its stem
+    #[arg(long)]
+    column_per_file: bool,
     /// Only the npz members with these names or globs
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     members: Option<Vec<String>>,
@@ -227,6 +231,13 @@ fn names_or_true<S: Serializer>(names: &Option<Vec<String>>, serializer: S) -> R
         serializer.serialize_bool(true)
     } else {
         names.serialize(serializer)
+    }
+}
+
+fn rule_or_names<S: Serializer>(names: &Option<Vec<String>>, serializer: S) -> Result<S::Ok, S::Error> {
+    match names.as_deref() {
+        Some([rule]) if rule == "auto" || rule == "always" => rule.serialize(serializer),
+        _ => names.serialize(serializer),
     }
 }
 

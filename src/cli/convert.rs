@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 
 use super::arguments::{ColumnFlags, ReadFlags, as_settings, negated};
 use super::terminal::{self, count};
@@ -111,6 +109,9 @@ struct WriteFlags {
     /// Deflate the members of an npz archive
     #[arg(long)]
     compressed: bool,
+    /// Write text and bytes to Arrow IPC as view types, which older readers lack
+    #[arg(long)]
+    view_types: bool,
     /// What to write for a null in npy and npz
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     fill_null: Option<String>,
@@ -125,19 +126,12 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
     if dest.as_os_str() == "-" {
         return Err(Error::invalid("the destination must be a file or a folder, not standard output"));
     }
-    // The first signal lets the conversion remove its temporary files, and a second ends it at once.
-    // SIGHUP is left alone, as `nohup` has it ignored.
-    let is_interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, super::INTERRUPTED.into(), Arc::clone(&is_interrupted))?;
-        flag::register(signal, Arc::clone(&is_interrupted))?;
-    }
     let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
     let warnings = Arc::new(AtomicU64::new(0));
     let counted = Arc::clone(&warnings);
     let (for_warnings, for_progress) = (bar.clone(), bar.clone());
     let mut scan = (arguments.read.scan(sources, &arguments.columns)?)
-        .with_interrupt(move || is_interrupted.load(Ordering::Relaxed))
+        .with_interrupt(super::signals::catch()?)
         .with_warning_handler(move |warning| {
             counted.fetch_add(1, Ordering::Relaxed);
             for_warnings.suspend(|| terminal::report_warning(warning));

@@ -19,7 +19,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let summary = arguments.read.scan(&arguments.sources, Options::default())?.index()?;
+    let scan = arguments.read.scan(&arguments.sources, Options::default())?;
+    let summary = scan.with_interrupt(super::signals::catch()?).index()?;
     terminal::note(&format!(
         "indexed {} in {}",
         count(summary.rows, "record"),

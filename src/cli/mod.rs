@@ -6,6 +6,7 @@ mod convert;
 mod head;
 mod index;
 mod inspect;
+mod signals;
 mod terminal;
 mod verify;
 
@@ -53,7 +54,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// Only Python has the engine `ray`.
 pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     crate::error::silence_parser_panics();
-    let result = match Arguments::try_parse_from(arguments).map(|arguments| arguments.verb) {
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    let result = match Arguments::try_parse_from(&arguments).map(|arguments| arguments.verb) {
         Ok(Verb::Convert(arguments)) => convert::run(*arguments, ray),
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
         Ok(Verb::Head(arguments)) => head::run(arguments),
@@ -61,7 +63,7 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc
         Ok(Verb::Verify(arguments)) => verify::run(arguments),
         Ok(Verb::Completions { shell }) => completions::run(Arguments::command(), shell),
         Err(error) => {
-            let _ = error.print();
+            terminal::report_usage(&error, &arguments);
             return if error.use_stderr() { USAGE_ERROR } else { 0 };
         }
     };

@@ -69,6 +69,16 @@ pub(super) fn report_error(error: &Error) {
     note(&format!("error: {}{}", message.strip_suffix(hint).unwrap_or(&message), with_flags(hint)));
 }
 
+/// clap repeats arguments as they are, so its colours are kept only if none of them needs escaping.
+pub(super) fn report_usage(error: &clap::Error, arguments: &[std::ffi::OsString]) {
+    let is_plain = |text: &str| escape(text) == text;
+    if !error.use_stderr() || arguments.iter().all(|argument| is_plain(&argument.to_string_lossy())) {
+        let _ = error.print();
+    } else {
+        error.render().to_string().split_terminator('\n').for_each(note);
+    }
+}
+
 /// Turns the options that a message spells in Python into flags.
 fn with_flags(message: &str) -> String {
     let flag = |option: &str| {

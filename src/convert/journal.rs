@@ -3,7 +3,7 @@
 //! An output is put in place before its receipt is written, so a kill between the two costs only that
 //! output's work. `job.json` is written first and removed last.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::schema_json::Column;
 use crate::sink::write_whole;
 use crate::source::{Fingerprint, TEMPORARY_PREFIX};
-use crate::storage::{self, Stamp};
+use crate::storage::{self, Mode, Stamp};
 
 const VERSION: u64 = 1;
 const JOB: &str = "job.json";
@@ -35,6 +35,9 @@ pub(super) struct Job {
     /// The sample proved too small.
     pub is_widened: bool,
     pub columns: Vec<Column>,
+    /// How it treats a file that it has no receipt for. Older journals lack this, and replace it.
+    #[serde(default)]
+    pub mode: Mode,
 }
 
 /// For one output that is complete.
@@ -49,8 +52,14 @@ pub(crate) struct Receipt {
 }
 
 impl Job {
-    pub fn new(options: serde_json::Map<String, Value>, inputs: Vec<(String, Stamp)>, outputs: Vec<String>) -> Self {
-        Self { version: VERSION, id: String::new(), options, inputs, outputs, is_widened: false, columns: Vec::new() }
+    pub fn new(
+        options: serde_json::Map<String, Value>,
+        inputs: Vec<(String, Stamp)>,
+        outputs: Vec<String>,
+        mode: Mode,
+    ) -> Self {
+        let (id, columns) = (String::new(), Vec::new());
+        Self { version: VERSION, id, options, inputs, outputs, is_widened: false, columns, mode }
     }
 
     pub fn attempt(&self, is_widened: bool, columns: Vec<Column>) -> Self {
@@ -116,6 +125,12 @@ impl Journal {
         let read = |path: &PathBuf, context: &Context| Ok(read::<Receipt>(path, context)?.and_then(Result::ok));
         let receipts = storage::for_each(&paths, storage::is_url(&self.0), context, read)?.into_iter().flatten();
         Ok(receipts.filter(|receipt| receipt.job == job.id && receipt.number < job.outputs.len()).collect())
+    }
+
+    /// The numbers of the outputs that any attempt has written.
+    pub fn written(&self, context: &Context) -> Result<HashSet<usize>> {
+        let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse().ok();
+        Ok(storage::paths_in(&self.0, &context.new_run())?.iter().filter_map(number).collect())
     }
 
     pub fn remove(&self, context: &Context) -> Result<()> {

@@ -25,6 +25,8 @@ use resume::ByInput;
 const READ_AHEAD: usize = 16 << 20;
 /// Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
 const BATCH_BYTES: usize = 16 << 20;
+/// Each holds a block and its batch, and so many keep any encoder busy.
+const READING_THREADS: usize = 8;
 const REMOTE_PARTS: usize = 4;
 
 type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
@@ -32,7 +34,8 @@ type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 /// Converts the files of a [`Scan`] to another format, in bounded memory.
 ///
 /// A destination that ends in `/` or is a folder gets one file for each input, and any other gets a
-/// single file. No file appears before all are complete. If the sample for the schema proves too
+/// single file. The former keeps the splits of a dataset apart, and gives all one schema. No file
+/// appears before all are complete. If the sample for the schema proves too
 /// small, the conversion infers from all rows and starts again. From TFRecord to TFRecord, records are
 /// copied untouched unless columns or types are asked for.
 #[derive(Clone)]
@@ -52,7 +55,6 @@ impl Convert {
         let own = std::mem::replace(&mut sink.context, scan.context.clone());
         sink.context.n_threads = own.n_threads.or(sink.context.n_threads);
         sink.context.on_warning = own.on_warning.or(sink.context.on_warning);
-        sink.context.seen = own.seen;
         if own.limits != crate::Limits::default() {
             sink.context.limits = own.limits;
         }
@@ -80,8 +82,8 @@ impl Convert {
 
     /// Runs the conversion.
     pub fn run(&self) -> Result<WriteSummary> {
-        let (mut scan, mut sink) = (self.scan.clone(), self.sink.clone());
-        sink.context.forget_listings();
+        let (mut scan, mut sink) = (self.scan.new_run(), self.sink.clone());
+        sink.context = Context { warned: Arc::clone(&scan.context.warned), ..sink.context.new_run() };
         let (is_per_input, format) = (sink.is_per_input()?, sink.format()?);
         let is_by_input = self.is_resumed || self.engine.is_some();
         if is_by_input && (!is_per_input || sink.appends()) {
@@ -96,6 +98,7 @@ impl Convert {
             // The keys live on in the names of the output's folders.
             scan.options.hive_partitioning.get_or_insert(false);
         }
+        scan.keeps_splits_apart = is_per_input;
         let dest = storage::resolve(&sink.dest)?;
         let holds_dest = |source: PathBuf| storage::resolve(&source).is_ok_and(|source| dest.starts_with(source));
         if is_by_input && scan.patterns().any(holds_dest) {
@@ -146,7 +149,7 @@ impl Convert {
                 .is_some_and(|folder| folder.starts_with(&dest))
         };
         Ok(self.scan.patterns().any(is_within)
-            && Journal::of(&dest)?.job(&self.sink.context).is_ok_and(|job| job.is_some()))
+            && Journal::of(&dest)?.job(&self.sink.context.new_run()).is_ok_and(|job| job.is_some()))
     }
 
     fn all_at_once(
@@ -156,9 +159,9 @@ impl Convert {
         sink: &Sink,
         outputs: Option<Vec<PathBuf>>,
     ) -> Result<WriteSummary> {
-        let (inputs, is_per_input) = (&found.listing.inputs, outputs.is_some());
-        let targets = sink.targets(outputs, inputs.iter().filter_map(Input::path))?;
-        let total: Option<u64> = inputs.iter().map(Input::size).sum();
+        let is_per_input = outputs.is_some();
+        let targets = sink.targets(outputs, found.listing.files().filter_map(Input::path))?;
+        let total: Option<u64> = found.listing.files().map(Input::size).sum();
         let summary = scan.widening(found, |plan| {
             let reading = Context { bytes_read: Arc::default(), ..scan.context.clone() };
             let batches = read(plan, &reading)?;
@@ -181,10 +184,11 @@ impl Convert {
 
 /// Interrupts are for the calling thread to notice, and this side runs on workers.
 fn read(plan: &Plan, context: &Context) -> Result<Batches> {
-    plan.batches(
-        &Query { read_ahead: READ_AHEAD, ..Query::default() },
-        &Context { should_stop: None, ..context.clone() },
-    )
+    let mut context = Context { should_stop: None, ..context.clone() };
+    if context.threads() > READING_THREADS {
+        context = context.with_at_most(READING_THREADS);
+    }
+    plan.batches(&Query { read_ahead: READ_AHEAD, ..Query::default() }, &context)
 }
 
 impl fmt::Debug for Convert {

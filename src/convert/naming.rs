@@ -1,6 +1,7 @@
 //! Names the outputs of a conversion.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -17,9 +18,11 @@ pub(super) fn per_input(listing: &Listing, folder: &Path, extension: Option<&str
             Some(source) => {
                 let relative = listing.root.as_ref().and_then(|root| source.strip_prefix(root).ok()).unwrap_or(source);
                 // No `..` may lead out of the folder.
-                path.extend(
-                    strip_extensions(relative).components().filter(|step| matches!(step, Component::Normal(_))),
-                );
+                for step in strip_extensions(relative).components() {
+                    if let Component::Normal(name) = step {
+                        path.push(visible(name));
+                    }
+                }
             }
             None => path.push(format!("part-{number:05}")),
         }
@@ -31,4 +34,13 @@ pub(super) fn per_input(listing: &Listing, folder: &Path, extension: Option<&str
         paths.push(path);
     }
     Ok(paths)
+}
+
+/// pyarrow and pandas pass over names that start with `_` or `.`, and would read the folder as empty.
+fn visible(name: &std::ffi::OsStr) -> OsString {
+    match name.to_string_lossy().trim_start_matches(['_', '.']) {
+        _ if !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]) => name.into(),
+        "" => "part".into(),
+        rest => rest.into(),
+    }
 }

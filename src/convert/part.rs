@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::{Journal, Receipt};
 use crate::context::{Context, lock};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::format;
 use crate::options::Options;
 use crate::scan::Plan;
 use crate::sink::{Step, Targets, Writing, Written};
+use crate::storage::Mode;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
@@ -23,6 +24,7 @@ pub(crate) struct Part {
     pub(super) options: Options,
     /// Without one, the output is only compared with the file that is there.
     pub(super) journal: Option<Journal>,
+    pub(super) mode: Mode,
 }
 
 /// The contexts of a conversion's two sides, which may reach different stores.
@@ -55,22 +57,23 @@ impl Engine for Local {
 }
 
 impl Part {
-    /// It may be run again: the output is replaced whole.
+    /// It may be run again: the output is then replaced whole, or found to be the same.
     pub fn run(&self, sides: &Sides) -> Result<Receipt> {
         let warnings = Arc::<Mutex<Vec<String>>>::default();
         let [reading, writing] = [&sides.reading, &sides.writing].map(|context| {
             let kept = Arc::clone(&warnings);
             let on_warning = Arc::new(move |warning: &crate::Warning| lock(&kept).push(warning.to_string()));
-            Context { on_warning: Some(on_warning), warned: Arc::default(), seen: Arc::default(), ..context.clone() }
+            Context { on_warning: Some(on_warning), ..context.new_run() }
         });
-        let batches = super::read(&self.plan, &reading)?;
-        let targets = Targets::exactly(self.path.clone());
-        let mut written = Vec::new();
-        format::by_name(&self.format)?.write(Writing {
-            step: Step::Part { is_compared: self.journal.is_none(), written: &mut written },
-            is_sharded: true,
-            ..Writing::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, &writing)
-        })?;
+        let mut written = match self.write(self.journal.is_none(), &reading, &writing) {
+            // An earlier try may have put it there, and died before its receipt.
+            Err(taken) if taken.kind() == ErrorKind::AlreadyExists && self.journal.is_some() => {
+                self.write(true, &reading, &writing).map_err(|_| taken)?
+            }
+            written => written?,
+        };
+        // Without its receipt, the output could later be taken for somebody else's.
+        let writing = Context { should_stop: None, ..writing };
         let gone = || Error::not_found("it was written, but is gone").in_file(self.path.display());
         let Written { rows, fingerprint, .. } = written.pop().ok_or_else(gone)?;
         let receipt = Receipt {
@@ -83,5 +86,16 @@ impl Part {
         };
         self.journal.iter().try_for_each(|journal| journal.record(&receipt, &writing))?;
         Ok(receipt)
+    }
+
+    fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Vec<Written>> {
+        let batches = super::read(&self.plan, reading)?;
+        let (targets, mut written) = (Targets::exactly(self.path.clone(), self.mode), Vec::new());
+        format::by_name(&self.format)?.write(Writing {
+            step: Step::Part { is_compared, written: &mut written },
+            is_sharded: true,
+            ..Writing::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, writing)
+        })?;
+        Ok(written)
     }
 }

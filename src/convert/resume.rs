@@ -17,7 +17,7 @@ use crate::schema_json::Column;
 use crate::sink::{Step, Targets, WriteSummary, Writing, Written, clear_temporaries, output_exists};
 use crate::source::Input;
 use crate::source::shards::job_marker_of;
-use crate::storage;
+use crate::storage::{self, Mode};
 use crate::write::Sink;
 
 type Receipts = BTreeMap<usize, Receipt>;
@@ -46,8 +46,9 @@ pub(super) fn describe(scan: &Scan, found: &Found, sink: &Sink, format: &str, ou
     let below = |path: &PathBuf| path.strip_prefix(&sink.dest).unwrap_or(path).to_string_lossy().into();
     Ok(Job::new(
         named.chain([("write.to".into(), format.into())]).collect(),
-        found.listing.inputs.iter().map(identify).collect::<Result<_>>()?,
+        found.listing.files().map(identify).collect::<Result<_>>()?,
         outputs.iter().map(below).collect(),
+        if sink.overwrites() { Mode::Replace } else { Mode::Create },
     ))
 }
 
@@ -64,7 +65,7 @@ pub(super) fn discard_if_covered(dest: &Path, outputs: &[PathBuf], context: &Con
 impl ByInput<'_> {
     pub fn run(&self, wanted: &Job) -> Result<WriteSummary> {
         let (context, journal) = (&self.sink.context, Journal::of(&self.sink.dest)?);
-        let inputs = self.found.listing.inputs.iter().filter_map(Input::path);
+        let inputs = self.found.listing.files().filter_map(Input::path);
         let targets = Targets::given(self.outputs.to_vec(), context)?.check(true, inputs, context)?;
         let old = match journal.job(context) {
             Err(error) if self.sink.overwrites() && error.kind() != ErrorKind::Io => None,
@@ -151,7 +152,10 @@ impl ByInput<'_> {
             in_the_way.into_iter().chain(targets.stale(self.outputs)).try_for_each(|path| Err(output_exists(&path)))?;
         }
         let first = match self.attempt(wanted, false) {
-            Err(error) if error.is_drift() => self.attempt(wanted, true),
+            Err(error) if error.is_drift() => {
+                self.scan.plan(self.found, false)?.warn_of_mistyped(&self.scan.context);
+                self.attempt(wanted, true)
+            }
             attempt => attempt,
         };
         let mut receipts = Receipts::new();
@@ -166,8 +170,7 @@ impl ByInput<'_> {
     /// What an abandoned job wrote, and this one will not replace, would add to the rows of the folder.
     fn clear_away(&self, old: &Job) -> Result<()> {
         let (context, outputs) = (&self.sink.context, old.outputs(&self.sink.dest));
-        let kept =
-            self.outputs.iter().map(PathBuf::as_path).chain(self.found.listing.inputs.iter().filter_map(Input::path));
+        let kept = self.outputs.iter().map(PathBuf::as_path).chain(self.found.listing.files().filter_map(Input::path));
         let kept = kept.map(storage::resolve).collect::<std::io::Result<HashSet<_>>>()?;
         let is_orphan = |path: &&PathBuf| storage::resolve(path).is_ok_and(|path| !kept.contains(&path));
         let orphans: Vec<_> = outputs.iter().filter(is_orphan).cloned().collect();
@@ -204,6 +207,7 @@ impl ByInput<'_> {
             return Ok(());
         }
         let before = plan.rows_before(&self.scan.context)?;
+        let ours = journal.map(|journal| journal.written(&self.sink.context)).transpose()?.unwrap_or_default();
         let part = |number: usize| {
             Ok(Part {
                 job: job.id.clone(),
@@ -213,6 +217,7 @@ impl ByInput<'_> {
                 format: self.format.name().into(),
                 options: self.sink.format_options.clone(),
                 journal: journal.cloned(),
+                mode: if self.sink.overwrites() || ours.contains(&number) { Mode::Replace } else { job.mode },
             })
         };
         let size = |number: usize| plan.parts[number].size().unwrap_or(0);

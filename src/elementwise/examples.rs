@@ -25,6 +25,7 @@ pub(crate) fn parse_examples(records: &BinaryViewArray, schema: SchemaRef, conte
     let options =
         SchemaOptions { record_type: RecordType::SequenceExample, schema: Some(schema), ..SchemaOptions::default() };
     let layout = agree(&survey, &options, None, true)?;
+    layout.warn_of_raw_numbers(&survey, context);
     let selection = Selection::new(&layout, &(0..layout.fields.len()).collect::<Vec<_>>(), context)?;
     let input_bytes = records.total_buffer_bytes_used() + records.len();
     context.limits.check_expansion(

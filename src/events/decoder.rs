@@ -21,10 +21,37 @@ const SCALAR_CLASS: i64 = 1;
 /// About what a row takes beside its text.
 const ROW_BYTES: usize = 64;
 
+/// The plugin of each tag. TensorFlow 1 names it only with the tag's first value.
+pub(crate) type Plugins = HashMap<Box<[u8]>, Box<[u8]>>;
+
+/// Finds the plugin of a tag in the earlier files of a run.
+pub(crate) type Earlier = Box<dyn Fn(&[u8]) -> Option<Box<[u8]>> + Send>;
+
+/// Adds the plugins that an event names.
+pub(crate) fn note_plugins(event: &[u8], plugins: &mut Plugins) -> Result<()> {
+    for summaries in each(event, 5) {
+        each(summaries?, 1).try_for_each(|summary| note_plugin(&Summary::parse(summary?)?, plugins).map(drop))?;
+    }
+    Ok(())
+}
+
+/// Also gives the data for the plugin.
+fn note_plugin<'a>(summary: &Summary<'a>, plugins: &mut Plugins) -> Result<&'a [u8]> {
+    let plugin_data = summary.metadata.map(|metadata| last(metadata, 1)).transpose()?.unwrap_or_default();
+    let named = match summary.metadata {
+        Some(metadata) if varint(metadata, 4)? == SCALAR_CLASS => b"scalars",
+        _ => last(plugin_data, 1)?,
+    };
+    if !named.is_empty() && plugins.get(summary.tag).is_none_or(|known| **known != *named) {
+        plugins.insert(summary.tag.into(), named.into());
+    }
+    Ok(plugin_data)
+}
+
 pub(crate) struct Decoder {
     kind: Kind,
-    /// The plugin of each tag. TensorFlow 1 names it only with the tag's first value.
-    plugins: HashMap<Box<[u8]>, Box<[u8]>>,
+    plugins: Plugins,
+    pub earlier: Option<Earlier>,
     rows: Rows,
     /// The input of this batch, and about the memory of the rows that its tensors gave.
     bytes_read: usize,
@@ -62,7 +89,8 @@ impl Decoder {
             .collect();
         Self {
             kind,
-            plugins: HashMap::default(),
+            plugins: Plugins::default(),
+            earlier: None,
             rows: Rows { run, step: 0, wall_time: 0.0, builders, len: 0 },
             bytes_read: 0,
             bytes_made: 0,
@@ -100,13 +128,11 @@ impl Decoder {
     }
 
     fn push_summary(&mut self, summary: &Summary) -> Result<()> {
-        let plugin_data = summary.metadata.map(|metadata| last(metadata, 1)).transpose()?.unwrap_or_default();
-        let named = match summary.metadata {
-            Some(metadata) if varint(metadata, 4)? == SCALAR_CLASS => b"scalars",
-            _ => last(plugin_data, 1)?,
-        };
-        if !named.is_empty() && self.plugins.get(summary.tag).is_none_or(|known| **known != *named) {
-            self.plugins.insert(summary.tag.into(), named.into());
+        let plugin_data = note_plugin(summary, &mut self.plugins)?;
+        if let (Payload::Tensor(_) | Payload::None, Some(earlier)) = (&summary.payload, &self.earlier)
+            && !self.plugins.contains_key(summary.tag)
+        {
+            self.plugins.insert(summary.tag.into(), earlier(summary.tag).unwrap_or_default());
         }
         let plugin = || self.plugins.get(summary.tag).map_or(&[][..], |plugin| plugin);
         let kind = match summary.payload {

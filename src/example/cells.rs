@@ -99,6 +99,16 @@ impl Groups {
         Some(NullBuffer::new(self.nulls.finish())).filter(|nulls| nulls.null_count() > 0)
     }
 
+    /// Cuts each group of any size into `parts` equal ones, of which none is null. A unit has one item for each.
+    fn divided(self, parts: usize) -> Self {
+        let mut divided = Self::new(Count::MultipleOf(1), self.len * parts);
+        for bounds in self.offsets.windows(2) {
+            let (start, len) = (bounds[0] * parts as i64, bounds[1] - bounds[0]);
+            divided.offsets.extend((1..=parts as i64).map(|part| start + part * len));
+        }
+        Self { len: self.len * parts, ..divided }
+    }
+
     /// `wrapper` is a List or an Array type, and `inner` holds the units.
     pub fn finish(mut self, wrapper: &DataType, inner: ArrayRef) -> Result<ArrayRef> {
         let nulls = self.take_nulls();
@@ -127,7 +137,9 @@ pub(super) struct Cells {
     is_scalar: bool,
     /// No value has yet been unfit for [`Self::push_scalars`].
     is_short: bool,
-    raw_item_bytes: Option<usize>,
+    raw_item_bytes: Option<[usize; 2]>,
+    /// An empty list became a null, as the type has no empty value.
+    pub has_lost_empty_list: bool,
 }
 
 impl Cells {
@@ -140,6 +152,7 @@ impl Cells {
             is_scalar: kind.is_some() && shape.values == Count::Exactly(1),
             is_short: true,
             raw_item_bytes: shape.raw_item_bytes(),
+            has_lost_empty_list: false,
         }
     }
 
@@ -244,9 +257,10 @@ impl Cells {
         if self.kinds & 1 << list.kind as u8 == 0 {
             return Err(Fault::Kind(list.kind));
         }
-        if let (Kind::Bytes, Some(size)) = (list.kind, self.raw_item_bytes) {
+        if let (Kind::Bytes, Some(sizes @ [size, _])) = (list.kind, self.raw_item_bytes) {
             // Joining them would lose where each ends.
-            if list.count().ok_or(Fault::Irregular)? > 1 && list.items().any(|bytes| bytes.len() != size) {
+            let all_have = |size: usize| list.items().all(|bytes| bytes.len() == size);
+            if list.count().ok_or(Fault::Irregular)? > 1 && !sizes.into_iter().any(all_have) {
                 return Err(Fault::value(format!("several bytes values that are not each one item of {size} bytes")));
             }
         }
@@ -255,6 +269,7 @@ impl Cells {
             Ok(()) => Ok(()),
             // An empty list is null, where the type has no empty value.
             Err(0) if list.values.is_empty() => {
+                self.has_lost_empty_list = true;
                 self.resize(self.groups.len + 1);
                 Ok(())
             }
@@ -269,13 +284,16 @@ impl Cells {
 
     pub fn finish(mut self, shape: &Shape) -> Result<ArrayRef> {
         let leaf = shape.leaf.data_type();
-        let Some((outer, arrays)) = shape.wrappers.split_first() else {
+        if shape.wrappers.is_empty() {
             return self.values.finish(leaf, self.groups.take_nulls());
-        };
-        let mut inner = self.values.finish(leaf, None)?;
-        for array in arrays.iter().rev() {
-            inner = fixed_size_list(array, inner, None)?;
         }
-        self.groups.finish(outer, inner)
+        let is_list = |wrapper: &DataType| !matches!(wrapper, DataType::FixedSizeList(..));
+        let (outer, rest) = shape.wrappers.split_at(shape.wrappers.iter().position(is_list).unwrap_or(0));
+        let wrap = |inner: ArrayRef, array: &DataType| fixed_size_list(array, inner, None);
+        let items = rest[1..].iter().rev().try_fold(self.values.finish(leaf, None)?, wrap)?;
+        let Some((outermost, between)) = outer.split_first() else { return self.groups.finish(&rest[0], items) };
+        let nulls = self.groups.take_nulls();
+        let lists = self.groups.divided(shape.lists_per_cell).finish(&rest[0], items)?;
+        fixed_size_list(outermost, between.iter().rev().try_fold(lists, wrap)?, nulls)
     }
 }

@@ -64,7 +64,8 @@ impl<'s> Decoder<'s> {
         records: impl Iterator<Item = Option<&'a [u8]>>,
         backing: &Backing,
     ) -> Option<usize> {
-        let Selection { routes: [(keys, targets), _], shortcuts, ignore_extra, asked, .. } = self.selection;
+        let Selection { routes: [(keys, targets), _], shortcuts, asked, .. } = self.selection;
+        let ignore_extra = self.selection.ignores_extra();
         let (grid, unread, mut rows) = (self.grid.as_mut()?, self.columns.len(), 0);
         let shortcuts = shortcuts.as_deref()?;
         let route = |key: &[u8]| match keys.get(key, backing.bytes).map(|number| targets[number]) {
@@ -113,6 +114,7 @@ impl<'s> Decoder<'s> {
         match selection.found {
             _ if feature_lists.is_empty() || selection.asked == RecordType::Example => Ok(()),
             RecordType::SequenceExample => self.push_section::<true>(feature_lists, backing),
+            _ if selection.is_lenient => self.push_section::<true>(feature_lists, backing),
             _ => Err(Refusal::FeatureLists),
         }
     }
@@ -130,7 +132,7 @@ impl<'s> Decoder<'s> {
             let (key, value) = canonical::take_entry(&mut entries).ok_or(Refusal::Irregular)?;
             let target = match keys.get(key, backing.bytes) {
                 Some(number) => targets[number],
-                None if self.selection.ignore_extra => continue,
+                None if self.selection.ignores_extra() => continue,
                 None => return Err(Refusal::Unexpected(section, key)),
             };
             let pushed = match columns.get_mut(target) {
@@ -164,11 +166,12 @@ impl<'s> Decoder<'s> {
             match self.try_push(record, &backing) {
                 Ok(()) => return Ok(()),
                 Err(Refusal::Column(index, Fault::Kind(kind))) => {
-                    selection.columns[index].admit(kind, place)?;
+                    selection.columns[index].admit(kind, place).map_err(|error| selection.with_sample(error))?;
                     if !self.columns[index].cells.admit(kind) {
-                        return Err(selection.columns[index].explain(Fault::Kind(kind)));
+                        return Err(selection.explain(Refusal::Column(index, Fault::Kind(kind))));
                     }
                 }
+                Err(Refusal::Unexpected(section, key)) if selection.pass_over(section, key, place) => {}
                 Err(refusal) => return Err(selection.explain(refusal)),
             }
         }
@@ -190,6 +193,11 @@ impl<'s> Decoder<'s> {
             if matches!(values, Values::Converted(values, _) if values.rounded()) {
                 let leaf = dtype::name(shape.leaf.data_type());
                 self.selection.context.warn(format!("values of {} were rounded to {leaf}", spec.label()));
+            }
+            if column.cells.has_lost_empty_list && self.selection.is_written_back {
+                self.selection.context.warn(
+                    "empty lists were read as nulls, and are written as absent features; `lists=\"always\"`, or their names in `lists`, keeps them",
+                );
             }
             arrays.push(column.finish(shape, spec.field.data_type())?);
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
+use glob::Pattern;
 use serde::{Deserialize, Serialize};
 
 use super::spec::{ColumnSpec, RecordLayout};
@@ -56,6 +57,40 @@ pub enum Lists {
     Always,
 }
 
+/// The option `lists`: a rule for all features, or the names and globs of those that must be lists.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum ListChoice {
+    Rule(Lists),
+    Names(Vec<String>),
+}
+
+impl Default for ListChoice {
+    fn default() -> Self {
+        Self::Rule(Lists::Auto)
+    }
+}
+
+impl<'de> Deserialize<'de> for ListChoice {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let given = serde_json::Value::deserialize(deserializer)?;
+        let choice = match given.as_str() {
+            Some(glob) if glob.contains(['*', '?', '[']) => Ok(Self::Names(vec![glob.into()])),
+            Some(_) => Lists::deserialize(&given).map(Self::Rule),
+            None => Vec::deserialize(&given).map(Self::Names),
+        };
+        choice.map_err(|_| serde::de::Error::custom(format!("{given} is not \"auto\", \"always\" or a list of names")))
+    }
+}
+
+impl ListChoice {
+    /// The test for whether a name is `text`, or matches it as a glob.
+    pub(super) fn matcher(text: &str) -> impl Fn(&str) -> bool {
+        let pattern = Pattern::new(text).ok();
+        move |name| name == text || pattern.as_ref().is_some_and(|pattern| pattern.matches(name))
+    }
+}
+
 /// When a bytes feature becomes a string column.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -86,11 +121,13 @@ pub enum ExtraColumns {
 #[serde(default)]
 pub(crate) struct SchemaOptions {
     pub record_type: RecordType,
-    pub lists: Lists,
+    pub lists: ListChoice,
     pub strings: Strings,
     pub extra_columns: ExtraColumns,
     pub schema: Option<SchemaRef>,
     pub schema_overrides: Option<SchemaRef>,
+    /// The rows go back into records, where an empty list that became a null would be missed.
+    pub is_written_back: bool,
     /// What a saved schema knows of its features beyond their types.
     #[serde(skip)]
     pub stored: Option<StoredSchema>,
@@ -145,6 +182,12 @@ pub(crate) fn agree(
         Some(schema) => schema.fields().iter().map(|field| declared(field)).collect::<Result<_>>()?,
         None => inferred.iter().map(|spec| (spec.field.clone(), vec![spec.clone()])).collect(),
     };
+    if let ListChoice::Names(names) = &options.lists
+        && found != RecordType::Raw
+        && (options.schema.is_none() || stored.is_some())
+    {
+        make_lists(&mut outputs, names);
+    }
     for field in options.schema_overrides.iter().flat_map(|overrides| overrides.fields()) {
         let new = declared(field)?;
         // A Struct takes the place of its features.
@@ -188,9 +231,30 @@ pub(crate) fn agree(
         ignore_extra: options.extra_columns == ExtraColumns::Ignore || options.schema.is_some() || columns.is_some(),
         is_complete,
         has_records: survey.records > 0,
+        sampled_records: survey.records,
+        sampled_bytes: survey.bytes,
+        is_written_back: options.is_written_back,
         fields,
         columns: specs.concat(),
     })
+}
+
+/// Makes a list of each feature that has one of `names`, and whose column would hold single values.
+fn make_lists(outputs: &mut [Output], names: &[String]) {
+    let tests: Vec<_> = names.iter().map(|name| ListChoice::matcher(name)).collect();
+    for (field, specs) in outputs.iter_mut().filter(|(field, _)| !structs::has_struct(field.data_type())) {
+        let spec = &mut specs[0];
+        if tests.iter().any(|test| test(&spec.feature) || test(field.name()))
+            && let Ok(shape) = spec.shape()
+            && shape.wrappers.is_empty()
+            && !shape.leaf.data_type().is_null()
+        {
+            let list = DataType::LargeList(Arc::new(Field::clone(&shape.leaf).with_name("item")));
+            let data_type = if shape.steps.is_some() { list_of(list) } else { list };
+            *field = Arc::new(Field::new(field.name(), data_type, true));
+            spec.field = field.clone();
+        }
+    }
 }
 
 /// The error for a record that is not strictly the message that the others are.
@@ -233,6 +297,8 @@ fn raw_column() -> ColumnSpec {
         declared: false,
         seen: true,
         is_raw: false,
+        present: None,
+        has_invalid_utf8: false,
     }
 }
 
@@ -262,6 +328,8 @@ fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec>
                 declared: false,
                 seen: true,
                 is_raw: false,
+                present: Some(stats.present),
+                has_invalid_utf8: stats.bytes.has_invalid_utf8,
             });
         }
     }
@@ -273,10 +341,10 @@ fn inferred_type(stats: &FeatureStats, options: &SchemaOptions) -> DataType {
         None => return DataType::Null,
         Some((Kind::Int64, _)) => DataType::Int64,
         Some((Kind::Float, _)) => DataType::Float32,
-        Some((Kind::Bytes, _)) if stats.is_binary || options.strings == Strings::Never => DataType::BinaryView,
+        Some((Kind::Bytes, _)) if !stats.bytes.is_text() || options.strings == Strings::Never => DataType::BinaryView,
         Some((Kind::Bytes, _)) => DataType::Utf8View,
     };
-    if stats.values.greatest() > 1 || options.lists == Lists::Always { list_of(leaf) } else { leaf }
+    if stats.values.greatest() > 1 || options.lists == ListChoice::Rule(Lists::Always) { list_of(leaf) } else { leaf }
 }
 
 /// A column that the user names but the sample lacks. Only steps make a list of lists.
@@ -292,6 +360,8 @@ fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
         declared: true,
         seen: false,
         is_raw: false,
+        present: None,
+        has_invalid_utf8: false,
     };
     if spec.shape().is_err() && matches!(field.data_type(), DataType::List(_) | DataType::LargeList(_)) {
         spec.section = Section::FeatureLists;

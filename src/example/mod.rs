@@ -4,6 +4,7 @@
 //! [`Survey`] (what features are there?) and the [`Decoder`] (their values) read only that
 //! spelling, through `canonical`. Any other record is first rewritten by `normalize`.
 
+mod advice;
 mod canonical;
 mod cells;
 mod column;
@@ -22,6 +23,7 @@ mod shortcuts;
 mod spec;
 mod stored;
 mod survey;
+mod text;
 mod values;
 mod views;
 
@@ -38,11 +40,12 @@ pub(crate) use grid::ROWS as GROUP_ROWS;
 #[cfg(feature = "plugin")]
 pub(crate) use infer::CLASH_SUFFIX;
 pub use infer::{ExtraColumns, Lists, RecordType, Strings};
-pub(crate) use infer::{SchemaOptions, agree};
+pub(crate) use infer::{ListChoice, SchemaOptions, agree};
 pub(crate) use selection::Selection;
 pub(crate) use spec::RecordLayout;
 pub(crate) use stored::StoredSchema;
 pub(crate) use survey::Survey;
+pub(crate) use text::is_text;
 pub(crate) use views::Backing;
 
 /// Which list a `Feature` holds. The number is its protobuf field.
@@ -81,15 +84,4 @@ impl fmt::Display for Section {
             Self::FeatureLists => "feature list",
         })
     }
-}
-
-/// Whether bytes are UTF-8 with no control characters but tab and line ends.
-pub(crate) fn is_text(bytes: &[u8]) -> bool {
-    let is_control = |byte: u8| (byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r')) || byte == 0x7f;
-    // Blocks without an early exit vectorize.
-    let clean = |block: &[u8]| !block.iter().fold(false, |found, &byte| found | is_control(byte));
-    bytes.chunks(256).all(clean)
-        && (bytes.is_ascii()
-            || (simdutf8::basic::from_utf8(bytes).is_ok()
-                && !bytes.windows(2).any(|pair| pair[0] == 0xc2 && pair[1] < 0xa0)))
 }

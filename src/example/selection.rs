@@ -1,6 +1,6 @@
 //! The columns that a read wants of an agreed layout, and what to say of a record that does not fit them.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
@@ -27,7 +27,11 @@ pub(super) const MISPLACED: usize = usize::MAX - 1;
 pub(crate) struct Selection {
     pub(super) asked: RecordType,
     pub(super) found: RecordType,
-    pub(super) ignore_extra: bool,
+    ignore_extra: AtomicBool,
+    /// The first feature that the schema lacks gets a warning, and all are then passed over.
+    pub(super) is_lenient: bool,
+    pub(super) is_written_back: bool,
+    sampled_records: u64,
     pub(super) schema: SchemaRef,
     /// How many of `columns` make each field of the schema.
     pub(super) widths: Vec<usize>,
@@ -50,6 +54,16 @@ pub(super) struct Selected {
 
 impl Selection {
     pub fn new(layout: &RecordLayout, projection: &[usize], context: &Context) -> Result<Arc<Self>> {
+        Self::for_query(layout, projection, false, context)
+    }
+
+    /// `is_lenient` says that a query chose the columns, and so has no use for a feature that the schema lacks.
+    pub fn for_query(
+        layout: &RecordLayout,
+        projection: &[usize],
+        is_lenient: bool,
+        context: &Context,
+    ) -> Result<Arc<Self>> {
         let mut targets = vec![SKIPPED; layout.columns.len()];
         let mut columns = Vec::new();
         let mut bounds = vec![0];
@@ -87,7 +101,11 @@ impl Selection {
         Ok(Arc::new(Self {
             asked: layout.asked,
             found: layout.found,
-            ignore_extra: layout.ignore_extra,
+            // Counting rows leaves out no feature that anyone asked for.
+            ignore_extra: AtomicBool::new(layout.ignore_extra || (is_lenient && projection.is_empty())),
+            is_lenient,
+            is_written_back: layout.is_written_back,
+            sampled_records: layout.sampled_records,
             schema: Arc::new(layout.schema().project(projection)?),
             widths,
             shortcuts: suits_grid.then(|| Shortcuts::new(in_context.into_iter(), columns.len())),
@@ -103,11 +121,42 @@ impl Selection {
 
     /// The memory that even a row of nulls takes, in bytes.
     pub fn least_row_bytes(&self) -> usize {
-        let bytes = |Selected { shape, .. }: &Selected| {
-            let cell = (shape.values.least() * shape.value_bytes()).max(if shape.wrappers.is_empty() { 1 } else { 8 });
-            shape.steps.map_or(cell, |steps| (steps.least() * cell).max(8))
-        };
-        self.columns.iter().map(bytes).sum()
+        self.columns.iter().map(|column| column.shape.least_row_bytes()).sum()
+    }
+
+    #[inline]
+    pub(super) fn ignores_extra(&self) -> bool {
+        self.ignore_extra.load(Ordering::Relaxed)
+    }
+
+    /// Refuses columns that are nearly all null, in a table that would be out of all proportion to its records.
+    ///
+    /// `collected` has the rows at most and the stored bytes of a read that keeps all its batches. Any other read
+    /// may be sparse, as long as its keys do not differ in every record, which would make its work quadratic.
+    pub fn check_nulls(&self, layout: &RecordLayout, collected: Option<(Option<usize>, u64)>) -> Result<()> {
+        let counts = |present: &u64| collected.is_some() || *present == 1;
+        let nulls = self.columns.iter().filter(|column| !column.spec.declared).filter_map(
+            |Selected { spec, shape, .. }| {
+                Some(
+                    layout.sampled_records.saturating_sub(spec.present.filter(counts)?) as f64
+                        * shape.least_row_bytes() as f64,
+                )
+            },
+        );
+        let mut scale = 1.0;
+        if let Some((most_rows, stored_bytes)) = collected {
+            let whole = (stored_bytes as f64 / layout.sampled_bytes.max(1) as f64).max(1.0);
+            let asked = most_rows.map_or(f64::MAX, |rows| rows as f64 / layout.sampled_records.max(1) as f64);
+            scale = asked.min(if layout.is_complete { 1.0 } else { whole });
+        }
+        let (nulls, stored) = (nulls.sum::<f64>() * scale, layout.sampled_bytes as f64 * scale);
+        let subject =
+            format!("the records have few keys in common, and the nulls of their {} columns", self.columns.len());
+        self.context.limits.check_expansion(nulls as usize, stored as usize, subject).map_err(|error| {
+            error.with_hint(
+                "choose features with `columns`, read with `record_type=\"raw\"`, or raise `max_expansion_bytes`",
+            )
+        })
     }
 }
 
@@ -127,8 +176,34 @@ pub(super) enum Refusal<'a> {
 }
 
 impl Selection {
+    /// Whether a feature that the schema lacks may be left out. The first such gets the warning for all.
+    pub(super) fn pass_over(&self, section: Section, key: &[u8], place: &Place) -> bool {
+        let is_rival = self.routes[section as usize].0.get(key, &[]).is_some();
+        if !self.is_lenient || is_rival || (self.asked == RecordType::Auto && !is_text(key)) {
+            return false;
+        }
+        if !self.ignore_extra.swap(true, Ordering::Relaxed) {
+            self.context.warn(format!(
+                "{place}: {section} {:?} is not in the schema, and the query leaves out all such features; {MORE_INFERENCE}",
+                String::from_utf8_lossy(key)
+            ));
+        }
+        true
+    }
+
+    /// Adds the size of the sample to an error that a larger one may cure.
+    pub(super) fn with_sample(&self, error: Error) -> Error {
+        match self.sampled_records {
+            _ if !error.is_drift() => error,
+            // A plan that an older version pickled does not have the number.
+            0 => error,
+            1 => error.remarking("the schema comes from 1 sampled record"),
+            records => error.remarking(format!("the schema comes from {records} sampled records")),
+        }
+    }
+
     pub(super) fn explain(&self, refusal: Refusal) -> Error {
-        match refusal {
+        self.with_sample(match refusal {
             Refusal::Irregular | Refusal::Column(_, Fault::Irregular) => malformed(self.found),
             Refusal::Column(index, fault) => self.columns[index].explain(fault),
             Refusal::FeatureLists => Error::drift("the record has feature lists, but the sampled ones had none")
@@ -138,12 +213,12 @@ impl Selection {
             }
             Refusal::Unexpected(section, key) => {
                 let error = Error::drift(format!("{section} {:?} is not in the schema", String::from_utf8_lossy(key)));
-                error.with_hint(match self.ignore_extra {
+                error.with_hint(match self.ignores_extra() {
                     true => MORE_INFERENCE.into(),
                     false => format!("{MORE_INFERENCE}, and `extra_columns=\"ignore\"` leaves new features out"),
                 })
             }
-        }
+        })
     }
 }
 
@@ -180,7 +255,7 @@ impl Selected {
                 return Error::schema(message).with_hint("give it a wider type in `schema` or `schema_overrides`");
             }
             Fault::Value(_) => return Error::unsupported(message),
-            Fault::Values(_) => "`lists=\"always\"` makes every feature a List",
+            Fault::Values(_) => "`lists=\"always\"`, or its name in `lists`, makes it a List",
             Fault::NotText => "`strings=\"never\"` keeps bytes Binary",
             _ => "`schema_overrides` sets its type",
         };

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, RecordType, SchemaOptions, Section};
-use crate::context::Context;
+use super::{Kind, RecordType, Section};
 use crate::dtype;
-use crate::error::{Error, Place, Result, list_some};
+use crate::error::{Error, Place, Result};
 
 /// The most values in one row of an Array. A null row takes this room too, with no input behind it.
 const MAX_ARRAY_VALUES: usize = 1 << 28;
@@ -22,6 +21,12 @@ pub(crate) struct RecordLayout {
     /// The sample was every record.
     pub is_complete: bool,
     pub has_records: bool,
+    #[serde(default)]
+    pub sampled_records: u64,
+    #[serde(default)]
+    pub sampled_bytes: u64,
+    #[serde(default)]
+    pub is_written_back: bool,
     /// The columns that users get.
     pub fields: Vec<FieldRef>,
     /// The features that they are made of, in order: several for a Struct.
@@ -59,23 +64,13 @@ impl RecordLayout {
             declared: true,
             seen: true,
             is_raw: false,
+            present: None,
+            has_invalid_utf8: false,
         };
         let old = position..self.columns.len().min(position + 1);
         self.fields.splice(old.clone(), [field]);
         self.columns.splice(old, [spec]);
         Ok(position)
-    }
-
-    /// A mistyped name would give a column of nulls. `schema` is how rare features are asked for, so
-    /// there only a sample of everything tells.
-    pub fn warn_of_unseen(&self, options: &SchemaOptions, context: &Context) {
-        let names = self.columns.iter().filter(|spec| !spec.seen).map(|spec| format!("{:?}", spec.field.name()));
-        let names: Vec<_> = names.collect();
-        if !names.is_empty() && self.has_records && (self.is_complete || options.schema.is_none()) {
-            let (names, records) =
-                (list_some(&names, names.len()), if self.is_complete { "record" } else { "sampled record" });
-            context.warn(format!("no {records} has {names}; check the names in `schema` and `schema_overrides`"));
-        }
     }
 }
 
@@ -92,6 +87,11 @@ pub(crate) struct ColumnSpec {
     pub seen: bool,
     /// It was written as raw little-endian values, even if it is a single one.
     pub is_raw: bool,
+    /// How many sampled records have it.
+    #[serde(default)]
+    pub present: Option<u64>,
+    #[serde(default)]
+    pub has_invalid_utf8: bool,
 }
 
 /// A column's type, taken apart.
@@ -102,6 +102,8 @@ pub(super) struct Shape {
     pub values: Count,
     /// The Lists and Arrays around the leaf, outermost first, without the one for steps.
     pub wrappers: Vec<DataType>,
+    /// How many Lists the Arrays around one make of each feature; one if there are no such Arrays.
+    pub lists_per_cell: usize,
     pub leaf: FieldRef,
     is_raw: bool,
 }
@@ -142,15 +144,18 @@ impl ColumnSpec {
                 Some(counts.remove(0))
             }
         };
-        if counts.iter().skip(1).any(|count| matches!(count, Count::MultipleOf(_))) {
-            return Err(refuse("a feature is one flat list, so only Arrays can go inside it"));
+        let is_list = |count: &Count| matches!(count, Count::MultipleOf(_));
+        let list_axis = counts.iter().position(is_list);
+        if counts.iter().filter(|count| is_list(count)).count() > 1 {
+            return Err(refuse("a feature is one flat list, so only one of its axes can be a List"));
         }
-        let unit = counts.iter().map(|count| count.unit()).product();
-        let values = match counts.first() {
-            Some(Count::MultipleOf(_)) => Count::MultipleOf(unit),
-            _ => Count::Exactly(unit),
-        };
-        let shape = Shape { steps, values, wrappers, leaf, is_raw: self.is_raw };
+        if steps.is_some() && list_axis > Some(0) {
+            return Err(refuse("only Arrays can go inside the values of a step"));
+        }
+        let product = |counts: &[Count]| counts.iter().map(|count| count.unit()).product();
+        let values = if list_axis.is_some() { Count::MultipleOf } else { Count::Exactly }(product(&counts));
+        let lists_per_cell = product(&counts[..list_axis.unwrap_or(0)]);
+        let shape = Shape { steps, values, wrappers, lists_per_cell, leaf, is_raw: self.is_raw };
         if super::values::Values::new(&shape.leaf, None).is_none() {
             return Err(refuse("features do not convert to that type"));
         }
@@ -210,15 +215,21 @@ impl Shape {
         }
     }
 
-    /// For numbers that are read from bytes: the size of one item of the outermost List or Array.
-    pub fn raw_item_bytes(&self) -> Option<usize> {
-        let inner = self
-            .wrappers
-            .iter()
-            .skip(1)
-            .map(|array| if let DataType::FixedSizeList(_, len) = array { *len as usize } else { 1 });
+    /// For numbers that are read from bytes: the sizes that each of several bytes values may have. They are that
+    /// of one item of the outermost List or Array, where it is fixed, and that of one number.
+    pub fn raw_item_bytes(&self) -> Option<[usize; 2]> {
+        let len =
+            |array: &DataType| if let DataType::FixedSizeList(_, len) = array { Some(*len as usize) } else { None };
+        let inner = self.wrappers.iter().skip(1).map(len).product::<Option<usize>>().unwrap_or(1);
         let is_number = self.leaf.data_type().is_primitive() || *self.leaf.data_type() == DataType::Boolean;
-        (is_number && !self.leaf.data_type().is_decimal()).then(|| inner.product::<usize>() * self.value_bytes())
+        (is_number && !self.leaf.data_type().is_decimal()).then(|| [inner * self.value_bytes(), self.value_bytes()])
+    }
+
+    /// The memory that even a null takes, in bytes.
+    pub fn least_row_bytes(&self) -> usize {
+        let offsets = if self.wrappers.is_empty() { 1 } else { self.lists_per_cell * size_of::<i64>() };
+        let cell = (self.values.least() * self.value_bytes()).max(offsets);
+        self.steps.map_or(cell, |steps| (steps.least() * cell).max(size_of::<i64>()))
     }
 
     fn takes(&self, kind: Kind) -> bool {

@@ -3,6 +3,7 @@
 use super::canonical::{self, List};
 use super::keys::Keys;
 use super::normalize::{malformed, normalize};
+use super::text::ByteStats;
 use super::{Kind, RecordType, Section, is_text};
 use crate::error::{Error, Place, Result};
 use crate::limits::Limits;
@@ -42,7 +43,7 @@ pub(crate) struct FeatureStats {
     /// Values in a feature, or in one step of a feature list.
     pub values: Span,
     pub steps: Span,
-    pub is_binary: bool,
+    pub bytes: ByteStats,
     pub sample: Option<String>,
     /// The last parse that met it, to notice a duplicate key.
     last_parse: u64,
@@ -59,6 +60,8 @@ pub(crate) struct Survey {
     asked: RecordType,
     limits: Limits,
     pub records: u64,
+    /// In all records.
+    pub bytes: u64,
     /// The records as plain bytes; `values` counts bytes.
     pub raw: FeatureStats,
     /// Records that are not strictly an Example or a SequenceExample, and the first of them.
@@ -82,6 +85,7 @@ impl Survey {
             asked,
             limits,
             records: 0,
+            bytes: 0,
             raw: FeatureStats::default(),
             foreign: None,
             tables: Default::default(),
@@ -122,6 +126,7 @@ impl Survey {
             }
         }
         self.records += 1;
+        self.bytes += record.len() as u64;
         self.raw.present += 1;
         self.raw.values.add(record.len());
         self.raw.sample.get_or_insert_with(|| show_bytes(record));
@@ -194,6 +199,7 @@ impl Survey {
     /// Adds the survey of later records.
     pub fn merge(&mut self, later: Self) -> Result<()> {
         self.records += later.records;
+        self.bytes += later.bytes;
         self.raw.merge(later.raw);
         if let Some((count, place)) = later.foreign {
             self.foreign.get_or_insert((0, place)).0 += count;
@@ -205,6 +211,22 @@ impl Survey {
             }
         }
         self.check_limit()
+    }
+
+    /// A number that grows with every record that could change a type, and with no other.
+    pub fn findings(&self) -> u64 {
+        let of_feature = |stats: &FeatureStats| {
+            let flags = [stats.values.greatest() > 1, stats.bytes.has_invalid_utf8, stats.bytes.has_nul];
+            1 + stats.kinds.len() + flags.into_iter().filter(|&flag| flag).count()
+        };
+        let features = self.tables.iter().flat_map(|table| &table.features).map(of_feature).sum::<usize>();
+        features as u64 + self.foreign.as_ref().map_or(0, |(count, _)| *count)
+    }
+
+    /// Whether the records so far are all Examples or SequenceExamples, and have values.
+    pub fn has_only_examples(&self) -> bool {
+        self.foreign.is_none()
+            && self.tables.iter().flat_map(|table| &table.features).any(|stats| !stats.kinds.is_empty())
     }
 
     fn feature_count(&self) -> usize {
@@ -244,8 +266,8 @@ impl FeatureStats {
             self.kinds.push((list.kind, place()));
         }
         self.values.add(count);
-        if list.kind == Kind::Bytes && !self.is_binary {
-            self.is_binary = !list.items().all(is_text);
+        if list.kind == Kind::Bytes && !self.bytes.has_invalid_utf8 {
+            list.items().for_each(|value| self.bytes.add(value));
         }
         if self.sample.is_none() && count > 0 {
             self.sample = Some(show_values(list, count));
@@ -261,7 +283,7 @@ impl FeatureStats {
         self.present += later.present;
         self.values.merge(later.values);
         self.steps.merge(later.steps);
-        self.is_binary |= later.is_binary;
+        self.bytes.merge(&later.bytes);
         self.sample = self.sample.take().or(later.sample);
     }
 }

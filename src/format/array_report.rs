@@ -34,7 +34,7 @@ impl ArrayReport {
         self.report.files.push(FileReport {
             path: input.name().to_string(),
             compression,
-            bytes: input.size(),
+            bytes: input.files().map(Input::size).sum(),
             records,
         });
     }

@@ -1,13 +1,17 @@
 //! TensorBoard's event files behind the format trait.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
 
 use super::tfrecord::chunks::Opener;
 use super::{Format, Layout, PartReader, Planning, Reading};
+use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::events::decoder::Decoder;
+use crate::events::decoder::{Decoder, Earlier, Plugins, note_plugins};
 use crate::events::{self, ReadOptions};
 use crate::parallel::Task;
 use crate::sink::{WriteSummary, Writing};
@@ -71,6 +75,53 @@ fn run_of(input: &Input, root: Option<&Path>) -> String {
     if steps.is_empty() { ".".into() } else { steps.join("/") }
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Details {
+    /// All files of the scan, since a part of it needs those that come before in their run.
+    Files { root: Option<PathBuf>, files: Vec<Input> },
+    /// What older pickled plans have.
+    Root(Option<PathBuf>),
+}
+
+/// The plugins that each file names. A file is read for them only when a later one of its run has a tag without.
+struct History {
+    runs: HashMap<PathBuf, Vec<(Input, OnceLock<Plugins>)>>,
+    opener: Opener,
+}
+
+impl History {
+    fn new(files: Vec<Input>, opener: Opener) -> Self {
+        let mut runs = HashMap::<_, Vec<_>>::new();
+        for file in files {
+            let folder = file.path().and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
+            runs.entry(folder).or_default().push((file, OnceLock::new()));
+        }
+        Self { runs, opener }
+    }
+
+    fn before(self: &Arc<Self>, input: &Input) -> Option<Earlier> {
+        let (history, folder) = (Arc::clone(self), input.path()?.parent()?.to_owned());
+        let count = self.runs.get(&folder)?.iter().position(|(file, _)| file.path() == input.path())?;
+        Some(Box::new(move |tag| {
+            let mut earlier = history.runs[&folder][..count].iter().rev();
+            earlier.find_map(|(file, plugins)| plugins.get_or_init(|| history.read(file)).get(tag).cloned())
+        }))
+    }
+
+    /// Damage ends it quietly, as the read of that file reports it.
+    fn read(&self, file: &Input) -> Plugins {
+        let mut plugins = Plugins::default();
+        let chunks = self.opener.open(file, Pass::Peek, Pace::new(BatchSize::default().block_bytes(), None));
+        let _: Result<()> =
+            chunks.into_iter().flatten().filter_map(|pending| pending.read().transpose()).try_for_each(|chunk| {
+                let chunk = chunk?;
+                (0..chunk.len()).try_for_each(|index| note_plugins(chunk.record(index)?, &mut plugins))
+            });
+        plugins
+    }
+}
+
 impl Format for Events {
     fn name(&self) -> &str {
         "events"
@@ -85,19 +136,26 @@ impl Format for Events {
     }
 
     fn layout(&self, planning: &Planning) -> Result<Layout> {
-        Layout::new(events::schema(planning.options.parse::<ReadOptions>(JOB)?.kind), false, &planning.root)
+        let files = planning.every_split.iter().filter(|input| input.path().is_some()).cloned().collect();
+        let details = Details::Files { root: planning.root.map(Path::to_owned), files };
+        Layout::new(events::schema(planning.options.parse::<ReadOptions>(JOB)?.kind), false, &details)
     }
 
     fn reader(&self, reading: &Reading) -> Result<PartReader> {
         let options: ReadOptions = reading.options.parse(JOB)?;
-        let (kind, root) = (options.kind, reading.layout.details::<Option<PathBuf>>()?);
+        let (kind, (root, files)) = match reading.layout.details()? {
+            Details::Files { root, files } => (options.kind, (root, files)),
+            Details::Root(root) => (options.kind, (root, Vec::new())),
+        };
         let (schema, projection) =
             (Arc::new(reading.layout.schema.project(reading.projection)?), reading.projection.to_vec());
         let (opener, context) = (Opener::new(&options.for_records(), reading.context, 0), reading.context.clone());
         // Most events may give no row, so a row limit only makes the first blocks small.
         let pace = Pace::new(reading.size.block_bytes(), reading.n_rows.map(|_| u64::MAX));
+        let history = Arc::new(History::new(files, opener.clone()));
         Ok(Box::new(move |input| {
             let mut decoder = Decoder::new(kind, run_of(input, root.as_deref()), &projection, context.clone());
+            decoder.earlier = history.before(input);
             let (schema, projection, context) = (schema.clone(), projection.clone(), context.clone());
             // What a tag means carries over from chunk to chunk, so each file is one task.
             let batches = opener.open(input, Pass::Last, pace)?.filter_map(|pending| pending.read().transpose()).map(
@@ -118,6 +176,10 @@ impl Format for Events {
             );
             Ok(Box::new(std::iter::once(batches).map(|batches| -> Task<_> { Box::new(batches) })))
         }))
+    }
+
+    fn is_verified_by_reading(&self) -> bool {
+        false
     }
 
     fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
@@ -11,14 +12,15 @@ use arrow_schema::ArrowError;
 use super::sequential::{self, Batches, NoOptions, Open};
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sink::{Serial, WriteSummary, Writing};
 use crate::source::{Input, Pass, RandomAccess};
 
 /// A format of your own, for [`register`](super::register).
 ///
 /// It reads and writes one file at a time, on any thread. Sources, projection, added columns, shards
-/// and outputs that appear whole are done for it.
+/// and outputs that appear whole are done for it. Its errors and panics reach the caller as
+/// [`ErrorKind::Handler`], except for I/O errors and this crate's own.
 pub trait Handler: Send + Sync + 'static {
     /// What `with_format` will take.
     fn name(&self) -> &str;
@@ -102,9 +104,25 @@ impl Custom {
     fn opener(&self) -> impl Open {
         let handler = Arc::clone(&self.handler);
         move |input: &Input, pass: Pass, context: &Context| {
-            let reader = handler.read(InputFile(input.open(pass, context)?.into_random()?))?;
-            Ok((reader.schema(), Box::new(reader.map(|batch| Ok(batch?))) as Batches))
+            let file = InputFile(input.open(pass, context)?.into_random()?);
+            let mut reader = call(|| handler.read(file))?;
+            let schema = reader.schema();
+            let batches = std::iter::from_fn(move || call(|| reader.next().transpose()).transpose());
+            Ok((schema, Box::new(batches) as Batches))
         }
+    }
+}
+
+/// Runs a handler's code. Our own errors and those of I/O pass through it unchanged.
+fn call<T>(work: impl FnOnce() -> Result<T, ArrowError>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(ArrowError::IoError(_, error))) => Err(error.into()),
+        Ok(Err(ArrowError::ExternalError(inner))) if inner.is::<Error>() => {
+            Err(ArrowError::ExternalError(inner).into())
+        }
+        Ok(Err(error)) => Err(Error::new(ErrorKind::Handler, format!("the format's handler failed: {error}"))),
+        Err(_) => Err(Error::new(ErrorKind::Handler, "the format's handler panicked")),
     }
 }
 
@@ -134,7 +152,7 @@ impl Format for Custom {
         let (handler, schema) = (Arc::clone(&self.handler), writing.schema.clone());
         writing.run(Serial(Box::new(move |file, batches| {
             let batches = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema.clone());
-            Ok(handler.write(Box::new(batches), OutputFile(file))?)
+            call(|| handler.write(Box::new(batches), OutputFile(file)))
         })))
     }
 }

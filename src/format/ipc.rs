@@ -10,9 +10,9 @@ use super::sequential::{self, Batches};
 use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
 use crate::error::{Error, Result, parsing};
-use crate::ipc;
 use crate::sink::{Serial, WriteSummary, Writing};
 use crate::source::{Input, Opened, Pass, RandomAccess, read_up_to};
+use crate::{ipc, retype};
 
 pub(super) struct Ipc;
 
@@ -114,9 +114,11 @@ impl Format for Ipc {
     }
 
     fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        let options = writing.options.parse::<ipc::WriteOptions>("writing Arrow IPC")?.to_arrow()?;
-        let (schema, spool) = (writing.schema.clone(), writing.spool.clone());
+        let options = writing.options.parse::<ipc::WriteOptions>("writing Arrow IPC")?;
+        let (schema, options) = (options.file_schema(&writing.schema)?, options.to_arrow()?);
+        let (spool, limits) = (writing.spool.clone(), writing.context.limits);
         writing.run(Serial(Box::new(move |file, batches| {
+            let batches = batches.map(|batch| retype::batch(&batch?, &schema, &limits));
             ipc::write(file, &schema, batches, options.clone(), spool.clone())
         })))
     }

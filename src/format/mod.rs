@@ -14,6 +14,7 @@
 mod agreement;
 mod array_report;
 pub(crate) mod events;
+pub(crate) mod folder;
 mod handler;
 mod ipc;
 mod npy;
@@ -23,9 +24,11 @@ mod parquet;
 mod pickle;
 mod registry;
 mod sequential;
+mod side_by_side;
 mod tfds;
 pub(crate) mod tfrecord;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -58,6 +61,11 @@ pub(crate) trait Format: Send + Sync {
     /// Whether a file that starts with `head` is of this format.
     fn sniff(&self, head: &[u8]) -> bool;
 
+    /// Joins the files that give columns of the same rows into one input.
+    fn group(&self, inputs: Vec<Input>, _: &Options) -> Result<Vec<Input>> {
+        Ok(inputs)
+    }
+
     /// Agrees on one schema for all inputs.
     fn layout(&self, planning: &Planning) -> Result<Layout>;
 
@@ -80,6 +88,11 @@ pub(crate) trait Format: Send + Sync {
     /// A report with no features, and as little decoding as the format allows.
     fn count(&self, planning: &Planning) -> Result<Report> {
         Ok(Report { features: Vec::new(), ..self.inspect(planning)? })
+    }
+
+    /// Whether a read of all columns checks everything, and gives a row for each record.
+    fn is_verified_by_reading(&self) -> bool {
+        true
     }
 
     /// Checks the one input of `planning`, and counts its intact rows. An error is its last fault.
@@ -116,6 +129,8 @@ pub(crate) trait Format: Send + Sync {
 /// What a format is told when a scan is planned.
 pub(crate) struct Planning<'a> {
     pub inputs: &'a [Input],
+    /// The inputs of all splits, whole. Types that are inferred must suit them all, so that the splits agree.
+    pub every_split: &'a [Input],
     /// The folder that holds all sources.
     pub root: Option<&'a Path>,
     /// A query may never open some inputs, so damage in them is left for the read to find.
@@ -127,6 +142,14 @@ pub(crate) struct Planning<'a> {
     /// A sample proved too small, so every row counts.
     pub is_thorough: bool,
     pub context: &'a Context,
+}
+
+impl Planning<'_> {
+    /// The inputs of the splits that are not read.
+    fn other_splits(&self) -> Vec<Input> {
+        let read: HashSet<_> = self.inputs.iter().filter(|input| input.span.is_none()).map(Input::name).collect();
+        self.every_split.iter().filter(|input| !read.contains(input.name())).cloned().collect()
+    }
 }
 
 /// A schema, with whatever else the format needs to read any part to it in any process.
@@ -155,6 +178,10 @@ pub(crate) struct Reading<'a> {
     pub options: &'a Options,
     /// Positions in the layout's schema. There may be none, to count rows.
     pub projection: &'a [usize],
+    /// A query chose the columns, so it has no use for one that the schema lacks.
+    pub is_selection: bool,
+    /// The stored size of the inputs, if all their rows will be held at once.
+    pub collected_bytes: Option<u64>,
     /// No part needs to give more.
     pub n_rows: Option<usize>,
     pub size: BatchSize,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::agreement::{self, Agreement};
 use super::array_report::{ArrayReport, Column};
-use super::{Format, Layout, PartReader, Planning, Reading};
+use super::{Format, Layout, PartReader, Planning, Reading, side_by_side};
 use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::dtype;
@@ -17,16 +17,20 @@ use crate::npy::file::{NpyFile, Rest};
 use crate::npy::header::MAGIC;
 use crate::npy::options::ArrayOptions;
 use crate::npy::{ReadOptions, WriterBuilder};
+use crate::options::Options;
 use crate::parallel::task;
 use crate::report::Report;
 use crate::show::show_cell;
 use crate::sink::{Serial, WriteSummary, Writing, write_whole};
-use crate::source::{Input, Opened, Pass};
+use crate::source::{Compression, Decompressor, Input, Opened, Pass, read_up_to};
+use crate::unify::Typing;
 
 pub(super) struct Npy;
 
 const READING: &str = "reading npy";
 const WRITING: &str = "writing npy";
+/// Enough to tell a codec, and no more than the shortest npy file.
+const HEAD_BYTES: usize = 16;
 
 pub(super) fn open_bytes(input: &Input, options: ArrayOptions, pass: Pass, context: &Context) -> Result<Opened> {
     match options.memory_map {
@@ -36,12 +40,27 @@ pub(super) fn open_bytes(input: &Input, options: ArrayOptions, pass: Pass, conte
     }
 }
 
-fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<NpyFile<Box<dyn Read + Send>>> {
-    let rest = match open_bytes(input, options.arrays, pass, context)? {
-        Opened::Random(file) => Rest::Random(file),
-        Opened::Stream(stream) => Rest::Stream(stream),
+pub(super) type OpenFile = NpyFile<Box<dyn Read + Send>>;
+
+fn compression(head: &[u8]) -> Compression {
+    if head.starts_with(MAGIC) { Compression::None } else { Compression::from_magic(head).unwrap_or(Compression::None) }
+}
+
+pub(super) fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<OpenFile> {
+    let mut opened = open_bytes(input, options.arrays, pass, context)?;
+    let head = read_up_to(&mut opened, HEAD_BYTES)?;
+    let rest = match (compression(&head), opened) {
+        (Compression::None, Opened::Random(mut file)) => {
+            file.position = 0;
+            Rest::Random(file)
+        }
+        (codec, rest) => {
+            let stream: Box<dyn Read + Send> = Box::new(Decompressor::new(io::Cursor::new(head).chain(rest), codec)?);
+            Rest::Stream(stream)
+        }
     };
-    NpyFile::open(rest, input.name(), options, context)
+    let column_name = side_by_side::column_name(input, options).or_else(|| options.column_name.clone());
+    NpyFile::open(rest, input.name(), &ReadOptions { column_name, ..options.clone() }, context)
 }
 
 impl Format for Npy {
@@ -54,16 +73,21 @@ impl Format for Npy {
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
-        head.starts_with(MAGIC)
+        let start =
+            Decompressor::new(head, compression(head)).and_then(|mut start| read_up_to(&mut start, MAGIC.len()));
+        start.is_ok_and(|start| start == MAGIC)
+    }
+
+    fn group(&self, inputs: Vec<Input>, options: &Options) -> Result<Vec<Input>> {
+        side_by_side::group(inputs, &options.clone().take()?)
     }
 
     fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let options = planning.options.parse(READING)?;
-        agreement::layout(planning, |input| {
-            let file = open(input, &options, Pass::Peek, planning.context)?;
-            file.columns.warn_of_opaque(planning.context);
-            let is_inferred = file.columns.members().iter().map(|member| member.dtype.has_objects());
-            Ok(file.fields.iter().cloned().zip(is_inferred).collect())
+        let options: ReadOptions = planning.options.parse(READING)?;
+        agreement::layout(planning, |input, context| {
+            let files = side_by_side::open_all(input, &options, Pass::Peek, context)?;
+            files.iter().for_each(|file| file.columns.warn_of_opaque(context));
+            Ok(files.iter().flat_map(OpenFile::typed_fields).map(|(field, typing)| (field.clone(), typing)).collect())
         })
     }
 
@@ -73,15 +97,30 @@ impl Format for Npy {
         let (projection, size, n_rows, context) =
             (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
         Ok(Box::new(move |input| {
-            let mut file = open(input, &options, Pass::Last, &context)?;
-            file.project(&agreement.choose(&file.fields.iter().collect::<Vec<_>>(), &projection)?);
-            let rows =
+            let mut files = side_by_side::open_all(input, &options, Pass::Last, &context)?;
+            let fields: Vec<_> = files.iter().flat_map(OpenFile::typed_fields).collect();
+            let has_no_rows = fields.iter().any(|(_, typing)| *typing == Typing::NoRows);
+            let chosen = match agreement.choose(&fields, &projection) {
+                Err(error) if has_no_rows && error.is_disagreement() => {
+                    return match files[0].take(&size, 1)? {
+                        Some(_) => Err(error),
+                        None => Ok(Box::new(std::iter::empty())),
+                    };
+                }
+                chosen => chosen?,
+            };
+            let mut rows =
                 input.span.as_ref().map_or(0..usize::MAX, |span| span.rows.start as usize..span.rows.end as usize);
+            rows.end = rows.end.min(rows.start.saturating_add(n_rows.unwrap_or(usize::MAX)));
+            if options.column_per_file {
+                return side_by_side::tasks(input, files, &chosen, schema.clone(), rows, size, &options);
+            }
+            let mut file = files.remove(0);
+            file.project(&chosen);
             if !options.arrays.row_per_file {
                 file.skip(rows.start)?;
             }
-            let n_rows = rows.len().min(n_rows.unwrap_or(usize::MAX));
-            Ok(Box::new(file.into_work(schema.clone(), size, Some(n_rows)).map(task)))
+            Ok(Box::new(file.into_work(schema.clone(), size, Some(rows.len())).map(task)))
         }))
     }
 
@@ -92,7 +131,16 @@ impl Format for Npy {
     fn inspect(&self, planning: &Planning) -> Result<Report> {
         let (options, mut report) = (planning.options.parse(READING)?, ArrayReport::new(self.name()));
         for input in planning.inputs {
-            inspect(input, &options, planning.context, &mut report).map_err(|error| error.in_file(input.name()))?;
+            let mut rows = 0;
+            for file in input.files() {
+                let found = inspect(file, &options, planning.context, &mut report);
+                rows = rows.max(found.map_err(|error| error.in_file(file.name()))?);
+            }
+            let codec = match input.size() {
+                Some(_) => compression(&input.head(planning.context)?),
+                None => Compression::None,
+            };
+            report.add_file(input, codec.to_string(), rows);
         }
         Ok(report.report)
     }
@@ -104,8 +152,8 @@ impl Format for Npy {
             context: writing.context.clone(),
         };
         let schema = writing.schema.clone();
-        builder.clone().build(io::empty(), schema.clone())?;
-        writing.run(Serial::of(move |file| builder.clone().build(file, schema.clone())))
+        builder.clone().build_in_run(io::empty(), schema.clone())?;
+        writing.run(Serial::of(move |file| builder.clone().build_in_run(file, schema.clone())))
     }
 
     fn append(&self, writing: Writing) -> Result<WriteSummary> {
@@ -126,7 +174,8 @@ impl Format for Npy {
     }
 }
 
-fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<()> {
+/// Adds the columns of one file, and gives its rows.
+fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<u64> {
     let mut file = open(input, options, Pass::Last, context)?;
     let (columns, size) = (Arc::clone(&file.columns), BatchSize::default());
     let first = file.take(&size, 1)?.map(|row| row.decode()).transpose()?;
@@ -148,8 +197,7 @@ fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut
             sample: first.as_ref().map(|row| show_cell(&row[index], 0)),
         });
     }
-    report.add_file(input, "none".into(), rows);
-    Ok(())
+    Ok(rows)
 }
 
 fn append(path: &Path, writing: Writing) -> Result<WriteSummary> {

@@ -18,6 +18,7 @@ use crate::report::Report;
 use crate::show::show_cell;
 use crate::sink::{Serial, WriteSummary, Writing};
 use crate::source::{Input, Pass};
+use crate::unify::Typing;
 
 pub(super) struct Npz;
 
@@ -43,8 +44,8 @@ impl Format for Npz {
     }
 
     fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let (options, context) = (planning.options.parse(READING)?, planning.context);
-        agreement::layout(planning, |input| {
+        let options = planning.options.parse(READING)?;
+        agreement::layout(planning, |input, context| {
             Table::new(open(input, &options, Pass::Peek, context)?, input.name(), &options, planning.columns, context)?
                 .fields()
         })
@@ -58,9 +59,18 @@ impl Format for Npz {
         let (size, n_rows, context) = (reading.size, reading.n_rows, reading.context.clone());
         Ok(Box::new(move |input| {
             let archive = open(input, &options, Pass::Last, &context)?;
-            let table = Table::new(archive, input.name(), &options, wanted.as_deref(), &context)?;
-            agreement.locate(table.names.iter())?;
-            table.read(schema.clone(), size, n_rows, |field| agreement.check(field))
+            let table = || Table::new(archive.clone(), input.name(), &options, wanted.as_deref(), &context);
+            let tasks = table().and_then(|table| {
+                agreement.locate(table.names.iter())?;
+                table.read(schema.clone(), size, n_rows, |field, typing| agreement.check(field, typing))
+            });
+            let has_no_rows = || Ok::<_, Error>(table()?.fields()?.iter().any(|(_, typing)| *typing == Typing::NoRows));
+            match tasks {
+                Err(error) if error.is_disagreement() && has_no_rows().unwrap_or(false) => {
+                    Ok(Box::new(std::iter::empty()))
+                }
+                tasks => tasks,
+            }
         }))
     }
 
@@ -72,11 +82,17 @@ impl Format for Npz {
         Ok(report.report)
     }
 
+    /// A read passes over the members that make no table.
+    fn is_verified_by_reading(&self) -> bool {
+        false
+    }
+
     /// Member by member, so that one's damage hides no other's, and lengths need not agree.
     fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
         let (input, options, context) =
             (&planning.inputs[0], planning.options.parse::<ReadOptions>(READING)?, planning.context);
         let (archive, mut most_rows) = (open(input, &options, Pass::Last, context)?, 0);
+        archive.check_holds_arrays()?;
         for name in select(&archive, options.members.as_deref())? {
             let entry = archive.entry(&name)?;
             let member =
@@ -96,14 +112,15 @@ impl Format for Npz {
             context: writing.context.clone(),
         };
         let schema = writing.schema.clone();
-        builder.clone().build(io::sink(), schema.clone())?;
-        writing.run(Serial::of(move |file| builder.clone().build(file, schema.clone())))
+        builder.clone().build_in_run(io::sink(), schema.clone())?;
+        writing.run(Serial::of(move |file| builder.clone().build_in_run(file, schema.clone())))
     }
 }
 
 /// Lists the members as they are stored, also where they make no table, so that a user can choose some.
 fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<()> {
     let archive = open(input, options, Pass::Last, context)?;
+    archive.check_holds_arrays()?;
     let (mut codecs, mut most_rows) = (BTreeSet::new(), 0);
     for name in select(&archive, options.members.as_deref())? {
         context.check_interrupt()?;

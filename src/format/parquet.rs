@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow_schema::Field;
+
 use super::agreement::{self, Agreement};
 use super::registry::or_foreign;
 use super::sequential::NoOptions;
@@ -13,7 +15,7 @@ use crate::parquet::encoder::RowGroups;
 use crate::parquet::file::ParquetFile;
 use crate::sink::{WriteSummary, Writing};
 use crate::source::{Input, Pass};
-use crate::unify;
+use crate::unify::{self, Typing};
 
 pub(super) struct Parquet;
 
@@ -37,9 +39,9 @@ impl Format for Parquet {
 
     fn layout(&self, planning: &Planning) -> Result<Layout> {
         planning.options.parse::<NoOptions>("reading Parquet")?;
-        agreement::layout(planning, |input| {
-            let file = open(input, Pass::Peek, planning.context)?;
-            Ok(file.schema().fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), false)).collect())
+        agreement::layout(planning, |input, context| {
+            let file = open(input, Pass::Peek, context)?;
+            Ok(file.schema().fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
         })
     }
 
@@ -50,8 +52,7 @@ impl Format for Parquet {
             (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
         Ok(Box::new(move |input| {
             let (file, schema) = (open(input, Pass::Last, &context)?, schema.clone());
-            let mut chosen =
-                agreement.choose(&file.schema().fields().iter().map(AsRef::as_ref).collect::<Vec<_>>(), &projection)?;
+            let mut chosen = agreement.choose_in(file.schema(), &projection)?;
             let wanted = chosen.clone();
             chosen.sort_unstable();
             let order: Arc<[usize]> =
@@ -74,7 +75,7 @@ impl Format for Parquet {
     }
 
     fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        let encoder = RowGroups::new(&writing.schema, &writing.options.parse("writing Parquet")?)?;
+        let encoder = RowGroups::new(&writing.schema, &writing.options.parse("writing Parquet")?, writing.context)?;
         writing.run(encoder)
     }
 }

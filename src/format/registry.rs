@@ -9,7 +9,8 @@ use super::Format;
 use super::handler::{Custom, Handler};
 use crate::context::{Context, lock};
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::source::{Compression, Input, describe};
+use crate::source::{Compression, Decompressor, Input, describe, read_up_to, unsupported};
+use crate::tfrecord;
 
 static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
 
@@ -77,7 +78,7 @@ fn built_in() -> Vec<Arc<dyn Format>> {
 
 /// TFRecord is first, after its special kind: its checksum is the surest test, and its files can start with any magic. Users'
 /// formats are next, as they may be special kinds of zip or pickle.
-fn all() -> Vec<Arc<dyn Format>> {
+pub(super) fn all() -> Vec<Arc<dyn Format>> {
     let mut all = built_in();
     all.splice(2..2, lock(&REGISTERED).iter().cloned());
     all
@@ -87,7 +88,28 @@ fn by_content(head: &[u8]) -> Option<Arc<dyn Format>> {
     all().into_iter().find(|format| format.sniff(head))
 }
 
+/// As [`by_content`]. Some codecs give nothing before a whole block, so the start of the file does not tell.
+pub(super) fn of_input(input: &Input, head: &[u8], context: &Context) -> Option<Arc<dyn Format>> {
+    let found = by_content(head);
+    let codec = tfrecord::detect::compression(head, Compression::Auto);
+    if codec == Compression::None || found.as_ref().is_some_and(|format| format.name() != "tfrecord") {
+        return found;
+    }
+    let is_plainly_records = Decompressor::new(head, codec).and_then(|mut start| read_up_to(&mut start, 12)).is_ok();
+    if is_plainly_records {
+        return found;
+    }
+    match input.inner_head(codec, context) {
+        Ok(inner) if super::npy::Npy.sniff(&inner) => Some(Arc::new(super::npy::Npy)),
+        Ok(inner) if !inner.is_empty() && !tfrecord::frame::starts_with_header(&inner) => None,
+        _ => found,
+    }
+}
+
 fn undetected(head: &[u8]) -> Error {
+    if let Some(error) = unsupported(head) {
+        return error;
+    }
     Error::corrupt(match describe(head) {
         Some(kind) => format!("not in a format that can be read: it looks like {kind}"),
         None => format!(
@@ -116,7 +138,7 @@ pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
     })
 }
 
-/// Only TFRecord is compressed as a whole, so only its extension may have a codec's after it.
+/// Only TFRecord is written with a codec around it, so only its extension may have a codec's after it.
 pub(crate) fn by_extension(path: &Path) -> Option<Arc<dyn Format>> {
     let last = |path: &Path| {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
@@ -142,7 +164,7 @@ pub(crate) fn of_inputs(inputs: &[Input], has_options: bool, context: &Context) 
         if head.is_empty() {
             continue;
         }
-        match by_content(&head) {
+        match of_input(input, &head, context).or_else(|| by_content(&head)) {
             Some(format) => return Ok(format),
             None if has_options && describe(&head).is_none() => break,
             None => return Err(undetected(&head).at(Place::start()).in_file(input.name())),

@@ -16,6 +16,7 @@ use crate::parallel::{Ordered, Task};
 use crate::report::{FeatureReport, FileReport, Report};
 use crate::show::show_cell;
 use crate::source::{Input, Pass};
+use crate::unify::Typing;
 use crate::{dtype, unify};
 
 const REPORT_BUDGET: usize = 64 << 20;
@@ -37,9 +38,10 @@ pub(super) struct NoOptions {}
 /// `is_inferred` says that types come from values, so that those of several files may widen.
 pub(super) fn layout(name: &str, planning: &Planning, is_inferred: bool, open: impl Open) -> Result<Layout> {
     planning.options.parse::<NoOptions>(&format!("reading {name}"))?;
-    agreement::layout(planning, |input| {
-        let (schema, _) = open(input, Pass::Peek, planning.context)?;
-        Ok(schema.fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), is_inferred)).collect())
+    agreement::layout(planning, |input, context| {
+        let (schema, _) = open(input, Pass::Peek, context)?;
+        let typing = if is_inferred { Typing::Inferred } else { Typing::Declared };
+        Ok(schema.fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), typing)).collect())
     })
 }
 
@@ -49,7 +51,7 @@ pub(super) fn reader(reading: &Reading, open: impl Open) -> Result<PartReader> {
     let (projection, max_bytes, context) = (reading.projection.to_vec(), reading.size.bytes, reading.context.clone());
     Ok(Box::new(move |input| {
         let (own, batches) = open(input, Pass::Last, &context)?;
-        let chosen = agreement.choose(&own.fields().iter().map(AsRef::as_ref).collect::<Vec<_>>(), &projection)?;
+        let chosen = agreement.choose_in(&own, &projection)?;
         let (schema, limits) = (schema.clone(), context.limits);
         let slices = move |batch: Result<RecordBatch>| -> Result<Vec<RecordBatch>> {
             let batch = batch?;
@@ -82,6 +84,8 @@ pub(super) fn inspect(format: &(impl Format + ?Sized), planning: &Planning) -> R
         layout: &layout,
         options,
         projection: &projection,
+        is_selection: false,
+        collected_bytes: None,
         n_rows: None,
         size: BatchSize::default(),
         context,

@@ -18,7 +18,7 @@ use crate::parallel::Task;
 use crate::report::Report;
 use crate::sink::{WriteSummary, Writing};
 use crate::source::{Input, Span};
-use crate::tfds::features::{self, Column};
+use crate::tfds::features::{self, Column, Sampled};
 use crate::tfrecord::{ReadOptions, RecordType, Strings};
 use crate::{dtype, structs, unify};
 
@@ -89,16 +89,19 @@ impl Format for Tfds {
         options.set(&asked.clone().with_record_type(RecordType::Example));
         let inferred = TfRecord.layout(&Planning { options: &options, columns: None, ..*planning })?;
         let mut details: RecordDetails = inferred.details()?;
-        let is_text = |key: &str| {
-            let field = [key.into(), format!("{key}/ragged_flat_values")]
-                .iter()
-                .find_map(|name| inferred.schema.field_with_name(name).ok());
-            field.is_some_and(|field| {
-                *dtype::list_item(field.data_type()).map_or(field, |item| item).data_type() == DataType::Utf8View
-            })
+        let sampled = |key: &str| {
+            let names = [key.into(), format!("{key}/ragged_flat_values")];
+            let Some(spec) = details.records.columns.iter().find(|spec| names.contains(&spec.feature)) else {
+                return Sampled::Other;
+            };
+            match dtype::list_item(spec.field.data_type()).unwrap_or(&spec.field).data_type() {
+                DataType::Utf8View => Sampled::Text,
+                _ if spec.has_invalid_utf8 => Sampled::NotUtf8,
+                _ => Sampled::Other,
+            }
         };
         let described = planning.root.map(|folder| {
-            features::columns(folder, &is_text, asked.columns.strings == Strings::Never, planning.context)
+            features::columns(folder, &sampled, asked.columns.strings == Strings::Never, planning.context)
         });
 
         let (mut columns, mut used) = (Vec::new(), HashSet::new());

@@ -5,10 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, LargeListArray, UInt64Array};
+use arrow_array::{Array, ArrayRef, LargeListArray};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::Field;
-use arrow_select::take::take;
 
 use super::decode::{Decoder, nest, split};
 use super::dtype::{Class, Form, Member, decoded_size};
@@ -19,6 +18,8 @@ use crate::dtype::{EXTENSION_METADATA, EXTENSION_NAME, TENSOR, item};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::misfit::Misfit;
+use crate::pickle;
+use crate::unify::Typing;
 
 #[derive(Clone)]
 pub(crate) struct Columns {
@@ -65,7 +66,11 @@ impl Columns {
         let name = options.column_name.as_deref();
         let mut columns = Self::whole(header, name.unwrap_or("data"), options.arrays, limits)?;
         let (header, dtype) = (&columns.header, columns.header.dtype());
-        if options.split_columns == Split::Flag(false) {
+        if options.column_per_file {
+            return Ok(columns);
+        }
+        // `np.array([])` has one axis, whatever it stands for.
+        if options.split_columns == Split::Flag(false) || (header.shape() == [0] && !options.arrays.row_per_file) {
             if let Form::Record(members) = &dtype.form {
                 (columns.members, columns.spread) = (members.to_vec(), Spread::Fields);
             }
@@ -101,6 +106,17 @@ impl Columns {
 
     pub fn axes(&self) -> &[usize] {
         &self.axes
+    }
+
+    pub fn typing(&self, member: &Member) -> Typing {
+        let has_rows = self.header.rows() > 0;
+        match self.options.row_per_file {
+            false if !has_rows => Typing::NoRows,
+            true if !has_rows => Typing::Empty,
+            _ if member.dtype.has_objects() => Typing::Inferred,
+            true if !self.axes.is_empty() => Typing::Shaped,
+            _ => Typing::Declared,
+        }
     }
 
     fn decoder(&self) -> Decoder {
@@ -143,22 +159,26 @@ impl Columns {
         runs.map(column).collect()
     }
 
+    /// The columns of an array of objects, and the length of its pickle, which is `stored_bytes` long in its file.
+    pub fn unpickle(&self, bytes: &[u8], stored_bytes: usize, limits: &Limits) -> Result<(Vec<ArrayRef>, usize)> {
+        if matches!(self.spread, Spread::SecondAxis) {
+            return pickle::read_columns(bytes, stored_bytes, &self.header, limits);
+        }
+        let (items, used) = pickle::read_array(bytes, stored_bytes, &self.header, limits)?;
+        Ok((self.spread_items(&items)?, used))
+    }
+
     /// The columns of a whole array, from its items in C order.
-    pub fn spread_items(&self, items: &ArrayRef) -> Result<Vec<ArrayRef>> {
+    fn spread_items(&self, items: &ArrayRef) -> Result<Vec<ArrayRef>> {
         let rows = self.header.rows();
         let fields: HashMap<_, _> =
             items.as_struct_opt().iter().flat_map(|all| all.column_names().into_iter().zip(all.columns())).collect();
         let column = |member: &Member| -> Result<_, Misfit> {
             let items = match self.spread {
-                Spread::Whole => items.clone(),
                 Spread::Fields => {
                     Arc::clone(fields.get(member.name.as_str()).ok_or_else(|| Misfit::new(0, "it is missing"))?)
                 }
-                Spread::SecondAxis => {
-                    let positions =
-                        (member.offset / member.dtype.item_size()..items.len()).step_by(self.header.shape()[1]);
-                    take(items, &UInt64Array::from_iter_values(positions.map(|position| position as u64)), None)?
-                }
+                _ => items.clone(),
             };
             nest(items, &self.axes, rows)
         };

@@ -14,9 +14,8 @@ use super::{Header, Order, ReadOptions};
 use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::pickle;
 use crate::source::{RandomAccess, read_exactly, read_up_to};
-use crate::unify;
+use crate::unify::{self, Typing};
 
 /// The bytes that are not yet read.
 pub(crate) enum Rest<R> {
@@ -43,10 +42,19 @@ impl<R: Read> Rest<R> {
         if header.dtype().has_objects() {
             let bytes = match self {
                 Self::Random(file) => file.buffer(file.position, usize::MAX)?,
-                Self::Stream(mut stream) => read_up_to(&mut stream, usize::MAX)?.into(),
+                Self::Stream(mut stream) => {
+                    // It may be decompressed, and so of any length.
+                    let most = usize::try_from(context.limits.max_record_bytes).unwrap_or(usize::MAX);
+                    let bytes = read_up_to(&mut stream, most.saturating_add(1))?;
+                    if bytes.len() > most {
+                        let error = Error::unsupported(format!("its pickle is over the limit of {most} bytes"));
+                        return Err(error.with_hint("the limit is `max_record_bytes`"));
+                    }
+                    bytes.into()
+                }
             };
-            let (items, used) = pickle::read_array(&bytes, bytes.len(), header, &context.limits)?;
-            let body = Body::Decoded(columns.spread_items(&items)?);
+            let (arrays, used) = columns.unpickle(&bytes, bytes.len(), &context.limits)?;
+            let body = Body::Decoded(arrays);
             return Ok((Rows::new(columns, body), Some(Self::Random(RandomAccess::memory(bytes.slice(used))))));
         }
         let (body, rest) = match self {
@@ -99,6 +107,10 @@ impl<R: Read> NpyFile<R> {
         })
     }
 
+    pub fn typed_fields(&self) -> impl Iterator<Item = (&Field, Typing)> {
+        self.fields.iter().zip(self.columns.members()).map(|(field, member)| (field, self.columns.typing(member)))
+    }
+
     /// Keeps these columns, in this order.
     pub fn project(&mut self, projection: &[usize]) {
         self.current.iter_mut().for_each(|(rows, _)| rows.project(projection));
@@ -145,6 +157,9 @@ impl<R: Read> NpyFile<R> {
         let different = format!("one of another type, {header} after {}", self.columns.header);
         let Ok(columns) = Columns::new(header, &self.options, &self.context.limits) else { return leave(different) };
         let (mut rows, rest) = rest.open(columns, &self.context)?;
+        if rows.left() == 0 {
+            return Ok(Some((rows, rest)));
+        }
         let fits = |(first, next): (&Field, Field)| {
             let is_narrower = || {
                 first.name() == next.name()
@@ -162,7 +177,7 @@ impl<R: Read> NpyFile<R> {
     }
 
     /// The whole file as one row.
-    fn take_as_row(&mut self) -> Result<Vec<ArrayRef>> {
+    pub fn take_as_row(&mut self) -> Result<Vec<ArrayRef>> {
         let Some((rows, _)) = &mut self.current else { return Ok(Vec::new()) };
         let columns = Arc::clone(&rows.columns);
         let mut pieces = vec![rows.take(usize::MAX)?.decode()?];

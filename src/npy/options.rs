@@ -10,6 +10,7 @@ use super::Order;
 pub struct ReadOptions {
     pub(crate) column_name: Option<String>,
     pub(crate) split_columns: Split,
+    pub(crate) column_per_file: bool,
     #[serde(flatten)]
     pub(crate) arrays: ArrayOptions,
 }
@@ -50,7 +51,7 @@ pub enum VoidType {
 /// The setters of a field `arrays`.
 macro_rules! array_setters {
     () => {
-        /// Makes each file one row, with its first axis as a list.
+        /// Makes each file one row, with a list for its first axis and for any other that differs between files.
         pub fn with_row_per_file(mut self, enabled: bool) -> Self {
             self.arrays.row_per_file = enabled;
             self
@@ -92,6 +93,13 @@ impl ReadOptions {
     /// Spreads a 2-D array over columns with these names.
     pub fn with_split_column_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.split_columns = Split::Names(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Makes a [`Scan`](crate::Scan) set its files side by side, each as a column named by its stem. If folders
+    /// have files of the same names, each folder gives its rows in turn.
+    pub fn with_column_per_file(mut self, enabled: bool) -> Self {
+        self.column_per_file = enabled;
         self
     }
 

@@ -9,14 +9,17 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::file::{NpyFile, Rest, Work};
 use crate::batching::Rebatch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 crate::batching::reader_builder!();
 
 impl ReaderBuilder {
     /// Reads the header. A stream in Fortran order, or of objects, is read into memory at once.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
-        let mut file = NpyFile::open(Rest::Stream(reader), "<stream>", &self.options, &self.context)?;
+        if self.options.column_per_file {
+            return Err(Error::invalid("one stream is one file").with_hint("remove `column_per_file`"));
+        }
+        let mut file = NpyFile::open(Rest::Stream(reader), "<stream>", &self.options, &self.context.new_run())?;
         let all = Schema::new(file.fields.clone());
         let projection = self.rows.projection(&all)?;
         file.project(&projection);

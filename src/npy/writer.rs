@@ -45,6 +45,11 @@ impl WriterBuilder {
 
     /// Refuses a schema that NumPy cannot hold.
     pub fn build<W: Write + Seek>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
+        Self { context: self.context.new_run(), ..self }.build_in_run(writer, schema)
+    }
+
+    /// For one of the files of a run, which share their warnings.
+    pub(crate) fn build_in_run<W: Write + Seek>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         let table = Table::new(schema, self.options, &self.context)?;
         Ok(Writer { table, state: Some(State::Measuring(writer, Spool::new(self.spool))), context: self.context })
     }

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use rawzip::{ReaderAt, ZipArchive, ZipLocator};
 
 use super::entry::{Entry, EntryReader};
-use crate::error::{Error, Result, list_some};
+use crate::error::{Error, Result, list_some, with_closest};
 use crate::limits::Limits;
+use crate::npy::header::MAGIC;
 use crate::npy::{Array, Header};
 use crate::source::{RandomAccess, describe, read_up_to};
 
@@ -131,6 +132,25 @@ impl Archive {
         read().map_err(|error| entry.blame(error))
     }
 
+    /// Refuses a zip archive of other files. One with no members at all is what NumPy saves for no arrays.
+    pub(crate) fn check_holds_arrays(&self) -> Result<()> {
+        let starts_as_array = |entry: &Entry| {
+            let start = self.open_entry(entry).and_then(|mut reader| read_up_to(&mut reader, MAGIC.len()));
+            start.is_ok_and(|start| start == MAGIC)
+        };
+        if self.entries.is_empty()
+            || self.entries.iter().any(|entry| entry.stored_name.ends_with(b".npy"))
+            || self.entries.iter().any(starts_as_array)
+        {
+            return Ok(());
+        }
+        let names = list_some(self.names().map(|name| format!("{name:?}")), self.entries.len());
+        Err(Error::unsupported(format!(
+            "it is a zip archive with no array in it, and so no npz file: it holds {names}"
+        ))
+        .with_hint("unzip it, and read what it holds"))
+    }
+
     /// Reads an entry for its size and its CRC alone.
     pub(crate) fn check(&self, entry: &Entry) -> Result<()> {
         self.open_entry(entry).and_then(|mut reader| reader.finish()).map(drop).map_err(|error| entry.blame(error))
@@ -146,7 +166,7 @@ impl Archive {
 
     pub(super) fn no_member(&self, name: &str) -> Error {
         let known = list_some(self.names().map(|name| format!("{name:?}")), self.entries.len());
-        Error::schema(format!("there is no member {name:?}; the members are {known}"))
+        Error::schema(format!("there is no member {}; the members are {known}", with_closest(name, self.names())))
     }
 
     /// The bytes of an entry as they are stored.

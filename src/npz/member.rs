@@ -18,6 +18,7 @@ use crate::npy::options::ArrayOptions;
 use crate::npy::rows::{Body, Rows, Taken};
 use crate::npy::{Dtype, Header, Order};
 use crate::source::read_up_to;
+use crate::unify::Typing;
 
 /// Up to this size, an array in Fortran order is simply read whole.
 const SMALL_BYTES: usize = 1 << 20;
@@ -70,8 +71,8 @@ impl Member {
                 context.limits.check_expansion(found as usize, stored, "the pickle")?;
                 let bytes = read_up_to(&mut reader, usize::MAX)?;
                 reader.finish()?;
-                let (items, used) = crate::pickle::read_array(&bytes, stored, member.header(), &context.limits)?;
-                member.decoded = Some(member.columns.spread_items(&items)?);
+                let (arrays, used) = member.columns.unpickle(&bytes, stored, &context.limits)?;
+                member.decoded = Some(arrays);
                 member.warn_of_trailing((bytes.len() - used) as u64, context);
             }
             Ok(member)
@@ -89,6 +90,10 @@ impl Member {
             None => self.columns.decode(Default::default(), &(0..0))?,
         });
         Ok(Rows::new(self.columns.clone(), body).fields()?.remove(0))
+    }
+
+    pub fn typing(&self) -> Typing {
+        self.columns.typing(&self.columns.members()[0])
     }
 
     pub fn warn_of_opaque(&self, context: &Context) {

@@ -19,10 +19,11 @@ impl ReaderBuilder {
     /// Reads the directory and the headers of the members.
     pub fn build(self, reader: impl Read + Seek + Send + 'static) -> Result<Reader> {
         let archive = Archive::from_file(RandomAccess::seekable(reader)?, &self.context.limits)?;
-        let table = Table::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &self.context)?;
+        let context = self.context.new_run();
+        let table = Table::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &context)?;
         let all = Schema::new(table.fields()?.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
         let schema = Arc::new(all.project(&self.rows.projection(&all)?)?);
-        let tasks = table.read(schema.clone(), self.rows.size, self.rows.n_rows, |_| Ok(()))?;
+        let tasks = table.read(schema.clone(), self.rows.size, self.rows.n_rows, |_, _| Ok(()))?;
         Ok(Reader { schema, batches: Rebatch::new(tasks.flatten(), self.rows.size, self.rows.n_rows) })
     }
 }

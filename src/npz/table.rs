@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::error::{Error, Result, list_some};
 use crate::npy::Header;
 use crate::parallel::{Task, Tasks};
+use crate::unify::Typing;
 
 /// An archive with its members chosen. None is opened until it is needed.
 pub(crate) struct Table {
@@ -37,6 +38,7 @@ impl Table {
         wanted: Option<&[String]>,
         context: &Context,
     ) -> Result<Self> {
+        archive.check_holds_arrays()?;
         let (mut names, mut unwanted) = (select(&archive, options.members.as_deref())?, Vec::new());
         let is_sparse = options.members.is_none() && sparse::is_sparse(&archive, file_name, context);
         if is_sparse {
@@ -65,15 +67,14 @@ impl Table {
         Member::new(&self.archive, self.archive.entry(name)?, &self.file_name, self.options.arrays, &self.context)
     }
 
-    /// The type of each column, and whether it was inferred from Python objects.
-    pub fn fields(&self) -> Result<Vec<(Field, bool)>> {
+    pub fn fields(&self) -> Result<Vec<(Field, Typing)>> {
         if self.is_sparse {
-            return Ok(Sparse::new(self)?.fields()?.into_iter().map(|field| (field, false)).collect());
+            return Ok(Sparse::new(self)?.fields()?.into_iter().map(|field| (field, Typing::Declared)).collect());
         }
         let members = self.names.iter().map(|name| self.member(name)).collect::<Result<Vec<_>>>()?;
         self.rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())))?;
         members.iter().for_each(|member| member.warn_of_opaque(&self.context));
-        members.iter().map(|member| Ok((member.field()?, member.header().dtype().has_objects()))).collect()
+        members.iter().map(|member| Ok((member.field()?, member.typing()))).collect()
     }
 
     /// The rows that the members agree on; `None` if all are single items.
@@ -88,10 +89,13 @@ impl Table {
         if by_length.len() > 1 {
             let groups =
                 by_length.iter().rev().map(|(rows, names)| format!("{rows} rows ({})", list_some(names, names.len())));
-            return Err(Error::schema(format!("the members differ in length: {}", list_some(groups, by_length.len())))
-                .with_hint(
-                    "choose those of one length with `members`, or read the file as one row with `row_per_file=True`",
-                ));
+            return Err(Error::disagreement(format!(
+                "the members differ in length: {}",
+                list_some(groups, by_length.len())
+            ))
+            .with_hint(
+                "choose those of one length with `members`, or read the file as one row with `row_per_file=True`",
+            ));
         }
         Ok(by_length.into_keys().next())
     }
@@ -102,16 +106,16 @@ impl Table {
         schema: SchemaRef,
         size: BatchSize,
         n_rows: Option<usize>,
-        check: impl Fn(&Field) -> Result<()>,
+        check: impl Fn(&Field, Typing) -> Result<()>,
     ) -> Result<Tasks<RecordBatch>> {
         if self.is_sparse {
             let sparse = Sparse::new(&self)?;
-            sparse.fields()?.iter().try_for_each(check)?;
+            sparse.fields()?.iter().try_for_each(|field| check(field, Typing::Declared))?;
             let batches = sparse.batches(schema, size, &self.context)?;
             return Ok(Box::new(std::iter::once(batches).map(|batches| -> Task<_> { batches })));
         }
         let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
-        members.iter().try_for_each(|member| check(&member.field()?))?;
+        members.iter().try_for_each(|member| check(&member.field()?, member.typing()))?;
         members.iter().for_each(|member| member.warn_of_opaque(&self.context));
         let read: HashSet<_> = schema.fields().iter().map(|field| field.name()).collect();
         // The rows must not depend on the projection. A member that is not read may be damaged.

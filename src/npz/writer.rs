@@ -59,6 +59,11 @@ impl WriterBuilder {
 
     /// Refuses a schema that NumPy cannot hold.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
+        Self { context: self.context.new_run(), ..self }.build_in_run(writer, schema)
+    }
+
+    /// For one of the files of a run, which share their warnings.
+    pub(crate) fn build_in_run<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         let Self { options: WriteOptions { compressed, compression_level, fill_null }, spool, context } = self;
         if compression_level.is_some() && !compressed {
             return Err(Error::invalid("stored members have no levels").with_hint("`compressed=True` deflates them"));

@@ -15,7 +15,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use arrow_array::RecordBatch;
 
 use crate::context::{Context, INTERRUPT_POLL, lock};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) use map::map;
 
@@ -291,8 +291,9 @@ impl<T: Weigh + 'static> Shared<T> {
 
 /// A worker that died would leave the consumer waiting for ever.
 fn guarded<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::unsupported("a worker thread panicked, which is a bug in shardframe")))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Error::new(ErrorKind::Internal, "a worker thread panicked, which is a bug in shardframe"))
+    })
 }
 
 #[cfg(test)]
@@ -352,6 +353,6 @@ mod tests {
             Ok(Box::new((0..1).map(move |_| task(move || if part == 1 { panic!() } else { Ok(part) }))))
         })
         .collect();
-        assert!(matches!(results[..], [Ok((0, 0)), Err(_)]));
+        assert!(matches!(&results[..], [Ok((0, 0)), Err(error)] if error.kind() == ErrorKind::Internal));
     }
 }

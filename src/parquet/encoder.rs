@@ -1,10 +1,10 @@
-//! Encodes row groups, each on a thread of its own.
+//! Encodes row groups, each on a thread of its own or, with threads to spare, on several.
 
 use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow_array::ArrayRef;
-use arrow_schema::{DataType, Field, IntervalUnit, Schema, SchemaRef};
+use arrow_schema::{Schema, SchemaRef};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, GzipLevel, ZstdLevel};
@@ -14,10 +14,12 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 
 use super::columns::Columns;
-use super::{Compression as Codec, WriteOptions, write_error};
-use crate::dtype;
+use super::{Compression as Codec, WriteOptions, statistics, types, write_error};
+use crate::context::{Context, lock};
 use crate::error::{Error, Result};
-use crate::parallel::Weigh;
+use crate::limits::Limits;
+use crate::parallel::{self, Weigh};
+use crate::retype;
 use crate::sink::{Encoder, FileFeed, Piece, PieceSize};
 
 /// Bounds the rows of a page by their size in memory. The writer counts encoded bytes, and would
@@ -30,6 +32,7 @@ pub(crate) struct RowGroups {
     properties: Arc<WriterProperties>,
     compression: Compression,
     size: PieceSize,
+    limits: Limits,
 }
 
 pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
@@ -41,7 +44,7 @@ impl Weigh for RowGroup {
 }
 
 impl RowGroups {
-    pub fn new(schema: &SchemaRef, options: &WriteOptions) -> Result<Self> {
+    pub fn new(schema: &Schema, options: &WriteOptions, context: &Context) -> Result<Self> {
         if options.row_group_size == 0 || options.row_group_bytes == 0 {
             return Err(
                 Error::invalid("a row group cannot be empty").with_hint("check `row_group_size` and `row_group_bytes`")
@@ -49,21 +52,15 @@ impl RowGroups {
         }
         let compression = compression(options)?;
         let mut properties = WriterProperties::builder().set_compression(compression).build();
-        let portable: Vec<_> = schema.fields().iter().map(|field| without_views(field)).collect();
-        add_encoded_arrow_schema_to_metadata(
-            &Schema::new_with_metadata(portable, schema.metadata().clone()),
-            &mut properties,
-        );
-        let properties = Arc::new(properties);
-        // The converter panics on some types, and the writers refuse others only at the first row.
-        for field in schema.fields() {
-            check_type(field.data_type()).map_err(|error| error.about(format!("column {:?}", field.name())))?;
-        }
-        let parquet_schema = ArrowSchemaConverter::new().convert(schema).map_err(write_error)?.root_schema_ptr();
+        let schema = types::to_write(schema)?;
+        add_encoded_arrow_schema_to_metadata(&*types::to_embed(&schema)?, &mut properties);
+        // Coercing gives the parts of lists and maps the names that Parquet's specification has for them.
+        let converted = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema).map_err(write_error)?;
         Ok(Self {
-            schema: schema.clone(),
-            parquet_schema,
-            properties,
+            schema,
+            parquet_schema: converted.root_schema_ptr(),
+            properties: Arc::new(properties),
+            limits: context.limits,
             compression,
             size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes, row_overhead: 0 },
         })
@@ -71,6 +68,18 @@ impl RowGroups {
 
     /// `arrays` are the rows of one field, and give a chunk for each of its leaves.
     fn encode_column(
+        &self,
+        index: usize,
+        arrays: Vec<ArrayRef>,
+        properties: &Arc<WriterProperties>,
+    ) -> Result<Vec<ArrowColumnChunk>> {
+        let field = self.schema.field(index);
+        let arrays = arrays.into_iter().map(|array| retype::array(&array, field.data_type(), &self.limits));
+        let chunks = self.encode_leaves(index, arrays.collect::<Result<_>>()?, properties);
+        chunks.map_err(write_error)
+    }
+
+    fn encode_leaves(
         &self,
         index: usize,
         arrays: Vec<ArrayRef>,
@@ -88,7 +97,9 @@ impl RowGroups {
                 writer.write(leaf)?;
             }
         }
-        writers.into_iter().map(|writer| writer.close()).collect()
+        let mut chunks = writers.into_iter().map(|writer| writer.close()).collect::<Result<Vec<_>, _>>()?;
+        chunks.iter_mut().try_for_each(|chunk| statistics::make_portable(chunk.close_mut()))?;
+        Ok(chunks)
     }
 }
 
@@ -100,40 +111,42 @@ impl Encoder for RowGroups {
         self.size
     }
 
-    fn encode(&self, piece: Piece<Columns>) -> Result<RowGroup> {
+    fn encode(&self, piece: Piece<Columns>, threads: usize) -> Result<RowGroup> {
         let page_rows =
             (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
         let properties =
             WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
-        let (properties, mut chunks) = (Arc::new(properties.build()), Vec::new());
+        let (properties, columns) =
+            (Arc::new(properties.build()), Mutex::new(piece.batches.into_arrays()?.enumerate()));
         // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
-        for (index, arrays) in piece.batches.into_arrays()?.enumerate() {
-            chunks.extend(self.encode_column(index, arrays?, &properties).map_err(write_error)?);
-        }
-        Ok(RowGroup(chunks))
+        let encode_next = || {
+            let Some((index, arrays)) = lock(&columns).next() else { return Err(Error::failed_earlier()) };
+            let chunks = self.encode_column(index, arrays?, &properties);
+            Ok((index, chunks.map_err(|error| error.about(format!("column {:?}", self.schema.field(index).name())))?))
+        };
+        let fields = self.schema.fields();
+        let mut encoded = match threads.min(fields.len()) {
+            ..=1 => fields.iter().map(|_| encode_next()).collect::<Result<Vec<_>>>()?,
+            threads => parallel::map(fields, threads, &Context::default(), |_, _| encode_next())?,
+        };
+        encoded.sort_by_key(|(index, _)| *index);
+        Ok(RowGroup(encoded.into_iter().flat_map(|(_, chunks)| chunks).collect()))
     }
 
     fn write(&self, file: File, groups: FileFeed<Self>) -> Result<()> {
-        let mut writer = SerializedFileWriter::new(file, self.parquet_schema.clone(), self.properties.clone())
+        let mut writer = SerializedFileWriter::new(&file, self.parquet_schema.clone(), self.properties.clone())
             .map_err(write_error)?;
         for chunks in groups {
             let (RowGroup(chunks), mut group) = (chunks?, writer.next_row_group().map_err(write_error)?);
             chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(write_error)?;
             group.close().map_err(write_error)?;
         }
-        writer.close().map(drop).map_err(write_error)
-    }
-}
-
-fn check_type(data_type: &DataType) -> Result<()> {
-    use DataType::*;
-    match data_type {
-        Struct(fields) if !fields.is_empty() => fields.iter().try_for_each(|field| check_type(field.data_type())),
-        List(item) | LargeList(item) | FixedSizeList(item, 1..) | Map(item, _) => check_type(item.data_type()),
-        Struct(_) | FixedSizeList(..) | FixedSizeBinary(0) | Union(..) | Interval(IntervalUnit::MonthDayNano) => {
-            Err(Error::schema(format!("Parquet cannot hold {}", dtype::name(data_type))))
+        let footer = writer.close().map_err(write_error)?;
+        let leaves = footer.file_metadata().schema_descr().columns();
+        if leaves.iter().any(|leaf| statistics::is_float(leaf)) {
+            statistics::declare_type_order(&file, leaves.len())?;
         }
-        _ => Ok(()),
+        Ok(())
     }
 }
 
@@ -155,17 +168,4 @@ fn compression(options: &WriteOptions) -> Result<Compression> {
         (Codec::Snappy, None) => Compression::SNAPPY,
         (Codec::Lz4, None) => Compression::LZ4_RAW,
     })
-}
-
-/// Readers take the embedded schema for the types to give, and many cannot work on views.
-fn without_views(field: &Field) -> Field {
-    fn plain(data_type: &DataType) -> DataType {
-        match data_type {
-            DataType::Utf8View => DataType::LargeUtf8,
-            DataType::BinaryView => DataType::LargeBinary,
-            DataType::Dictionary(key, value) => DataType::Dictionary(key.clone(), Box::new(plain(value))),
-            nested => dtype::map_children(nested, without_views),
-        }
-    }
-    field.clone().with_data_type(plain(field.data_type()))
 }

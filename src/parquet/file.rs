@@ -1,7 +1,7 @@
 //! Reads a Parquet file, row group by row group.
 
-use std::io::BufReader;
-use std::sync::Arc;
+use std::io::{self, BufReader, Read};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
@@ -12,7 +12,7 @@ use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::context::Context;
+use crate::context::{Context, lock};
 use crate::dtype;
 use crate::error::{Error, Result, parsing};
 use crate::source::RandomAccess;
@@ -21,29 +21,62 @@ const MAX_BATCH_ROWS: usize = 64 << 10;
 
 #[derive(Clone)]
 pub(crate) struct ParquetFile {
-    bytes: Positional,
+    file: RandomAccess,
     metadata: ArrowReaderMetadata,
 }
 
 #[derive(Clone)]
-struct Positional(RandomAccess);
+struct Positional {
+    file: RandomAccess,
+    /// Why a read failed. The parquet crate keeps only the text of an error, which would pass for damage.
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Positional {
+    fn new(file: RandomAccess) -> Self {
+        Self { file, failure: Arc::default() }
+    }
+
+    fn note(&self, error: Error) -> io::Error {
+        let message = error.to_string();
+        lock(&self.failure).get_or_insert(error);
+        io::Error::other(message)
+    }
+
+    /// Runs the crate's parser on these bytes.
+    fn parse<T, E: std::fmt::Display>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        parsing(|| work().map_err(damaged)).map_err(|damage| lock(&self.failure).take().unwrap_or(damage))
+    }
+}
+
+impl Read for Positional {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match self.file.read(out) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(self.note(error.into())),
+            result => result,
+        }
+    }
+}
 
 impl Length for Positional {
     fn len(&self) -> u64 {
-        self.0.len()
+        self.file.len()
     }
 }
 
 impl ChunkReader for Positional {
-    type T = BufReader<RandomAccess>;
+    type T = BufReader<Self>;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        Ok(BufReader::with_capacity(1024, self.0.section(start..u64::MAX)))
+        Ok(BufReader::with_capacity(
+            1024,
+            Self { file: self.file.section(start..u64::MAX), failure: Arc::clone(&self.failure) },
+        ))
     }
 
     fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
         let mut bytes = Vec::new();
-        self.0.append_to(&mut bytes, start, len).map_err(|error| ParquetError::External(Box::new(error)))?;
+        self.file.append_to(&mut bytes, start, len).map_err(|error| self.note(error))?;
         if bytes.len() == len { Ok(bytes.into()) } else { Err(ParquetError::EOF("the file is truncated".into())) }
     }
 }
@@ -65,9 +98,9 @@ fn in_microseconds(field: &Field) -> Field {
 }
 
 impl ParquetFile {
-    pub fn open(bytes: RandomAccess, context: &Context) -> Result<Self> {
-        let bytes = Positional(bytes);
-        let mut metadata = parsing(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).map_err(damaged))?;
+    pub fn open(file: RandomAccess, context: &Context) -> Result<Self> {
+        let bytes = Positional::new(file.clone());
+        let mut metadata = bytes.parse(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()))?;
         let footer = Arc::clone(metadata.metadata());
         if footer.row_groups().iter().try_fold(0_i64, |rows, group| rows.checked_add(group.num_rows()))
             != Some(footer.file_metadata().num_rows())
@@ -85,9 +118,9 @@ impl ParquetFile {
         }
         if !fields.iter().eq(metadata.schema().fields().iter().map(AsRef::as_ref)) {
             let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-            metadata = parsing(|| ArrowReaderMetadata::try_new(footer, options).map_err(damaged))?;
+            metadata = bytes.parse(|| ArrowReaderMetadata::try_new(footer, options))?;
         }
-        Ok(Self { bytes, metadata })
+        Ok(Self { file, metadata })
     }
 
     pub fn schema(&self) -> &SchemaRef {
@@ -116,11 +149,12 @@ impl ParquetFile {
         let row_bytes =
             usize::try_from(decoded.fold(0, i64::saturating_add) / row_group.num_rows().max(1)).unwrap_or(0);
         let rows = (batch_bytes / row_bytes.max(1)).min(n_rows.unwrap_or(usize::MAX)).clamp(1, MAX_BATCH_ROWS);
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone());
+        let bytes = Positional::new(self.file.clone());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), self.metadata.clone());
         let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(rows);
-        let (mut reader, declared, mut done) = (parsing(|| builder.build().map_err(damaged))?, row_group.num_rows(), 0);
+        let (mut reader, declared, mut done) = (bytes.parse(|| builder.build())?, row_group.num_rows(), 0);
         let mut next = move || {
-            let batch = parsing(|| reader.next().transpose().map_err(damaged))?;
+            let batch = bytes.parse(|| reader.next().transpose())?;
             done += batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
             match done > declared || (batch.is_none() && done < declared) {
                 true => Err(damaged(format!("row group {group} does not have the {declared} rows that it declares"))),

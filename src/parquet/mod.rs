@@ -15,6 +15,8 @@
 mod columns;
 pub(crate) mod encoder;
 pub(crate) mod file;
+mod statistics;
+mod types;
 
 use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};

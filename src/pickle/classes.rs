@@ -22,6 +22,10 @@ pub(super) enum Class {
     Complex,
     Set,
     OrderedDict,
+    DefaultDict,
+    Counter,
+    /// A built-in type as the factory of a `defaultdict`. No pickle of plain data calls it.
+    Factory,
     Date,
     Datetime,
     Time,
@@ -47,6 +51,11 @@ pub(super) fn look_up(module: &str, name: &str) -> Result<Value<'static>> {
         (_, "builtins", "set" | "frozenset") => Class::Set,
         (_, "_codecs", "encode") => Class::Encode,
         (_, "collections", "OrderedDict") => Class::OrderedDict,
+        (_, "collections", "defaultdict") => Class::DefaultDict,
+        (_, "collections", "Counter") => Class::Counter,
+        (_, "builtins", "list" | "dict" | "tuple" | "int" | "long" | "float" | "str" | "unicode" | "bool") => {
+            Class::Factory
+        }
         (_, "datetime", "date") => Class::Date,
         (_, "datetime", "datetime") => Class::Datetime,
         (_, "datetime", "time") => Class::Time,
@@ -73,6 +82,13 @@ pub(super) fn make<'a>(objects: &mut Objects<'a>, class: Value<'a>, arguments: V
         (Class::FromBuffer, &[data, dtype, shape, order]) if matches!(objects.name(order), Some("C" | "F")) => {
             Object::Array(Some(array(objects, shape, dtype, objects.name(order) == Some("F"), data)?))
         }
+        (Class::FromBuffer, &[data, dtype, shape, order, axes]) if objects.name(order) == Some("K") => {
+            let stored = array(objects, shape, dtype, false, data)?;
+            let axes = self::shape(objects, axes).ok_or_else(wrong)?;
+            objects.spend(stored.header.data_bytes())?;
+            let (header, bytes) = transposed(&stored.header, bytes(data)?, &axes).ok_or_else(wrong)?;
+            Object::Array(Some(Box::new(NdArray { header, data: objects.add(Object::Bytes(bytes)) })))
+        }
         (Class::Scalar, &[dtype, data]) => match objects.dtype(dtype) {
             // It is Python's own float, so its NaN among text is a null too.
             Some(dtype) if *dtype == Dtype::scalar(Scalar::Float, 8) => {
@@ -97,7 +113,15 @@ pub(super) fn make<'a>(objects: &mut Objects<'a>, class: Value<'a>, arguments: V
         }
         (Class::Complex, &[Value::Float(real), Value::Float(imag)]) => return Ok(Value::Complex(real, imag)),
         (Class::Set, &[items]) => return objects.sequence(items).map(|_| items).ok_or_else(wrong),
-        (Class::OrderedDict, []) => Object::Dict(Vec::new()),
+        (Class::OrderedDict, []) | (Class::DefaultDict, [] | [Value::Class(_) | Value::None]) => {
+            Object::Dict(Vec::new())
+        }
+        (Class::Counter, &[counts]) if matches!(objects.get(counts), Some(Object::Dict(_))) => return Ok(counts),
+        (Class::Factory, _) => {
+            return Err(Error::unsupported(
+                "the pickle calls a built-in type, which is not plain data; nothing was run",
+            ));
+        }
         // Python 2 passes a list of pairs.
         (Class::OrderedDict, &[pairs]) => {
             let pairs = objects.sequence(pairs).ok_or_else(wrong)?;
@@ -125,6 +149,28 @@ pub(super) fn make<'a>(objects: &mut Objects<'a>, class: Value<'a>, arguments: V
         _ => return Err(wrong()),
     };
     Ok(objects.add(object))
+}
+
+/// What `np.transpose(array, axes)` gives, in C order. `None` unless `axes` has each axis once.
+fn transposed(header: &Header, data: &[u8], axes: &[usize]) -> Option<(Header, Vec<u8>)> {
+    let (shape, item_size) = (header.shape(), header.dtype().item_size());
+    if axes.len() != shape.len() || !(0..shape.len()).all(|axis| axes.contains(&axis)) || header.dtype().has_objects() {
+        return None;
+    }
+    let new_shape: Vec<_> = axes.iter().map(|&axis| shape[axis]).collect();
+    let mut bytes = Vec::with_capacity(data.len());
+    if !data.is_empty() {
+        let strides: Vec<_> =
+            axes.iter().map(|&axis| shape[axis + 1..].iter().product::<usize>() * item_size).collect();
+        for item in 0..header.items() {
+            let (mut rest, mut offset) = (item, 0);
+            for (len, stride) in new_shape.iter().zip(&strides).rev() {
+                (rest, offset) = (rest / len, offset + rest % len * stride);
+            }
+            bytes.extend_from_slice(&data[offset..offset + item_size]);
+        }
+    }
+    Some((Header::new(header.dtype().clone(), &new_shape, Order::C).ok()?, bytes))
 }
 
 const DAY: i64 = 86_400_000_000;

@@ -67,6 +67,19 @@ impl<'a> Objects<'a> {
         self.array_items(dtype, &[(array, 0)], &|_, index| index / per_row, 0)
     }
 
+    /// The columns of a matrix of objects.
+    pub fn columns(&self, array: &NdArray<'a>) -> Result<Vec<ArrayRef>> {
+        let (Some(items), &[width]) = (self.sequence(array.data), array.header.row_shape()) else {
+            return Err(malformed("a matrix holds no objects"));
+        };
+        self.spend(items.len().saturating_mul(CELL_BYTES))?;
+        let column = |column: usize| {
+            let cells: Vec<_> = items.iter().copied().skip(column).step_by(width).zip(0..).collect();
+            self.typed_column(array.header.dtype(), &cells, 0).map_err(|error| error.about(format!("column {column}")))
+        };
+        (0..width).map(column).collect()
+    }
+
     pub fn column(&self, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
         if depth > self.limits.max_nesting {
             let message =
@@ -180,7 +193,8 @@ impl<'a> Objects<'a> {
             Kind::Bytes => self.binary(cells)?,
             Kind::Ambiguous => self.text(cells).or_else(|_| self.binary(cells))?,
             Kind::Decimal => decimals(&self.text(cells)?).map_err(placed)?,
-            Kind::Dict => self.dicts(cells, depth)?,
+            Kind::Dict if self.have_names_as_keys(cells)? => self.dicts(cells, depth)?,
+            Kind::Dict => self.entries(cells, depth)?,
             Kind::Sequence => {
                 let sequence = |&(value, _): &Cell| self.sequence(value).unwrap_or_default();
                 self.spend(cells.iter().map(|cell| sequence(cell).len()).sum::<usize>().saturating_mul(CELL_BYTES))?;
@@ -228,14 +242,38 @@ impl<'a> Objects<'a> {
         Ok(Arc::new(values.finish()))
     }
 
+    /// The keys and values of a dict, in turn.
+    fn pairs(&self, dict: Value<'a>) -> &[Value<'a>] {
+        if let Some(Object::Dict(pairs)) = self.get(dict) { pairs } else { &[] }
+    }
+
+    pub fn have_names_as_keys(&self, cells: &[Cell<'a>]) -> Result<bool> {
+        for &key in cells.iter().flat_map(|&(dict, _)| self.pairs(dict).iter().step_by(2)) {
+            let Some(name) = self.name(key) else { return Ok(false) };
+            self.spend(name.len() / 8 + 1)?;
+        }
+        Ok(true)
+    }
+
+    /// Dicts with keys of any kind, as lists of their entries.
+    fn entries(&self, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
+        let lengths = || cells.iter().map(|&(dict, _)| self.pairs(dict).len() / 2);
+        self.spend(lengths().sum::<usize>().saturating_mul(2 * CELL_BYTES))?;
+        let side = |side: usize| {
+            let entries =
+                cells.iter().flat_map(|&(dict, row)| self.pairs(dict).chunks(2).map(move |pair| (pair[side], row)));
+            self.column(&entries.collect::<Vec<_>>(), depth + 1)
+        };
+        let entries = structure(["key", "value"].into_iter(), vec![side(0)?, side(1)?], lengths().sum());
+        list(lengths(), entries.map_err(|misfit| Error::schema(misfit.reason))?)
+    }
+
     /// A key that a dict lacks is null.
     fn dicts(&self, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
         let (mut names, mut fields, mut numbers) = (Vec::new(), Vec::<Vec<Cell>>::new(), HashMap::default());
         for (index, &(value, row)) in cells.iter().enumerate() {
-            let Some(Object::Dict(pairs)) = self.get(value) else { continue };
-            for pair in pairs.chunks(2) {
-                let name = self.name(pair[0]).ok_or_else(|| in_row(row, "a dict has a key that is not text"))?;
-                self.spend(name.len() / 8 + 1)?;
+            for pair in self.pairs(value).chunks(2) {
+                let name = self.name(pair[0]).unwrap_or_default();
                 let number = *numbers.entry(name).or_insert(names.len());
                 if number == names.len() {
                     self.limits.check_features(number + 1, "distinct dict keys")?;

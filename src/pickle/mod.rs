@@ -12,6 +12,7 @@ use arrow_array::ArrayRef;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::npy::Header;
+use objects::{NdArray, Objects, Value};
 
 /// The items of the object array that `header` announces, in C order, and the length of its pickle.
 pub(crate) fn read_array(
@@ -21,10 +22,23 @@ pub(crate) fn read_array(
     limits: &Limits,
 ) -> Result<(ArrayRef, usize)> {
     let (objects, root, used) = machine::run(bytes, stored_bytes, limits)?;
-    let array = objects.array(root).filter(|array| array.header.shape() == header.shape());
-    let same_fields = |array: &&objects::NdArray| array.header.dtype().parts == header.dtype().parts;
-    let array = array
-        .filter(same_fields)
-        .ok_or_else(|| Error::corrupt(format!("the pickle does not hold the array {header}")))?;
-    Ok((objects.items(array)?, used))
+    Ok((objects.items(announced(&objects, root, header)?)?, used))
+}
+
+/// As [`read_array`], for a matrix whose columns each get a type of their own.
+pub(crate) fn read_columns(
+    bytes: &[u8],
+    stored_bytes: usize,
+    header: &Header,
+    limits: &Limits,
+) -> Result<(Vec<ArrayRef>, usize)> {
+    let (objects, root, used) = machine::run(bytes, stored_bytes, limits)?;
+    Ok((objects.columns(announced(&objects, root, header)?)?, used))
+}
+
+fn announced<'o, 'a>(objects: &'o Objects<'a>, root: Value<'a>, header: &Header) -> Result<&'o NdArray<'a>> {
+    let is_announced =
+        |array: &&NdArray| array.header.shape() == header.shape() && array.header.dtype().parts == header.dtype().parts;
+    let array = objects.array(root).filter(is_announced);
+    array.ok_or_else(|| Error::corrupt(format!("the pickle does not hold the array {header}")))
 }

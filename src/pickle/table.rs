@@ -46,11 +46,16 @@ pub(crate) fn read(file: &[u8], limits: &Limits) -> Result<(RecordBatch, usize)>
         };
         return Err(Error::unsupported(format!("the pickle holds {found}, and not a dict of columns")));
     };
+    if !objects.have_names_as_keys(&[(root, 0)])? {
+        // It is what the same dict gives when NumPy saves it.
+        let batch = RecordBatch::try_from_iter_with_nullable([("data", objects.column(&[(root, 0)], 0)?, true)])?;
+        return Ok((batch, bytes.len() - used));
+    }
     limits.check_features(pairs.len() / 2, "columns")?;
 
     let (mut columns, mut first_column) = (Vec::new(), None::<(&str, usize)>);
     for pair in pairs.chunks(2) {
-        let name = objects.name(pair[0]).ok_or_else(|| Error::schema("the dict has a key that is not text"))?;
+        let name = objects.name(pair[0]).unwrap_or_default();
         let (array, is_scalar) = column(&objects, pair[1]).map_err(|error| error.about(format!("column {name:?}")))?;
         if let Some((other, rows)) = (!is_scalar)
             .then(|| *first_column.get_or_insert((name, array.len())))

@@ -35,6 +35,7 @@ use arrow_schema::Schema;
 use polars::prelude::{DataFrame, LazyFrame, PolarsResult};
 
 use crate::polars_arrays::{to_arrays, to_arrow_field, to_polars_error, to_series};
+use crate::scan::Query;
 use crate::{Scan, Sink, WriteSummary};
 
 /// Scans files of any format. They are listed, and the schema is inferred, now.
@@ -44,7 +45,7 @@ pub fn scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {
 
 /// Reads files of any format into memory, as [`Scan::collect`] does.
 pub fn read(source: impl Into<Scan>) -> PolarsResult<DataFrame> {
-    let (schema, batches) = source.into().collect().map_err(to_polars_error)?;
+    let (schema, batches) = source.into().collect_as(Query::for_polars()).map_err(to_polars_error)?;
     to_frame(&schema, &batches)
 }
 

@@ -46,12 +46,13 @@ struct Run {
 
 impl Slots {
     pub fn new(scan: &Scan) -> Result<Self> {
+        let scan = scan.new_run();
         let found = scan.find()?;
         let plan = scan.plan(&found, false)?;
         let input_bytes = found.listing.inputs.iter().map(|input| input.size()).sum::<Option<u64>>();
         let expected = input_bytes.map_or(MAX_EVEN_SLOTS * LEAST_SLOT_BYTES, |bytes| bytes.saturating_mul(EXPANSION));
         Ok(Self {
-            schema: plan.select(&Query::default())?.0,
+            schema: plan.select(&Query::for_polars())?.0,
             plan,
             context: scan.context.clone(),
             even_slots: expected.div_ceil(LEAST_SLOT_BYTES).min(MAX_EVEN_SLOTS) as usize,
@@ -79,7 +80,9 @@ impl Slots {
         let mut run = match nearest {
             Some(index) => runs.remove(index),
             None => {
-                let reader = self.plan.reader(&Query { read_ahead: READ_AHEAD, ..Query::default() }, &self.context)?;
+                let reader = self
+                    .plan
+                    .reader(&Query { read_ahead: READ_AHEAD, ..Query::for_polars() }, &self.context.new_run())?;
                 Run { reader, next_slot: 0, waiting: BTreeMap::new() }
             }
         };

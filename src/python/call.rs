@@ -24,7 +24,7 @@ struct Shared {
     /// Only Python's main thread gets signals.
     main_thread: Option<ThreadId>,
     last_poll: Mutex<Instant>,
-    /// What a signal handler raised.
+    /// What a signal handler or a warning raised.
     raised: Mutex<Option<PyErr>>,
     /// Workers never take the GIL, so their warnings wait here.
     warnings: Mutex<Vec<String>>,
@@ -52,6 +52,21 @@ impl Call {
         }
     }
 
+    /// As [`context`](Self::context), for a call that may run long. A warning that the calling thread meets,
+    /// which it does while planning, is shown at once; if a filter makes it an error, the work stops.
+    pub fn prompt_context(&self) -> Context {
+        let (call, caller) = (self.clone(), std::thread::current().id());
+        let on_warning = move |warning: &crate::Warning| {
+            lock(&call.0.warnings).push(warning.to_string());
+            if std::thread::current().id() == caller
+                && let Err(raised) = Python::attach(|py| call.emit_warnings(py))
+            {
+                lock(&call.0.raised).get_or_insert(raised);
+            }
+        };
+        Context { on_warning: Some(Arc::new(on_warning)), ..self.context() }
+    }
+
     pub fn run<T: Send>(&self, py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
         let result = py.detach(work);
         let raised = lock(&self.0.raised).take();
@@ -77,6 +92,9 @@ impl Call {
 
 impl Shared {
     fn is_interrupted(&self) -> bool {
+        if lock(&self.raised).is_some() {
+            return true;
+        }
         if self.main_thread != Some(std::thread::current().id()) || lock(&self.last_poll).elapsed() < SIGNAL_POLL {
             return false;
         }
@@ -92,6 +110,7 @@ pub(super) fn to_python(py: Python, error: Error) -> PyErr {
         ErrorKind::CorruptData => "CorruptDataError",
         ErrorKind::Schema => "SchemaError",
         ErrorKind::Unsupported => "UnsupportedError",
+        ErrorKind::Handler | ErrorKind::Internal => "ShardframeError",
         ErrorKind::NotFound => return PyFileNotFoundError::new_err(message),
         ErrorKind::AlreadyExists => return PyFileExistsError::new_err(message),
         ErrorKind::InvalidArgument => return PyValueError::new_err(message),

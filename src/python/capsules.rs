@@ -38,7 +38,7 @@ pub(super) fn export_stream(
 ) -> PyResult<Bound<'_, PyCapsule>> {
     if let Some(field) = schema.flattened_fields().into_iter().find(|field| field.name().contains('\0')) {
         let message = format!("the column name {:?} has a NUL, which Arrow cannot pass to Python", field.name());
-        return Err(to_python(py, Error::unsupported(message).with_hint("leave it out with `columns` or `schema`")));
+        return Err(to_python(py, Error::unsupported(message).with_hint("`columns` reads the other columns")));
     }
     let stream = FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema)));
     PyCapsule::new_with_value(py, stream, c"arrow_array_stream")

@@ -19,6 +19,7 @@ use pyo3::prelude::*;
 use crate::context::Context;
 use crate::convert::Convert;
 use crate::error::Error;
+use crate::scan::Query;
 use crate::write::Sink;
 use crate::{format, tfrecord};
 use call::{Call, parse_options, to_json};
@@ -32,7 +33,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyfunction]
 fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
-    let (schema, batches) = call.run(py, || make_scan(sources, options, call.context())?.collect())?;
+    let (schema, batches) =
+        call.run(py, || make_scan(sources, options, call.prompt_context())?.collect_as(Query::for_polars()))?;
     Ok(Table { schema, batches })
 }
 
@@ -56,7 +58,7 @@ fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
 #[pyfunction]
 fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
-    let batch = call.run(py, || make_scan(sources, options, call.context())?.take(&rows))?;
+    let batch = call.run(py, || make_scan(sources, options, call.prompt_context())?.take(&rows))?;
     Ok(Table { schema: batch.schema(), batches: vec![batch] })
 }
 
@@ -103,7 +105,7 @@ fn convert(
     let call = Call::new(py)?;
     call.run(py, || {
         let sink = Sink::from_options(&dest, parse_options(write)?, Context::default())?;
-        let mut convert = Convert::new(make_scan(sources, read, call.context())?, sink).with_resume(resume);
+        let mut convert = Convert::new(make_scan(sources, read, call.prompt_context())?, sink).with_resume(resume);
         convert.engine = cluster.map(cluster::engine);
         convert.run().map(write::summary)
     })

@@ -54,13 +54,16 @@ impl Plan {
         let call = Call::new(py)?;
         call.run(py, || {
             let scan = make_scan(sources, options, call.context())?;
-            Ok(Self { plan: scan.plan(&scan.find()?, false)?, settings: Settings::of(&scan.context) })
+            let plan = scan.plan(&scan.find()?, false)?;
+            // A mistyped column is an error now, and not when the batches are first used.
+            plan.select(&Query::default())?;
+            Ok(Self { plan, settings: Settings::of(&scan.context) })
         })
     }
 
     /// A table with the plan's columns and no rows.
     fn empty(&self, py: Python) -> PyResult<Table> {
-        let (schema, _) = self.plan.select(&Query::default()).map_err(|error| to_python(py, error))?;
+        let (schema, _) = self.plan.select(&Query::for_polars()).map_err(|error| to_python(py, error))?;
         Ok(Table { schema, batches: Vec::new() })
     }
 
@@ -73,7 +76,7 @@ impl Plan {
         parts: Option<Vec<bool>>,
         most_per_call: usize,
     ) -> PyResult<Batches> {
-        let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::default() })?;
+        let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::for_polars() })?;
         Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
     }
 

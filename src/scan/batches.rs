@@ -76,10 +76,14 @@ impl Batches {
             self.decoded.stop();
         }
         let rows = data.num_rows();
-        let columns = self.origins.iter().map(|origin| {
-            origin.values(data.columns(), || UInt32Array::from_value(part as u32, rows), (self.rows_done..).take(rows))
+        let columns = self.origins.iter().zip(self.schema.fields()).map(|(origin, field)| {
+            let parts = || UInt32Array::from_value(part as u32, rows);
+            origin.values(field, data.columns(), parts, (self.rows_done..).take(rows))
         });
-        let columns = columns.collect::<Result<_>>()?;
+        let columns = columns.collect::<Result<_>>().map_err(|error| match &self.parts[part] {
+            Some(input) => error.in_file(input.name()),
+            None => error,
+        })?;
         self.rows_done += rows as u64;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)

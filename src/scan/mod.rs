@@ -16,12 +16,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::batching::RowOptions;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::{self, Format, Planning};
 use crate::options::{MeantFor, Options};
 use crate::report::Report;
 use crate::sink::WriteSummary;
-use crate::source::{Listing, ListingOptions, Source};
+use crate::source::{Input, Listing, ListingOptions, Source};
 use crate::{npy, npz, tfrecord};
 
 pub(crate) use batches::Batches;
@@ -54,6 +54,8 @@ pub struct Scan {
     pub(crate) context: Context,
     /// Only the unsafe setter decides this, whatever a deserialized option says.
     memory_map: bool,
+    /// The job treats each file on its own, so it may take all splits without being asked to.
+    pub(crate) keeps_splits_apart: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -73,9 +75,19 @@ pub(crate) struct ScanOptions {
 pub(crate) struct Found {
     pub listing: Listing,
     pub format: Arc<dyn Format>,
+    /// If a split was chosen, the files of all splits.
+    pub every_split: Vec<Input>,
+}
+
+fn whole_files_only() -> Error {
+    Error::invalid("a slice of a split applies only to calls that give rows").with_hint("check `split`")
 }
 
 impl Found {
+    fn of_whole_files(self) -> Result<Self> {
+        if self.listing.inputs.iter().any(|input| input.span.is_some()) { Err(whole_files_only()) } else { Ok(self) }
+    }
+
     fn checked(&self, report: Report) -> Result<Report> {
         self.listing.inputs.iter().zip(&report.files).try_for_each(|(input, file)| input.check_rows(file.records))?;
         Ok(report)
@@ -99,6 +111,7 @@ impl Scan {
             meant_for: MeantFor::default(),
             context: Context::default(),
             memory_map: false,
+            keeps_splits_apart: false,
         }
         .concealed()
     }
@@ -122,6 +135,7 @@ impl Scan {
             format_options: options,
             meant_for: MeantFor::default(),
             memory_map: false,
+            keeps_splits_apart: false,
             context,
         }
         .concealed())
@@ -140,7 +154,10 @@ impl Scan {
         self
     }
 
-    /// Chooses a split of a TFDS folder. It is needed if there are several.
+    /// Chooses a split of a folder: a folder of the first level, a set of shards or a file, by its name. A TFDS
+    /// folder needs it if it has several. The schema is inferred across all splits.
+    ///
+    /// It also takes TFDS's spellings: `all`, `train+test`, `train[:80%]` and `train[100:200]`.
     pub fn with_split(mut self, name: impl Into<String>) -> Self {
         self.options.split = Some(name.into());
         self
@@ -250,28 +267,42 @@ impl Scan {
     ///
     /// A row that does not fit a schema inferred from a sample is an error.
     pub fn reader(&self) -> Result<ScanReader> {
-        self.plan(&self.find()?, false)?.reader(&Query::default(), &self.context)
+        let scan = self.new_run();
+        scan.plan(&scan.find()?, false)?.reader(&Query::default(), &scan.context)
     }
 
     /// Reads all rows into memory. If the sample proves too small, it infers from all rows and starts again.
     pub fn collect(&self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
-        self.widening(&self.find()?, |plan| {
-            let reader = plan.reader(&Query::default(), &self.context)?;
+        self.collect_as(Query::default())
+    }
+
+    pub(crate) fn collect_as(&self, query: Query) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+        let (scan, query) = (self.new_run(), Query { is_collected: true, ..query });
+        scan.widening(&scan.find()?, |plan| {
+            let reader = plan.reader(&query, &scan.context)?;
             Ok((reader.schema.clone(), reader.batches.collect::<Result<_>>()?))
         })
     }
 
     /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
     pub fn inspect(&self) -> Result<Report> {
-        let found = self.find()?;
-        let report = found.checked(found.format.inspect(&self.planning(&found, None, true))?)?;
+        let scan = self.new_run();
+        let found = scan.find()?.of_whole_files()?;
+        let report = found.checked(found.format.inspect(&scan.planning(&found, None, true))?)?;
         Ok(Report { storage_options: Arc::clone(&self.context.storage_options), ..report })
     }
 
     /// As [`inspect`](Self::inspect), with no features. Of a plain TFRecord file it reads only the lengths.
     pub fn count(&self) -> Result<Report> {
-        let found = self.find()?;
-        found.checked(found.format.count(&self.planning(&found, None, true))?)
+        let scan = self.new_run();
+        let found = scan.find()?;
+        let mut report = found.checked(found.format.count(&scan.planning(&found, None, true))?)?;
+        for (file, input) in report.files.iter_mut().zip(&found.listing.inputs) {
+            if let Some(span) = &input.span {
+                file.records = span.rows.end - span.rows.start;
+            }
+        }
+        Ok(Report { records: report.files.iter().map(|file| file.records).sum(), ..report })
     }
 
     /// Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads.
@@ -281,8 +312,9 @@ impl Scan {
                 crate::Error::invalid(format!("only tfrecord is indexed, not {other}")).with_hint("remove `format`")
             );
         }
-        let found = self.clone().with_format("tfrecord").find()?;
-        format::tfrecord::random::index(&found.listing.inputs, &self.format_options.parse("indexing")?, &self.context)
+        let scan = Self { keeps_splits_apart: true, ..self.new_run() }.with_format("tfrecord");
+        let found = scan.find()?.of_whole_files()?;
+        format::tfrecord::random::index(&found.listing.inputs, &scan.format_options.parse("indexing")?, &scan.context)
     }
 
     /// The TFRecord records with these numbers, counted over all files, in this order.
@@ -296,12 +328,20 @@ impl Scan {
         if self.options.shard.is_some() {
             return Err(crate::Error::invalid("rows are taken from the whole scan").with_hint("remove `shard`"));
         }
-        self.widening(&self.find()?, |plan| plan.take(rows, &self.context))
+        let scan = self.new_run();
+        scan.widening(&scan.find()?, |plan| plan.take(rows, &scan.context))
     }
 
     /// The format of the files: the one that was named, or the one that their content shows.
     pub fn format(&self) -> Result<format::FormatInfo> {
-        Ok(format::FormatInfo::of(&*self.find()?.format))
+        // No file is read, so none is left out.
+        let scan = Self { keeps_splits_apart: true, ..self.new_run() }.with_warning_handler(|_| {});
+        Ok(format::FormatInfo::of(&*scan.find()?.format))
+    }
+
+    /// The same scan, with nothing yet listed or warned of.
+    pub(crate) fn new_run(&self) -> Self {
+        Self { context: self.context.new_run(), ..self.clone() }
     }
 
     pub(crate) fn patterns(&self) -> impl Iterator<Item = std::path::PathBuf> {
@@ -324,6 +364,7 @@ impl Scan {
     fn planning<'a>(&'a self, found: &'a Found, columns: Option<&'a [String]>, is_thorough: bool) -> Planning<'a> {
         Planning {
             inputs: &found.listing.inputs,
+            every_split: if found.every_split.is_empty() { &found.listing.inputs } else { &found.every_split },
             root: found.listing.root.as_deref(),
             may_prune: false,
             options: &self.format_options,
@@ -339,7 +380,11 @@ impl Scan {
         let plan = self.plan(found, false)?;
         let can_reread = found.listing.inputs.iter().all(|input| input.size().is_some());
         match job(&plan) {
-            Err(error) if error.is_drift() && plan.is_guess() && can_reread => job(&self.plan(found, true)?),
+            Err(error) if error.is_drift() && plan.is_guess() && can_reread => {
+                plan.warn_of_mistyped(&self.context);
+                self.context.check_interrupt()?;
+                job(&self.plan(found, true)?)
+            }
             result => result,
         }
     }

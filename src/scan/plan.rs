@@ -1,5 +1,6 @@
 //! A scan with its files listed and its schema agreed, ready to run in any process.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, UInt32Array};
@@ -11,11 +12,12 @@ use super::batches::{Batches, ScanReader};
 use super::{Found, Scan};
 use crate::batching::{RowOptions, projection};
 use crate::context::{Context, lock};
-use crate::error::{Result, Warning};
-use crate::format::{self, Layout, Planning, Reading};
+use crate::error::{Result, Warning, closest};
+use crate::format::{self, Layout, PartReader, Planning, Reading};
 use crate::options::Options;
-use crate::parallel::Ordered;
-use crate::source::Input;
+use crate::parallel::{Ordered, Task};
+use crate::polars_types;
+use crate::source::{Input, splits};
 
 /// Each input is one part. A format splits a part further, between threads, as it reads.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,18 +41,43 @@ pub(crate) struct Query {
     pub parts: Option<Vec<bool>>,
     /// Decoded bytes that may wait for the consumer.
     pub read_ahead: usize,
+    /// The columns get types that Polars can take.
+    pub is_for_polars: bool,
+    /// The consumer keeps all batches.
+    pub is_collected: bool,
+}
+
+impl Query {
+    #[cfg(any(feature = "python", feature = "polars"))]
+    pub fn for_polars() -> Self {
+        Self { is_for_polars: true, ..Self::default() }
+    }
 }
 
 impl Default for Query {
     fn default() -> Self {
-        Self { columns: None, n_rows: None, parts: None, read_ahead: 128 << 20 }
+        Self {
+            columns: None,
+            n_rows: None,
+            parts: None,
+            read_ahead: 128 << 20,
+            is_for_polars: false,
+            is_collected: false,
+        }
     }
 }
 
 impl Scan {
     pub(crate) fn plan(&self, found: &Found, is_thorough: bool) -> Result<Plan> {
-        let Found { listing, format } = found;
-        let added = Added::new(&self.options, listing)?;
+        let Found { listing, format, .. } = found;
+        if self.options.split.is_none()
+            && !self.keeps_splits_apart
+            && listing.is_one_folder
+            && let Some(warning) = splits::mixture(listing)
+        {
+            self.context.warn(warning);
+        }
+        let mut added = Added::new(&self.options, listing)?;
         let wanted: Option<Vec<_>> = self
             .rows
             .columns
@@ -60,7 +87,7 @@ impl Scan {
             may_prune: added.has_hive_keys(),
             ..self.planning(found, wanted.as_deref(), is_thorough)
         })?;
-        added.check_names(&layout.schema)?;
+        added.settle_names(&layout.schema, self.options.hive_schema.as_deref())?;
         let plan = Plan {
             format: format.name().into(),
             options: self.format_options.clone(),
@@ -82,8 +109,36 @@ impl Plan {
         self.layout.is_guess
     }
 
+    /// Warns of the names in `columns` that the sample lacks, and that look like typing errors.
+    pub fn warn_of_mistyped(&self, context: &Context) {
+        let known = || self.layout.schema.fields().iter().map(|field| field.name().as_str());
+        let present: HashSet<_> = known().collect();
+        for name in self.rows.columns.iter().flatten() {
+            if !present.contains(name.as_str())
+                && !self.added.contains(name)
+                && let Some(meant) = closest(name, known())
+            {
+                context.warn(format!(
+                    "no sampled record has {name:?} (did you mean {meant:?}?), so all records are searched for it"
+                ));
+            }
+        }
+    }
+
     /// The schema of a run with `query`, and where each of its columns comes from.
     pub fn select(&self, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
+        let (schema, origins) = self.select_as_stored(query)?;
+        if !query.is_for_polars {
+            return Ok((schema, origins));
+        }
+        let schema = polars_types::schema(&schema).map_err(|error| match self.parts.first() {
+            Some(first) => error.in_file(first.name()),
+            None => error,
+        });
+        Ok((schema?, origins))
+    }
+
+    fn select_as_stored(&self, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
         let (fields, origins): (Vec<_>, Vec<_>) =
             self.added.around(&self.layout.schema, &self.parts)?.into_iter().unzip();
         let all = Schema::new(fields);
@@ -98,14 +153,17 @@ impl Plan {
     /// parts out would change other rows.
     #[cfg(feature = "python")]
     pub fn partitions(&self) -> Result<RecordBatch> {
-        let (schema, origins) = self.select(&Query::default())?;
+        let (schema, origins) = self.select(&Query::for_polars())?;
         let counts_rows =
             self.rows.n_rows.is_some() || origins.iter().any(|origin| matches!(origin, Origin::RowIndex { .. }));
         let per_part = origins.into_iter().enumerate().filter(|_| !counts_rows);
         let (positions, values): (Vec<_>, _) = per_part
-            .filter_map(
-                |(position, origin)| if let Origin::PerPart(values) = origin { Some((position, values)) } else { None },
-            )
+            .filter_map(|(position, origin)| match origin {
+                Origin::PerPart(values) => Some((position, values)),
+                // A null there may stand for an empty string too.
+                Origin::StoredKey(_, values) if values.null_count() == 0 => Some((position, values)),
+                _ => None,
+            })
             .unzip();
         crate::unify::batch(Arc::new(schema.project(&positions)?), values, self.parts.len())
     }
@@ -116,7 +174,7 @@ impl Plan {
         lock(&context.warned).extend(self.warned.iter().cloned().map(Warning));
         let mut projection = Vec::new();
         for origin in &mut origins {
-            if let Origin::Data(position) = origin {
+            if let Origin::Data(position) | Origin::StoredKey(position, _) = origin {
                 projection.push(std::mem::replace(position, projection.len()));
             }
         }
@@ -129,16 +187,18 @@ impl Plan {
             layout: &self.layout,
             options: &self.options,
             projection: &projection,
+            is_selection: false,
+            collected_bytes: None,
             n_rows: None,
             size: self.rows.size,
             context,
         };
         let (data, parts) = format::by_name(&self.format)?.take(&reading, &self.parts, rows)?;
         let parts = parts.into();
-        let columns = origins
-            .iter()
-            .map(|origin| origin.values(data.columns(), || UInt32Array::clone(&parts), rows.iter().copied()));
-        crate::unify::batch(schema, columns.collect::<Result<_>>()?, rows.len())
+        let columns = origins.iter().zip(schema.fields()).map(|(origin, field)| {
+            origin.values(field, data.columns(), || UInt32Array::clone(&parts), rows.iter().copied())
+        });
+        crate::unify::batch(schema.clone(), columns.collect::<Result<_>>()?, rows.len())
     }
 
     /// Batches as they are decoded, each with the number of its part.
@@ -151,11 +211,16 @@ impl Plan {
             layout: &self.layout,
             options: &self.options,
             projection: &projection,
+            is_selection: query.columns.is_some(),
+            collected_bytes: query.is_collected.then(|| self.parts.iter().filter_map(Input::size).sum()),
             n_rows: n_rows.filter(|_| !has_spans_to_cut),
             size: self.rows.size,
             context,
         };
-        let open = format.reader(&reading)?;
+        let mut open = format.reader(&reading)?;
+        if query.is_for_polars {
+            open = adapt_for_polars(open, &self.layout.schema.project(&projection)?, context)?;
+        }
         let is_read = |part: usize| query.parts.as_ref().and_then(|parts| parts.get(part)) != Some(&false);
         let parts: Arc<[_]> =
             self.parts.iter().enumerate().map(|(part, input)| is_read(part).then(|| input.clone())).collect();
@@ -175,4 +240,16 @@ impl Plan {
         reader.batches.joins_single_rows = self.parts.len() > 1;
         Ok(reader)
     }
+}
+
+/// Changes the batches of `open`, which have the schema `stored`, on the threads that decode them.
+fn adapt_for_polars(open: PartReader, stored: &Schema, context: &Context) -> Result<PartReader> {
+    let Some(adapter) = polars_types::Adapter::new(stored, context)?.map(Arc::new) else { return Ok(open) };
+    Ok(Box::new(move |input| {
+        let adapter = Arc::clone(&adapter);
+        Ok(Box::new(open(input)?.map(move |task| -> Task<_> {
+            let adapter = Arc::clone(&adapter);
+            Box::new(task.map(move |batch| adapter.adapt(&batch?)))
+        })))
+    }))
 }

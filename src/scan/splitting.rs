@@ -26,7 +26,7 @@ impl Plan {
     }
 
     /// Decodes no column.
-    fn count(&self, part: usize, context: &Context) -> Result<u64> {
+    pub(super) fn count(&self, part: usize, context: &Context) -> Result<u64> {
         let mut alone = self.slice(part..part + 1);
         alone.rows.n_rows = None;
         let batches = alone.batches(&Query { columns: Some(Vec::new()), ..Query::default() }, context)?;
@@ -42,7 +42,7 @@ impl Plan {
         if self.added.row_index.is_some() {
             return Err(refuse("a shard does not know how many rows come before it, so it has no row index"));
         }
-        let sizes = self.parts.iter().map(Input::size).collect::<Option<Vec<_>>>();
+        let sizes = self.parts.iter().map(bytes_to_read).collect::<Option<Vec<_>>>();
         let sizes = sizes.ok_or_else(|| refuse("a stream cannot be shared out"))?;
         let [(first, from), (last, to)] = [index, index + 1].map(|number| edge(&sizes, number, count));
         let mut plan = self.slice(first..last + usize::from(to > 0));
@@ -59,16 +59,22 @@ impl Plan {
     }
 
     fn span(&self, part: usize, bytes: Range<u64>, size: u64, context: &Context) -> Result<Span> {
-        if let Some(span) =
-            format::by_name(&self.format)?.span(&self.parts[part], bytes.clone(), &self.options, context)?
+        let input = &self.parts[part];
+        if input.span.is_none()
+            && let Some(span) = format::by_name(&self.format)?.span(input, bytes.clone(), &self.options, context)?
         {
             return Ok(span);
         }
-        let rows = u128::from(self.count(part, context)?);
+        let sliced = input.span.as_ref().map(|span| span.rows.clone());
+        let rows =
+            u128::from(sliced.as_ref().map_or_else(|| self.count(part, context), |rows| Ok(rows.end - rows.start))?);
         let row = |byte: u64| ((rows * u128::from(byte) + u128::from(size / 2)) / u128::from(size)) as u64;
+        if let Some(Range { start, .. }) = sliced {
+            return Ok(Span { rows: start + row(bytes.start)..start + row(bytes.end), bytes: None, of_rows: None });
+        }
         // The last run reads to the end, so that it sees what is wrong there.
         let is_last = bytes.end == size && u128::from(row(bytes.start)) < rows;
-        Ok(Span { rows: row(bytes.start)..if is_last { u64::MAX } else { row(bytes.end) }, bytes: None })
+        Ok(Span { rows: row(bytes.start)..if is_last { u64::MAX } else { row(bytes.end) }, bytes: None, of_rows: None })
     }
 
     /// At most `count` runs of whole parts, about equal in bytes.
@@ -110,6 +116,17 @@ impl Plan {
         }
         Ok(plan)
     }
+}
+
+/// The size of an input; for a slice of one, the share of its rows.
+fn bytes_to_read(input: &Input) -> Option<u64> {
+    let size = input.size()?;
+    Some(match &input.span {
+        Some(Span { rows, of_rows: Some(all @ 1..), .. }) => {
+            (u128::from(size) * u128::from(rows.end - rows.start)).div_ceil(u128::from(*all)) as u64
+        }
+        _ => size,
+    })
 }
 
 /// Where run `number` of `count` starts: a part, and a byte in it.

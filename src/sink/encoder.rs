@@ -22,8 +22,8 @@ pub(crate) trait Encoder: Send + Sync + Sized + 'static {
 
     fn piece_size(&self) -> PieceSize;
 
-    /// Runs on any thread, in any order.
-    fn encode(&self, piece: Piece<Self::Gathered>) -> Result<Self::Encoded>;
+    /// Runs on any thread, in any order. It may use up to `threads`.
+    fn encode(&self, piece: Piece<Self::Gathered>, threads: usize) -> Result<Self::Encoded>;
 
     /// Writes one file, which may get no pieces.
     fn write(&self, file: File, pieces: FileFeed<Self>) -> Result<()>;
@@ -73,7 +73,7 @@ impl Encoder for Serial {
         PieceSize { rows: usize::MAX, bytes: 8 << 20, row_overhead: 0 }
     }
 
-    fn encode(&self, piece: Piece) -> Result<Piece> {
+    fn encode(&self, piece: Piece, _: usize) -> Result<Piece> {
         Ok(piece)
     }
 

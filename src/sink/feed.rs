@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Encoder;
 use crate::context::lock;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::parallel::{Ordered, Weigh};
 
 /// Called after each piece.
@@ -99,5 +99,5 @@ impl<E: Encoder> Iterator for FileFeed<E> {
 }
 
 pub(super) fn rows_left() -> Error {
-    Error::unsupported("the format's writer did not take all the rows")
+    Error::new(ErrorKind::Handler, "the format's writer did not take all the rows")
 }

@@ -9,11 +9,11 @@ use std::sync::Mutex;
 use tempfile::TempPath;
 
 use crate::context::{Context, lock};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::source::TEMPORARY_PREFIX;
 use crate::source::shards::{ShardName, marker_of};
 use crate::storage::remote::{self, Upload};
-use crate::storage::{self, resolve, sync_folder};
+use crate::storage::{self, Mode, resolve, sync_folder};
 
 enum Staged {
     /// In the folder of the local file that it will be.
@@ -32,12 +32,20 @@ pub(crate) struct Staging {
     files: Vec<(Staged, PathBuf)>,
     made_folders: Vec<PathBuf>,
     pub has_final_names: bool,
+    /// So many files, from the first, must not replace anything.
+    pub new_files: usize,
     context: Context,
 }
 
 impl Staging {
     pub fn new(context: &Context) -> Self {
-        Self { files: Vec::new(), made_folders: Vec::new(), has_final_names: true, context: context.clone() }
+        Self {
+            files: Vec::new(),
+            made_folders: Vec::new(),
+            has_final_names: true,
+            new_files: 0,
+            context: context.clone(),
+        }
     }
 
     /// The files before it must be complete.
@@ -119,26 +127,56 @@ impl Staging {
                 self.send(number).and_then(|()| self.settle(number))?;
             }
         }
-        markers.iter().try_for_each(|marker| storage::touch(marker, &self.context))?;
-        self.commit()?;
+        // Of two writers that race for a set, the loser must leave the other's marker alone, and none of its own.
+        let mut own = markers.clone();
+        if self.new_files > 0 {
+            let mut found = storage::find_files(&markers, &self.context.new_run())?.into_iter();
+            own.retain(|_| found.next().flatten().is_none());
+        }
+        own.iter().try_for_each(|marker| storage::touch(marker, &self.context))?;
+        if let Err(error) = self.commit() {
+            if error.kind() == ErrorKind::AlreadyExists {
+                storage::remove(&own, &self.context)?;
+            }
+            return Err(error);
+        }
         storage::remove(stale, &self.context)?;
         storage::remove(&markers, &self.context)
     }
 
-    /// Gives every file its name, and the last file last. Local files are synced already.
+    /// Gives every file its name: the first alone, which decides a race, and the last last. If a name is taken
+    /// that may not be replaced, the files before it are removed again. Local files are synced already.
     pub fn commit(&mut self) -> Result<()> {
         let (local, remote): (Vec<_>, Vec<_>) =
             self.files.iter().map(|(_, path)| path).partition(|path| !storage::is_url(path));
         let is_remote = !remote.is_empty();
         let folders = local.into_iter().chain(&self.made_folders).filter_map(|path| path.parent());
         let folders: BTreeSet<_> = folders.map(Path::to_owned).collect();
-        let files: Vec<_> = self.files.drain(..).map(|(staged, path)| (Mutex::new(Some(staged)), path)).collect();
-        let (others, last) = files.split_at(files.len().saturating_sub(1));
-        for files in [others, last] {
-            storage::for_each(files, is_remote, &self.context, |(staged, path), context| {
-                let published = lock(staged).take().map_or(Ok(()), |staged| staged.publish(path, context));
-                published.map_err(|error| error.in_file(path.display()))
-            })?;
+        let mode = |number| if number < self.new_files { Mode::Create } else { Mode::Replace };
+        let files = self.files.drain(..).enumerate();
+        let files: Vec<_> =
+            files.map(|(number, (staged, path))| (Mutex::new(Some(staged)), path, mode(number))).collect();
+        let (first, rest) = files.split_at(files.len().min(1));
+        let (others, last) = rest.split_at(rest.len().saturating_sub(1));
+        let created = Mutex::new(Vec::new());
+        let publish = |(staged, path, mode): &(Mutex<Option<Staged>>, PathBuf, Mode), context: &Context| {
+            let published = lock(staged).take().map_or(Ok(()), |staged| staged.publish(path, *mode, context));
+            match published.map_err(|error| error.in_file(path.display())) {
+                Ok(()) if *mode == Mode::Create => lock(&created).push(path.clone()),
+                Ok(()) => {}
+                // The other requests must end, so that it is known what they have created.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(Some(error)),
+                Err(error) => return Err(error),
+            }
+            Ok(None)
+        };
+        for files in [first, others, last] {
+            if let Some(taken) =
+                storage::for_each(files, is_remote, &self.context, publish)?.into_iter().flatten().next()
+            {
+                storage::remove(&lock(&created), &self.context)?;
+                return Err(taken);
+            }
         }
         self.made_folders.clear();
         folders.iter().for_each(|folder| sync_folder(folder));
@@ -147,15 +185,25 @@ impl Staging {
 }
 
 impl Staged {
-    fn publish(self, path: &Path, context: &Context) -> Result<()> {
+    fn publish(self, path: &Path, mode: Mode, context: &Context) -> Result<()> {
         match self {
+            Self::Beside(temporary) if mode == Mode::Create => persist_as_new(temporary, path),
             Self::Beside(temporary) => temporary.persist(path).map_err(|error| error.error.into()),
-            Self::Held(file) => remote::put_file(path, file, context),
-            Self::Parked(temporary) => remote::put_file(path, File::open(&temporary)?, context),
-            Self::Sent(upload) => upload.complete(context),
+            Self::Held(file) => remote::put_file(path, file, mode, context),
+            Self::Parked(temporary) => remote::put_file(path, File::open(&temporary)?, mode, context),
+            Self::Sent(upload) => upload.complete(mode, context),
             Self::Adopted(now) if storage::is_url(path) => remote::copy(&now, path, context),
             Self::Adopted(now) => Ok(fs::rename(now, path)?),
         }
+    }
+}
+
+fn persist_as_new(temporary: TempPath, path: &Path) -> Result<()> {
+    match temporary.persist_noclobber(path) {
+        Ok(()) => Ok(()),
+        Err(_) if path.symlink_metadata().is_ok() => Err(Error::output_exists()),
+        // Some mounted buckets have neither an exclusive rename nor hard links.
+        Err(refusal) => refusal.path.persist(path).map_err(|error| error.error.into()),
     }
 }
 

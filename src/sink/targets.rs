@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::source::shards::{ShardName, shard_name};
-use crate::storage;
+use crate::storage::{self, Mode};
 
 /// How rows are dealt out to a set of shards.
 #[derive(Debug, Clone, Copy)]
@@ -20,6 +20,7 @@ pub(crate) struct Targets {
     names: Names,
     /// Shards under the same names from an earlier write, which would double the rows if they stayed.
     old: Vec<PathBuf>,
+    pub mode: Mode,
 }
 
 enum Names {
@@ -31,12 +32,12 @@ impl Targets {
     /// A file for each number that the batches have.
     pub fn given(paths: Vec<PathBuf>, context: &Context) -> Result<Self> {
         paths.iter().try_for_each(|path| storage::check_writable(path))?;
-        Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths) })
+        Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths), mode: Mode::Replace })
     }
 
     /// One file, with no look at what is there.
-    pub fn exactly(path: PathBuf) -> Self {
-        Self { old: Vec::new(), names: Names::Given(vec![path]) }
+    pub fn exactly(path: PathBuf, mode: Mode) -> Self {
+        Self { old: Vec::new(), names: Names::Given(vec![path]), mode }
     }
 
     pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split, context: &Context) -> Result<Self> {
@@ -46,6 +47,7 @@ impl Targets {
         Ok(Self {
             names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split },
             old,
+            mode: Mode::Replace,
         })
     }
 
@@ -107,13 +109,12 @@ impl Targets {
             };
             return Err(error.in_file(path.display()));
         }
-        Ok(self)
+        Ok(Self { mode: if overwrite { Mode::Replace } else { Mode::Create }, ..self })
     }
 }
 
 pub(crate) fn output_exists(path: &Path) -> Error {
-    let error = Error::new(ErrorKind::AlreadyExists, "the output exists");
-    error.in_file(path.display()).with_hint("`overwrite=True` replaces it")
+    Error::output_exists().in_file(path.display())
 }
 
 fn stale_shards(paths: &[PathBuf], context: &Context) -> Result<Vec<PathBuf>> {

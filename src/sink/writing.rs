@@ -16,10 +16,12 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::parallel::{Ordered, task};
 use crate::source::{Fingerprint, RandomAccess};
-use crate::storage;
+use crate::storage::{self, Mode};
 
 /// Encoded pieces that may wait for the writer, in bytes.
 const BUDGET: usize = 32 << 20;
+/// The rows that all threads may hold while they encode, in bytes.
+const WORKING_BYTES: usize = 192 << 20;
 const COMPARED_BYTES: usize = 8 << 20;
 
 /// How much of a write is done here. The steps after the first are for one that processes share.
@@ -104,6 +106,9 @@ impl<'a> Writing<'a> {
             rows: written.iter().map(|file| file.rows).sum(),
             bytes: written.iter().map(|file| file.fingerprint.bytes).sum(),
         };
+        if targets.mode == Mode::Create {
+            staging.new_files = written.len();
+        }
         encoder.warn();
         context.check_interrupt()?;
         if let Some((is_compared, report)) = part {
@@ -137,16 +142,20 @@ impl<'a> Writing<'a> {
                 batches
             }
         };
+        // Large pieces are encoded a few at a time, each by several threads.
+        let workers = context.with_at_most((WORKING_BYTES / size.bytes).max(2));
+        let threads_each = context.threads() / workers.threads();
         let shared = Arc::clone(encoder);
         let mut pieces = Pieces::new(batches, size);
         let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
             let encoder = Arc::clone(&shared);
             task(move || {
-                piece
-                    .and_then(|piece| Ok(Ready { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece)? }))
+                piece.and_then(|piece| {
+                    Ok(Ready { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, threads_each)? })
+                })
             })
         });
-        let feed = Feed::<E>::new(Ordered::single(Box::new(tasks), BUDGET, context), on_progress);
+        let feed = Feed::<E>::new(Ordered::single(Box::new(tasks), BUDGET, &workers), on_progress);
 
         let (mut written, mut has_more) = (Vec::new(), true);
         staging.has_final_names = targets.count().is_some();

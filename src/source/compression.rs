@@ -59,7 +59,7 @@ impl Compression {
             {
                 Some(Self::Zlib)
             }
-            _ => snappy::sniff(head).then_some(Self::Snappy),
+            _ => (snappy::sniff(head) && !super::describe::is_hadoop_lz4(head)).then_some(Self::Snappy),
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Turns sources into the list of files to read.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 use serde::{Deserialize, Serialize};
 
 use super::shards::{self, ShardName, ShardSet};
-use super::{Input, Origin, Source};
+use super::{Input, Origin, Source, names};
 use crate::context::Context;
 use crate::error::{Error, Result, list_some};
 use crate::storage::{self, Child, Entry};
@@ -43,7 +43,7 @@ impl Default for ListingOptions {
 }
 
 /// What some sources name.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Listing {
     pub inputs: Vec<Input>,
     /// Files passed over because of their names.
@@ -51,9 +51,16 @@ pub(crate) struct Listing {
     /// The deepest folder that holds all the sources, as an absolute path.
     pub root: Option<PathBuf>,
     pub is_one_folder: bool,
+    /// Some source is a glob or one file, and so may mean only a part of a set of shards.
+    pub has_partial_sets: bool,
 }
 
 impl Listing {
+    /// Every file that will be read.
+    pub fn files(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().flat_map(Input::files)
+    }
+
     pub fn new(sources: &[Source], options: &ListingOptions, context: &Context) -> Result<Self> {
         let mut listing = Self::default();
         // Asking for all at once leaves the answers with the context.
@@ -78,9 +85,11 @@ impl Listing {
     }
 
     fn add(&mut self, pattern: &Path, options: &ListingOptions, context: &Context) -> Result<()> {
-        let mut search = Search { options, context, found: Vec::new(), skipped: Vec::new(), ancestors: Vec::new() };
+        let mut search = Search::new(options, context);
         let (root, has_whole_sets) = search.run(pattern)?;
-        let Search { mut found, skipped, .. } = search;
+        search.warn();
+        let Search { mut found, skipped, has_walked, .. } = search;
+        self.has_partial_sets |= !has_whole_sets;
         let paths = || found.iter().map(|(path, _)| path.as_path());
         // First, as a marker explains a gap.
         shards::check_unmarked(paths().filter(|_| !options.ignores_markers), context)?;
@@ -100,7 +109,9 @@ impl Listing {
         found.sort_by(|(a, _), (b, _)| natural_order(a, b));
         found.dedup_by(|(a, _), (b, _)| a == b);
         for (path, entry) in found {
-            self.inputs.push(Input::file(&path, entry)?);
+            let mut input = Input::file(&path, entry)?;
+            input.is_found = has_walked;
+            self.inputs.push(input);
         }
         self.skipped.extend(skipped);
 
@@ -120,9 +131,51 @@ struct Search<'a> {
     skipped: Vec<Input>,
     /// The folders being walked, resolved, so that a link back to one is not followed.
     ancestors: Vec<PathBuf>,
+    has_walked: bool,
+    has_links: bool,
+    /// Links to nothing, which may have led to folders of data.
+    dangling: BTreeSet<PathBuf>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(options: &'a ListingOptions, context: &'a Context) -> Self {
+        Self {
+            options,
+            context,
+            found: Vec::new(),
+            skipped: Vec::new(),
+            ancestors: Vec::new(),
+            has_walked: false,
+            has_links: false,
+            dangling: BTreeSet::new(),
+        }
+    }
+
+    /// Reports what links have left out, or brought in twice.
+    fn warn(&self) {
+        if !self.dangling.is_empty() {
+            let links = list_some(self.dangling.iter().map(|link| link.display()), self.dangling.len());
+            self.context.warn(format!("links that lead to nothing were passed over: {links}"));
+        }
+        if !self.has_links {
+            return;
+        }
+        let (mut first_names, mut doubled) = (HashMap::new(), BTreeSet::new());
+        for (path, entry) in &self.found {
+            if matches!(entry, Entry::File(stamp) if stamp.len > 0 && !names::is_plainly_no_data(path))
+                && let Ok(resolved) = storage::resolve(path)
+                && let first = *first_names.entry(resolved).or_insert(path)
+                && first != path
+            {
+                doubled.insert(format!("{} and {}", first.min(path).display(), first.max(path).display()));
+            }
+        }
+        if !doubled.is_empty() {
+            let pairs = list_some(doubled.iter().map(|pair| format!("({pair})")), doubled.len());
+            self.context.warn(format!("links give one file several names, and it is read under each: {pairs}"));
+        }
+    }
+
     /// Finds the files of one source. Gives the folder that their names are relative to, and whether the
     /// source stands for whole sets of shards.
     fn run<'p>(&mut self, pattern: &'p Path) -> Result<(&'p Path, bool)> {
@@ -136,12 +189,14 @@ impl Search<'_> {
                 self.found.push((pattern.to_owned(), entry));
                 return Ok((parent, false));
             }
-            Err(error) if storage::is_url(pattern) && !storage::is_absence(&error) => return Err(error),
-            Err(error) => error,
+            Err(error) if storage::is_absent(pattern, &error) => error,
+            Err(error) => return Err(error),
         };
         let context = self.context;
-        let is_folder = |folder: &Path| storage::is_web(folder) || storage::is_folder(folder, context).unwrap_or(false);
-        if let Some(set) = ShardSet::of(pattern).filter(|_| is_folder(parent)) {
+        let is_folder = |folder: &Path| Ok::<_, Error>(storage::is_web(folder) || storage::is_folder(folder, context)?);
+        if let Some(set) = ShardSet::of(pattern)
+            && is_folder(parent)?
+        {
             match set.total.filter(|&total| storage::is_web(parent) && total <= shards::MAX_SHARDS) {
                 Some(total) => self.ask_for_shards(parent, &set, total as usize)?,
                 None => self.find_shards(parent, &set)?,
@@ -150,11 +205,16 @@ impl Search<'_> {
         }
         // The part that exists is literal, even with `[` in it.
         let is_glob = pattern.to_string_lossy().contains(['*', '?', '[']);
-        let root = pattern.ancestors().skip(1).find(|folder| is_glob && is_folder(folder)).ok_or(missing)?;
-        let steps = pattern.iter().skip(root.iter().count());
-        let steps: Vec<_> = steps.map(|step| Step::new(&step.to_string_lossy())).collect();
-        self.walk(root, &steps)?;
-        Ok((root, false))
+        for root in pattern.ancestors().skip(1) {
+            // Above its bucket a URL would name a local folder.
+            if is_glob && storage::is_url(root) == storage::is_url(pattern) && is_folder(root)? {
+                let steps = pattern.iter().skip(root.iter().count());
+                let steps: Vec<_> = steps.map(|step| Step::new(&step.to_string_lossy())).collect();
+                self.walk(root, &steps)?;
+                return Ok((root, false));
+            }
+        }
+        Err(missing)
     }
 
     /// For a folder that cannot be listed.
@@ -192,6 +252,7 @@ impl Search<'_> {
             return Ok(());
         }
         self.ancestors.push(resolved);
+        self.has_walked = true;
         for child in storage::list(folder, matches!(steps, [Step::AnyDepth, ..]), self.context)? {
             self.visit(&child, steps)?;
         }
@@ -221,17 +282,30 @@ impl Search<'_> {
         };
         let entry = child.entry(self.context);
         let is_folder = matches!(entry, Ok(Entry::Folder));
-        if !is_folder && (!is_match || (self.options.is_lenient && !matches!(entry, Ok(Entry::File(_))))) {
-            return Ok(());
-        }
         let is_sidecar = path
             .extension()
             .is_some_and(|extension| SIDECAR_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)));
         if is_hidden || (is_sidecar && !is_folder) {
-            self.skip(child.clone());
+            if is_match || is_folder {
+                self.skip(child.clone());
+            }
             return Ok(());
         }
-        match entry? {
+        self.has_links |= child.is_link;
+        let must_be_data = is_match && !self.options.is_lenient && !names::is_plainly_no_data(path);
+        let entry = match entry {
+            // A store's listing tells what each name is, so only a local one can fail here.
+            Err(error) if !must_be_data && (storage::is_absent(path, &error) || names::is_plainly_no_data(path)) => {
+                if child.is_link && !names::is_plainly_no_data(path) {
+                    self.dangling.insert(path.clone());
+                }
+                return Ok(());
+            }
+            entry => entry?,
+        };
+        match entry {
+            Entry::File(_) if !is_match => {}
+            Entry::Special if !must_be_data => {}
             Entry::Folder => self.walk(path, below)?,
             file @ Entry::File(_) => self.found.push((path.clone(), file)),
             // Opening a pipe that nobody writes to would hang.

@@ -44,6 +44,11 @@ impl HiveColumn {
         }
     }
 
+    /// The same values, for a column of the files that has this key's name.
+    pub fn as_type_of(&self, column: &Field) -> Self {
+        Self { field: column.clone().with_nullable(true), values: self.values.clone() }
+    }
+
     /// A cast cuts digits off without a word, and knows nothing of an Enum's labels.
     fn first_changed(&self, text: &ArrayRef, array: &ArrayRef) -> Result<Option<&String>> {
         if let Some(labels) = dtype::enum_labels(&self.field) {
@@ -136,9 +141,11 @@ pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Sche
         let expected: Vec<_> = columns.iter().map(|column| column.field.name()).collect();
         if keys != expected {
             let first = inputs[0].name();
-            return Err(Error::schema(format!("its hive keys are {keys:?}, but those of {first} are {expected:?}"))
-                .in_file(input.name())
-                .with_hint("`hive_partitioning=False` ignores folder names"));
+            return Err(Error::disagreement(format!(
+                "its hive keys are {keys:?}, but those of {first} are {expected:?}"
+            ))
+            .in_file(input.name())
+            .with_hint("`hive_partitioning=False` ignores folder names"));
         }
         for (column, (_, value)) in columns.iter_mut().zip(pairs) {
             column.values.push(value);

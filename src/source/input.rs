@@ -11,9 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::random::{RandomAccess, map_file};
 use super::replay::Replay;
+use super::{Compression, Decompressor};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::{self, Entry, Stamp};
+
+const HEAD_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Input {
@@ -25,6 +28,12 @@ pub(crate) struct Input {
     /// It is a log, and each read takes it as it is by then.
     pub may_grow: bool,
     pub span: Option<Span>,
+    /// The files that give further columns of the same rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub beside: Vec<Input>,
+    /// It was found in a folder or by a glob, and not named, so it may be no data at all.
+    #[serde(skip)]
+    pub is_found: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,6 +54,9 @@ pub(crate) struct Span {
     pub rows: Range<u64>,
     /// Where they lie, if the format can go straight there.
     pub bytes: Option<Range<u64>>,
+    /// For a slice of a split, the rows of the whole input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of_rows: Option<u64>,
 }
 
 /// Whether another read will follow, for which a stream must keep its bytes.
@@ -77,7 +89,8 @@ impl Input {
     }
 
     fn new(name: &str, content: Content) -> Self {
-        Self { name: name.into(), content, expected_rows: None, may_grow: false, span: None }
+        let (name, beside) = (name.into(), Vec::new());
+        Self { name, content, expected_rows: None, may_grow: false, span: None, beside, is_found: false }
     }
 
     /// For an input that was read to its end.
@@ -156,7 +169,17 @@ impl Input {
 
     /// The first bytes, enough to tell formats apart.
     pub fn head(&self, context: &Context) -> Result<Vec<u8>> {
-        read_up_to(&mut self.open(Pass::Peek, context)?, 512)
+        read_up_to(&mut self.open(Pass::Peek, context)?, HEAD_BYTES)
+    }
+
+    /// As [`head`](Self::head), after decompression.
+    pub fn inner_head(&self, compression: Compression, context: &Context) -> Result<Vec<u8>> {
+        read_up_to(&mut Decompressor::new(self.open(Pass::Peek, context)?, compression)?, HEAD_BYTES)
+    }
+
+    /// Itself, and the files beside it.
+    pub fn files(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.beside)
     }
 }
 

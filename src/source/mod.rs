@@ -7,10 +7,12 @@ mod fingerprint;
 pub(crate) mod hive;
 mod inflate;
 mod input;
+pub(crate) mod names;
 mod random;
 mod replay;
 pub(crate) mod shards;
 mod snappy;
+pub(crate) mod splits;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -23,7 +25,7 @@ use crate::storage::StorageOptions;
 
 pub use compression::Compression;
 pub(crate) use compression::Decompressor;
-pub(crate) use describe::describe;
+pub(crate) use describe::{describe, unsupported};
 pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
 pub(crate) use fingerprint::Fingerprint;
 #[cfg(feature = "object-store")]

@@ -97,7 +97,7 @@ pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context:
 }
 
 /// Fails if the shards among `paths` leave a gap in their set.
-pub(super) fn check_complete<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+pub(crate) fn check_complete<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
     let names: Vec<_> = paths.filter_map(|path| Some((path.parent(), ShardName::of(path)?))).collect();
     // Suffixes may differ within a set, as hashes do. They tell sets apart only where a number comes twice.
     let (mut numbers, mut doubled) = (BTreeSet::new(), BTreeSet::new());

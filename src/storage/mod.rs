@@ -45,11 +45,21 @@ pub(crate) enum Entry {
     Special,
 }
 
+/// What a write does if its file exists.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Mode {
+    #[default]
+    Replace,
+    /// It fails with `AlreadyExists`, even if the file appears at the last moment.
+    Create,
+}
+
 /// One name in a folder. A store's listing also tells what it is.
 #[derive(Debug, Clone)]
 pub(crate) struct Child {
     pub path: PathBuf,
     entry: Option<Entry>,
+    pub is_link: bool,
 }
 
 impl Child {
@@ -124,10 +134,10 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
     if is_url(path) { remote::stat(path, context) } else { local() }.map_err(|error| error.in_file(path.display()))
 }
 
-/// `None` also where looking is forbidden, which is how stores answer for what is missing.
+/// `None` if there is nothing at `path`.
 pub(crate) fn find(path: &Path, context: &Context) -> Result<Option<Entry>> {
     match stat(path, context) {
-        Err(error) if !is_url(path) || is_absence(&error) => Ok(None),
+        Err(error) if is_absent(path, &error) => Ok(None),
         entry => entry.map(Some),
     }
 }
@@ -135,16 +145,22 @@ pub(crate) fn find(path: &Path, context: &Context) -> Result<Option<Entry>> {
 /// As [`find`], for a file alone, which saves a request.
 pub(crate) fn find_file(path: &Path, context: &Context) -> Result<Option<Stamp>> {
     if !is_url(path) {
-        return Ok(fs::metadata(path).ok().filter(Metadata::is_file).as_ref().map(Stamp::from));
+        return Ok(if let Some(Entry::File(stamp)) = find(path, context)? { Some(stamp) } else { None });
     }
     match remote::head(path, context) {
-        Err(error) if is_absence(&error) => Ok(None),
+        Err(error) if is_absent(path, &error) => Ok(None),
         stamp => stamp.map(Some).map_err(|error| error.in_file(path.display())),
     }
 }
 
-pub(crate) fn is_absence(error: &Error) -> bool {
-    error.kind() == ErrorKind::NotFound || error.is_denied()
+/// Whether looking at `path` failed because nothing is there. A store forbids looking at what is missing,
+/// unless the caller may list it too.
+pub(crate) fn is_absent(path: &Path, error: &Error) -> bool {
+    match error.io_kind() {
+        Some(io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename) => true,
+        Some(io::ErrorKind::PermissionDenied) => is_url(path),
+        _ => error.kind() == ErrorKind::NotFound,
+    }
 }
 
 pub(crate) fn is_folder(path: &Path, context: &Context) -> Result<bool> {
@@ -153,7 +169,11 @@ pub(crate) fn is_folder(path: &Path, context: &Context) -> Result<bool> {
 
 /// `is_deep` says that the folders below will be listed too, which a store does in one go.
 pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
-    let child = |entry: io::Result<fs::DirEntry>| Ok(Child { path: folder.join(entry?.file_name()), entry: None });
+    let child = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        Ok(Child { path: folder.join(entry.file_name()), entry: None, is_link })
+    };
     let local = || fs::read_dir(or_current(folder))?.map(child).collect();
     let children = if is_url(folder) { remote::list(folder, is_deep, context) } else { local() };
     children.map_err(|error: Error| error.in_file(folder.display()))
@@ -162,11 +182,11 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
 /// The paths in a folder, if there is one.
 pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
     match list(folder, false, context) {
-        Err(error) if !is_url(folder) || error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         Err(error) if error.is_denied() => {
             context.warn(format!("{} may not be listed, so what earlier writes left in it stays", folder.display()));
             Ok(Vec::new())
         }
+        Err(error) if is_absent(folder, &error) => Ok(Vec::new()),
         children => Ok(children?.into_iter().map(|child| child.path).collect()),
     }
 }
@@ -191,7 +211,8 @@ pub(crate) fn touch(path: &Path, context: &Context) -> Result<()> {
         fs::create_dir_all(&folder)?;
         File::create(path).map(|_| sync_folder(&folder))
     };
-    let made = if is_url(path) { remote::put(path, Vec::new(), context) } else { local().map_err(Error::from) };
+    let made =
+        if is_url(path) { remote::put(path, Vec::new(), Mode::Replace, context) } else { local().map_err(Error::from) };
     made.map_err(|error| error.in_file(path.display()))
 }
 

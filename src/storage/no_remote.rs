@@ -4,7 +4,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Child, Entry, Stamp};
+use super::{Child, Entry, Mode, Stamp};
 use crate::context::Context;
 use crate::error::{Error, Result};
 
@@ -51,7 +51,7 @@ impl Upload {
 
     pub fn abandon(self) {}
 
-    pub fn complete(self, _: &Context) -> Result<()> {
+    pub fn complete(self, _: Mode, _: &Context) -> Result<()> {
         match self {}
     }
 }
@@ -68,11 +68,11 @@ pub(crate) fn list(_: &Path, _: bool, _: &Context) -> Result<Vec<Child>> {
     refuse()
 }
 
-pub(crate) fn put(_: &Path, _: Vec<u8>, _: &Context) -> Result<()> {
+pub(crate) fn put(_: &Path, _: Vec<u8>, _: Mode, _: &Context) -> Result<()> {
     refuse()
 }
 
-pub(crate) fn put_file(_: &Path, _: File, _: &Context) -> Result<()> {
+pub(crate) fn put_file(_: &Path, _: File, _: Mode, _: &Context) -> Result<()> {
     refuse()
 }
 

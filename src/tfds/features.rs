@@ -21,10 +21,39 @@ pub(crate) struct Column {
     pub leaves: Vec<Leaf>,
 }
 
+/// What the sampled records hold under a key, if that is bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sampled {
+    Text,
+    NotUtf8,
+    Other,
+}
+
+/// Where a feature lies in its dataset.
+#[derive(Default)]
+struct Key {
+    /// As records spell it.
+    stored: String,
+    /// As TFDS spells it in the names of files: levels joined by `-`, and with `.` for a slash in one.
+    in_file_names: String,
+}
+
+impl Key {
+    fn child(&self, name: &str) -> Self {
+        let in_file_names = name.replace(['/', '\\'], ".");
+        if self.stored.is_empty() {
+            return Self { stored: name.into(), in_file_names };
+        }
+        Self {
+            stored: format!("{}/{name}", self.stored),
+            in_file_names: format!("{}-{in_file_names}", self.in_file_names),
+        }
+    }
+}
+
 struct Parser<'a> {
     folder: &'a Path,
-    /// Whether the sample has only text under a key.
-    is_text: &'a dyn Fn(&str) -> bool,
+    sampled: &'a dyn Fn(&str) -> Sampled,
     keeps_bytes: bool,
     context: &'a Context,
 }
@@ -32,13 +61,14 @@ struct Parser<'a> {
 /// `None` if the folder has no `features.json`. A feature of an unknown class is left out, with a warning.
 pub(crate) fn columns(
     folder: &Path,
-    is_text: &dyn Fn(&str) -> bool,
+    sampled: &dyn Fn(&str) -> Sampled,
     keeps_bytes: bool,
     context: &Context,
 ) -> Result<Option<Vec<Column>>> {
     let path = folder.join("features.json");
     let Some(root) = read_json(&path, context)? else { return Ok(None) };
-    let Some(Column { field, leaves }) = Parser { folder, is_text, keeps_bytes, context }.node(&root, "", 0) else {
+    let parser = Parser { folder, sampled, keeps_bytes, context };
+    let Some(Column { field, leaves }) = parser.node(&root, &Key::default(), 0) else {
         return Ok(Some(Vec::new()));
     };
     // A Sequence at the top is one for each column.
@@ -64,6 +94,7 @@ fn list_around(item: Field) -> Field {
 fn value_type(name: &str) -> Option<DataType> {
     match name {
         "bool" | "bool_" => Some(DataType::Boolean),
+        "bfloat16" => Some(DataType::Float32),
         "string" | "str" | "str_" | "object" | "bytes" => Some(DataType::BinaryView),
         number => dtype::parse(number).filter(|number| number.is_integer() || number.is_floating()),
     }
@@ -71,28 +102,33 @@ fn value_type(name: &str) -> Option<DataType> {
 
 impl Parser<'_> {
     /// `depth` counts the Sequences around it.
-    fn node(&self, node: &Value, key: &str, depth: usize) -> Option<Column> {
+    fn node(&self, node: &Value, key: &Key, depth: usize) -> Option<Column> {
         let class = node["pythonClassName"].as_str().or(node["type"].as_str()).unwrap_or_default();
         let column = self.known(node, class.rsplit('.').next().unwrap_or_default(), key, depth);
         // What is inside these has had its own warning.
         if column.is_none()
             && ![".FeaturesDict", ".Sequence", ".Dataset"]
                 .iter()
-                .any(|container| class.ends_with(container) && !key.is_empty())
+                .any(|container| class.ends_with(container) && !key.stored.is_empty())
         {
             self.context.warn(format!(
-                "the feature {key:?} is a {class:?} that cannot be decoded, and keeps its stored columns"
+                "the feature {:?} is a {class:?} that cannot be decoded, and keeps its stored columns",
+                key.stored
             ));
         }
         column
     }
 
-    fn known(&self, node: &Value, class: &str, key: &str, depth: usize) -> Option<Column> {
+    fn known(&self, node: &Value, class: &str, key: &Key, depth: usize) -> Option<Column> {
         // Older files have `content`, as a dict or as the text of one.
-        let text = node["content"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let text = node["content"].as_str().or(node["jsonFeature"]["json"].as_str());
+        let text = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
         let content = |name: &str| node.get(name).or(text.as_ref()).unwrap_or(&node["content"]);
-        let text_type = if self.keeps_bytes { DataType::BinaryView } else { DataType::Utf8View };
-        let scalar = |key: &str, data_type, depth| {
+        let text_type = |key: &Key| match self.keeps_bytes || (self.sampled)(&key.stored) == Sampled::NotUtf8 {
+            true => DataType::BinaryView,
+            false => DataType::Utf8View,
+        };
+        let scalar = |key: &Key, data_type, depth| {
             self.leaf(key, Field::new("", data_type, true), Vec::new(), Encoding::None, depth)
         };
         let sequence = |item: Column| Column { field: list_around(item.field), ..item };
@@ -107,17 +143,21 @@ impl Parser<'_> {
             "Sequence" | "Dataset" => self.node(&content("sequence")["feature"], key, depth + 1).map(sequence),
             "Video" => scalar(key, DataType::BinaryView, depth + 1).map(sequence),
             "Image" | "LabeledImage" => scalar(key, DataType::BinaryView, depth),
-            "Text" => scalar(key, text_type.clone(), depth),
+            // An encoder has turned the text into the numbers of its tokens.
+            "Text" if content("text")["use_encoder"] == true => {
+                self.leaf(key, Field::new("", DataType::Int64, true), vec![None], Encoding::None, depth)
+            }
+            "Text" => scalar(key, text_type(key), depth),
             "Translation" => {
                 let languages = content("translation")["languages"]
                     .as_array()?
                     .iter()
                     .map(Value::as_str)
                     .collect::<Option<Vec<_>>>()?;
-                dict(key, languages.into_iter(), |_, key| scalar(key, text_type.clone(), depth))
+                dict(key, languages.into_iter(), |_, key| scalar(key, text_type(key), depth))
             }
             "TranslationVariableLanguages" => {
-                dict(key, ["language", "translation"].into_iter(), |_, key| scalar(key, text_type.clone(), depth + 1))
+                dict(key, ["language", "translation"].into_iter(), |_, key| scalar(key, text_type(key), depth + 1))
                     .map(sequence)
             }
             "ClassLabel" => {
@@ -136,7 +176,7 @@ impl Parser<'_> {
         }
     }
 
-    fn tensor(&self, content: &Value, key: &str, depth: usize) -> Option<Column> {
+    fn tensor(&self, content: &Value, key: &Key, depth: usize) -> Option<Column> {
         let axes =
             content["shape"].as_array().or(content["shape"]["dimensions"].as_array()).map_or(&[][..], Vec::as_slice);
         let axis = |axis: &Value| match integer(axis).or(axis.is_null().then_some(-1))? {
@@ -151,28 +191,31 @@ impl Parser<'_> {
         };
         let data_type = match value_type(content["dtype"].as_str()?)? {
             DataType::BinaryView if encoding != Encoding::None => return None,
-            DataType::BinaryView if (self.is_text)(key) => DataType::Utf8View,
+            DataType::BinaryView if (self.sampled)(&key.stored) == Sampled::Text => DataType::Utf8View,
             other => other,
         };
-        self.leaf(key, Field::new("", data_type, true), axes.iter().map(axis).collect::<Option<_>>()?, encoding, depth)
+        let shape = axes.iter().map(axis).collect::<Option<_>>()?;
+        let mut column = self.leaf(key, Field::new("", data_type, true), shape, encoding, depth)?;
+        column.leaves[0].is_bfloat16 = content["dtype"] == "bfloat16";
+        Some(column)
     }
 
     fn leaf(
         &self,
-        key: &str,
+        key: &Key,
         value: Field,
         shape: Vec<Option<usize>>,
         encoding: Encoding,
         depth: usize,
     ) -> Option<Column> {
-        let leaf = Leaf::new(key, value, shape, encoding, depth)
+        let leaf = Leaf::new(&key.stored, value, shape, encoding, depth)
             .filter(|leaf| leaf.rank() <= self.context.limits.max_nesting)?;
         Some(Column { field: leaf.element_field(), leaves: vec![leaf] })
     }
 
     /// An Enum, if each class has a name of its own.
-    fn labels(&self, key: &str, classes: Option<i64>) -> Field {
-        let path = self.folder.join(format!("{}.labels.txt", key.replace(['/', '\\'], "-")));
+    fn labels(&self, key: &Key, classes: Option<i64>) -> Field {
+        let path = self.folder.join(format!("{}.labels.txt", key.in_file_names));
         let text = storage::read(&path, self.context).and_then(|bytes| {
             String::from_utf8(bytes.unwrap_or_default())
                 .map_err(|_| Error::corrupt("not UTF-8").in_file(path.display()))
@@ -194,13 +237,13 @@ impl Parser<'_> {
 
 /// A Struct of the children that can be decoded, by name.
 fn dict<'n>(
-    key: &str,
+    key: &Key,
     names: impl Iterator<Item = &'n str>,
-    child: impl Fn(&str, &str) -> Option<Column>,
+    child: impl Fn(&str, &Key) -> Option<Column>,
 ) -> Option<Column> {
     let (mut fields, mut leaves) = (Vec::new(), Vec::new());
     for name in names.collect::<std::collections::BTreeSet<_>>() {
-        if let Some(column) = child(name, &if key.is_empty() { name.into() } else { format!("{key}/{name}") }) {
+        if let Some(column) = child(name, &key.child(name)) {
             fields.push(column.field.with_name(name));
             leaves.extend(column.leaves);
         }

@@ -1,5 +1,6 @@
 //! `dataset_info.json`: the shards of each split.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -7,11 +8,12 @@ use serde_json::Value;
 use super::{integer, read_json};
 use crate::context::Context;
 use crate::error::{Error, Result, list_some};
-use crate::source::shards::MAX_SHARDS;
 use crate::source::{Input, Listing};
 use crate::storage::{self, Entry};
 
 const FILE_NAME: &str = "dataset_info.json";
+/// The oldest descriptions state only a count, for which a name is made before any file is seen.
+const MAX_COUNTED_SHARDS: i64 = 1_000_000;
 const DEFAULT_TEMPLATE: &str = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}";
 
 pub(crate) struct Dataset {
@@ -41,6 +43,20 @@ pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Datas
     Ok(found.pop())
 }
 
+/// For sources that name some shards of a dataset: finds its description beside them, and what it says of each.
+pub(crate) fn describe_shards(listing: &mut Listing, context: &Context) -> Result<()> {
+    let Some(dataset) = listing.root.as_deref().map(|root| Dataset::open(root, context)).transpose()?.flatten() else {
+        let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
+        return Err(listing.root.iter().fold(error, |error, root| error.in_file(root.display())));
+    };
+    let shards = dataset.splits().iter().filter_map(|split| dataset.shard_names(split)).flatten();
+    let rows: HashMap<_, _> = shards.map(|(name, rows)| (dataset.folder.join(name), rows)).collect();
+    for input in &mut listing.inputs {
+        input.expected_rows = input.path().and_then(|path| *rows.get(path)?);
+    }
+    Ok(())
+}
+
 impl Dataset {
     /// `None` if `folder` has no such file. Hugging Face's of the same name has no list of splits.
     pub fn open(folder: &Path, context: &Context) -> Result<Option<Self>> {
@@ -60,49 +76,61 @@ impl Dataset {
         self.file_format() == "tfrecord"
     }
 
-    pub fn shards(&self, split: Option<&str>, allow_missing: bool, context: &Context) -> Result<Listing> {
-        let names = self.shard_names(self.split(split).map_err(|error| error.in_file(self.folder.display()))?);
-        let names = names.ok_or_else(|| {
-            Error::corrupt("it does not name the shards of the split").in_file(self.folder.join(FILE_NAME).display())
-        })?;
-        let (mut listing, mut missing) =
-            (Listing { root: Some(storage::absolute(&self.folder)?), ..Listing::default() }, Vec::new());
-        let paths: Vec<_> = names.iter().map(|(name, _)| self.folder.join(name)).collect();
-        for (((name, rows), path), stamp) in names.iter().zip(&paths).zip(storage::find_files(&paths, context)?) {
-            match stamp {
-                Some(stamp) => {
-                    let mut input = Input::file(path, Entry::File(stamp))?;
-                    input.expected_rows = *rows;
-                    listing.inputs.push(input);
-                }
-                None => missing.push(name),
-            }
+    fn splits(&self) -> &[Value] {
+        self.info["splits"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn split_names(&self) -> Vec<String> {
+        self.splits().iter().map(|split| split["name"].as_str().unwrap_or_default().into()).collect()
+    }
+
+    /// The shards of all splits, as far as they are there.
+    pub fn listing(&self, context: &Context) -> Result<Listing> {
+        if storage::is_url(&self.folder) {
+            // A listing answers for all shards at once. Where it is refused, each is asked for, and says why not.
+            let _ = storage::list(&self.folder, false, context);
         }
-        if listing.inputs.is_empty() || !(missing.is_empty() || allow_missing) {
-            let error = Error::not_found(format!(
-                "{} of {} shards are missing: {}",
-                missing.len(),
-                names.len(),
-                list_some(&missing, missing.len())
-            ));
-            return Err(error.in_file(self.folder.display()).with_hint("`allow_missing_shards=True` reads the rest"));
+        let shards = self.splits().iter().filter_map(|split| self.shard_names(split)).flatten();
+        let (paths, rows): (Vec<_>, Vec<_>) = shards.map(|(name, rows)| (self.folder.join(name), rows)).unzip();
+        let mut listing = Listing { root: Some(storage::absolute(&self.folder)?), ..Listing::default() };
+        for ((path, rows), stamp) in paths.iter().zip(rows).zip(storage::find_files(&paths, context)?) {
+            if let Some(stamp) = stamp {
+                let mut input = Input::file(path, Entry::File(stamp))?;
+                input.expected_rows = rows;
+                listing.inputs.push(input);
+            }
         }
         Ok(listing)
     }
 
-    fn split(&self, name: Option<&str>) -> Result<&Value> {
-        let splits = self.info["splits"].as_array().map_or(&[][..], Vec::as_slice);
-        let known = list_some(splits.iter().map(|split| &split["name"]), splits.len());
-        match (name, splits) {
-            (None, [only]) => Ok(only),
-            (None, _) => {
-                Err(Error::invalid(format!("the dataset has the splits {known}")).with_hint("choose one with `split`"))
-            }
-            (Some(name), _) => splits
-                .iter()
-                .find(|split| split["name"] == name)
-                .ok_or_else(|| Error::invalid(format!("there is no split {name:?}; the splits are {known}"))),
+    /// The shards in `listing` of one split, or of all.
+    pub fn shards(&self, split: Option<&str>, listing: &Listing, allow_missing: bool) -> Result<Vec<Input>> {
+        let mut names = Vec::new();
+        for described in self.splits().iter().filter(|described| split.is_none_or(|name| described["name"] == name)) {
+            names.extend(self.shard_names(described).ok_or_else(|| {
+                Error::corrupt("it does not name the shards of the split")
+                    .in_file(self.folder.join(FILE_NAME).display())
+            })?);
         }
+        let present: HashMap<_, _> = listing.inputs.iter().map(|input| (&**input.name(), input)).collect();
+        let (mut inputs, mut missing) = (Vec::new(), Vec::new());
+        for (name, _) in &names {
+            match present.get(&*self.folder.join(name).to_string_lossy()) {
+                Some(&input) => inputs.push(input.clone()),
+                None => missing.push(name),
+            }
+        }
+        if inputs.is_empty() || !(missing.is_empty() || allow_missing) {
+            let (count, listed) = (missing.len(), list_some(&missing, missing.len()));
+            let error = Error::not_found(format!("{count} of {} shards are missing: {listed}", names.len()));
+            let error = error.in_file(self.folder.display());
+            return Err(if inputs.is_empty() {
+                error
+            } else {
+                error.with_hint("`allow_missing_shards=True` reads the rest")
+            });
+        }
+        Ok(inputs)
     }
 
     /// Each with its count of rows, which the oldest files lack.
@@ -113,7 +141,7 @@ impl Dataset {
             }
             None => vec![
                 None;
-                integer(&split["numShards"]).filter(|count| (1..=MAX_SHARDS as i64).contains(count))? as usize
+                integer(&split["numShards"]).filter(|count| (1..=MAX_COUNTED_SHARDS).contains(count))? as usize
             ],
         };
         let template = split["filepathTemplate"]
@@ -126,7 +154,8 @@ impl Dataset {
             template.replace("{FILEFORMAT}", self.file_format()).replace("{NUM_SHARDS}", &format!("{:05}", rows.len()));
         // A description may not lead out of its folder, or name one file twice.
         let is_inside = storage::stays_inside(&template);
-        let names = (0..).map(|shard: usize| template.replace("{SHARD_INDEX}", &format!("{shard:05}")));
+        let digits = rows.len().to_string().len().max(5);
+        let names = (0..).map(|shard: usize| template.replace("{SHARD_INDEX}", &format!("{shard:0digits$}")));
         (is_inside && (rows.len() == 1 || template.contains("{SHARD_INDEX}"))).then(|| names.zip(rows).collect())
     }
 }

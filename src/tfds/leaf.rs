@@ -38,6 +38,9 @@ pub(crate) struct Leaf {
     encoding: Encoding,
     /// The Sequences around it.
     depth: usize,
+    /// Its values are Float32, and raw bytes hold only their upper halves.
+    #[serde(default)]
+    pub is_bfloat16: bool,
 }
 
 fn misfit(what: &str) -> Error {
@@ -71,7 +74,7 @@ fn sizes(values: &ArrayRef) -> Result<Vec<usize>> {
 impl Leaf {
     /// `None` for a form that TFDS itself cannot store.
     pub fn new(key: &str, value: Field, shape: Vec<Option<usize>>, encoding: Encoding, depth: usize) -> Option<Self> {
-        let leaf = Self { key: key.into(), value, shape, encoding, depth };
+        let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false };
         let is_stored = match (encoding, leaf.unknown_axes()) {
             (Encoding::None, unknown) => unknown == 0 || (unknown == 1 && depth == 0),
             (_, unknown) => unknown <= 1 || depth <= 1,
@@ -254,7 +257,7 @@ impl Leaf {
     /// The values of tensors that are stored as raw bytes, and how many each has.
     fn unpack(&self, stored: &ArrayRef, limits: &Limits) -> Result<(ArrayRef, Vec<usize>)> {
         let (data_type, mut bytes, mut sizes) = (self.value.data_type(), Vec::new(), Vec::new());
-        let width = data_type.primitive_width().unwrap_or(1);
+        let width = if self.is_bfloat16 { 2 } else { data_type.primitive_width().unwrap_or(1) };
         let input_bytes = crate::arrays::array_bytes(stored);
         for tensor in stored.as_binary_view().bytes_iter() {
             let codec = if self.encoding == Encoding::Zlib { Compression::Zlib } else { Compression::None };
@@ -268,13 +271,18 @@ impl Leaf {
             );
         }
         let class = match data_type {
+            _ if self.is_bfloat16 => Class::Void,
             DataType::Boolean => Class::Bool,
             float if float.is_floating() => Class::Float,
             int if int.is_signed_integer() => Class::Int,
             _ => Class::UInt,
         };
         let count = bytes.len() / width;
-        let values = Decoder::default().items(&Dtype::scalar(class, width).with_big_endian(false), bytes.into(), count);
+        let values = Decoder { bfloat16: self.is_bfloat16 }.items(
+            &Dtype::scalar(class, width).with_big_endian(false),
+            bytes.into(),
+            count,
+        );
         Ok((values.map_err(|misfit| Error::schema(misfit.reason))?, sizes))
     }
 }

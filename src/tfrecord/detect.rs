@@ -4,7 +4,7 @@ use std::io::{Chain, Cursor, Read};
 
 use super::frame::{HEADER, starts_with_header};
 use crate::error::{Error, Place, Result};
-use crate::source::{Compression, Decompressor, describe, read_up_to};
+use crate::source::{Compression, Decompressor, describe, read_up_to, unsupported};
 
 pub(crate) const HEAD: usize = 512;
 
@@ -47,6 +47,9 @@ pub(crate) fn check_start(head: &[u8], compression: Compression, verify_crc: boo
     // With checksums off they may be anything, but a real length has its top bytes clear.
     if head.is_empty() || starts_with_header(head) || (!verify_crc && head.get(4..8) == Some(&[0; 4])) {
         return Ok(());
+    }
+    if let Some(error) = unsupported(head) {
+        return Err(error);
     }
     let subject = match compression {
         Compression::None => "it".into(),

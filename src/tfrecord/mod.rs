@@ -37,6 +37,7 @@ pub(crate) mod sidecar;
 pub(crate) mod walker;
 pub(crate) mod writer;
 
+pub(crate) use options::SampleSize;
 pub use options::{OnCorrupt, ReadOptions};
 pub use reader::{Reader, ReaderBuilder};
 pub use record_reader::RecordReader;

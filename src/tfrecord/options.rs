@@ -8,13 +8,34 @@ use serde::{Deserialize, Serialize};
 use super::{Compression, ExtraColumns, Lists, RecordType, Strings};
 use crate::context::Context;
 use crate::error::Result;
-use crate::example::{SchemaOptions, StoredSchema};
+use crate::example::{ListChoice, SchemaOptions, StoredSchema};
 use crate::source::expand_home;
 
-const SAMPLE_RECORDS: usize = 10_000;
-const SAMPLE_BYTES: u64 = 32_000_000;
+const DEFAULT_SAMPLE: SampleSize = SampleSize { records: 10_000, bytes: 32_000_000, least_records: 1_000 };
 /// Raw records have no schema to infer. A few tell how large they are.
-const RAW_SAMPLE: (u64, u64) = (256, 1_000_000);
+const RAW_SAMPLE: SampleSize = SampleSize { records: 256, bytes: 1_000_000, least_records: 1 };
+
+/// A sample ends with either bound, and a scan then goes on as cheaply as it can until it has `least_records`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SampleSize {
+    pub records: u64,
+    pub bytes: u64,
+    pub least_records: u64,
+}
+
+/// The option `infer_schema_length`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number of records, or none for all")]
+enum InferLength {
+    Given(Option<usize>),
+    NotGiven(NotGiven),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+enum NotGiven {
+    #[serde(rename = "default")]
+    Default,
+}
 
 /// What to do with damaged records.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +57,7 @@ pub struct ReadOptions {
     pub(crate) compression: Compression,
     pub(crate) verify_crc: bool,
     pub(crate) on_corrupt: OnCorrupt,
-    pub(crate) infer_schema_length: Option<usize>,
+    infer_schema_length: InferLength,
     schema_file: Option<PathBuf>,
     #[serde(flatten)]
     pub(crate) columns: SchemaOptions,
@@ -48,7 +69,7 @@ impl Default for ReadOptions {
             compression: Compression::Auto,
             verify_crc: true,
             on_corrupt: OnCorrupt::Raise,
-            infer_schema_length: Some(SAMPLE_RECORDS),
+            infer_schema_length: InferLength::NotGiven(NotGiven::Default),
             schema_file: None,
             columns: SchemaOptions::default(),
         }
@@ -87,10 +108,11 @@ impl ReadOptions {
 
     /// How many records to infer the schema from, or `None` for all.
     ///
-    /// The default is 10,000. The sample also ends after 32 MB, or 32 MB for each 10,000 records
-    /// when more are asked for.
+    /// By default the sample ends after 10,000 records or 32 MB. A [`Scan`](crate::Scan) of local plain files
+    /// then goes on to 1,000 records, and passes over their long values. A number that is given has no bound
+    /// in bytes.
     pub fn with_infer_schema_length(mut self, records: Option<usize>) -> Self {
-        self.infer_schema_length = records;
+        self.infer_schema_length = InferLength::Given(records);
         self
     }
 
@@ -114,7 +136,14 @@ impl ReadOptions {
 
     /// When a feature becomes a list column.
     pub fn with_lists(mut self, lists: Lists) -> Self {
-        self.columns.lists = lists;
+        self.columns.lists = ListChoice::Rule(lists);
+        self
+    }
+
+    /// Makes list columns of the features with these names or globs, which keeps their empty lists. It takes
+    /// the place of [`with_lists`](Self::with_lists).
+    pub fn with_list_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.columns.lists = ListChoice::Names(names.into_iter().map(Into::into).collect());
         self
     }
 
@@ -148,18 +177,26 @@ impl ReadOptions {
     pub(crate) fn overrules_sidecar(&self) -> bool {
         let SchemaOptions { record_type, lists, strings, schema, .. } = &self.columns;
         *record_type == RecordType::Raw
-            || *lists != Lists::Auto
+            || *lists == ListChoice::Rule(Lists::Always)
             || *strings != Strings::Auto
             || schema.is_some()
             || self.schema_file.is_some()
     }
 
-    /// The records and the bytes that the sample may take; `None` for everything.
-    pub(crate) fn sample_size(&self) -> Option<(u64, u64)> {
-        if self.columns.record_type == RecordType::Raw {
-            return Some(RAW_SAMPLE);
+    /// `None` for everything.
+    pub(crate) fn sample_size(&self) -> Option<SampleSize> {
+        match self.infer_schema_length {
+            _ if self.columns.record_type == RecordType::Raw => Some(RAW_SAMPLE),
+            // With a schema, the sample only checks names and kinds.
+            InferLength::NotGiven(_) if self.columns.schema.is_some() => {
+                Some(SampleSize { least_records: 1, ..DEFAULT_SAMPLE })
+            }
+            InferLength::NotGiven(_) => Some(DEFAULT_SAMPLE),
+            InferLength::Given(None | Some(usize::MAX)) => None,
+            InferLength::Given(Some(records)) => {
+                let records = records.max(1) as u64;
+                Some(SampleSize { records, bytes: u64::MAX, least_records: records })
+            }
         }
-        let records = self.infer_schema_length.filter(|&records| records < usize::MAX)?.max(1) as u64;
-        Some((records, records.saturating_mul(SAMPLE_BYTES / SAMPLE_RECORDS as u64).max(SAMPLE_BYTES)))
     }
 }

@@ -21,7 +21,7 @@ crate::batching::reader_builder!();
 impl ReaderBuilder {
     /// Infers the schema from the first records, which stay in memory until they are read.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
-        let Self { options, rows, context } = self;
+        let (options, rows, context) = (self.options, self.rows, self.context.new_run());
         let frames = FrameDecoder::new(options.verify_crc, &context.limits, None);
         let stream = Records::open(reader, &options, &frames, Some(&context))?;
         let mut chunks = StreamChunks::new(stream, frames, Pace::new(rows.size.block_bytes(), None));

@@ -27,7 +27,7 @@ impl Sampler {
     }
 
     fn size(&self) -> (u64, u64) {
-        self.options.sample_size().unwrap_or((u64::MAX, u64::MAX))
+        self.options.sample_size().map_or((u64::MAX, u64::MAX), |size| (size.records, size.bytes))
     }
 
     pub fn wants_more(&self) -> bool {
@@ -54,7 +54,9 @@ impl Sampler {
     /// Also gives the sampled chunks back.
     pub fn finish(self, rows: &RowOptions, context: &Context) -> Result<(Arc<Selection>, VecDeque<Chunk>)> {
         let layout = agree(&self.survey, &self.options.columns, rows.columns.as_deref(), self.is_complete)?;
-        layout.warn_of_unseen(&self.options.columns, context);
-        Ok((Selection::new(&layout, &rows.projection(&layout.schema())?, context)?, self.chunks))
+        layout.warn(&self.survey, &self.options.columns, context);
+        let selection = Selection::new(&layout, &rows.projection(&layout.schema())?, context)?;
+        selection.check_nulls(&layout, None)?;
+        Ok((selection, self.chunks))
     }
 }

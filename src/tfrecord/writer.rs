@@ -119,7 +119,7 @@ impl WriterBuilder {
 
     /// Refuses a schema that records cannot hold.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
-        let Self { options, context } = self;
+        let (options, context) = (self.options, self.context.new_run());
         let encoder = RecordEncoder::new(&schema, &options.records, &context)?;
         let output = Compressor::new(writer, options.compression, options.compression_level, context.threads())?;
         Ok(Writer { schema, encoder, output: Some(output), frames: Vec::new(), rows: 0 })

@@ -7,11 +7,13 @@ mod cli;
 mod example;
 #[cfg(feature = "polars")]
 mod frames;
+mod handlers;
 mod numpy;
 mod proto;
 mod records;
 mod released;
 mod scan;
+mod warnings;
 mod write;
 
 /// A fixed seed, so that a run can fail only because of a change.

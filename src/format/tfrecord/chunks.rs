@@ -5,9 +5,10 @@ use std::sync::Arc;
 use crate::context::Context;
 use crate::error::Result;
 use crate::parallel::{Task, Tasks, task};
-use crate::source::{Input, Opened, Pass, read_up_to};
+use crate::source::{Input, Opened, Pass, RandomAccess, read_up_to};
 use crate::tfrecord::chunk::{Chunk, Pace, StreamChunks};
 use crate::tfrecord::frame::{FOOTER, FrameDecoder, HEADER};
+use crate::tfrecord::index::hop;
 use crate::tfrecord::ranges::{Block, Blocks};
 use crate::tfrecord::salvage::Records;
 use crate::tfrecord::{Compression, OnCorrupt, ReadOptions, detect};
@@ -39,7 +40,17 @@ pub(in crate::format) struct Opener {
 
 impl Opener {
     pub fn new(options: &ReadOptions, context: &Context, largest_record: usize) -> Self {
-        Self { options: options.clone(), largest_record, context: context.clone() }
+        Self { options: options.clone(), largest_record, context: Context { should_stop: None, ..context.clone() } }
+    }
+
+    /// Where a record of a plain file starts; its end, if it has fewer.
+    fn offset_of(&self, record: u64, file: &RandomAccess, frames: &FrameDecoder) -> Result<u64> {
+        let (mut passed, mut offset) = (0, 0);
+        hop(file, frames.clone(), &self.context, |frame_end| {
+            (passed, offset) = (passed + 1, frame_end);
+            passed < record
+        })?;
+        Ok(offset)
     }
 
     pub fn open(&self, input: &Input, pass: Pass, mut pace: Pace) -> Result<Chunks> {
@@ -54,7 +65,11 @@ impl Opener {
             if compression == Compression::None && self.options.on_corrupt == OnCorrupt::Raise {
                 detect::check_start(&head, Compression::None, self.options.verify_crc)?;
                 let largest_frame = (HEADER + self.largest_record + FOOTER) * 5 / 4;
-                if let Some(bytes) = input.span.as_ref().and_then(|span| span.bytes.clone()) {
+                let bytes = match input.span.as_ref().and_then(|span| span.bytes.clone()) {
+                    None if rows.start > 0 => Some(self.offset_of(rows.start, file, &frames)?..u64::MAX),
+                    bytes => bytes,
+                };
+                if let Some(bytes) = bytes {
                     (frames.record, frames.offset, pace.max_bytes) = (rows.start, bytes.start, bytes.end);
                     file.position = bytes.start;
                 }

@@ -4,6 +4,7 @@ pub(in crate::format) mod chunks;
 pub(crate) mod random;
 mod sample;
 mod shards;
+mod skim;
 pub(super) mod verify;
 
 use std::ops::Range;
@@ -16,7 +17,7 @@ use super::{Format, Layout, PartReader, Planning, Reading};
 use crate::context::Context;
 use crate::error::Result;
 use crate::example::{
-    Backing, Decoder, EncodeOptions, RecordLayout, Selection, StoredSchema, agree, describe_features,
+    Backing, Decoder, EncodeOptions, ListChoice, RecordLayout, Selection, StoredSchema, agree, describe_features,
 };
 use crate::options::Options;
 use crate::parallel::Task;
@@ -82,21 +83,24 @@ impl Format for TfRecord {
             Some(size) if !planning.is_thorough => sample::spread(planning, &options, size)?,
             size => {
                 let (mut survey, _) = sample::everything(planning, &options, Pass::Peek)?;
-                // The first rows may lack features that the sample showed, and widening drops no column.
-                if let Some(size) = size.filter(|_| planning.n_rows.is_some()) {
+                if planning.n_rows.is_none() {
+                    survey.merge(sample::other_splits(planning, &options)?)?;
+                } else if let Some(size) = size {
+                    // The first rows may lack features that the sample showed, and widening drops no column.
                     survey.merge(sample::spread(planning, &options, size)?.0)?;
                 }
                 (survey, planning.n_rows.is_none())
             }
         };
         let records = agree(&survey, &options.columns, planning.columns, is_complete)?;
-        records.warn_of_unseen(&options.columns, planning.context);
+        records.warn(&survey, &options.columns, planning.context);
         Layout::new(records.schema(), !is_complete, &Details { records, largest_record: survey.raw.values.greatest() })
     }
 
     fn reader(&self, reading: &Reading) -> Result<PartReader> {
         let Details { records, largest_record } = reading.layout.details()?;
-        let selection = Selection::new(&records, reading.projection, reading.context)?;
+        let selection = Selection::for_query(&records, reading.projection, reading.is_selection, reading.context)?;
+        selection.check_nulls(&records, reading.collected_bytes.map(|bytes| (reading.n_rows, bytes)))?;
         let opener = Opener::new(&reading.options.parse(JOB)?, reading.context, largest_record);
         let pace = Pace::new(reading.size.block_bytes(), reading.n_rows.map(|rows| rows as u64));
         let max_bytes = reading.size.bytes;
@@ -125,7 +129,11 @@ impl Format for TfRecord {
             file.records = records;
         }
         // With no column wanted, conflicting kinds are reported and not refused.
-        let layout = agree(&survey, &options.columns, Some(&[]), true)?;
+        let mut every_split = survey.clone();
+        if let Some(size) = options.sample_size().filter(|_| !planning.other_splits().is_empty()) {
+            every_split.merge(sample::spread(planning, &options, size)?.0)?;
+        }
+        let layout = agree(&every_split, &options.columns, Some(&[]), true)?;
         Ok(Report {
             format: self.name().into(),
             record_type: Some(layout.found.to_string()),
@@ -184,6 +192,7 @@ impl Format for TfRecord {
             (read.parse(JOB)?, write.parse("writing TFRecord")?);
         let is_plain_read = !reading.overrules_sidecar()
             && reading.columns.schema_overrides.is_none()
+            && reading.columns.lists == ListChoice::default()
             && reading.columns.record_type == RecordType::Auto;
         let EncodeOptions { record_type, feature_lists, float64, .. } = &writing.records;
         let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
@@ -194,8 +203,10 @@ impl Format for TfRecord {
         writing.write_schema = writing.write_schema.or(stored.as_ref().map(|_| true));
         if is_whole && is_plain_read && is_plain_write {
             (reading.columns.record_type, writing.copied_schema) = (RecordType::Raw, stored);
-            read.set(&reading);
+        } else {
+            reading.columns.is_written_back = true;
         }
+        read.set(&reading);
         write.set(&writing);
         Ok(())
     }

@@ -62,7 +62,7 @@ pub(super) fn span(input: &Input, bytes: Range<u64>, options: &ReadOptions, cont
         return Ok(None);
     };
     let is_to_end = bytes.end == file.len();
-    let mut span = Span { rows: 0..0, bytes: None };
+    let mut span = Span { rows: 0..0, bytes: None, of_rows: None };
     let (mut start, mut end) = (0, 0);
     let mut pass = |frame_end: u64| {
         if start < bytes.start {
@@ -113,18 +113,24 @@ pub(super) fn fetch(
     wanted.dedup();
     let (mut records, mut first_row) = (BTreeMap::new(), 0);
     for (number, input) in inputs.iter().enumerate() {
-        let own: Vec<_> = wanted[records.len()..].iter().map(|row| row - first_row).collect();
-        if own.is_empty() {
+        if records.len() == wanted.len() {
             break;
         }
+        let span = input.span.as_ref().map_or(0..u64::MAX, |span| span.rows.clone());
+        let own = wanted[records.len()..].iter().map(|row| (row - first_row).saturating_add(span.start));
+        let own: Vec<_> = own.filter(|record| input.span.is_none() || span.contains(record)).collect();
         let keep = |record, bytes: &[u8], place| {
-            _ = records.insert(first_row + record, Record { bytes: bytes.into(), input: number as u32, place })
+            let row = first_row + record - span.start;
+            records.insert(row, Record { bytes: bytes.into(), input: number as u32, place });
         };
-        let count = Shard { input, options, context }.fetch(&own, keep).map_err(|error| error.in_file(input.name()))?;
+        let whole = &mut input.clone();
+        whole.span = None;
+        let count = Shard { input: whole, options, context }.fetch(&own, keep);
+        let count = count.map_err(|error| error.in_file(input.name()))?;
         if records.len() < wanted.len() {
             input.check_rows(count)?;
         }
-        first_row += count;
+        first_row += if input.span.is_some() { span.end - span.start } else { count };
     }
     match wanted.get(records.len()) {
         Some(row) => Err(Error::invalid(format!("there is no row {row}: the files have {first_row}"))),

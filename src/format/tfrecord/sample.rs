@@ -1,14 +1,18 @@
 //! Surveys the records of many shards: a sample spread over them, or all.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::chunks::{self, Opener};
+use super::skim::skim;
 use crate::batching::BatchSize;
 use crate::error::{Error, ErrorKind, Result};
 use crate::example::Survey;
 use crate::format::{Planning, naming};
 use crate::parallel::{Ordered, Weigh, task};
+use crate::source::shards::ShardName;
 use crate::source::{Input, Pass};
-use crate::tfrecord::ReadOptions;
 use crate::tfrecord::chunk::Pace;
+use crate::tfrecord::{ReadOptions, SampleSize};
 
 const SAMPLED_SHARDS: usize = 16;
 const BUDGET: usize = 64 << 20;
@@ -71,24 +75,86 @@ pub(super) fn everything(planning: &Planning, options: &ReadOptions, pass: Pass)
     Ok((all, counts))
 }
 
-/// Surveys `size` records and bytes from the starts of a few shards, and says if that was all.
-pub(super) fn spread(planning: &Planning, options: &ReadOptions, size: (u64, u64)) -> Result<(Survey, bool)> {
-    let mut unseen: Vec<&Input> = planning.inputs.iter().filter(|input| input.size() != Some(0)).collect();
-    loop {
-        let count = unseen.len().min(SAMPLED_SHARDS);
-        let last = unseen.len().saturating_sub(1);
-        let mut shards: Vec<_> = (0..count).rev().map(|step| unseen.remove(step * last / (count - 1).max(1))).collect();
-        shards.reverse();
-        let (survey, is_whole) = share(planning, options, &shards, size)?;
-        // Compressed shards can be empty without looking it.
-        if survey.records > 0 || unseen.is_empty() {
-            return Ok((survey, is_whole && unseen.is_empty()));
-        }
+/// Surveys every record of the splits that are not read. Their damage is no concern of this read.
+pub(super) fn other_splits(planning: &Planning, options: &ReadOptions) -> Result<Survey> {
+    let mut all = new_survey(planning, options);
+    for result in
+        run(planning, options, planning.other_splits(), Pass::Peek, Pace::new(BatchSize::default().block_bytes(), None))
+    {
+        all.merge(result?.1.survey)?;
     }
+    Ok(all)
 }
 
-/// Gives each shard an equal share. What short shards leave over goes to the others.
-fn share(planning: &Planning, options: &ReadOptions, shards: &[&Input], size: (u64, u64)) -> Result<(Survey, bool)> {
+/// Surveys the starts of a few shards of all splits, and of more if those are short. Says if that was all.
+pub(super) fn spread(planning: &Planning, options: &ReadOptions, size: SampleSize) -> Result<(Survey, bool)> {
+    let mut unseen: Vec<&Input> = planning.every_split.iter().filter(|input| input.size() != Some(0)).collect();
+    // By default a store is not asked for more shards. Compressed ones can be empty without looking it.
+    let is_remote = unseen.iter().any(|input| input.is_remote());
+    let least = if is_remote && size.least_records < size.records { 1 } else { size.least_records };
+    let (mut all, mut is_whole, mut bytes_left) = (new_survey(planning, options), true, size.bytes);
+    while all.records < least && !unseen.is_empty() {
+        let shards = choose(&mut unseen);
+        let mut open: Vec<_> = shards.iter().map(|&shard| (shard, (0, 0))).collect();
+        if bytes_left > 0 {
+            let shared = share(planning, options, &shards, (size.records - all.records, bytes_left), all.records > 0)?;
+            bytes_left = if shared.open.is_empty() { bytes_left.saturating_sub(shared.survey.bytes) } else { 0 };
+            (is_whole, open) = (is_whole && shared.is_intact, shared.open);
+            all.merge(shared.survey)?;
+        }
+        is_whole &= open.is_empty();
+        let before = all.records;
+        for (number, &(shard, start)) in open.iter().enumerate() {
+            let count = least.saturating_sub(all.records).div_ceil((open.len() - number) as u64);
+            if count > 0 {
+                skim(shard, start, count, &mut all, options, planning.context)
+                    .map_err(|error| error.in_file(shard.name()))?;
+            }
+        }
+        if !open.is_empty() && all.records == before {
+            break;
+        }
+    }
+    Ok((all, is_whole && unseen.is_empty()))
+}
+
+/// Takes some shards out of `unseen`, in order: evenly spaced ones, and one of each set or folder if those are few.
+fn choose<'a>(unseen: &mut Vec<&'a Input>) -> Vec<&'a Input> {
+    let (count, last) = (unseen.len().min(SAMPLED_SHARDS), unseen.len().saturating_sub(1));
+    let mut chosen: BTreeSet<_> = (0..count).map(|step| step * last / (count - 1).max(1)).collect();
+    let set_of =
+        |input: &'a Input| input.path().map(|path| (path.parent(), ShardName::of(path).map(|name| name.prefix)));
+    let mut firsts = HashMap::new();
+    for (number, &input) in unseen.iter().enumerate() {
+        firsts.entry(set_of(input)).or_insert(number);
+        if firsts.len() > SAMPLED_SHARDS {
+            break;
+        }
+    }
+    if firsts.len() <= SAMPLED_SHARDS {
+        chosen.iter().for_each(|&number| _ = firsts.remove(&set_of(unseen[number])));
+        chosen.extend(firsts.into_values());
+    }
+    let mut numbers = 0..;
+    unseen.extract_if(.., |_| numbers.next().is_some_and(|number| chosen.contains(&number))).collect()
+}
+
+/// What some shards showed.
+struct Shared<'a> {
+    survey: Survey,
+    /// Those that may have more records, each with the number and the offset of the next.
+    open: Vec<(&'a Input, (u64, u64))>,
+    is_intact: bool,
+}
+
+/// Gives each shard an equal share of `size` records and bytes. What short shards leave over goes to the others.
+fn share<'a>(
+    planning: &Planning,
+    options: &ReadOptions,
+    shards: &[&'a Input],
+    size: (u64, u64),
+    has_earlier_records: bool,
+) -> Result<Shared<'a>> {
     let nothing = || Surveyed { survey: new_survey(planning, options), bytes: 0, error: None };
     let mut found: Vec<_> = shards.iter().map(|_| nothing()).collect();
     let mut open: Vec<usize> = (0..shards.len()).collect();
@@ -121,17 +187,22 @@ fn share(planning: &Planning, options: &ReadOptions, shards: &[&Input], size: (u
         }
     }
 
-    let (mut all, mut is_whole) = (new_survey(planning, options), open.is_empty());
-    let has_records = found.iter().any(|shard| shard.survey.records > 0);
-    for Surveyed { survey, error, .. } in found {
-        all.merge(survey)?;
+    let next = |shard: usize| (shards[shard], (found[shard].survey.records, found[shard].bytes));
+    let mut shared =
+        Shared { survey: new_survey(planning, options), open: open.into_iter().map(next).collect(), is_intact: true };
+    let has_records = has_earlier_records || found.iter().any(|shard| shard.survey.records > 0);
+    for (Surveyed { survey, error, .. }, shard) in found.into_iter().zip(shards) {
+        shared.survey.merge(survey)?;
+        let Some(error) = error else { continue };
         // A read may never get there, and reports it if it does.
-        let may_be_passed = (planning.n_rows.is_some() && all.records > 0) || (planning.may_prune && has_records);
-        match error {
-            Some(error) if error.kind() == ErrorKind::CorruptData && may_be_passed => is_whole = false,
-            Some(error) => return Err(error),
-            None => {}
+        let is_read = planning.inputs.iter().any(|input| input.name() == shard.name() && input.span.is_none());
+        let may_be_passed = has_earlier_records
+            || (planning.n_rows.is_some() && shared.survey.records > 0)
+            || (planning.may_prune && has_records);
+        if is_read && !(error.kind() == ErrorKind::CorruptData && may_be_passed) {
+            return Err(error);
         }
+        shared.is_intact = false;
     }
-    Ok((all, is_whole))
+    Ok(shared)
 }

@@ -1,16 +1,17 @@
 //! Encodes and writes shards.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 
 use crate::context::Context;
 use crate::error::Result;
-use crate::example::{RecordEncoder, StoredSchema};
+use crate::example::{RecordEncoder, StoredSchema, is_text};
 use crate::parallel::Weigh;
 use crate::sink::{Companion, Compressor, Encoder, FileFeed, Piece, PieceSize, Writing, Written};
+use crate::source::shards::ShardName;
 use crate::tfrecord::frame::{FOOTER, HEADER};
 use crate::tfrecord::writer::{PIECE_BYTES, put_frames};
 use crate::tfrecord::{Compression, WriteOptions, sidecar};
@@ -37,12 +38,23 @@ impl Shards {
         let records = RecordEncoder::new(&writing.schema, &options.records, writing.context)?;
         let compression = match options.compression {
             Compression::Auto => {
-                Compression::from_extension(&writing.targets.path(0, None)).unwrap_or(Compression::None)
+                // In `train.tfrecord.gz@4` the extension stands before the number of the shard.
+                let first = writing.targets.path(0, Some(1));
+                let set =
+                    ShardName::of(&first).filter(|name| name.suffix.is_empty()).map(|name| Path::new(name.prefix));
+                Compression::from_extension(set.unwrap_or(&first)).unwrap_or(Compression::None)
             }
             named => named,
         };
         Compressor::new(std::io::sink(), compression, options.compression_level, 1)?;
-        let has_sidecar = options.write_schema.unwrap_or(writing.is_sharded);
+        // A scan takes records with such keys for another message, unless a sidecar says what they are.
+        let odd_name = records.feature_specs().into_iter().map(|spec| spec.name).find(|name| !is_text(name.as_bytes()));
+        let has_sidecar = options.write_schema.unwrap_or(writing.is_sharded || odd_name.is_some());
+        if let Some(name) = odd_name.filter(|_| !has_sidecar) {
+            writing.context.warn(format!(
+                "the name {name:?} has a control character; without a sidecar, read the records with `record_type=\"sequence_example\"`"
+            ));
+        }
         let sidecar = records.stored_schema().or(options.copied_schema).filter(|_| has_sidecar);
         Ok(Self { records, compression, level: options.compression_level, context: writing.context.clone(), sidecar })
     }
@@ -56,7 +68,7 @@ impl Encoder for Shards {
         PieceSize { rows: usize::MAX, bytes: PIECE_BYTES, row_overhead: self.records.row_overhead() }
     }
 
-    fn encode(&self, piece: Piece) -> Result<Frames> {
+    fn encode(&self, piece: Piece, _: usize) -> Result<Frames> {
         let (mut frames, mut first_row) = (Vec::with_capacity(piece.bytes), piece.first_row);
         for batch in piece.batches {
             put_frames(&self.records, &batch, first_row, &mut frames)?;

@@ -6,7 +6,7 @@ use super::chunks::{self, Opener};
 use crate::batching::BatchSize;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::example::{Section, Survey, is_canonical};
+use crate::example::{Section, Survey, agree, is_canonical};
 use crate::parallel::{Ordered, Weigh, task};
 use crate::source::{Input, Pass};
 use crate::tfrecord::chunk::Pace;
@@ -23,6 +23,7 @@ struct Tally {
     asked: RecordType,
     /// Of the records that are not plainly in order.
     survey: Survey,
+    surveys_all: bool,
     records: u64,
     has_values: bool,
     odd_count: u64,
@@ -33,11 +34,12 @@ struct Tally {
 impl Tally {
     fn new(asked: RecordType, context: &Context) -> Self {
         let survey = Survey::new(asked, context.limits);
-        Self { asked, survey, records: 0, has_values: false, odd_count: 0, odd: Vec::new(), faults: Vec::new() }
+        let (odd, faults) = (Vec::new(), Vec::new());
+        Self { asked, survey, surveys_all: false, records: 0, has_values: false, odd_count: 0, odd, faults }
     }
 
     fn add(&mut self, record: &[u8], place: impl Fn() -> Place) -> Result<()> {
-        if self.asked == RecordType::Raw || (self.has_values && is_canonical(record)) {
+        if self.asked == RecordType::Raw || (self.has_values && !self.surveys_all && is_canonical(record)) {
             self.records += 1;
             return Ok(());
         }
@@ -113,11 +115,16 @@ fn walk(input: &Input, options: &ReadOptions, context: &Context, fault: &mut dyn
     let frames = FrameDecoder::new(true, &context.limits, Some(Arc::clone(input.name())));
     let mut walker = salvage::walk(input.open(Pass::Last, context)?, options.compression, frames)?;
     let mut tally = Tally::new(options.columns.record_type, context);
+    // A pipe cannot also be read as a table, which is how features that fit no column are found otherwise.
+    tally.surveys_all = input.size().is_none();
     while let Some(step) = walker.next()? {
         match step {
             Step::Frame(frame, place) => tally.add(&frame[HEADER..frame.len() - FOOTER], || place.clone())?,
             Step::Damage(error, _) => fault(error),
         }
+    }
+    if tally.surveys_all && tally.odd_count == 0 {
+        tally.faults.extend(agree(&tally.survey, &options.columns, None, true).err());
     }
     Ok(tally)
 }

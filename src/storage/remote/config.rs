@@ -14,6 +14,7 @@ use object_store::path::Path as Key;
 use object_store::{ClientConfigKey, ClientOptions, HeaderMap, HeaderValue, ObjectStore, RetryConfig};
 use percent_encoding::percent_decode_str;
 
+use super::conditional::Connector;
 use super::failure::scrub;
 use crate::error::{Error, Result};
 use crate::storage::{StorageOptions, ends_in_separator, is_web, split_url, usual_scheme};
@@ -89,14 +90,16 @@ impl Config {
 
     pub fn build(&self) -> Result<Arc<dyn ObjectStore>> {
         let (retry, options) = self.split_options()?;
+        let scheme = self.url.split_once("://").map_or("", |(scheme, _)| usual_scheme(scheme));
         macro_rules! configure {
             ($builder:expr) => {{
                 let known = options.iter().filter_map(|(name, value)| Some((name.parse().ok()?, *value)));
                 let builder = known.fold($builder, |builder, (name, value)| builder.with_config(name, value));
+                let builder = builder.with_http_connector(Connector { is_s3: scheme == "s3" });
                 builder.with_url(&self.url).with_retry(retry).build().map(|store| Arc::new(store) as _)
             }};
         }
-        let store = match self.url.split_once("://").map_or("", |(scheme, _)| usual_scheme(scheme)) {
+        let store = match scheme {
             "s3" => configure!(AmazonS3Builder::from_env()),
             "gs" => configure!(GoogleCloudStorageBuilder::from_env()),
             "az" => configure!(MicrosoftAzureBuilder::from_env()),

@@ -12,7 +12,7 @@ use super::client::Client;
 use super::failure::missing;
 use crate::context::{Context, lock};
 use crate::error::{Error, Result};
-use crate::storage::{Child, Entry, Stamp, ends_in_separator, is_absence, is_web};
+use crate::storage::{Child, Entry, Stamp, ends_in_separator, is_absent, is_web};
 
 /// What one job has learned, so that it need not ask about each of a thousand objects.
 #[derive(Default)]
@@ -79,7 +79,7 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
     }
     let object = match if ends_in_separator(path) { Err(missing()) } else { head(path, context) } {
         Ok(stamp) if stamp.len > 0 => return Ok(Entry::File(stamp)),
-        Err(error) if !is_absence(&error) => return Err(error),
+        Err(error) if !is_absent(path, &error) => return Err(error),
         // Some stores show a folder as an empty object too.
         object => object,
     };
@@ -120,7 +120,7 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     let objects = objects.iter().filter(|(name, stamp)| stamp.len > 0 || !folders.contains(*name));
     let entries = objects.map(|(name, stamp)| (name, Entry::File(stamp.clone())));
     let entries = entries.chain(folders.iter().map(|name| (name, Entry::Folder)));
-    Ok(entries.map(|(name, entry)| Child { path: folder.join(name), entry: Some(entry) }).collect())
+    Ok(entries.map(|(name, entry)| Child { path: folder.join(name), entry: Some(entry), is_link: false }).collect())
 }
 
 /// The crate follows the pages of a listing to their end.

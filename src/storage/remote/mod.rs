@@ -1,6 +1,7 @@
 //! S3, Google Cloud Storage, Azure and web servers, through the object_store crate.
 
 mod client;
+mod conditional;
 mod config;
 mod failure;
 mod listing;

@@ -7,13 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
+use bytes::Bytes;
+use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
 
 use super::client::{Client, Request};
+use super::conditional::{self, Outcome};
 use crate::context::Context;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::source::{Fingerprint, RandomAccess, read_up_to};
-use crate::storage::check_writable;
+use crate::storage::{Mode, check_writable, find_file};
 
 /// S3 and Google take 10,000 parts of at least 5 MiB, and R2 wants all but the last of one size.
 const LEAST_PART: u64 = 8 << 20;
@@ -28,21 +30,59 @@ fn writer(path: &Path, context: &Context) -> Result<Client> {
     Client::new(path, context)
 }
 
-pub(crate) fn put(path: &Path, content: Vec<u8>, context: &Context) -> Result<()> {
-    let content = PutPayload::from(content);
-    let request = writer(path, context)?.request(move |store, key| {
+pub(crate) fn put(path: &Path, content: Vec<u8>, mode: Mode, context: &Context) -> Result<()> {
+    let (client, content) = (writer(path, context)?, Bytes::from(content));
+    if mode == Mode::Create {
+        check_absent(path, context)?;
+        let (store, key, payload) = (Arc::clone(&client.store), client.key.clone(), content.clone().into());
+        let write = async move { store.put_opts(&key, payload, PutMode::Create.into()).await };
+        let outcome = client.spawn(conditional::create(write)).wait(context);
+        let fingerprint = Fingerprint::of(&RandomAccess::memory(content.clone().into()))?;
+        if is_created(outcome, path, fingerprint, context)? {
+            return Ok(());
+        }
+    }
+    let request = client.request(move |store, key| {
         let content = content.clone();
-        async move { store.put(&key, content).await.map(drop) }
+        async move { store.put(&key, content.into()).await.map(drop) }
     });
     request.wait(context)
 }
 
-pub(crate) fn put_file(path: &Path, mut file: File, context: &Context) -> Result<()> {
+pub(crate) fn put_file(path: &Path, mut file: File, mode: Mode, context: &Context) -> Result<()> {
     if file.metadata()?.len() > LEAST_PART {
-        return Upload::start(path, file, context)?.complete(context);
+        return Upload::start(path, file, context)?.complete(mode, context);
     }
     file.rewind()?;
-    put(path, read_up_to(&mut file, usize::MAX)?, context)
+    put(path, read_up_to(&mut file, usize::MAX)?, mode, context)
+}
+
+/// A last look, for the stores that have no conditional writes or ignore the condition.
+fn check_absent(path: &Path, context: &Context) -> Result<()> {
+    match find_file(path, &context.new_run())? {
+        Some(_) => Err(Error::output_exists()),
+        None => Ok(()),
+    }
+}
+
+/// False if the write must be made again without its condition.
+fn is_created(outcome: Result<Outcome>, path: &Path, ours: Fingerprint, context: &Context) -> Result<bool> {
+    context.forget_listings();
+    match outcome {
+        Ok(Outcome::Created) => Ok(true),
+        Ok(Outcome::NotImplemented) => Ok(false),
+        Ok(Outcome::Exists) => Err(Error::output_exists()),
+        Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
+        // The store may have done it, and only its answer was lost.
+        _ if has_arrived(path, ours, context) => Ok(true),
+        Ok(Outcome::ExistsAfterRetry) => Err(Error::output_exists()),
+        Err(error) => Err(error),
+    }
+}
+
+fn has_arrived(path: &Path, ours: Fingerprint, context: &Context) -> bool {
+    let found = RandomAccess::open(path, context).and_then(|object| Fingerprint::of(&object));
+    found.is_ok_and(|found| found == ours)
 }
 
 /// Within one bucket.
@@ -102,16 +142,21 @@ impl Upload {
         self.wait_until(0, context)
     }
 
-    pub fn complete(mut self, context: &Context) -> Result<()> {
+    pub fn complete(mut self, mode: Mode, context: &Context) -> Result<()> {
         self.settle(context)?;
         let Some(upload) = self.upload.clone() else { return Ok(()) };
-        let completed = self.client.spawn(async move { upload.lock().await.complete().await }).wait(context);
-        context.forget_listings();
-        match completed {
-            // The store may have done it, and only its answer was lost.
-            Err(error) if error.kind() == ErrorKind::Interrupted || !self.has_arrived(context) => return Err(error),
-            _ => self.upload = None,
+        let complete = async move { upload.lock().await.complete().await };
+        let outcome = match mode {
+            Mode::Replace => self.client.spawn(complete).wait(context).map(|_| Outcome::Created),
+            Mode::Create => {
+                check_absent(&self.path, context)?;
+                self.client.spawn(conditional::create(complete)).wait(context)
+            }
+        };
+        if !is_created(outcome, &self.path, self.fingerprint, context)? {
+            return Err(Error::unsupported("the store does not complete uploads"));
         }
+        self.upload = None;
         Ok(())
     }
 
@@ -129,11 +174,6 @@ impl Upload {
     /// Leaves the parts to the store's own rules.
     pub fn abandon(mut self) {
         self.upload = None;
-    }
-
-    fn has_arrived(&self, context: &Context) -> bool {
-        let found = RandomAccess::open(&self.path, context).and_then(|object| Fingerprint::of(&object));
-        found.is_ok_and(|found| found == self.fingerprint)
     }
 }
 

@@ -26,7 +26,7 @@ use crate::tfrecord::sampler::Sampler;
 impl ReaderBuilder {
     /// As [`build`](Self::build), for an `AsyncRead`.
     pub async fn build_async<R: AsyncRead + Unpin>(self, reader: R) -> Result<Reader<R>> {
-        let Self { options, rows, context } = self;
+        let (options, rows, context) = (self.options, self.rows, self.context.new_run());
         if options.on_corrupt != crate::tfrecord::OnCorrupt::Raise {
             return Err(crate::Error::unsupported("an async read cannot skip damage").with_hint("remove `on_corrupt`"));
         }

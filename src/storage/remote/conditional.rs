@@ -1,0 +1,79 @@
+//! Writes that must not replace an object.
+//!
+//! The object_store crate has conditional PUTs, but cannot complete a multipart upload on a condition, and
+//! does not say whether a refusal answered its first try. The transport here adds both.
+
+use std::cell::Cell;
+
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+};
+use object_store::{ClientOptions, HeaderValue};
+
+tokio::task_local! {
+    /// How many requests the running conditional write has sent.
+    static REQUESTS: Cell<usize>;
+}
+
+/// How a conditional write ended.
+pub(super) enum Outcome {
+    Created,
+    Exists,
+    /// The object may be that of an earlier try, whose answer was lost.
+    ExistsAfterRetry,
+    /// The store has no conditional PUT, and has written nothing.
+    NotImplemented,
+}
+
+/// Runs a conditional PUT, or makes the completion of an upload to S3 conditional.
+pub(super) async fn create<T>(write: impl Future<Output = object_store::Result<T>>) -> object_store::Result<Outcome> {
+    use object_store::Error::{AlreadyExists, NotImplemented, Precondition};
+
+    let counted = async { (write.await, REQUESTS.with(Cell::get)) };
+    match REQUESTS.scope(Cell::new(0), counted).await {
+        (Ok(_), _) => Ok(Outcome::Created),
+        (Err(AlreadyExists { .. } | Precondition { .. }), 1) => Ok(Outcome::Exists),
+        (Err(AlreadyExists { .. } | Precondition { .. }), _) => Ok(Outcome::ExistsAfterRetry),
+        (Err(NotImplemented { .. }), _) => Ok(Outcome::NotImplemented),
+        (Err(error), _) if error.to_string().contains("status code: 501") => Ok(Outcome::NotImplemented),
+        (Err(error), _) => Err(error),
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Connector {
+    /// Only S3 takes a header that was added after signing. Google has no condition for this request.
+    pub is_s3: bool,
+}
+
+impl HttpConnector for Connector {
+    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(Transport { inner: ReqwestConnector::default().connect(options)?, is_s3: self.is_s3 }))
+    }
+}
+
+#[derive(Debug)]
+struct Transport {
+    inner: HttpClient,
+    is_s3: bool,
+}
+
+#[async_trait::async_trait]
+impl HttpService for Transport {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        if REQUESTS.try_with(|sent| sent.set(sent.get() + 1)).is_err() {
+            return self.inner.execute(request).await;
+        }
+        let is_of_upload = request.uri().query().is_some_and(|query| query.contains("uploadId="));
+        if self.is_s3 && is_of_upload && request.method() == "POST" {
+            let mut conditional = request.clone();
+            conditional.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
+            let response = self.inner.execute(conditional).await?;
+            // The crate can complete an upload only once, so the second try for a store without conditions is made here.
+            if response.status() != 501 {
+                return Ok(response);
+            }
+        }
+        self.inner.execute(request).await
+    }
+}
