@@ -11,7 +11,7 @@ CARGO_FLAGS := --locked --features async,polars
 PYTHON_EXAMPLES := $(filter-out $(if $(filter torch,$(GROUPS)),,examples/torch_loader.py),$(wildcard examples/*.py))
 FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test test-oldest-polars examples lint format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars examples lint format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -21,6 +21,13 @@ test: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
 	cargo test $(CARGO_FLAGS)
 	$(PYTEST)
+
+# With these in place, `make test` also opens our Parquet and IPC files in them.
+old-readers: $(UV)
+	$(UV) pip install --quiet --python .venv --target .venv-old-readers 'polars==1.30.0' 'pyarrow==17.*' 'pandas==2.2.*' 'duckdb==1.1.*' pytz
+
+test-old-readers: develop old-readers
+	$(PYTEST) python/tests/test_other_readers.py
 
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'

@@ -23,7 +23,8 @@ const CATEGORICAL_KEY: &str = "_PL_CATEGORICAL2";
 const OLD_ENUM_KEY: &str = "_PL_ENUM_VALUES";
 
 pub(crate) fn schema(stored: &Schema) -> Result<SchemaRef> {
-    retype::schema(stored, &polars_field).map_err(|error| error.with_hint("`columns` reads the other columns, and pyarrow takes all from open_batches"))
+    retype::schema(stored, &polars_field)
+        .map_err(|error| error.with_hint("`columns` reads the other columns, and pyarrow takes all from open_batches"))
 }
 
 fn polars_field(mut field: Field) -> Result<Field> {

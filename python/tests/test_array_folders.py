@@ -88,7 +88,9 @@ def test_columns_of_different_lengths_can_be_read_as_the_error_says(tmp_path):
         sf.read(tmp_path, column_per_file=True)
 
 
-@pytest.mark.parametrize(("suffix", "compress"), {"gz": gzip.compress, "zst": zstandard.compress, "bz2": bz2.compress}.items())
+@pytest.mark.parametrize(
+    ("suffix", "compress"), {"gz": gzip.compress, "zst": zstandard.compress, "bz2": bz2.compress}.items()
+)
 @pytest.mark.parametrize("order", "CF")
 def test_compressed_npy(tmp_path, suffix, compress, order):
     array, path = np.random.default_rng(0).integers(0, 9, (30_000, 3)).copy(order), tmp_path / f"a.npy.{suffix}"

@@ -177,7 +177,10 @@ def test_a_tag_keeps_its_kind_across_the_files_of_a_run(tf, tmp_path):
         value = summary.value.add(tag="loss", tensor=tf.make_tensor_proto(0.5))
         if plugin:
             value.metadata.plugin_data.plugin_name = plugin
-        events = [tf.compat.v1.Event(wall_time=1, file_version="brain.Event:2"), tf.compat.v1.Event(step=step, summary=summary)]
+        events = [
+            tf.compat.v1.Event(wall_time=1, file_version="brain.Event:2"),
+            tf.compat.v1.Event(step=step, summary=summary),
+        ]
         write(tmp_path / name, [event.SerializeToString() for event in events])
 
     log("a/events.out.tfevents.1", 1, "scalars")

@@ -103,7 +103,11 @@ def test_mistyped_names_are_reported_with_the_closest(tmp_path):
 
 @pytest.mark.parametrize(
     ("value", "way"),
-    [(b"20240101", "String"), (npy(np.arange(2)), "parse_npy"), (b"\x08\x09\x12\x00\x22\x0a" + bytes(10), "parse_tensor")],
+    [
+        (b"20240101", "String"),
+        (npy(np.arange(2)), "parse_npy"),
+        (b"\x08\x09\x12\x00\x22\x0a" + bytes(10), "parse_tensor"),
+    ],
 )
 def test_bytes_that_are_no_raw_numbers_get_a_warning(value, way):
     with pytest.warns(sf.ShardframeWarning, match=f'"x" are read as raw numbers.*{way}'):

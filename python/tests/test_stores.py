@@ -249,7 +249,9 @@ def test_a_store_that_fails_within_a_parquet_file_is_not_damage(s3, proxy, url):
     sf.read(f"{url}/a.parquet", storage_options=options)
     for good in range(sum(command == "GET" for command, *_ in proxy.requests)):
         gets = itertools.count()
-        proxy.fault = lambda request, gets=gets, good=good: 500 if request.command == "GET" and next(gets) >= good else None
+        proxy.fault = lambda request, gets=gets, good=good: (
+            500 if request.command == "GET" and next(gets) >= good else None
+        )
         with pytest.raises(OSError, match="500"):
             sf.read(f"{url}/a.parquet", storage_options=options)
 

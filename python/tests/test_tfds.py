@@ -200,7 +200,10 @@ def describe(folder, feature, splits):
 
 
 def tensor(dtype, encoding):
-    return {"pythonClassName": "Tensor", "tensor": {"shape": {"dimensions": ["2"]}, "dtype": dtype, "encoding": encoding}}
+    return {
+        "pythonClassName": "Tensor",
+        "tensor": {"shape": {"dimensions": ["2"]}, "dtype": dtype, "encoding": encoding},
+    }
 
 
 @pytest.mark.parametrize(

@@ -156,9 +156,12 @@ impl Format for Events {
         Ok(Box::new(move |input| {
             let mut decoder = Decoder::new(kind, run_of(input, root.as_deref()), &projection, context.clone());
             decoder.earlier = history.before(input);
+            // A span counts rows, and most records give none, so the scan cuts it from the whole file.
+            let mut input = input.clone();
+            input.span = None;
             let (schema, projection, context) = (schema.clone(), projection.clone(), context.clone());
             // What a tag means carries over from chunk to chunk, so each file is one task.
-            let batches = opener.open(input, Pass::Last, pace)?.filter_map(|pending| pending.read().transpose()).map(
+            let batches = opener.open(&input, Pass::Last, pace)?.filter_map(|pending| pending.read().transpose()).map(
                 move |chunk| {
                     let chunk = chunk?;
                     (0..chunk.len()).try_for_each(|index| {

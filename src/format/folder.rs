@@ -118,7 +118,9 @@ fn prevailing(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Option<A
     for (group, format) in groups.iter().zip(formats) {
         let Some(format) = format else { continue };
         let (sure, doubtful) = weights.entry(format.name()).or_default();
-        let is_doubtful = group.is_plainly_no_data || format.name() == "events" || (format.name() == "npz" && !group.has_extension_of(&**format));
+        let is_doubtful = group.is_plainly_no_data
+            || format.name() == "events"
+            || (format.name() == "npz" && !group.has_extension_of(&**format));
         *if is_doubtful { doubtful } else { sure } += group.inputs.iter().filter_map(|input| input.size()).sum::<u64>();
     }
     formats.iter().rev().flatten().max_by_key(|format| weights[format.name()]).cloned()
