@@ -6,6 +6,9 @@ from harness import Work, main
 
 import shardframe as sf
 
+# The package imports Polars when its first name is used, and no contender's imports are timed.
+assert sf.__version__
+
 PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 
 

@@ -1,66 +1,24 @@
 """TFRecord and NumPy files as Polars frames and Arrow batches, without TensorFlow."""
 
-from shardframe._any import read, scan, write
-from shardframe._batches import Batches, open_batches
-from shardframe._convert import convert
-from shardframe._datasets import scan_events, scan_tfds
-from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
-from shardframe._expressions import parse_example, parse_npy, parse_tensor, to_example
-from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
-from shardframe._inspect import Fault, FeatureReport, FileReport, Report, Verification, inspect, verify
-from shardframe._native import VERSION as __version__
-from shardframe._numpy import read_npy, read_npz, scan_npy, scan_npz, write_npy, write_npz
-from shardframe._options import Limits
-from shardframe._random import index, take
-from shardframe._spec import FeatureSpec, feature_spec
-from shardframe._tfrecord import read_tfrecord, scan_tfrecord, write_tfrecord
-from shardframe._write import WriteSummary
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Batches",
-    "CorruptDataError",
-    "Fault",
-    "FeatureReport",
-    "FeatureSpec",
-    "FileReport",
-    "FormatHandler",
-    "FormatInfo",
-    "Limits",
-    "Report",
-    "SchemaError",
-    "ShardframeError",
-    "ShardframeWarning",
-    "UnsupportedError",
-    "Verification",
-    "WriteSummary",
-    "__version__",
-    "convert",
-    "detect_format",
-    "feature_spec",
-    "find_format",
-    "formats",
-    "index",
-    "inspect",
-    "open_batches",
-    "parse_example",
-    "parse_npy",
-    "parse_tensor",
-    "read",
-    "read_npy",
-    "read_npz",
-    "read_tfrecord",
-    "register_format",
-    "scan",
-    "scan_events",
-    "scan_npy",
-    "scan_npz",
-    "scan_tfds",
-    "scan_tfrecord",
-    "take",
-    "to_example",
-    "verify",
-    "write",
-    "write_npy",
-    "write_npz",
-    "write_tfrecord",
-]
+if TYPE_CHECKING:
+    from shardframe._api import *  # noqa: F403
+    from shardframe._api import __all__ as __all__
+else:
+    # Importing Polars takes up to a second, and the command, which lives in this package, never needs it.
+    def __getattr__(name: str) -> object:
+        is_private = name.startswith("_") and name not in ("__all__", "__version__")
+        if is_private or name not in _load():
+            raise AttributeError(f"module 'shardframe' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted(_load())
+
+    def _load() -> dict[str, object]:
+        api = import_module("shardframe._api")
+        for name in ("__all__", *api.__all__):
+            globals().setdefault(name, getattr(api, name))
+        return globals()

@@ -4,7 +4,7 @@ import signal
 import sys
 
 from shardframe import _native
-from shardframe._convert import ray_tasks
+from shardframe._engine import ray_tasks
 
 
 def main() -> int:

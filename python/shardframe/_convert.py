@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from shardframe import _native
+from shardframe._engine import ray_tasks
 from shardframe._options import (
     Compression,
     FormatOptions,
@@ -71,10 +72,3 @@ def convert(
     return WriteSummary(
         **_native.convert(to_native(source), os.fsdecode(dest), to_json(read), to_json(write), resume, cluster)
     )
-
-
-def ray_tasks() -> object:
-    """Ray is imported only for those who ask for it."""
-    from shardframe.ray._tasks import Tasks
-
-    return Tasks()

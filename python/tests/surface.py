@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+import shlex
 import subprocess
 import sys
 import typing
@@ -12,10 +13,10 @@ import typing_extensions
 import shardframe as sf
 
 # A conversion with options for reading and for writing, which a release leaves unfinished as a fixture.
-KILLED_JOB = (
+KILLED_JOB = shlex.split(
     "convert in out/ --resume --columns n,text,row --row-index-name row --schema-overrides n=UInt8 --lists always "
     "--infer-schema-length 10000 --compression snappy --row-group-size 2"
-).split()
+)
 
 
 def python_surface():

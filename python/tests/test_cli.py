@@ -190,3 +190,9 @@ def test_flags_for_lists_and_columns_by_name(tmp_path):
     np.save(tmp_path / "x.npy", [1])
     np.save(tmp_path / "y.npy", [0.5])
     assert run("head", tmp_path, "--column-per-file")[1].split() == ["x", "y", "Int64", "Float64", "1", "0.5"]
+
+
+def test_the_command_starts_without_polars():
+    script = "import sys; from shardframe.__main__ import main; main(); print('polars' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["shardframe", sf.__version__, "False"]

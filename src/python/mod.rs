@@ -6,6 +6,8 @@ mod cluster;
 mod handler;
 #[cfg(feature = "plugin")]
 mod plugin;
+#[cfg(feature = "plugin")]
+mod plugin_abi;
 mod scan;
 mod settings;
 mod stream;

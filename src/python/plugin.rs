@@ -7,10 +7,10 @@ use arrow_array::{ArrayRef, BinaryViewArray};
 use arrow_schema::{DataType, Field, SchemaRef};
 use polars_core::prelude::{Field as PolarsField, PolarsResult, Series};
 use pyo3::prelude::*;
-use pyo3_polars::derive::polars_expr;
 use serde::{Deserialize, Serialize};
 
 use super::call::parse_options;
+use super::plugin_abi::export_expression;
 use crate::context::Context;
 use crate::dtype;
 use crate::elementwise::{parse_examples, parse_npys, parse_tensors, to_examples};
@@ -61,8 +61,8 @@ impl Call {
     }
 }
 
-fn output_type(inputs: &[PolarsField], kwargs: Kwargs) -> PolarsResult<PolarsField> {
-    let call = Call::new(&kwargs, inputs[0].name()).map_err(to_polars_error)?;
+fn output_type(input: &PolarsField, kwargs: &Kwargs) -> PolarsResult<PolarsField> {
+    let call = Call::new(kwargs, input.name()).map_err(to_polars_error)?;
     Ok(to_series(&call.target, [])?.field().into_owned())
 }
 
@@ -82,9 +82,8 @@ fn bytes(array: &ArrayRef) -> Result<BinaryViewArray> {
     }
 }
 
-#[polars_expr(output_type_func_with_kwargs = output_type)]
-fn parse_example(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    run(&inputs[0], &kwargs, |array, call| match call.target.data_type() {
+fn parse_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| match call.target.data_type() {
         DataType::Struct(fields) => {
             parse_examples(&bytes(array)?, Arc::new(arrow_schema::Schema::new(fields.clone())), &call.context)
         }
@@ -92,9 +91,8 @@ fn parse_example(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
     })
 }
 
-#[polars_expr(output_type_func_with_kwargs = output_type)]
-fn to_example(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    run(&inputs[0], &kwargs, |array, call| {
+fn to_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| {
         let structs = array
             .as_struct_opt()
             .ok_or_else(|| Error::schema(format!("it is {}, and not a Struct", dtype::name(array.data_type()))))?;
@@ -102,12 +100,15 @@ fn to_example(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
     })
 }
 
-#[polars_expr(output_type_func_with_kwargs = output_type)]
-fn parse_tensor(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    run(&inputs[0], &kwargs, |array, call| parse_tensors(&bytes(array)?, call.target.data_type(), &call.context.limits))
+fn parse_tensor(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| parse_tensors(&bytes(array)?, call.target.data_type(), &call.context.limits))
 }
 
-#[polars_expr(output_type_func_with_kwargs = output_type)]
-fn parse_npy(inputs: &[Series], kwargs: Kwargs) -> PolarsResult<Series> {
-    run(&inputs[0], &kwargs, |array, call| parse_npys(&bytes(array)?, call.target.data_type(), &call.context.limits))
+fn parse_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| parse_npys(&bytes(array)?, call.target.data_type(), &call.context.limits))
 }
+
+export_expression!(parse_example, output_type);
+export_expression!(to_example, output_type);
+export_expression!(parse_tensor, output_type);
+export_expression!(parse_npy, output_type);
