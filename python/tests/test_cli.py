@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.metadata import version
 
 import numpy as np
 import polars as pl
@@ -195,4 +196,4 @@ def test_flags_for_lists_and_columns_by_name(tmp_path):
 def test_the_command_starts_without_polars():
     script = "import sys; from shardframe.__main__ import main; main(); print('polars' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["shardframe", sf.__version__, "False"]
+    assert done.stdout.split() == ["shardframe", version("shardframe"), "False"]
