@@ -5,16 +5,17 @@ use std::io::Cursor;
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, Field, Schema};
 
-use crate::context::Context;
-use crate::events::Kind;
-use crate::limits::Limits;
-use crate::source::RandomAccess;
-use crate::tfrecord::chunk::{Chunk, Pace, StreamChunks};
-use crate::tfrecord::frame::{FOOTER, FrameDecoder, HEADER, put_frame};
-use crate::tfrecord::ranges::Blocks;
-use crate::tfrecord::walker::Step;
-use crate::tfrecord::{self, Compression, Lists, ReadOptions, RecordType, Strings, salvage};
-use crate::{dtype, events, npy, npz};
+use crate::base::context::Context;
+use crate::base::limits::Limits;
+use crate::columns::dtype;
+use crate::formats::events::{self, Kind};
+use crate::formats::tfrecord::chunk::{Chunk, Pace, StreamChunks};
+use crate::formats::tfrecord::frame::{FOOTER, FrameDecoder, HEADER, put_frame};
+use crate::formats::tfrecord::ranges::Blocks;
+use crate::formats::tfrecord::walker::Step;
+use crate::formats::tfrecord::{self, Compression, Lists, ReadOptions, RecordType, Strings, salvage};
+use crate::formats::{npy, npz};
+use crate::io::input::RandomAccess;
 
 /// Cuts an input into records.
 const SEPARATOR: u8 = 0xfe;
@@ -120,7 +121,7 @@ pub fn example(input: &[u8]) {
 
 /// A TensorProto: the items fill the shape.
 pub fn tensor(input: &[u8]) {
-    if let Ok(tensor) = crate::tensor::parse(input, &limits()) {
+    if let Ok(tensor) = crate::records::tensor::parse(input, &limits()) {
         validate(&tensor.items);
         assert_eq!(tensor.shape.iter().fold(1, |items: usize, &axis| items.saturating_mul(axis)), tensor.items.len());
     }
@@ -158,7 +159,7 @@ pub fn npy(input: &[u8]) {
 
 /// A pickle, as a table and as the data of an object array.
 pub fn pickle(input: &[u8]) {
-    if let Ok((batch, _)) = crate::pickle::table::read(input, &limits()) {
+    if let Ok((batch, _)) = crate::formats::pickle::table::read(input, &limits()) {
         drain([Ok(batch)].into_iter());
     }
     let header = b"{'descr':'|O','fortran_order':False,'shape':(2,)}\n";

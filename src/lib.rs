@@ -17,66 +17,63 @@
 //! No value is dropped, changed or invented in silence: what cannot be kept is an [`Error`] or a
 //! [`Warning`].
 
-mod arrays;
-mod batching;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
-mod context;
-mod convert;
-mod deflate;
-mod dtype;
-#[cfg(feature = "plugin")]
-mod elementwise;
-mod error;
-pub mod events;
-mod example;
-#[cfg(any(feature = "python", feature = "polars"))]
-mod ffi;
-pub mod format;
+// These are the layers, from the lowest. Each imports only from those before it, which `tests/it/layers.rs` checks.
+mod base;
+
+mod columns;
+
+mod io;
+
+mod numpy;
+
+mod interface;
+
+mod records;
+
+mod formats;
+
+mod jobs;
+
+mod fronts;
+
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;
-pub mod ipc;
-mod limits;
-mod misfit;
-pub mod npy;
-pub mod npz;
-mod options;
-mod parallel;
-#[cfg(feature = "parquet")]
-pub mod parquet;
-mod pickle;
-#[cfg(feature = "polars")]
-pub mod polars;
-#[cfg(any(feature = "polars", feature = "plugin"))]
-mod polars_arrays;
-mod polars_types;
-#[cfg(feature = "python")]
-mod python;
-pub mod report;
-mod retype;
-mod scan;
-mod schema_json;
-mod show;
-mod sink;
-mod source;
-mod storage;
-mod structs;
-mod tensor;
-mod tfds;
-pub mod tfrecord;
-mod unify;
-mod wire;
-mod write;
 
-pub use convert::Convert;
-pub use error::{Error, ErrorKind, Result, Warning};
-pub use limits::Limits;
-pub use scan::{Scan, ScanReader};
-pub use sink::WriteSummary;
-pub use source::Source;
-pub use write::Sink;
+pub use base::error::{Error, ErrorKind, Result, Warning};
+pub use base::limits::Limits;
+#[cfg(feature = "parquet")]
+pub use formats::parquet;
+pub use formats::{events, ipc, npy, npz, tfrecord};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use fronts::cli;
+#[cfg(feature = "polars")]
+pub use fronts::polars;
+pub use interface::report;
+pub use io::output::WriteSummary;
+pub use io::source::Source;
+pub use jobs::convert::Convert;
+pub use jobs::scan::{Scan, ScanReader};
+pub use jobs::write::Sink;
+
+pub mod format {
+    //! The registry of file formats, which is open to formats of your own.
+    //!
+    //! ```
+    //! use shardframe::format;
+    //!
+    //! assert_eq!(format::find("npy")?.extensions, ["npy"]);
+    //! assert_eq!(format::detect(b"\x93NUMPY\x01\x00")?.name, "npy");
+    //! assert!(format::find("hdf5").unwrap_err().to_string().contains("tfrecord"));
+    //! # Ok::<(), shardframe::Error>(())
+    //! ```
+    //!
+    //! A [`Handler`] adds a format. `examples/custom_format.rs` has a whole one.
+
+    pub use crate::formats::handler::{Handler, InputFile, OutputFile};
+    pub use crate::formats::registry::{FormatInfo, detect, find, list, register};
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

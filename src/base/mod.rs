@@ -1,0 +1,9 @@
+//! What every layer needs: errors, settings, the state of a run, and threads.
+
+pub(crate) mod context;
+pub(crate) mod error;
+pub(crate) mod limits;
+pub(crate) mod options;
+pub(crate) mod parallel;
+pub(crate) mod storage_options;
+pub(crate) mod url;

@@ -1,0 +1,44 @@
+//! Runs a few borrowed jobs side by side, and waits for all.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+
+use super::guarded;
+use crate::base::context::{Context, INTERRUPT_POLL};
+use crate::base::error::Result;
+
+/// Runs `work` for each item, and keeps their order. The first error interrupts the others.
+pub(crate) fn map<T: Sync, R: Send>(
+    items: &[T],
+    threads: usize,
+    context: &Context,
+    work: impl Fn(&T, &Context) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let (next, is_stopped) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)));
+    let for_workers = Arc::clone(&is_stopped);
+    let inner = Context { should_stop: Some(Arc::new(move || for_workers.load(Ordering::Relaxed))), ..context.clone() };
+    let one = || {
+        let number = next.fetch_add(1, Ordering::Relaxed);
+        let item = items.get(number).filter(|_| !is_stopped.load(Ordering::Relaxed))?;
+        Some((number, guarded(|| work(item, &inner))))
+    };
+    std::thread::scope(|scope| {
+        let gather = || {
+            let ((done, inbox), mut results) = (channel(), Vec::from_iter(items.iter().map(|_| None)));
+            for done in std::iter::repeat_n(done, threads.min(items.len())) {
+                let worker = move || std::iter::from_fn(one).try_for_each(|result| done.send(result).ok());
+                std::thread::Builder::new().name("shardframe".into()).spawn_scoped(scope, worker)?;
+            }
+            loop {
+                context.check_interrupt()?;
+                match inbox.recv_timeout(INTERRUPT_POLL) {
+                    Ok((number, result)) => results[number] = Some(result?),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return Ok(results.into_iter().flatten().collect()),
+                }
+            }
+        };
+        gather().inspect_err(|_| is_stopped.store(true, Ordering::Relaxed))
+    })
+}

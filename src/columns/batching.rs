@@ -1,0 +1,280 @@
+//! What readers of every format do to batches: choose columns, stop at a limit, and resize.
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZeroUsize;
+
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+use arrow_select::concat::concat_batches;
+use serde::{Deserialize, Serialize};
+
+use super::arrays::logical_bytes;
+use crate::base::error::{Error, Result, list_some, with_closest};
+
+/// How many batches of one row are joined, and up to how many bytes.
+const JOINED_ROWS: usize = 256;
+const JOINED_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct BatchSize {
+    /// Without it, batches keep the size in which they were decoded.
+    #[serde(rename = "batch_size")]
+    pub rows: Option<NonZeroUsize>,
+    #[serde(rename = "batch_bytes")]
+    pub bytes: usize,
+}
+
+impl Default for BatchSize {
+    fn default() -> Self {
+        Self { rows: None, bytes: 64 << 20 }
+    }
+}
+
+impl BatchSize {
+    /// How much input to decode at a time. A byte of varints can grow eightfold, an empty string as much.
+    pub fn block_bytes(&self) -> usize {
+        (self.bytes / 16).clamp(1, 4 << 20)
+    }
+}
+
+/// Which rows and columns to give, in what batches.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RowOptions {
+    pub columns: Option<Vec<String>>,
+    pub n_rows: Option<usize>,
+    #[serde(flatten)]
+    pub size: BatchSize,
+}
+
+impl RowOptions {
+    /// The positions in `schema` of the columns to give.
+    pub fn projection(&self, schema: &Schema) -> Result<Vec<usize>> {
+        self.columns
+            .as_ref()
+            .map_or_else(|| Ok((0..schema.fields().len()).collect()), |names| projection(schema, names))
+    }
+}
+
+/// The setters that all readers' builders share, over their fields `rows` and `context`.
+macro_rules! reader_setters {
+    () => {
+        /// Gives only these columns, in this order. The others are skipped, not decoded.
+        pub fn with_columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+            self.rows.columns = Some(names.into_iter().map(Into::into).collect());
+            self
+        }
+
+        /// Stops after this many rows.
+        pub fn with_n_rows(mut self, n_rows: usize) -> Self {
+            self.rows.n_rows = Some(n_rows);
+            self
+        }
+
+        /// Gives batches of this many rows, save the last and any that would pass the byte bound.
+        ///
+        /// By default, and with zero, batches come as they are decoded, which saves a copy.
+        pub fn with_batch_size(mut self, rows: usize) -> Self {
+            self.rows.size.rows = std::num::NonZeroUsize::new(rows);
+            self
+        }
+
+        /// Keeps a batch to about this much memory, or one row. The default is 64 MiB.
+        pub fn with_batch_bytes(mut self, bytes: usize) -> Self {
+            self.rows.size.bytes = bytes;
+            self
+        }
+
+        /// Bounds on what the input may ask for.
+        pub fn with_limits(mut self, limits: crate::Limits) -> Self {
+            self.context.limits = limits;
+            self
+        }
+
+        crate::base::context::warning_setter!();
+    };
+}
+pub(crate) use reader_setters;
+
+/// A format's `ReaderBuilder`, but for its `build`.
+macro_rules! reader_builder {
+    () => {
+        /// Makes a [`Reader`].
+        #[derive(Debug, Clone, Default)]
+        pub struct ReaderBuilder {
+            pub(super) options: super::ReadOptions,
+            pub(super) rows: crate::columns::batching::RowOptions,
+            pub(super) context: crate::base::context::Context,
+        }
+
+        impl ReaderBuilder {
+            /// Reads every row and column, with the default [`ReadOptions`](super::ReadOptions).
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            /// How the data becomes columns.
+            pub fn with_options(mut self, options: super::ReadOptions) -> Self {
+                self.options = options;
+                self
+            }
+
+            crate::columns::batching::reader_setters!();
+        }
+    };
+}
+pub(crate) use reader_builder;
+
+/// Makes a `RecordBatchReader` of a struct with the fields `schema` and `batches`.
+macro_rules! batch_reader {
+    ($name:ident $(<$stream:ident>)?) => {
+        impl$(<$stream: std::io::Read>)? Iterator for $name$(<$stream>)? {
+            type Item = Result<arrow_array::RecordBatch, arrow_schema::ArrowError>;
+
+            fn next(&mut self) -> Option<Self::Item> {
+                self.batches.next().map(|batch| Ok(batch?))
+            }
+        }
+
+        impl$(<$stream: std::io::Read>)? arrow_array::RecordBatchReader for $name$(<$stream>)? {
+            fn schema(&self) -> arrow_schema::SchemaRef {
+                self.schema.clone()
+            }
+        }
+
+        impl$(<$stream: std::io::Read>)? std::fmt::Debug for $name$(<$stream>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).field("schema", &self.schema).finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use batch_reader;
+
+/// Makes a `RecordBatchWriter` of a format's `Writer`, whose schema is in the field given.
+macro_rules! batch_writer {
+    ($($field:ident).+ $(, $bound:ident)?) => {
+        impl<W: std::io::Write $(+ $bound)?> arrow_array::RecordBatchWriter for Writer<W> {
+            fn write(&mut self, batch: &arrow_array::RecordBatch) -> Result<(), arrow_schema::ArrowError> {
+                Ok(Writer::write(self, batch)?)
+            }
+
+            fn close(self) -> Result<(), arrow_schema::ArrowError> {
+                Ok(self.finish().map(drop)?)
+            }
+        }
+
+        impl<W: std::io::Write> std::fmt::Debug for Writer<W> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct("Writer").field("schema", &self.$($field).+).finish_non_exhaustive()
+            }
+        }
+    };
+}
+pub(crate) use batch_writer;
+
+/// The positions of `names` in `schema`.
+pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
+    let fields = schema.fields();
+    let positions: HashMap<_, _> = fields.iter().enumerate().map(|(index, field)| (field.name(), index)).collect();
+    let mut seen = HashSet::new();
+    let find = |name: &String| match positions.get(name) {
+        Some(&index) if seen.insert(index) => Ok(index),
+        Some(_) => Err(Error::invalid(format!("column {name:?} is asked for twice"))),
+        None => {
+            let known = list_some(fields.iter().map(|field| format!("{:?}", field.name())), fields.len());
+            // More inference may yet find it.
+            let name = with_closest(name, fields.iter().map(|field| field.name().as_str()));
+            Err(Error::drift(format!("there is no column {name}; the columns are {known}")))
+        }
+    };
+    names.iter().map(find).collect()
+}
+
+/// Cuts and joins batches to size, and ends them at a row limit or after an error.
+pub(crate) struct Rebatch<I> {
+    /// Dropped at the end, which stops whatever reads ahead.
+    source: Option<I>,
+    size: BatchSize,
+    rows_left: usize,
+    /// What is left of the last batch, and the bytes in one of its rows.
+    rest: Option<(RecordBatch, usize)>,
+    error: Option<Error>,
+    /// Joins batches of one row, as a folder of per-sample files gives, even with no size asked for.
+    pub joins_single_rows: bool,
+}
+
+impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
+    pub fn new(source: I, size: BatchSize, n_rows: Option<usize>) -> Self {
+        Self {
+            source: Some(source),
+            size,
+            rows_left: n_rows.unwrap_or(usize::MAX),
+            rest: None,
+            error: None,
+            joins_single_rows: false,
+        }
+    }
+
+    /// What was taken from the source and not yet given.
+    #[cfg(feature = "async")]
+    pub fn into_rest(self) -> Option<Result<RecordBatch>> {
+        self.rest.map(|(batch, _)| Ok(batch)).or(self.error.map(Err))
+    }
+
+    /// Takes up to `rows` rows that fit in `room`, and returns them with their size in bytes.
+    fn take(&mut self, rows: usize, room: usize) -> Option<(RecordBatch, usize)> {
+        while self.rest.is_none() && self.rows_left > 0 {
+            match self.source.as_mut()?.next() {
+                Some(Ok(batch)) if batch.num_rows() == 0 => {}
+                Some(Ok(batch)) => {
+                    let may_join = self.size.rows.is_some() || batch.num_rows() == 1 || room < usize::MAX;
+                    let row_bytes = if may_join { logical_bytes(&batch) / batch.num_rows() } else { 0 };
+                    self.rest = Some((batch, row_bytes));
+                }
+                end => {
+                    self.error = end.and_then(Result::err);
+                    self.source = None;
+                }
+            }
+        }
+        let (mut batch, row_bytes) = self.rest.take_if(|(_, row_bytes)| *row_bytes <= room)?;
+        let rows = rows.min(room / row_bytes.max(1)).max(1).min(self.rows_left).min(batch.num_rows());
+        self.rows_left -= rows;
+        if rows < batch.num_rows() {
+            self.rest = Some((batch.slice(rows, batch.num_rows() - rows), row_bytes));
+            batch = batch.slice(0, rows);
+        }
+        if self.rows_left == 0 {
+            (self.source, self.rest) = (None, None);
+        }
+        Some((batch, rows * row_bytes))
+    }
+}
+
+impl<I: Iterator<Item = Result<RecordBatch>>> Iterator for Rebatch<I> {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut wanted = self.size.rows.map_or(usize::MAX, NonZeroUsize::get);
+        let (mut pieces, mut bytes) = (Vec::new(), 0);
+        let room =
+            |size: BatchSize, bytes: usize| if bytes == 0 { usize::MAX } else { size.bytes.saturating_sub(bytes) };
+        while let Some((piece, piece_bytes)) = self.take(wanted, room(self.size, bytes)) {
+            wanted -= piece.num_rows();
+            bytes += piece_bytes;
+            let joins =
+                self.joins_single_rows && piece.num_rows() == 1 && pieces.len() < JOINED_ROWS && bytes < JOINED_BYTES;
+            pieces.push(piece);
+            if (self.size.rows.is_none() && !joins) || wanted == 0 {
+                break;
+            }
+        }
+        match pieces.as_slice() {
+            [] => self.error.take().map(Err),
+            [_] => pieces.pop().map(Ok),
+            [first, ..] => Some(concat_batches(first.schema_ref(), &pieces).map_err(Error::from)),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! A value that does not fit, on its way to being an error with a column and a row.
+
+use arrow_schema::ArrowError;
+
+use crate::base::error::Error;
+
+/// `index` is its position in the run that was being converted.
+pub(crate) struct Misfit {
+    pub index: usize,
+    pub reason: String,
+    pub hint: Option<&'static str>,
+}
+
+impl Misfit {
+    pub fn new(index: usize, reason: impl Into<String>) -> Self {
+        Self { index, reason: reason.into(), hint: None }
+    }
+
+    /// The same, counted in groups of `size` values.
+    pub fn per(self, size: usize) -> Self {
+        Self { index: self.index / size.max(1), ..self }
+    }
+
+    pub fn in_column(self, name: &str, first_row: usize) -> Error {
+        let error = Error::schema(format!("column {name:?}, row {}: {}", first_row + self.index, self.reason));
+        self.hint.into_iter().fold(error, Error::with_hint)
+    }
+}
+
+impl From<ArrowError> for Misfit {
+    fn from(error: ArrowError) -> Self {
+        Self::new(0, error.to_string())
+    }
+}

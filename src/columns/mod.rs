@@ -1,0 +1,17 @@
+//! Helpers for Arrow's types and arrays, which know of no file format.
+
+pub(crate) mod arrays;
+pub(crate) mod batching;
+pub(crate) mod dtype;
+#[cfg(any(feature = "python", feature = "polars"))]
+pub(crate) mod ffi;
+pub(crate) mod misfit;
+#[cfg(any(feature = "polars", feature = "plugin"))]
+pub(crate) mod polars_arrays;
+pub(crate) mod polars_types;
+pub(crate) mod retype;
+pub(crate) mod schema_json;
+pub(crate) mod show;
+pub(crate) mod structs;
+pub(crate) mod text;
+pub(crate) mod unify;

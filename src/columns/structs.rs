@@ -1,0 +1,109 @@
+//! Structs as flat columns named `parent/child`, and back. A list of structs is a list for each field.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, StructArray};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::{DataType, Field};
+use arrow_select::nullif::nullif;
+
+use super::arrays::{list_parts, with_items};
+use super::dtype::{self, list_item};
+use crate::base::error::{Error, Result};
+
+pub(crate) fn has_struct(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Struct(_)) || list_item(data_type).is_some_and(|item| has_struct(item.data_type()))
+}
+
+/// The flat columns of a field, in order.
+pub(crate) fn leaves(field: &Field) -> Result<Vec<Field>> {
+    fn walk(name: &str, field: &Field) -> Result<Vec<Field>> {
+        match (field.data_type(), list_item(field.data_type())) {
+            (DataType::Struct(fields), _) if fields.is_empty() => {
+                Err(Error::schema(format!("column {name:?} is a Struct with no fields")))
+            }
+            (DataType::Struct(fields), _) => {
+                let each = fields.iter().map(|field| walk(&format!("{name}/{}", field.name()), field));
+                Ok(each.collect::<Result<Vec<_>>>()?.concat())
+            }
+            (list, Some(item)) if has_struct(list) => {
+                let around = |leaf: Field| {
+                    Field::new(leaf.name(), dtype::map_children(list, |_| leaf.clone().with_name("item")), true)
+                };
+                Ok(walk(name, item)?.into_iter().map(around).collect())
+            }
+            _ => Ok(vec![field.clone().with_name(name).with_nullable(true)]),
+        }
+    }
+    walk(field.name(), field)
+}
+
+/// The fields of a struct, null wherever the struct is. `StructArray::flatten` panics on a field of Null.
+pub(crate) fn fields(records: &StructArray) -> Result<Vec<ArrayRef>> {
+    let Some(nulls) = records.nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return Ok(records.columns().to_vec());
+    };
+    let is_null = BooleanArray::new(!nulls.inner(), None);
+    let field = |column: &ArrayRef| {
+        if column.data_type().is_null() { Ok(column.clone()) } else { Ok(nullif(column, &is_null)?) }
+    };
+    records.columns().iter().map(field).collect()
+}
+
+/// The values of the flat columns.
+pub(crate) fn split(array: &ArrayRef) -> Result<Vec<ArrayRef>> {
+    if let Some(records) = array.as_struct_opt() {
+        return Ok(fields(records)?.iter().map(split).collect::<Result<Vec<_>>>()?.concat());
+    }
+    match has_struct(array.data_type()).then(|| list_parts(array)).flatten() {
+        Some((items, _)) => split(&items)?
+            .into_iter()
+            .map(|leaf| with_items(array, dtype::item(leaf.data_type().clone()), leaf))
+            .collect(),
+        None => Ok(vec![array.clone()]),
+    }
+}
+
+/// Whether a struct that is not null has only null fields, which flat columns cannot tell from a null.
+pub(crate) fn has_hollow_struct(array: &ArrayRef) -> Result<bool> {
+    let Some(records) = array.as_struct_opt() else { return Ok(false) };
+    let filled = any_valid(&split(array)?).map_or(array.len(), |nulls| nulls.len() - nulls.null_count());
+    let mut inner = fields(records)?.into_iter().map(|column| has_hollow_struct(&column));
+    Ok(filled < array.len() - array.null_count()
+        || inner.try_fold(false, |found, next| next.map(|next| found || next))?)
+}
+
+fn any_valid(columns: &[ArrayRef]) -> Option<NullBuffer> {
+    let none = BooleanBuffer::new_unset(columns.first()?.len());
+    columns.iter().try_fold(none, |any, column| Some(&any | column.logical_nulls()?.inner())).map(NullBuffer::new)
+}
+
+/// Puts the values of a field's [`leaves`] together. A struct is null where all its fields are.
+pub(crate) fn assemble(field: &Field, mut flat: &[ArrayRef]) -> Result<ArrayRef> {
+    match (field.data_type(), list_item(field.data_type())) {
+        (DataType::Struct(fields), _) => {
+            let mut columns = Vec::new();
+            for field in fields {
+                columns.push(assemble(field, flat.split_off(..leaves(field)?.len()).unwrap_or_default())?);
+            }
+            let nulls = any_valid(&columns);
+            Ok(Arc::new(StructArray::try_new(fields.clone(), columns, nulls)?))
+        }
+        (list, Some(item)) if has_struct(list) => {
+            let (items, bounds): (Vec<_>, Vec<_>) = flat.iter().filter_map(list_parts).unzip();
+            if flat.iter().zip(&bounds).any(|(lists, own)| *own != bounds[0] || !same_nulls(lists, &flat[0])) {
+                return Err(Error::schema(format!(
+                    "the features of {:?} differ in length, so they make no list of structs",
+                    field.name()
+                )));
+            }
+            with_items(&flat[0], item.clone(), assemble(item, &items)?)
+        }
+        _ => Ok(flat[0].clone()),
+    }
+}
+
+fn same_nulls(first: &ArrayRef, second: &ArrayRef) -> bool {
+    first.null_count() == second.null_count() && (first.null_count() == 0 || first.nulls() == second.nulls())
+}

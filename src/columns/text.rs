@@ -1,0 +1,19 @@
+//! Tells text from other bytes.
+
+/// The control characters other than tab and line ends; `None` if the bytes are not UTF-8.
+pub(crate) fn count_controls(bytes: &[u8]) -> Option<usize> {
+    let is_ascii = bytes.is_ascii();
+    if !is_ascii && simdutf8::basic::from_utf8(bytes).is_err() {
+        return None;
+    }
+    let is_control = |byte: u8| (byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r')) || byte == 0x7f;
+    // Sums of bytes vectorize, and cannot overflow in a block of this size.
+    let in_block = |block: &[u8]| usize::from(block.iter().map(|&byte| u8::from(is_control(byte))).sum::<u8>());
+    let high = if is_ascii { 0 } else { bytes.windows(2).filter(|pair| pair[0] == 0xc2 && pair[1] < 0xa0).count() };
+    Some(bytes.chunks(128).map(in_block).sum::<usize>() + high)
+}
+
+/// Whether bytes are UTF-8 with no control characters but tab and line ends.
+pub(crate) fn is_text(bytes: &[u8]) -> bool {
+    count_controls(bytes) == Some(0)
+}

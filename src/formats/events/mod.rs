@@ -1,0 +1,89 @@
+//! TensorBoard's event files as tables, for a [`Scan`](crate::Scan).
+//!
+//! ```
+//! use shardframe::Scan;
+//! use shardframe::events::{Kind, ReadOptions};
+//!
+//! let scan = Scan::new("examples/data/logs").with_events_options(ReadOptions::new().with_kind(Kind::Scalars));
+//! let (schema, _) = scan.collect()?;
+//! let names: Vec<_> = schema.fields().iter().map(|field| field.name()).collect();
+//! assert_eq!(names, ["run", "step", "wall_time", "tag", "value"]);
+//! # Ok::<(), shardframe::Error>(())
+//! ```
+
+mod columns;
+pub(crate) mod decoder;
+pub(crate) mod format;
+mod messages;
+
+use serde::{Deserialize, Serialize};
+
+use super::tfrecord::{self, OnCorrupt};
+
+pub(crate) use columns::schema;
+pub(crate) use messages::is_first_event;
+
+/// Which summaries become rows. The payloads of the others are skipped.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A row for each point.
+    #[default]
+    Scalars,
+    /// A row for each histogram, with its buckets as lists.
+    Histograms,
+    /// A row for each image, still encoded.
+    Images,
+    /// A row for each string.
+    Text,
+    /// A row for each hyperparameter of a session.
+    Hparams,
+    /// A row for each summary of no other kind, with its tensor still serialized.
+    Tensors,
+}
+
+/// How event files become columns.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReadOptions {
+    pub(crate) kind: Kind,
+    verify_crc: bool,
+    on_corrupt: OnCorrupt,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { kind: Kind::default(), verify_crc: true, on_corrupt: OnCorrupt::Raise }
+    }
+}
+
+impl ReadOptions {
+    /// Reads scalars.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Which summaries become rows.
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Whether to check both checksums of each record.
+    pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
+        self.verify_crc = verify_crc;
+        self
+    }
+
+    /// What to do with damaged records. Skipping checks every checksum.
+    pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
+        self.on_corrupt = on_corrupt;
+        self
+    }
+
+    pub(crate) fn for_records(&self) -> tfrecord::ReadOptions {
+        tfrecord::ReadOptions::new().with_verify_crc(self.verify_crc).with_on_corrupt(self.on_corrupt)
+    }
+}

@@ -1,0 +1,126 @@
+//! Arrow IPC behind the format trait.
+
+use std::io::{BufReader, Read};
+use std::sync::Arc;
+
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow_schema::{ArrowError, SchemaRef};
+
+use crate::base::context::Context;
+use crate::base::error::{Error, Result, parsing};
+use crate::columns::retype;
+use crate::formats::ipc;
+use crate::interface::sequential::{self, Batches};
+use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::io::input::{Input, Opened, Pass, RandomAccess, read_up_to};
+use crate::io::output::{Serial, WriteSummary, Writing};
+
+pub(crate) struct Ipc;
+
+const FILE_MAGIC: &[u8] = b"ARROW1";
+/// Of every message.
+const ALIGNMENT: u64 = 8;
+const STREAM_MAGIC: &[u8] = &[0xff; 4];
+
+fn damaged(error: ArrowError) -> Error {
+    match error {
+        ArrowError::IoError(_, error)
+            if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>()) =>
+        {
+            error.into()
+        }
+        other => Error::corrupt(format!("not an Arrow IPC file, or a damaged one: {other}")),
+    }
+}
+
+fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
+    let is_stream = input.head(context)?.starts_with(STREAM_MAGIC);
+    let opened = input.open(pass, context)?;
+    let (schema, mut batches) =
+        parsing(|| if is_stream { stream(opened, input.name().clone(), context.clone()) } else { file(opened) })
+            .map_err(|error| crate::formats::registry::or_foreign(error, &Ipc, input, context))?;
+    Ok((schema, Box::new(std::iter::from_fn(move || parsing(|| batches.next().transpose()).transpose()))))
+}
+
+fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
+    let bytes = opened.into_random()?;
+    if !footer_fits(&bytes)? {
+        return Err(damaged(ArrowError::IpcError("its footer is missing, or does not match the file".into())));
+    }
+    let mut reader = FileReader::try_new(bytes, None).map_err(damaged)?;
+    // The reader takes a message of no type for the end.
+    let (schema, count) = (reader.schema(), reader.num_batches());
+    let missing = || ArrowError::IpcError("a batch that the footer lists is missing".into());
+    Ok((schema, Box::new((0..count).map(move |_| reader.next().unwrap_or_else(|| Err(missing())).map_err(damaged)))))
+}
+
+/// A footer has no checksum. A damaged one may list fewer batches, or lengths that the reader would allocate.
+fn footer_fits(file: &RandomAccess) -> Result<bool> {
+    // Padding to 64 bytes, and the mark that ends a stream.
+    const SLACK: u64 = 72;
+    let tail = file.len().saturating_sub(10);
+    let len = file.buffer(tail, 10)?.as_slice().try_into().ok().and_then(|tail| read_footer_length(tail).ok());
+    let Some((start, len)) = len.and_then(|len| Some((tail.checked_sub(len as u64)?, len))) else { return Ok(false) };
+    let bytes = file.buffer(start, len)?;
+    let Ok(footer) = arrow_ipc::root_as_footer(&bytes) else { return Ok(false) };
+    let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
+    let ends = blocks.map(|block| {
+        let spans = [block.offset(), block.metaDataLength().into(), block.bodyLength()];
+        spans.map(i64::cast_unsigned).into_iter().fold(0, u64::saturating_add)
+    });
+    Ok(match ends.max() {
+        Some(end) => end <= start && start - end <= SLACK,
+        // With no batches there is only the schema, which the footer holds too.
+        None => start <= len as u64 + 2 * SLACK,
+    })
+}
+
+fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef, Batches)> {
+    let mut reader = StreamReader::try_new(BufReader::new(opened).take(u64::MAX), None).map_err(damaged)?;
+    let schema = reader.schema();
+    let mut next = move || {
+        let batch = reader.next().transpose().map_err(damaged)?;
+        if batch.is_none() && !(u64::MAX - reader.get_ref().limit()).is_multiple_of(ALIGNMENT) {
+            return Err(Error::corrupt("the data is truncated: it ends within a message"));
+        }
+        if batch.is_none() && !read_up_to(reader.get_mut(), 1)?.is_empty() {
+            context.warn(format!("{name}: the stream is followed by more bytes, which were not read"));
+        }
+        Ok(batch)
+    };
+    Ok((schema, Box::new(std::iter::from_fn(move || next().transpose()))))
+}
+
+impl Format for Ipc {
+    fn name(&self) -> &str {
+        "ipc"
+    }
+
+    fn extensions(&self) -> Vec<String> {
+        ["arrow", "ipc", "feather"].map(String::from).into()
+    }
+
+    /// A stream starts with the length of its schema, which is padded to eight bytes.
+    fn sniff(&self, head: &[u8]) -> bool {
+        head.starts_with(FILE_MAGIC)
+            || matches!(head.strip_prefix(STREAM_MAGIC), Some(&[low, _, _, 0, ..]) if low % 8 == 0)
+    }
+
+    fn layout(&self, planning: &Planning) -> Result<Layout> {
+        sequential::layout(self.name(), planning, false, open)
+    }
+
+    fn reader(&self, reading: &Reading) -> Result<PartReader> {
+        sequential::reader(reading, open)
+    }
+
+    fn write(&self, writing: Writing) -> Result<WriteSummary> {
+        let options = writing.options.parse::<ipc::WriteOptions>("writing Arrow IPC")?;
+        let (schema, options) = (options.file_schema(&writing.schema)?, options.to_arrow()?);
+        let (spool, limits) = (writing.spool.clone(), writing.context.limits);
+        writing.run(Serial(Box::new(move |file, batches| {
+            let batches = batches.map(|batch| retype::batch(&batch?, &schema, &limits));
+            ipc::write(file, &schema, batches, options.clone(), spool.clone())
+        })))
+    }
+}

@@ -1,0 +1,13 @@
+//! The file formats, each in a folder of its own, and the registry that lists them.
+
+pub mod events;
+pub(crate) mod handler;
+pub mod ipc;
+pub mod npy;
+pub mod npz;
+#[cfg(feature = "parquet")]
+pub mod parquet;
+mod pickle;
+pub(crate) mod registry;
+pub(crate) mod tfds;
+pub mod tfrecord;

@@ -1,0 +1,110 @@
+//! Adds rows to an npy file.
+//!
+//! The rows go after the data and are synced, and only then does the header count them. Until then
+//! every reader sees the old array.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::WriteOptions;
+use super::table::Table;
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::io::input::read_up_to;
+use crate::numpy::header::MAGIC;
+use crate::numpy::{Dtype, Header, Order};
+
+pub(crate) struct Appender {
+    file: File,
+    table: Table,
+    record: Dtype,
+    header: Header,
+    old_header: Vec<u8>,
+    limits: Limits,
+    /// Where the file is cut if this is dropped unfinished.
+    old_end: Option<u64>,
+    pub rows: usize,
+}
+
+impl Appender {
+    pub fn new(
+        mut file: File,
+        name: &str,
+        schema: SchemaRef,
+        options: WriteOptions,
+        context: &Context,
+    ) -> Result<Self> {
+        let header = Header::read_with_limits(&mut file, &context.limits)?;
+        if header.shape().is_empty() || header.order() == Order::Fortran || options.order == Order::Fortran {
+            return Err(Error::unsupported(format!(
+                "rows can be appended only to an array in C order with an axis; the file holds {header}"
+            )));
+        }
+        let table = Table::new(schema, options, context)?;
+        let Some(record) = table.record(&header) else {
+            let columns = table
+                .schema
+                .fields()
+                .iter()
+                .map(|field| format!("{:?}: {}", field.name(), crate::columns::dtype::name(field.data_type())));
+            let columns = crate::base::error::list_some(columns, table.schema.fields().len());
+            return Err(Error::schema(format!("the file holds {header}, which does not take rows of {columns}")));
+        };
+        let (header_len, len) = (file.stream_position()?, file.metadata()?.len());
+        file.rewind()?;
+        let old_header = read_up_to(&mut file, header_len as usize)?;
+        let old_end = header_len + header.data_bytes() as u64;
+        if len < old_end {
+            return Err(header.short_data(len - header_len));
+        }
+        file.seek(SeekFrom::Start(old_end))?;
+        if read_up_to(&mut file, MAGIC.len())? == MAGIC {
+            return Err(Error::unsupported("the file holds several arrays, and appending would overwrite the second"));
+        }
+        if len > old_end {
+            context.warn(format!(
+                "{name}: {} bytes after the array, as an interrupted append leaves, are overwritten",
+                len - old_end
+            ));
+            file.set_len(old_end)?;
+        }
+        file.seek(SeekFrom::Start(old_end))?;
+        Ok(Self { file, table, record, header, old_header, limits: context.limits, old_end: Some(old_end), rows: 0 })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let columns = self.table.plain_columns(batch)?;
+        self.table.encode(&self.record, &columns, self.rows, |bytes, _| Ok(self.file.write_all(&bytes)?))?;
+        self.rows += batch.num_rows();
+        Ok(())
+    }
+
+    /// If the old header has no room for the new count, `replace` gets the content of a new file.
+    pub fn finish(mut self, replace: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
+        let header = self.header.with_rows(self.header.rows().saturating_add(self.rows))?;
+        match header.patch(&self.old_header, &self.limits) {
+            bytes if bytes.len() == self.old_header.len() => {
+                self.file.sync_all()?;
+                self.file.rewind()?;
+                self.old_end = None;
+                self.file.write_all(&bytes)?;
+                Ok(self.file.sync_all()?)
+            }
+            bytes => {
+                self.file.seek(SeekFrom::Start(self.old_header.len() as u64))?;
+                replace(&mut io::Cursor::new(bytes).chain(&self.file))
+            }
+        }
+    }
+}
+
+impl Drop for Appender {
+    fn drop(&mut self) {
+        // If this fails, what stays is trailing bytes, which harm no reader.
+        let _ = self.old_end.map(|end| self.file.set_len(end));
+    }
+}

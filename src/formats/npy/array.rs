@@ -1,0 +1,184 @@
+//! A whole array, copied or mapped.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use arrow_buffer::Buffer;
+use memmap2::MmapMut;
+
+use super::{Element, View, ViewMut};
+use crate::base::error::{Error, Result};
+use crate::io::input::{map_file, read_exactly};
+use crate::numpy::dtype::Class;
+use crate::numpy::rearrange::{swap_bytes, to_c_order};
+use crate::numpy::{Header, Order};
+
+/// A header and the bytes of its items. Arrays of Python objects are for [`Reader`](super::Reader).
+#[derive(Clone)]
+pub struct Array {
+    header: Header,
+    data: Buffer,
+}
+
+impl Array {
+    /// An array of any dtype, from the bytes of its items.
+    pub fn from_bytes(header: Header, data: impl Into<Buffer>) -> Result<Self> {
+        let data = data.into();
+        refuse_objects(&header)?;
+        if data.len() != header.data_bytes() {
+            return Err(Error::invalid(format!("{header} needs {} bytes, not {}", header.data_bytes(), data.len())));
+        }
+        Ok(Self { header, data })
+    }
+
+    /// Reads a copy of one array, and leaves `reader` just after it.
+    pub fn read(mut reader: impl Read) -> Result<Self> {
+        let header = Header::read(&mut reader)?;
+        Self::read_data(header, &mut reader)
+    }
+
+    pub(crate) fn read_data(header: Header, reader: &mut impl Read) -> Result<Self> {
+        refuse_objects(&header)?;
+        let mut bytes = Vec::new();
+        if !read_exactly(reader, &mut bytes, header.data_bytes())? {
+            return Err(header.short_data(bytes.len() as u64));
+        }
+        let is_aligned = bytes.as_ptr().cast::<u64>().is_aligned();
+        Ok(Self { header, data: if is_aligned { bytes.into() } else { Buffer::from_slice_ref(bytes) } })
+    }
+
+    /// Maps the first array of a file, in constant time.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may change or cut the file while the array is alive.
+    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
+        let open = || {
+            // SAFETY: the caller vouches for the file.
+            let file = unsafe { map_file(&File::open(&path)?) }?;
+            let (header, data) = locate(&file)?;
+            Ok(Self { header, data: file.slice_with_length(data.start, data.len()) })
+        };
+        open().map_err(|error: Error| error.in_file(path.as_ref().display()))
+    }
+
+    /// Its type, shape and order.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The items as they are stored.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// The items without a copy, if dtype, byte order, rank and order are the ones asked for.
+    pub fn view<T: Element, const RANK: usize>(&self, order: Order) -> Result<View<'_, T, RANK>> {
+        View::new(&self.header, &self.data, order)
+    }
+
+    /// A copy of the items in C order, from any order, byte order and alignment.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let (found, wanted) = (self.header.dtype(), T::dtype());
+        if (found.class(), found.item_size()) != (wanted.class(), wanted.item_size()) {
+            return Err(Error::schema(format!("the array is {found}, but {wanted} was asked for")));
+        }
+        let mut bytes = self.data.clone();
+        if self.header.order() == Order::Fortran {
+            bytes = to_c_order(&bytes, self.header.shape(), found.item_size()).into();
+        }
+        if found.is_swapped() {
+            bytes = swap_bytes(&bytes, found.word_size()).into();
+        } else if found.class() == Some(Class::Bool) {
+            bytes = bytes.iter().map(|&byte| u8::from(byte != 0)).collect();
+        }
+        Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::checked::pod_read_unaligned).collect())
+    }
+
+    /// Writes it as an npy file.
+    pub fn write(&self, mut writer: impl Write) -> Result<()> {
+        writer.write_all(&self.header.to_bytes())?;
+        writer.write_all(&self.data)?;
+        Ok(writer.flush()?)
+    }
+}
+
+/// The first array of a file, mapped so that changes go to the file.
+pub struct ArrayMut {
+    header: Header,
+    data: Range<usize>,
+    file: MmapMut,
+}
+
+impl ArrayMut {
+    /// Maps a file for reading and writing.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else may change or cut the file, or hold a map of it, while the array is alive.
+    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
+        let open = || {
+            // SAFETY: the caller vouches for the file.
+            let file = unsafe { MmapMut::map_mut(&File::options().read(true).write(true).open(&path)?) }?;
+            let (header, data) = locate(&file)?;
+            Ok(Self { header, data, file })
+        };
+        open().map_err(|error: Error| error.in_file(path.as_ref().display()))
+    }
+
+    /// Its type, shape and order.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The items as they are stored.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.file[self.data.clone()]
+    }
+
+    /// The items, if dtype, byte order, rank and order are the ones asked for.
+    pub fn view_mut<T: Element, const RANK: usize>(&mut self, order: Order) -> Result<ViewMut<'_, T, RANK>> {
+        ViewMut::new(&self.header, &mut self.file[self.data.clone()], order)
+    }
+
+    /// Waits until the changes are on disk.
+    pub fn flush(&self) -> Result<()> {
+        Ok(self.file.flush()?)
+    }
+}
+
+fn locate(file: &[u8]) -> Result<(Header, Range<usize>)> {
+    let mut rest = file;
+    let header = Header::read(&mut rest)?;
+    refuse_objects(&header)?;
+    if rest.len() < header.data_bytes() {
+        return Err(header.short_data(rest.len() as u64));
+    }
+    let start = file.len() - rest.len();
+    let data = start..start + header.data_bytes();
+    Ok((header, data))
+}
+
+fn refuse_objects(header: &Header) -> Result<()> {
+    match header.dtype().has_objects() {
+        true => {
+            Err(Error::unsupported(format!("{header} holds Python objects, which can be read only as Arrow batches")))
+        }
+        false => Ok(()),
+    }
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Array({})", self.header)
+    }
+}
+
+impl fmt::Debug for ArrayMut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ArrayMut({})", self.header)
+    }
+}

@@ -1,0 +1,232 @@
+//! Walks through an npy file, which may hold several arrays one after another.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{Field, SchemaRef};
+use arrow_select::concat::concat;
+
+use super::ReadOptions;
+use super::columns::Columns;
+use super::rows::{Body, Rows, Taken, batch_rows};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::columns::batching::BatchSize;
+use crate::columns::unify::{self, Typing};
+use crate::io::input::{RandomAccess, read_exactly, read_up_to};
+use crate::numpy::header::MAGIC;
+use crate::numpy::{Header, Order};
+
+/// The bytes that are not yet read.
+pub(crate) enum Rest<R> {
+    Random(RandomAccess),
+    Stream(R),
+}
+
+/// The rows of an array, and what follows it unless they have taken the stream.
+type OpenArray<R> = (Rows<R>, Option<Rest<R>>);
+
+impl<R: Read> Read for Rest<R> {
+    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
+        match self {
+            Self::Random(file) => file.read(out),
+            Self::Stream(stream) => stream.read(out),
+        }
+    }
+}
+
+impl<R: Read> Rest<R> {
+    /// Opens the data of the array whose header was just read.
+    pub fn open(self, columns: Columns, context: &Context) -> Result<OpenArray<R>> {
+        let header = &columns.header;
+        if header.dtype().has_objects() {
+            let bytes = match self {
+                Self::Random(file) => file.buffer(file.position, usize::MAX)?,
+                Self::Stream(mut stream) => {
+                    // It may be decompressed, and so of any length.
+                    let most = usize::try_from(context.limits.max_record_bytes).unwrap_or(usize::MAX);
+                    let bytes = read_up_to(&mut stream, most.saturating_add(1))?;
+                    if bytes.len() > most {
+                        let error = Error::unsupported(format!("its pickle is over the limit of {most} bytes"));
+                        return Err(error.with_hint("the limit is `max_record_bytes`"));
+                    }
+                    bytes.into()
+                }
+            };
+            let (arrays, used) = columns.unpickle(&bytes, bytes.len(), &context.limits)?;
+            let body = Body::Decoded(arrays);
+            return Ok((Rows::new(columns, body), Some(Self::Random(RandomAccess::memory(bytes.slice(used))))));
+        }
+        let (body, rest) = match self {
+            Self::Stream(stream) if header.order() == Order::C => (Body::Stream(stream), None),
+            Self::Stream(mut stream) => {
+                let mut bytes = Vec::new();
+                if !read_exactly(&mut stream, &mut bytes, header.data_bytes())? {
+                    return Err(header.short_data(bytes.len() as u64));
+                }
+                (Body::Random(RandomAccess::memory(bytes.into()), 0), Some(Self::Stream(stream)))
+            }
+            Self::Random(mut file) => {
+                let (start, found) = (file.position, file.len().saturating_sub(file.position));
+                if found < header.data_bytes() as u64 {
+                    return Err(header.short_data(found));
+                }
+                file.position += header.data_bytes() as u64;
+                (Body::Random(file.clone(), start), Some(Self::Random(file)))
+            }
+        };
+        Ok((Rows::new(columns, body), rest))
+    }
+}
+
+/// The arrays of one file that agree in type.
+pub(crate) struct NpyFile<R> {
+    /// `None` at the end.
+    current: Option<OpenArray<R>>,
+    /// All those of the first array.
+    pub columns: Arc<Columns>,
+    pub fields: Vec<Field>,
+    projection: Option<Vec<usize>>,
+    options: ReadOptions,
+    name: String,
+    context: Context,
+}
+
+impl<R: Read> NpyFile<R> {
+    pub fn open(mut rest: Rest<R>, name: &str, options: &ReadOptions, context: &Context) -> Result<Self> {
+        let header = Header::read_with_limits(&mut rest, &context.limits)?;
+        let (rows, rest) = rest.open(Columns::new(header, options, &context.limits)?, context)?;
+        Ok(Self {
+            fields: rows.fields()?,
+            columns: Arc::clone(&rows.columns),
+            current: Some((rows, rest)),
+            projection: None,
+            options: options.clone(),
+            name: name.into(),
+            context: context.clone(),
+        })
+    }
+
+    pub fn typed_fields(&self) -> impl Iterator<Item = (&Field, Typing)> {
+        self.fields.iter().zip(self.columns.members()).map(|(field, member)| (field, self.columns.typing(member)))
+    }
+
+    /// Keeps these columns, in this order.
+    pub fn project(&mut self, projection: &[usize]) {
+        self.current.iter_mut().for_each(|(rows, _)| rows.project(projection));
+        self.current.iter().for_each(|(rows, _)| rows.columns.warn_of_opaque(&self.context));
+        self.projection = Some(projection.to_vec());
+    }
+
+    /// Takes the next batch, of at most `limit` rows.
+    pub fn take(&mut self, size: &BatchSize, limit: usize) -> Result<Option<Taken>> {
+        while let Some((mut rows, rest)) = self.current.take() {
+            if rows.left() > 0 {
+                let taken = rows
+                    .take(batch_rows(&rows.columns.header, rows.row_weight(), size.block_bytes(), size).min(limit))?;
+                self.current = Some((rows, rest));
+                return Ok(Some(taken));
+            }
+            self.current = match (rows.body, rest) {
+                (Body::Stream(stream), _) => self.next_array(Rest::Stream(stream))?,
+                (_, rest) => rest.map(|rest| self.next_array(rest)).transpose()?.flatten(),
+            };
+        }
+        Ok(None)
+    }
+
+    pub fn skip(&mut self, mut rows: usize) -> Result<()> {
+        while let Some(taken) = (rows > 0).then(|| self.take(&BatchSize::default(), rows)).transpose()?.flatten() {
+            rows -= taken.rows.len();
+        }
+        Ok(())
+    }
+
+    fn next_array(&self, mut rest: Rest<R>) -> Result<Option<OpenArray<R>>> {
+        let leave = |what: String| {
+            self.context
+                .warn(format!("{}: the array is followed by {what}, and the rest of the file was not read", self.name));
+            Ok(None)
+        };
+        match read_up_to(&mut rest, MAGIC.len())? {
+            nothing if nothing.is_empty() => return Ok(None),
+            other if other != MAGIC => return leave("trailing bytes".into()),
+            _ => {}
+        }
+        let header = Header::read_after_magic(&mut rest, &self.context.limits)?;
+        let different = format!("one of another type, {header} after {}", self.columns.header);
+        let Ok(columns) = Columns::new(header, &self.options, &self.context.limits) else { return leave(different) };
+        let (mut rows, rest) = rest.open(columns, &self.context)?;
+        if rows.left() == 0 {
+            return Ok(Some((rows, rest)));
+        }
+        let fits = |(first, next): (&Field, Field)| {
+            let is_narrower = || {
+                first.name() == next.name()
+                    && unify::widen(first.data_type(), next.data_type()).as_ref() == Some(first.data_type())
+            };
+            *first == next
+                || (rows.columns.header.dtype().has_objects() && !self.options.arrays.row_per_file && is_narrower())
+        };
+        if rows.columns.members().len() != self.fields.len() || !self.fields.iter().zip(rows.fields()?).all(fits) {
+            return leave(different);
+        }
+        self.projection.iter().for_each(|projection| rows.project(projection));
+        rows.columns.warn_of_opaque(&self.context);
+        Ok(Some((rows, rest)))
+    }
+
+    /// The whole file as one row.
+    pub fn take_as_row(&mut self) -> Result<Vec<ArrayRef>> {
+        let Some((rows, _)) = &mut self.current else { return Ok(Vec::new()) };
+        let columns = Arc::clone(&rows.columns);
+        let mut pieces = vec![rows.take(usize::MAX)?.decode()?];
+        while let Some(more) = self.take(&BatchSize::default(), usize::MAX)? {
+            if self.columns.header.shape().is_empty() {
+                return Err(
+                    Error::schema("the file holds several single items").with_hint("read it without `row_per_file`")
+                );
+            }
+            pieces.push(more.decode()?);
+        }
+        let column = |column: usize| {
+            let whole = concat(&pieces.iter().map(|piece| piece[column].as_ref()).collect::<Vec<_>>())?;
+            Ok(columns.present(column, whole)?.1)
+        };
+        (0..columns.members().len()).map(column).collect()
+    }
+
+    /// The work for each batch of `schema`, which has the projected columns.
+    pub fn into_work(self, schema: SchemaRef, size: BatchSize, n_rows: Option<usize>) -> Work<R> {
+        Work { file: self, schema, size, rows_left: n_rows.unwrap_or(usize::MAX) }
+    }
+}
+
+/// Each item has done the serial share of a batch, and does the rest when it is called.
+pub(crate) struct Work<R> {
+    file: NpyFile<R>,
+    schema: SchemaRef,
+    size: BatchSize,
+    rows_left: usize,
+}
+
+impl<R: Read> Iterator for Work<R> {
+    type Item = Box<dyn FnOnce() -> Result<RecordBatch>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let schema = self.schema.clone();
+        if self.rows_left == 0 {
+            return None;
+        }
+        if self.file.options.arrays.row_per_file {
+            self.rows_left = 0;
+            let row = self.file.take_as_row();
+            return Some(Box::new(move || unify::batch(schema, row?, 1)));
+        }
+        let taken = self.file.take(&self.size, self.rows_left).transpose()?;
+        let rows = taken.as_ref().map_or(self.rows_left, |taken| taken.rows.len());
+        self.rows_left -= rows;
+        Some(Box::new(move || unify::batch(schema, taken?.finish()?, rows)))
+    }
+}

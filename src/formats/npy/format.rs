@@ -1,0 +1,239 @@
+//! npy behind the format trait.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::append::Appender;
+use super::file::{NpyFile, Rest};
+use super::options::ArrayOptions;
+use super::report::{ArrayReport, Column};
+use super::{ReadOptions, WriterBuilder, side_by_side};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::options::Options;
+use crate::base::parallel::task;
+use crate::columns::batching::BatchSize;
+use crate::columns::dtype;
+use crate::columns::show::show_cell;
+use crate::columns::unify::Typing;
+use crate::interface::agreement::{self, Agreement};
+use crate::interface::report::Report;
+use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::io::compression::{Compression, Decompressor};
+use crate::io::input::{Input, Opened, Pass, read_up_to};
+use crate::io::output::{Serial, WriteSummary, Writing, write_whole};
+use crate::numpy::header::MAGIC;
+
+pub(crate) struct Npy;
+
+const READING: &str = "reading npy";
+const WRITING: &str = "writing npy";
+/// Enough to tell a codec, and no more than the shortest npy file.
+const HEAD_BYTES: usize = 16;
+
+pub(crate) fn open_bytes(input: &Input, options: ArrayOptions, pass: Pass, context: &Context) -> Result<Opened> {
+    match options.memory_map {
+        // SAFETY: whoever asks for a map vouches for the file; in Rust the option's setter is unsafe.
+        true => unsafe { input.map(pass, context) },
+        false => input.open(pass, context),
+    }
+}
+
+pub(crate) type OpenFile = NpyFile<Box<dyn Read + Send>>;
+
+fn compression(head: &[u8]) -> Compression {
+    if head.starts_with(MAGIC) { Compression::None } else { Compression::from_magic(head).unwrap_or(Compression::None) }
+}
+
+pub(crate) fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<OpenFile> {
+    let mut opened = open_bytes(input, options.arrays, pass, context)?;
+    let head = read_up_to(&mut opened, HEAD_BYTES)?;
+    let rest = match (compression(&head), opened) {
+        (Compression::None, Opened::Random(mut file)) => {
+            file.position = 0;
+            Rest::Random(file)
+        }
+        (codec, rest) => {
+            let stream: Box<dyn Read + Send> = Box::new(Decompressor::new(io::Cursor::new(head).chain(rest), codec)?);
+            Rest::Stream(stream)
+        }
+    };
+    let column_name = side_by_side::column_name(input, options).or_else(|| options.column_name.clone());
+    NpyFile::open(rest, input.name(), &ReadOptions { column_name, ..options.clone() }, context)
+}
+
+impl Format for Npy {
+    fn name(&self) -> &str {
+        "npy"
+    }
+
+    fn extensions(&self) -> Vec<String> {
+        ["npy"].map(String::from).into()
+    }
+
+    fn sniff(&self, head: &[u8]) -> bool {
+        let start =
+            Decompressor::new(head, compression(head)).and_then(|mut start| read_up_to(&mut start, MAGIC.len()));
+        start.is_ok_and(|start| start == MAGIC)
+    }
+
+    fn group(&self, inputs: Vec<Input>, options: &Options) -> Result<Vec<Input>> {
+        side_by_side::group(inputs, &options.clone().take()?)
+    }
+
+    fn layout(&self, planning: &Planning) -> Result<Layout> {
+        let options: ReadOptions = planning.options.parse(READING)?;
+        agreement::layout(planning, |input, context| {
+            let files = side_by_side::open_all(input, &options, Pass::Peek, context)?;
+            files.iter().for_each(|file| file.columns.warn_of_opaque(context));
+            Ok(files.iter().flat_map(OpenFile::typed_fields).map(|(field, typing)| (field.clone(), typing)).collect())
+        })
+    }
+
+    fn reader(&self, reading: &Reading) -> Result<PartReader> {
+        let (options, agreement): (ReadOptions, _) = (reading.options.parse(READING)?, Agreement::new(reading.layout)?);
+        let schema = Arc::new(agreement.schema.project(reading.projection)?);
+        let (projection, size, n_rows, context) =
+            (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
+        Ok(Box::new(move |input| {
+            let mut files = side_by_side::open_all(input, &options, Pass::Last, &context)?;
+            let fields: Vec<_> = files.iter().flat_map(OpenFile::typed_fields).collect();
+            let has_no_rows = fields.iter().any(|(_, typing)| *typing == Typing::NoRows);
+            let chosen = match agreement.choose(&fields, &projection) {
+                Err(error) if has_no_rows && error.is_disagreement() => {
+                    return match files[0].take(&size, 1)? {
+                        Some(_) => Err(error),
+                        None => Ok(Box::new(std::iter::empty())),
+                    };
+                }
+                chosen => chosen?,
+            };
+            let mut rows =
+                input.span.as_ref().map_or(0..usize::MAX, |span| span.rows.start as usize..span.rows.end as usize);
+            rows.end = rows.end.min(rows.start.saturating_add(n_rows.unwrap_or(usize::MAX)));
+            if options.column_per_file {
+                return side_by_side::tasks(input, files, &chosen, schema.clone(), rows, size, &options);
+            }
+            let mut file = files.remove(0);
+            file.project(&chosen);
+            if !options.arrays.row_per_file {
+                file.skip(rows.start)?;
+            }
+            Ok(Box::new(file.into_work(schema.clone(), size, Some(rows.len())).map(task)))
+        }))
+    }
+
+    fn heeds_spans(&self) -> bool {
+        true
+    }
+
+    fn inspect(&self, planning: &Planning) -> Result<Report> {
+        let (options, mut report) = (planning.options.parse(READING)?, ArrayReport::new(self.name()));
+        for input in planning.inputs {
+            let mut rows = 0;
+            for file in input.files() {
+                let found = inspect(file, &options, planning.context, &mut report);
+                rows = rows.max(found.map_err(|error| error.in_file(file.name()))?);
+            }
+            let codec = match input.size() {
+                Some(_) => compression(&input.head(planning.context)?),
+                None => Compression::None,
+            };
+            report.add_file(input, codec.to_string(), rows);
+        }
+        Ok(report.report)
+    }
+
+    fn write(&self, writing: Writing) -> Result<WriteSummary> {
+        let builder = WriterBuilder {
+            options: writing.options.parse(WRITING)?,
+            spool: writing.spool.clone(),
+            context: writing.context.clone(),
+        };
+        let schema = writing.schema.clone();
+        builder.clone().build_in_run(io::empty(), schema.clone())?;
+        writing.run(Serial::of(move |file| builder.clone().build_in_run(file, schema.clone())))
+    }
+
+    fn append(&self, writing: Writing) -> Result<WriteSummary> {
+        let Some(path) = writing.targets.only_path() else {
+            return Err(Error::invalid("rows can be appended only to one file").with_hint("remove `append`"));
+        };
+        let name = |error: Error| error.in_file(path.display());
+        if crate::io::storage::is_url(path) {
+            return Err(name(Error::invalid("an object cannot be appended to").with_hint("remove `append`")));
+        }
+        if !path.exists() {
+            let _creating = lock_folder(path).map_err(name)?;
+            if !path.exists() {
+                return self.write(writing);
+            }
+        }
+        append(path, writing).map_err(name)
+    }
+}
+
+/// Adds the columns of one file, and gives its rows.
+fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<u64> {
+    let mut file = open(input, options, Pass::Last, context)?;
+    let (columns, size) = (Arc::clone(&file.columns), BatchSize::default());
+    let first = file.take(&size, 1)?.map(|row| row.decode()).transpose()?;
+    let mut rows = u64::from(first.is_some());
+    // Further arrays may follow the first.
+    while let Some(taken) = file.take(&size, usize::MAX)? {
+        context.check_interrupt()?;
+        rows += taken.rows.len() as u64;
+    }
+    let (rows, per_row) = if options.arrays.row_per_file { (1, rows as usize) } else { (rows, 1) };
+    for (index, (field, member)) in file.fields.iter().zip(columns.members()).enumerate() {
+        report.add_column(Column {
+            name: field.name(),
+            dtype: dtype::name(field.data_type()),
+            stored: &member.dtype,
+            shape: &[columns.header.shape().first_chunk::<1>().map_or(&[][..], |rows| rows), columns.axes()].concat(),
+            rows,
+            length: per_row.saturating_mul(columns.axes().iter().product()),
+            sample: first.as_ref().map(|row| show_cell(&row[index], 0)),
+        });
+    }
+    Ok(rows)
+}
+
+fn append(path: &Path, writing: Writing) -> Result<WriteSummary> {
+    let Writing { schema, batches, options, context, on_progress, .. } = writing;
+    let mut appender =
+        Appender::new(open_locked(path)?, &path.to_string_lossy(), schema, options.parse(WRITING)?, context)?;
+    for batch in batches {
+        context.check_interrupt()?;
+        appender.write(&batch?.1)?;
+        on_progress();
+    }
+    let rows = appender.rows as u64;
+    appender.finish(|content| write_whole(path, content, context).map(drop))?;
+    Ok(WriteSummary { files: vec![path.into()], rows, bytes: path.metadata()?.len() })
+}
+
+/// Of two appends that each made the file, one would replace the other. Not every system can lock a folder.
+fn lock_folder(path: &Path) -> Result<Option<File>> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    std::fs::create_dir_all(&folder)?;
+    Ok(File::open(folder).ok().filter(|folder| folder.lock().is_ok()))
+}
+
+/// Two appends at once would write over each other's rows.
+fn open_locked(path: &Path) -> Result<File> {
+    loop {
+        let file = File::options().read(true).write(true).open(path)?;
+        match file.lock() {
+            Err(error) if error.kind() != io::ErrorKind::Unsupported => return Err(error.into()),
+            _ => {}
+        }
+        // The append that we waited for may have replaced the file.
+        let (held, named) = (file.metadata()?, path.metadata()?);
+        if (held.len(), held.modified().ok()) == (named.len(), named.modified().ok()) {
+            return Ok(file);
+        }
+    }
+}

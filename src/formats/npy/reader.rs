@@ -1,0 +1,41 @@
+//! Reads one npy stream as Arrow batches.
+
+use std::io::Read;
+use std::iter::Map;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+
+use super::file::{NpyFile, Rest, Work};
+use crate::base::error::{Error, Result};
+use crate::columns::batching::Rebatch;
+
+crate::columns::batching::reader_builder!();
+
+impl ReaderBuilder {
+    /// Reads the header. A stream in Fortran order, or of objects, is read into memory at once.
+    pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
+        if self.options.column_per_file {
+            return Err(Error::invalid("one stream is one file").with_hint("remove `column_per_file`"));
+        }
+        let mut file = NpyFile::open(Rest::Stream(reader), "<stream>", &self.options, &self.context.new_run())?;
+        let all = Schema::new(file.fields.clone());
+        let projection = self.rows.projection(&all)?;
+        file.project(&projection);
+        let schema = Arc::new(all.project(&projection)?);
+        let run: Run<R> = |work| work();
+        let batches = file.into_work(schema.clone(), self.rows.size, self.rows.n_rows).map(run);
+        Ok(Reader { schema, batches: Rebatch::new(batches, self.rows.size, None) })
+    }
+}
+
+type Run<R> = fn(<Work<R> as Iterator>::Item) -> Result<RecordBatch>;
+
+/// The batches of one npy stream. [`Error::from`](crate::Error) unwraps its errors.
+pub struct Reader<R: Read> {
+    schema: SchemaRef,
+    batches: Rebatch<Map<Work<R>, Run<R>>>,
+}
+
+crate::columns::batching::batch_reader!(Reader<R>);

@@ -1,0 +1,160 @@
+//! npz behind the format trait.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+
+use super::member::Member;
+use super::table::{Table, select};
+use super::{Archive, ReadOptions, WriterBuilder};
+use crate::base::context::Context;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::columns::dtype;
+use crate::columns::show::show_cell;
+use crate::columns::unify::Typing;
+use crate::formats::npy::format::open_bytes;
+use crate::formats::npy::report::{ArrayReport, Column};
+use crate::interface::agreement::{self, Agreement};
+use crate::interface::report::Report;
+use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::io::input::{Input, Pass};
+use crate::io::output::{Serial, WriteSummary, Writing};
+
+pub(crate) struct Npz;
+
+const READING: &str = "reading npz";
+/// The largest row that `inspect` reads for a sample.
+const SAMPLE_BYTES: usize = 16 << 20;
+
+fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<Archive> {
+    Archive::from_file(open_bytes(input, options.arrays, pass, context)?.into_random()?, &context.limits)
+}
+
+impl Format for Npz {
+    fn name(&self) -> &str {
+        "npz"
+    }
+
+    fn extensions(&self) -> Vec<String> {
+        ["npz"].map(String::from).into()
+    }
+
+    fn sniff(&self, head: &[u8]) -> bool {
+        head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
+    }
+
+    fn layout(&self, planning: &Planning) -> Result<Layout> {
+        let options = planning.options.parse(READING)?;
+        agreement::layout(planning, |input, context| {
+            Table::new(open(input, &options, Pass::Peek, context)?, input.name(), &options, planning.columns, context)?
+                .fields()
+        })
+    }
+
+    fn reader(&self, reading: &Reading) -> Result<PartReader> {
+        let (options, agreement) = (reading.options.parse(READING)?, Agreement::new(reading.layout)?);
+        let schema = Arc::new(agreement.schema.project(reading.projection)?);
+        let names = agreement.schema.fields().iter().map(|field| field.name().clone());
+        let wanted: Option<Vec<_>> = agreement.is_narrowed.then(|| names.collect());
+        let (size, n_rows, context) = (reading.size, reading.n_rows, reading.context.clone());
+        Ok(Box::new(move |input| {
+            let archive = open(input, &options, Pass::Last, &context)?;
+            let table = || Table::new(archive.clone(), input.name(), &options, wanted.as_deref(), &context);
+            let tasks = table().and_then(|table| {
+                agreement.locate(table.names.iter())?;
+                table.read(schema.clone(), size, n_rows, |field, typing| agreement.check(field, typing))
+            });
+            let has_no_rows = || Ok::<_, Error>(table()?.fields()?.iter().any(|(_, typing)| *typing == Typing::NoRows));
+            match tasks {
+                Err(error) if error.is_disagreement() && has_no_rows().unwrap_or(false) => {
+                    Ok(Box::new(std::iter::empty()))
+                }
+                tasks => tasks,
+            }
+        }))
+    }
+
+    fn inspect(&self, planning: &Planning) -> Result<Report> {
+        let (options, mut report) = (planning.options.parse(READING)?, ArrayReport::new(self.name()));
+        for input in planning.inputs {
+            inspect(input, &options, planning.context, &mut report).map_err(|error| error.in_file(input.name()))?;
+        }
+        Ok(report.report)
+    }
+
+    /// A read passes over the members that make no table.
+    fn is_verified_by_reading(&self) -> bool {
+        false
+    }
+
+    /// Member by member, so that one's damage hides no other's, and lengths need not agree.
+    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
+        let (input, options, context) =
+            (&planning.inputs[0], planning.options.parse::<ReadOptions>(READING)?, planning.context);
+        let (archive, mut most_rows) = (open(input, &options, Pass::Last, context)?, 0);
+        archive.check_holds_arrays()?;
+        for name in select(&archive, options.members.as_deref())? {
+            let entry = archive.entry(&name)?;
+            let member =
+                archive.check(entry).and_then(|()| Member::new(&archive, entry, input.name(), options.arrays, context));
+            match member {
+                Ok(member) => most_rows = most_rows.max(member.header().rows() as u64),
+                Err(error) => fault(error),
+            }
+        }
+        Ok(most_rows)
+    }
+
+    fn write(&self, writing: Writing) -> Result<WriteSummary> {
+        let builder = WriterBuilder {
+            options: writing.options.parse("writing npz")?,
+            spool: writing.spool.clone(),
+            context: writing.context.clone(),
+        };
+        let schema = writing.schema.clone();
+        builder.clone().build_in_run(io::sink(), schema.clone())?;
+        writing.run(Serial::of(move |file| builder.clone().build_in_run(file, schema.clone())))
+    }
+}
+
+/// Lists the members as they are stored, also where they make no table, so that a user can choose some.
+fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<()> {
+    let archive = open(input, options, Pass::Last, context)?;
+    archive.check_holds_arrays()?;
+    let (mut codecs, mut most_rows) = (BTreeSet::new(), 0);
+    for name in select(&archive, options.members.as_deref())? {
+        context.check_interrupt()?;
+        let entry = archive.entry(&name)?;
+        codecs.insert(entry.codec());
+        let (header, dtype, sample) = match Member::new(&archive, entry, input.name(), options.arrays, context) {
+            Ok(member) => {
+                let (header, dtype) = (member.header().clone(), dtype::name(member.field()?.data_type()));
+                let is_quick = header.order() == crate::numpy::Order::C || header.data_bytes() <= SAMPLE_BYTES;
+                let has_sample = header.rows() > 0 && header.row_bytes() <= SAMPLE_BYTES && is_quick;
+                let first = has_sample.then(|| member.open(context)?.next_rows(1)).transpose()?;
+                (header, dtype, first.map(|row| show_cell(&row, 0)))
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::Schema | ErrorKind::Unsupported) => {
+                let Ok(header) = archive.header(&name) else { return Err(error) };
+                context.warn(error.in_file(input.name()).to_string());
+                (header, "unreadable".into(), None)
+            }
+            Err(error) => return Err(error),
+        };
+        let (rows, axes) =
+            if options.arrays.row_per_file { (1, header.shape()) } else { (header.rows() as u64, header.row_shape()) };
+        most_rows = most_rows.max(rows);
+        report.add_column(Column {
+            name: &name,
+            dtype,
+            stored: header.dtype(),
+            shape: header.shape(),
+            rows,
+            length: axes.iter().product(),
+            sample,
+        });
+    }
+    let codecs = Vec::from_iter(codecs).join(", ");
+    report.add_file(input, if codecs.is_empty() { "none".into() } else { codecs }, most_rows);
+    Ok(())
+}

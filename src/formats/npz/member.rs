@@ -1,0 +1,199 @@
+//! The rows of one member.
+
+use std::io::Read;
+
+use arrow_array::ArrayRef;
+use arrow_schema::Field;
+use rawzip::CompressionMethod;
+
+use super::entry::{Entry, EntryReader};
+use super::{Archive, strips};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::columns::unify::Typing;
+use crate::formats::npy::columns::Columns;
+use crate::formats::npy::file::Rest;
+use crate::formats::npy::options::ArrayOptions;
+use crate::formats::npy::rows::{Body, Rows, Taken};
+use crate::io::input::read_up_to;
+use crate::numpy::dtype::Class;
+use crate::numpy::header::MAGIC;
+use crate::numpy::{Dtype, Header, Order};
+
+/// Up to this size, an array in Fortran order is simply read whole.
+const SMALL_BYTES: usize = 1 << 20;
+
+/// A member whose header is read. It holds no buffers, so that thousands can wait.
+#[derive(Clone)]
+pub(crate) struct Member {
+    archive: Archive,
+    pub entry: Entry,
+    pub columns: Columns,
+    /// Where the data starts; zero if the member is no array, but other bytes.
+    start: u64,
+    /// The whole member, if it is a pickle.
+    decoded: Option<Vec<ArrayRef>>,
+    memory_map: bool,
+    file_name: String,
+}
+
+impl Member {
+    pub fn new(
+        archive: &Archive,
+        entry: &Entry,
+        file_name: &str,
+        options: ArrayOptions,
+        context: &Context,
+    ) -> Result<Self> {
+        let open = || {
+            let mut reader = archive.open_entry(entry)?;
+            let (header, start) = match read_up_to(&mut reader, MAGIC.len())? == MAGIC {
+                true => (Header::read_after_magic(&mut reader, &context.limits)?, reader.position),
+                // NumPy gives its bytes.
+                false => (Header::new(Dtype::scalar(Class::Void, entry.size as usize), &[], Order::C)?, 0),
+            };
+            let found = entry.size.saturating_sub(start);
+            let has_objects = header.dtype().has_objects();
+            if !has_objects && found < header.data_bytes() as u64 {
+                return Err(header.short_data(found));
+            }
+            if has_objects && found > context.limits.max_record_bytes {
+                let message =
+                    format!("its pickle of {found} bytes is over the limit of {}", context.limits.max_record_bytes);
+                return Err(Error::unsupported(message).with_hint("the limit is `max_record_bytes`"));
+            }
+            let columns = Columns::whole(header, &entry.name, options, &context.limits)?;
+            let (archive, entry, file_name) = (archive.clone(), entry.clone(), file_name.into());
+            let mut member =
+                Self { archive, entry, columns, start, decoded: None, memory_map: options.memory_map, file_name };
+            if has_objects {
+                let stored = member.archive.stored_bytes(&member.entry)?.len().min(found) as usize;
+                context.limits.check_expansion(found as usize, stored, "the pickle")?;
+                let bytes = read_up_to(&mut reader, usize::MAX)?;
+                reader.finish()?;
+                let (arrays, used) = member.columns.unpickle(&bytes, stored, &context.limits)?;
+                member.decoded = Some(arrays);
+                member.warn_of_trailing((bytes.len() - used) as u64, context);
+            }
+            Ok(member)
+        };
+        open().map_err(|error| entry.blame(error))
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.columns.header
+    }
+
+    pub fn field(&self) -> Result<Field> {
+        let body = Body::<EntryReader>::Decoded(match &self.decoded {
+            Some(arrays) => arrays.clone(),
+            None => self.columns.decode(Default::default(), &(0..0))?,
+        });
+        Ok(Rows::new(self.columns.clone(), body).fields()?.remove(0))
+    }
+
+    pub fn typing(&self) -> Typing {
+        self.columns.typing(&self.columns.members()[0])
+    }
+
+    pub fn warn_of_opaque(&self, context: &Context) {
+        match self.start {
+            0 => context.warn(format!("member {:?} is not an array, and is read as one Binary value", self.entry.name)),
+            _ => self.columns.warn_of_opaque(context),
+        }
+    }
+
+    fn warn_of_trailing(&self, bytes: u64, context: &Context) {
+        if bytes > 0 {
+            context.warn(format!(
+                "{}: member {:?} has {bytes} trailing bytes, which were not read",
+                self.file_name, self.entry.name
+            ));
+        }
+    }
+
+    pub fn open(self, context: &Context) -> Result<Cursor> {
+        let body = self.body(context).map_err(|error| self.entry.blame(error))?;
+        let mut cursor = Cursor { rows: Rows::new(self.columns.clone(), body), member: self, context: context.clone() };
+        cursor.check_end().map_err(|error| cursor.member.entry.blame(error))?;
+        Ok(cursor)
+    }
+
+    fn body(&self, context: &Context) -> Result<Body<EntryReader>> {
+        if let Some(arrays) = &self.decoded {
+            return Ok(Body::Decoded(arrays.clone()));
+        }
+        let (header, stored) = (self.header(), self.archive.stored_bytes(&self.entry)?);
+        let is_stored = self.entry.method == CompressionMethod::STORE && stored.len() == self.entry.size;
+        if is_stored && self.memory_map {
+            self.warn_of_trailing(self.entry.size - self.start - header.data_bytes() as u64, context);
+            return Ok(Body::Random(stored, self.start));
+        }
+        let mut reader = EntryReader::new(&self.entry, stored.clone())?;
+        read_up_to(&mut reader, self.start as usize)?;
+        if header.order() == Order::C {
+            return Ok(Body::Stream(reader));
+        }
+        let strip_bytes = header.rows() * header.dtype().item_size();
+        let has_strips = self.entry.method == CompressionMethod::DEFLATE && strip_bytes > strips::STATE_BYTES;
+        if header.data_bytes() <= SMALL_BYTES || !(is_stored || has_strips) {
+            let (rows, _) = Rest::Stream(reader.by_ref()).open(self.columns.clone(), context)?;
+            let Body::Random(whole, start) = rows.body else { return Err(header.short_data(0)) };
+            self.warn_of_trailing(reader.finish()?, context);
+            return Ok(Body::Random(whole, start));
+        }
+        // Strips are read out of order, so the CRC takes a pass of its own.
+        self.warn_of_trailing(reader.finish()?.saturating_sub(header.data_bytes() as u64), context);
+        Ok(match is_stored {
+            true => Body::Random(stored, self.start),
+            false => Body::Strips(strips::open(
+                stored,
+                self.start,
+                header.data_bytes() / strip_bytes,
+                strip_bytes as u64,
+                context,
+            )?),
+        })
+    }
+
+    /// Whether its rows become a column without being touched.
+    pub fn is_mapped(&self) -> bool {
+        let address = || self.archive.stored_bytes(&self.entry).ok()?.mapped_address(self.start);
+        self.memory_map
+            && self.entry.method == CompressionMethod::STORE
+            && address().is_some_and(|at| self.columns.is_zero_copy(at))
+    }
+}
+
+/// A member that is being read.
+pub(crate) struct Cursor {
+    rows: Rows<EntryReader>,
+    pub member: Member,
+    context: Context,
+}
+
+impl Cursor {
+    pub fn left(&self) -> usize {
+        self.rows.left()
+    }
+
+    /// The last rows come only after the CRC is checked.
+    pub fn take(&mut self, count: usize) -> Result<Taken> {
+        self.rows
+            .take(count)
+            .and_then(|taken| self.check_end().map(|()| taken))
+            .map_err(|error| self.member.entry.blame(error))
+    }
+
+    /// The next rows as they are, without `Columns::present`.
+    pub fn next_rows(&mut self, count: usize) -> Result<ArrayRef> {
+        Ok(self.take(count)?.decode()?.remove(0))
+    }
+
+    fn check_end(&mut self) -> Result<()> {
+        if let (0, Body::Stream(reader)) = (self.rows.left(), &mut self.rows.body) {
+            self.member.warn_of_trailing(reader.finish()?, &self.context);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,39 @@
+//! Reads one archive as Arrow batches.
+
+use std::io::{Read, Seek};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+
+use super::Archive;
+use super::table::Table;
+use crate::base::error::Result;
+use crate::base::parallel::Tasks;
+use crate::columns::batching::Rebatch;
+use crate::io::input::RandomAccess;
+
+crate::columns::batching::reader_builder!();
+
+impl ReaderBuilder {
+    /// Reads the directory and the headers of the members.
+    pub fn build(self, reader: impl Read + Seek + Send + 'static) -> Result<Reader> {
+        let archive = Archive::from_file(RandomAccess::seekable(reader)?, &self.context.limits)?;
+        let context = self.context.new_run();
+        let table = Table::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &context)?;
+        let all = Schema::new(table.fields()?.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
+        let schema = Arc::new(all.project(&self.rows.projection(&all)?)?);
+        let tasks = table.read(schema.clone(), self.rows.size, self.rows.n_rows, |_, _| Ok(()))?;
+        Ok(Reader { schema, batches: Rebatch::new(tasks.flatten(), self.rows.size, self.rows.n_rows) })
+    }
+}
+
+/// The batches of one archive. [`Error::from`](crate::Error) unwraps its errors.
+///
+/// A member's CRC is checked before its last rows are given.
+pub struct Reader {
+    schema: SchemaRef,
+    batches: Rebatch<std::iter::Flatten<Tasks<RecordBatch>>>,
+}
+
+crate::columns::batching::batch_reader!(Reader);

@@ -1,0 +1,163 @@
+//! Which members of an archive make a table, and its columns.
+
+use std::collections::{BTreeMap, HashSet};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Field, SchemaRef};
+use glob::Pattern;
+
+use super::member::Member;
+use super::sparse::{self, Sparse};
+use super::{Archive, ReadOptions, in_step};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result, list_some};
+use crate::base::parallel::{Task, Tasks};
+use crate::columns::batching::BatchSize;
+use crate::columns::unify::Typing;
+use crate::numpy::Header;
+
+/// An archive with its members chosen. None is opened until it is needed.
+pub(crate) struct Table {
+    archive: Archive,
+    /// The names of the columns.
+    pub names: Vec<String>,
+    /// The chosen members that are no columns, because nobody wants them.
+    unwanted: Vec<String>,
+    is_sparse: bool,
+    file_name: String,
+    options: ReadOptions,
+    context: Context,
+}
+
+impl Table {
+    /// `wanted` are the only columns that will be read, so that the other members need not fit them.
+    pub fn new(
+        archive: Archive,
+        file_name: &str,
+        options: &ReadOptions,
+        wanted: Option<&[String]>,
+        context: &Context,
+    ) -> Result<Self> {
+        archive.check_holds_arrays()?;
+        let (mut names, mut unwanted) = (select(&archive, options.members.as_deref())?, Vec::new());
+        let is_sparse = options.members.is_none() && sparse::is_sparse(&archive, file_name, context);
+        if is_sparse {
+            names = sparse::COLUMNS.map(String::from).to_vec();
+        } else if let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) {
+            wanted.iter().try_for_each(|name| archive.entry(name).map(drop))?;
+            let wanted: HashSet<_> = wanted.iter().collect();
+            unwanted = names.extract_if(.., |name| !wanted.contains(name)).collect();
+        }
+        context.limits.check_features(names.len(), "members")?;
+        for name in &archive.duplicates {
+            context.warn(format!("{file_name}: there are several members named {name:?}, and only the last is read"));
+        }
+        Ok(Self {
+            archive,
+            names,
+            unwanted,
+            is_sparse,
+            file_name: file_name.into(),
+            options: options.clone(),
+            context: context.clone(),
+        })
+    }
+
+    pub fn member(&self, name: &str) -> Result<Member> {
+        Member::new(&self.archive, self.archive.entry(name)?, &self.file_name, self.options.arrays, &self.context)
+    }
+
+    pub fn fields(&self) -> Result<Vec<(Field, Typing)>> {
+        if self.is_sparse {
+            return Ok(Sparse::new(self)?.fields()?.into_iter().map(|field| (field, Typing::Declared)).collect());
+        }
+        let members = self.names.iter().map(|name| self.member(name)).collect::<Result<Vec<_>>>()?;
+        self.rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())))?;
+        members.iter().for_each(|member| member.warn_of_opaque(&self.context));
+        members.iter().map(|member| Ok((member.field()?, member.typing()))).collect()
+    }
+
+    /// The rows that the members agree on; `None` if all are single items.
+    fn rows<'a>(&self, members: impl Iterator<Item = (&'a str, Header)>) -> Result<Option<usize>> {
+        if self.options.arrays.row_per_file {
+            return Ok(Some(1));
+        }
+        let mut by_length = BTreeMap::<_, Vec<_>>::new();
+        for (name, header) in members.filter(|(_, header)| !header.shape().is_empty()) {
+            by_length.entry(header.rows()).or_default().push(format!("{name:?}"));
+        }
+        if by_length.len() > 1 {
+            let groups =
+                by_length.iter().rev().map(|(rows, names)| format!("{rows} rows ({})", list_some(names, names.len())));
+            return Err(Error::disagreement(format!(
+                "the members differ in length: {}",
+                list_some(groups, by_length.len())
+            ))
+            .with_hint(
+                "choose those of one length with `members`, or read the file as one row with `row_per_file=True`",
+            ));
+        }
+        Ok(by_length.into_keys().next())
+    }
+
+    /// The tasks that read the columns of `schema`. `check` sees the type that each has in this archive.
+    pub fn read(
+        self,
+        schema: SchemaRef,
+        size: BatchSize,
+        n_rows: Option<usize>,
+        check: impl Fn(&Field, Typing) -> Result<()>,
+    ) -> Result<Tasks<RecordBatch>> {
+        if self.is_sparse {
+            let sparse = Sparse::new(&self)?;
+            sparse.fields()?.iter().try_for_each(|field| check(field, Typing::Declared))?;
+            let batches = sparse.batches(schema, size, &self.context)?;
+            return Ok(Box::new(std::iter::once(batches).map(|batches| -> Task<_> { batches })));
+        }
+        let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
+        members.iter().try_for_each(|member| check(&member.field()?, member.typing()))?;
+        members.iter().for_each(|member| member.warn_of_opaque(&self.context));
+        let read: HashSet<_> = schema.fields().iter().map(|field| field.name()).collect();
+        // The rows must not depend on the projection. A member that is not read may be damaged.
+        let header = |name| Some((name, self.archive.header(name).ok()?));
+        let unread = self.names.iter().filter(|name| !read.contains(name)).map(String::as_str).filter_map(header);
+        let mut rows = self
+            .rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())).chain(unread))?;
+        if rows.is_none() {
+            rows = self.rows(self.unwanted.iter().map(String::as_str).filter_map(header))?;
+        }
+        let rows = rows.unwrap_or(usize::from(!self.names.is_empty())).min(n_rows.unwrap_or(usize::MAX));
+        in_step::tasks(members, schema, rows, self.options.arrays.row_per_file, size, &self.context)
+    }
+
+    pub(super) fn options(&self) -> &ReadOptions {
+        &self.options
+    }
+
+    pub(super) fn has_member(&self, name: &str) -> bool {
+        self.archive.position(name).is_some()
+    }
+}
+
+/// The chosen members, in archive order. A name that exists is never a glob.
+pub(crate) fn select(archive: &Archive, patterns: Option<&[String]>) -> Result<Vec<String>> {
+    let mut is_chosen = vec![patterns.is_none(); archive.entries.len()];
+    for text in patterns.into_iter().flatten() {
+        let exact = archive.position(text).or_else(|| archive.position(text.strip_suffix(".npy")?));
+        let matches: Vec<_> = match (exact, Pattern::new(text)) {
+            (Some(position), _) => vec![position],
+            (None, Ok(pattern)) => archive
+                .names()
+                .enumerate()
+                .filter(|(_, name)| pattern.matches(name))
+                .map(|(position, _)| position)
+                .collect(),
+            (None, Err(_)) => Vec::new(),
+        };
+        if matches.is_empty() {
+            return Err(archive.no_member(text));
+        }
+        matches.into_iter().for_each(|position| is_chosen[position] = true);
+    }
+    Ok(archive.names().zip(is_chosen).filter(|(_, is_chosen)| *is_chosen).map(|(name, _)| name.into()).collect())
+}

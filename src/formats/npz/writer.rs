@@ -1,0 +1,157 @@
+//! Writes Arrow batches as an archive with a member for each column.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::WriteOptions;
+use super::archive_writer::{ArchiveWriter, PIECE_BYTES, Piece, check_name};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::parallel::{Ordered, task};
+use crate::columns::arrays::check_schema;
+use crate::io::compression::deflate;
+use crate::io::output::{Spool, SpoolOptions};
+use crate::numpy::encode::{encode, plain};
+use crate::numpy::measure::Measure;
+use crate::numpy::{Header, Order};
+
+/// Encoded bytes that may wait for the writer.
+const BUDGET: usize = 32 << 20;
+
+/// Makes a [`Writer`].
+#[derive(Debug, Clone, Default)]
+pub struct WriterBuilder {
+    pub(crate) options: WriteOptions,
+    pub(crate) spool: SpoolOptions,
+    pub(crate) context: Context,
+}
+
+impl WriterBuilder {
+    /// Writes with the default [`WriteOptions`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How columns become members.
+    pub fn with_options(mut self, options: WriteOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Where rows wait, beyond 128 MiB of them. The default is the system's folder for temporary files.
+    pub fn with_spool_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.spool.folder = Some(folder.into());
+        self
+    }
+
+    /// How many threads encode and deflate. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
+    pub fn with_n_threads(mut self, threads: usize) -> Self {
+        self.context.n_threads = std::num::NonZeroUsize::new(threads);
+        self
+    }
+
+    crate::base::context::warning_setter!();
+
+    /// Refuses a schema that NumPy cannot hold.
+    pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
+        Self { context: self.context.new_run(), ..self }.build_in_run(writer, schema)
+    }
+
+    /// For one of the files of a run, which share their warnings.
+    pub(crate) fn build_in_run<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
+        let Self { options: WriteOptions { compressed, compression_level, fill_null }, spool, context } = self;
+        if compression_level.is_some() && !compressed {
+            return Err(Error::invalid("stored members have no levels").with_hint("`compressed=True` deflates them"));
+        }
+        let mut names = HashSet::new();
+        for name in schema.fields().iter().map(|field| field.name()) {
+            check_name(name)?;
+            // NumPy would give the member `x.npy` for the key "x.npy".
+            if !names.insert(name.clone()) || !names.insert(format!("{name}.npy")) {
+                return Err(Error::schema(format!("NumPy could not tell the member {name:?} from another")));
+            }
+        }
+        let mut archive = ArchiveWriter::new(writer);
+        archive.level =
+            Some(deflate::check_level(compression_level.or(Some(super::archive_writer::DEFAULT_LEVEL as i32)))?)
+                .filter(|_| compressed);
+        let measures = schema.fields().iter().map(|field| Measure::new(field, &context)).collect::<Result<_>>()?;
+        Ok(Writer { archive, schema, measures, spool: Some(Spool::new(spool)), fill_null, context })
+    }
+}
+
+/// Writes batches as an archive. Members follow each other, so rows are spooled until
+/// [`finish`](Self::finish).
+pub struct Writer<W: Write> {
+    archive: ArchiveWriter<W>,
+    schema: SchemaRef,
+    measures: Vec<Measure>,
+    /// `None` after an error.
+    spool: Option<Spool>,
+    fill_null: Option<String>,
+    context: Context,
+}
+
+impl<W: Write> Writer<W> {
+    /// Adds the rows of a batch.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        check_schema(&self.schema, batch)?;
+        let columns = batch.columns().iter().map(plain).collect::<Result<Vec<_>>>()?;
+        for (measure, column) in self.measures.iter_mut().zip(&columns) {
+            measure.add(column, self.fill_null.as_deref().unwrap_or_default());
+        }
+        let mut spool = self.spool.take().ok_or_else(Error::failed_earlier)?;
+        spool.push(columns)?;
+        self.spool = Some(spool);
+        Ok(())
+    }
+
+    /// Writes the archive, and gives the underlying writer back.
+    pub fn finish(mut self) -> Result<W> {
+        let spool = self.spool.ok_or_else(Error::failed_earlier)?;
+        let (rows, spooled) = (spool.rows(), Arc::new(spool.finish()?));
+        let dtypes: Arc<[_]> = self.measures.iter().map(Measure::dtype).collect::<Result<_>>()?;
+        let (schema, row_types, level) = (self.schema.clone(), Arc::clone(&dtypes), self.archive.level);
+        let fill: Option<Arc<str>> = self.fill_null.map(Arc::from);
+
+        let pieces = Ordered::new(dtypes.len(), BUDGET, &self.context, move |column| {
+            let (spooled, field, dtype, fill) =
+                (Arc::clone(&spooled), schema.fields()[column].clone(), row_types[column].clone(), fill.clone());
+            let step = (PIECE_BYTES / dtype.item_size().max(1)).max(1);
+            let (chunk_rows, mut first_row) = (spooled.chunk_rows().collect::<Vec<_>>(), 0);
+            let slices =
+                chunk_rows.into_iter().enumerate().flat_map(move |(chunk, rows)| match spooled.column(chunk, column) {
+                    Ok(array) => {
+                        (0..rows).step_by(step).map(|start| Ok(array.slice(start, step.min(rows - start)))).collect()
+                    }
+                    Err(error) => vec![Err(error)],
+                });
+            Ok(Box::new(slices.map(move |slice| {
+                let (field, dtype, fill, start) = (field.clone(), dtype.clone(), fill.clone(), first_row);
+                first_row += slice.as_ref().map_or(0, |slice| slice.len());
+                task(move || {
+                    Piece::new(
+                        encode(&slice?, &dtype, fill.as_deref())
+                            .map_err(|misfit| misfit.in_column(field.name(), start))?,
+                        level,
+                    )
+                })
+            })))
+        });
+        let mut pieces = pieces.peekable();
+        for (column, (field, row)) in self.schema.fields().iter().zip(dtypes.iter()).enumerate() {
+            let (dtype, row_shape) = row.split_shape();
+            let header = Header::new(dtype.clone(), &[&[rows], row_shape].concat(), Order::C)?;
+            let own = std::iter::from_fn(|| pieces.next_if(|next| !matches!(next, Ok((part, _)) if *part != column)));
+            self.archive.write_pieces(field.name(), &header, own.map(|next| next.map(|(_, piece)| piece)))?;
+        }
+        self.archive.finish()
+    }
+}
+
+crate::columns::batching::batch_writer!(schema);

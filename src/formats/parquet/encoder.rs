@@ -1,0 +1,171 @@
+//! Encodes row groups, each on a thread of its own or, with threads to spare, on several.
+
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::ArrayRef;
+use arrow_schema::{Schema, SchemaRef};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, GzipLevel, ZstdLevel};
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{Type, TypePtr};
+
+use super::columns::Columns;
+use super::{Compression as Codec, WriteOptions, statistics, types, write_error};
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::base::parallel::{self, Weigh};
+use crate::columns::retype;
+use crate::io::output::{Encoder, FileFeed, Piece, PieceSize};
+
+/// Bounds the rows of a page by their size in memory. The writer counts encoded bytes, and would
+/// hold eight million values of a mask for one page.
+const PAGE_BYTES: usize = 8 << 20;
+
+pub(crate) struct RowGroups {
+    schema: SchemaRef,
+    parquet_schema: TypePtr,
+    properties: Arc<WriterProperties>,
+    compression: Compression,
+    size: PieceSize,
+    limits: Limits,
+}
+
+pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
+
+impl Weigh for RowGroup {
+    fn weight(&self) -> usize {
+        self.0.iter().map(|chunk| chunk.close().bytes_written as usize).sum()
+    }
+}
+
+impl RowGroups {
+    pub fn new(schema: &Schema, options: &WriteOptions, context: &Context) -> Result<Self> {
+        if options.row_group_size == 0 || options.row_group_bytes == 0 {
+            return Err(
+                Error::invalid("a row group cannot be empty").with_hint("check `row_group_size` and `row_group_bytes`")
+            );
+        }
+        let compression = compression(options)?;
+        let mut properties = WriterProperties::builder().set_compression(compression).build();
+        let schema = types::to_write(schema)?;
+        add_encoded_arrow_schema_to_metadata(&*types::to_embed(&schema)?, &mut properties);
+        // Coercing gives the parts of lists and maps the names that Parquet's specification has for them.
+        let converted = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema).map_err(write_error)?;
+        Ok(Self {
+            schema,
+            parquet_schema: converted.root_schema_ptr(),
+            properties: Arc::new(properties),
+            limits: context.limits,
+            compression,
+            size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes, row_overhead: 0 },
+        })
+    }
+
+    /// `arrays` are the rows of one field, and give a chunk for each of its leaves.
+    fn encode_column(
+        &self,
+        index: usize,
+        arrays: Vec<ArrayRef>,
+        properties: &Arc<WriterProperties>,
+    ) -> Result<Vec<ArrowColumnChunk>> {
+        let field = self.schema.field(index);
+        let arrays = arrays.into_iter().map(|array| retype::array(&array, field.data_type(), &self.limits));
+        let chunks = self.encode_leaves(index, arrays.collect::<Result<_>>()?, properties);
+        chunks.map_err(write_error)
+    }
+
+    fn encode_leaves(
+        &self,
+        index: usize,
+        arrays: Vec<ArrayRef>,
+        properties: &Arc<WriterProperties>,
+    ) -> Result<Vec<ArrowColumnChunk>, ParquetError> {
+        let (field, stored) = (&self.schema.fields()[index], &self.parquet_schema.get_fields()[index]);
+        let alone = Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]).build()?;
+        // The factory takes only the schema and the properties from its file.
+        let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
+        let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
+        let mut writers = factory.create_column_writers(0)?;
+        // Each array goes as soon as it is encoded.
+        for array in arrays {
+            for (leaf, writer) in compute_leaves(field, &array)?.iter().zip(&mut writers) {
+                writer.write(leaf)?;
+            }
+        }
+        let mut chunks = writers.into_iter().map(|writer| writer.close()).collect::<Result<Vec<_>, _>>()?;
+        chunks.iter_mut().try_for_each(|chunk| statistics::make_portable(chunk.close_mut()))?;
+        Ok(chunks)
+    }
+}
+
+impl Encoder for RowGroups {
+    type Gathered = Columns;
+    type Encoded = RowGroup;
+
+    fn piece_size(&self) -> PieceSize {
+        self.size
+    }
+
+    fn encode(&self, piece: Piece<Columns>, threads: usize) -> Result<RowGroup> {
+        let page_rows =
+            (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
+        let properties =
+            WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
+        let (properties, columns) =
+            (Arc::new(properties.build()), Mutex::new(piece.batches.into_arrays()?.enumerate()));
+        // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
+        let encode_next = || {
+            let Some((index, arrays)) = lock(&columns).next() else { return Err(Error::failed_earlier()) };
+            let chunks = self.encode_column(index, arrays?, &properties);
+            Ok((index, chunks.map_err(|error| error.about(format!("column {:?}", self.schema.field(index).name())))?))
+        };
+        let fields = self.schema.fields();
+        let mut encoded = match threads.min(fields.len()) {
+            ..=1 => fields.iter().map(|_| encode_next()).collect::<Result<Vec<_>>>()?,
+            threads => parallel::map(fields, threads, &Context::default(), |_, _| encode_next())?,
+        };
+        encoded.sort_by_key(|(index, _)| *index);
+        Ok(RowGroup(encoded.into_iter().flat_map(|(_, chunks)| chunks).collect()))
+    }
+
+    fn write(&self, file: File, groups: FileFeed<Self>) -> Result<()> {
+        let mut writer = SerializedFileWriter::new(&file, self.parquet_schema.clone(), self.properties.clone())
+            .map_err(write_error)?;
+        for chunks in groups {
+            let (RowGroup(chunks), mut group) = (chunks?, writer.next_row_group().map_err(write_error)?);
+            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(write_error)?;
+            group.close().map_err(write_error)?;
+        }
+        let footer = writer.close().map_err(write_error)?;
+        let leaves = footer.file_metadata().schema_descr().columns();
+        if leaves.iter().any(|leaf| statistics::is_float(leaf)) {
+            statistics::declare_type_order(&file, leaves.len())?;
+        }
+        Ok(())
+    }
+}
+
+fn compression(options: &WriteOptions) -> Result<Compression> {
+    let refuse =
+        |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint("check `compression_level`");
+    Ok(match (options.compression, options.compression_level) {
+        (Codec::Zstd, level) => {
+            let level =
+                Some(level.unwrap_or(1)).filter(|&level| level > 0).and_then(|level| ZstdLevel::try_new(level).ok());
+            Compression::ZSTD(level.ok_or_else(|| refuse("levels 1 to 22"))?)
+        }
+        (Codec::Gzip, level) => {
+            let level = u32::try_from(level.unwrap_or(6)).ok().and_then(|level| GzipLevel::try_new(level).ok());
+            Compression::GZIP(level.ok_or_else(|| refuse("levels 0 to 9"))?)
+        }
+        (_, Some(_)) => return Err(refuse("no levels")),
+        (Codec::None, None) => Compression::UNCOMPRESSED,
+        (Codec::Snappy, None) => Compression::SNAPPY,
+        (Codec::Lz4, None) => Compression::LZ4_RAW,
+    })
+}

@@ -1,0 +1,167 @@
+//! Reads a Parquet file, row group by row group.
+
+use std::io::{self, BufReader, Read};
+use std::sync::{Arc, Mutex};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Type;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, Result, parsing};
+use crate::columns::dtype;
+use crate::io::input::RandomAccess;
+
+const MAX_BATCH_ROWS: usize = 64 << 10;
+
+#[derive(Clone)]
+pub(crate) struct ParquetFile {
+    file: RandomAccess,
+    metadata: ArrowReaderMetadata,
+}
+
+#[derive(Clone)]
+struct Positional {
+    file: RandomAccess,
+    /// Why a read failed. The parquet crate keeps only the text of an error, which would pass for damage.
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Positional {
+    fn new(file: RandomAccess) -> Self {
+        Self { file, failure: Arc::default() }
+    }
+
+    fn note(&self, error: Error) -> io::Error {
+        let message = error.to_string();
+        lock(&self.failure).get_or_insert(error);
+        io::Error::other(message)
+    }
+
+    /// Runs the crate's parser on these bytes.
+    fn parse<T, E: std::fmt::Display>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        parsing(|| work().map_err(damaged)).map_err(|damage| lock(&self.failure).take().unwrap_or(damage))
+    }
+}
+
+impl Read for Positional {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match self.file.read(out) {
+            Err(error) if error.kind() != io::ErrorKind::Interrupted => Err(self.note(error.into())),
+            result => result,
+        }
+    }
+}
+
+impl Length for Positional {
+    fn len(&self) -> u64 {
+        self.file.len()
+    }
+}
+
+impl ChunkReader for Positional {
+    type T = BufReader<Self>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(
+            1024,
+            Self { file: self.file.section(start..u64::MAX), failure: Arc::clone(&self.failure) },
+        ))
+    }
+
+    fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
+        let mut bytes = Vec::new();
+        self.file.append_to(&mut bytes, start, len).map_err(|error| self.note(error))?;
+        if bytes.len() == len { Ok(bytes.into()) } else { Err(ParquetError::EOF("the file is truncated".into())) }
+    }
+}
+
+fn damaged(error: impl std::fmt::Display) -> Error {
+    match error.to_string() {
+        reason if reason.contains("Disabled feature") => {
+            Error::unsupported(format!("its codec cannot be read: {reason}"))
+        }
+        reason => Error::corrupt(format!("not a Parquet file that can be read, or a damaged one: {reason}")),
+    }
+}
+
+fn in_microseconds(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
+        other => dtype::map_children(other, in_microseconds),
+    })
+}
+
+impl ParquetFile {
+    pub fn open(file: RandomAccess, context: &Context) -> Result<Self> {
+        let bytes = Positional::new(file.clone());
+        let mut metadata = bytes.parse(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()))?;
+        let footer = Arc::clone(metadata.metadata());
+        if footer.row_groups().iter().try_fold(0_i64, |rows, group| rows.checked_add(group.num_rows()))
+            != Some(footer.file_metadata().num_rows())
+        {
+            return Err(damaged("its row groups do not have the rows that it declares"));
+        }
+        // As nanoseconds, an INT96 before 1677 or after 2262 would wrap around.
+        let leaves = footer.file_metadata().schema_descr();
+        let mut fields: Vec<_> = metadata.schema().fields().iter().map(|field| Field::clone(field)).collect();
+        for leaf in (0..leaves.num_columns()).filter(|&leaf| leaves.column(leaf).physical_type() == Type::INT96) {
+            if let Some(field) = fields.get_mut(leaves.get_column_root_idx(leaf)) {
+                context.warn(format!("column {:?} is INT96, which is read to the microsecond", field.name()));
+                *field = in_microseconds(field);
+            }
+        }
+        if !fields.iter().eq(metadata.schema().fields().iter().map(AsRef::as_ref)) {
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+            metadata = bytes.parse(|| ArrowReaderMetadata::try_new(footer, options))?;
+        }
+        Ok(Self { file, metadata })
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        self.metadata.schema()
+    }
+
+    pub fn row_groups(&self) -> usize {
+        self.metadata.metadata().num_row_groups()
+    }
+
+    /// The columns at `positions`, in the file's order, in batches of about `batch_bytes`.
+    pub fn read(
+        &self,
+        group: usize,
+        positions: &[usize],
+        batch_bytes: usize,
+        n_rows: Option<usize>,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), positions.iter().copied());
+        let row_group = self.metadata.metadata().row_group(group);
+        let chunks = row_group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
+        let decoded = chunks.map(|(_, chunk)| {
+            let values = chunk.unencoded_byte_array_data_bytes().unwrap_or(0).max(chunk.uncompressed_size());
+            values.max(chunk.num_values().saturating_mul(8))
+        });
+        let row_bytes =
+            usize::try_from(decoded.fold(0, i64::saturating_add) / row_group.num_rows().max(1)).unwrap_or(0);
+        let rows = (batch_bytes / row_bytes.max(1)).min(n_rows.unwrap_or(usize::MAX)).clamp(1, MAX_BATCH_ROWS);
+        let bytes = Positional::new(self.file.clone());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), self.metadata.clone());
+        let builder = builder.with_row_groups(vec![group]).with_projection(mask).with_batch_size(rows);
+        let (mut reader, declared, mut done) = (bytes.parse(|| builder.build())?, row_group.num_rows(), 0);
+        let mut next = move || {
+            let batch = bytes.parse(|| reader.next().transpose())?;
+            done += batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
+            match done > declared || (batch.is_none() && done < declared) {
+                true => Err(damaged(format!("row group {group} does not have the {declared} rows that it declares"))),
+                false => Ok(batch),
+            }
+        };
+        Ok(std::iter::from_fn(move || next().transpose())
+            .take(n_rows.map_or(usize::MAX, |wanted| wanted.div_ceil(rows))))
+    }
+}

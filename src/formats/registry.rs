@@ -1,0 +1,177 @@
+//! Finds a format by name, by extension or by content.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+
+use super::handler::{Custom, Handler};
+use super::tfrecord;
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, ErrorKind, Place, Result};
+use crate::interface::Format;
+use crate::io::compression::{Compression, Decompressor, describe, unsupported};
+use crate::io::input::{Input, read_up_to};
+
+static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
+
+/// A format in the registry.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FormatInfo {
+    /// What `with_format` takes.
+    pub name: String,
+    /// Without dots. Outputs get the first.
+    pub extensions: Vec<String>,
+}
+
+impl FormatInfo {
+    pub(crate) fn of(format: &dyn Format) -> Self {
+        Self { name: format.name().into(), extensions: format.extensions() }
+    }
+}
+
+/// All formats, in the order in which content is tested against them.
+pub fn list() -> Vec<FormatInfo> {
+    all().iter().map(|format| FormatInfo::of(&**format)).collect()
+}
+
+/// The format of this name. The error for an unknown one lists the known ones.
+pub fn find(name: &str) -> Result<FormatInfo> {
+    Ok(FormatInfo::of(&*by_name(name)?))
+}
+
+/// The format of a file that starts with `head`, for which 512 bytes are enough.
+pub fn detect(head: &[u8]) -> Result<FormatInfo> {
+    Ok(FormatInfo::of(&*by_content(head).ok_or_else(|| undetected(head))?))
+}
+
+/// Adds a format for the rest of the process. It replaces one of its name, unless that is built in.
+pub fn register(handler: impl Handler) -> Result<()> {
+    let format: Arc<dyn Format> = Arc::new(Custom::new(handler));
+    if format.name().is_empty() || built_in().iter().any(|known| known.name() == format.name()) {
+        return Err(Error::invalid(format!("the name {:?} is empty, or that of a built-in format", format.name())));
+    }
+    let replaced: Vec<_> = {
+        let mut registered = lock(&REGISTERED);
+        let replaced = registered.extract_if(.., |known| known.name() == format.name()).collect();
+        registered.push(format);
+        replaced
+    };
+    // Dropping a handler runs its owner's code, which must not find the registry locked.
+    drop(replaced);
+    Ok(())
+}
+
+fn built_in() -> Vec<Arc<dyn Format>> {
+    vec![
+        Arc::new(crate::formats::events::format::Events),
+        Arc::new(crate::formats::tfrecord::format::TfRecord),
+        Arc::new(crate::formats::npy::format::Npy),
+        Arc::new(crate::formats::npz::format::Npz),
+        #[cfg(feature = "parquet")]
+        Arc::new(crate::formats::parquet::format::Parquet),
+        Arc::new(crate::formats::ipc::format::Ipc),
+        Arc::new(super::pickle::Pickle),
+        Arc::new(crate::formats::tfds::format::Tfds),
+    ]
+}
+
+/// TFRecord is first, after its special kind: its checksum is the surest test, and its files can start with any magic. Users'
+/// formats are next, as they may be special kinds of zip or pickle.
+pub(crate) fn all() -> Vec<Arc<dyn Format>> {
+    let mut all = built_in();
+    all.splice(2..2, lock(&REGISTERED).iter().cloned());
+    all
+}
+
+fn by_content(head: &[u8]) -> Option<Arc<dyn Format>> {
+    all().into_iter().find(|format| format.sniff(head))
+}
+
+/// As [`by_content`]. Some codecs give nothing before a whole block, so the start of the file does not tell.
+pub(crate) fn of_input(input: &Input, head: &[u8], context: &Context) -> Option<Arc<dyn Format>> {
+    let found = by_content(head);
+    let codec = tfrecord::detect::compression(head, Compression::Auto);
+    if codec == Compression::None || found.as_ref().is_some_and(|format| format.name() != "tfrecord") {
+        return found;
+    }
+    let is_plainly_records = Decompressor::new(head, codec).and_then(|mut start| read_up_to(&mut start, 12)).is_ok();
+    if is_plainly_records {
+        return found;
+    }
+    match input.inner_head(codec, context) {
+        Ok(inner) if crate::formats::npy::format::Npy.sniff(&inner) => Some(Arc::new(crate::formats::npy::format::Npy)),
+        Ok(inner) if !inner.is_empty() && !tfrecord::frame::starts_with_header(&inner) => None,
+        _ => found,
+    }
+}
+
+fn undetected(head: &[u8]) -> Error {
+    if let Some(error) = unsupported(head) {
+        return error;
+    }
+    Error::corrupt(match describe(head) {
+        Some(kind) => format!("not in a format that can be read: it looks like {kind}"),
+        None => format!(
+            "damaged, or not in a format that can be read: it starts with \"{}\"",
+            head[..head.len().min(16)].escape_ascii()
+        ),
+    })
+}
+
+/// Where `input` could not be opened as `format` because it is something else, says that and not `error`.
+pub(crate) fn or_foreign(error: Error, format: &dyn Format, input: &Input, context: &Context) -> Error {
+    if error.kind() != ErrorKind::CorruptData {
+        return error;
+    }
+    let head = input.head(context).ok().filter(|head| !format.sniff(head));
+    match head.and_then(|head| by_content(&head).map(|found| found.name().into()).or_else(|| describe(&head))) {
+        Some(kind) => Error::corrupt(format!("not a file of the format {}: it looks like {kind}", format.name())),
+        None => error,
+    }
+}
+
+pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
+    all().into_iter().find(|format| format.name() == name).ok_or_else(|| {
+        let known: Vec<_> = all().iter().map(|format| format.name().to_owned()).collect();
+        Error::invalid(format!("there is no format {name:?}; the formats are {}", known.join(", ")))
+    })
+}
+
+/// Only TFRecord is written with a codec around it, so only its extension may have a codec's after it.
+pub(crate) fn by_extension(path: &Path) -> Option<Arc<dyn Format>> {
+    let last = |path: &Path| {
+        let extension = path.extension()?.to_str()?.to_ascii_lowercase();
+        built_in().into_iter().chain(all()).find(|format| format.extensions().contains(&extension))
+    };
+    let compressed = || Compression::from_extension(path).and_then(|_| last(&path.with_extension("")));
+    last(path).or_else(|| compressed().filter(|format| format.name() == "tfrecord"))
+}
+
+/// Takes a compression extension off the end of `path`, and then a format's.
+pub(crate) fn strip_extensions(path: &Path) -> std::path::PathBuf {
+    let path = if Compression::from_extension(path).is_some() { path.with_extension("") } else { path.to_owned() };
+    if by_extension(&path).is_some() { path.with_extension("") } else { path }
+}
+
+/// The format of the first input that is not empty.
+///
+/// `has_options` says that options for reading were given, which may be what makes an odd TFRecord
+/// file readable.
+pub(crate) fn of_inputs(inputs: &[Input], has_options: bool, context: &Context) -> Result<Arc<dyn Format>> {
+    for input in inputs {
+        let head = input.head(context).map_err(|error| error.in_file(input.name()))?;
+        if head.is_empty() {
+            continue;
+        }
+        match of_input(input, &head, context).or_else(|| by_content(&head)) {
+            Some(format) => return Ok(format),
+            None if has_options && describe(&head).is_none() => break,
+            None => return Err(undetected(&head).at(Place::start()).in_file(input.name())),
+        }
+    }
+    // Only TFRecord has valid files with no bytes, and an empty `.npy` must not pass for one.
+    let named = inputs.iter().filter(|input| input.size() == Some(0)).find_map(|input| by_extension(input.path()?));
+    named.map_or_else(|| by_name("tfrecord"), Ok)
+}

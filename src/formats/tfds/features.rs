@@ -1,0 +1,253 @@
+//! `features.json` as columns, each made of leaves.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::leaf::{Encoding, Leaf};
+use super::{integer, read_json};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::columns::dtype;
+use crate::io::storage;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub field: Field,
+    /// In the order of `structs::leaves`.
+    pub leaves: Vec<Leaf>,
+}
+
+/// What the sampled records hold under a key, if that is bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sampled {
+    Text,
+    NotUtf8,
+    Other,
+}
+
+/// Where a feature lies in its dataset.
+#[derive(Default)]
+struct Key {
+    /// As records spell it.
+    stored: String,
+    /// As TFDS spells it in the names of files: levels joined by `-`, and with `.` for a slash in one.
+    in_file_names: String,
+}
+
+impl Key {
+    fn child(&self, name: &str) -> Self {
+        let in_file_names = name.replace(['/', '\\'], ".");
+        if self.stored.is_empty() {
+            return Self { stored: name.into(), in_file_names };
+        }
+        Self {
+            stored: format!("{}/{name}", self.stored),
+            in_file_names: format!("{}-{in_file_names}", self.in_file_names),
+        }
+    }
+}
+
+struct Parser<'a> {
+    folder: &'a Path,
+    sampled: &'a dyn Fn(&str) -> Sampled,
+    keeps_bytes: bool,
+    context: &'a Context,
+}
+
+/// `None` if the folder has no `features.json`. A feature of an unknown class is left out, with a warning.
+pub(crate) fn columns(
+    folder: &Path,
+    sampled: &dyn Fn(&str) -> Sampled,
+    keeps_bytes: bool,
+    context: &Context,
+) -> Result<Option<Vec<Column>>> {
+    let path = folder.join("features.json");
+    let Some(root) = read_json(&path, context)? else { return Ok(None) };
+    let parser = Parser { folder, sampled, keeps_bytes, context };
+    let Some(Column { field, leaves }) = parser.node(&root, &Key::default(), 0) else {
+        return Ok(Some(Vec::new()));
+    };
+    // A Sequence at the top is one for each column.
+    let (mut inner, mut depth) = (field.data_type(), 0);
+    while let DataType::LargeList(item) = inner {
+        (inner, depth) = (item.data_type(), depth + 1);
+    }
+    let DataType::Struct(fields) = inner else {
+        return Err(Error::corrupt("it describes no dict of features").in_file(path.display()));
+    };
+    let mut leaves = leaves.into_iter();
+    let column = |field: &Arc<Field>| {
+        let leaves = leaves.by_ref().take(crate::columns::structs::leaves(field)?.len()).collect();
+        Ok(Column { field: (0..depth).fold(Field::clone(field), |item, _| list_around(item)), leaves })
+    };
+    fields.iter().map(column).collect::<Result<_>>().map(Some)
+}
+
+fn list_around(item: Field) -> Field {
+    Field::new(item.name(), DataType::LargeList(Arc::new(item.clone().with_name("item"))), true)
+}
+
+fn value_type(name: &str) -> Option<DataType> {
+    match name {
+        "bool" | "bool_" => Some(DataType::Boolean),
+        "bfloat16" => Some(DataType::Float32),
+        "string" | "str" | "str_" | "object" | "bytes" => Some(DataType::BinaryView),
+        number => dtype::parse(number).filter(|number| number.is_integer() || number.is_floating()),
+    }
+}
+
+impl Parser<'_> {
+    /// `depth` counts the Sequences around it.
+    fn node(&self, node: &Value, key: &Key, depth: usize) -> Option<Column> {
+        let class = node["pythonClassName"].as_str().or(node["type"].as_str()).unwrap_or_default();
+        let column = self.known(node, class.rsplit('.').next().unwrap_or_default(), key, depth);
+        // What is inside these has had its own warning.
+        if column.is_none()
+            && ![".FeaturesDict", ".Sequence", ".Dataset"]
+                .iter()
+                .any(|container| class.ends_with(container) && !key.stored.is_empty())
+        {
+            self.context.warn(format!(
+                "the feature {:?} is a {class:?} that cannot be decoded, and keeps its stored columns",
+                key.stored
+            ));
+        }
+        column
+    }
+
+    fn known(&self, node: &Value, class: &str, key: &Key, depth: usize) -> Option<Column> {
+        // Older files have `content`, as a dict or as the text of one.
+        let text = node["content"].as_str().or(node["jsonFeature"]["json"].as_str());
+        let text = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let content = |name: &str| node.get(name).or(text.as_ref()).unwrap_or(&node["content"]);
+        let text_type = |key: &Key| match self.keeps_bytes || (self.sampled)(&key.stored) == Sampled::NotUtf8 {
+            true => DataType::BinaryView,
+            false => DataType::Utf8View,
+        };
+        let scalar = |key: &Key, data_type, depth| {
+            self.leaf(key, Field::new("", data_type, true), Vec::new(), Encoding::None, depth)
+        };
+        let sequence = |item: Column| Column { field: list_around(item.field), ..item };
+        match class {
+            "FeaturesDict" => {
+                let content = content("featuresDict");
+                let is_feature = |value: &Value| value["pythonClassName"].is_string() || value["type"].is_string();
+                let children =
+                    content.get("features").filter(|features| !is_feature(features)).unwrap_or(content).as_object()?;
+                dict(key, children.keys().map(String::as_str), |name, key| self.node(&children[name], key, depth))
+            }
+            "Sequence" | "Dataset" => self.node(&content("sequence")["feature"], key, depth + 1).map(sequence),
+            "Video" => scalar(key, DataType::BinaryView, depth + 1).map(sequence),
+            "Image" | "LabeledImage" => scalar(key, DataType::BinaryView, depth),
+            // An encoder has turned the text into the numbers of its tokens.
+            "Text" if content("text")["use_encoder"] == true => {
+                self.leaf(key, Field::new("", DataType::Int64, true), vec![None], Encoding::None, depth)
+            }
+            "Text" => scalar(key, text_type(key), depth),
+            "Translation" => {
+                let languages = content("translation")["languages"]
+                    .as_array()?
+                    .iter()
+                    .map(Value::as_str)
+                    .collect::<Option<Vec<_>>>()?;
+                dict(key, languages.into_iter(), |_, key| scalar(key, text_type(key), depth))
+            }
+            "TranslationVariableLanguages" => {
+                dict(key, ["language", "translation"].into_iter(), |_, key| scalar(key, text_type(key), depth + 1))
+                    .map(sequence)
+            }
+            "ClassLabel" => {
+                let classes = [&content("classLabel")["numClasses"], &content("classLabel")["num_classes"]]
+                    .into_iter()
+                    .find_map(integer);
+                self.leaf(key, self.labels(key, classes), Vec::new(), Encoding::None, depth)
+            }
+            "BBoxFeature" => {
+                self.leaf(key, Field::new("", DataType::Float32, true), vec![Some(4)], Encoding::None, depth)
+            }
+            "Audio" if content("audio")["lazyDecode"] == true => scalar(key, DataType::BinaryView, depth),
+            "Audio" => self.tensor(content("audio"), key, depth),
+            "Tensor" | "Scalar" => self.tensor(content("tensor"), key, depth),
+            _ => None,
+        }
+    }
+
+    fn tensor(&self, content: &Value, key: &Key, depth: usize) -> Option<Column> {
+        let axes =
+            content["shape"].as_array().or(content["shape"]["dimensions"].as_array()).map_or(&[][..], Vec::as_slice);
+        let axis = |axis: &Value| match integer(axis).or(axis.is_null().then_some(-1))? {
+            -1 => Some(None),
+            len => i32::try_from(len).ok().filter(|&len| len > 0).map(|len| Some(len as usize)),
+        };
+        let encoding = match content["encoding"].as_str().unwrap_or("none").to_ascii_lowercase().as_str() {
+            "none" => Encoding::None,
+            "bytes" => Encoding::Bytes,
+            "zlib" => Encoding::Zlib,
+            _ => return None,
+        };
+        let data_type = match value_type(content["dtype"].as_str()?)? {
+            DataType::BinaryView if encoding != Encoding::None => return None,
+            DataType::BinaryView if (self.sampled)(&key.stored) == Sampled::Text => DataType::Utf8View,
+            other => other,
+        };
+        let shape = axes.iter().map(axis).collect::<Option<_>>()?;
+        let mut column = self.leaf(key, Field::new("", data_type, true), shape, encoding, depth)?;
+        column.leaves[0].is_bfloat16 = content["dtype"] == "bfloat16";
+        Some(column)
+    }
+
+    fn leaf(
+        &self,
+        key: &Key,
+        value: Field,
+        shape: Vec<Option<usize>>,
+        encoding: Encoding,
+        depth: usize,
+    ) -> Option<Column> {
+        let leaf = Leaf::new(&key.stored, value, shape, encoding, depth)
+            .filter(|leaf| leaf.rank() <= self.context.limits.max_nesting)?;
+        Some(Column { field: leaf.element_field(), leaves: vec![leaf] })
+    }
+
+    /// An Enum, if each class has a name of its own.
+    fn labels(&self, key: &Key, classes: Option<i64>) -> Field {
+        let path = self.folder.join(format!("{}.labels.txt", key.in_file_names));
+        let text = storage::read(&path, self.context).and_then(|bytes| {
+            String::from_utf8(bytes.unwrap_or_default())
+                .map_err(|_| Error::corrupt("not UTF-8").in_file(path.display()))
+        });
+        let text = text.unwrap_or_else(|error| {
+            self.context.warn(format!("{error}, so the labels stay numbers"));
+            String::new()
+        });
+        let names: Vec<_> =
+            text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|name| !name.is_empty()).collect();
+        let is_whole = names.iter().collect::<HashSet<_>>().len() == names.len()
+            && classes.is_none_or(|classes| classes == names.len() as i64);
+        if !names.is_empty() && !is_whole {
+            self.context.warn(format!("{} does not name each class once, so the labels stay numbers", path.display()));
+        }
+        if is_whole && !names.is_empty() { dtype::enum_field(&names) } else { Field::new("", DataType::Int64, true) }
+    }
+}
+
+/// A Struct of the children that can be decoded, by name.
+fn dict<'n>(
+    key: &Key,
+    names: impl Iterator<Item = &'n str>,
+    child: impl Fn(&str, &Key) -> Option<Column>,
+) -> Option<Column> {
+    let (mut fields, mut leaves) = (Vec::new(), Vec::new());
+    for name in names.collect::<std::collections::BTreeSet<_>>() {
+        if let Some(column) = child(name, &key.child(name)) {
+            fields.push(column.field.with_name(name));
+            leaves.extend(column.leaves);
+        }
+    }
+    (!fields.is_empty()).then(|| Column { field: Field::new_struct("", fields, true), leaves })
+}

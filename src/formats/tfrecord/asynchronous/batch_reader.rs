@@ -1,0 +1,152 @@
+//! Reads one stream as Arrow batches.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use futures_util::Stream;
+use futures_util::io::AsyncRead;
+
+use super::RecordReader;
+use crate::base::error::Result;
+use crate::columns::arrays::logical_bytes;
+use crate::columns::batching::{BatchSize, Rebatch};
+use crate::formats::tfrecord::ReaderBuilder;
+use crate::formats::tfrecord::batches::ChunkBatches;
+use crate::formats::tfrecord::chunk::Chunk;
+use crate::formats::tfrecord::frame::FrameDecoder;
+use crate::formats::tfrecord::sampler::Sampler;
+use crate::records::example::Selection;
+
+impl ReaderBuilder {
+    /// As [`build`](Self::build), for an `AsyncRead`.
+    pub async fn build_async<R: AsyncRead + Unpin>(self, reader: R) -> Result<Reader<R>> {
+        let (options, rows, context) = (self.options, self.rows, self.context.new_run());
+        if options.on_corrupt != crate::formats::tfrecord::OnCorrupt::Raise {
+            return Err(crate::Error::unsupported("an async read cannot skip damage").with_hint("remove `on_corrupt`"));
+        }
+        let records = RecordReader::new(reader)
+            .with_compression(options.compression)
+            .with_verify_crc(options.verify_crc)
+            .with_limits(context.limits);
+        let mut chunks = Chunks {
+            start: records.frames.clone(),
+            records,
+            block_bytes: rows.size.block_bytes(),
+            data: Vec::new(),
+            bounds: vec![0],
+        };
+        let mut sampler = Sampler::new(options, &context)?;
+        while sampler.wants_more() {
+            sampler.add(poll_fn(|cx| chunks.poll_next(cx)).await)?;
+        }
+        let (selection, sampled) = sampler.finish(&rows, &context)?;
+        let rows_left = rows.n_rows.unwrap_or(usize::MAX);
+        Ok(Reader {
+            chunks,
+            sampled,
+            selection,
+            current: None,
+            decoded: VecDeque::new(),
+            size: rows.size,
+            rows_left,
+            has_ended: false,
+        })
+    }
+}
+
+struct Chunks<R> {
+    records: RecordReader<R>,
+    block_bytes: usize,
+    /// The chunk so far.
+    start: FrameDecoder,
+    data: Vec<u8>,
+    bounds: Vec<usize>,
+}
+
+impl<R: AsyncRead + Unpin> Chunks<R> {
+    fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<Chunk>> {
+        let error = loop {
+            match ready!(self.records.poll_frame(cx)) {
+                Ok(Some(len)) if self.data.is_empty() || self.data.len() + len <= self.block_bytes => {
+                    self.data.extend_from_slice(self.records.take_frame(len));
+                    self.bounds.push(self.data.len());
+                }
+                Ok(None) if self.data.is_empty() => return Poll::Ready(None),
+                end => break end.err(),
+            }
+        };
+        let start = std::mem::replace(&mut self.start, self.records.frames.clone());
+        Poll::Ready(Some(Chunk::new(
+            std::mem::take(&mut self.data),
+            std::mem::replace(&mut self.bounds, vec![0]),
+            start,
+            error,
+        )))
+    }
+}
+
+/// The batches of one TFRecord stream. An error ends them.
+pub struct Reader<R> {
+    chunks: Chunks<R>,
+    sampled: VecDeque<Chunk>,
+    selection: Arc<Selection>,
+    current: Option<ChunkBatches>,
+    /// What waits to fill a batch of the size that was asked for.
+    decoded: VecDeque<Result<RecordBatch>>,
+    size: BatchSize,
+    rows_left: usize,
+    has_ended: bool,
+}
+
+impl<R> Reader<R> {
+    /// The columns of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.selection.schema().clone()
+    }
+
+    fn can_fill_a_batch(&self) -> bool {
+        let batches = || self.decoded.iter().flatten();
+        let wanted = self.size.rows.map_or(1, usize::from).min(self.rows_left);
+        self.has_ended
+            || batches().map(RecordBatch::num_rows).sum::<usize>() >= wanted
+            || batches().map(logical_bytes).sum::<usize>() >= self.size.bytes.max(1)
+    }
+}
+
+impl<R: AsyncRead + Unpin> Stream for Reader<R> {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Self::Item>> {
+        let this = self.get_mut();
+        while !this.can_fill_a_batch() {
+            if let Some(batch) = this.current.as_mut().and_then(Iterator::next) {
+                this.has_ended = batch.is_err();
+                this.decoded.push_back(batch);
+                continue;
+            }
+            let chunk = match this.sampled.pop_front() {
+                None => ready!(this.chunks.poll_next(cx)),
+                sampled => sampled,
+            };
+            this.has_ended = chunk.is_none();
+            this.current = chunk.map(|chunk| ChunkBatches::new(chunk, Arc::clone(&this.selection), this.size.bytes));
+        }
+        let mut sized = Rebatch::new(std::iter::from_fn(|| this.decoded.pop_front()), this.size, Some(this.rows_left));
+        let batch = sized.next();
+        sized.into_rest().into_iter().for_each(|rest| this.decoded.push_front(rest));
+        this.rows_left -= batch.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
+        Poll::Ready(batch)
+    }
+}
+
+impl<R> fmt::Debug for Reader<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").field("schema", &self.schema()).finish_non_exhaustive()
+    }
+}

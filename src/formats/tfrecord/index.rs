@@ -1,0 +1,87 @@
+//! Where the records of a plain file lie. As text it is a line of `offset size` for each, as DALI reads it.
+
+use std::fmt::Write;
+use std::io::{BufReader, Read};
+
+use super::frame::{FOOTER, FrameDecoder, HEADER};
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::io::input::RandomAccess;
+
+/// Where each frame starts, and where the last one ends.
+#[derive(PartialEq)]
+pub(crate) struct Index(pub Vec<u64>);
+
+/// Calls `found` with the end of each frame, from its header alone, until it gives false.
+pub(crate) fn hop(
+    file: &RandomAccess,
+    mut frames: FrameDecoder,
+    context: &Context,
+    mut found: impl FnMut(u64) -> bool,
+) -> Result<()> {
+    let (mut reader, mut header) = (BufReader::new(file.section(0..u64::MAX)), Vec::new());
+    frames.input_len = Some(file.len());
+    loop {
+        if frames.record.is_multiple_of(1024) {
+            context.check_interrupt()?;
+        }
+        header.clear();
+        reader.by_ref().take(HEADER as u64).read_to_end(&mut header)?;
+        let len = frames.needs(&header)?;
+        if header.len() < HEADER || len as u64 > file.len() - frames.offset {
+            return frames.finish(&file.buffer(frames.offset, len)?);
+        }
+        reader.seek_relative((len - HEADER) as i64)?;
+        frames.advance(len);
+        if !found(frames.offset) {
+            return Ok(());
+        }
+    }
+}
+
+impl Index {
+    /// Of the first `most` records, or of all if there are fewer.
+    pub fn build(file: &RandomAccess, frames: FrameDecoder, most: u64, context: &Context) -> Result<Self> {
+        let mut bounds = vec![0];
+        hop(file, frames, context, |end| {
+            bounds.push(end);
+            bounds.len() as u64 <= most
+        })?;
+        Ok(Self(bounds))
+    }
+
+    /// `None` unless the lines cover a file of `file_len` bytes exactly.
+    pub fn parse(text: &[u8], file_len: u64) -> Option<Self> {
+        let mut bounds = vec![0];
+        let mut numbers =
+            str::from_utf8(text).ok()?.trim_start_matches('\u{feff}').split_ascii_whitespace().map(str::parse::<u64>);
+        while let Some(offset) = numbers.next() {
+            let (offset, size) = (offset.ok()?, numbers.next()?.ok()?);
+            bounds.push(
+                offset
+                    .checked_add(size)
+                    .filter(|_| Some(&offset) == bounds.last() && size >= (HEADER + FOOTER) as u64)?,
+            );
+        }
+        (bounds.last() == Some(&file_len)).then_some(Self(bounds))
+    }
+
+    pub fn to_text(&self) -> String {
+        self.0.windows(2).fold(String::new(), |mut text, frame| {
+            let _ = writeln!(text, "{} {}", frame[0], frame[1] - frame[0]);
+            text
+        })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.len() as u64 - 1
+    }
+
+    /// Whether a frame of the right size starts where `record` should.
+    pub fn holds(&self, file: &RandomAccess, record: u64) -> bool {
+        let (start, end) = (self.0[record as usize], self.0[record as usize + 1]);
+        let length = (end - start - (HEADER + FOOTER) as u64).to_le_bytes();
+        file.buffer(start, HEADER)
+            .is_ok_and(|header| header.starts_with(&length) && super::frame::starts_with_header(&header))
+    }
+}

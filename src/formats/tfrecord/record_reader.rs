@@ -1,0 +1,98 @@
+//! Reads single records.
+
+use std::fmt;
+use std::io::Read;
+
+use super::chunk::{Chunk, Pace, StreamChunks};
+use super::detect::{self, Frames};
+use super::frame::FrameDecoder;
+use crate::base::error::Result;
+use crate::base::limits::Limits;
+use crate::io::compression::Compression;
+
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// Reads the records of one stream, plain or compressed. Reads are buffered.
+///
+/// [`read`](Self::read) lends each record; as an `Iterator` it gives copies. An error ends both.
+pub struct RecordReader<R> {
+    compression: Compression,
+    verify_crc: bool,
+    limits: Limits,
+    unopened: Option<R>,
+    chunks: Option<StreamChunks<Frames<R>>>,
+    chunk: Option<Chunk>,
+    next_record: usize,
+}
+
+impl<R: Read> RecordReader<R> {
+    /// Detects the compression, and checks all checksums.
+    pub fn new(reader: R) -> Self {
+        Self {
+            compression: Compression::Auto,
+            verify_crc: true,
+            limits: Limits::default(),
+            unopened: Some(reader),
+            chunks: None,
+            chunk: None,
+            next_record: 0,
+        }
+    }
+
+    /// How the input is compressed. Like all options, it has no effect after the first read.
+    pub fn with_compression(mut self, compression: Compression) -> Self {
+        self.compression = compression;
+        self
+    }
+
+    /// Whether to check both checksums of each record.
+    pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
+        self.verify_crc = verify_crc;
+        self
+    }
+
+    /// Bounds on what the input may ask for.
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// The next record, or `None` at a clean end.
+    pub fn read(&mut self) -> Result<Option<&[u8]>> {
+        if let Some(reader) = self.unopened.take() {
+            let stream = detect::open(reader, self.compression, self.verify_crc)?;
+            let frames = FrameDecoder::new(self.verify_crc, &self.limits, None);
+            self.chunks = Some(StreamChunks::new(stream, frames, Pace::new(BLOCK_BYTES, None)));
+        }
+        while self.chunk.as_ref().is_none_or(|chunk| self.next_record >= chunk.len()) {
+            if let Some(error) = self.chunk.take().and_then(|chunk| chunk.error).filter(|_| self.chunks.is_some()) {
+                return Err(error);
+            }
+            self.next_record = 0;
+            self.chunk = self.chunks.as_mut().and_then(Iterator::next);
+            if self.chunk.is_none() {
+                break;
+            }
+        }
+        let record = self.chunk.as_ref().map(|chunk| chunk.record(self.next_record)).transpose();
+        self.next_record += 1;
+        if record.is_err() {
+            (self.chunks, self.next_record) = (None, usize::MAX);
+        }
+        record
+    }
+}
+
+impl<R: Read> Iterator for RecordReader<R> {
+    type Item = Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().map(|record| record.map(<[u8]>::to_vec)).transpose()
+    }
+}
+
+impl<R> fmt::Debug for RecordReader<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecordReader").finish_non_exhaustive()
+    }
+}

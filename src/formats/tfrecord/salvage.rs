@@ -1,0 +1,98 @@
+//! A stream of only the intact records of another, which any reader can then take as usual.
+
+use std::io::{self, Cursor, Read};
+
+use super::detect::{self, Frames, HEAD, Rewound};
+use super::frame::FrameDecoder;
+use super::walker::{Step, Walker, repaired_len};
+use super::{Compression, OnCorrupt, ReadOptions};
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::io::compression::{Decompressor, describe};
+use crate::io::input::read_up_to;
+
+/// A walk over a stream of any compression, whose first record may be damaged too.
+pub(crate) fn walk<R: Read>(
+    mut reader: R,
+    asked: Compression,
+    frames: FrameDecoder,
+) -> Result<Walker<Decompressor<Rewound<R>>>> {
+    let head = read_up_to(&mut reader, HEAD)?;
+    let is_plain = matches!(asked, Compression::Auto | Compression::None) && repaired_len(&head).is_some();
+    let compression = if is_plain {
+        Compression::None
+    } else {
+        detect::compression_of(frames.file.as_deref().unwrap_or_default(), &head, asked)
+    };
+    if compression == Compression::None && !is_plain && describe(&head).is_some() {
+        detect::check_start(&head, compression, true)?;
+    }
+    Ok(Walker::new(Decompressor::new(Cursor::new(head).chain(reader), compression)?, frames))
+}
+
+/// The frames of a stream: all, or the intact ones.
+pub(crate) enum Records<R> {
+    All(Frames<R>),
+    Intact(Box<Salvage<R>>),
+}
+
+pub(crate) struct Salvage<R> {
+    walker: Walker<Decompressor<Rewound<R>>>,
+    frame: Cursor<Vec<u8>>,
+    /// `None` while sampling, which the read will repeat.
+    context: Option<Context>,
+    name: String,
+    places: u64,
+    bytes: u64,
+}
+
+impl<R: Read> Records<R> {
+    pub fn open(reader: R, options: &ReadOptions, frames: &FrameDecoder, context: Option<&Context>) -> Result<Self> {
+        Ok(match options.on_corrupt {
+            OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.verify_crc)?),
+            OnCorrupt::Skip => Self::Intact(Box::new(Salvage {
+                walker: walk(reader, options.compression, frames.clone())?,
+                frame: Cursor::default(),
+                context: context.cloned(),
+                name: frames.file.as_deref().unwrap_or("<stream>").into(),
+                places: 0,
+                bytes: 0,
+            })),
+        })
+    }
+}
+
+impl<R: Read> Read for Records<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let salvage = match self {
+            Self::All(frames) => return frames.read(out),
+            Self::Intact(salvage) => &mut **salvage,
+        };
+        while salvage.frame.position() == salvage.frame.get_ref().len() as u64 {
+            match salvage.walker.next()? {
+                Some(Step::Frame(frame, _)) => {
+                    salvage.frame.set_position(0);
+                    frame.clone_into(salvage.frame.get_mut());
+                }
+                Some(Step::Damage(error, bytes)) => {
+                    (salvage.places, salvage.bytes) = (salvage.places + 1, salvage.bytes + bytes);
+                    // At once, since a read that stops early never gets to the total.
+                    let first = salvage.context.as_ref().filter(|_| salvage.places == 1);
+                    first.inspect(|context| context.warn(format!("skipped 1 damaged place of {bytes} bytes: {error}")));
+                    let rest_is_lost =
+                        salvage.context.as_ref().filter(|_| salvage.places > 1 && error.hint().is_some());
+                    rest_is_lost.inspect(|context| context.warn(error.to_string()));
+                }
+                None => {
+                    let Salvage { name, places, bytes, context, .. } = salvage;
+                    let total = context.as_ref().filter(|_| *places > 1);
+                    total.inspect(|context| {
+                        context.warn(format!("{name}: skipped {places} damaged places of {bytes} bytes in all"))
+                    });
+                    return Ok(0);
+                }
+            }
+        }
+        salvage.frame.read(out)
+    }
+}

@@ -1,0 +1,169 @@
+//! Writes Arrow batches as one TFRecord stream.
+
+use std::io::Write;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use super::frame::put_frame;
+use super::{Compression, FeatureSpec, Float64, RecordType};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::columns::arrays::{check_schema, logical_bytes};
+use crate::io::compression::Compressor;
+use crate::records::example::{EncodeOptions, RecordEncoder, StoredSchema};
+
+/// About how many bytes are encoded at a time.
+pub(crate) const PIECE_BYTES: usize = 2 << 20;
+
+/// How columns become records.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WriteOptions {
+    pub(crate) compression: Compression,
+    pub(crate) compression_level: Option<i32>,
+    pub(crate) write_schema: Option<bool>,
+    /// For records that are copied, what their sidecar said.
+    pub(crate) copied_schema: Option<StoredSchema>,
+    #[serde(flatten)]
+    pub(crate) records: EncodeOptions,
+}
+
+impl WriteOptions {
+    /// Raw records for a lone binary column named `record`, SequenceExamples if a column is a list of
+    /// lists, and otherwise Examples.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What each record holds.
+    pub fn with_record_type(mut self, record_type: RecordType) -> Self {
+        self.records.record_type = record_type;
+        self
+    }
+
+    /// None, gzip, zlib or zstd. TensorFlow cannot read zstd.
+    pub fn with_compression(mut self, compression: Compression) -> Self {
+        self.compression = compression;
+        self
+    }
+
+    /// By default 6 for gzip and zlib, and 3 for zstd.
+    pub fn with_compression_level(mut self, level: i32) -> Self {
+        self.compression_level = Some(level);
+        self
+    }
+
+    /// How Float64 columns are written.
+    pub fn with_float64(mut self, float64: Float64) -> Self {
+        self.records.float64 = float64;
+        self
+    }
+
+    /// Makes these list columns feature lists too, with a step for each item.
+    pub fn with_feature_lists(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.records.feature_lists = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Whether a [`Sink`](crate::Sink) leaves `_name.schema.json`, from which scans restore the columns.
+    /// By default it does for sharded output.
+    pub fn with_write_schema(mut self, enabled: bool) -> Self {
+        self.write_schema = Some(enabled);
+        self
+    }
+}
+
+/// The features that columns of `schema` are written as, for TensorFlow's parsers.
+pub fn feature_spec(schema: &Schema, options: &WriteOptions) -> Result<Vec<FeatureSpec>> {
+    Ok(RecordEncoder::new(schema, &options.records, &Context::default())?.feature_specs())
+}
+
+/// Appends the frames of a batch.
+pub(crate) fn put_frames(
+    encoder: &RecordEncoder,
+    batch: &RecordBatch,
+    first_row: usize,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    encoder.encode(batch, first_row, |len, append| put_frame(out, len, append))
+}
+
+/// Makes a [`Writer`].
+#[derive(Debug, Clone, Default)]
+pub struct WriterBuilder {
+    options: WriteOptions,
+    context: Context,
+}
+
+impl WriterBuilder {
+    /// Writes with the default [`WriteOptions`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How columns become records.
+    pub fn with_options(mut self, options: WriteOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Bounds the size of a record, as for a reader.
+    pub fn with_limits(mut self, limits: crate::Limits) -> Self {
+        self.context.limits = limits;
+        self
+    }
+
+    crate::base::context::warning_setter!();
+
+    /// Refuses a schema that records cannot hold.
+    pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
+        let (options, context) = (self.options, self.context.new_run());
+        let encoder = RecordEncoder::new(&schema, &options.records, &context)?;
+        let output = Compressor::new(writer, options.compression, options.compression_level, context.threads())?;
+        Ok(Writer { schema, encoder, output: Some(output), frames: Vec::new(), rows: 0 })
+    }
+}
+
+/// Writes each row as a record. The stream is complete, and warnings are given, only after
+/// [`finish`](Self::finish).
+pub struct Writer<W: Write> {
+    schema: SchemaRef,
+    encoder: RecordEncoder,
+    /// `None` after an error.
+    pub(super) output: Option<Compressor<W>>,
+    frames: Vec<u8>,
+    rows: usize,
+}
+
+impl<W: Write> Writer<W> {
+    /// Adds the rows of a batch.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        check_schema(&self.schema, batch)?;
+        let mut output = self.output.take().ok_or_else(Error::failed_earlier)?;
+        let step =
+            (PIECE_BYTES / (logical_bytes(batch) / batch.num_rows().max(1) + self.encoder.row_overhead())).max(1);
+        for start in (0..batch.num_rows()).step_by(step) {
+            self.frames.clear();
+            put_frames(
+                &self.encoder,
+                &batch.slice(start, step.min(batch.num_rows() - start)),
+                self.rows + start,
+                &mut self.frames,
+            )?;
+            output.write(&self.frames)?;
+        }
+        self.rows += batch.num_rows();
+        self.output = Some(output);
+        Ok(())
+    }
+
+    /// Ends the stream, and gives the underlying writer back.
+    pub fn finish(self) -> Result<W> {
+        self.encoder.finish();
+        self.output.ok_or_else(Error::failed_earlier)?.finish()
+    }
+}
+
+crate::columns::batching::batch_writer!(schema);

@@ -1,0 +1,175 @@
+//! `shardframe convert`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::arguments::{ColumnFlags, ReadFlags, as_settings, negated};
+use super::terminal::{self, count};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::options::Options;
+use crate::formats::tfrecord::{Float64, RecordType};
+use crate::jobs::convert::Convert;
+use crate::jobs::convert::part::Engine;
+use crate::jobs::write::Sink;
+
+#[derive(Args)]
+#[command(override_usage = "shardframe convert [OPTIONS] <SOURCE>... <DEST>")]
+pub(super) struct Arguments {
+    /// The sources, and last the destination
+    ///
+    /// A source is a file, a folder, a glob or a shard set such as train@128; - is standard input. The
+    /// destination is one file, a shard set, or a folder (ending in /) for one file per input.
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Convert only the first rows
+    #[arg(short, long, value_name = "N")]
+    n_rows: Option<usize>,
+    /// Keep each finished output of a folder, and go on where the same command stopped
+    #[arg(long)]
+    resume: bool,
+    /// Where the inputs are converted; ray needs the Python package shardframe[ray]
+    #[arg(long, value_parser = ["local", "ray"], default_value = "local")]
+    engine: String,
+    /// Show no progress and no summary
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    write: WriteFlags,
+    #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Writing")]
+struct WriteFlags {
+    /// The format to write [default: by the extension; parquet for a folder]
+    #[arg(long, value_name = "FORMAT")]
+    to: Option<String>,
+    /// Replace outputs that exist
+    #[arg(long)]
+    overwrite: bool,
+    /// As --storage-options, for a destination that needs other settings than the sources
+    #[arg(id = "output_storage_options", long = "output-storage-options", value_name = "NAME=VALUE")]
+    #[serde(serialize_with = "as_settings")]
+    storage_options: Vec<String>,
+    /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd
+    #[arg(long, value_name = "CODEC")]
+    compression: Option<String>,
+    /// The level of the codec
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    compression_level: Option<i32>,
+    /// The most rows in a Parquet row group [default: 1048576]
+    #[arg(long, value_name = "ROWS")]
+    row_group_size: Option<usize>,
+    /// The most bytes in a Parquet row group, before encoding [default: 64 MiB]
+    #[arg(long, value_name = "BYTES")]
+    row_group_bytes: Option<usize>,
+    /// Make shards of at most this many rows
+    #[arg(long, value_name = "ROWS")]
+    max_rows_per_file: Option<usize>,
+    /// Make shards of about this many bytes
+    #[arg(long, value_name = "BYTES")]
+    approximate_bytes_per_file: Option<usize>,
+    /// What each TFRecord record will hold: auto (the default), raw, example or sequence_example
+    #[arg(long, value_name = "TYPE", hide_possible_values = true)]
+    #[serde(rename = "record_type")]
+    output_record_type: Option<RecordType>,
+    /// How Float64 goes into TFRecord [default: warn]
+    #[arg(long, value_name = "HOW")]
+    float64: Option<Float64>,
+    /// Make these list columns feature lists, with a step for each item
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    feature_lists: Option<Vec<String>>,
+    /// Leave _name.schema.json beside TFRecord output [default: if it is sharded]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    write_schema: bool,
+    /// Leave no such file
+    #[arg(long, conflicts_with = "write_schema")]
+    #[serde(rename = "write_schema", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
+    no_write_schema: bool,
+    /// Add the rows to an npy file
+    #[arg(long)]
+    append: bool,
+    /// Write columns of one type as a 2-D npy array, not a structured one
+    #[arg(long)]
+    stack: bool,
+    /// The order of an npy array [default: C]
+    #[arg(long, value_parser = ["C", "F"])]
+    order: Option<String>,
+    /// Deflate the members of an npz archive
+    #[arg(long)]
+    compressed: bool,
+    /// Write text and bytes to Arrow IPC as view types, which older readers lack
+    #[arg(long)]
+    view_types: bool,
+    /// What to write for a null in npy and npz
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    fill_null: Option<String>,
+}
+
+pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<()> {
+    let no_ray = || Error::invalid("this build has no Ray; the command that pip installs with shardframe[ray] has");
+    let engine = (arguments.engine == "ray").then(|| ray.ok_or_else(no_ray)).transpose()?;
+    let Some((dest, sources @ [_, ..])) = arguments.paths.split_last() else {
+        return Err(Error::invalid("convert needs a source and a destination"));
+    };
+    if dest.as_os_str() == "-" {
+        return Err(Error::invalid("the destination must be a file or a folder, not standard output"));
+    }
+    let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
+    let warnings = Arc::new(AtomicU64::new(0));
+    let counted = Arc::clone(&warnings);
+    let (for_warnings, for_progress) = (bar.clone(), bar.clone());
+    let mut scan = (arguments.read.scan(sources, &arguments.columns)?)
+        .with_interrupt(super::signals::catch()?)
+        .with_warning_handler(move |warning| {
+            counted.fetch_add(1, Ordering::Relaxed);
+            for_warnings.suspend(|| terminal::report_warning(warning));
+        });
+    scan.rows.n_rows = arguments.n_rows;
+    let mut options = Options::default();
+    options.set(&arguments.write);
+    let sink = Sink::from_options(dest, options, Context::default())?;
+    let mut convert = Convert::new(scan, sink).with_resume(arguments.resume).with_progress(move |done, total| {
+        total.inspect(|&total| for_progress.set_length(total));
+        for_progress.set_position(done);
+    });
+    convert.engine = engine;
+
+    let start = Instant::now();
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let summary = convert.run();
+    bar.finish_and_clear();
+    let summary = summary?;
+    let warned = match warnings.load(Ordering::Relaxed) {
+        0 => String::new(),
+        warnings => format!(", with {} above of what was skipped or changed", count(warnings, "warning")),
+    };
+    if !arguments.quiet {
+        terminal::note(&format!(
+            "wrote {} to {} ({}, {}) in {:.2} s{warned}",
+            count(summary.rows, "row"),
+            crate::base::storage_options::without_secrets(dest).display(),
+            count(summary.files.len() as u64, "file"),
+            HumanBytes(summary.bytes),
+            start.elapsed().as_secs_f64()
+        ));
+    }
+    Ok(())
+}
+
+/// It draws only on a terminal.
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} eta {eta}");
+    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

@@ -1,0 +1,30 @@
+//! `shardframe index`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::arguments::SourceFlags;
+use super::terminal::{self, count};
+use crate::base::error::Result;
+use crate::base::options::Options;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Files, folders, globs or shard sets such as train@128
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    #[command(flatten)]
+    read: SourceFlags,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let scan = arguments.read.scan(&arguments.sources, Options::default())?;
+    let summary = scan.with_interrupt(super::signals::catch()?).index()?;
+    terminal::note(&format!(
+        "indexed {} in {}",
+        count(summary.rows, "record"),
+        count(summary.files.len() as u64, "file")
+    ));
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! Everything that the command prints goes through here, so that no data can steer a terminal.
+
+use std::io::{self, Write};
+
+use comfy_table::{ContentArrangement, Table, presets};
+
+use crate::base::error::{Error, Result, Warning};
+
+/// Spells out control characters, and those that reorder the text around them.
+pub(super) fn escape(text: &str) -> String {
+    escape_with(text, |hazard| hazard.escape_default().to_string())
+}
+
+pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&escape_json(&serde_json::to_string_pretty(value).map_err(|error| Error::unsupported(error.to_string()))?))
+}
+
+/// Escapes what JSON may leave raw in a string.
+fn escape_json(json: &str) -> String {
+    escape_with(json, |hazard| if hazard == '\n' { "\n".into() } else { format!("\\u{:04x}", u32::from(hazard)) })
+}
+
+fn escape_with(text: &str, spell: impl Fn(char) -> String) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe.push_str(&spell(character));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+pub(super) fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
+    for row in [header].into_iter().chain(rows) {
+        table.add_row(row.iter().map(|cell| escape(cell)));
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// Prints a line of results. A reader that has seen enough and closed the pipe is no error.
+pub(super) fn print(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match writeln!(out, "{text}").and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::from(error).in_file("<stdout>")),
+        _ => Ok(()),
+    }
+}
+
+/// Prints a line to standard error.
+pub(super) fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", escape(text));
+}
+
+pub(super) fn report_warning(warning: &Warning) {
+    // Only the advice at the end spells options; a path before it may have backticks too.
+    let message = warning.to_string();
+    let (facts, advice) = message.split_at(message.rfind("; ").unwrap_or(message.len()));
+    note(&format!("warning: {facts}{}", with_flags(advice)));
+}
+
+pub(super) fn report_error(error: &Error) {
+    let message = error.to_string();
+    let hint = error.hint().unwrap_or_default();
+    note(&format!("error: {}{}", message.strip_suffix(hint).unwrap_or(&message), with_flags(hint)));
+}
+
+/// clap repeats arguments as they are, so its colours are kept only if none of them needs escaping.
+pub(super) fn report_usage(error: &clap::Error, arguments: &[std::ffi::OsString]) {
+    let is_plain = |text: &str| escape(text) == text;
+    if !error.use_stderr() || arguments.iter().all(|argument| is_plain(&argument.to_string_lossy())) {
+        let _ = error.print();
+    } else {
+        error.render().to_string().split_terminator('\n').for_each(note);
+    }
+}
+
+/// Turns the options that a message spells in Python into flags.
+fn with_flags(message: &str) -> String {
+    let flag = |option: &str| {
+        let (name, value) = option.split_once('=').unwrap_or((option, "True"));
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            return format!("`{option}`");
+        }
+        let name = name.replace('_', "-");
+        match value {
+            "True" => format!("--{name}"),
+            "False" => format!("--no-{name}"),
+            "None" => format!("--{name} all"),
+            _ => format!("--{name} {}", value.trim_matches('"')),
+        }
+    };
+    let pieces = message.split('`').enumerate();
+    pieces.map(|(index, piece)| if index % 2 == 1 { flag(piece) } else { piece.to_owned() }).collect()
+}
+
+/// As in "1 file" and "12,000 rows".
+pub(super) fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}

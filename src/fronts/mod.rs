@@ -1,0 +1,8 @@
+//! The ways in: each takes arguments in its own terms, runs a job, and gives the result back.
+
+#[cfg(feature = "cli")]
+pub mod cli;
+#[cfg(feature = "polars")]
+pub mod polars;
+#[cfg(feature = "python")]
+mod python;

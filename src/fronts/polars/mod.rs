@@ -1,0 +1,106 @@
+//! Lazy scans, readers and writers for Rust Polars. Arrays cross without a copy.
+//!
+//! ```
+//! use polars::prelude::*;
+//! use shardframe::Scan;
+//!
+//! let clicks = shardframe::polars::scan_tfrecord(Scan::new("examples/data/clicks@2").with_columns(["user", "label"]))?;
+//! let clicked = clicks.filter(col("label").eq(lit(1))).collect()?;
+//! assert_eq!(clicked.shape(), (50, 2));
+//! # Ok::<(), PolarsError>(())
+//! ```
+//!
+//! Each call takes a path, or a [`Scan`] or a [`Sink`] with options.
+//!
+//! # What is pushed down
+//!
+//! Rust Polars has no source that both streams and learns what a query needs. These scans stream, and
+//! are safe under every engine and sink. What to skip is therefore said on the `Scan`:
+//!
+//! | To | Use | If left to the query |
+//! |-|-|-|
+//! | Skip columns | [`Scan::with_columns`] | All are decoded |
+//! | Stop early | [`Scan::with_n_rows`] | The streaming engine stops early, and the in-memory one reads all |
+//! | Filter | The query | |
+//!
+//! The streaming engine gets frames of about 16 MiB, or of about 1% of the input if that is more. Past
+//! eight times the size of the input, they grow to a tenth of the rows so far. A query that stops early
+//! leaves up to 32 MiB read ahead, until the `LazyFrame` is dropped.
+
+mod lazy;
+mod slots;
+
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions};
+use arrow_schema::Schema;
+use polars::prelude::{DataFrame, LazyFrame, PolarsResult};
+
+use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error, to_series};
+use crate::jobs::scan::Query;
+use crate::{Scan, Sink, WriteSummary};
+
+/// Scans files of any format. They are listed, and the schema is inferred, now.
+pub fn scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {
+    lazy::scan(source.into())
+}
+
+/// Reads files of any format into memory, as [`Scan::collect`] does.
+pub fn read(source: impl Into<Scan>) -> PolarsResult<DataFrame> {
+    let (schema, batches) = source.into().collect_as(Query::for_polars()).map_err(to_polars_error)?;
+    to_frame(&schema, &batches)
+}
+
+/// Writes a frame in any format. A file is replaced only with [`Sink::with_overwrite`].
+pub fn write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSummary> {
+    let fields = frame.columns().iter().map(|column| to_arrow_field(&column.field()));
+    let schema = std::sync::Arc::new(Schema::new(fields.collect::<PolarsResult<Vec<_>>>()?));
+    let columns = frame.columns().iter().map(|column| Ok(to_arrays(column.as_materialized_series())?.1));
+    let mut columns = columns.collect::<PolarsResult<Vec<_>>>()?;
+    // Columns may be chunked differently, so a batch ends where any chunk does.
+    let mut batches = Vec::new();
+    columns.iter_mut().for_each(|chunks| chunks.reverse());
+    while let Some(rows) = columns.iter().map(|chunks| chunks.last().map(|chunk| chunk.len())).min().flatten() {
+        let front = |chunks: &mut Vec<arrow_array::ArrayRef>| {
+            let chunk = chunks.pop()?;
+            chunks.extend((rows < chunk.len()).then(|| chunk.slice(rows, chunk.len() - rows)));
+            Some(chunk.slice(0, rows))
+        };
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        batches.push(RecordBatch::try_new_with_options(
+            schema.clone(),
+            columns.iter_mut().filter_map(front).collect(),
+            &options,
+        ));
+    }
+    let mut sink = dest.into();
+    sink.is_in_memory = true;
+    sink.write(RecordBatchIterator::new(batches, schema)).map_err(to_polars_error)
+}
+
+macro_rules! for_format {
+    ($name:literal, $scan:ident, $read:ident, $write:ident) => {
+        #[doc = concat!("As [`scan`], for ", $name, " files.")]
+        pub fn $scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {
+            scan(source.into().with_format($name))
+        }
+
+        #[doc = concat!("As [`read`], for ", $name, " files.")]
+        pub fn $read(source: impl Into<Scan>) -> PolarsResult<DataFrame> {
+            read(source.into().with_format($name))
+        }
+
+        #[doc = concat!("As [`write()`], for ", $name, " files.")]
+        pub fn $write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSummary> {
+            write(frame, dest.into().with_format($name))
+        }
+    };
+}
+for_format!("tfrecord", scan_tfrecord, read_tfrecord, write_tfrecord);
+for_format!("npy", scan_npy, read_npy, write_npy);
+for_format!("npz", scan_npz, read_npz, write_npz);
+
+fn to_frame(schema: &Schema, batches: &[RecordBatch]) -> PolarsResult<DataFrame> {
+    let column =
+        |(index, field)| to_series(field, batches.iter().map(|batch| batch.column(index).clone())).map(Into::into);
+    let columns = schema.fields().iter().map(AsRef::as_ref).enumerate().map(column).collect::<PolarsResult<_>>()?;
+    DataFrame::new(batches.iter().map(RecordBatch::num_rows).sum(), columns)
+}

@@ -1,0 +1,110 @@
+//! The batches of a scan in a number of slots that is known before anything is read.
+//!
+//! A slot has the same rows whenever and in whatever order it is asked for, so a frame can be run
+//! twice, or twice at once. Asked for in about their order, slots cost one pass over the input.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use crate::base::context::{Context, lock};
+use crate::base::error::Result;
+use crate::columns::arrays::logical_bytes;
+use crate::jobs::scan::{Plan, Query, Scan, ScanReader};
+
+const LEAST_SLOT_BYTES: u64 = 16 << 20;
+/// How much larger than its input a table is taken to be.
+const EXPANSION: u64 = 8;
+/// Polars plans slowly with many more inputs.
+const MAX_EVEN_SLOTS: u64 = 900;
+/// For a table that is larger still, each of these is a tenth larger than the one before.
+const GROWING_SLOTS: usize = 100;
+/// How far ahead of a run a slot may be and still belong to it.
+const WINDOW: usize = 256;
+/// Runs that stopped early never say so, and the oldest are dropped.
+const MAX_RUNS: usize = 4;
+const READ_AHEAD: usize = 32 << 20;
+
+pub(super) struct Slots {
+    pub schema: SchemaRef,
+    plan: Plan,
+    context: Context,
+    even_slots: usize,
+    slot_bytes: u64,
+    runs: Mutex<Vec<Run>>,
+}
+
+/// One pass over the input.
+struct Run {
+    reader: ScanReader,
+    next_slot: usize,
+    /// Slots that were passed on the way to a later one.
+    waiting: BTreeMap<usize, Vec<RecordBatch>>,
+}
+
+impl Slots {
+    pub fn new(scan: &Scan) -> Result<Self> {
+        let scan = scan.new_run();
+        let found = scan.find()?;
+        let plan = scan.plan(&found, false)?;
+        let input_bytes = found.listing.inputs.iter().map(|input| input.size()).sum::<Option<u64>>();
+        let expected = input_bytes.map_or(MAX_EVEN_SLOTS * LEAST_SLOT_BYTES, |bytes| bytes.saturating_mul(EXPANSION));
+        Ok(Self {
+            schema: plan.select(&Query::for_polars())?.0,
+            plan,
+            context: scan.context.clone(),
+            even_slots: expected.div_ceil(LEAST_SLOT_BYTES).min(MAX_EVEN_SLOTS) as usize,
+            slot_bytes: LEAST_SLOT_BYTES.max(expected / MAX_EVEN_SLOTS),
+            runs: Mutex::default(),
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.even_slots + GROWING_SLOTS
+    }
+
+    /// The last takes all that is left.
+    fn bytes_of(&self, slot: usize) -> usize {
+        match slot + 1 == self.count() {
+            true => usize::MAX,
+            false => (self.slot_bytes as f64 * 1.1_f64.powi(slot.saturating_sub(self.even_slots) as i32)) as usize,
+        }
+    }
+
+    pub fn take(&self, slot: usize) -> Result<Vec<RecordBatch>> {
+        let mut runs = lock(&self.runs);
+        let has_it = |run: &Run| run.waiting.contains_key(&slot) || run.next_slot <= slot;
+        let nearest = (0..runs.len()).filter(|&index| has_it(&runs[index])).max_by_key(|&index| runs[index].next_slot);
+        let mut run = match nearest {
+            Some(index) => runs.remove(index),
+            None => {
+                let reader = self
+                    .plan
+                    .reader(&Query { read_ahead: READ_AHEAD, ..Query::for_polars() }, &self.context.new_run())?;
+                Run { reader, next_slot: 0, waiting: BTreeMap::new() }
+            }
+        };
+        // An error drops the run, so that no later slot can pass for the end of the data.
+        while run.next_slot <= slot {
+            let (mut batches, mut bytes) = (Vec::new(), 0);
+            while let Some(batch) = (bytes < self.bytes_of(run.next_slot)).then(|| run.reader.batches.next()).flatten()
+            {
+                let batch = batch?;
+                bytes += logical_bytes(&batch).max(batch.num_rows());
+                batches.push(batch);
+            }
+            run.waiting.extend((run.next_slot + WINDOW > slot).then_some((run.next_slot, batches)));
+            run.next_slot += 1;
+        }
+        let batches = run.waiting.remove(&slot).unwrap_or_default();
+        if run.next_slot < self.count() || !run.waiting.is_empty() {
+            runs.push(run);
+        }
+        if runs.len() > MAX_RUNS {
+            runs.remove(0);
+        }
+        Ok(batches)
+    }
+}

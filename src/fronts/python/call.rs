@@ -1,0 +1,145 @@
+//! Runs the core without the GIL, and brings its warnings, errors and Ctrl-C to Python.
+
+use std::sync::{Arc, Mutex};
+use std::thread::ThreadId;
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::{
+    PyFileExistsError, PyFileNotFoundError, PyKeyboardInterrupt, PyOSError, PyPermissionError, PyValueError,
+};
+use pyo3::prelude::*;
+
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::options::Options;
+
+/// Taking the GIL can cost a switch interval, so signals are not looked for at every batch.
+const SIGNAL_POLL: Duration = Duration::from_millis(100);
+
+/// One call from Python, or one stream of batches.
+#[derive(Clone)]
+pub(super) struct Call(Arc<Shared>);
+
+struct Shared {
+    /// Only Python's main thread gets signals.
+    main_thread: Option<ThreadId>,
+    last_poll: Mutex<Instant>,
+    /// What a signal handler or a warning raised.
+    raised: Mutex<Option<PyErr>>,
+    /// Workers never take the GIL, so their warnings wait here.
+    warnings: Mutex<Vec<String>>,
+}
+
+impl Call {
+    pub fn new(py: Python) -> PyResult<Self> {
+        let threading = py.import("threading")?;
+        let is_main =
+            threading.call_method0("main_thread")?.getattr("ident")?.eq(threading.call_method0("get_ident")?)?;
+        Ok(Self(Arc::new(Shared {
+            main_thread: is_main.then(|| std::thread::current().id()),
+            last_poll: Mutex::new(Instant::now()),
+            raised: Mutex::default(),
+            warnings: Mutex::default(),
+        })))
+    }
+
+    pub fn context(&self) -> Context {
+        let (for_warnings, for_signals) = (Arc::clone(&self.0), Arc::clone(&self.0));
+        Context {
+            on_warning: Some(Arc::new(move |warning| lock(&for_warnings.warnings).push(warning.to_string()))),
+            should_stop: Some(Arc::new(move || for_signals.is_interrupted())),
+            ..Context::default()
+        }
+    }
+
+    /// As [`context`](Self::context), for a call that may run long. A warning that the calling thread meets,
+    /// which it does while planning, is shown at once; if a filter makes it an error, the work stops.
+    pub fn prompt_context(&self) -> Context {
+        let (call, caller) = (self.clone(), std::thread::current().id());
+        let on_warning = move |warning: &crate::Warning| {
+            lock(&call.0.warnings).push(warning.to_string());
+            if std::thread::current().id() == caller
+                && let Err(raised) = Python::attach(|py| call.emit_warnings(py))
+            {
+                lock(&call.0.raised).get_or_insert(raised);
+            }
+        };
+        Context { on_warning: Some(Arc::new(on_warning)), ..self.context() }
+    }
+
+    pub fn run<T: Send>(&self, py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+        let result = py.detach(work);
+        let raised = lock(&self.0.raised).take();
+        self.emit_warnings(py)?;
+        match raised {
+            Some(error) => Err(error),
+            None => result.map_err(|error| to_python(py, error)),
+        }
+    }
+
+    pub fn has_warnings(&self) -> bool {
+        !lock(&self.0.warnings).is_empty()
+    }
+
+    /// Fails if a filter turns warnings into errors.
+    pub fn emit_warnings(&self, py: Python) -> PyResult<()> {
+        let warnings = std::mem::take(&mut *lock(&self.0.warnings));
+        warnings
+            .into_iter()
+            .try_for_each(|message| py.import("shardframe._errors")?.call_method1("warn", (message,)).map(drop))
+    }
+}
+
+impl Shared {
+    fn is_interrupted(&self) -> bool {
+        if lock(&self.raised).is_some() {
+            return true;
+        }
+        if self.main_thread != Some(std::thread::current().id()) || lock(&self.last_poll).elapsed() < SIGNAL_POLL {
+            return false;
+        }
+        let raised = Python::attach(|py| py.check_signals()).err();
+        *lock(&self.last_poll) = Instant::now();
+        raised.map(|error| *lock(&self.raised) = Some(error)).is_some()
+    }
+}
+
+pub(super) fn to_python(py: Python, error: Error) -> PyErr {
+    let message = error.to_string();
+    let class = match error.kind() {
+        ErrorKind::CorruptData => "CorruptDataError",
+        ErrorKind::Schema => "SchemaError",
+        ErrorKind::Unsupported => "UnsupportedError",
+        ErrorKind::Handler | ErrorKind::Internal => "ShardframeError",
+        ErrorKind::NotFound => return PyFileNotFoundError::new_err(message),
+        ErrorKind::AlreadyExists => return PyFileExistsError::new_err(message),
+        ErrorKind::InvalidArgument => return PyValueError::new_err(message),
+        ErrorKind::Interrupted => return PyKeyboardInterrupt::new_err(()),
+        ErrorKind::Io => {
+            let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+            if let Some(raised) = cause.and_then(|cause| cause.get_ref()?.downcast_ref::<PyErr>()) {
+                return raised.clone_ref(py);
+            }
+            if error.is_denied() && cause.is_none_or(|cause| cause.raw_os_error().is_none()) {
+                return PyPermissionError::new_err(message);
+            }
+            // With a number, Python picks the subclass, such as PermissionError.
+            return match cause.and_then(std::io::Error::raw_os_error).filter(|_| cfg!(unix)) {
+                Some(number) => PyOSError::new_err((number, message)),
+                None => PyOSError::new_err(message),
+            };
+        }
+    };
+    let raise = || {
+        py.import("shardframe._errors")?.getattr(class)?.call1((message, error.file(), error.record(), error.offset()))
+    };
+    raise().map_or_else(|failure| failure, PyErr::from_value)
+}
+
+pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Error::unsupported(error.to_string()))
+}
+
+pub(super) fn parse_options(json: &str) -> Result<Options> {
+    serde_json::from_str(json).map_err(|error| Error::invalid(format!("the options are not valid: {error}")))
+}

@@ -1,0 +1,165 @@
+//! Work that Ray's tasks share: the parts of a conversion, and the shards of a dataset.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::call::{Call, parse_options, to_json};
+use super::settings::Settings;
+use super::write::{Summary, summary};
+use crate::base::context::{Context, INTERRUPT_POLL};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::io::input::{Fingerprint, RandomAccess};
+use crate::io::output::{Step, Writing, Written};
+use crate::io::source::TEMPORARY_PREFIX;
+use crate::io::storage;
+use crate::jobs::convert::journal::Receipt;
+use crate::jobs::convert::part::{Engine, Part, Parts, Sides};
+use crate::jobs::write::Sink;
+
+#[derive(Serialize, Deserialize)]
+struct Assignment {
+    part: Part,
+    reading: Settings,
+    writing: Settings,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Outcome {
+    Done(Receipt),
+    /// An error that a wider schema may cure, which an exception could not tell.
+    Drift {
+        message: String,
+        exists: bool,
+    },
+}
+
+fn parse<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json)
+        .map_err(|error| Error::invalid(format!("do all nodes have the same shardframe? {error}")))
+}
+
+/// `connect` gives a `shardframe.ray._tasks.Tasks`.
+pub(super) fn engine(connect: Py<PyAny>) -> Arc<dyn Engine> {
+    Arc::new(Cluster { connect })
+}
+
+struct Cluster {
+    connect: Py<PyAny>,
+}
+
+/// What Python raises comes out again as it was.
+fn python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    Python::attach(work).map_err(|raised| std::io::Error::other(raised).into())
+}
+
+impl Engine for Cluster {
+    fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()> {
+        let tasks = python(|py| self.connect.call0(py))?;
+        let [reading, writing] = [&sides.reading, &sides.writing].map(|context| Settings::of(context).for_task());
+        let (mut waiting, mut left) = (numbers.iter(), numbers.len());
+        let mut step = || {
+            sides.writing.check_interrupt()?;
+            for &number in waiting.by_ref().take(python(|py| tasks.call_method0(py, "room")?.extract(py))?) {
+                let json =
+                    to_json(&Assignment { part: parts(number)?, reading: reading.clone(), writing: writing.clone() })?;
+                python(|py| tasks.call_method1(py, "submit", (json,)))?;
+            }
+            let wait = |py: Python| tasks.call_method1(py, "wait", (INTERRUPT_POLL.as_secs_f64(),))?.extract(py);
+            for json in python::<Vec<String>>(wait)? {
+                match parse(&json)? {
+                    Outcome::Done(receipt) => done(receipt),
+                    Outcome::Drift { message, exists } => {
+                        let kind = if exists { ErrorKind::AlreadyExists } else { ErrorKind::Schema };
+                        return Err(Error::new(kind, message).or_drift());
+                    }
+                }
+                left -= 1;
+            }
+            Ok(left == 0)
+        };
+        let result = std::iter::repeat_with(&mut step).find(|ended| !matches!(ended, Ok(false))).unwrap_or(Ok(true));
+        // Before a fresh start, no output of the old schema may still be on its way.
+        let is_patient = result.as_ref().is_err_and(Error::is_drift);
+        let closed = python(|py| tasks.call_method1(py, "close", (is_patient,)));
+        result.and(closed).map(drop)
+    }
+}
+
+#[pyfunction]
+pub(super) fn run_part(py: Python, json: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let Assignment { part, reading, writing } = parse(json)?;
+        to_json(&match part
+            .run(&Sides { reading: reading.apply(call.context())?, writing: writing.apply(call.context())? })
+        {
+            Err(error) if error.is_drift() => {
+                Outcome::Drift { message: error.to_string(), exists: error.kind() == ErrorKind::AlreadyExists }
+            }
+            receipt => Outcome::Done(receipt?),
+        })
+    })
+}
+
+/// The folder of the set `dest`, the name of its first shard, and its count if that is given.
+#[pyfunction]
+pub(super) fn locate_shards(py: Python, dest: PathBuf, options: &str) -> PyResult<(OsString, OsString, Option<usize>)> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let targets =
+            Sink::from_options(&dest, parse_options(options)?, call.context())?.targets(None, std::iter::empty())?;
+        let first = storage::absolute(&targets.path(0, Some(1)))?;
+        Ok((first.with_file_name("").into(), first.file_name().unwrap_or_default().into(), targets.count()))
+    })
+}
+
+/// Makes `files`, each with its rows, the shards of the set `dest`.
+#[pyfunction]
+pub(super) fn publish_shards(
+    py: Python,
+    dest: PathBuf,
+    files: Vec<(PathBuf, u64)>,
+    schema: &str,
+    options: &str,
+) -> PyResult<Summary> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.context())?;
+        let targets = sink.targets(None, std::iter::empty())?;
+        let look = |(now, _): &(PathBuf, u64), context: &Context| {
+            let found = RandomAccess::open(now, context).and_then(|file| Fingerprint::of(&file));
+            found.map_err(|error| error.in_file(now.display()).with_hint("all machines must share the destination"))
+        };
+        let fingerprints = storage::for_each(&files, storage::is_url(&dest), &sink.context, look)?;
+        let written = files.iter().zip(fingerprints).enumerate().map(|(number, ((now, rows), fingerprint))| Written {
+            path: targets.path(number, Some(files.len())),
+            now: Some(now.clone()),
+            rows: *rows,
+            fingerprint,
+        });
+        let writing =
+            Writing::new(parse(schema)?, Box::new(std::iter::empty()), &targets, &sink.format_options, &sink.context);
+        sink.format()?.write(Writing { step: Step::Finish(written.collect()), ..writing }).map(summary)
+    })
+}
+
+/// Removes a temporary folder of ours, with what the tasks left in it.
+#[pyfunction]
+pub(super) fn sweep(py: Python, folder: PathBuf, options: &str) -> PyResult<()> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let mut context = call.context();
+        context.configure(&mut parse_options(options)?)?;
+        let is_ours =
+            |folder: &Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY_PREFIX));
+        if is_ours(&folder) {
+            storage::remove(&storage::paths_in(&folder, &context)?, &context)?;
+            storage::remove_folder(&folder, &context);
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,147 @@
+//! The native module `shardframe._native`. Options arrive as JSON, and data crosses as Arrow capsules.
+
+mod call;
+mod capsules;
+mod cluster;
+mod handler;
+#[cfg(feature = "plugin")]
+mod plugin;
+#[cfg(feature = "plugin")]
+mod plugin_abi;
+mod scan;
+mod settings;
+mod stream;
+mod write;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+
+use crate::base::context::Context;
+use crate::base::error::Error;
+use crate::formats::registry;
+use crate::formats::tfrecord;
+use crate::jobs::convert::Convert;
+use crate::jobs::scan::Query;
+use crate::jobs::write::Sink;
+use call::{Call, parse_options, to_json};
+use capsules::Table;
+use scan::{Sources, make_scan};
+
+/// Page faults rival decoding, and this allocator keeps and reuses its pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyfunction]
+fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
+    let call = Call::new(py)?;
+    let (schema, batches) =
+        call.run(py, || make_scan(sources, options, call.prompt_context())?.collect_as(Query::for_polars()))?;
+    Ok(Table { schema, batches })
+}
+
+#[pyfunction]
+fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema: Option<PathBuf>) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let scan = make_scan(sources, options, call.context())?;
+        let report = if count { scan.count() } else { scan.inspect() }?;
+        save_schema.iter().try_for_each(|path| report.save_schema(path))?;
+        to_json(&report)
+    })
+}
+
+#[pyfunction]
+fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || to_json(&make_scan(sources, options, call.context())?.verify()?))
+}
+
+#[pyfunction]
+fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
+    let call = Call::new(py)?;
+    let batch = call.run(py, || make_scan(sources, options, call.prompt_context())?.take(&rows))?;
+    Ok(Table { schema: batch.schema(), batches: vec![batch] })
+}
+
+#[pyfunction]
+fn index(py: Python, sources: Sources, options: &str) -> PyResult<write::Summary> {
+    let call = Call::new(py)?;
+    call.run(py, || make_scan(sources, options, call.context())?.index().map(write::summary))
+}
+
+#[pyfunction]
+fn feature_spec(py: Python, schema: &str, options: &str) -> PyResult<String> {
+    Call::new(py)?.run(py, || {
+        let schema = serde_json::from_str(schema).map_err(|error| Error::invalid(error.to_string()))?;
+        to_json(&tfrecord::feature_spec(&schema, &parse_options(options)?.parse("writing TFRecord")?)?)
+    })
+}
+
+#[pyfunction]
+fn formats(py: Python) -> PyResult<String> {
+    Call::new(py)?.run(py, || to_json(&registry::list()))
+}
+
+#[pyfunction]
+fn find_format(py: Python, name: &str) -> PyResult<String> {
+    Call::new(py)?.run(py, || to_json(&registry::find(name)?))
+}
+
+#[pyfunction]
+fn detect_format(py: Python, sources: Sources, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || to_json(&make_scan(sources, options, call.context())?.format()?))
+}
+
+#[pyfunction]
+fn convert(
+    py: Python,
+    sources: Sources,
+    dest: PathBuf,
+    read: &str,
+    write: &str,
+    resume: bool,
+    cluster: Option<Py<PyAny>>,
+) -> PyResult<write::Summary> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let sink = Sink::from_options(&dest, parse_options(write)?, Context::default())?;
+        let mut convert = Convert::new(make_scan(sources, read, call.prompt_context())?, sink).with_resume(resume);
+        convert.engine = cluster.map(cluster::engine);
+        convert.run().map(write::summary)
+    })
+}
+
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>) -> u8 {
+    py.detach(|| crate::fronts::cli::run(arguments, Some(cluster::engine(cluster))))
+}
+
+#[pymodule(name = "_native")]
+mod native {
+    #[pymodule_export]
+    use super::capsules::{Table, schema_to_json};
+    #[pymodule_export]
+    use super::cluster::{locate_shards, publish_shards, run_part, sweep};
+    #[pymodule_export]
+    use super::handler::{NativeFile, OutgoingBatches, register_format};
+    #[pymodule_export]
+    use super::scan::{Batches, Plan, load_plan};
+    #[pymodule_export]
+    use super::write::{output_format, write, write_bytes};
+    #[pymodule_export]
+    use super::{
+        collect, convert, detect_format, feature_spec, find_format, formats, index, inspect, main, take, verify,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::base::error::silence_parser_panics();
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! The expressions, as Polars loads them from this library. They run on its threads, without the GIL.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, BinaryViewArray};
+use arrow_schema::{DataType, Field, SchemaRef};
+use polars_core::prelude::{Field as PolarsField, PolarsResult, Series};
+use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::call::parse_options;
+use super::plugin_abi::export_expression;
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::options::Options;
+use crate::columns::dtype;
+use crate::columns::polars_arrays::{to_arrays, to_polars_error, to_series};
+use crate::jobs::expressions::{parse_examples, parse_npys, parse_tensors, to_examples};
+use crate::records::example::EncodeOptions;
+
+#[derive(Deserialize)]
+struct Kwargs {
+    /// As JSON.
+    options: String,
+}
+
+/// Its one field has the type of the result.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Target {
+    schema: Option<SchemaRef>,
+}
+
+struct Call {
+    target: Field,
+    options: Options,
+    context: Context,
+}
+
+impl Call {
+    fn new(kwargs: &Kwargs, name: &str) -> Result<Self> {
+        let warn = |warning: &crate::Warning| {
+            // A filter that makes it an error has no caller here to raise it in.
+            Python::try_attach(|py| {
+                let warned = py
+                    .import("shardframe._errors")
+                    .and_then(|errors| errors.call_method1("warn", (warning.to_string(),)));
+                warned.map_err(|error| error.write_unraisable(py, None)).is_ok()
+            });
+        };
+        let (mut options, mut context) =
+            (parse_options(&kwargs.options)?, Context { on_warning: Some(Arc::new(warn)), ..Context::default() });
+        context.configure(&mut options)?;
+        let target = options.take::<Target>()?.schema.and_then(|schema| Some(Field::clone(schema.fields().first()?)));
+        Ok(Self {
+            target: target.ok_or_else(|| Error::invalid("the expression has no type"))?.with_name(name),
+            options,
+            context,
+        })
+    }
+}
+
+fn output_type(input: &PolarsField, kwargs: &Kwargs) -> PolarsResult<PolarsField> {
+    let call = Call::new(kwargs, input.name()).map_err(to_polars_error)?;
+    Ok(to_series(&call.target, [])?.field().into_owned())
+}
+
+fn run(input: &Series, kwargs: &Kwargs, work: impl Fn(&ArrayRef, &Call) -> Result<ArrayRef>) -> PolarsResult<Series> {
+    let call = Call::new(kwargs, input.name()).map_err(to_polars_error)?;
+    let chunks = to_arrays(input)?.1.iter().map(|chunk| work(chunk, &call)).collect::<Result<Vec<_>>>();
+    to_series(&call.target, chunks.map_err(|error| to_polars_error(error.about(format!("column {:?}", input.name()))))?)
+}
+
+/// Text counts, as bytes that happen to be UTF-8 are inferred to be that.
+fn bytes(array: &ArrayRef) -> Result<BinaryViewArray> {
+    match array.data_type() {
+        DataType::BinaryView | DataType::Utf8View | DataType::Null => {
+            Ok(arrow_cast::cast(array, &DataType::BinaryView)?.as_binary_view().clone())
+        }
+        other => Err(Error::schema(format!("it is {}, and not Binary", dtype::name(other)))),
+    }
+}
+
+fn parse_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| match call.target.data_type() {
+        DataType::Struct(fields) => {
+            parse_examples(&bytes(array)?, Arc::new(arrow_schema::Schema::new(fields.clone())), &call.context)
+        }
+        _ => Err(Error::invalid("Examples are parsed as a Struct")),
+    })
+}
+
+fn to_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| {
+        let structs = array
+            .as_struct_opt()
+            .ok_or_else(|| Error::schema(format!("it is {}, and not a Struct", dtype::name(array.data_type()))))?;
+        to_examples(structs, &EncodeOptions { is_never_raw: true, ..call.options.parse("to_example")? }, &call.context)
+    })
+}
+
+fn parse_tensor(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| parse_tensors(&bytes(array)?, call.target.data_type(), &call.context.limits))
+}
+
+fn parse_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| parse_npys(&bytes(array)?, call.target.data_type(), &call.context.limits))
+}
+
+export_expression!(parse_example, output_type);
+export_expression!(to_example, output_type);
+export_expression!(parse_tensor, output_type);
+export_expression!(parse_npy, output_type);

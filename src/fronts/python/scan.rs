@@ -1,0 +1,202 @@
+//! Plans and their running scans.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use arrow_array::RecordBatch;
+use arrow_schema::ArrowError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyCapsule;
+use serde::{Deserialize, Serialize};
+
+use super::call::{Call, parse_options, to_json, to_python};
+use super::capsules::{Table, export_stream};
+use super::settings::Settings;
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, Result};
+use crate::io::input::Input;
+use crate::io::source::Source;
+use crate::jobs::scan::{self, Query, Scan, ScanReader};
+
+/// Of a pickled plan.
+const PLAN_VERSION: u32 = 1;
+const GATHERED_BYTES: usize = 24 << 20;
+
+#[derive(FromPyObject)]
+pub(super) enum PySource {
+    Bytes(PyBackedBytes),
+    Path(PathBuf),
+}
+
+type Run = ((u32, String), Vec<String>, u64);
+
+pub(super) type Sources = Vec<PySource>;
+
+pub(super) fn make_scan(sources: Sources, options: &str, context: Context) -> Result<Scan> {
+    let source = |source| match source {
+        PySource::Bytes(bytes) => Source::bytes(bytes.to_vec()),
+        PySource::Path(path) => path.into(),
+    };
+    Scan::from_options(sources.into_iter().map(source).collect(), parse_options(options)?, context)
+}
+
+#[pyclass(frozen, module = "shardframe._native")]
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    plan: scan::Plan,
+    settings: Settings,
+}
+
+#[pymethods]
+impl Plan {
+    #[new]
+    fn new(py: Python, sources: Sources, options: &str) -> PyResult<Self> {
+        let call = Call::new(py)?;
+        call.run(py, || {
+            let scan = make_scan(sources, options, call.context())?;
+            let plan = scan.plan(&scan.find()?, false)?;
+            // A mistyped column is an error now, and not when the batches are first used.
+            plan.select(&Query::default())?;
+            Ok(Self { plan, settings: Settings::of(&scan.context) })
+        })
+    }
+
+    /// A table with the plan's columns and no rows.
+    fn empty(&self, py: Python) -> PyResult<Table> {
+        let (schema, _) = self.plan.select(&Query::for_polars()).map_err(|error| to_python(py, error))?;
+        Ok(Table { schema, batches: Vec::new() })
+    }
+
+    #[pyo3(signature = (columns=None, n_rows=None, parts=None, most_per_call=1))]
+    fn batches(
+        &self,
+        py: Python,
+        columns: Option<Vec<String>>,
+        n_rows: Option<usize>,
+        parts: Option<Vec<bool>>,
+        most_per_call: usize,
+    ) -> PyResult<Batches> {
+        let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::for_polars() })?;
+        Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
+    }
+
+    /// A row for each part, with the columns by which a filter may leave parts out.
+    fn partitions(&self, py: Python) -> PyResult<Table> {
+        let batch = self.plan.partitions().map_err(|error| to_python(py, error))?;
+        Ok(Table { schema: batch.schema(), batches: vec![batch] })
+    }
+
+    /// A capsule with a fresh read, which starts with its first batch.
+    fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let (mut reader, call) = self.start(py, Query::default())?;
+        let schema = reader.schema.clone();
+        let next = move || {
+            let batch = reader.next();
+            match call
+                .has_warnings()
+                .then(|| Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string())))
+            {
+                Some(Some(Err(refusal))) => Some(Err(ArrowError::CDataInterface(refusal))),
+                _ => batch,
+            }
+        };
+        export_stream(py, schema, std::iter::from_fn(next))
+    }
+
+    fn stored_bytes(&self) -> u64 {
+        self.plan.parts.iter().filter_map(Input::size).sum()
+    }
+
+    /// Up to `count` plans for runs of whole files, each as what `load_plan` takes, its files and their
+    /// size. They are for tasks, and have the secrets that those need.
+    fn split(&self, py: Python, count: usize) -> PyResult<Vec<Run>> {
+        let call = Call::new(py)?;
+        call.run(py, || {
+            let before = self.plan.rows_before(&self.settings.apply(call.context())?)?;
+            let run = |parts: std::ops::Range<usize>| {
+                let run = Self {
+                    plan: self.plan.run(parts.clone(), before[parts.start])?,
+                    settings: self.settings.for_task(),
+                };
+                let files = run.plan.parts.iter().map(|input| input.name().to_string()).collect();
+                Ok(((PLAN_VERSION, to_json(&run)?), files, run.stored_bytes()))
+            };
+            self.plan.runs(count).into_iter().map(run).collect()
+        })
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (u32, String))> {
+        let json = serde_json::to_string(&Self { plan: self.plan.clone(), settings: self.settings.without_secrets() })
+            .map_err(|error| to_python(py, Error::unsupported(format!("this scan cannot be pickled: {error}"))))?;
+        Ok((py.import("shardframe._native")?.getattr("load_plan")?, (PLAN_VERSION, json)))
+    }
+}
+
+impl Plan {
+    fn start(&self, py: Python, query: Query) -> PyResult<(ScanReader, Call)> {
+        let call = Call::new(py)?;
+        Ok((call.run(py, || self.plan.reader(&query, &self.settings.apply(call.context())?))?, call))
+    }
+}
+
+#[pyfunction]
+pub(super) fn load_plan(py: Python, version: u32, json: &str) -> PyResult<Plan> {
+    let plan = match version {
+        PLAN_VERSION => {
+            serde_json::from_str(json).map_err(|error| Error::invalid(format!("the plan is damaged: {error}")))
+        }
+        _ => Err(Error::unsupported(format!("the plan has version {version}, which needs a newer shardframe"))),
+    };
+    plan.map_err(|error| to_python(py, error))
+}
+
+#[pyclass(frozen, module = "shardframe._native")]
+pub(super) struct Batches {
+    reading: Mutex<Reading>,
+    most_per_call: usize,
+    call: Call,
+}
+
+#[pymethods]
+impl Batches {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
+        let mut batches = Vec::new();
+        let outcome = self.call.run(py, || lock(&self.reading).gather(&mut batches, self.most_per_call));
+        if outcome.is_err() {
+            // The lock may be held by a thread that wants the GIL.
+            py.detach(|| lock(&self.reading).unsent.extend(batches.drain(..).rev().map(Ok)));
+        }
+        outcome.map(|()| batches.first().map(RecordBatch::schema).map(|schema| Table { schema, batches }))
+    }
+}
+
+struct Reading {
+    reader: ScanReader,
+    /// Last first: an error that followed some rows, or rows that a warning raised as an error kept back.
+    unsent: Vec<Result<RecordBatch>>,
+    /// A call costs about as much as reading a megabyte. The first give few batches, for a query that stops early.
+    per_call: usize,
+}
+
+impl Reading {
+    fn gather(&mut self, batches: &mut Vec<RecordBatch>, most_per_call: usize) -> Result<()> {
+        let mut bytes = 0;
+        while batches.len() < self.per_call && bytes < GATHERED_BYTES {
+            match self.unsent.pop().or_else(|| self.reader.batches.next()) {
+                Some(Err(error)) if !batches.is_empty() => {
+                    self.unsent.push(Err(error));
+                    break;
+                }
+                Some(next) => batches.push(next.inspect(|batch| bytes += batch.get_array_memory_size())?),
+                None => break,
+            }
+        }
+        self.per_call = (2 * self.per_call).min(most_per_call.max(1));
+        Ok(())
+    }
+}

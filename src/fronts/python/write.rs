@@ -1,0 +1,136 @@
+//! Writes data that Python supplies.
+//!
+//! The job runs on a thread of its own and asks the calling thread for each batch. Python code thus
+//! runs only where it was called, and no worker can be inside the interpreter when that ends.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_schema::ArrowError;
+use pyo3::prelude::*;
+use pyo3::types::PyIterator;
+
+use super::call::{Call, parse_options, to_python};
+use super::stream::ArrowStream;
+use crate::base::context::{Context, INTERRUPT_POLL, lock};
+use crate::base::error::{Error, ErrorKind};
+use crate::io::output::{WriteSummary, write_whole};
+use crate::jobs::write::Sink;
+
+/// Becomes a dict of the keywords of Python's `WriteSummary`.
+#[derive(IntoPyObject)]
+pub(super) struct Summary {
+    files: Vec<OsString>,
+    rows: u64,
+    bytes: u64,
+}
+
+pub(super) fn summary(WriteSummary { files, rows, bytes }: WriteSummary) -> Summary {
+    Summary { files: files.into_iter().map(PathBuf::into_os_string).collect(), rows, bytes }
+}
+
+type Reply = Option<Result<RecordBatch, ArrowError>>;
+
+enum Request {
+    Batch(Sender<Reply>),
+    End,
+}
+
+/// Ends the wait of the calling thread even if the job panics.
+struct EndOnDrop(Sender<Request>);
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.send(Request::End);
+    }
+}
+
+/// `first` and each of `rest` has `__arrow_c_stream__`, all with one schema.
+#[pyfunction]
+pub(super) fn write(
+    first: &Bound<PyAny>,
+    rest: Bound<PyIterator>,
+    is_in_memory: bool,
+    dest: PathBuf,
+    options: &str,
+) -> PyResult<Summary> {
+    let py = first.py();
+    let (call, stream) = (Call::new(py)?, ArrowStream::new(first)?);
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    let for_job = Arc::clone(&is_stopped);
+    let context = Context { should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))), ..call.context() };
+    let sink = parse_options(options).and_then(|options| Sink::from_options(&dest, options, context));
+    let mut sink = sink.map_err(|error| to_python(py, error))?;
+    sink.is_in_memory = is_in_memory;
+
+    let (requests, inbox) = channel();
+    let end = EndOnDrop(requests.clone());
+    let ask = move || {
+        let (reply, answer) = channel();
+        let _ = requests.send(Request::Batch(reply));
+        // No answer is never the end of the data, which would complete the file.
+        answer.recv().unwrap_or_else(|_| Some(Err(Error::new(ErrorKind::Interrupted, "interrupted").into())))
+    };
+    let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema.clone());
+    let job = std::thread::Builder::new().name("shardframe".into()).spawn(move || {
+        let _end = end;
+        sink.write(batches)
+    })?;
+
+    let served = serve(&call, Mutex::new(inbox), stream, rest);
+    is_stopped.store(served.is_err(), Ordering::Relaxed);
+    let result = py.detach(|| job.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    served?;
+    call.run(py, || result.map(summary))
+}
+
+fn serve(
+    call: &Call,
+    inbox: Mutex<Receiver<Request>>,
+    mut stream: ArrowStream,
+    mut rest: Bound<PyIterator>,
+) -> PyResult<()> {
+    let py = rest.py();
+    loop {
+        let request = py.detach(|| lock(&inbox).recv_timeout(INTERRUPT_POLL));
+        py.check_signals()?;
+        call.emit_warnings(py)?;
+        match request {
+            Ok(Request::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(Request::Batch(reply)) => {
+                let mut batch = py.detach(|| stream.next());
+                while let Some(data) = batch.is_none().then(|| rest.next()).flatten() {
+                    stream = ArrowStream::new(&data?)?;
+                    batch = py.detach(|| stream.next());
+                }
+                let _ = reply.send(batch);
+            }
+        }
+    }
+}
+
+/// The name of the format that `dest` would get.
+#[pyfunction]
+pub(super) fn output_format(py: Python, dest: PathBuf, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || Ok(Sink::from_options(&dest, parse_options(options)?, call.context())?.format()?.name().into()))
+}
+
+/// Replaces a file, which appears whole or not at all.
+#[pyfunction]
+pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8], options: &str) -> PyResult<(OsString, u64)> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.context())?;
+        let sink = sink.with_format("pickle").with_overwrite(true);
+        let (targets, is_folder) = (sink.targets(None, std::iter::empty())?, sink.is_per_input()?);
+        let path = targets.only_path().filter(|_| !is_folder);
+        let path = path.ok_or_else(|| Error::invalid("a pickle is one file, and no folder or set of shards"))?;
+        Ok((path.into(), write_whole(path, content, &sink.context)?))
+    })
+}

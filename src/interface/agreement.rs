@@ -1,0 +1,261 @@
+//! One schema for files that each bring their own. The first sets it, and the others must agree.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+
+use super::{Layout, Planning};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result, list_some};
+use crate::columns::dtype;
+use crate::columns::unify::{Typing, widen, widen_axes};
+use crate::io::input::Input;
+use crate::io::storage;
+
+/// So many files are asked for the lengths of their axes, unless the planning is thorough.
+const SAMPLED_FILES: usize = 256;
+
+/// The columns of a file.
+pub(crate) type Fields = Vec<(Field, Typing)>;
+
+#[derive(Serialize, Deserialize)]
+struct Details {
+    first_file: Arc<str>,
+    /// The columns whose type is wide enough for every file, and may not be that of each.
+    widened: Vec<String>,
+    /// The columns that have a List for each axis whose length differs between files.
+    #[serde(default)]
+    shaped: Vec<String>,
+    is_narrowed: bool,
+}
+
+pub(crate) struct Agreement {
+    pub schema: SchemaRef,
+    positions: HashMap<String, usize>,
+    widened: HashSet<String>,
+    shaped: HashSet<String>,
+    first_file: Arc<str>,
+    /// The files may have further columns, which nobody will read.
+    pub is_narrowed: bool,
+}
+
+/// The first file with rows sets the columns. Others are opened only where it leaves a type open.
+pub(crate) fn layout(
+    planning: &Planning,
+    fields_of: impl Fn(&Input, &Context) -> Result<Fields> + Sync,
+) -> Result<Layout> {
+    let open =
+        |input: &Input, context: &Context| fields_of(input, context).map_err(|error| error.in_file(input.name()));
+    let (first, mut fields) = first_with_rows(planning, open)?;
+    planning.context.limits.check_features(fields.len(), "columns").map_err(|error| error.in_file(first.name()))?;
+    check_unique(fields.iter().map(|(field, _)| field.name())).map_err(|error| error.in_file(first.name()))?;
+    let names_of = |fields: &Fields, typing| {
+        fields.iter().filter(|(_, own)| *own == typing).map(|(field, _)| field.name().clone()).collect::<Vec<_>>()
+    };
+    let shaped = [Typing::Shaped, Typing::Empty].map(|typing| names_of(&fields, typing)).concat();
+    let is_guess = !shaped.is_empty() && settle_axes(&mut fields, planning, open)?;
+    widen_objects(&mut fields, first, planning, open)?;
+    let (first_file, is_narrowed) = (Arc::clone(first.name()), planning.columns.is_some());
+    let details = Details { first_file, widened: names_of(&fields, Typing::Inferred), shaped, is_narrowed };
+    let schema = Schema::new(fields.into_iter().map(|(field, _)| field.with_nullable(true)).collect::<Vec<_>>());
+    Layout::new(Arc::new(schema), is_guess, &details)
+}
+
+fn first_with_rows<'a>(
+    planning: &Planning<'a>,
+    open: impl Fn(&Input, &Context) -> Result<Fields>,
+) -> Result<(&'a Input, Fields)> {
+    let mut first = None;
+    for input in planning.inputs {
+        planning.context.check_interrupt()?;
+        let fields = open(input, planning.context)?;
+        if !fields.iter().any(|(_, typing)| *typing == Typing::NoRows) {
+            return Ok((input, fields));
+        }
+        first.get_or_insert((input, fields));
+    }
+    first.ok_or_else(|| Error::not_found("there are no files"))
+}
+
+fn check_unique<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    match names.find(|&name| !seen.insert(name)) {
+        Some(name) => Err(Error::schema(format!("there are two columns named {name:?}"))),
+        None => Ok(()),
+    }
+}
+
+fn by_name(fields: Fields) -> HashMap<String, (Field, Typing)> {
+    fields.into_iter().map(|(field, typing)| (field.name().clone(), (field, typing))).collect()
+}
+
+/// Makes a List of each axis whose length differs between files. Says whether it saw only a sample of them.
+fn settle_axes(
+    fields: &mut Fields,
+    planning: &Planning,
+    open: impl Fn(&Input, &Context) -> Result<Fields> + Sync,
+) -> Result<bool> {
+    let step = if planning.is_thorough { 1 } else { planning.every_split.len().div_ceil(SAMPLED_FILES) };
+    let sample: Vec<_> = planning.every_split.iter().step_by(step).collect();
+    for inputs in sample.chunks(SAMPLED_FILES) {
+        // What is wrong with a file is for the read to say, if it gets there.
+        let look = |input: &&Input, context: &Context| context.check_interrupt().map(|()| open(input, context).ok());
+        let is_remote = inputs.iter().any(|input| input.is_remote());
+        for found in storage::for_each(inputs, is_remote, planning.context, look)?.into_iter().flatten().map(by_name) {
+            for (field, typing) in fields.iter_mut() {
+                match (*typing, found.get(field.name())) {
+                    (_, None | Some((_, Typing::Empty))) => {}
+                    (Typing::Empty, Some(other)) => (*field, *typing) = other.clone(),
+                    (Typing::Shaped, Some((other, _))) => {
+                        if let Some(wider) = widen_axes(field.data_type(), other.data_type()) {
+                            field.set_data_type(wider);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    Ok(step > 1)
+}
+
+/// Reads every file if objects leave a type open, as integers may be followed by floats.
+fn widen_objects(
+    fields: &mut Fields,
+    first: &Input,
+    planning: &Planning,
+    open: impl Fn(&Input, &Context) -> Result<Fields>,
+) -> Result<()> {
+    let is_open = |(field, typing): &(Field, Typing)| {
+        *typing == Typing::Inferred && !matches!(field.data_type(), DataType::Utf8View | DataType::BinaryView)
+    };
+    if !fields.iter().any(is_open) {
+        return Ok(());
+    }
+    let mut add = |input: &Input| {
+        let found = by_name(open(input, planning.context)?);
+        for (field, _) in fields.iter_mut().filter(|(_, typing)| *typing == Typing::Inferred) {
+            if let Some((other, Typing::Declared | Typing::Inferred | Typing::Shaped)) = found.get(field.name()) {
+                let wider = widen(field.data_type(), other.data_type());
+                field.set_data_type(wider.ok_or_else(|| disagree(field, other, first.name()).in_file(input.name()))?);
+            }
+        }
+        Ok::<_, Error>(())
+    };
+    for input in planning.inputs.iter().filter(|&input| !std::ptr::eq(input, first)) {
+        planning.context.check_interrupt()?;
+        add(input)?;
+    }
+    for input in planning.other_splits() {
+        planning.context.check_interrupt()?;
+        // A split that is not read must not fail the read.
+        let _ = add(&input);
+    }
+    Ok(())
+}
+
+impl Agreement {
+    pub fn new(layout: &Layout) -> Result<Self> {
+        let Details { first_file, widened, shaped, is_narrowed } = layout.details()?;
+        let positions =
+            layout.schema.fields().iter().enumerate().map(|(position, field)| (field.name().clone(), position));
+        Ok(Self {
+            schema: layout.schema.clone(),
+            positions: positions.collect(),
+            widened: widened.into_iter().collect(),
+            shaped: shaped.into_iter().collect(),
+            first_file,
+            is_narrowed,
+        })
+    }
+
+    /// For each agreed column, its position among the `names` of a file.
+    pub fn locate<'a>(&self, names: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<usize>> {
+        check_unique(names.clone())?;
+        let (mut found, mut extra) = (vec![None; self.schema.fields().len()], Vec::new());
+        for (position, name) in names.enumerate() {
+            match self.positions.get(name) {
+                Some(&column) => found[column] = Some(position),
+                None if self.is_narrowed => {}
+                None => extra.push(name),
+            }
+        }
+        let missing: Vec<_> = self
+            .schema
+            .fields()
+            .iter()
+            .zip(&found)
+            .filter(|(_, at)| at.is_none())
+            .map(|(field, _)| field.name())
+            .collect();
+        let differences = [("lacks", missing), ("also has", extra)].into_iter().filter(|(_, names)| !names.is_empty());
+        let differences: Vec<_> = differences
+            .map(|(verb, names)| {
+                format!("{verb} {}", list_some(names.iter().map(|name| format!("{name:?}")), names.len()))
+            })
+            .collect();
+        match differences.is_empty() {
+            true => Ok(found.into_iter().flatten().collect()),
+            false => Err(Error::disagreement(format!(
+                "its columns are not those of {}: it {}",
+                self.first_file,
+                differences.join(" and ")
+            ))),
+        }
+    }
+
+    /// The positions among a file's `fields` of the agreed columns in `projection`, if their types agree.
+    pub fn choose(&self, fields: &[(&Field, Typing)], projection: &[usize]) -> Result<Vec<usize>> {
+        let positions = self.locate(fields.iter().map(|(field, _)| field.name()))?;
+        let check = |position: usize| self.check(fields[position].0, fields[position].1).map(|()| position);
+        projection.iter().map(|&column| check(positions[column])).collect()
+    }
+
+    /// As [`choose`](Self::choose), for a file that declares its types.
+    pub fn choose_in(&self, schema: &Schema, projection: &[usize]) -> Result<Vec<usize>> {
+        self.choose(&Vec::from_iter(schema.fields().iter().map(|field| (&**field, Typing::Declared))), projection)
+    }
+
+    pub fn check(&self, found: &Field, typing: Typing) -> Result<()> {
+        let Some(wanted) = self.positions.get(found.name()).map(|&column| self.schema.field(column)) else {
+            return Ok(());
+        };
+        let is_flexible = self.widened.contains(found.name()) || found.data_type().is_null();
+        // Kinds of string or list are one type, but Enums and tensors must match in what their metadata says.
+        let is_same =
+            dtype::name(wanted.data_type()) == dtype::name(found.data_type()) && meaning(wanted) == meaning(found);
+        let holds = |wider: Option<DataType>| wider.as_ref() == Some(wanted.data_type());
+        let is_shaped = self.shaped.contains(found.name());
+        if is_same
+            || (typing == Typing::Empty && matches!(wanted.data_type(), DataType::LargeList(_)))
+            || (is_flexible && holds(widen(wanted.data_type(), found.data_type())))
+            || (is_shaped && holds(widen_axes(wanted.data_type(), found.data_type())))
+        {
+            return Ok(());
+        }
+        let error = disagree(wanted, found, &self.first_file);
+        Err(if is_shaped { error.or_drift() } else { error })
+    }
+}
+
+fn meaning(field: &Field) -> String {
+    let labels = dtype::enum_labels(field).map(|labels| format!("{labels:?}")).unwrap_or_default();
+    let inner: String = match (field.data_type(), dtype::list_item(field.data_type())) {
+        (DataType::Struct(fields), _) => fields.iter().map(|field| meaning(field)).collect(),
+        (DataType::Dictionary(_, values), _) if !values.is_string() => dtype::name(values),
+        (_, item) => item.map(|item| meaning(item)).unwrap_or_default(),
+    };
+    format!("{labels}{}{inner}", field.extension_type_metadata().unwrap_or_default())
+}
+
+fn disagree(wanted: &Field, found: &Field, first_file: &str) -> Error {
+    let describe = |field: &Field| format!("{}{:.200}", dtype::name(field.data_type()), meaning(field));
+    Error::disagreement(format!(
+        "column {:?} is {} here, but {} in {first_file}",
+        found.name(),
+        describe(found),
+        describe(wanted)
+    ))
+}

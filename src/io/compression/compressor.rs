@@ -1,0 +1,160 @@
+//! Compresses a file as one stream, on several threads.
+//!
+//! The output depends only on the bytes and the level, not on how they arrive or on the threads.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::thread::JoinHandle;
+
+use flate2::Crc;
+use zlib_rs::adler32::{adler32, adler32_combine};
+
+use super::{Compression, deflate};
+use crate::base::error::{Error, Result};
+
+const BLOCK_BYTES: usize = 1 << 20;
+/// With no name and no time.
+const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+const ZLIB_HEADER: [u8; 2] = [0x78, 0x9c];
+const ZSTD_LEVEL: i32 = 3;
+/// Each worker of zstd holds about 20 MiB at the default level.
+const MAX_ZSTD_WORKERS: usize = 8;
+
+pub(crate) enum Compressor<W: Write> {
+    None(W),
+    Deflate(Blocks<W>),
+    Zstd(zstd::Encoder<'static, W>),
+}
+
+impl<W: Write> Compressor<W> {
+    pub fn new(mut writer: W, compression: Compression, level: Option<i32>, threads: usize) -> Result<Self> {
+        let refuse =
+            |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint("check `compression_level`");
+        Ok(match compression {
+            Compression::Auto | Compression::None if level.is_some() => return Err(refuse("no levels")),
+            Compression::Auto | Compression::None => Self::None(writer),
+            Compression::Gzip | Compression::Zlib => {
+                let (level, is_gzip) = (deflate::check_level(level)?, compression == Compression::Gzip);
+                writer.write_all(if is_gzip { &GZIP_HEADER } else { &ZLIB_HEADER })?;
+                Self::Deflate(Blocks {
+                    writer,
+                    level,
+                    threads,
+                    block: Vec::new(),
+                    running: VecDeque::new(),
+                    sum: Sum::of(&[], is_gzip),
+                })
+            }
+            Compression::Zstd if level.is_some_and(|level| !(1..=22).contains(&level)) => {
+                return Err(refuse("levels 1 to 22"));
+            }
+            Compression::Zstd => {
+                let mut encoder = zstd::Encoder::new(writer, level.unwrap_or(ZSTD_LEVEL))?;
+                encoder.include_checksum(true)?;
+                encoder.multithread(threads.min(MAX_ZSTD_WORKERS) as u32)?;
+                Self::Zstd(encoder)
+            }
+            other => {
+                return Err(
+                    Error::invalid(format!("{other} can be read but not written")).with_hint("check `compression`")
+                );
+            }
+        })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        match self {
+            Self::None(writer) => Ok(writer.write_all(bytes)?),
+            Self::Deflate(blocks) => blocks.write(bytes),
+            Self::Zstd(encoder) => Ok(encoder.write_all(bytes)?),
+        }
+    }
+
+    #[cfg(feature = "async")]
+    pub fn get_mut(&mut self) -> &mut W {
+        match self {
+            Self::None(writer) => writer,
+            Self::Deflate(blocks) => &mut blocks.writer,
+            Self::Zstd(encoder) => encoder.get_mut(),
+        }
+    }
+
+    pub fn finish(self) -> Result<W> {
+        let mut writer = match self {
+            Self::None(writer) => writer,
+            Self::Deflate(blocks) => blocks.finish()?,
+            Self::Zstd(encoder) => encoder.finish()?,
+        };
+        writer.flush()?;
+        Ok(writer)
+    }
+}
+
+/// The checksum of gzip, or that of zlib with the length that it covers.
+enum Sum {
+    Crc(Crc),
+    Adler(u32, u64),
+}
+
+impl Sum {
+    fn of(bytes: &[u8], is_gzip: bool) -> Self {
+        if is_gzip { Self::Crc(deflate::crc(bytes)) } else { Self::Adler(adler32(1, bytes), bytes.len() as u64) }
+    }
+}
+
+type Deflated = (Vec<u8>, Sum);
+
+pub(crate) struct Blocks<W> {
+    writer: W,
+    level: u32,
+    threads: usize,
+    block: Vec<u8>,
+    running: VecDeque<JoinHandle<Result<Deflated>>>,
+    sum: Sum,
+}
+
+impl<W: Write> Blocks<W> {
+    fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while let Some(fitting) = bytes.split_off(..BLOCK_BYTES - self.block.len()) {
+            self.block.extend_from_slice(fitting);
+            self.start_block()?;
+            self.wait_for(self.threads)?;
+        }
+        self.block.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn start_block(&mut self) -> Result<()> {
+        let (block, level, is_gzip) = (std::mem::take(&mut self.block), self.level, matches!(self.sum, Sum::Crc(_)));
+        let work = move || Ok((deflate::piece(&block, level)?, Sum::of(&block, is_gzip)));
+        self.running.push_back(std::thread::Builder::new().name("shardframe".into()).spawn(work)?);
+        Ok(())
+    }
+
+    /// Writes blocks until no more than `running` are left.
+    fn wait_for(&mut self, running: usize) -> Result<()> {
+        for thread in self.running.drain(..self.running.len().saturating_sub(running)) {
+            let (bytes, sum) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            self.writer.write_all(&bytes)?;
+            match (&mut self.sum, sum) {
+                (Sum::Crc(all), Sum::Crc(next)) => all.combine(&next),
+                (Sum::Adler(all, _), Sum::Adler(next, len)) => *all = adler32_combine(*all, next, len),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<W> {
+        self.start_block()?;
+        self.wait_for(0)?;
+        self.writer.write_all(&deflate::END)?;
+        match self.sum {
+            Sum::Crc(crc) => {
+                self.writer.write_all([crc.sum().to_le_bytes(), crc.amount().to_le_bytes()].as_flattened())?
+            }
+            Sum::Adler(sum, _) => self.writer.write_all(&sum.to_be_bytes())?,
+        }
+        Ok(self.writer)
+    }
+}

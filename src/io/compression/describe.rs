@@ -1,0 +1,99 @@
+//! Says what a foreign file looks like.
+
+use std::io::Read;
+
+use super::{Compression, Decompressor};
+use crate::base::error::Error;
+
+/// Names the kind of file that starts with `head`, if it is a known one.
+pub(crate) fn describe(head: &[u8]) -> Option<String> {
+    describe_plain(head).or_else(|| {
+        let codec = Compression::from_magic(head)?;
+        let mut inner = Vec::new();
+        // The stream is cut short, so an error is the usual end.
+        let _ = Decompressor::new(head, codec).ok()?.take(512).read_to_end(&mut inner);
+        Some(format!(
+            "{codec}-compressed data{}",
+            describe_plain(&inner).map(|kind| format!(" ({kind})")).unwrap_or_default()
+        ))
+    })
+}
+
+/// The error for a file that is data of a known kind, which cannot be read.
+pub(crate) fn unsupported(head: &[u8]) -> Option<Error> {
+    unsupported_kind(head).map(|kind| Error::unsupported(format!("it looks like {kind}, which cannot be read")))
+}
+
+fn unsupported_kind(head: &[u8]) -> Option<&'static str> {
+    const MAGIC: [(&[u8], &str); 5] = [
+        (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file"),
+        (b"\x89HDF", "an HDF5 file"),
+        (b"Obj\x01", "an Avro file"),
+        (b"\xfd7zXZ", "xz-compressed data"),
+        (b"\x04\x22\x4d\x18", "LZ4-compressed data"),
+    ];
+    match MAGIC.iter().find(|(magic, _)| head.starts_with(magic)) {
+        Some((_, name)) => Some(name),
+        None if head.get(257..262) == Some(b"ustar") => Some("a tar archive"),
+        None => is_hadoop_lz4(head).then_some("data in Hadoop's LZ4 framing"),
+    }
+}
+
+/// Hadoop's LZ4 has no magic, and the same two sizes in front as its snappy. What tells them apart is that
+/// an LZ4 block starts with literals, and the matches after those may reach back only as far as its output.
+pub(crate) fn is_hadoop_lz4(head: &[u8]) -> bool {
+    const LARGEST_BLOCK: usize = 64 << 20;
+    let size = |at: usize| Some(u32::from_be_bytes(*head.get(at..)?.first_chunk()?) as usize);
+    let (Some(plain @ 1..=LARGEST_BLOCK), Some(stored @ 1..)) = (size(0), size(4)) else { return false };
+    if stored > plain + plain / 255 + 16 {
+        return false;
+    }
+    let (mut block, mut made) = (&head[8..head.len().min(8 + stored)], 0);
+    let is_whole = block.len() == stored;
+    let length = |block: &mut &[u8], short: u8| {
+        let (mut length, mut goes_on) = (usize::from(short), short == 15);
+        while goes_on && let Some(&more) = block.split_off_first() {
+            (length, goes_on) = (length + usize::from(more), more == 255);
+        }
+        length
+    };
+    while let Some(&token) = block.split_off_first() {
+        let literals = length(&mut block, token >> 4);
+        made += literals;
+        let Some((&distance, rest)) = block.get(literals..).and_then(<[u8]>::split_first_chunk) else { break };
+        if !(1..=made).contains(&usize::from(u16::from_le_bytes(distance))) {
+            return false;
+        }
+        block = rest;
+        made += length(&mut block, token & 15) + 4;
+    }
+    if is_whole { made == plain } else { (256..=plain).contains(&made) }
+}
+
+fn describe_plain(head: &[u8]) -> Option<String> {
+    const MAGIC: [(&[u8], &str); 8] = [
+        (b"PAR1", "a Parquet file"),
+        (b"\x93NUMPY", "an npy file"),
+        (b"PK\x03\x04", "a zip or npz archive"),
+        (b"PK\x05\x06", "a zip or npz archive"),
+        (b"ARROW1", "an Arrow IPC file"),
+        (b"version https://git-lfs", "a Git LFS pointer (`git lfs pull` fetches the data)"),
+        (b"\x89PNG", "a PNG image"),
+        (b"\xff\xd8\xff", "a JPEG image"),
+    ];
+    let known = MAGIC.iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, name)| *name);
+    if let Some(name) = known.or_else(|| unsupported_kind(head)) {
+        return Some(name.into());
+    }
+    let text = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head).trim_ascii_start();
+    let lower = text.to_ascii_lowercase();
+    if lower.starts_with(b"<!doctype html") || lower.starts_with(b"<html") {
+        return Some("an HTML page".into());
+    }
+    // A single byte could be the start of anything.
+    if head.len() > 1 && head.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace()) {
+        let start = &text[..text.len().min(24)];
+        return Some(format!("text, starting with \"{}\"", start.escape_ascii()));
+    }
+    None
+}

@@ -1,0 +1,24 @@
+//! Recognizes a file by a little of its content.
+
+use serde::{Deserialize, Serialize};
+
+use super::RandomAccess;
+use crate::base::error::Result;
+
+/// So much of each end is checked. The last record's checksum, or the stream's, is among it.
+const END_BYTES: u64 = 4096;
+
+/// It has no time in it, so that it outlasts a copy. Sidecars and resume state store it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub bytes: u64,
+    ends_crc32c: u32,
+}
+
+impl Fingerprint {
+    pub fn of(file: &RandomAccess) -> Result<Self> {
+        let mut ends = Vec::new();
+        file.append_runs(&mut ends, [0, file.len().saturating_sub(END_BYTES)], END_BYTES as usize)?;
+        Ok(Self { bytes: file.len(), ends_crc32c: crc_fast::crc32_iscsi(&ends) })
+    }
+}

@@ -1,0 +1,261 @@
+//! One file, buffer or stream, and the ways to read it.
+
+mod fingerprint;
+mod random;
+mod replay;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_buffer::Buffer;
+use serde::{Deserialize, Serialize};
+
+use super::compression::{Compression, Decompressor};
+use super::storage::{self, Entry, Stamp};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+
+pub(crate) use fingerprint::Fingerprint;
+pub(crate) use random::{RandomAccess, map_file};
+use replay::Replay;
+
+const HEAD_BYTES: usize = 512;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Input {
+    /// As the user would write it.
+    name: Arc<str>,
+    content: Content,
+    /// What the dataset's own description says that it holds.
+    pub expected_rows: Option<u64>,
+    /// It is a log, and each read takes it as it is by then.
+    pub may_grow: bool,
+    pub span: Option<Span>,
+    /// The files that give further columns of the same rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub beside: Vec<Input>,
+    /// It was found in a folder or by a glob, and not named, so it may be no data at all.
+    #[serde(skip)]
+    pub is_found: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Content {
+    File {
+        /// Absolute, so that a plan outlives a change of working directory.
+        path: PathBuf,
+        stamp: Stamp,
+    },
+    Memory(#[serde(with = "as_base64")] Buffer),
+    #[serde(skip)]
+    Stream(Replay),
+}
+
+/// The rows of an input that are read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub rows: Range<u64>,
+    /// Where they lie, if the format can go straight there.
+    pub bytes: Option<Range<u64>>,
+    /// For a slice of a split, the rows of the whole input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of_rows: Option<u64>,
+}
+
+/// Whether another read will follow, for which a stream must keep its bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Peek,
+    Last,
+}
+
+pub(crate) enum Opened {
+    Random(RandomAccess),
+    Stream(Box<dyn Read + Send>),
+}
+
+impl Input {
+    pub fn file(path: &Path, entry: Entry) -> Result<Self> {
+        let (name, path) = (path.to_string_lossy(), storage::absolute(path)?);
+        Ok(match entry {
+            Entry::File(stamp) => Self::new(&name, Content::File { path, stamp }),
+            _ => Self::stream(&name, Box::new(Pipe { path, file: None })),
+        })
+    }
+
+    pub fn memory(bytes: Buffer) -> Self {
+        Self::new("<bytes>", Content::Memory(bytes))
+    }
+
+    pub fn stream(name: &str, reader: Box<dyn Read + Send>) -> Self {
+        Self::new(name, Content::Stream(Replay::new(reader)))
+    }
+
+    fn new(name: &str, content: Content) -> Self {
+        let (name, beside) = (name.into(), Vec::new());
+        Self { name, content, expected_rows: None, may_grow: false, span: None, beside, is_found: false }
+    }
+
+    /// For an input that was read to its end.
+    pub fn check_rows(&self, rows: u64) -> Result<()> {
+        match self.expected_rows.filter(|&expected| expected != rows) {
+            Some(expected) => {
+                Err(Error::corrupt(format!("it has {rows} records, but dataset_info.json says {expected}"))
+                    .in_file(&self.name))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match &self.content {
+            Content::File { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+
+    pub fn stamp(&self) -> Option<&Stamp> {
+        if let Content::File { stamp, .. } = &self.content { Some(stamp) } else { None }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.path().is_some_and(storage::is_url)
+    }
+
+    /// `None` for a stream, which is also what cannot be read twice.
+    pub fn size(&self) -> Option<u64> {
+        match &self.content {
+            Content::File { stamp, .. } => Some(stamp.len),
+            Content::Memory(bytes) => Some(bytes.len() as u64),
+            Content::Stream(_) => None,
+        }
+    }
+
+    pub fn open(&self, pass: Pass, context: &Context) -> Result<Opened> {
+        self.open_as(RandomAccess::file, pass, context)
+    }
+
+    /// # Safety
+    ///
+    /// Nothing may change or cut the file while bytes from it are alive.
+    pub unsafe fn map(&self, pass: Pass, context: &Context) -> Result<Opened> {
+        // SAFETY: the caller vouches for the file.
+        self.open_as(|file| unsafe { map_file(&file) }.map(RandomAccess::memory), pass, context)
+    }
+
+    fn open_as(&self, access: fn(File) -> Result<RandomAccess>, pass: Pass, context: &Context) -> Result<Opened> {
+        let mut bytes = match &self.content {
+            Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass, context)?))),
+            Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
+            Content::File { path, .. } if self.is_remote() && self.may_grow => {
+                RandomAccess::open(path, &Context { seen: Arc::default(), ..context.clone() })?
+            }
+            Content::File { path, stamp } if self.is_remote() => RandomAccess::object(path, stamp, context)?,
+            Content::File { path, stamp } => {
+                let file = File::open(path)?;
+                let now = Stamp::from(&file.metadata()?);
+                if now != *stamp && !(self.may_grow && now.len >= stamp.len) {
+                    return Err(Error::file_changed());
+                }
+                let mut bytes = access(file)?;
+                bytes.stamp = Some(now).filter(|_| !self.may_grow);
+                bytes
+            }
+        };
+        bytes.bytes_read = Arc::clone(&context.bytes_read);
+        Ok(Opened::Random(bytes))
+    }
+
+    /// The first bytes, enough to tell formats apart.
+    pub fn head(&self, context: &Context) -> Result<Vec<u8>> {
+        read_up_to(&mut self.open(Pass::Peek, context)?, HEAD_BYTES)
+    }
+
+    /// As [`head`](Self::head), after decompression.
+    pub fn inner_head(&self, compression: Compression, context: &Context) -> Result<Vec<u8>> {
+        read_up_to(&mut Decompressor::new(self.open(Pass::Peek, context)?, compression)?, HEAD_BYTES)
+    }
+
+    /// Itself, and the files beside it.
+    pub fn files(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.beside)
+    }
+}
+
+pub(crate) fn read_up_to(reader: &mut impl Read, len: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(len.min(4096));
+    reader.take(len as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Appends `len` bytes, and says whether there were that many. Memory grows with what is supplied.
+pub(crate) fn read_exactly(reader: &mut impl Read, out: &mut Vec<u8>, len: usize) -> Result<bool> {
+    const FIRST_STEP: usize = 8 << 20;
+    let mut left = len;
+    while left > 0 {
+        let step = left.min((len - left).max(FIRST_STEP));
+        out.try_reserve_exact(step).map_err(io::Error::from)?;
+        if reader.take(step as u64).read_to_end(out)? < step {
+            return Ok(false);
+        }
+        left -= step;
+    }
+    Ok(true)
+}
+
+/// Opened by its first read, since opening waits for a writer.
+struct Pipe {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Read for Pipe {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match &mut self.file {
+            Some(file) => file.read(out),
+            none => none.insert(File::open(&self.path)?).read(out),
+        }
+    }
+}
+
+impl Opened {
+    /// A stream is read into memory.
+    pub fn into_random(self) -> Result<RandomAccess> {
+        Ok(match self {
+            Self::Random(file) => file,
+            Self::Stream(mut stream) => RandomAccess::memory(read_up_to(&mut stream, usize::MAX)?.into()),
+        })
+    }
+}
+
+impl Read for Opened {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Random(random) => random.read(out),
+            Self::Stream(stream) => stream.read(out),
+        }
+    }
+}
+
+mod as_base64 {
+    use arrow_buffer::Buffer;
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &Buffer, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes.as_slice()))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Buffer, D::Error> {
+        let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
+        bytes.map(Buffer::from_vec).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,92 @@
+//! Lets detection and inference look at the start of a stream without losing it.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+
+use super::Pass;
+use crate::base::context::{Context, INTERRUPT_POLL, lock};
+use crate::base::error::{Error, Result};
+
+const FETCH_BYTES: usize = 256 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Replay(Arc<Mutex<Option<Recorded>>>);
+
+struct Recorded {
+    seen: Vec<u8>,
+    rest: Box<dyn Read + Send>,
+}
+
+pub(crate) enum Reader {
+    Peek { replay: Replay, position: usize, context: Context },
+    Last(io::Chain<io::Cursor<Vec<u8>>, Box<dyn Read + Send>>),
+}
+
+impl Replay {
+    pub fn new(rest: Box<dyn Read + Send>) -> Self {
+        let seen = Vec::new();
+        Self(Arc::new(Mutex::new(Some(Recorded { seen, rest }))))
+    }
+
+    pub fn reader(&self, pass: Pass, context: &Context) -> Result<Reader> {
+        Ok(match pass {
+            Pass::Peek => Reader::Peek { replay: self.clone(), position: 0, context: context.clone() },
+            Pass::Last => {
+                let Recorded { seen, rest } = lock(&self.0).take().ok_or_else(used_up)?;
+                Reader::Last(io::Cursor::new(seen).chain(rest))
+            }
+        })
+    }
+
+    /// Records up to `len` more bytes, unless some lie past `position`. The wait can be interrupted.
+    fn fetch(&self, position: usize, len: usize, context: &Context) -> Result<()> {
+        let (replay, (done, outcome)) = (self.clone(), channel());
+        let read = move || -> Result<()> {
+            let mut recorded = lock(&replay.0);
+            let Recorded { seen, rest } = recorded.as_mut().ok_or_else(used_up)?;
+            if position == seen.len() {
+                let mut more = vec![0; len.min(FETCH_BYTES)];
+                let len = loop {
+                    match rest.read(&mut more) {
+                        Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                        result => break result?,
+                    }
+                };
+                seen.extend_from_slice(&more[..len]);
+            }
+            Ok(())
+        };
+        std::thread::Builder::new().name("shardframe".into()).spawn(move || done.send(read()))?;
+        loop {
+            match outcome.recv_timeout(INTERRUPT_POLL) {
+                Err(RecvTimeoutError::Timeout) => context.check_interrupt()?,
+                result => return result.unwrap_or_else(|_| Err(used_up())),
+            }
+        }
+    }
+}
+
+fn used_up() -> Error {
+    Error::unsupported("this stream was already read, and cannot be read twice")
+}
+
+impl Read for Reader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let (replay, position, context) = match self {
+            Self::Last(reader) => return reader.read(out),
+            Self::Peek { replay, position, context } => (replay, position, context),
+        };
+        replay.fetch(*position, out.len(), context)?;
+        let len = (&lock(&replay.0).as_ref().ok_or_else(used_up)?.seen[*position..]).read(out)?;
+        *position += len;
+        Ok(len)
+    }
+}
+
+impl fmt::Debug for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Replay")
+    }
+}

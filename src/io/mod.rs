@@ -1,0 +1,7 @@
+//! Files and their bytes: finding them, reading them, and writing them so that they appear whole.
+
+pub(crate) mod compression;
+pub(crate) mod input;
+pub(crate) mod output;
+pub(crate) mod source;
+pub(crate) mod storage;

@@ -1,0 +1,46 @@
+//! Deals rows out to shards, each a contiguous run.
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::{Numbered, Spool, SpoolOptions};
+use crate::base::context::Context;
+use crate::base::error::Result;
+
+/// `end_of` gives the row before which a shard ends, and must pass every row in the end.
+pub(super) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send + 'static) -> Numbered {
+    let (mut shard, mut rows_done) = (0, 0);
+    let mut cut = move |mut batch: RecordBatch| {
+        let mut slices = Vec::new();
+        while batch.num_rows() > 0 {
+            while end_of(shard) <= rows_done {
+                shard += 1;
+            }
+            let rows = batch.num_rows().min(end_of(shard) - rows_done);
+            slices.push(Ok((shard, batch.slice(0, rows))));
+            batch = batch.slice(rows, batch.num_rows() - rows);
+            rows_done += rows;
+        }
+        slices
+    };
+    Box::new(batches.flat_map(move |next| next.map_or_else(|error| vec![Err(error)], |(_, batch)| cut(batch))))
+}
+
+/// Shards that differ by at most one row. The rows are spooled to count them.
+pub(super) fn evenly(
+    batches: Numbered,
+    count: usize,
+    schema: SchemaRef,
+    options: SpoolOptions,
+    context: &Context,
+) -> Result<Numbered> {
+    let mut spool = Spool::new(options);
+    for batch in batches {
+        context.check_interrupt()?;
+        spool.push(batch?.1.columns().to_vec())?;
+    }
+    let (each, longer) = (spool.rows() / count, spool.rows() % count);
+    let batches =
+        spool.finish()?.into_chunks().map(move |columns| Ok((0, RecordBatch::try_new(schema.clone(), columns?)?)));
+    Ok(by_rows(Box::new(batches), move |shard| (shard + 1) * each + longer.min(shard + 1)))
+}

@@ -1,0 +1,130 @@
+//! Keeps rows that cannot be written before all are seen: in memory at first, then in a nameless file.
+
+use std::fs::File;
+use std::io::{BufWriter, Seek};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_select::concat::concat;
+
+use crate::base::error::{Error, Result};
+use crate::columns::arrays::{array_bytes, compact};
+use crate::io::input::RandomAccess;
+
+const MEMORY_BYTES: usize = 128 << 20;
+/// About what an array takes beside its values.
+const ARRAY_OVERHEAD: usize = 256;
+/// Small batches are joined up to this size.
+const CHUNK_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct SpoolOptions {
+    pub folder: Option<PathBuf>,
+    /// The caller holds the rows in memory anyway.
+    pub is_in_memory: bool,
+}
+
+/// Each column of each chunk is stored alone, so that one column can be read without the others.
+enum Stored {
+    Memory(ArrayRef),
+    File(Range<u64>),
+}
+
+pub(crate) struct Spool {
+    options: SpoolOptions,
+    chunks: Vec<(usize, Vec<Stored>)>,
+    pending: Vec<Vec<ArrayRef>>,
+    pending_bytes: usize,
+    held_bytes: usize,
+    rows: usize,
+    file: Option<BufWriter<File>>,
+}
+
+impl Spool {
+    pub fn new(options: SpoolOptions) -> Self {
+        Self { options, chunks: Vec::new(), pending: Vec::new(), pending_bytes: 0, held_bytes: 0, rows: 0, file: None }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn push(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
+        let bytes: usize = columns.iter().map(|column| array_bytes(column) + ARRAY_OVERHEAD).sum();
+        if self.pending_bytes + bytes > CHUNK_BYTES {
+            self.end_chunk()?;
+        }
+        self.rows += columns.first().map_or(0, |column| column.len());
+        self.pending_bytes += bytes;
+        self.pending.push(columns);
+        Ok(())
+    }
+
+    fn end_chunk(&mut self) -> Result<()> {
+        let pending = std::mem::take(&mut self.pending);
+        self.held_bytes += std::mem::take(&mut self.pending_bytes);
+        let (mut rows, mut stored) = (0, Vec::new());
+        for column in 0..pending.first().map_or(0, Vec::len) {
+            let array = concat(&pending.iter().map(|columns| columns[column].as_ref()).collect::<Vec<_>>())?;
+            rows = array.len();
+            let is_held = self.options.is_in_memory || self.held_bytes <= MEMORY_BYTES;
+            stored.push(if is_held { Stored::Memory(array) } else { Stored::File(self.spill(&array)?) });
+        }
+        if rows > 0 {
+            self.chunks.push((rows, stored));
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, array: &ArrayRef) -> Result<Range<u64>> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(BufWriter::new(tempfile::tempfile_in(
+                self.options.folder.clone().unwrap_or_else(std::env::temp_dir),
+            )?)),
+        };
+        let batch = RecordBatch::try_from_iter_with_nullable([("", compact(array)?, true)])?;
+        let start = file.stream_position()?;
+        let mut writer = StreamWriter::try_new(&mut *file, batch.schema_ref())?;
+        writer.write(&batch)?;
+        writer.finish()?;
+        Ok(start..file.stream_position()?)
+    }
+
+    pub fn finish(mut self) -> Result<Spooled> {
+        self.end_chunk()?;
+        let file = self.file.map(|file| RandomAccess::file(file.into_inner().map_err(|error| error.into_error())?));
+        Ok(Spooled { chunks: self.chunks, file: file.transpose()? })
+    }
+}
+
+pub(crate) struct Spooled {
+    chunks: Vec<(usize, Vec<Stored>)>,
+    file: Option<RandomAccess>,
+}
+
+impl Spooled {
+    /// The rows in each chunk.
+    pub fn chunk_rows(&self) -> impl Iterator<Item = usize> {
+        self.chunks.iter().map(|(rows, _)| *rows)
+    }
+
+    pub fn column(&self, chunk: usize, column: usize) -> Result<ArrayRef> {
+        let lost = || Error::corrupt("the spooled rows are damaged");
+        match &self.chunks[chunk].1[column] {
+            Stored::Memory(array) => Ok(array.clone()),
+            Stored::File(range) => {
+                let stream = self.file.as_ref().ok_or_else(lost)?.section(range.clone());
+                Ok(StreamReader::try_new_buffered(stream, None)?.next().ok_or_else(lost)??.column(0).clone())
+            }
+        }
+    }
+
+    pub fn into_chunks(self) -> impl Iterator<Item = Result<Vec<ArrayRef>>> + Send {
+        (0..self.chunks.len())
+            .map(move |chunk| (0..self.chunks[chunk].1.len()).map(|column| self.column(chunk, column)).collect())
+    }
+}

@@ -1,0 +1,144 @@
+//! The paths that a job will write, checked before it starts.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::io::source::shards::{ShardName, shard_name};
+use crate::io::storage::{self, Mode};
+
+/// How rows are dealt out to a set of shards.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Split {
+    Count(usize),
+    Rows(usize),
+    Bytes(usize),
+}
+
+pub(crate) struct Targets {
+    names: Names,
+    /// Shards under the same names from an earlier write, which would double the rows if they stayed.
+    old: Vec<PathBuf>,
+    pub mode: Mode,
+}
+
+enum Names {
+    Given(Vec<PathBuf>),
+    Set { folder: PathBuf, prefix: String, suffix: String, split: Split },
+}
+
+impl Targets {
+    /// A file for each number that the batches have.
+    pub fn given(paths: Vec<PathBuf>, context: &Context) -> Result<Self> {
+        paths.iter().try_for_each(|path| storage::check_writable(path))?;
+        Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths), mode: Mode::Replace })
+    }
+
+    /// One file, with no look at what is there.
+    pub fn exactly(path: PathBuf, mode: Mode) -> Self {
+        Self { old: Vec::new(), names: Names::Given(vec![path]), mode }
+    }
+
+    pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split, context: &Context) -> Result<Self> {
+        let is_old =
+            |path: &PathBuf| ShardName::of(path).is_some_and(|name| (name.prefix, name.suffix) == (prefix, suffix));
+        let old = storage::paths_in(folder, context)?.into_iter().filter(is_old).collect();
+        Ok(Self {
+            names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split },
+            old,
+            mode: Mode::Replace,
+        })
+    }
+
+    pub fn split(&self) -> Option<Split> {
+        if let Names::Set { split, .. } = self.names { Some(split) } else { None }
+    }
+
+    /// `None` if the data decides.
+    pub fn count(&self) -> Option<usize> {
+        match self.names {
+            Names::Given(ref paths) => Some(paths.len()),
+            Names::Set { split: Split::Count(count), .. } => Some(count),
+            Names::Set { .. } => None,
+        }
+    }
+
+    /// The path of the one file, if the output is no set.
+    pub fn only_path(&self) -> Option<&Path> {
+        match &self.names {
+            Names::Given(paths) if paths.len() == 1 => Some(&paths[0]),
+            _ => None,
+        }
+    }
+
+    pub fn path(&self, number: usize, total: Option<usize>) -> PathBuf {
+        match &self.names {
+            Names::Given(paths) => paths[number].clone(),
+            Names::Set { folder, prefix, suffix, .. } => folder.join(shard_name(prefix, number, total, suffix)),
+        }
+    }
+
+    /// The old shards that `written` does not replace.
+    pub fn stale(&self, written: &[PathBuf]) -> Vec<PathBuf> {
+        let written: HashSet<_> = written.iter().collect();
+        self.old.iter().filter(|path| !written.contains(path)).cloned().collect()
+    }
+
+    /// Refuses to touch any of `inputs` and, without `overwrite`, any file at all.
+    pub fn check<'a>(self, overwrite: bool, inputs: impl Iterator<Item = &'a Path>, context: &Context) -> Result<Self> {
+        let given = if let Names::Given(paths) = &self.names { &paths[..] } else { &[] };
+        let paths: Vec<_> = given.iter().chain(&self.old).cloned().collect();
+        let find = if overwrite { storage::find_files } else { storage::find_outputs };
+        let found = paths.iter().zip(find(&paths, context)?);
+        // What was no file at the first look may be one by now, from another writer.
+        let is_file = |path: &Path| path.metadata().ok().map(|metadata| metadata.is_file());
+        let existing: Vec<_> =
+            found.filter_map(|(path, file)| Some((path, file.is_some() || is_file(path)?))).collect();
+        let inputs: HashSet<_> =
+            inputs.filter(|_| !existing.is_empty()).filter_map(|path| storage::resolve(path).ok()).collect();
+        for (path, is_file) in existing {
+            let error = if storage::resolve(path).is_ok_and(|path| inputs.contains(&path)) {
+                Error::invalid("the output would replace an input")
+            } else if !is_file {
+                Error::invalid("the output exists, and is not a regular file")
+            } else if !overwrite {
+                output_exists(path)
+            } else {
+                continue;
+            };
+            return Err(error.in_file(path.display()));
+        }
+        Ok(Self { mode: if overwrite { Mode::Replace } else { Mode::Create }, ..self })
+    }
+}
+
+pub(crate) fn output_exists(path: &Path) -> Error {
+    Error::output_exists().in_file(path.display())
+}
+
+fn stale_shards(paths: &[PathBuf], context: &Context) -> Result<Vec<PathBuf>> {
+    let mut folders: BTreeMap<&Path, BTreeMap<_, BTreeMap<u64, u64>>> = BTreeMap::new();
+    for (folder, name) in paths.iter().filter_map(|path| Some((path.parent()?, ShardName::of(path)?))) {
+        *folders
+            .entry(folder)
+            .or_default()
+            .entry((name.prefix, name.suffix))
+            .or_default()
+            .entry(name.total)
+            .or_default() += 1;
+    }
+    let mut stale = Vec::new();
+    for (folder, totals) in folders {
+        stale.extend(storage::paths_in(folder, context)?.into_iter().filter(|path| {
+            ShardName::of(path).is_some_and(|name| {
+                // Only a whole set takes the place of another.
+                totals.get(&(name.prefix, name.suffix)).is_some_and(|written| {
+                    !written.contains_key(&name.total) && written.iter().any(|(total, count)| total == count)
+                })
+            })
+        }));
+    }
+    stale.sort();
+    Ok(stale)
+}

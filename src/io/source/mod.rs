@@ -1,0 +1,74 @@
+//! From names to files: globs, shard sets, folders and splits.
+
+mod expand;
+pub(crate) mod hive;
+pub(crate) mod names;
+pub(crate) mod shards;
+pub(crate) mod splits;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use arrow_buffer::Buffer;
+
+use crate::base::storage_options::StorageOptions;
+
+use crate::io::input::Input;
+pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
+
+/// Where data comes from.
+///
+/// Strings and paths convert into a source. One may name a file, a folder, a glob, or a set of
+/// shards such as `train@128`, here or behind a URL; a path that exists is always read as itself.
+#[derive(Clone)]
+pub struct Source(Origin);
+
+#[derive(Clone)]
+enum Origin {
+    Pattern(PathBuf),
+    Ready(Input),
+}
+
+impl Source {
+    /// The content of one file.
+    pub fn bytes(bytes: impl Into<Buffer>) -> Self {
+        Self(Origin::Ready(Input::memory(bytes.into())))
+    }
+
+    /// The path, glob or shard set that it names.
+    pub(crate) fn pattern(&self) -> Option<PathBuf> {
+        if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
+    }
+
+    pub(crate) fn conceal(&mut self, options: &mut StorageOptions, plain: &HashSet<PathBuf>) {
+        if let Origin::Pattern(pattern) = &mut self.0 {
+            options.conceal(pattern, plain);
+        }
+    }
+
+    /// A stream that can be read once, called `name` in messages.
+    ///
+    /// What schema inference takes from it stays in memory until the rows are read.
+    pub fn reader(name: &str, reader: impl Read + Send + 'static) -> Self {
+        Self(Origin::Ready(Input::stream(name, Box::new(reader))))
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Origin::Pattern(pattern) => {
+                write!(f, "Source({:?})", crate::base::storage_options::without_secrets(pattern))
+            }
+            Origin::Ready(input) => write!(f, "Source({})", input.name()),
+        }
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Self(Origin::Pattern(path.as_ref().to_owned()))
+    }
+}

@@ -1,0 +1,108 @@
+//! What the name of a file tells about it.
+
+use std::path::Path;
+
+use super::shards::ShardName;
+use crate::io::compression::Compression;
+
+/// What accompanies datasets: label maps, configuration, schemas, scripts and notes.
+const NO_DATA_EXTENSIONS: [&str; 24] = [
+    "bash",
+    "bat",
+    "cff",
+    "cfg",
+    "cmd",
+    "conf",
+    "config",
+    "ini",
+    "ipynb",
+    "lock",
+    "markdown",
+    "md5",
+    "pbtxt",
+    "proto",
+    "ps1",
+    "py",
+    "pyc",
+    "rst",
+    "sh",
+    "sha256",
+    "textproto",
+    "toml",
+    "yaml",
+    "yml",
+];
+const NO_DATA_NAMES: [&str; 12] = [
+    "authors",
+    "changelog",
+    "citation",
+    "copying",
+    "dockerfile",
+    "licence",
+    "license",
+    "makefile",
+    "md5sums",
+    "notice",
+    "readme",
+    "sha256sums",
+];
+
+fn lowercase_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Whether nobody would expect rows from a file of this name.
+pub(crate) fn is_plainly_no_data(path: &Path) -> bool {
+    let name = lowercase_name(path);
+    let first_word = name.split(['.', '-', '_']).next().unwrap_or_default();
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    // Windows keeps the origin of a download in a stream, which other systems show as a file.
+    name.ends_with("zone.identifier")
+        || name == "thumbs.db"
+        || extension.is_some_and(|extension| NO_DATA_EXTENSIONS.contains(&extension))
+        || (NO_DATA_NAMES.contains(&first_word)
+            && ShardName::of(path).is_none()
+            && extension.is_none_or(|extension| ["html", "pdf"].contains(&extension) || is_number(extension)))
+}
+
+fn is_number(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The name without a codec's extension and one more; for a shard, that of its set.
+pub(crate) fn stem(path: &Path) -> String {
+    let name = ShardName::of(path).map_or(path, |shard| Path::new(shard.prefix));
+    let plain = if Compression::from_extension(name).is_some() { name.with_extension("") } else { name.to_owned() };
+    plain.file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+/// Files that are named alike have a pattern in common.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum NamePattern {
+    /// In lower case, and before a codec's.
+    Extension(String),
+    /// With digits and no extension, as `part-00007` and `train.tfrecord-00000-of-00004` are.
+    Numbered,
+    Bare,
+    /// The prefix and the total of a set of shards.
+    Set(String, u64),
+}
+
+impl NamePattern {
+    /// By the end of the name.
+    pub fn of(path: &Path) -> Self {
+        let plain = if Compression::from_extension(path).is_some() { path.with_extension("") } else { path.to_owned() };
+        let name = lowercase_name(&plain);
+        match name.rsplit_once('.') {
+            Some((_, last)) if !is_number(last) && last.chars().all(char::is_alphanumeric) => {
+                Self::Extension(last.into())
+            }
+            _ if name.contains(|letter: char| letter.is_ascii_digit()) => Self::Numbered,
+            _ => Self::Bare,
+        }
+    }
+
+    pub fn of_set(path: &Path) -> Option<Self> {
+        ShardName::of(path).map(|shard| Self::Set(shard.prefix.into(), shard.total))
+    }
+}

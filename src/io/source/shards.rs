@@ -1,0 +1,132 @@
+//! Shard names such as `train-00003-of-00128`, and the shorthand `train@128`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::base::context::Context;
+use crate::base::error::{Error, Result, list_some};
+use crate::io::storage;
+
+/// The most that five digits count.
+pub(crate) const MAX_SHARDS: u64 = 99_999;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ShardName<'a> {
+    pub prefix: &'a str,
+    pub index: u64,
+    pub total: u64,
+    pub suffix: &'a str,
+    digits: usize,
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+impl<'a> ShardName<'a> {
+    pub fn of(path: &'a Path) -> Option<Self> {
+        let (before, after) = path.file_name()?.to_str()?.rsplit_once("-of-")?;
+        let (prefix, index) = before.rsplit_once('-')?;
+        let (total, suffix) = split_digits(after);
+        Some(Self { prefix, index: index.parse().ok()?, total: total.parse().ok()?, suffix, digits: index.len() })
+    }
+}
+
+/// Question marks stand for a total that is not yet known.
+pub(crate) fn shard_name(prefix: &str, index: usize, total: Option<usize>, suffix: &str) -> String {
+    let total = total.map_or("?????".into(), |total| format!("{total:05}"));
+    format!("{prefix}-{index:05}-of-{total}{suffix}")
+}
+
+/// `prefix@total` or `prefix@*`, with an optional suffix such as `.gz`.
+pub(crate) struct ShardSet<'a> {
+    pub prefix: &'a str,
+    pub total: Option<u64>,
+    pub suffix: &'a str,
+}
+
+impl<'a> ShardSet<'a> {
+    pub fn of(path: &'a Path) -> Option<Self> {
+        let (prefix, after) = path.file_name()?.to_str()?.rsplit_once('@')?;
+        let (total, suffix) = match (after.strip_prefix('*'), split_digits(after)) {
+            (Some(suffix), _) => (None, suffix),
+            (None, (total, suffix)) => (Some(total.parse().ok()?), suffix),
+        };
+        (suffix.is_empty() || suffix.starts_with('.')).then_some(Self { prefix, total, suffix })
+    }
+
+    pub fn contains(&self, name: &ShardName) -> bool {
+        self.resembles(name) && name.suffix == self.suffix && self.total.is_none_or(|total| total == name.total)
+    }
+
+    pub fn resembles(&self, name: &ShardName) -> bool {
+        name.prefix == self.prefix
+    }
+}
+
+/// The file that stands while the set of `path` is replaced. Files that are no shards share one.
+pub(crate) fn marker_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!("_{}.incomplete", ShardName::of(path).map_or("files", |name| name.prefix)))
+}
+
+/// What stands for as long as a resumable conversion to that set is not finished. No other write removes it.
+pub(crate) fn job_marker_of(path: &Path) -> PathBuf {
+    marker_of(path).with_extension("unfinished")
+}
+
+/// Fails if a write is replacing some of `paths`, or was stopped while it did.
+pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Result<()> {
+    let mut paths: Vec<_> = paths.filter(|path| !storage::is_web(path)).collect();
+    paths.dedup_by_key(|path| (path.parent(), ShardName::of(path).map(|name| name.prefix)));
+    let markers = paths.into_iter().flat_map(|path| [marker_of(path), job_marker_of(path)]);
+    let markers = Vec::from_iter(markers.collect::<BTreeSet<_>>());
+    let Some((marker, _)) =
+        markers.iter().zip(storage::find_files(&markers, context)?).find(|(_, found)| found.is_some())
+    else {
+        return Ok(());
+    };
+    let error = match marker.extension().is_some_and(|extension| extension == "unfinished") {
+        true => Error::corrupt("this marks the outputs of a conversion that is not finished")
+            .with_hint("finish it with `resume=True`"),
+        false => {
+            Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
+                .with_hint("let the write finish, or run it again")
+        }
+    };
+    Err(error.in_file(marker.display()))
+}
+
+/// Fails if the shards among `paths` leave a gap in their set.
+pub(crate) fn check_complete<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+    let names: Vec<_> = paths.filter_map(|path| Some((path.parent(), ShardName::of(path)?))).collect();
+    // Suffixes may differ within a set, as hashes do. They tell sets apart only where a number comes twice.
+    let (mut numbers, mut doubled) = (BTreeSet::new(), BTreeSet::new());
+    for (folder, ShardName { prefix, total, index, .. }) in &names {
+        if !numbers.insert((*folder, *prefix, *total, *index)) {
+            doubled.insert((*folder, *prefix, *total));
+        }
+    }
+    let mut sets = BTreeMap::new();
+    for (folder, name) in names {
+        let (index, stem) = (name.index, (folder, name.prefix, name.total));
+        let key = (stem, doubled.contains(&stem).then_some(name.suffix));
+        sets.entry(key).or_insert((name, BTreeSet::new())).1.insert(index);
+    }
+    for (((folder, prefix, total), _), (ShardName { suffix, digits, .. }, present)) in sets {
+        // Some writers count from one.
+        let first = u64::from(!present.contains(&0) && present.contains(&total));
+        let expected = first..total.saturating_add(first);
+        let count = total - present.range(expected.clone()).count() as u64;
+        if count > 0 {
+            let missing = expected
+                .filter(|index| !present.contains(index))
+                .map(|index| format!("{prefix}-{index:0digits$}-of-{total:0digits$}{suffix}"));
+            let message = format!("{count} of {total} shards are missing: {}", list_some(missing, count as usize));
+            let set = folder.unwrap_or(Path::new("")).join(format!("{prefix}@{total}{suffix}"));
+            return Err(Error::not_found(message)
+                .in_file(set.display())
+                .with_hint("`allow_missing_shards=True` reads the rest"));
+        }
+    }
+    Ok(())
+}

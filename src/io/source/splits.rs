@@ -1,0 +1,184 @@
+//! The splits of a dataset: which files have a name, and which rows a slice such as `train[:80%]` means.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::Path;
+
+use super::shards::{ShardName, ShardSet};
+use super::{Listing, names};
+use crate::base::error::{Error, Result, list_some, with_closest};
+use crate::io::input::{Input, Span};
+
+/// The name that stands for every split.
+pub(crate) const ALL: &str = "all";
+/// The usual names, with those that mean the same together.
+const USUAL: [&[&str]; 3] = [&["train"], &["validation", "val", "valid", "dev", "eval"], &["test"]];
+
+/// One term of an expression such as `train[:80%]+test`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Term<'a> {
+    pub name: &'a str,
+    pub slice: Option<Slice>,
+}
+
+/// As in Python, a bound may be left out or count from the end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Slice {
+    from: Option<f64>,
+    to: Option<f64>,
+    unit: Unit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Unit {
+    Rows,
+    Percent,
+    Shards,
+}
+
+/// Parses the spelling of TensorFlow Datasets.
+pub(crate) fn parse(expression: &str) -> Result<Vec<Term<'_>>> {
+    let terms = expression.split('+').map(str::trim).map(|term| match term.split_once('[') {
+        None => Some(Term { name: term, slice: None }),
+        Some((name, rest)) => Some(Term { name, slice: Some(Slice::parse(rest.strip_suffix(']')?)?) }),
+    });
+    terms.collect::<Option<_>>().ok_or_else(|| {
+        Error::invalid(format!(
+            "{expression:?} is no split; splits are spelled like train, all, train+test, train[:80%] or train[100:200]"
+        ))
+    })
+}
+
+impl Slice {
+    fn parse(text: &str) -> Option<Self> {
+        let bound = |text: &str| {
+            let text = text.trim().replace('_', "");
+            let (number, unit) = match (text.strip_suffix('%'), text.strip_suffix("shard")) {
+                (Some(number), _) => (number, Some(Unit::Percent)),
+                (_, Some(number)) => (number, Some(Unit::Shards)),
+                _ if text.is_empty() => return Some((None, None)),
+                _ => (text.as_str(), None),
+            };
+            Some((Some(number.parse::<f64>().ok().filter(|number| number.is_finite())?), unit))
+        };
+        let slice = match text.split_once(':') {
+            Some((from, to)) => match (bound(from)?, bound(to)?) {
+                ((_, Some(first)), (_, Some(second))) if first != second => return None,
+                ((from, first), (to, second)) => Self { from, to, unit: first.or(second).unwrap_or(Unit::Rows) },
+            },
+            None => match bound(text)? {
+                (Some(-1.0), Some(unit @ Unit::Shards)) => Self { from: Some(-1.0), to: None, unit },
+                (Some(shard), Some(unit @ Unit::Shards)) => Self { from: Some(shard), to: Some(shard + 1.0), unit },
+                _ => return None,
+            },
+        };
+        let are_whole = slice.from.iter().chain(&slice.to).all(|bound| bound.fract() == 0.0);
+        (are_whole || slice.unit == Unit::Percent).then_some(slice)
+    }
+
+    /// The rows that it means, among files with these `counts` of rows.
+    fn rows(&self, counts: &[u64]) -> Result<Range<u64>> {
+        let sum = |counts: &[u64]| counts.iter().fold(0, |sum: u64, &count| sum.saturating_add(count));
+        let total = sum(counts);
+        let (len, noun) = if self.unit == Unit::Shards { (counts.len() as u64, "shards") } else { (total, "rows") };
+        let resolve = |bound: f64| {
+            // TFDS rounds as Python does, to the even number on a tie.
+            let bound = if self.unit == Unit::Percent { (bound * len as f64 / 100.0).round_ties_even() } else { bound };
+            let distance = bound.abs() as u64;
+            if distance > len {
+                return Err(Error::invalid(format!("the slice reaches past the split, which has {len} {noun}")));
+            }
+            let position = if bound < 0.0 { len - distance } else { distance };
+            Ok(if self.unit == Unit::Shards { sum(&counts[..position as usize]) } else { position })
+        };
+        Ok(self.from.map_or(Ok(0), resolve)?..self.to.map_or(Ok(total), resolve)?)
+    }
+
+    /// Those of `inputs` that hold its rows, with a span where that is not all of theirs. If it has no rows,
+    /// one input stays for the sake of its columns.
+    pub fn cut(&self, inputs: &[Input], counts: &[u64]) -> Result<Vec<Input>> {
+        let wanted = self.rows(counts)?;
+        let cut = |input: &Input, rows: Range<u64>, count: u64| {
+            let mut input = input.clone();
+            if rows != (0..count) {
+                (input.span, input.expected_rows) = (Some(Span { rows, bytes: None, of_rows: Some(count) }), None);
+            }
+            input
+        };
+        let (mut kept, mut before) = (Vec::new(), 0_u64);
+        for (input, &count) in inputs.iter().zip(counts) {
+            let [from, to] = [wanted.start, wanted.end].map(|row| row.saturating_sub(before).min(count));
+            if from < to {
+                kept.push(cut(input, from..to, count));
+            }
+            before = before.saturating_add(count);
+        }
+        if kept.is_empty() {
+            kept.extend(inputs.first().map(|first| cut(first, 0..0, counts[0])));
+        }
+        Ok(kept)
+    }
+}
+
+/// The names by which a file belongs to a split, the surest first: that of the first level below the root,
+/// that of the file or its set, and then any folder or word, as in `coco_train.record`.
+fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
+    let Some(path) = input.path() else { return Default::default() };
+    let below = root.and_then(|root| path.strip_prefix(root).ok()).and_then(Path::parent).unwrap_or(Path::new(""));
+    let folders: Vec<String> = below.iter().map(|folder| folder.to_string_lossy().into()).collect();
+    let stem = names::stem(path);
+    let mut own = vec![stem.clone()];
+    own.extend(ShardName::of(path).map(|shard| shard.prefix.to_owned()));
+    let words = folders.first().into_iter().chain([&stem]).flat_map(|name| name.split(['-', '_', '.', ' ', '=']));
+    // TFDS names a shard after its dataset and its split, which may have several words.
+    let loose = words.chain(stem.split_once('-').map(|(_, split)| split)).map(String::from).chain(folders.clone());
+    [folders.first().map_or(own.clone(), |first| vec![first.clone()]), own, loose.collect()]
+}
+
+/// The files of the split `name`, if there is one. A set may be named with its count, as in `train@4`.
+pub(crate) fn files_of(listing: &Listing, name: &str) -> Option<Vec<Input>> {
+    let name = ShardSet::of(Path::new(name)).map_or(name, |set| set.prefix);
+    let names: Vec<_> = listing.inputs.iter().map(|input| names_of(input, listing.root.as_deref())).collect();
+    let has_name = |names: &Vec<String>| names.iter().any(|known| known == name);
+    // An expression is looked up as a name first, and a word in a name must not hide its meaning.
+    let ranks = if name == ALL { 2 } else { 3 };
+    let rank = (0..ranks).find(|&rank| names.iter().any(|names| has_name(&names[rank])))?;
+    let chosen = listing.inputs.iter().zip(&names).filter(|(_, names)| has_name(&names[rank]));
+    Some(chosen.map(|(input, _)| input.clone()).collect())
+}
+
+/// The surest name of each split.
+pub(crate) fn all_names(listing: &Listing) -> Vec<String> {
+    let first = |input| names_of(input, listing.root.as_deref())[0].first().cloned();
+    listing.inputs.iter().filter_map(first).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(crate) fn no_such_split(name: &str, known: &[String]) -> Error {
+    let name = with_closest(name, known.iter().map(String::as_str));
+    let known = list_some(known.iter().map(|name| format!("{name:?}")), known.len());
+    Error::invalid(format!("there is no split {name}; the splits are {known}"))
+}
+
+/// The warning for reading, as one table, files that are plainly meant to be kept apart.
+pub(crate) fn mixture(listing: &Listing) -> Option<String> {
+    let mut found = BTreeMap::<_, BTreeSet<_>>::new();
+    for input in &listing.inputs {
+        let names = names_of(input, listing.root.as_deref());
+        let meaning =
+            |name: &str| USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(name)));
+        let Some((meaning, name)) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name))) else {
+            continue;
+        };
+        // A hive key tells the rows of each split apart.
+        if !names[2].iter().any(|folder| folder.split_once('=').is_some_and(|(_, value)| value == name)) {
+            found.entry(meaning).or_default().insert(format!("{name:?}"));
+        }
+    }
+    let names: Vec<_> = found.values().flatten().collect();
+    (found.len() > 1).then(|| {
+        format!(
+            "the folder has the splits {}, and the rows of all are read; `split` chooses one, and `split=\"all\"` takes all",
+            list_some(&names, names.len())
+        )
+    })
+}

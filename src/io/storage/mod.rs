@@ -1,0 +1,253 @@
+//! Files and folders, on this machine or in an object store. A URL travels as a `Path`.
+
+#[cfg_attr(not(feature = "object-store"), path = "no_remote.rs")]
+pub(crate) mod remote;
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::context::Context;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::parallel;
+use crate::base::url::split_url;
+pub(crate) use crate::base::url::{is_url, is_web};
+
+/// How many small requests run at once.
+const REQUESTS: usize = 16;
+
+/// Tells whether a file is still the one that was planned.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub len: u64,
+    pub modified: Option<Duration>,
+    pub e_tag: Option<Arc<str>>,
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(metadata: &Metadata) -> Self {
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { len: metadata.len(), modified, e_tag: None }
+    }
+}
+
+/// What a path names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Entry {
+    File(Stamp),
+    Folder,
+    /// A pipe or a device.
+    Special,
+}
+
+/// What a write does if its file exists.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Mode {
+    #[default]
+    Replace,
+    /// It fails with `AlreadyExists`, even if the file appears at the last moment.
+    Create,
+}
+
+/// One name in a folder. A store's listing also tells what it is.
+#[derive(Debug, Clone)]
+pub(crate) struct Child {
+    pub path: PathBuf,
+    entry: Option<Entry>,
+    pub is_link: bool,
+}
+
+impl Child {
+    pub fn entry(&self, context: &Context) -> Result<Entry> {
+        self.entry.clone().map_or_else(|| stat(&self.path, context), Ok)
+    }
+}
+
+pub(crate) fn check_writable(path: &Path) -> Result<()> {
+    match is_web(path) {
+        true => Err(Error::unsupported("a web server cannot be written to").in_file(path.display())),
+        false => Ok(()),
+    }
+}
+
+/// Whether a name from a file, joined to a folder, lies below that folder.
+pub(crate) fn stays_inside(name: &str) -> bool {
+    Path::new(name).components().all(|step| matches!(step, Component::Normal(_)))
+}
+
+pub(crate) fn ends_in_separator(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().last().is_some_and(|&last| std::path::is_separator(last.into()))
+}
+
+pub(crate) fn or_current(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
+    if is_url(path) { Ok(path.into()) } else { std::path::absolute(or_current(path)) }
+}
+
+/// With links followed, if it exists, and with one scheme for each kind of store.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let Some((scheme, rest)) = split_url(path) else {
+        return fs::canonicalize(or_current(path)).or_else(|_| absolute(path));
+    };
+    Ok(format!("{}://{rest}", usual_scheme(&scheme.to_ascii_lowercase())).into())
+}
+
+fn usual_scheme(scheme: &str) -> &str {
+    match scheme {
+        "s3a" => "s3",
+        "azure" | "adl" | "abfs" | "abfss" => "az",
+        other => other,
+    }
+}
+
+pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
+    let local = || {
+        Ok(match fs::metadata(or_current(path))? {
+            metadata if metadata.is_dir() => Entry::Folder,
+            metadata if metadata.is_file() => Entry::File(Stamp::from(&metadata)),
+            _ => Entry::Special,
+        })
+    };
+    if is_url(path) { remote::stat(path, context) } else { local() }.map_err(|error| error.in_file(path.display()))
+}
+
+/// `None` if there is nothing at `path`.
+pub(crate) fn find(path: &Path, context: &Context) -> Result<Option<Entry>> {
+    match stat(path, context) {
+        Err(error) if is_absent(path, &error) => Ok(None),
+        entry => entry.map(Some),
+    }
+}
+
+/// As [`find`], for a file alone, which saves a request.
+pub(crate) fn find_file(path: &Path, context: &Context) -> Result<Option<Stamp>> {
+    if !is_url(path) {
+        return Ok(if let Some(Entry::File(stamp)) = find(path, context)? { Some(stamp) } else { None });
+    }
+    match remote::head(path, context) {
+        Err(error) if is_absent(path, &error) => Ok(None),
+        stamp => stamp.map(Some).map_err(|error| error.in_file(path.display())),
+    }
+}
+
+/// Whether looking at `path` failed because nothing is there. A store forbids looking at what is missing,
+/// unless the caller may list it too.
+pub(crate) fn is_absent(path: &Path, error: &Error) -> bool {
+    match error.io_kind() {
+        Some(io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename) => true,
+        Some(io::ErrorKind::PermissionDenied) => is_url(path),
+        _ => error.kind() == ErrorKind::NotFound,
+    }
+}
+
+pub(crate) fn is_folder(path: &Path, context: &Context) -> Result<bool> {
+    Ok(find(path, context)? == Some(Entry::Folder))
+}
+
+/// `is_deep` says that the folders below will be listed too, which a store does in one go.
+pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
+    let child = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        Ok(Child { path: folder.join(entry.file_name()), entry: None, is_link })
+    };
+    let local = || fs::read_dir(or_current(folder))?.map(child).collect();
+    let children = if is_url(folder) { remote::list(folder, is_deep, context) } else { local() };
+    children.map_err(|error: Error| error.in_file(folder.display()))
+}
+
+/// The paths in a folder, if there is one.
+pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
+    match list(folder, false, context) {
+        Err(error) if error.is_denied() => {
+            context.warn(format!("{} may not be listed, so what earlier writes left in it stays", folder.display()));
+            Ok(Vec::new())
+        }
+        Err(error) if is_absent(folder, &error) => Ok(Vec::new()),
+        children => Ok(children?.into_iter().map(|child| child.path).collect()),
+    }
+}
+
+/// The content of a small file, if there is one.
+pub(crate) fn read(path: &Path, context: &Context) -> Result<Option<Vec<u8>>> {
+    let read = |stamp: Stamp| {
+        let mut bytes = Vec::new();
+        match is_url(path) {
+            true => remote::Object::open(path, &stamp, context)?.append(&mut bytes, std::iter::once(0..stamp.len))?,
+            false => bytes = fs::read(path)?,
+        }
+        Ok(bytes)
+    };
+    find_file(path, context)?.map(read).transpose().map_err(|error: Error| error.in_file(path.display()))
+}
+
+/// Makes an empty file, and the folders above it.
+pub(crate) fn touch(path: &Path, context: &Context) -> Result<()> {
+    let local = || {
+        let folder = resolve(path)?.with_file_name("");
+        fs::create_dir_all(&folder)?;
+        File::create(path).map(|_| sync_folder(&folder))
+    };
+    let made =
+        if is_url(path) { remote::put(path, Vec::new(), Mode::Replace, context) } else { local().map_err(Error::from) };
+    made.map_err(|error| error.in_file(path.display()))
+}
+
+/// Removes those of the files that exist.
+pub(crate) fn remove(paths: &[PathBuf], context: &Context) -> Result<()> {
+    let remove = |path: &PathBuf, context: &Context| match if is_url(path) {
+        remote::delete(path, context)
+    } else {
+        fs::remove_file(path).map_err(Error::from)
+    } {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.in_file(path.display())),
+        _ => Ok(()),
+    };
+    for_each(paths, paths.iter().any(|path| is_url(path)), context, remove).map(drop)
+}
+
+/// Removes a folder if it is empty. Some stores keep one after its last object is gone.
+pub(crate) fn remove_folder(folder: &Path, context: &Context) {
+    let _ = if is_url(folder) { remote::delete(folder, context) } else { fs::remove_dir(folder).map_err(Error::from) };
+}
+
+/// Some systems cannot sync a folder, and the data is safe without it.
+pub(crate) fn sync_folder(folder: &Path) {
+    let _: io::Result<()> = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// Runs small jobs in turn, or side by side if they wait for a store.
+pub(crate) fn for_each<T: Sync, R: Send>(
+    items: &[T],
+    is_remote: bool,
+    context: &Context,
+    work: impl Fn(&T, &Context) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    match is_remote && items.len() > 1 {
+        true => parallel::map(items, REQUESTS, context, work),
+        false => items.iter().map(|item| work(item, context)).collect(),
+    }
+}
+
+/// As [`find_files`], for files that must not be replaced: a store that will not tell is an error.
+pub(crate) fn find_outputs(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
+    let find = |path: &PathBuf, context: &Context| match is_url(path).then(|| remote::head(path, context)) {
+        Some(Err(error)) if error.is_denied() => Err(error
+            .in_file(path.display())
+            .with_hint("check the credentials; `overwrite=True` writes without knowing whether it exists")),
+        _ => find_file(path, context),
+    };
+    for_each(paths, paths.iter().any(|path| is_url(path)), context, find)
+}
+
+/// [`find_file`] for each path.
+pub(crate) fn find_files(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
+    for_each(paths, paths.iter().any(|path| is_url(path)), context, |path, context| find_file(path, context))
+}

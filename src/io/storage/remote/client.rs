@@ -1,0 +1,123 @@
+//! Runs requests for threads that block.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+
+use object_store::ObjectStore;
+use object_store::path::Path as Key;
+use tokio::runtime::{Handle, Runtime};
+use tokio::task::AbortHandle;
+
+use super::config::Config;
+use super::failure::{translate, was_cut};
+use crate::base::context::{Context, INTERRUPT_POLL, lock};
+use crate::base::error::{Error, Result};
+
+const MAX_STORES: usize = 64;
+/// For answers that were cut short, beyond the crate's own retries.
+const EXTRA_TRIES: usize = 5;
+
+struct Process {
+    id: u32,
+    runtime: Runtime,
+    stores: HashMap<Config, Arc<dyn ObjectStore>>,
+}
+
+static PROCESS: Mutex<Option<Process>> = Mutex::new(None);
+
+/// A forked process has none of its parent's threads, and must not touch its connections.
+fn with_process<T>(threads: usize, work: impl FnOnce(&mut Process) -> T) -> Result<T> {
+    let (mut slot, id) = (lock(&PROCESS), std::process::id());
+    std::mem::forget(slot.take_if(|process| process.id != id));
+    let process = match &mut *slot {
+        Some(process) => process,
+        none => {
+            let mut builder = tokio::runtime::Builder::new_multi_thread();
+            let runtime = builder.worker_threads(threads.min(8)).thread_name("shardframe-io").enable_all().build()?;
+            none.insert(Process { id, runtime, stores: HashMap::new() })
+        }
+    };
+    Ok(work(process))
+}
+
+/// One key in one store.
+#[derive(Clone)]
+pub(super) struct Client {
+    pub store: Arc<dyn ObjectStore>,
+    pub key: Key,
+    config: Arc<Config>,
+    runtime: Handle,
+}
+
+impl Client {
+    pub fn new(path: &Path, context: &Context) -> Result<Self> {
+        let ((config, key), threads) = (Config::new(path, &context.storage_options)?, context.threads());
+        let (runtime, known) =
+            with_process(threads, |process| (process.runtime.handle().clone(), process.stores.get(&config).cloned()))?;
+        let store = known.map_or_else(|| config.build(), Ok)?;
+        with_process(threads, |process| {
+            if process.stores.len() >= MAX_STORES {
+                process.stores.clear();
+            }
+            process.stores.entry(config.clone()).or_insert_with(|| Arc::clone(&store));
+        })?;
+        Ok(Self { store, key, config: Arc::new(config), runtime })
+    }
+
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = object_store::Result<T>> + Send + 'static,
+    ) -> Request<T> {
+        let ((done, answer), config) = (channel(), Arc::clone(&self.config));
+        let task = self.runtime.spawn(async move {
+            let _ = done.send(work.await.map_err(|error| translate(&error, &config)));
+        });
+        Request { answer: Mutex::new(answer), task: task.abort_handle() }
+    }
+
+    /// Starts a request that may be repeated.
+    pub fn request<T: Send + 'static, F: Future<Output = object_store::Result<T>> + Send>(
+        &self,
+        work: impl Fn(Arc<dyn ObjectStore>, Key) -> F + Send + 'static,
+    ) -> Request<T> {
+        let (store, key) = (Arc::clone(&self.store), self.key.clone());
+        self.spawn(async move {
+            for _ in 0..EXTRA_TRIES {
+                match work(Arc::clone(&store), key.clone()).await {
+                    Err(error) if was_cut(&error) => {}
+                    result => return result,
+                }
+            }
+            work(store, key).await
+        })
+    }
+}
+
+/// A running request. Dropping it cancels it.
+pub(super) struct Request<T> {
+    answer: Mutex<Receiver<Result<T>>>,
+    task: AbortHandle,
+}
+
+impl<T> Request<T> {
+    pub fn wait(self, context: &Context) -> Result<T> {
+        loop {
+            match lock(&self.answer).recv_timeout(INTERRUPT_POLL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => context.check_interrupt()?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::invalid("the store's client gave up on the request")
+                        .with_hint("check the endpoint in `storage_options`"));
+                }
+            }
+        }
+    }
+}
+
+impl<T> Drop for Request<T> {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,150 @@
+//! Objects and prefixes as files and folders.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use object_store::path::Path as Key;
+use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
+
+use super::client::Client;
+use super::failure::missing;
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, Result};
+use crate::io::storage::{Child, Entry, Stamp, ends_in_separator, is_absent, is_web};
+
+/// What one job has learned, so that it need not ask about each of a thousand objects.
+#[derive(Default)]
+pub(crate) struct Seen {
+    objects: HashMap<PathBuf, Option<Stamp>>,
+    folders: HashMap<PathBuf, Folder>,
+    /// Whether any object lies below.
+    prefixes: HashMap<PathBuf, bool>,
+}
+
+/// One name can be both an object and a prefix.
+#[derive(Default)]
+struct Folder {
+    objects: BTreeMap<String, Stamp>,
+    folders: std::collections::BTreeSet<String>,
+}
+
+impl Seen {
+    /// The listing of the folder above, and the name in it.
+    fn above<'a>(&self, path: &'a Path) -> Option<(&Folder, &'a str)> {
+        self.folders.get(path.parent()?).zip(path.file_name()?.to_str())
+    }
+}
+
+pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
+    // A listing has fractions of a second, and a header has none.
+    let modified = u64::try_from(object.last_modified.timestamp()).ok().map(Duration::from_secs);
+    Stamp { len: object.size, modified, e_tag: object.e_tag.as_deref().map(Into::into) }
+}
+
+pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
+    let known = {
+        let seen = lock(&context.seen);
+        let listed = seen.above(path).map(|(folder, name)| folder.objects.get(name).cloned());
+        listed.or_else(|| seen.objects.get(path).cloned())
+    };
+    if let Some(known) = known {
+        return known.ok_or_else(missing);
+    }
+    let is_web = is_web(path);
+    let request = Client::new(path, context)?.request(move |store, key| async move {
+        match store.head(&key).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            // A signed link is good for GET alone.
+            Err(error) if is_web => {
+                let first = store.get_opts(&key, GetOptions::new().with_range(Some(0..1))).await;
+                first.map(|first| Some(stamp(&first.meta))).map_err(|_| error)
+            }
+            object => object.map(|object| Some(stamp(&object))),
+        }
+    });
+    let found = request.wait(context)?;
+    lock(&context.seen).objects.insert(path.into(), found.clone());
+    found.ok_or_else(missing)
+}
+
+pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
+    let client = Client::new(path, context)?;
+    if is_web(path) {
+        return if ends_in_separator(path) { Ok(Entry::Folder) } else { head(path, context).map(Entry::File) };
+    }
+    if client.key.as_ref().is_empty() {
+        return Ok(Entry::Folder);
+    }
+    let object = match if ends_in_separator(path) { Err(missing()) } else { head(path, context) } {
+        Ok(stamp) if stamp.len > 0 => return Ok(Entry::File(stamp)),
+        Err(error) if !is_absent(path, &error) => return Err(error),
+        // Some stores show a folder as an empty object too.
+        object => object,
+    };
+    let known = {
+        let seen = lock(&context.seen);
+        let listed = seen.above(path).map(|(folder, name)| folder.folders.contains(name));
+        let own = seen.folders.get(path).map(|folder| !(folder.objects.is_empty() && folder.folders.is_empty()));
+        listed.or(own).or_else(|| seen.prefixes.get(path).copied())
+    };
+    let any_below = || {
+        let first =
+            client.request(|store, key| async move { store.list(Some(&key)).try_next().await }).wait(context)?;
+        lock(&context.seen).prefixes.insert(path.into(), first.is_some());
+        Ok::<_, Error>(first.is_some())
+    };
+    match known.map_or_else(any_below, Ok) {
+        Ok(true) => Ok(Entry::Folder),
+        // The answer to a listing has the reason, where that to a HEAD has no body.
+        Err(error)
+            if object.as_ref().is_err_and(|head| head.is_denied() || !error.is_denied() || ends_in_separator(path)) =>
+        {
+            Err(error)
+        }
+        _ => object.map(Entry::File),
+    }
+}
+
+pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
+    if is_web(folder) {
+        return Err(Error::unsupported("a web server cannot be listed; name the files, or a shard set with its count"));
+    }
+    if !lock(&context.seen).folders.contains_key(folder) {
+        let listed = fetch(folder, is_deep, context)?;
+        lock(&context.seen).folders.extend(listed);
+    }
+    let seen = lock(&context.seen);
+    let Some(Folder { objects, folders }) = seen.folders.get(folder) else { return Ok(Vec::new()) };
+    let objects = objects.iter().filter(|(name, stamp)| stamp.len > 0 || !folders.contains(*name));
+    let entries = objects.map(|(name, stamp)| (name, Entry::File(stamp.clone())));
+    let entries = entries.chain(folders.iter().map(|name| (name, Entry::Folder)));
+    Ok(entries.map(|(name, entry)| Child { path: folder.join(name), entry: Some(entry), is_link: false }).collect())
+}
+
+/// The crate follows the pages of a listing to their end.
+fn fetch(root: &Path, is_deep: bool, context: &Context) -> Result<HashMap<PathBuf, Folder>> {
+    let client = Client::new(root, context)?;
+    let request = client.request(move |store, key| async move {
+        if is_deep {
+            return Ok((store.list(Some(&key)).try_collect().await?, Vec::new()));
+        }
+        store.list_with_delimiter(Some(&key)).await.map(|level| (level.objects, level.common_prefixes))
+    });
+    let (objects, prefixes): (Vec<ObjectMeta>, Vec<Key>) = request.wait(context)?;
+    let steps =
+        |key: &Key| key.prefix_match(&client.key).into_iter().flatten().map(|step| step.as_ref().into()).collect();
+    let mut folders = HashMap::from([(root.to_owned(), Folder::default())]);
+    for object in &objects {
+        let (mut folder, mut steps): (_, Vec<String>) = (root.to_owned(), steps(&object.location));
+        let Some(name) = steps.pop() else { continue };
+        for step in steps {
+            let below = folder.join(&step);
+            folders.entry(std::mem::replace(&mut folder, below)).or_default().folders.insert(step);
+        }
+        folders.entry(folder).or_default().objects.insert(name, stamp(object));
+    }
+    folders.entry(root.into()).or_default().folders.extend(prefixes.iter().flat_map(steps));
+    Ok(folders)
+}

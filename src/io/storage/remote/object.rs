@@ -1,0 +1,185 @@
+//! Reads one version of an object, by ranges.
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use object_store::{GetOptions, GetResult};
+
+use super::client::{Client, Request};
+use super::listing::stamp;
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, Result};
+use crate::io::storage::Stamp;
+
+/// Small reads share blocks of this size. An object of a few is one block.
+const BLOCK: u64 = 32 << 10;
+const KEPT_BLOCKS: usize = 32;
+/// The most in one request, and the requests of one read.
+const PIECE: u64 = 4 << 20;
+const PIECES_AT_ONCE: usize = 8;
+/// What the readers of one object may hold together, and the requests that each has under way.
+const WINDOW_BYTES: u64 = 96 << 20;
+const AHEAD: usize = 2;
+
+pub(crate) struct Object {
+    client: Client,
+    stamp: Stamp,
+    blocks: Mutex<VecDeque<(u64, Bytes)>>,
+    /// All of it, from a server that gives no ranges.
+    copy: Arc<Mutex<Option<std::fs::File>>>,
+    context: Context,
+}
+
+/// The bytes around one reader's position. They grow as it goes on in order.
+#[derive(Default)]
+pub(crate) struct Window {
+    start: u64,
+    bytes: Bytes,
+    step: u64,
+    ahead: VecDeque<(Range<u64>, Request<Bytes>)>,
+}
+
+impl Clone for Window {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+/// Not every server heeds `If-Match`, so the answer is checked too.
+fn check_version(answer: GetResult, planned: &Stamp) -> object_store::Result<GetResult> {
+    let found = stamp(&answer.meta);
+    let is_same = match (&found.e_tag, &planned.e_tag) {
+        (Some(found), Some(planned)) => found.trim_matches('"') == planned.trim_matches('"'),
+        _ => found.modified == planned.modified,
+    };
+    let changed = || object_store::Error::Precondition { path: String::new(), source: "another version".into() };
+    if is_same && found.len == planned.len { Ok(answer) } else { Err(changed()) }
+}
+
+impl Object {
+    pub fn open(path: &Path, stamp: &Stamp, context: &Context) -> Result<Arc<Self>> {
+        let (client, blocks, copy) = (Client::new(path, context)?, Mutex::default(), Arc::default());
+        Ok(Arc::new(Self { client, stamp: stamp.clone(), blocks, copy, context: context.clone() }))
+    }
+
+    /// The crate resumes a body that was cut, if the ETag is still the same.
+    fn request(&self, range: Range<u64>) -> Request<Bytes> {
+        let (planned, copy) = (self.stamp.clone(), Arc::clone(&self.copy));
+        self.client.request(move |store, key| {
+            let (planned, copy, range) = (planned.clone(), Arc::clone(&copy), range.clone());
+            let local = |error: io::Error| object_store::Error::Generic { store: "HTTP", source: error.into() };
+            async move {
+                let strong_tag = planned.e_tag.as_deref().filter(|tag| !tag.starts_with("W/"));
+                let whole = GetOptions::new().with_if_match(strong_tag);
+                if lock(&copy).is_none() {
+                    match store.get_opts(&key, whole.clone().with_range(Some(range.clone()))).await {
+                        Err(object_store::Error::NotSupported { .. }) => {}
+                        answer => return check_version(answer?, &planned)?.bytes().await,
+                    }
+                    let mut body = check_version(store.get_opts(&key, whole).await?, &planned)?.into_stream();
+                    let mut file = tempfile::tempfile().map_err(local)?;
+                    while let Some(bytes) = body.try_next().await? {
+                        file.write_all(&bytes).map_err(local)?;
+                    }
+                    *lock(&copy) = Some(file);
+                }
+                let mut bytes = Vec::new();
+                if let Some(file) = &mut *lock(&copy) {
+                    file.seek(SeekFrom::Start(range.start)).map_err(local)?;
+                    file.take(range.end - range.start).read_to_end(&mut bytes).map_err(local)?;
+                }
+                Ok(bytes.into())
+            }
+        })
+    }
+
+    fn receive(&self, (range, request): (Range<u64>, Request<Bytes>)) -> Result<(u64, Bytes)> {
+        let bytes = request.wait(&self.context)?;
+        if bytes.len() as u64 == range.end - range.start {
+            Ok((range.start, bytes))
+        } else {
+            Err(Error::file_changed())
+        }
+    }
+
+    fn begin(&self, range: Range<u64>) -> (Range<u64>, Request<Bytes>) {
+        (range.clone(), self.request(range))
+    }
+
+    fn block_around(&self, offset: u64) -> Range<u64> {
+        let start = offset - offset % BLOCK;
+        if self.stamp.len <= 8 * BLOCK { 0..self.stamp.len } else { start..(start + BLOCK).min(self.stamp.len) }
+    }
+
+    fn block(&self, range: Range<u64>) -> Result<(u64, Bytes)> {
+        if let Some(block) = lock(&self.blocks).iter().find(|(start, _)| *start == range.start) {
+            return Ok(block.clone());
+        }
+        let block = self.receive(self.begin(range))?;
+        let mut blocks = lock(&self.blocks);
+        blocks.truncate(KEPT_BLOCKS - 1);
+        blocks.push_front(block.clone());
+        Ok(block)
+    }
+
+    /// Appends each range in turn. They lie within the object.
+    pub fn append(&self, out: &mut Vec<u8>, ranges: impl Iterator<Item = Range<u64>>) -> Result<()> {
+        let pieces =
+            |range: Range<u64>| range.clone().step_by(PIECE as usize).map(move |at| at..range.end.min(at + PIECE));
+        let mut pieces = ranges.flat_map(pieces).peekable();
+        let mut running = VecDeque::new();
+        while let Some(piece) = pieces.next() {
+            let (block, is_last) = (self.block_around(piece.start), pieces.peek().is_none());
+            if running.is_empty() && piece.end <= block.end && (is_last || block == (0..self.stamp.len)) {
+                let (start, bytes) = self.block(block)?;
+                out.extend_from_slice(&bytes[(piece.start - start) as usize..(piece.end - start) as usize]);
+                continue;
+            }
+            running.push_back(self.begin(piece));
+            let done = if is_last { running.len() } else { running.len() / PIECES_AT_ONCE };
+            for request in running.drain(..done) {
+                let (_, bytes) = self.receive(request)?;
+                out.try_reserve(bytes.len()).map_err(io::Error::from)?;
+                out.extend_from_slice(&bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads from the start of `left`, which is not empty, and is all that this reader may ever want.
+    pub fn read(self: &Arc<Self>, window: &mut Window, out: &mut [u8], left: Range<u64>) -> Result<usize> {
+        if !(window.start..window.start + window.bytes.len() as u64).contains(&left.start) {
+            self.move_window(window, out.len() as u64, left.clone())?;
+        }
+        Ok((&window.bytes[(left.start - window.start) as usize..]).read(out)?)
+    }
+
+    fn move_window(self: &Arc<Self>, window: &mut Window, wanted: u64, left: Range<u64>) -> Result<()> {
+        let gap = left.start.checked_sub(window.start + window.bytes.len() as u64);
+        // A short hop costs less than a request.
+        let goes_on = window.step > 0 && gap.is_some_and(|gap| gap <= PIECE / 8);
+        let share = WINDOW_BYTES / (Arc::strong_count(self) * (1 + AHEAD)) as u64;
+        let largest = share.clamp(BLOCK, PIECE);
+        window.step = if goes_on { (2 * window.step).min(largest) } else { BLOCK };
+        window.ahead.retain(|(range, _)| goes_on && range.end > left.start);
+        let block = self.block_around(left.start);
+        (window.start, window.bytes) = match window.ahead.pop_front() {
+            Some(request) => self.receive(request)?,
+            None if (!goes_on && wanted <= BLOCK) || block == (0..self.stamp.len) => self.block(block)?,
+            None => {
+                self.receive(self.begin(left.start..left.end.min(left.start + wanted.clamp(window.step, PIECE))))?
+            }
+        };
+        let mut next = window.ahead.back().map_or(window.start + window.bytes.len() as u64, |(range, _)| range.end);
+        while goes_on && window.step == largest && window.ahead.len() < AHEAD && next < left.end {
+            window.ahead.push_back(self.begin(next..left.end.min(next + largest)));
+            next += largest;
+        }
+        Ok(())
+    }
+}

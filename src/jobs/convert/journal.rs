@@ -1,0 +1,155 @@
+//! `.shardframe-resume/` in the destination: what a conversion set out to do, and which outputs it has made.
+//!
+//! An output is put in place before its receipt is written, so a kill between the two costs only that
+//! output's work. `job.json` is written first and removed last.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::columns::schema_json::Column;
+use crate::io::input::Fingerprint;
+use crate::io::output::write_whole;
+use crate::io::source::TEMPORARY_PREFIX;
+use crate::io::storage::{self, Mode, Stamp};
+
+const VERSION: u64 = 1;
+const JOB: &str = "job.json";
+pub(super) const START_AGAIN: &str = "`overwrite=True` starts the conversion again";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Job {
+    version: u64,
+    /// Tells its receipts from those of an attempt with another schema.
+    pub id: String,
+    /// By name, with `read.` or `write.` before it.
+    options: serde_json::Map<String, Value>,
+    inputs: Vec<(String, Stamp)>,
+    /// Below the destination.
+    outputs: Vec<String>,
+    /// The sample proved too small.
+    pub is_widened: bool,
+    pub columns: Vec<Column>,
+    /// How it treats a file that it has no receipt for. Older journals lack this, and replace it.
+    #[serde(default)]
+    pub mode: Mode,
+}
+
+/// For one output that is complete.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub job: String,
+    pub number: usize,
+    pub rows: u64,
+    pub stamp: Stamp,
+    pub fingerprint: Fingerprint,
+    pub warnings: Vec<String>,
+}
+
+impl Job {
+    pub fn new(
+        options: serde_json::Map<String, Value>,
+        inputs: Vec<(String, Stamp)>,
+        outputs: Vec<String>,
+        mode: Mode,
+    ) -> Self {
+        let (id, columns) = (String::new(), Vec::new());
+        Self { version: VERSION, id, options, inputs, outputs, is_widened: false, columns, mode }
+    }
+
+    pub fn attempt(&self, is_widened: bool, columns: Vec<Column>) -> Self {
+        Self { id: format!("{:016x}", RandomState::new().hash_one(())), is_widened, columns, ..self.clone() }
+    }
+
+    /// Those that lie in `dest`, whatever the file says.
+    pub fn outputs(&self, dest: &Path) -> Vec<PathBuf> {
+        self.outputs.iter().filter(|name| storage::stays_inside(name)).map(|name| dest.join(name)).collect()
+    }
+
+    /// What keeps `now` from going on where this job stopped.
+    pub fn difference(&self, now: &Self) -> Option<String> {
+        let mut names = self.options.keys().chain(now.options.keys());
+        if let Some(name) = names.find(|&name| self.options.get(name) != now.options.get(name)) {
+            return Some(format!("the option {} has changed", name.split_once('.').map_or(&**name, |(_, name)| name)));
+        }
+        let [old, new] =
+            [self, now].map(|job| job.inputs.iter().map(|(path, stamp)| (path, stamp)).collect::<HashMap<_, _>>());
+        let mut paths = self.inputs.iter().chain(&now.inputs).map(|(path, _)| path);
+        let input = paths.find_map(|path| match (old.get(path), new.get(path)) {
+            (None, _) => Some(format!("the input {path} is new")),
+            (_, None) => Some(format!("the input {path} is gone")),
+            (old, new) => (old != new).then(|| format!("the input {path} has changed")),
+        });
+        let is_same = self.inputs == now.inputs && self.outputs == now.outputs;
+        input.or_else(|| (!is_same).then(|| "the inputs are named differently".into()))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Journal(PathBuf);
+
+impl Journal {
+    pub fn of(dest: &Path) -> Result<Self> {
+        Ok(Self(storage::absolute(&dest.join(format!("{TEMPORARY_PREFIX}resume")))?))
+    }
+
+    pub fn job(&self, context: &Context) -> Result<Option<Job>> {
+        let path = self.0.join(JOB);
+        let refuse = |error: Error| error.in_file(path.display()).with_hint(START_AGAIN);
+        let damaged = |error| refuse(Error::corrupt(format!("the resume state is damaged: {error}")));
+        let Some(json) = read::<Value>(&path, context)?.transpose().map_err(damaged)? else { return Ok(None) };
+        match json["version"].as_u64().filter(|&version| version != VERSION) {
+            Some(version) => Err(refuse(Error::unsupported(format!(
+                "the resume state has version {version}, which needs a newer shardframe"
+            )))),
+            None => Job::deserialize(json).map(Some).map_err(damaged),
+        }
+    }
+
+    pub fn begin(&self, job: &Job, context: &Context) -> Result<()> {
+        write(&self.0.join(JOB), job, context)
+    }
+
+    pub fn record(&self, receipt: &Receipt, context: &Context) -> Result<()> {
+        write(&self.0.join(format!("{}.json", receipt.number)), receipt, context)
+    }
+
+    /// One that cannot be understood counts as absent.
+    pub fn receipts(&self, job: &Job, context: &Context) -> Result<Vec<Receipt>> {
+        let paths = storage::paths_in(&self.0, context)?;
+        let read = |path: &PathBuf, context: &Context| Ok(read::<Receipt>(path, context)?.and_then(Result::ok));
+        let receipts = storage::for_each(&paths, storage::is_url(&self.0), context, read)?.into_iter().flatten();
+        Ok(receipts.filter(|receipt| receipt.job == job.id && receipt.number < job.outputs.len()).collect())
+    }
+
+    /// The numbers of the outputs that any attempt has written.
+    pub fn written(&self, context: &Context) -> Result<HashSet<usize>> {
+        let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse().ok();
+        Ok(storage::paths_in(&self.0, &context.new_run())?.iter().filter_map(number).collect())
+    }
+
+    pub fn remove(&self, context: &Context) -> Result<()> {
+        context.forget_listings();
+        let (job, others): (Vec<_>, Vec<_>) =
+            storage::paths_in(&self.0, context)?.into_iter().partition(|path| path.ends_with(JOB));
+        storage::remove(&others, context)?;
+        storage::remove(&job, context)?;
+        storage::remove_folder(&self.0, context);
+        Ok(())
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path, context: &Context) -> Result<Option<serde_json::Result<T>>> {
+    Ok(storage::read(path, context)?.map(|json| serde_json::from_slice(&json)))
+}
+
+fn write(path: &Path, content: &impl Serialize, context: &Context) -> Result<()> {
+    let json = serde_json::to_vec(content).map_err(|error| Error::unsupported(error.to_string()))?;
+    write_whole(path, json.as_slice(), context).map(drop)
+}

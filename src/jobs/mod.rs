@@ -1,0 +1,7 @@
+//! What users ask for, in any format: scans, writes, conversions and expressions.
+
+pub(crate) mod convert;
+#[cfg(feature = "plugin")]
+pub(crate) mod expressions;
+pub(crate) mod scan;
+pub(crate) mod write;

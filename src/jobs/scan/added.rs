@@ -1,0 +1,191 @@
+//! The columns that a scan adds to those of any format: row index, hive keys and file path.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, StringViewArray, UInt32Array};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+use arrow_select::take::take;
+use serde::{Deserialize, Serialize};
+
+use super::ScanOptions;
+use crate::base::error::{Error, Result};
+use crate::columns::dtype;
+use crate::columns::show::show_cell;
+use crate::io::input::Input;
+use crate::io::source::Listing;
+use crate::io::source::hive::{self, HiveColumn};
+
+const IGNORE_KEYS: &str = "`hive_partitioning=False` ignores folder names";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Added {
+    pub row_index: Option<(String, u32)>,
+    hive: Vec<HiveColumn>,
+    /// The hive keys that the files hold as columns too, with the types that they have there.
+    #[serde(default)]
+    stored_keys: Vec<HiveColumn>,
+    file_paths: Option<String>,
+}
+
+/// Where the values of a column come from.
+#[derive(Clone)]
+pub(crate) enum Origin {
+    RowIndex {
+        offset: u32,
+    },
+    /// A position in the format's batches.
+    Data(usize),
+    /// One value for each part.
+    PerPart(ArrayRef),
+    /// A position in the format's batches, where each part must have only its value of a hive key.
+    StoredKey(usize, ArrayRef),
+}
+
+impl Added {
+    pub fn new(options: &ScanOptions, listing: &Listing) -> Result<Self> {
+        let (inputs, types) = (&listing.inputs, options.hive_schema.as_deref());
+        // Folders above a source count only on request, as they may be named so by chance.
+        let hive = match options.hive_partitioning.or(types.map(|_| true)) {
+            Some(true) => hive::columns(inputs, None, types)?,
+            None if listing.is_one_folder => hive::columns(inputs, listing.root.as_deref(), types)?,
+            Some(false) if types.is_some() => {
+                return Err(Error::invalid("hive columns are turned off").with_hint("remove `hive_schema`"));
+            }
+            _ => Vec::new(),
+        };
+        Ok(Self {
+            row_index: options.row_index_name.clone().map(|name| (name, options.row_index_offset)),
+            hive,
+            stored_keys: Vec::new(),
+            file_paths: options.include_file_paths.clone(),
+        })
+    }
+
+    /// Each name, with the advice for when it is taken.
+    fn names(&self) -> impl Iterator<Item = (&String, &'static str)> {
+        let row_index = self.row_index.iter().map(|(name, _)| (name, "choose another `row_index_name`"));
+        let hive = self.hive.iter().map(|column| (column.field.name(), IGNORE_KEYS));
+        row_index
+            .chain(hive)
+            .chain(self.file_paths.iter().map(|name| (name, "choose another name in `include_file_paths`")))
+    }
+
+    /// For a run of the inputs.
+    pub fn slice(&self, parts: &Range<usize>) -> Self {
+        let slice = |columns: &[HiveColumn]| columns.iter().map(|column| column.slice(parts.clone())).collect();
+        Self {
+            row_index: self.row_index.clone(),
+            hive: slice(&self.hive),
+            stored_keys: slice(&self.stored_keys),
+            file_paths: self.file_paths.clone(),
+        }
+    }
+
+    pub fn has_hive_keys(&self) -> bool {
+        !self.hive.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names().next().is_none()
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.names().any(|(added, _)| added == name)
+    }
+
+    /// Makes one column of each hive key that `data` has too, and refuses any other name that is taken.
+    pub fn settle_names(&mut self, data: &Schema, hive_schema: Option<&Schema>) -> Result<()> {
+        for key in std::mem::take(&mut self.hive) {
+            let Ok(column) = data.field_with_name(key.field.name()) else {
+                self.hive.push(key);
+                continue;
+            };
+            let [asked, stored] = [&key.field, column].map(|field| dtype::name(field.data_type()));
+            if asked != stored && hive_schema.is_some_and(|types| types.index_of(column.name()).is_ok()) {
+                let message = format!("the files hold the hive key {:?} as {stored}, and not {asked}", column.name());
+                return Err(Error::schema(message).with_hint("leave it out of `hive_schema`"));
+            }
+            let key = key.as_type_of(column);
+            key.to_array().map_err(|error| error.with_hint(IGNORE_KEYS))?;
+            self.stored_keys.push(key);
+        }
+        let mut taken: HashSet<_> = data.fields().iter().map(|field| field.name()).collect();
+        match self.names().find(|(name, _)| !taken.insert(name)) {
+            Some((name, hint)) => {
+                Err(Error::schema(format!("there would be two columns named {name:?}")).with_hint(hint))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// All columns of the scan, in order.
+    pub fn around(&self, data: &Schema, inputs: &[Input]) -> Result<Vec<(FieldRef, Origin)>> {
+        let mut columns = Vec::new();
+        if let Some((name, offset)) = &self.row_index {
+            columns.push((Arc::new(Field::new(name, DataType::UInt32, true)), Origin::RowIndex { offset: *offset }));
+        }
+        for (index, field) in data.fields().iter().enumerate() {
+            let origin = match self.stored_keys.iter().find(|key| key.field.name() == field.name()) {
+                Some(key) => Origin::StoredKey(index, key.to_array()?),
+                None => Origin::Data(index),
+            };
+            columns.push((field.clone(), origin));
+        }
+        for column in &self.hive {
+            columns.push((Arc::new(column.field.clone()), Origin::PerPart(column.to_array()?)));
+        }
+        if let Some(name) = &self.file_paths {
+            let paths = StringViewArray::from_iter_values(inputs.iter().map(|input| input.name()));
+            columns.push((Arc::new(Field::new(name, DataType::Utf8View, true)), Origin::PerPart(Arc::new(paths))));
+        }
+        Ok(columns)
+    }
+}
+
+impl Origin {
+    /// The values of `field` for these rows of the scan. `parts` gives the number of the part of each.
+    pub fn values(
+        &self,
+        field: &Field,
+        data: &[ArrayRef],
+        parts: impl Fn() -> UInt32Array,
+        rows: impl Iterator<Item = u64>,
+    ) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Data(index) => data[*index].clone(),
+            Self::PerPart(values) => take(values, &parts(), None)?,
+            Self::StoredKey(index, values) => {
+                check_key(field, &data[*index], &take(values, &parts(), None)?)?;
+                data[*index].clone()
+            }
+            Self::RowIndex { offset } => {
+                let indices = rows.map(|row| u32::try_from(row).ok()?.checked_add(*offset)).collect::<Option<Vec<_>>>();
+                Arc::new(UInt32Array::from(
+                    indices.ok_or_else(|| Error::unsupported("the row index does not fit UInt32"))?,
+                ))
+            }
+        })
+    }
+}
+
+fn check_key(field: &Field, stored: &ArrayRef, named: &ArrayRef) -> Result<()> {
+    let named = &arrow_cast::cast(named, stored.data_type())?;
+    if stored == named {
+        return Ok(());
+    }
+    // A folder's name spells an empty string as it spells a null.
+    let is_blank = |array: &ArrayRef, row: usize| {
+        let text = arrow_cast::cast(&array.slice(row, 1), &DataType::Utf8View);
+        text.is_ok_and(|text| text.as_string_view().iter().flatten().all(str::is_empty))
+    };
+    let differs = |&row: &usize| {
+        *stored.slice(row, 1) != *named.slice(row, 1) && !(is_blank(named, row) && is_blank(stored, row))
+    };
+    let Some(row) = (0..stored.len()).find(differs) else { return Ok(()) };
+    let (stored, named) = (show_cell(stored, row), show_cell(named, row));
+    let message = format!("column {:?} has the value {stored}, but the name of its folder says {named}", field.name());
+    Err(Error::schema(message).with_hint(IGNORE_KEYS))
+}

@@ -1,0 +1,15 @@
+//! NumPy's dtypes, headers and pickles, to and from Arrow. Both the array formats and tensors in records use them.
+
+pub(crate) mod decode;
+pub(crate) mod descr;
+pub(crate) mod dtype;
+pub(crate) mod encode;
+pub(crate) mod header;
+pub(crate) mod literal;
+pub(crate) mod measure;
+pub(crate) mod pickle;
+pub(crate) mod rearrange;
+pub(crate) mod time;
+
+pub use dtype::Dtype;
+pub use header::{Header, Order};

@@ -1,0 +1,117 @@
+//! The values of a pickle. Containers refer to each other by number, so that sharing costs nothing
+//! and no depth can overflow the stack.
+
+use std::cell::Cell;
+
+use super::classes::Class;
+use crate::base::error::{Error, Result};
+use crate::base::limits::Limits;
+use crate::numpy::{Dtype, Header};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    None,
+    Bool(bool),
+    Int(i64),
+    /// Only above the range of `Int`.
+    UInt(u64),
+    Float(f64),
+    Complex(f64, f64),
+    /// Meant to be UTF-8.
+    Text(&'a [u8]),
+    Bytes(&'a [u8]),
+    /// Python 2's `str`, which stands for both.
+    Ambiguous(&'a [u8]),
+    Date(i32),
+    /// These three count microseconds.
+    Datetime(i64),
+    Duration(i64),
+    Time(i64),
+    Decimal(&'a [u8]),
+    Class(Class),
+    Object(usize),
+}
+
+pub(crate) enum Object<'a> {
+    /// A list, a tuple or a set.
+    Sequence(Vec<Value<'a>>),
+    /// Keys and values in turn.
+    Dict(Vec<Value<'a>>),
+    Bytes(Vec<u8>),
+    Dtype(Dtype),
+    /// A NumPy scalar, and its bytes.
+    Scalar(Dtype, Value<'a>),
+    /// `None` until its state is set.
+    Array(Option<Box<NdArray<'a>>>),
+}
+
+pub(crate) struct NdArray<'a> {
+    pub header: Header,
+    /// Bytes in the header's order, or a list of objects in C order.
+    pub data: Value<'a>,
+}
+
+pub(crate) struct Objects<'a> {
+    all: Vec<Object<'a>>,
+    pub limits: Limits,
+    input_bytes: usize,
+    spent: Cell<usize>,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(input_bytes: usize, limits: &Limits) -> Self {
+        Self { all: Vec::new(), limits: *limits, input_bytes, spent: Cell::new(0) }
+    }
+
+    /// Counts memory that is about to be allocated.
+    pub fn spend(&self, bytes: usize) -> Result<()> {
+        self.spent.set(self.spent.get().saturating_add(bytes));
+        self.limits.check_expansion(self.spent.get(), self.input_bytes, "the pickle")
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        size_of_val(&*self.all)
+    }
+
+    pub fn add(&mut self, object: Object<'a>) -> Value<'a> {
+        self.all.push(object);
+        Value::Object(self.all.len() - 1)
+    }
+
+    pub fn get(&self, value: Value) -> Option<&Object<'a>> {
+        if let Value::Object(number) = value { self.all.get(number) } else { None }
+    }
+
+    pub fn get_mut(&mut self, value: Value) -> Option<&mut Object<'a>> {
+        if let Value::Object(number) = value { self.all.get_mut(number) } else { None }
+    }
+
+    pub fn sequence(&self, value: Value) -> Option<&[Value<'a>]> {
+        if let Object::Sequence(items) = self.get(value)? { Some(items) } else { None }
+    }
+
+    pub fn dtype(&self, value: Value) -> Option<&Dtype> {
+        if let Object::Dtype(dtype) = self.get(value)? { Some(dtype) } else { None }
+    }
+
+    pub fn array(&self, value: Value) -> Option<&NdArray<'a>> {
+        if let Object::Array(array) = self.get(value)? { array.as_deref() } else { None }
+    }
+
+    pub fn bytes(&self, value: Value<'a>) -> Option<&[u8]> {
+        match (value, self.get(value)) {
+            (Value::Bytes(bytes) | Value::Ambiguous(bytes), _) => Some(bytes),
+            (_, Some(Object::Bytes(bytes))) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// A name, which Python 2 and NumPy may have written as bytes.
+    pub fn name(&self, value: Value<'a>) -> Option<&str> {
+        str::from_utf8(if let Value::Text(text) = value { text } else { self.bytes(value)? }).ok()
+    }
+}
+
+pub(crate) fn malformed(what: &str) -> Error {
+    Error::corrupt(format!("the pickle is damaged: {what}"))
+}

@@ -1,0 +1,57 @@
+//! Warnings for choices of names and types that the sample speaks against.
+
+use super::spec::RecordLayout;
+use super::text::Content;
+use super::{ListChoice, SchemaOptions, Section, Survey};
+use crate::base::context::Context;
+use crate::base::error::{list_some, with_closest};
+
+/// More names than this get no suggestion, as each is compared with every feature.
+const SUGGESTED_NAMES: usize = 10;
+
+impl RecordLayout {
+    pub fn warn(&self, survey: &Survey, options: &SchemaOptions, context: &Context) {
+        if self.has_records {
+            self.warn_of_unseen(survey, options, context);
+        }
+        self.warn_of_raw_numbers(survey, context);
+    }
+
+    /// A mistyped name would give a column of nulls, or leave a feature as it is.
+    fn warn_of_unseen(&self, survey: &Survey, options: &SchemaOptions, context: &Context) {
+        let known = || Section::BOTH.iter().flat_map(|&section| survey.features(section)).map(|stats| &*stats.name);
+        let records = if self.is_complete { "record" } else { "sampled record" };
+        let warn = |names: Vec<&String>, option: &str| {
+            if !names.is_empty() {
+                let shown = names.iter().take(SUGGESTED_NAMES).map(|name| with_closest(name, known()));
+                context
+                    .warn(format!("no {records} has {}; check the names in {option}", list_some(shown, names.len())));
+            }
+        };
+        let unseen = self.columns.iter().filter(|spec| !spec.seen).map(|spec| spec.field.name());
+        warn(unseen.collect(), "`schema` and `schema_overrides`");
+        if let ListChoice::Names(names) = &options.lists {
+            let columns = || known().chain(self.columns.iter().map(|spec| spec.field.name().as_str()));
+            warn(names.iter().filter(|name| !columns().any(ListChoice::matcher(name))).collect(), "`lists`");
+        }
+    }
+
+    pub fn warn_of_raw_numbers(&self, survey: &Survey, context: &Context) {
+        for spec in self.columns.iter().filter(|spec| spec.declared && !spec.is_raw) {
+            let Some(content) = survey.feature(spec.section, &spec.feature).and_then(|stats| stats.bytes.content())
+            else {
+                continue;
+            };
+            let (what, right_way) = match content {
+                Content::Text => ("text", "read it as String, and cast that"),
+                Content::TensorProto => ("a TensorProto", "read it as Binary, and decode that with parse_tensor"),
+                Content::Npy => ("an npy file", "read it as Binary, and decode that with parse_npy"),
+            };
+            if spec.shape().is_ok_and(|shape| shape.raw_item_bytes().is_some()) {
+                let label = spec.label();
+                context
+                    .warn(format!("the bytes of {label} are read as raw numbers, but look like {what}; {right_way}"));
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Columns as Examples, SequenceExamples or raw records.
+
+mod payloads;
+mod plan;
+mod records;
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Schema};
+use serde::{Deserialize, Serialize};
+
+use super::{RecordType, Section, StoredSchema};
+use crate::base::context::{Context, lock};
+use crate::base::error::{Error, Result, list_some};
+use crate::columns::structs;
+use payloads::Payloads;
+pub use plan::FeatureSpec;
+use plan::{Feature, Plan};
+
+/// Rows are encoded so many at a time, which keeps their payloads in the cache.
+const STEP_ROWS: usize = 1024;
+
+/// How a Float64 column is written. An Example has only 32-bit floats.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Float64 {
+    /// As floats, with a warning if a value changes.
+    #[default]
+    Warn,
+    /// As one bytes value of raw little-endian doubles, which loses nothing.
+    Bytes,
+    /// As floats, with an error if a value changes.
+    Raise,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct EncodeOptions {
+    pub record_type: RecordType,
+    pub float64: Float64,
+    pub feature_lists: Vec<String>,
+    /// A lone column named `record` is a feature like any other.
+    #[serde(skip)]
+    pub is_never_raw: bool,
+}
+
+/// Shared by all threads of a write.
+pub(crate) struct RecordEncoder {
+    plan: Plan,
+    /// The features whose values were rounded, and the columns with structs that will come back null.
+    rounded: Mutex<BTreeSet<String>>,
+    hollow: Mutex<BTreeSet<String>>,
+    context: Context,
+}
+
+impl RecordEncoder {
+    /// Refuses a schema that records cannot hold.
+    pub fn new(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
+        Ok(Self {
+            plan: Plan::new(schema, options)?,
+            rounded: Mutex::default(),
+            hollow: Mutex::default(),
+            context: context.clone(),
+        })
+    }
+
+    /// About what a row takes beyond its values.
+    pub fn row_overhead(&self) -> usize {
+        24 + self.plan.features.iter().map(|feature| feature.key.len() + 8).sum::<usize>()
+    }
+
+    pub fn feature_specs(&self) -> Vec<FeatureSpec> {
+        self.plan.features.iter().filter_map(Feature::spec).collect()
+    }
+
+    /// `None` for raw records, of whose content nothing is known.
+    pub fn stored_schema(&self) -> Option<StoredSchema> {
+        let mut stored = StoredSchema::new(
+            Some(self.plan.record_type).filter(|&kind| kind != RecordType::Raw)?,
+            &self.plan.restored,
+        );
+        for feature in &self.plan.features {
+            stored.feature_lists.extend((feature.section == Section::FeatureLists).then(|| feature.name.clone()));
+            stored.raw_features.extend(feature.is_raw().then(|| feature.name.clone()));
+        }
+        Some(stored)
+    }
+
+    /// Calls `put` for each row, with the length of its record and a function that appends it to a buffer.
+    pub fn encode(
+        &self,
+        batch: &RecordBatch,
+        first_row: usize,
+        mut put: impl FnMut(usize, &mut dyn FnMut(&mut Vec<u8>)),
+    ) -> Result<()> {
+        let max_bytes = self.context.limits.max_record_bytes;
+        let mut put = |row: usize, len: usize, append: &mut dyn FnMut(&mut Vec<u8>)| {
+            if len as u64 > max_bytes {
+                let message = format!(
+                    "row {}: its record would take {len} bytes, over the limit of {max_bytes}",
+                    first_row + row
+                );
+                return Err(Error::unsupported(message).with_hint("the limit is `max_record_bytes`"));
+            }
+            put(len, append);
+            Ok(())
+        };
+        if self.plan.record_type == RecordType::Raw {
+            return records::raw(batch, first_row, put);
+        }
+        for start in (0..batch.num_rows()).step_by(STEP_ROWS) {
+            let rows = batch.slice(start, STEP_ROWS.min(batch.num_rows() - start));
+            let payloads = self.payloads(&rows, first_row + start)?;
+            let has_lists = self.plan.record_type == RecordType::SequenceExample;
+            records::examples(&payloads, rows.num_rows(), has_lists, |row, len, append| put(start + row, len, append))?;
+        }
+        Ok(())
+    }
+
+    /// In the order in which they are written.
+    fn payloads(&self, rows: &RecordBatch, first_row: usize) -> Result<Vec<Payloads<'_>>> {
+        let mut flat = Vec::new();
+        for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+            if matches!(field.data_type(), DataType::Struct(_)) && structs::has_hollow_struct(column)? {
+                lock(&self.hollow).insert(field.name().clone());
+            }
+            flat.extend(structs::split(column)?);
+        }
+        let one = |&index: &usize| {
+            let feature = &self.plan.features[index];
+            let payloads =
+                Payloads::new(feature, &flat[index]).map_err(|misfit| misfit.in_column(&feature.name, first_row))?;
+            if payloads.is_rounded {
+                lock(&self.rounded).insert(feature.name.clone());
+            }
+            Ok(payloads)
+        };
+        self.plan.order.iter().map(one).collect()
+    }
+
+    /// Gives the warnings, each once for all its columns.
+    pub fn finish(&self) {
+        let names = |set: &Mutex<BTreeSet<String>>| {
+            let set = lock(set);
+            (!set.is_empty()).then(|| list_some(set.iter().map(|name| format!("{name:?}")), set.len()))
+        };
+        if let Some(names) = names(&self.rounded) {
+            self.context
+                .warn(format!("Float64 values of {names} were rounded to Float32; `float64=\"bytes\"` keeps them"));
+        }
+        if let Some(names) = names(&self.hollow) {
+            self.context.warn(format!("structs of {names} whose fields are all null were written as null"));
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The bytes of one feature for some rows, without the headers around them.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt64Type};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray};
+use arrow_buffer::{Buffer, NullBuffer};
+use arrow_cast::cast;
+use arrow_schema::DataType;
+use arrow_select::{filter::filter, take::take};
+
+use super::Float64;
+use super::plan::Feature;
+use crate::columns::arrays::list_parts;
+use crate::columns::misfit::Misfit;
+use crate::records::example::canonical::{FIRST, SECOND};
+use crate::records::example::{Kind, Section};
+use crate::records::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varints};
+
+/// The messages around a payload, by their tags from the outside in. Each has just that one field.
+#[derive(Clone, Copy)]
+pub(super) struct Wrapping {
+    tags: [u8; 3],
+    depth: usize,
+    /// The innermost is a packed run, which is left out if it is empty.
+    is_packed: bool,
+}
+
+impl Wrapping {
+    /// A `Feature` as the field `tag`.
+    fn feature(tag: u8, kind: Kind) -> Self {
+        let is_packed = kind != Kind::Bytes;
+        Self { tags: [tag, delimited_tag(kind as u8), FIRST], depth: 2 + usize::from(is_packed), is_packed }
+    }
+
+    #[inline(always)]
+    fn depth(&self, payload: usize) -> usize {
+        self.depth - usize::from(self.is_packed && payload == 0)
+    }
+
+    #[inline(always)]
+    pub fn len(&self, payload: usize) -> usize {
+        (0..self.depth(payload)).fold(payload, |len, _| delimited_len(len))
+    }
+
+    #[inline(always)]
+    pub fn put(&self, out: &mut Vec<u8>, payload: &[u8]) {
+        let inner = [payload.len(), delimited_len(payload.len()), delimited_len(delimited_len(payload.len()))];
+        let depth = self.depth(payload.len());
+        for level in 0..depth {
+            put_header(out, self.tags[level], inner[depth - 1 - level]);
+        }
+        out.extend_from_slice(payload);
+    }
+}
+
+pub(super) struct Payloads<'p> {
+    pub feature: &'p Feature,
+    pub wrapping: Wrapping,
+    /// The rows that have the feature, if not all do.
+    pub present: Option<NullBuffer>,
+    pub bytes: Buffer,
+    /// Where the payload of each of those rows starts, and the last ends.
+    pub bounds: Vec<usize>,
+    pub is_rounded: bool,
+}
+
+impl<'p> Payloads<'p> {
+    pub fn new(feature: &'p Feature, column: &ArrayRef) -> Result<Self, Misfit> {
+        let present = column.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        let wrapping = Wrapping::feature(SECOND, feature.kind.unwrap_or(Kind::Bytes));
+        let mut payloads =
+            Self { feature, wrapping, present, bytes: Buffer::default(), bounds: vec![0], is_rounded: false };
+        let Some(kind) = feature.kind else { return Ok(payloads) };
+        // Whatever lies under a null goes too, so any null that is left is one inside a list.
+        let dense = match &payloads.present {
+            Some(present) => filter(column, &BooleanArray::new(present.inner().clone(), None))?,
+            None => column.clone(),
+        };
+        payloads.fill(kind, dense).map_err(|misfit| Misfit {
+            index: payloads
+                .present
+                .as_ref()
+                .and_then(|present| present.valid_indices().nth(misfit.index))
+                .unwrap_or(misfit.index),
+            ..misfit
+        })?;
+        Ok(payloads)
+    }
+
+    fn fill(&mut self, kind: Kind, rows: ArrayRef) -> Result<(), Misfit> {
+        let Some((steps, rows)) = (self.feature.section == Section::FeatureLists).then(|| list_parts(&rows)).flatten()
+        else {
+            return self.fill_features(kind, rows);
+        };
+        check_no_nulls(&steps)
+            .and_then(|()| self.fill_features(kind, steps))
+            .map_err(|misfit| group_of(misfit, &rows))?;
+        let (step, mut bytes) =
+            (Wrapping::feature(FIRST, kind), Vec::with_capacity(self.bytes.len() + 8 * self.bounds.len()));
+        let mut bounds = vec![0];
+        for row in rows.windows(2) {
+            self.bounds[row[0]..=row[1]]
+                .windows(2)
+                .for_each(|payload| step.put(&mut bytes, &self.bytes[payload[0]..payload[1]]));
+            bounds.push(bytes.len());
+        }
+        (self.wrapping, self.bytes, self.bounds) =
+            (Wrapping { tags: [SECOND, 0, 0], depth: 1, is_packed: false }, bytes.into(), bounds);
+        Ok(())
+    }
+
+    /// One payload for each item of `values`.
+    fn fill_features(&mut self, kind: Kind, mut values: ArrayRef) -> Result<(), Misfit> {
+        let mut groups: Vec<usize> = (0..=values.len()).collect();
+        while let Some((items, bounds)) = list_parts(&values) {
+            groups.iter_mut().for_each(|bound| *bound = bounds[*bound]);
+            check_no_nulls(&items).map_err(|misfit| group_of(misfit, &groups))?;
+            values = items;
+        }
+        if let Some(labels) = values.as_any_dictionary_opt() {
+            values = take(labels.values(), labels.keys(), None)?;
+        }
+        let encoded = match kind {
+            Kind::Int64 => ints(&values).map(|ints| varints(ints.as_primitive::<Int64Type>().values(), &groups)),
+            Kind::Float => self.floats(&values).map(|floats| (floats, groups.iter().map(|bound| 4 * bound).collect())),
+            Kind::Bytes if self.feature.is_raw() => {
+                let doubles = values.as_primitive::<Float64Type>().values().inner();
+                let each = groups.windows(2).map(|group| &doubles[8 * group[0]..8 * group[1]]);
+                Ok(delimited(each, &(0..groups.len()).collect::<Vec<_>>()))
+            }
+            Kind::Bytes => cast_to_bytes(&values).map(|values| delimited_views(values.as_binary_view(), &groups)),
+        };
+        (self.bytes, self.bounds) = encoded.map_err(|misfit| group_of(misfit, &groups))?;
+        Ok(())
+    }
+
+    fn floats(&mut self, values: &ArrayRef) -> Result<Buffer, Misfit> {
+        let floats = cast(values, &DataType::Float32)?;
+        let floats = floats.as_primitive::<Float32Type>().values();
+        if let Some(doubles) = values.as_primitive_opt::<Float64Type>().map(|doubles| doubles.values()) {
+            let changed =
+                doubles.iter().zip(floats).position(|(&double, &float)| f64::from(float) != double && !double.is_nan());
+            if let Some(index) = changed.filter(|_| self.feature.float64 == Some(Float64::Raise)) {
+                let misfit = Misfit::new(index, format!("{:?} is not exact as Float32", doubles[index]));
+                return Err(Misfit { hint: Some("`float64=\"bytes\"` keeps it"), ..misfit });
+            }
+            self.is_rounded = changed.is_some();
+        }
+        Ok(floats.inner().clone())
+    }
+}
+
+/// The same misfit, counted in the groups that have these bounds.
+fn group_of(misfit: Misfit, bounds: &[usize]) -> Misfit {
+    Misfit { index: bounds.partition_point(|&bound| bound <= misfit.index).saturating_sub(1), ..misfit }
+}
+
+fn check_no_nulls(items: &ArrayRef) -> Result<(), Misfit> {
+    let nulls = items.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+    match nulls.and_then(|nulls| nulls.iter().position(|is_valid| !is_valid)) {
+        Some(index) => Err(Misfit::new(index, "a list has a null in it, which no feature can hold")),
+        None => Ok(()),
+    }
+}
+
+fn ints(values: &ArrayRef) -> Result<ArrayRef, Misfit> {
+    let unsigned = values.as_primitive_opt::<UInt64Type>().map_or(&[][..], |unsigned| unsigned.values());
+    if let Some(index) = unsigned.iter().position(|&value| value > i64::MAX as u64) {
+        return Err(Misfit::new(index, format!("{} is past the range of int64", unsigned[index])));
+    }
+    Ok(match values.data_type() {
+        DataType::Date32 | DataType::Time32(_) => cast(&cast(values, &DataType::Int32)?, &DataType::Int64)?,
+        _ => cast(values, &DataType::Int64)?,
+    })
+}
+
+fn varints(values: &[i64], groups: &[usize]) -> (Buffer, Vec<usize>) {
+    let (mut bytes, mut bounds) = (Vec::with_capacity(2 * values.len()), Vec::with_capacity(groups.len()));
+    bounds.push(0);
+    for group in groups.windows(2) {
+        put_varints(&mut bytes, &values[group[0]..group[1]]);
+        bounds.push(bytes.len());
+    }
+    (bytes.into(), bounds)
+}
+
+fn delimited<'v>(mut values: impl Iterator<Item = &'v [u8]>, groups: &[usize]) -> (Buffer, Vec<usize>) {
+    let (mut bytes, mut bounds) = (Vec::with_capacity(16 * groups.len()), Vec::with_capacity(groups.len()));
+    bounds.push(0);
+    for group in groups.windows(2) {
+        for value in values.by_ref().take(group[1] - group[0]) {
+            put_delimited(&mut bytes, FIRST, value);
+        }
+        bounds.push(bytes.len());
+    }
+    (bytes.into(), bounds)
+}
+
+fn delimited_views(values: &BinaryViewArray, groups: &[usize]) -> (Buffer, Vec<usize>) {
+    if !values.data_buffers().is_empty() {
+        return delimited(values.bytes_iter(), groups);
+    }
+    // Each value lies in its view, after four bytes of length. Two of those become the header.
+    let (mut bytes, mut bounds) = (Vec::with_capacity(16 * values.len()), Vec::with_capacity(groups.len()));
+    bounds.push(0);
+    for group in groups.windows(2) {
+        for &view in &values.views()[group[0]..group[1]] {
+            let end = bytes.len() + 2 + view as u8 as usize;
+            bytes.extend_from_slice(&(view >> 32 << 16 | (view & 0xff) << 8 | u128::from(FIRST)).to_le_bytes());
+            bytes.truncate(end);
+        }
+        bounds.push(bytes.len());
+    }
+    (bytes.into(), bounds)
+}
+
+/// Any text, bytes or decimals as a `BinaryView`.
+pub(super) fn cast_to_bytes(values: &ArrayRef) -> Result<ArrayRef, Misfit> {
+    let through = match values.data_type() {
+        DataType::BinaryView => return Ok(values.clone()),
+        DataType::FixedSizeBinary(_) => DataType::LargeBinary,
+        DataType::Dictionary(_, labels) => DataType::clone(labels),
+        binary if binary.is_binary() => DataType::BinaryView,
+        _ => DataType::Utf8View,
+    };
+    match through {
+        DataType::Utf8View => Ok(cast(&cast(values, &through)?, &DataType::BinaryView)?),
+        _ => cast_to_bytes(&cast(values, &through)?),
+    }
+}

@@ -1,0 +1,215 @@
+//! Which feature each column becomes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+use serde::Serialize;
+
+use super::{EncodeOptions, Float64};
+use crate::base::error::{Error, Result};
+use crate::columns::dtype::{self, list_item};
+use crate::columns::structs;
+use crate::records::example::canonical::FIRST;
+use crate::records::example::infer::RAW_COLUMN;
+use crate::records::example::{Kind, RecordType, Section};
+use crate::records::wire::put_header;
+
+/// One entry of the spec with which `tf.io.parse_example` or `parse_sequence_example` reads what is written.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FeatureSpec {
+    /// The key of the feature.
+    pub name: String,
+    /// TensorFlow's name for the type of its values: `int64`, `float32` or `string`.
+    pub dtype: String,
+    /// The shape of its value in one record, or in one step. `None` is an axis of any length.
+    pub shape: Vec<Option<usize>>,
+    /// Whether it is among the feature lists of a SequenceExample.
+    pub is_feature_list: bool,
+}
+
+pub(super) struct Plan {
+    /// Never `Auto`.
+    pub record_type: RecordType,
+    /// One for each flat column.
+    pub features: Vec<Feature>,
+    /// Positions in `features`: the context by name, and then the feature lists.
+    pub order: Vec<usize>,
+    /// The columns as a reader can give them back.
+    pub restored: Vec<FieldRef>,
+}
+
+pub(super) struct Feature {
+    pub name: String,
+    /// The key as a field of its map entry.
+    pub key: Vec<u8>,
+    pub section: Section,
+    /// `None` for a column of only nulls.
+    pub kind: Option<Kind>,
+    /// For a column of Float64.
+    pub float64: Option<Float64>,
+    shape: Vec<Option<usize>>,
+}
+
+impl Plan {
+    pub fn new(schema: &Schema, options: &EncodeOptions) -> Result<Self> {
+        let lone = match schema.fields().as_ref() {
+            [only] => Some((only.name(), restore(only).data_type().clone())),
+            _ => None,
+        };
+        let is_raw = match (options.record_type, lone) {
+            (RecordType::Raw, Some((_, lone))) if lone.is_binary() || lone.is_string() => true,
+            (RecordType::Raw, _) => {
+                return Err(Error::schema("raw records need exactly one column, of Binary or String"));
+            }
+            (RecordType::Auto, Some((name, lone))) => name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw,
+            _ => false,
+        };
+        if is_raw && !options.feature_lists.is_empty() {
+            return Err(Error::invalid("raw records have no feature lists").with_hint("remove `feature_lists`"));
+        }
+        if is_raw {
+            return Ok(Self {
+                record_type: RecordType::Raw,
+                features: Vec::new(),
+                order: Vec::new(),
+                restored: Vec::new(),
+            });
+        }
+
+        let mut leaves = Vec::new();
+        for field in schema.fields() {
+            let is_named =
+                |leaf: &Field| options.feature_lists.iter().any(|name| name == field.name() || name == leaf.name());
+            leaves.extend(structs::leaves(field)?.into_iter().map(|leaf| (is_named(&leaf), leaf)));
+        }
+        let exists = |name: &&String| {
+            schema.field_with_name(name).is_ok() || leaves.iter().any(|(_, leaf)| leaf.name() == *name)
+        };
+        if let Some(name) = options.feature_lists.iter().find(|name| !exists(name)) {
+            return Err(Error::schema(format!("there is no column {name:?}")).with_hint("check `feature_lists`"));
+        }
+        let needs_steps =
+            |(is_named, leaf): &(bool, Field)| *is_named || axes(leaf).0.iter().skip(1).any(Option::is_none);
+        let record_type = match (options.record_type, leaves.iter().find(|leaf| needs_steps(leaf))) {
+            (RecordType::Example, Some((_, leaf))) => {
+                let message = format!("column {:?} needs a feature list, which an Example lacks", leaf.name());
+                return Err(Error::schema(message).with_hint("`record_type=\"sequence_example\"` has them"));
+            }
+            (RecordType::SequenceExample, _) | (_, Some(_)) => RecordType::SequenceExample,
+            _ => RecordType::Example,
+        };
+
+        let (mut features, mut names) = (Vec::new(), HashSet::new());
+        for entry @ (_, leaf) in &leaves {
+            if !names.insert(leaf.name()) {
+                return Err(Error::schema(format!("two columns would be the feature {:?}", leaf.name())));
+            }
+            let is_list_of_arrays = matches!(axes(leaf).0[..], [None, Some(_), ..]);
+            let has_steps = needs_steps(entry) || (is_list_of_arrays && record_type == RecordType::SequenceExample);
+            features.push(
+                Feature::new(leaf, has_steps, options.float64)
+                    .map_err(|error| error.about(format!("column {:?}", leaf.name())))?,
+            );
+        }
+        let mut order: Vec<_> = (0..features.len()).collect();
+        order.sort_by_key(|&index| (features[index].section as u8, &features[index].name));
+        Ok(Self {
+            record_type,
+            features,
+            order,
+            restored: schema.fields().iter().map(|field| Arc::new(restore(field))).collect(),
+        })
+    }
+}
+
+/// The lengths of the Lists and Arrays around a column's values, and the type of those.
+fn axes(field: &Field) -> (Vec<Option<usize>>, &DataType) {
+    let (mut axes, mut data_type) = (Vec::new(), field.data_type());
+    while let Some(item) = list_item(data_type) {
+        axes.push(if let DataType::FixedSizeList(_, len) = data_type { Some(*len as usize) } else { None });
+        data_type = item.data_type();
+    }
+    (axes, if let DataType::Dictionary(_, values) = data_type { values } else { data_type })
+}
+
+fn restore(field: &Field) -> Field {
+    fn readable(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::FixedSizeBinary(_) => DataType::BinaryView,
+            DataType::Dictionary(_, values) if !values.is_string() => readable(values),
+            other => dtype::map_children(other, restore),
+        }
+    }
+    match readable(field.data_type()) {
+        // An extension type, such as a UUID, holds only over its own storage.
+        DataType::BinaryView if *field.data_type() != DataType::BinaryView => {
+            Field::new(field.name(), DataType::BinaryView, true)
+        }
+        data_type => field.clone().with_data_type(data_type),
+    }
+}
+
+impl Feature {
+    fn new(field: &Field, has_steps: bool, float64: Float64) -> Result<Self> {
+        use DataType::*;
+        let refuse =
+            |reason: &str| Error::schema(format!("{} cannot be written: {reason}", dtype::name(field.data_type())));
+        let (mut shape, leaf) = axes(field);
+        if shape.contains(&Some(0)) {
+            return Err(refuse("an Array needs a width of at least one"));
+        }
+        let is_scalar = shape.is_empty();
+        if has_steps && is_scalar {
+            return Err(refuse("a feature list needs a List or an Array"));
+        }
+        shape.drain(..usize::from(has_steps));
+        if shape.iter().skip(1).any(Option::is_none) {
+            return Err(refuse("records hold no more than two levels of List"));
+        }
+        if let Some(tensor) = dtype::tensor_shape(field)?.filter(|_| !has_steps && shape.len() == 1) {
+            shape = tensor.into_iter().map(Some).collect();
+        }
+        let kind = match leaf {
+            Null if is_scalar => None,
+            Float64 if float64 == super::Float64::Bytes => Some(Kind::Bytes),
+            Float16 | Float32 | Float64 => Some(Kind::Float),
+            Boolean | Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => Some(Kind::Int64),
+            _ if leaf.is_integer() => Some(Kind::Int64),
+            _ if leaf.is_string() || leaf.is_binary() || leaf.is_decimal() => Some(Kind::Bytes),
+            _ => return Err(refuse("no kind of feature holds such values; cast it or leave it out")),
+        };
+        let mut key = Vec::new();
+        put_header(&mut key, FIRST, field.name().len());
+        key.extend(field.name().bytes());
+        let section = Section::BOTH[usize::from(has_steps)];
+        Ok(Self {
+            name: field.name().clone(),
+            key,
+            section,
+            kind,
+            float64: (*leaf == Float64).then_some(float64),
+            shape,
+        })
+    }
+
+    pub fn is_raw(&self) -> bool {
+        self.float64 == Some(Float64::Bytes)
+    }
+
+    pub fn spec(&self) -> Option<FeatureSpec> {
+        let dtype = match self.kind? {
+            Kind::Bytes => "string",
+            Kind::Float => "float32",
+            Kind::Int64 => "int64",
+        };
+        let shape = if self.is_raw() { Vec::new() } else { self.shape.clone() };
+        Some(FeatureSpec {
+            name: self.name.clone(),
+            dtype: dtype.into(),
+            shape,
+            is_feature_list: self.section == Section::FeatureLists,
+        })
+    }
+}

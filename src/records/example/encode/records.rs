@@ -1,0 +1,122 @@
+//! Puts payloads together as records.
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_buffer::NullBuffer;
+
+use super::payloads::{Payloads, cast_to_bytes};
+use crate::base::error::Result;
+use crate::columns::misfit::Misfit;
+use crate::records::example::Section;
+use crate::records::example::canonical::{FIRST, SECOND};
+use crate::records::wire::{delimited_len, put_header};
+
+const HEAD_BYTES: usize = 32;
+const SHORT_BYTES: usize = 16;
+
+/// Takes a row, the length of its record, and a function that appends that to a buffer.
+pub(super) trait Put: FnMut(usize, usize, &mut dyn FnMut(&mut Vec<u8>)) -> Result<()> {}
+
+impl<F: FnMut(usize, usize, &mut dyn FnMut(&mut Vec<u8>)) -> Result<()>> Put for F {}
+
+pub(super) fn raw(batch: &RecordBatch, first_row: usize, mut put: impl Put) -> Result<()> {
+    let placed = |misfit: Misfit| misfit.in_column(batch.schema_ref().field(0).name(), first_row);
+    for (row, record) in cast_to_bytes(batch.column(0)).map_err(placed)?.as_binary_view().iter().enumerate() {
+        let record = record.ok_or_else(|| placed(Misfit::new(row, "a raw record cannot be null")))?;
+        put(row, record.len(), &mut |out: &mut Vec<u8>| out.extend_from_slice(record))?;
+    }
+    Ok(())
+}
+
+/// `features` has the context first.
+pub(super) fn examples(features: &[Payloads], rows: usize, has_lists: bool, mut put: impl Put) -> Result<()> {
+    let mut cursors: Vec<_> = features.iter().map(Cursor::new).collect();
+    let mut sizes = vec![[0; 2]; rows];
+    for Cursor { payloads, heads, .. } in &cursors {
+        let lengths =
+            payloads.bounds.windows(2).map(|bounds| bounds[1] - bounds[0]).map(|len| {
+                heads.get(len).map_or_else(|| delimited_len(entry_len(payloads, len)), |head| head.len + len)
+            });
+        let section = payloads.feature.section as usize;
+        let add = |(row, len): (usize, usize)| sizes[row][section] += len;
+        match &payloads.present {
+            Some(present) => present.valid_indices().zip(lengths).for_each(add),
+            None => lengths.enumerate().for_each(add),
+        }
+    }
+    let (context, lists) =
+        cursors.split_at_mut(features.partition_point(|payloads| payloads.feature.section == Section::Context));
+    for (row, [context_len, lists_len]) in sizes.into_iter().enumerate() {
+        let len = delimited_len(context_len) + if has_lists { delimited_len(lists_len) } else { 0 };
+        put(row, len, &mut |out: &mut Vec<u8>| {
+            put_header(out, FIRST, context_len);
+            put_entries(out, context, row);
+            if has_lists {
+                put_header(out, SECOND, lists_len);
+                put_entries(out, lists, row);
+            }
+        })?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn entry_len(payloads: &Payloads, payload: usize) -> usize {
+    payloads.feature.key.len() + payloads.wrapping.len(payload)
+}
+
+fn put_entry(out: &mut Vec<u8>, payloads: &Payloads, payload: &[u8]) {
+    put_header(out, FIRST, entry_len(payloads, payload.len()));
+    out.extend_from_slice(&payloads.feature.key);
+    payloads.wrapping.put(out, payload);
+}
+
+/// All of an entry that comes before its payload.
+struct Head {
+    bytes: [u8; HEAD_BYTES],
+    len: usize,
+}
+
+/// The payloads of one feature that are still to be written.
+struct Cursor<'a> {
+    payloads: &'a Payloads<'a>,
+    present: Option<&'a NullBuffer>,
+    bytes: &'a [u8],
+    bounds: &'a [usize],
+    /// By the length of the payload, for short ones.
+    heads: Vec<Head>,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(payloads: &'a Payloads<'a>) -> Self {
+        let mut entry = Vec::new();
+        let head = |payload: usize| {
+            entry.clear();
+            put_entry(&mut entry, payloads, &[0; SHORT_BYTES][..payload]);
+            let len = entry.len() - payload;
+            entry.resize(entry.len().max(HEAD_BYTES), 0);
+            entry.first_chunk().filter(|_| len <= HEAD_BYTES).map(|&bytes| Head { bytes, len })
+        };
+        let is_worth_it = payloads.bounds.len() > 4 * SHORT_BYTES;
+        let heads = (0..=SHORT_BYTES).filter(|_| is_worth_it).map_while(head).collect();
+        Self { payloads, present: payloads.present.as_ref(), bytes: &payloads.bytes, bounds: &payloads.bounds, heads }
+    }
+}
+
+fn put_entries(out: &mut Vec<u8>, features: &mut [Cursor], row: usize) {
+    for cursor in features.iter_mut().filter(|cursor| cursor.present.is_none_or(|present| present.is_valid(row))) {
+        let (start, end) = (cursor.bounds[0], cursor.bounds[1]);
+        cursor.bounds = &cursor.bounds[1..];
+        // Copies of a fixed size, cut back afterwards, need no call and no loop.
+        match cursor.heads.get(end - start).zip(cursor.bytes[start..].first_chunk::<SHORT_BYTES>()) {
+            Some((head, window)) => {
+                let payload_start = out.len() + head.len;
+                out.extend_from_slice(&head.bytes);
+                out.truncate(payload_start);
+                out.extend_from_slice(window);
+                out.truncate(payload_start + end - start);
+            }
+            None => put_entry(out, cursor.payloads, &cursor.bytes[start..end]),
+        }
+    }
+}

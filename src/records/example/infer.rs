@@ -1,0 +1,402 @@
+//! Decides on a record type and columns, from a survey and the user's wishes.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
+use glob::Pattern;
+use serde::{Deserialize, Serialize};
+
+use super::spec::{ColumnSpec, RecordLayout};
+use super::survey::{FeatureStats, Survey};
+use super::{Kind, Section, StoredSchema};
+use crate::base::error::{Error, Place, Result};
+use crate::columns::dtype::{self, list_of};
+use crate::columns::structs;
+
+/// What each record holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum), value(rename_all = "snake_case"))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RecordType {
+    /// Decoded if the sampled records are strictly Examples or SequenceExamples, else raw.
+    #[default]
+    Auto,
+    /// Any bytes, as one binary column named `record`.
+    Raw,
+    /// A `tf.train.Example`; feature lists and unknown fields are passed over.
+    Example,
+    /// A `tf.train.SequenceExample`; unknown fields are passed over.
+    #[cfg_attr(feature = "cli", value(alias = "sequence-example"))]
+    SequenceExample,
+}
+
+impl fmt::Display for RecordType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Auto => "auto",
+            Self::Raw => "raw",
+            Self::Example => "example",
+            Self::SequenceExample => "sequence_example",
+        })
+    }
+}
+
+/// When a feature becomes a list column.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Lists {
+    /// If some sampled record has several values.
+    #[default]
+    Auto,
+    /// Always, which keeps empty lists apart from nulls.
+    Always,
+}
+
+/// The option `lists`: a rule for all features, or the names and globs of those that must be lists.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum ListChoice {
+    Rule(Lists),
+    Names(Vec<String>),
+}
+
+impl Default for ListChoice {
+    fn default() -> Self {
+        Self::Rule(Lists::Auto)
+    }
+}
+
+impl<'de> Deserialize<'de> for ListChoice {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let given = serde_json::Value::deserialize(deserializer)?;
+        let choice = match given.as_str() {
+            Some(glob) if glob.contains(['*', '?', '[']) => Ok(Self::Names(vec![glob.into()])),
+            Some(_) => Lists::deserialize(&given).map(Self::Rule),
+            None => Vec::deserialize(&given).map(Self::Names),
+        };
+        choice.map_err(|_| serde::de::Error::custom(format!("{given} is not \"auto\", \"always\" or a list of names")))
+    }
+}
+
+impl ListChoice {
+    /// The test for whether a name is `text`, or matches it as a glob.
+    pub(super) fn matcher(text: &str) -> impl Fn(&str) -> bool {
+        let pattern = Pattern::new(text).ok();
+        move |name| name == text || pattern.as_ref().is_some_and(|pattern| pattern.matches(name))
+    }
+}
+
+/// When a bytes feature becomes a string column.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Strings {
+    /// If every sampled value is text.
+    #[default]
+    Auto,
+    /// Never: bytes stay binary.
+    Never,
+}
+
+/// What to do with a feature that the schema lacks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ExtraColumns {
+    /// Fail, or widen the schema where the job can start again.
+    #[default]
+    Raise,
+    /// Leave it out.
+    Ignore,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SchemaOptions {
+    pub record_type: RecordType,
+    pub lists: ListChoice,
+    pub strings: Strings,
+    pub extra_columns: ExtraColumns,
+    pub schema: Option<SchemaRef>,
+    pub schema_overrides: Option<SchemaRef>,
+    /// The rows go back into records, where an empty list that became a null would be missed.
+    pub is_written_back: bool,
+    /// What a saved schema knows of its features beyond their types.
+    #[serde(skip)]
+    pub stored: Option<StoredSchema>,
+}
+
+/// A column, and the features that it is made of.
+type Output = (FieldRef, Vec<ColumnSpec>);
+
+/// Settles the columns. `columns` are the only ones wanted, if given; `is_complete` says that the
+/// survey saw every record.
+pub(crate) fn agree(
+    survey: &Survey,
+    options: &SchemaOptions,
+    columns: Option<&[String]>,
+    is_complete: bool,
+) -> Result<RecordLayout> {
+    let found = record_type(survey, options)?;
+    let inferred = match found {
+        RecordType::Raw => vec![raw_column()],
+        _ => inferred_columns(survey, options),
+    };
+    let by_name: HashMap<_, _> = inferred.iter().map(|spec| (spec.field.name(), spec)).collect();
+    let stored = options.stored.as_ref();
+    let declared = |field: &Field| -> Result<Output> {
+        if let Some(spec) =
+            by_name.get(field.name()).filter(|_| stored.is_none() && structs::has_struct(field.data_type()))
+        {
+            return Err(Error::schema(format!(
+                "{} cannot be read as a Struct, whose fields are features named like \"{}/x\"",
+                spec.label(),
+                spec.feature
+            )));
+        }
+        let spec = |leaf: Field| {
+            let mut spec =
+                by_name.get(leaf.name()).map_or_else(|| unseen_column(&leaf, found), |&spec| Ok(spec.clone()))?;
+            if let Some(stored) = stored {
+                spec.is_raw = stored.raw_features.contains(leaf.name());
+                if !spec.seen {
+                    (spec.section, spec.seen) = (stored.section_of(leaf.name()), true);
+                    spec.feature = stored.renamed.get(leaf.name()).unwrap_or(leaf.name()).clone();
+                }
+            }
+            Ok(ColumnSpec { field: Arc::new(leaf), declared: true, ..spec })
+        };
+        Ok((
+            Arc::new(field.clone().with_nullable(true)),
+            structs::leaves(field)?.into_iter().map(spec).collect::<Result<_>>()?,
+        ))
+    };
+    let mut outputs: Vec<Output> = match &options.schema {
+        Some(schema) => schema.fields().iter().map(|field| declared(field)).collect::<Result<_>>()?,
+        None => inferred.iter().map(|spec| (spec.field.clone(), vec![spec.clone()])).collect(),
+    };
+    if let ListChoice::Names(names) = &options.lists
+        && found != RecordType::Raw
+        && (options.schema.is_none() || stored.is_some())
+    {
+        make_lists(&mut outputs, names);
+    }
+    for field in options.schema_overrides.iter().flat_map(|overrides| overrides.fields()) {
+        let new = declared(field)?;
+        // A Struct takes the place of its features.
+        let names: HashSet<_> = new.1.iter().map(|spec| spec.field.name()).chain([field.name()]).cloned().collect();
+        match outputs.iter().position(|(old, _)| names.contains(old.name())) {
+            Some(position) => {
+                for old in outputs.iter().flat_map(|(_, specs)| specs).filter(|old| old.declared && stored.is_some()) {
+                    new.1
+                        .iter()
+                        .filter(|new| new.feature == old.feature)
+                        .try_for_each(|new| check_retyping(old, new))?;
+                }
+                outputs.retain(|(old, _)| !names.contains(old.name()));
+                outputs.insert(position, new);
+            }
+            None if options.schema.is_some() || (is_complete && survey.records > 0) => {
+                return Err(Error::schema(format!("there is no column {:?} to override", field.name()))
+                    .with_hint("check the names in `schema_overrides`"));
+            }
+            None => {
+                outputs.push(new);
+                outputs.sort_by_cached_key(|(_, specs)| (specs[0].section as u8, specs[0].feature.clone()));
+            }
+        }
+    }
+    let wanted: Option<HashSet<&String>> = columns.map(|columns| columns.iter().collect());
+    let mut taken = HashSet::new();
+    for (field, spec) in outputs.iter().flat_map(|(field, specs)| specs.iter().map(move |spec| (field, spec))) {
+        if !taken.insert((spec.section as u8, &spec.feature)) {
+            return Err(Error::schema(format!("two columns would read {}", spec.label())));
+        }
+        // A feature that nobody asked for may be as odd as it likes.
+        if wanted.as_ref().is_none_or(|wanted| wanted.contains(field.name())) {
+            check_kinds(spec, survey.feature(spec.section, &spec.feature).filter(|_| found != RecordType::Raw))?;
+        }
+    }
+    let (fields, specs): (_, Vec<_>) = outputs.into_iter().unzip();
+    Ok(RecordLayout {
+        asked: options.record_type,
+        found,
+        ignore_extra: options.extra_columns == ExtraColumns::Ignore || options.schema.is_some() || columns.is_some(),
+        is_complete,
+        has_records: survey.records > 0,
+        sampled_records: survey.records,
+        sampled_bytes: survey.bytes,
+        is_written_back: options.is_written_back,
+        fields,
+        columns: specs.concat(),
+    })
+}
+
+/// Makes a list of each feature that has one of `names`, and whose column would hold single values.
+fn make_lists(outputs: &mut [Output], names: &[String]) {
+    let tests: Vec<_> = names.iter().map(|name| ListChoice::matcher(name)).collect();
+    for (field, specs) in outputs.iter_mut().filter(|(field, _)| !structs::has_struct(field.data_type())) {
+        let spec = &mut specs[0];
+        if tests.iter().any(|test| test(&spec.feature) || test(field.name()))
+            && let Ok(shape) = spec.shape()
+            && shape.wrappers.is_empty()
+            && !shape.leaf.data_type().is_null()
+        {
+            let list = DataType::LargeList(Arc::new(Field::clone(&shape.leaf).with_name("item")));
+            let data_type = if shape.steps.is_some() { list_of(list) } else { list };
+            *field = Arc::new(Field::new(field.name(), data_type, true));
+            spec.field = field.clone();
+        }
+    }
+}
+
+/// The error for a record that is not strictly the message that the others are.
+pub(super) fn odd_record(detail: &str) -> Error {
+    Error::schema(format!("the record is not strictly an Example or a SequenceExample, {detail}")).with_hint(
+        "`record_type=\"raw\"` reads records undecoded, and `record_type=\"example\"` passes over unknown fields",
+    )
+}
+
+fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {
+    if options.record_type != RecordType::Auto {
+        return Ok(options.record_type);
+    }
+    let mut declared = options.schema.iter().chain(&options.schema_overrides).flat_map(|schema| schema.fields());
+    let names_features = declared.any(|field| field.name() != RAW_COLUMN);
+    let mut features = Section::BOTH.iter().flat_map(|&section| survey.features(section));
+    if !names_features && features.all(|stats| stats.kinds.is_empty()) {
+        return Ok(RecordType::Raw);
+    }
+    match &survey.foreign {
+        Some((count, _)) if *count >= survey.records - count && !names_features => Ok(RecordType::Raw),
+        Some((count, place)) => {
+            Err(odd_record(&format!("like {count} of the {} sampled", survey.records)).at(place.clone()))
+        }
+        None if survey.features(Section::FeatureLists).is_empty() => Ok(RecordType::Example),
+        None => Ok(RecordType::SequenceExample),
+    }
+}
+
+/// Ends the name of a feature list whose own name the context has too.
+pub(crate) const CLASH_SUFFIX: &str = "_sequence";
+pub(super) const RAW_COLUMN: &str = "record";
+
+fn raw_column() -> ColumnSpec {
+    ColumnSpec {
+        field: Arc::new(Field::new(RAW_COLUMN, DataType::BinaryView, true)),
+        section: Section::Context,
+        feature: RAW_COLUMN.into(),
+        kind: Some((Kind::Bytes, Place::default())),
+        declared: false,
+        seen: true,
+        is_raw: false,
+        present: None,
+        has_invalid_utf8: false,
+    }
+}
+
+fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec> {
+    let (mut specs, mut renamed) = (Vec::new(), HashSet::new());
+    for section in Section::BOTH {
+        let mut features: Vec<_> = survey.features(section).iter().collect();
+        features.sort_by_key(|stats| &stats.name);
+        for stats in features {
+            let mut name = stats.name.clone();
+            let mut data_type = inferred_type(stats, options);
+            if section == Section::FeatureLists {
+                data_type = list_of(data_type);
+                if survey.feature(Section::Context, &name).is_some() {
+                    while Section::BOTH.iter().any(|&any| survey.feature(any, &name).is_some())
+                        || !renamed.insert(name.clone())
+                    {
+                        name.push_str(CLASH_SUFFIX);
+                    }
+                }
+            }
+            specs.push(ColumnSpec {
+                field: Arc::new(Field::new(name, data_type, true)),
+                section,
+                feature: stats.name.clone(),
+                kind: stats.kinds.first().cloned(),
+                declared: false,
+                seen: true,
+                is_raw: false,
+                present: Some(stats.present),
+                has_invalid_utf8: stats.bytes.has_invalid_utf8,
+            });
+        }
+    }
+    specs
+}
+
+fn inferred_type(stats: &FeatureStats, options: &SchemaOptions) -> DataType {
+    let leaf = match stats.kinds.first() {
+        None => return DataType::Null,
+        Some((Kind::Int64, _)) => DataType::Int64,
+        Some((Kind::Float, _)) => DataType::Float32,
+        Some((Kind::Bytes, _)) if !stats.bytes.is_text() || options.strings == Strings::Never => DataType::BinaryView,
+        Some((Kind::Bytes, _)) => DataType::Utf8View,
+    };
+    if stats.values.greatest() > 1 || options.lists == ListChoice::Rule(Lists::Always) { list_of(leaf) } else { leaf }
+}
+
+/// A column that the user names but the sample lacks. Only steps make a list of lists.
+fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
+    if found == RecordType::Raw {
+        return Err(Error::schema(format!("raw records have only the column {RAW_COLUMN:?}, not {:?}", field.name())));
+    }
+    let mut spec = ColumnSpec {
+        field: Arc::new(field.clone()),
+        section: Section::Context,
+        feature: field.name().clone(),
+        kind: None,
+        declared: true,
+        seen: false,
+        is_raw: false,
+        present: None,
+        has_invalid_utf8: false,
+    };
+    if spec.shape().is_err() && matches!(field.data_type(), DataType::List(_) | DataType::LargeList(_)) {
+        spec.section = Section::FeatureLists;
+    }
+    Ok(spec)
+}
+
+/// A type says how to read what is stored, and converts no unit. Where the meaning is known, it must stay.
+fn check_retyping(old: &ColumnSpec, new: &ColumnSpec) -> Result<()> {
+    let (from, to) = (old.shape()?.leaf.data_type().clone(), new.shape()?.leaf.data_type().clone());
+    let keeps_meaning = match (&from, &to) {
+        _ if from == to => true,
+        (DataType::Timestamp(a, _), DataType::Timestamp(b, _)) => a == b,
+        _ if old.is_raw => to.is_binary(),
+        _ => !(from.is_temporal() && to.is_temporal()),
+    };
+    if keeps_meaning {
+        return Ok(());
+    }
+    let message = format!(
+        "{} was written as {}, and reading it as {} would change its values",
+        old.label(),
+        dtype::name(&from),
+        dtype::name(&to)
+    );
+    Err(Error::schema(message).with_hint("cast it after the read"))
+}
+
+fn check_kinds(spec: &ColumnSpec, stats: Option<&FeatureStats>) -> Result<()> {
+    let shape = spec.shape()?;
+    let Some(first) = &spec.kind else { return Ok(()) };
+    for other in stats.iter().flat_map(|stats| stats.kinds.iter().skip(1)) {
+        if !(spec.declared && shape.mixes(first.0, other.0)) {
+            return Err(spec.conflict(first, other));
+        }
+    }
+    spec.check_kind(&shape, first.0, first.1.clone())
+}

@@ -1,0 +1,86 @@
+//! `tf.train.Example` and `SequenceExample`, decoded straight into Arrow columns and encoded from them.
+//!
+//! Protobuf has many ways to spell one message, and nearly every writer picks the same one. The
+//! [`Survey`] (what features are there?) and the [`Decoder`] (their values) read only that
+//! spelling, through `canonical`. Any other record is first rewritten by `normalize`.
+
+mod advice;
+mod canonical;
+mod cells;
+mod column;
+mod decimals;
+mod decoder;
+mod describe;
+mod encode;
+mod grid;
+mod infer;
+mod keys;
+mod labels;
+mod normalize;
+mod numbers;
+mod selection;
+mod shortcuts;
+mod spec;
+mod stored;
+mod survey;
+mod text;
+mod values;
+mod views;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use canonical::is_canonical;
+pub(crate) use decoder::Decoder;
+pub(crate) use describe::describe_features;
+pub(crate) use encode::{EncodeOptions, RecordEncoder};
+pub use encode::{FeatureSpec, Float64};
+pub(crate) use grid::ROWS as GROUP_ROWS;
+#[cfg(feature = "plugin")]
+pub(crate) use infer::CLASH_SUFFIX;
+pub use infer::{ExtraColumns, Lists, RecordType, Strings};
+pub(crate) use infer::{ListChoice, SchemaOptions, agree};
+pub(crate) use selection::Selection;
+pub(crate) use spec::RecordLayout;
+pub(crate) use stored::StoredSchema;
+pub(crate) use survey::Survey;
+pub(crate) use views::Backing;
+
+/// Which list a `Feature` holds. The number is its protobuf field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Bytes = 1,
+    Float = 2,
+    Int64 = 3,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bytes => "bytes",
+            Self::Float => "float",
+            Self::Int64 => "int64",
+        })
+    }
+}
+
+/// The two maps of a record. An Example has only the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Section {
+    Context = 0,
+    FeatureLists = 1,
+}
+
+impl Section {
+    pub const BOTH: [Self; 2] = [Self::Context, Self::FeatureLists];
+}
+
+impl fmt::Display for Section {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Context => "feature",
+            Self::FeatureLists => "feature list",
+        })
+    }
+}

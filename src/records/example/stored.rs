@@ -1,0 +1,102 @@
+//! A schema as a file holds it: a sidecar, or what `inspect` saves.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::{FieldRef, Schema};
+use serde::{Deserialize, Serialize};
+
+use super::{RecordLayout, RecordType, SchemaOptions, Section};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::columns::schema_json::Column;
+use crate::io::input::{Input, Pass, read_up_to};
+use crate::io::storage;
+
+const VERSION: u64 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredSchema {
+    version: u64,
+    #[serde(default)]
+    record_type: RecordType,
+    columns: Vec<Column>,
+    /// These three name flat columns, as in `parent/child`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub feature_lists: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub raw_features: BTreeSet<String>,
+    /// The key of a feature whose column has another name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub renamed: BTreeMap<String, String>,
+}
+
+impl StoredSchema {
+    pub fn new(record_type: RecordType, fields: &[FieldRef]) -> Self {
+        let columns = fields.iter().map(|field| Column::new(field)).collect();
+        Self {
+            version: VERSION,
+            record_type,
+            columns,
+            feature_lists: BTreeSet::new(),
+            raw_features: BTreeSet::new(),
+            renamed: BTreeMap::new(),
+        }
+    }
+
+    pub fn of(layout: &RecordLayout) -> Self {
+        let mut stored = Self::new(layout.found, &layout.fields);
+        for spec in &layout.columns {
+            let name = spec.field.name();
+            stored.feature_lists.extend((spec.section == Section::FeatureLists).then(|| name.clone()));
+            stored.raw_features.extend(spec.is_raw.then(|| name.clone()));
+            stored.renamed.extend((*name != spec.feature).then(|| (name.clone(), spec.feature.clone())));
+        }
+        stored
+    }
+
+    /// Reads a file that holds a schema, with whatever else `T` has.
+    pub fn load<T: serde::de::DeserializeOwned>(path: &Path, context: &Context) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let damaged =
+            |error: serde_json::Error| Error::corrupt(format!("not a schema file, or a damaged one: {error}"));
+        let load = || {
+            let bytes = read_up_to(
+                &mut Input::file(path, storage::stat(path, context)?)?.open(Pass::Last, context)?,
+                usize::MAX,
+            )?;
+            let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+            match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
+                VERSION => serde_json::from_slice(json).map_err(damaged),
+                version => Err(Error::unsupported(format!(
+                    "the schema file has version {version}, which needs a newer shardframe"
+                ))),
+            }
+        };
+        load().map_err(|error| error.in_file(path.display()))
+    }
+
+    /// The content of a file that holds a schema.
+    pub fn to_json(content: &impl Serialize) -> Result<Vec<u8>> {
+        let json = serde_json::to_string_pretty(content).map_err(|error| Error::unsupported(error.to_string()))?;
+        Ok((json + "\n").into_bytes())
+    }
+
+    pub(super) fn section_of(&self, column: &str) -> Section {
+        if self.feature_lists.contains(column) { Section::FeatureLists } else { Section::Context }
+    }
+
+    pub fn apply(self, options: &mut SchemaOptions) -> Result<()> {
+        options.schema =
+            Some(Arc::new(Schema::new(self.columns.iter().map(Column::to_field).collect::<Result<Vec<_>>>()?)));
+        if options.record_type == RecordType::Auto {
+            options.record_type = self.record_type;
+        }
+        options.stored = Some(self);
+        Ok(())
+    }
+}

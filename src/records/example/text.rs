@@ -1,0 +1,83 @@
+//! Judges what the bytes of a feature are, from the values that a sample shows.
+
+use crate::columns::text::count_controls;
+use crate::numpy::header::MAGIC as NPY_MAGIC;
+use crate::records::wire;
+
+/// Control characters are common if they are more than one in so many bytes.
+const BYTES_PER_CONTROL: u64 = 20;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ByteStats {
+    pub has_invalid_utf8: bool,
+    pub has_nul: bool,
+    /// These four count values that are not empty, and only while all are UTF-8.
+    values: u64,
+    bytes: u64,
+    values_with_controls: u64,
+    controls: u64,
+    /// What the first value that is not empty seems to be.
+    first: Option<Option<Content>>,
+}
+
+/// What bytes may hold that would be nonsense as raw numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Content {
+    Text,
+    TensorProto,
+    Npy,
+}
+
+impl ByteStats {
+    pub fn add(&mut self, value: &[u8]) {
+        if self.has_invalid_utf8 || value.is_empty() {
+            return;
+        }
+        self.first.get_or_insert_with(|| container(value));
+        let Some(controls) = count_controls(value) else {
+            self.has_invalid_utf8 = true;
+            return;
+        };
+        self.values += 1;
+        self.bytes += value.len() as u64;
+        if controls > 0 {
+            self.values_with_controls += 1;
+            self.controls += controls as u64;
+            self.has_nul |= value.contains(&0);
+        }
+    }
+
+    pub fn merge(&mut self, later: &Self) {
+        self.has_invalid_utf8 |= later.has_invalid_utf8;
+        self.has_nul |= later.has_nul;
+        self.values += later.values;
+        self.bytes += later.bytes;
+        self.values_with_controls += later.values_with_controls;
+        self.controls += later.controls;
+        self.first = self.first.or(later.first);
+    }
+
+    /// Web pages have a stray control character now and then. A serialized message has few too, but in every value.
+    pub fn is_text(&self) -> bool {
+        let are_common = self.controls * BYTES_PER_CONTROL > self.bytes
+            || (self.values_with_controls > 1 && 2 * self.values_with_controls > self.values);
+        !(self.has_invalid_utf8 || self.has_nul || are_common)
+    }
+
+    pub(super) fn content(&self) -> Option<Content> {
+        // A few bytes pass for text by chance.
+        let is_text = self.is_text() && self.bytes >= 4 * self.values.max(1);
+        self.first.flatten().or(is_text.then_some(Content::Text))
+    }
+}
+
+fn container(value: &[u8]) -> Option<Content> {
+    const LAST_TENSOR_FIELD: u32 = 18;
+    let is_of_tensor = |field: Option<(u32, wire::Value)>| field.is_some_and(|(number, _)| number <= LAST_TENSOR_FIELD);
+    match value {
+        _ if value.starts_with(NPY_MAGIC) => Some(Content::Npy),
+        // A dtype and a shape come first.
+        [0x08, 1..=23, 0x12, ..] if wire::fields(value, 0).all(is_of_tensor) => Some(Content::TensorProto),
+        _ => None,
+    }
+}

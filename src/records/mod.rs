@@ -1,0 +1,5 @@
+//! Files of records.
+
+pub(crate) mod example;
+pub(crate) mod tensor;
+pub(crate) mod wire;
