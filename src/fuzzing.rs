@@ -9,13 +9,14 @@ use crate::base::context::Context;
 use crate::base::limits::Limits;
 use crate::columns::dtype;
 use crate::formats::events::{self, Kind};
-use crate::formats::tfrecord::chunk::{Chunk, Pace, StreamChunks};
 use crate::formats::tfrecord::frame::{FOOTER, FrameDecoder, HEADER, put_frame};
-use crate::formats::tfrecord::ranges::Blocks;
+use crate::formats::tfrecord::ranges::FileRanges;
+use crate::formats::tfrecord::stream::{StreamBlocks, UncheckedBlock};
 use crate::formats::tfrecord::walker::Step;
 use crate::formats::tfrecord::{self, Compression, Lists, ReadOptions, RecordType, Strings, salvage};
 use crate::formats::{npy, npz};
 use crate::io::input::RandomAccess;
+use crate::records::block::BlockLimits;
 
 /// Cuts an input into records.
 const SEPARATOR: u8 = 0xfe;
@@ -48,11 +49,11 @@ fn validate(array: &dyn arrow_array::Array) {
 }
 
 /// The records before the first fault, and whether there was one.
-fn intact(chunks: impl Iterator<Item = Chunk>) -> (Vec<Vec<u8>>, bool) {
+fn intact(blocks: impl Iterator<Item = UncheckedBlock>) -> (Vec<Vec<u8>>, bool) {
     let mut found = Vec::new();
-    for chunk in chunks {
-        let all = (0..chunk.len()).try_for_each(|index| chunk.record(index).map(|record| found.push(record.to_vec())));
-        if all.is_err() || chunk.error.is_some() {
+    for block in blocks {
+        let all = (0..block.len()).try_for_each(|index| block.record(index).map(|record| found.push(record.to_vec())));
+        if all.is_err() || block.error.is_some() {
             return (found, true);
         }
     }
@@ -74,9 +75,10 @@ fn salvaged(file: &[u8], compression: Compression) -> Vec<Vec<u8>> {
 /// Frames and codecs: blocks agree with a stream, and one changed byte is noticed and costs one record.
 pub fn framing(input: &[u8]) {
     let [block, position, change, ref file @ ..] = *input else { return };
-    let (frames, pace) = (FrameDecoder::new(block & 1 == 1, &limits(), None), Pace::new(usize::from(block) + 1, None));
-    let blocks = Blocks::new(RandomAccess::memory(file.to_vec().into()), frames.clone(), pace, 8);
-    let streamed = intact(StreamChunks::new(file, frames, pace));
+    let (frames, sizes) =
+        (FrameDecoder::new(block & 1 == 1, &limits(), None), BlockLimits::new(usize::from(block) + 1, None));
+    let blocks = FileRanges::new(RandomAccess::memory(file.to_vec().into()), frames.clone(), sizes, 8);
+    let streamed = intact(StreamBlocks::new(file, frames, sizes));
     assert_eq!(intact(blocks.filter_map(|block| block.read().expect("memory can be read"))), streamed);
     if let Ok(reader) = tfrecord::ReaderBuilder::new().with_limits(limits()).build(file) {
         drain(reader);
@@ -87,7 +89,7 @@ pub fn framing(input: &[u8]) {
     let mut damaged = framed(expected.iter().copied());
     let position = usize::from(position) % damaged.len();
     damaged[position] ^= change.max(1);
-    let (before, has_fault) = intact(StreamChunks::new(&*damaged, FrameDecoder::new(true, &limits(), None), pace));
+    let (before, has_fault) = intact(StreamBlocks::new(&*damaged, FrameDecoder::new(true, &limits(), None), sizes));
     assert!(has_fault && before == expected[..before.len()]);
     expected.remove(before.len());
     assert_eq!(salvaged(&damaged, Compression::None), expected);
@@ -132,10 +134,10 @@ pub fn event(input: &[u8]) {
     let [choice, ref rest @ ..] = *input else { return };
     let kinds = [Kind::Scalars, Kind::Histograms, Kind::Images, Kind::Text, Kind::Hparams, Kind::Tensors];
     let kind = kinds[usize::from(choice) % kinds.len()];
-    let projection = Vec::from_iter(0..events::schema(kind).fields().len());
-    let context = Context { limits: limits(), on_warning: Some(std::sync::Arc::new(|_| {})), ..Context::default() };
+    let projection = Vec::from_iter(0..events::columns::schema(kind).fields().len());
+    let context = Context::default().with_settings(|settings| settings.limits = limits()).with_warning_handler(|_| {});
     let mut decoder = events::decoder::Decoder::new(kind, ".".into(), &projection, context);
-    events::is_first_event(rest);
+    events::messages::is_first_event(rest);
     if records(rest).try_for_each(|event| decoder.push(event)).is_ok() {
         let (columns, rows) = decoder.finish(&projection);
         columns.iter().for_each(|column| validate(column));

@@ -54,7 +54,7 @@ pub use interface::report;
 pub use io::output::WriteSummary;
 pub use io::source::Source;
 pub use jobs::convert::Convert;
-pub use jobs::scan::{Scan, ScanReader};
+pub use jobs::scan::{Plan, Scan, ScanReader, Split};
 pub use jobs::write::Sink;
 
 pub mod format {

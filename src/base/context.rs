@@ -1,83 +1,109 @@
-//! What every layer of a job shares: limits, threads, and the way back to the caller.
+//! The state of one run: what it has read, listed and warned of. Every public call starts a new one.
 
+use std::any::Any;
 use std::collections::HashSet;
-use std::fmt;
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::ops::Deref;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use super::error::{Error, ErrorKind, Result, Warning};
-use super::limits::Limits;
-use super::storage_options::StorageOptions;
-use crate::io::storage::remote;
+use super::settings::Settings;
+use super::sync::{Permit, ThreadBudget, lock};
 
 /// How often a thread that waits asks whether to stop.
-pub(crate) const INTERRUPT_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+pub(crate) const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
-type WarningHandler = dyn Fn(&Warning) + Send + Sync;
-
+/// The settings of a run and its state. Clones belong to the same run.
 #[derive(Clone, Default)]
 pub(crate) struct Context {
-    pub limits: Limits,
-    pub n_threads: Option<NonZeroUsize>,
-    pub on_warning: Option<Arc<WarningHandler>>,
-    /// Polled on the thread that waits for results.
-    pub should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    settings: Settings,
     /// Bytes taken from inputs, before decompression.
     pub bytes_read: Arc<AtomicU64>,
-    pub warned: Arc<Mutex<HashSet<Warning>>>,
-    pub storage_options: Arc<StorageOptions>,
-    pub seen: Arc<Mutex<remote::Seen>>,
+    warned: Arc<Mutex<HashSet<Warning>>>,
+    /// The storage layer keeps what it has listed here. This layer does not know its type.
+    listings: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
+    budget: Option<Arc<ThreadBudget>>,
+}
+
+impl Deref for Context {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
 }
 
 impl Context {
-    /// Takes `n_threads`, `limits` and `storage_options` out of options by name.
-    #[cfg(feature = "cli")]
-    pub fn configure(&mut self, options: &mut crate::base::options::Options) -> Result<()> {
-        #[derive(Default, serde::Serialize, serde::Deserialize)]
-        #[serde(default)]
-        struct Resources {
-            n_threads: Option<NonZeroUsize>,
-            limits: Limits,
-            storage_options: Arc<StorageOptions>,
-        }
-        Resources { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
-            options.take()?;
-        Ok(())
+    pub fn new(settings: &Settings) -> Self {
+        Self { settings: settings.clone(), ..Self::default() }
     }
 
-    /// The same settings, with nothing yet read, listed or warned of. Every public call starts with this,
-    /// or a builder that is used twice would keep quiet the second time.
-    pub fn new_run(&self) -> Self {
-        Self { bytes_read: Arc::default(), warned: Arc::default(), seen: Arc::default(), ..self.clone() }
+    /// Continues the run with changed settings.
+    pub fn with_settings(&self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut context = self.clone();
+        change(&mut context.settings);
+        context
     }
 
-    /// With no more than `most` threads.
-    pub fn with_at_most(&self, most: usize) -> Self {
-        Self { n_threads: NonZeroUsize::new(self.threads().min(most).max(1)), ..self.clone() }
+    /// Returns a context for workers, since only the calling thread may ask whether to stop.
+    pub fn uninterrupted(&self) -> Self {
+        self.with_settings(|settings| settings.should_stop = None)
     }
 
-    pub fn threads(&self) -> usize {
-        self.n_threads
-            .or_else(|| std::env::var("POLARS_MAX_THREADS").ok()?.parse().ok())
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get)
+    pub fn with_interrupt(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.with_settings(|settings| settings.should_stop = Some(Arc::new(should_stop)))
     }
 
-    /// With more threads if some of them will wait for a store, unless their number was given.
+    /// Sends all warnings to `handler`, including those that the run has already given.
+    pub fn with_warning_handler(&self, handler: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        Self { warned: Arc::default(), ..self.with_settings(|settings| settings.on_warning = Some(Arc::new(handler))) }
+    }
+
+    pub fn with_max_threads(&self, most: usize) -> Self {
+        let threads = NonZeroUsize::new(self.threads().min(most).max(1));
+        self.with_settings(|settings| settings.n_threads = threads)
+    }
+
+    /// Adds threads for work that mostly waits for a store, unless the user has given their number.
     pub fn for_waiting(&self, is_remote: bool) -> Self {
-        let more = NonZeroUsize::new((4 * self.threads()).min(32).max(self.threads())).filter(|_| is_remote);
-        Self { n_threads: self.n_threads.or(more), ..self.clone() }
+        if !is_remote || self.n_threads.is_some() {
+            return self.clone();
+        }
+        let threads = NonZeroUsize::new((4 * self.threads()).min(32).max(self.threads()));
+        self.with_settings(|settings| settings.n_threads = threads)
     }
 
-    pub fn forget_listings(&self) {
-        *lock(&self.seen) = remote::Seen::default();
+    /// Makes all stages that share the result run on [`threads`](Settings::threads) threads together.
+    pub fn with_thread_budget(&self) -> Self {
+        Self { budget: Some(Arc::new(ThreadBudget::new(self.threads()))), ..self.clone() }
     }
 
-    /// Moves the secrets of a URL to `storage_options`.
-    pub fn conceal(&mut self, path: &mut std::path::PathBuf) {
-        Arc::make_mut(&mut self.storage_options).conceal(path, &HashSet::new());
+    /// Returns a context for a stage that waits for input or for another stage, and so must hold no permit.
+    pub fn without_thread_budget(&self) -> Self {
+        Self { budget: None, ..self.clone() }
+    }
+
+    /// Waits until the budget, if there is one, lets so many more threads compute.
+    pub fn permit(&self, threads: usize) -> Option<Permit<'_>> {
+        self.budget.as_ref().map(|budget| budget.acquire(threads))
+    }
+
+    /// Returns a context whose reads do not count toward the progress of this one.
+    pub fn counting_apart(&self) -> Self {
+        Self { bytes_read: Arc::default(), ..self.clone() }
+    }
+
+    /// Returns a context that asks a store again, instead of relying on what the run has listed.
+    pub fn without_listings(&self) -> Self {
+        Self { listings: Arc::default(), ..self.clone() }
+    }
+
+    #[cfg(feature = "object-store")]
+    pub fn listings<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.listings.get_or_init(|| Box::new(T::default())).downcast_ref().expect("listings have one type")
     }
 
     /// Reports each distinct warning once in a run.
@@ -92,51 +118,19 @@ impl Context {
         }
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        lock(&self.warned).iter().map(ToString::to_string).collect()
+    }
+
+    /// Keeps the run from repeating warnings that the user has seen.
+    pub fn suppress(&self, warnings: &[String]) {
+        lock(&self.warned).extend(warnings.iter().cloned().map(Warning));
+    }
+
     pub fn check_interrupt(&self) -> Result<()> {
         match &self.should_stop {
             Some(should_stop) if should_stop() => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
             _ => Ok(()),
         }
     }
-}
-
-impl fmt::Debug for Context {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context")
-            .field("limits", &self.limits)
-            .field("n_threads", &self.n_threads)
-            .field("storage_options", &self.storage_options)
-            .finish_non_exhaustive()
-    }
-}
-
-/// The setter that all builders share, over their field `context`.
-macro_rules! warning_setter {
-    () => {
-        /// Takes the warnings, on any thread. By default they go to standard error.
-        pub fn with_warning_handler(mut self, handler: impl Fn(&crate::Warning) + Send + Sync + 'static) -> Self {
-            self.context.on_warning = Some(std::sync::Arc::new(handler));
-            self
-        }
-    };
-}
-pub(crate) use warning_setter;
-
-macro_rules! storage_setter {
-    () => {
-        /// Adds settings for object stores, under the names that Polars and the object_store crate use.
-        pub fn with_storage_options(
-            mut self,
-            options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-        ) -> Self {
-            std::sync::Arc::make_mut(&mut self.context.storage_options).extend(options);
-            self
-        }
-    };
-}
-pub(crate) use storage_setter;
-
-/// Locks without passing on a panic: a worker's panic already reaches the caller as an error.
-pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use arrow_schema::ArrowError;
 use serde::{Deserialize, Serialize};
 
+use super::hint::option;
+
 /// A `Result` whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -96,7 +98,8 @@ impl Error {
     }
 
     pub(crate) fn output_exists() -> Self {
-        Self::new(ErrorKind::AlreadyExists, "the output exists").with_hint("`overwrite=True` replaces it")
+        Self::new(ErrorKind::AlreadyExists, "the output exists")
+            .with_hint(format!("{} replaces it", option("overwrite").flag(true)))
     }
 
     pub(crate) fn file_changed() -> Self {
@@ -136,7 +139,7 @@ impl Error {
         self.0.is_cut
     }
 
-    /// Options go in backticks with Python's spelling, from which the CLI derives its flags.
+    /// Adds the advice that ends the message. It must name options through [`option`](super::hint::option).
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
+use super::hint;
 
 /// How many times its size any input may grow to, beyond `max_expansion_bytes`.
 const FREE_EXPANSION: u64 = 64;
@@ -73,7 +74,7 @@ impl Limits {
         let allowed = self.allowed_expansion(stored);
         if decoded > allowed {
             let message = format!("{subject} would expand {stored} bytes to more than {allowed}");
-            return Err(Error::unsupported(message).with_hint("the limit is `max_expansion_bytes`"));
+            return Err(Error::unsupported(message).with_hint(hint::limit("max_expansion_bytes")));
         }
         Ok(())
     }
@@ -81,7 +82,7 @@ impl Limits {
     pub(crate) fn check_features(&self, count: usize, noun: &str) -> Result<()> {
         if count > self.max_features {
             let message = format!("there are more than {} {noun}", self.max_features);
-            return Err(Error::unsupported(message).with_hint("the limit is `max_features`"));
+            return Err(Error::unsupported(message).with_hint(hint::limit("max_features")));
         }
         Ok(())
     }

@@ -2,8 +2,11 @@
 
 pub(crate) mod context;
 pub(crate) mod error;
+pub(crate) mod hint;
 pub(crate) mod limits;
 pub(crate) mod options;
 pub(crate) mod parallel;
+pub(crate) mod settings;
 pub(crate) mod storage_options;
+pub(crate) mod sync;
 pub(crate) mod url;

@@ -1,29 +1,64 @@
-//! Options by name. Which of them apply is known only once the format is.
+//! The options of a format, on their way from a front to the format.
+//!
+//! Python and the command give options by name, and which names apply is known only once the format is. The
+//! format then turns them into its own struct, once. Rust gives that struct directly.
+
+use std::any::Any;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::error::{Error, Result};
+use super::hint;
 
-/// The options that were given, under the names of Python's keywords.
+/// The options that were given, under the names of Python's keywords. Plans and resume state store this form.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Options(Map<String, Value>);
+pub(crate) struct NamedOptions(Map<String, Value>);
 
-/// The formats whose typed options were given. They share names, so those of one would pass for another's.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct MeantFor(Vec<&'static str>);
+/// The options for a format that is not yet known.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct FormatOptions {
+    named: NamedOptions,
+    /// The structs that Rust gave, each with the name of its format. `named` mirrors them, for storing.
+    #[serde(skip)]
+    typed: Vec<(&'static str, Arc<dyn Any + Send + Sync>)>,
+}
 
-impl MeantFor {
-    pub fn add(&mut self, format: &'static str) {
-        self.0.push(format);
+/// The options of a format that has none.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct NoOptions {}
+
+impl From<NamedOptions> for FormatOptions {
+    fn from(named: NamedOptions) -> Self {
+        Self { named, typed: Vec::new() }
+    }
+}
+
+impl FormatOptions {
+    pub fn set<T: Group + Send + Sync + 'static>(&mut self, format: &'static str, options: T) {
+        self.named.set(&options);
+        self.typed.retain(|(_, earlier)| !earlier.is::<T>());
+        self.typed.push((format, Arc::new(options)));
     }
 
-    pub fn check(&self, format: &str) -> Result<()> {
-        match self.0.iter().find(|&&meant| meant != format && (meant, format) != ("tfrecord", "tfds")) {
-            Some(other) => Err(Error::invalid(format!("options for {other} were given, but the format is {format}"))),
-            None => Ok(()),
+    pub fn named(&self) -> &NamedOptions {
+        &self.named
+    }
+
+    /// Returns the options as the struct of `format`. Any option that the struct lacks is an error.
+    ///
+    /// `job` ends the sentence "an option does not apply to".
+    pub fn resolve<T: Group + Clone + 'static>(&self, format: &str, job: &str) -> Result<T> {
+        if let Some((other, _)) = self.typed.iter().find(|(_, options)| !options.is::<T>()) {
+            return Err(Error::invalid(format!("options for {other} were given, but the format is {format}")));
+        }
+        match self.typed.first().and_then(|(_, options)| options.downcast_ref::<T>()) {
+            Some(options) => Ok(options.clone()),
+            None => self.named.parse(job),
         }
     }
 }
@@ -40,7 +75,7 @@ fn fields(group: &impl Serialize) -> Map<String, Value> {
     }
 }
 
-impl IntoIterator for Options {
+impl IntoIterator for NamedOptions {
     type Item = (String, Value);
     type IntoIter = serde_json::map::IntoIter;
 
@@ -49,8 +84,8 @@ impl IntoIterator for Options {
     }
 }
 
-impl Options {
-    /// Takes over a group. What it leaves at the default counts as not given.
+impl NamedOptions {
+    /// Sets the options of a group. One that has its default value counts as not given.
     pub fn set<T: Default + Serialize>(&mut self, group: &T) {
         let defaults = fields(&T::default());
         for (name, value) in fields(group) {
@@ -66,6 +101,11 @@ impl Options {
         self.0.is_empty()
     }
 
+    #[cfg(feature = "cli")]
+    pub fn is_true(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&Value::Bool(true))
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.remove(name);
     }
@@ -76,9 +116,8 @@ impl Options {
         for (name, value) in fields(&T::default()).keys().filter_map(|name| self.0.remove_entry(name)) {
             // One at a time, as serde does not say which field it refused.
             let alone = Value::Object(Map::from_iter([(name.clone(), value.clone())]));
-            T::deserialize(&alone).map_err(|error| {
-                Error::invalid(error.to_string().replace('`', "\"")).with_hint(format!("check `{name}`"))
-            })?;
+            T::deserialize(&alone)
+                .map_err(|error| Error::invalid(error.to_string().replace('`', "\"")).with_hint(hint::check(&name)))?;
             given.insert(name, value);
         }
         T::deserialize(Value::Object(given)).map_err(|error| Error::invalid(error.to_string()))
@@ -90,7 +129,7 @@ impl Options {
         let group = rest.take()?;
         match rest.0.keys().next() {
             Some(name) => {
-                Err(Error::invalid(format!("an option does not apply to {job}")).with_hint(format!("remove `{name}`")))
+                Err(Error::invalid(format!("an option does not apply to {job}")).with_hint(hint::remove(name)))
             }
             None => Ok(group),
         }

@@ -48,7 +48,7 @@ impl StorageOptions {
 
     /// Takes the secrets out of a URL, so that no name made from it has them. Links that differ only in
     /// those get names that differ from each other, and from the `plain` ones.
-    pub fn conceal(&mut self, path: &mut PathBuf, plain: &HashSet<PathBuf>) {
+    pub fn redact(&mut self, path: &mut PathBuf, plain: &HashSet<PathBuf>) {
         let Cow::Owned(bare) = without_secrets(path) else { return };
         let (link, mut name, mut number) = (path.to_string_lossy().into_owned(), bare.display().to_string(), 1);
         while plain.contains(Path::new(&name)) || self.0.get(&name).is_some_and(|other| *other != link) {
@@ -59,7 +59,6 @@ impl StorageOptions {
         self.0.insert(name, link);
     }
 
-    #[cfg(feature = "python")]
     pub fn public(&self) -> Self {
         Self(self.0.clone().into_iter().filter(|(name, value)| !is_secret(name, value)).collect())
     }

@@ -57,7 +57,7 @@ impl RowOptions {
     }
 }
 
-/// The setters that all readers' builders share, over their fields `rows` and `context`.
+/// The setters that all readers' builders share, over their fields `rows` and `settings`.
 macro_rules! reader_setters {
     () => {
         /// Gives only these columns, in this order. The others are skipped, not decoded.
@@ -87,12 +87,12 @@ macro_rules! reader_setters {
         }
 
         /// Bounds on what the input may ask for.
-        pub fn with_limits(mut self, limits: crate::Limits) -> Self {
-            self.context.limits = limits;
+        pub fn with_limits(mut self, limits: crate::base::limits::Limits) -> Self {
+            self.settings.limits = limits;
             self
         }
 
-        crate::base::context::warning_setter!();
+        crate::base::settings::warning_setter!();
     };
 }
 pub(crate) use reader_setters;
@@ -105,7 +105,7 @@ macro_rules! reader_builder {
         pub struct ReaderBuilder {
             pub(super) options: super::ReadOptions,
             pub(super) rows: crate::columns::batching::RowOptions,
-            pub(super) context: crate::base::context::Context,
+            pub(super) settings: crate::base::settings::Settings,
         }
 
         impl ReaderBuilder {

@@ -1,11 +1,11 @@
 //! Helpers for Arrow's types and arrays, which know of no file format.
 
 pub(crate) mod arrays;
+pub(crate) mod bad_value;
 pub(crate) mod batching;
 pub(crate) mod dtype;
 #[cfg(any(feature = "python", feature = "polars"))]
 pub(crate) mod ffi;
-pub(crate) mod misfit;
 #[cfg(any(feature = "polars", feature = "plugin"))]
 pub(crate) mod polars_arrays;
 pub(crate) mod polars_types;

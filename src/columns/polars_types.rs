@@ -15,6 +15,7 @@ use super::show::show_text;
 use super::{dtype, retype};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::base::limits::Limits;
 
 /// Polars would take the values of a column with this extension for the addresses of Python objects.
@@ -23,8 +24,12 @@ const CATEGORICAL_KEY: &str = "_PL_CATEGORICAL2";
 const OLD_ENUM_KEY: &str = "_PL_ENUM_VALUES";
 
 pub(crate) fn schema(stored: &Schema) -> Result<SchemaRef> {
-    retype::schema(stored, &polars_field)
-        .map_err(|error| error.with_hint("`columns` reads the other columns, and pyarrow takes all from open_batches"))
+    retype::schema(stored, &polars_field).map_err(|error| {
+        error.with_hint(format!(
+            "{} reads the other columns, and pyarrow takes all from open_batches",
+            option("columns")
+        ))
+    })
 }
 
 fn polars_field(mut field: Field) -> Result<Field> {

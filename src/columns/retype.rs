@@ -138,12 +138,12 @@ fn tick(data_type: &DataType) -> Option<i64> {
 
 /// Arrow's casts between units of time wrap around or round without a word.
 fn leaf(own: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
-    let misfit = || {
+    let mismatch = || {
         let (own, target) = (dtype::name(own.data_type()), dtype::name(target));
         Error::schema(format!("it has a value of {own} that {target} cannot hold"))
     };
     let (Some(from), Some(to)) = (tick(own.data_type()), tick(target)) else {
-        return cast_with_options(own, target, &STRICT).map_err(|_| misfit());
+        return cast_with_options(own, target, &STRICT).map_err(|_| mismatch());
     };
     let integers =
         |data_type: &DataType| if data_type.primitive_width() == Some(4) { DataType::Int32 } else { DataType::Int64 };
@@ -154,8 +154,8 @@ fn leaf(own: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         } else {
             (ticks % (to / from) == 0).then(|| ticks / (to / from))
         };
-        rescaled.ok_or_else(misfit)
+        rescaled.ok_or_else(mismatch)
     })?;
-    let narrowed = cast_with_options(&rescaled, &integers(target), &STRICT).map_err(|_| misfit())?;
+    let narrowed = cast_with_options(&rescaled, &integers(target), &STRICT).map_err(|_| mismatch())?;
     Ok(arrow_array::make_array(narrowed.to_data().into_builder().data_type(target.clone()).build()?))
 }

@@ -5,18 +5,26 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
-use arrow_array::{RecordBatchIterator, RecordBatchReader};
-use arrow_schema::ArrowError;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader, RecordBatchWriter};
+use arrow_schema::{ArrowError, SchemaRef};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::interface::sequential::{self, Batches, NoOptions, Open};
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::base::options::{FormatOptions, NoOptions};
+use crate::base::parallel;
+use crate::columns::unify::Typing;
+use crate::interface::format::{Format, FormatReader};
+use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Pass, RandomAccess};
-use crate::io::output::{Serial, WriteSummary, Writing};
+use crate::io::output::{Serial, WriteRequest, WriteSummary};
 
-/// A format of your own, for [`register`](super::register).
+const HANDOFF_POLL: Duration = Duration::from_micros(100);
+
+/// A format of your own, for [`register`](crate::format::register).
 ///
 /// It reads and writes one file at a time, on any thread. Sources, projection, added columns, shards
 /// and outputs that appear whole are done for it. Its errors and panics reach the caller as
@@ -101,7 +109,7 @@ impl Custom {
         Self { name: handler.name().into(), extensions, handler: Arc::new(handler) }
     }
 
-    fn opener(&self) -> impl Open {
+    fn opener(&self) -> impl Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> + use<> {
         let handler = Arc::clone(&self.handler);
         move |input: &Input, pass: Pass, context: &Context| {
             let file = InputFile(input.open(pass, context)?.into_random()?);
@@ -139,20 +147,74 @@ impl Format for Custom {
         self.handler.sniff(head)
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        sequential::layout(&self.name, planning, false, self.opener())
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        Sequential::reader(self, options, Typing::Declared, self.opener())
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        sequential::reader(reading, self.opener())
+    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+        request.options.resolve::<NoOptions>(&self.name, &format!("writing {}", self.name))?;
+        let (handler, schema) = (Arc::clone(&self.handler), request.schema.clone());
+        request.run(Serial(move |file| HandlerWriter::start(Arc::clone(&handler), schema.clone(), file)))
+    }
+}
+
+/// Lets a write push batches to a handler, which pulls them on a thread of its own.
+struct HandlerWriter {
+    /// The channel has no room, so a batch that is sent has been taken. `None` marks the end of the rows.
+    batches: SyncSender<Option<RecordBatch>>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl HandlerWriter {
+    fn start(handler: Arc<dyn Handler>, schema: SchemaRef, file: File) -> Result<Self> {
+        let (batches, inbox) = sync_channel(0);
+        // A write that fails elsewhere must not look like the end of the rows.
+        let next = move || inbox.recv().map_err(|_| Error::failed_earlier().into()).transpose();
+        let reader = Box::new(RecordBatchIterator::new(std::iter::from_fn(next).fuse(), schema));
+        let thread = parallel::thread().spawn(move || call(|| handler.write(reader, OutputFile(file))))?;
+        Ok(Self { batches, thread: Some(thread) })
     }
 
-    fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        writing.options.parse::<NoOptions>(&format!("writing {}", self.name))?;
-        let (handler, schema) = (Arc::clone(&self.handler), writing.schema.clone());
-        writing.run(Serial(Box::new(move |file, batches| {
-            let batches = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema.clone());
-            call(|| handler.write(Box::new(batches), OutputFile(file)))
-        })))
+    /// Closes the channel, and waits for the handler to return.
+    fn join(&mut self) -> Result<()> {
+        self.batches = sync_channel(0).0;
+        self.thread.take().and_then(|thread| thread.join().ok()).unwrap_or_else(|| Err(Error::failed_earlier()))
+    }
+
+    /// Sends a message, and says whether the handler took it before it returned.
+    fn send(&self, mut message: Option<RecordBatch>) -> bool {
+        // A handler may keep its reader after it has returned, so a blocking send could wait for ever.
+        loop {
+            match self.batches.try_send(message) {
+                Ok(()) => return true,
+                Err(TrySendError::Full(unsent)) if self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) => {
+                    message = unsent;
+                    std::thread::sleep(HANDOFF_POLL);
+                }
+                Err(_) => return false,
+            }
+        }
+    }
+}
+
+impl RecordBatchWriter for HandlerWriter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
+        if self.send(Some(batch.clone())) {
+            return Ok(());
+        }
+        self.join()?;
+        Err(Error::new(ErrorKind::Handler, "the format's writer did not take all the rows").into())
+    }
+
+    fn close(mut self) -> Result<(), ArrowError> {
+        self.send(None);
+        Ok(self.join()?)
+    }
+}
+
+impl Drop for HandlerWriter {
+    /// No handler may still run when the write has returned, since a Python interpreter may then end.
+    fn drop(&mut self) {
+        let _ = self.join();
     }
 }

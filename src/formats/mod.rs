@@ -7,7 +7,7 @@ pub mod npy;
 pub mod npz;
 #[cfg(feature = "parquet")]
 pub mod parquet;
-mod pickle;
+pub(crate) mod pickle;
 pub(crate) mod registry;
 pub(crate) mod tfds;
 pub mod tfrecord;

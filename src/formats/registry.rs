@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::handler::{Custom, Handler};
-use super::tfrecord;
-use crate::base::context::{Context, lock};
-use crate::base::error::{Error, ErrorKind, Place, Result};
-use crate::interface::Format;
+use super::{events, ipc, npy, npz, pickle, tfds, tfrecord};
+use crate::base::context::Context;
+use crate::base::error::{Error, Place, Result};
+use crate::base::sync::lock;
+use crate::interface::format::{Format, Identify};
 use crate::io::compression::{Compression, Decompressor, describe, unsupported};
 use crate::io::input::{Input, read_up_to};
 
@@ -64,17 +65,28 @@ pub fn register(handler: impl Handler) -> Result<()> {
 }
 
 fn built_in() -> Vec<Arc<dyn Format>> {
+    let identify = Identify(|head| by_content(head).map(|found| found.name().into()).or_else(|| describe(head)));
     vec![
-        Arc::new(crate::formats::events::format::Events),
-        Arc::new(crate::formats::tfrecord::format::TfRecord),
-        Arc::new(crate::formats::npy::format::Npy),
-        Arc::new(crate::formats::npz::format::Npz),
+        Arc::new(events::format::Events),
+        Arc::new(tfrecord::format::TfRecord),
+        Arc::new(npy::format::Npy),
+        Arc::new(npz::format::Npz),
         #[cfg(feature = "parquet")]
-        Arc::new(crate::formats::parquet::format::Parquet),
-        Arc::new(crate::formats::ipc::format::Ipc),
-        Arc::new(super::pickle::Pickle),
-        Arc::new(crate::formats::tfds::format::Tfds),
+        Arc::new(super::parquet::format::Parquet(identify)),
+        Arc::new(ipc::format::Ipc(identify)),
+        Arc::new(pickle::Pickle),
+        Arc::new(tfds::format::Tfds),
     ]
+}
+
+/// Returns the format of shards whose names and content say nothing, such as `train@16` and empty files.
+pub(crate) fn default_for_shards() -> Arc<dyn Format> {
+    Arc::new(tfrecord::format::TfRecord)
+}
+
+/// Returns the format that a folder of outputs gets.
+pub(crate) fn default_for_folders() -> Result<Arc<dyn Format>> {
+    by_name("parquet")
 }
 
 /// TFRecord is first, after its special kind: its checksum is the surest test, and its files can start with any magic. Users'
@@ -89,20 +101,19 @@ fn by_content(head: &[u8]) -> Option<Arc<dyn Format>> {
     all().into_iter().find(|format| format.sniff(head))
 }
 
-/// As [`by_content`]. Some codecs give nothing before a whole block, so the start of the file does not tell.
+/// Works as [`by_content`], and reads more of a compressed file if its codec gives nothing before a whole block.
 pub(crate) fn of_input(input: &Input, head: &[u8], context: &Context) -> Option<Arc<dyn Format>> {
     let found = by_content(head);
-    let codec = tfrecord::detect::compression(head, Compression::Auto);
-    if codec == Compression::None || found.as_ref().is_some_and(|format| format.name() != "tfrecord") {
-        return found;
-    }
-    let is_plainly_records = Decompressor::new(head, codec).and_then(|mut start| read_up_to(&mut start, 12)).is_ok();
-    if is_plainly_records {
+    let may_be_compressed = |format: &Arc<dyn Format>| format.conventions().may_be_compressed;
+    let Some(codec) = Compression::from_magic(head) else { return found };
+    let head_tells = || Decompressor::new(head, codec).and_then(|mut start| read_up_to(&mut start, 12)).is_ok();
+    if !found.as_ref().is_none_or(may_be_compressed) || head_tells() {
         return found;
     }
     match input.inner_head(codec, context) {
-        Ok(inner) if crate::formats::npy::format::Npy.sniff(&inner) => Some(Arc::new(crate::formats::npy::format::Npy)),
-        Ok(inner) if !inner.is_empty() && !tfrecord::frame::starts_with_header(&inner) => None,
+        Ok(inner) if !inner.is_empty() => {
+            all().into_iter().filter(may_be_compressed).find(|format| format.sniff(&inner))
+        }
         _ => found,
     }
 }
@@ -120,18 +131,6 @@ fn undetected(head: &[u8]) -> Error {
     })
 }
 
-/// Where `input` could not be opened as `format` because it is something else, says that and not `error`.
-pub(crate) fn or_foreign(error: Error, format: &dyn Format, input: &Input, context: &Context) -> Error {
-    if error.kind() != ErrorKind::CorruptData {
-        return error;
-    }
-    let head = input.head(context).ok().filter(|head| !format.sniff(head));
-    match head.and_then(|head| by_content(&head).map(|found| found.name().into()).or_else(|| describe(&head))) {
-        Some(kind) => Error::corrupt(format!("not a file of the format {}: it looks like {kind}", format.name())),
-        None => error,
-    }
-}
-
 pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
     all().into_iter().find(|format| format.name() == name).ok_or_else(|| {
         let known: Vec<_> = all().iter().map(|format| format.name().to_owned()).collect();
@@ -139,14 +138,13 @@ pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
     })
 }
 
-/// Only TFRecord is written with a codec around it, so only its extension may have a codec's after it.
 pub(crate) fn by_extension(path: &Path) -> Option<Arc<dyn Format>> {
     let last = |path: &Path| {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
         built_in().into_iter().chain(all()).find(|format| format.extensions().contains(&extension))
     };
     let compressed = || Compression::from_extension(path).and_then(|_| last(&path.with_extension("")));
-    last(path).or_else(|| compressed().filter(|format| format.name() == "tfrecord"))
+    last(path).or_else(|| compressed().filter(|format| format.conventions().takes_codec_extension))
 }
 
 /// Takes a compression extension off the end of `path`, and then a format's.
@@ -171,7 +169,7 @@ pub(crate) fn of_inputs(inputs: &[Input], has_options: bool, context: &Context) 
             None => return Err(undetected(&head).at(Place::start()).in_file(input.name())),
         }
     }
-    // Only TFRecord has valid files with no bytes, and an empty `.npy` must not pass for one.
+    // An empty `.npy` is damaged, and must not pass for an empty shard.
     let named = inputs.iter().filter(|input| input.size() == Some(0)).find_map(|input| by_extension(input.path()?));
-    named.map_or_else(|| by_name("tfrecord"), Ok)
+    Ok(named.unwrap_or_else(default_for_shards))
 }

@@ -6,3 +6,4 @@ pub mod cli;
 pub mod polars;
 #[cfg(feature = "python")]
 mod python;
+mod rust;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Planning};
+use super::request::{Layout, PlanRequest};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::columns::dtype;
@@ -43,34 +43,34 @@ pub(crate) struct Agreement {
 
 /// The first file with rows sets the columns. Others are opened only where it leaves a type open.
 pub(crate) fn layout(
-    planning: &Planning,
+    request: &PlanRequest,
     fields_of: impl Fn(&Input, &Context) -> Result<Fields> + Sync,
 ) -> Result<Layout> {
     let open =
         |input: &Input, context: &Context| fields_of(input, context).map_err(|error| error.in_file(input.name()));
-    let (first, mut fields) = first_with_rows(planning, open)?;
-    planning.context.limits.check_features(fields.len(), "columns").map_err(|error| error.in_file(first.name()))?;
+    let (first, mut fields) = first_with_rows(request, open)?;
+    request.context.limits.check_features(fields.len(), "columns").map_err(|error| error.in_file(first.name()))?;
     check_unique(fields.iter().map(|(field, _)| field.name())).map_err(|error| error.in_file(first.name()))?;
     let names_of = |fields: &Fields, typing| {
         fields.iter().filter(|(_, own)| *own == typing).map(|(field, _)| field.name().clone()).collect::<Vec<_>>()
     };
     let shaped = [Typing::Shaped, Typing::Empty].map(|typing| names_of(&fields, typing)).concat();
-    let is_guess = !shaped.is_empty() && settle_axes(&mut fields, planning, open)?;
-    widen_objects(&mut fields, first, planning, open)?;
-    let (first_file, is_narrowed) = (Arc::clone(first.name()), planning.columns.is_some());
+    let is_guess = !shaped.is_empty() && settle_axes(&mut fields, request, open)?;
+    widen_objects(&mut fields, first, request, open)?;
+    let (first_file, is_narrowed) = (Arc::clone(first.name()), request.columns.is_some());
     let details = Details { first_file, widened: names_of(&fields, Typing::Inferred), shaped, is_narrowed };
     let schema = Schema::new(fields.into_iter().map(|(field, _)| field.with_nullable(true)).collect::<Vec<_>>());
     Layout::new(Arc::new(schema), is_guess, &details)
 }
 
 fn first_with_rows<'a>(
-    planning: &Planning<'a>,
+    request: &PlanRequest<'a>,
     open: impl Fn(&Input, &Context) -> Result<Fields>,
 ) -> Result<(&'a Input, Fields)> {
     let mut first = None;
-    for input in planning.inputs {
-        planning.context.check_interrupt()?;
-        let fields = open(input, planning.context)?;
+    for input in request.inputs {
+        request.context.check_interrupt()?;
+        let fields = open(input, request.context)?;
         if !fields.iter().any(|(_, typing)| *typing == Typing::NoRows) {
             return Ok((input, fields));
         }
@@ -94,16 +94,16 @@ fn by_name(fields: Fields) -> HashMap<String, (Field, Typing)> {
 /// Makes a List of each axis whose length differs between files. Says whether it saw only a sample of them.
 fn settle_axes(
     fields: &mut Fields,
-    planning: &Planning,
+    request: &PlanRequest,
     open: impl Fn(&Input, &Context) -> Result<Fields> + Sync,
 ) -> Result<bool> {
-    let step = if planning.is_thorough { 1 } else { planning.every_split.len().div_ceil(SAMPLED_FILES) };
-    let sample: Vec<_> = planning.every_split.iter().step_by(step).collect();
+    let step = if request.is_thorough { 1 } else { request.every_split.len().div_ceil(SAMPLED_FILES) };
+    let sample: Vec<_> = request.every_split.iter().step_by(step).collect();
     for inputs in sample.chunks(SAMPLED_FILES) {
         // What is wrong with a file is for the read to say, if it gets there.
         let look = |input: &&Input, context: &Context| context.check_interrupt().map(|()| open(input, context).ok());
         let is_remote = inputs.iter().any(|input| input.is_remote());
-        for found in storage::for_each(inputs, is_remote, planning.context, look)?.into_iter().flatten().map(by_name) {
+        for found in storage::for_each(inputs, is_remote, request.context, look)?.into_iter().flatten().map(by_name) {
             for (field, typing) in fields.iter_mut() {
                 match (*typing, found.get(field.name())) {
                     (_, None | Some((_, Typing::Empty))) => {}
@@ -125,7 +125,7 @@ fn settle_axes(
 fn widen_objects(
     fields: &mut Fields,
     first: &Input,
-    planning: &Planning,
+    request: &PlanRequest,
     open: impl Fn(&Input, &Context) -> Result<Fields>,
 ) -> Result<()> {
     let is_open = |(field, typing): &(Field, Typing)| {
@@ -135,7 +135,7 @@ fn widen_objects(
         return Ok(());
     }
     let mut add = |input: &Input| {
-        let found = by_name(open(input, planning.context)?);
+        let found = by_name(open(input, request.context)?);
         for (field, _) in fields.iter_mut().filter(|(_, typing)| *typing == Typing::Inferred) {
             if let Some((other, Typing::Declared | Typing::Inferred | Typing::Shaped)) = found.get(field.name()) {
                 let wider = widen(field.data_type(), other.data_type());
@@ -144,12 +144,12 @@ fn widen_objects(
         }
         Ok::<_, Error>(())
     };
-    for input in planning.inputs.iter().filter(|&input| !std::ptr::eq(input, first)) {
-        planning.context.check_interrupt()?;
+    for input in request.inputs.iter().filter(|&input| !std::ptr::eq(input, first)) {
+        request.context.check_interrupt()?;
         add(input)?;
     }
-    for input in planning.other_splits() {
-        planning.context.check_interrupt()?;
+    for input in request.other_splits() {
+        request.context.check_interrupt()?;
         // A split that is not read must not fail the read.
         let _ = add(&input);
     }

@@ -13,10 +13,12 @@ use serde::Serialize;
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint;
+use crate::base::settings::Settings;
 use crate::base::storage_options::StorageOptions;
+use crate::io::input::Input;
 use crate::io::output::{Targets, write_whole};
 use crate::io::source::expand_home;
-use crate::records::example::StoredSchema;
 
 /// A description of some files.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -33,25 +35,51 @@ pub struct Report {
     /// In the order of a scan's columns.
     pub features: Vec<FeatureReport>,
     #[serde(skip)]
-    pub(crate) schema: Option<StoredSchema>,
+    pub(crate) schema_file: SchemaFile,
     #[serde(skip)]
     pub(crate) storage_options: Arc<StorageOptions>,
 }
 
+/// What [`Report::save_schema`] can save.
+#[derive(Debug, Clone, Default)]
+pub(crate) enum SchemaFile {
+    /// The files carry their own schema.
+    #[default]
+    NotNeeded,
+    NotInferred,
+    Json(Vec<u8>),
+}
+
 impl Report {
-    /// Saves the schema of TFRecord files, for [`with_schema_file`](crate::tfrecord::ReadOptions::with_schema_file).
-    /// It replaces `path`.
+    /// Saves the inferred schema of Example records, for
+    /// [`with_schema_file`](crate::tfrecord::ReadOptions::with_schema_file). It replaces `path`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the report only counted rows, if the files carry their own schema, or if `path` is one of them.
     pub fn save_schema(&self, path: impl AsRef<Path>) -> Result<()> {
-        let schema = self.schema.as_ref().ok_or_else(|| match self.format.as_str() {
-            "tfrecord" => Error::invalid("counting infers no schema").with_hint("remove `count`"),
-            other => Error::invalid(format!("{other} files carry their own schema")),
-        })?;
+        let json = match &self.schema_file {
+            SchemaFile::Json(json) => json,
+            SchemaFile::NotInferred => {
+                return Err(Error::invalid("counting infers no schema").with_hint(hint::remove("count")));
+            }
+            SchemaFile::NotNeeded => {
+                return Err(Error::invalid(format!("{} files carry their own schema", self.format)));
+            }
+        };
         let mut path = expand_home(path.as_ref());
-        let mut context = Context { storage_options: Arc::clone(&self.storage_options), ..Context::default() };
-        context.conceal(&mut path);
-        let inputs = self.files.iter().map(|file| Path::new(&file.path));
+        let mut settings = Settings { storage_options: Arc::clone(&self.storage_options), ..Settings::default() };
+        settings.redact(&mut path);
+        let (context, inputs) = (Context::new(&settings), self.files.iter().map(|file| Path::new(&file.path)));
         Targets::given(vec![path.clone()], &context)?.check(true, inputs, &context)?;
-        write_whole(&path, StoredSchema::to_json(schema)?.as_slice(), &context).map(drop)
+        write_whole(&path, json.as_slice(), &context).map(drop)
+    }
+}
+
+impl FileReport {
+    /// Describes a file whose records are not yet counted.
+    pub(crate) fn new(input: &Input, compression: String) -> Self {
+        Self { path: input.name().to_string(), compression, bytes: input.size(), records: 0 }
     }
 }
 

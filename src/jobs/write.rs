@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::{MeantFor, Options};
+use crate::base::hint::option;
+use crate::base::limits::Limits;
+use crate::base::options::FormatOptions;
+use crate::base::settings::Settings;
 use crate::formats::registry;
-use crate::formats::{ipc, npy, npz, tfrecord};
-use crate::interface::Format;
+use crate::interface::format::Format;
 use crate::io::compression::Compression;
-use crate::io::output::{Numbered, Progress, Split, Targets, WriteSummary, Writing};
+use crate::io::output::{Numbered, Progress, Sharding, Targets, WriteRequest, WriteSummary};
 use crate::io::source::expand_home;
 use crate::io::source::shards::{MAX_SHARDS, ShardSet};
 use crate::io::storage;
@@ -35,9 +37,8 @@ use crate::io::storage;
 pub struct Sink {
     pub(crate) dest: PathBuf,
     options: SinkOptions,
-    pub(crate) format_options: Options,
-    meant_for: MeantFor,
-    pub(crate) context: Context,
+    pub(crate) format_options: FormatOptions,
+    pub(crate) settings: Settings,
     /// The caller holds all rows anyway, so spooling them would save nothing.
     pub(crate) is_in_memory: bool,
 }
@@ -57,32 +58,30 @@ impl Sink {
     ///
     /// A name like `train@16` makes that many shards, `train-00000-of-00016` and so on.
     pub fn new(dest: impl AsRef<Path>) -> Self {
-        let (mut dest, mut context) = (expand_home(dest.as_ref()), Context::default());
-        context.conceal(&mut dest);
+        Self::with_settings(dest.as_ref(), Settings::default())
+    }
+
+    fn with_settings(dest: &Path, mut settings: Settings) -> Self {
+        let mut dest = expand_home(dest);
+        settings.redact(&mut dest);
         Self {
             dest,
             options: SinkOptions::default(),
-            format_options: Options::default(),
-            meant_for: MeantFor::default(),
-            context,
+            format_options: FormatOptions::default(),
+            settings,
             is_in_memory: false,
         }
     }
 
     /// Takes all options by name, as Python and the CLI give them.
     #[cfg(feature = "cli")]
-    pub(crate) fn from_options(dest: &Path, mut options: Options, mut context: Context) -> Result<Self> {
-        context.configure(&mut options)?;
-        let mut dest = expand_home(dest);
-        context.conceal(&mut dest);
-        Ok(Self {
-            dest,
-            options: options.take()?,
-            format_options: options,
-            meant_for: MeantFor::default(),
-            context,
-            is_in_memory: false,
-        })
+    pub(crate) fn from_options(
+        dest: &Path,
+        mut options: crate::base::options::NamedOptions,
+        handlers: Settings,
+    ) -> Result<Self> {
+        let sink = Self::with_settings(dest, handlers.take_from(&mut options)?);
+        Ok(Self { options: options.take()?, format_options: options.into(), ..sink })
     }
 
     /// Names the format. By default a file's extension does, and a folder gets Parquet.
@@ -115,64 +114,30 @@ impl Sink {
         self
     }
 
-    /// How TFRecord is written. Options for any format but the one that is written are an error.
-    pub fn with_tfrecord_options(mut self, options: tfrecord::WriteOptions) -> Self {
-        self.meant_for.add("tfrecord");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How npy is written.
-    pub fn with_npy_options(mut self, options: npy::WriteOptions) -> Self {
-        self.meant_for.add("npy");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How npz is written.
-    pub fn with_npz_options(mut self, options: npz::WriteOptions) -> Self {
-        self.meant_for.add("npz");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How Arrow IPC is written.
-    pub fn with_ipc_options(mut self, options: ipc::WriteOptions) -> Self {
-        self.meant_for.add("ipc");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How Parquet is written.
-    #[cfg(feature = "parquet")]
-    pub fn with_parquet_options(mut self, options: crate::formats::parquet::WriteOptions) -> Self {
-        self.meant_for.add("parquet");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How many threads encode. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
+    /// Sets how many threads encode and compress. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
-        self.context.n_threads = NonZeroUsize::new(threads);
+        self.settings.n_threads = NonZeroUsize::new(threads);
         self
     }
 
     /// Bounds the size of a record, and the header of an npy file to append to, as for a scan.
-    pub fn with_limits(mut self, limits: crate::Limits) -> Self {
-        self.context.limits = limits;
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
         self
     }
 
-    crate::base::context::storage_setter!();
-    crate::base::context::warning_setter!();
+    crate::base::settings::storage_setter!();
+    crate::base::settings::warning_setter!();
 
     /// Writes all batches of `reader`, in bounded memory.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an output exists and may not be replaced, if the format cannot hold a column or a value, or if
+    /// `reader` fails. No output appears then, and an old one stays as it was.
     pub fn write(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
-        Self { context: self.context.new_run(), ..self.clone() }.write_in_run(reader)
-    }
-
-    fn write_in_run(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
-        if self.is_per_input()? {
+        let run = self.start();
+        if run.is_per_input()? {
             return Err(Error::invalid("the destination is a folder; name a file in it").in_file(self.dest.display()));
         }
         let schema = reader.schema();
@@ -181,106 +146,11 @@ impl Sink {
             let batch = batch?;
             crate::columns::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
         });
-        let targets = self.targets(None, std::iter::empty())?;
-        self.run(schema, Box::new(batches), &targets, Arc::new(|| {}))
+        run.write(schema, Box::new(batches), &run.targets(None, std::iter::empty())?, Arc::new(|| {}))
     }
 
-    fn is_folder(&self) -> Result<bool> {
-        storage::check_writable(&self.dest)?;
-        Ok(storage::ends_in_separator(&self.dest) || storage::is_folder(&self.dest, &self.context)?)
-    }
-
-    /// Whether each input of a conversion gets a file of its own.
-    pub(crate) fn is_per_input(&self) -> Result<bool> {
-        Ok(self.is_folder()? && self.options.max_rows_per_file.or(self.options.approximate_bytes_per_file).is_none())
-    }
-
-    /// A file that exists is itself, even with `@` in its name.
-    fn named_set(&self) -> Result<Option<ShardSet<'_>>> {
-        let is_free = !self.is_folder()? && storage::find(&self.dest, &self.context)?.is_none();
-        Ok(ShardSet::of(&self.dest).filter(|_| is_free))
-    }
-
-    pub(crate) fn format(&self) -> Result<Arc<dyn Format>> {
-        let set = self.named_set()?;
-        let name = set.as_ref().map_or_else(|| self.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
-        let format = match (&self.options.to, registry::by_extension(&name)) {
-            (Some(name), _) => registry::by_name(name),
-            _ if self.is_folder()? => registry::by_name("parquet"),
-            (None, Some(format)) => Ok(format),
-            _ if set.is_some_and(|set| set.suffix.is_empty() || Compression::from_extension(&name).is_some()) => {
-                registry::by_name("tfrecord")
-            }
-            _ => Err(Error::invalid("its extension names no format")
-                .in_file(self.dest.display())
-                .with_hint("name the format, or in a conversion give `to` or end it in / for one file per input")),
-        }?;
-        self.meant_for.check(format.name()).map(|()| format)
-    }
-
-    /// `per_input` has the paths, if [`is_per_input`](Self::is_per_input).
-    pub(crate) fn targets<'a>(
-        &self,
-        per_input: Option<Vec<PathBuf>>,
-        inputs: impl Iterator<Item = &'a Path>,
-    ) -> Result<Targets> {
-        let refuse = |message: &str| Error::invalid(message).in_file(self.dest.display());
-        let (set, folder) = (self.named_set()?, self.dest.parent().unwrap_or(Path::new("")));
-        let split = match (
-            set.as_ref().and_then(|set| set.total),
-            self.options.max_rows_per_file,
-            self.options.approximate_bytes_per_file,
-        ) {
-            (None, None, None) if set.is_none() => None,
-            (Some(count @ 1..=MAX_SHARDS), None, None) => Some(Split::Count(count as usize)),
-            (None, Some(rows @ 1..), None) => Some(Split::Rows(rows)),
-            (None, None, Some(bytes @ 1..)) => Some(Split::Bytes(bytes)),
-            _ => {
-                return Err(refuse("shards need one size above zero")
-                    .with_hint("give one of @N (up to 99999), `max_rows_per_file` and `approximate_bytes_per_file`"));
-            }
-        };
-        let (format, context) = (self.format()?, &self.context);
-        let extension = format
-            .extensions()
-            .first()
-            .filter(|_| format.name() != "tfrecord")
-            .map(|extension| format!(".{extension}"));
-        let targets = match (split, set) {
-            (None, _) => Targets::given(per_input.unwrap_or_else(|| vec![self.dest.clone()]), context),
-            (Some(split), Some(set)) => Targets::set(folder, set.prefix, set.suffix, split, context),
-            (Some(split), None) if self.is_folder()? => {
-                Targets::set(&self.dest, "part", &extension.unwrap_or_default(), split, context)
-            }
-            (Some(split), None) => {
-                let name = self
-                    .dest
-                    .file_name()
-                    .and_then(|name| name.to_str())
-                    .ok_or_else(|| refuse("shards need a name in UTF-8"))?;
-                // TensorFlow puts the number after `.tfrecord`. Other extensions must stay last to be found.
-                let keeps_extension = registry::by_extension(&self.dest)
-                    .is_some_and(|named| named.name() != "tfrecord")
-                    || Compression::from_extension(&self.dest).is_some();
-                let (prefix, suffix) = name.split_at(name.rfind('.').filter(|_| keeps_extension).unwrap_or(name.len()));
-                Targets::set(folder, prefix, suffix, split, context)
-            }
-        };
-        targets?.check(self.options.overwrite || self.options.append, inputs, context)
-    }
-
-    pub(crate) fn run(
-        &self,
-        schema: SchemaRef,
-        batches: Numbered,
-        targets: &Targets,
-        on_progress: Progress,
-    ) -> Result<WriteSummary> {
-        let mut writing =
-            Writing { on_progress, ..Writing::new(schema, batches, targets, &self.format_options, &self.context) };
-        writing.is_sharded |= self.is_folder()?;
-        writing.spool.is_in_memory = self.is_in_memory;
-        if self.options.append { self.format()?.append(writing) } else { self.format()?.write(writing) }
+    pub(crate) fn start(&self) -> SinkRun {
+        SinkRun { sink: self.clone(), context: Context::new(&self.settings).with_thread_budget() }
     }
 
     pub(crate) fn overwrites(&self) -> bool {
@@ -289,6 +159,124 @@ impl Sink {
 
     pub(crate) fn appends(&self) -> bool {
         self.options.append
+    }
+}
+
+/// A copy of a sink that a job may adjust, with the state of its run.
+pub(crate) struct SinkRun {
+    pub sink: Sink,
+    pub context: Context,
+}
+
+impl SinkRun {
+    fn is_folder(&self) -> Result<bool> {
+        storage::check_writable(&self.sink.dest)?;
+        Ok(storage::ends_in_separator(&self.sink.dest) || storage::is_folder(&self.sink.dest, &self.context)?)
+    }
+
+    /// Whether each input of a conversion gets a file of its own.
+    pub fn is_per_input(&self) -> Result<bool> {
+        Ok(self.is_folder()?
+            && self.sink.options.max_rows_per_file.or(self.sink.options.approximate_bytes_per_file).is_none())
+    }
+
+    /// A file that exists is itself, even with `@` in its name.
+    fn named_set(&self) -> Result<Option<ShardSet<'_>>> {
+        let is_free = !self.is_folder()? && storage::find(&self.sink.dest, &self.context)?.is_none();
+        Ok(ShardSet::of(&self.sink.dest).filter(|_| is_free))
+    }
+
+    pub fn format(&self) -> Result<Arc<dyn Format>> {
+        let set = self.named_set()?;
+        let name =
+            set.as_ref().map_or_else(|| self.sink.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
+        match (&self.sink.options.to, registry::by_extension(&name)) {
+            (Some(name), _) => registry::by_name(name),
+            _ if self.is_folder()? => registry::default_for_folders(),
+            (None, Some(format)) => Ok(format),
+            _ if set.is_some_and(|set| set.suffix.is_empty() || Compression::from_extension(&name).is_some()) => {
+                Ok(registry::default_for_shards())
+            }
+            _ => Err(Error::invalid("its extension names no format").in_file(self.sink.dest.display()).with_hint(
+                format!(
+                    "name the format, or in a conversion give {} or end it in / for one file per input",
+                    option("to")
+                ),
+            )),
+        }
+    }
+
+    /// `per_input` has the paths, if [`is_per_input`](Self::is_per_input).
+    pub fn targets<'a>(
+        &self,
+        per_input: Option<Vec<PathBuf>>,
+        inputs: impl Iterator<Item = &'a Path>,
+    ) -> Result<Targets> {
+        let refuse = |message: &str| Error::invalid(message).in_file(self.sink.dest.display());
+        let (set, folder) = (self.named_set()?, self.sink.dest.parent().unwrap_or(Path::new("")));
+        let sharding = match (
+            set.as_ref().and_then(|set| set.total),
+            self.sink.options.max_rows_per_file,
+            self.sink.options.approximate_bytes_per_file,
+        ) {
+            (None, None, None) if set.is_none() => None,
+            (Some(count @ 1..=MAX_SHARDS), None, None) => Some(Sharding::Count(count as usize)),
+            (None, Some(rows @ 1..), None) => Some(Sharding::Rows(rows)),
+            (None, None, Some(bytes @ 1..)) => Some(Sharding::Bytes(bytes)),
+            _ => {
+                return Err(refuse("shards need one size above zero").with_hint(format!(
+                    "give one of @N (up to 99999), {} and {}",
+                    option("max_rows_per_file"),
+                    option("approximate_bytes_per_file")
+                )));
+            }
+        };
+        let (format, context) = (self.format()?, &self.context);
+        let extension = match format.extensions().first() {
+            Some(extension) if !format.conventions().numbers_follow_extension => format!(".{extension}"),
+            _ => String::new(),
+        };
+        let targets = match (sharding, set) {
+            (None, _) => Targets::given(per_input.unwrap_or_else(|| vec![self.sink.dest.clone()]), context),
+            (Some(sharding), Some(set)) => Targets::set(folder, set.prefix, set.suffix, sharding, context),
+            (Some(sharding), None) if self.is_folder()? => {
+                Targets::set(&self.sink.dest, "part", &extension, sharding, context)
+            }
+            (Some(sharding), None) => {
+                let name = self
+                    .sink
+                    .dest
+                    .file_name()
+                    .and_then(|name| name.to_str())
+                    .ok_or_else(|| refuse("shards need a name in UTF-8"))?;
+                // Most extensions must stay last to be recognized.
+                let keeps_extension = Compression::from_extension(&self.sink.dest).is_some()
+                    || registry::by_extension(&self.sink.dest)
+                        .is_some_and(|named| !named.conventions().numbers_follow_extension);
+                let (prefix, suffix) = match name.rfind('.') {
+                    Some(dot) if keeps_extension => name.split_at(dot),
+                    _ => (name, ""),
+                };
+                Targets::set(folder, prefix, suffix, sharding, context)
+            }
+        };
+        targets?.check(self.sink.options.overwrite || self.sink.options.append, inputs, context)
+    }
+
+    pub fn write(
+        &self,
+        schema: SchemaRef,
+        batches: Numbered,
+        targets: &Targets,
+        on_progress: Progress,
+    ) -> Result<WriteSummary> {
+        let mut writing = WriteRequest {
+            on_progress,
+            ..WriteRequest::new(schema, batches, targets, &self.sink.format_options, &self.context)
+        };
+        writing.is_sharded |= self.is_folder()?;
+        writing.spool.is_in_memory = self.sink.is_in_memory;
+        if self.sink.options.append { self.format()?.append(writing) } else { self.format()?.write(writing) }
     }
 }
 

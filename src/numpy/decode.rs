@@ -9,8 +9,8 @@ use arrow_schema::{ArrowError, DataType, Field};
 
 use super::dtype::{Class, Dtype, Form, Member};
 use super::rearrange::{gather, swap_bytes};
+use crate::columns::bad_value::BadValue;
 use crate::columns::dtype::item;
-use crate::columns::misfit::Misfit;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Decoder {
@@ -20,7 +20,7 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     /// `bytes` holds `count` items. Numbers in the machine's byte order are not copied.
-    pub fn items(self, dtype: &Dtype, mut bytes: Buffer, count: usize) -> Result<ArrayRef, Misfit> {
+    pub fn items(self, dtype: &Dtype, mut bytes: Buffer, count: usize) -> Result<ArrayRef, BadValue> {
         let class = match &dtype.form {
             Form::Scalar { class, .. } => *class,
             Form::SubArray(base, shape) => return self.arrays(base, shape, bytes, count),
@@ -61,14 +61,14 @@ impl Decoder {
             Class::Unicode => text(&aligned(bytes), size / 4, count)?,
             Class::Datetime(step) => step.decode(aligned(bytes), true)?,
             Class::Timedelta(step) => step.decode(aligned(bytes), false)?,
-            Class::Void | Class::Object => return Err(Misfit::new(0, "objects cannot be stored as raw bytes")),
+            Class::Void | Class::Object => return Err(BadValue::new(0, "objects cannot be stored as raw bytes")),
         })
     }
 
     /// `bytes` holds `count` arrays of `shape`, in C order.
-    pub fn arrays(self, dtype: &Dtype, shape: &[usize], bytes: Buffer, count: usize) -> Result<ArrayRef, Misfit> {
+    pub fn arrays(self, dtype: &Dtype, shape: &[usize], bytes: Buffer, count: usize) -> Result<ArrayRef, BadValue> {
         let each: usize = shape.iter().product();
-        nest(self.items(dtype, bytes, count * each).map_err(|misfit| misfit.per(each))?, shape, count)
+        nest(self.items(dtype, bytes, count * each).map_err(|bad| bad.per(each))?, shape, count)
     }
 }
 
@@ -82,14 +82,14 @@ pub(crate) fn split(members: &[Member], record_size: usize, records: Buffer) -> 
 }
 
 /// Groups items as `count` arrays of `shape`. Polars and Parquet have no Array of width zero.
-pub(crate) fn nest(items: ArrayRef, shape: &[usize], count: usize) -> Result<ArrayRef, Misfit> {
+pub(crate) fn nest(items: ArrayRef, shape: &[usize], count: usize) -> Result<ArrayRef, BadValue> {
     let Some((&len, inner)) = shape.split_first() else { return Ok(items) };
     let items = nest(items, inner, count * len)?;
     let field = item(items.data_type().clone());
     Ok(match i32::try_from(len) {
         Ok(0) => Arc::new(LargeListArray::try_new(field, OffsetBuffer::new_zeroed(count), items, None)?),
         Ok(len) => Arc::new(FixedSizeListArray::try_new(field, len, items, None)?),
-        Err(_) => return Err(Misfit::new(0, format!("an axis of {len} items is too long for an Array"))),
+        Err(_) => return Err(BadValue::new(0, format!("an axis of {len} items is too long for an Array"))),
     })
 }
 
@@ -97,7 +97,7 @@ pub(crate) fn structure<'a>(
     names: impl Iterator<Item = &'a str>,
     arrays: Vec<ArrayRef>,
     count: usize,
-) -> Result<ArrayRef, Misfit> {
+) -> Result<ArrayRef, BadValue> {
     let fields = names.zip(&arrays).map(|(name, array)| Field::new(name, array.data_type().clone(), true)).collect();
     Ok(Arc::new(StructArray::try_new_with_length(fields, arrays, None, count)?))
 }
@@ -126,13 +126,13 @@ fn binary(bytes: &[u8], size: usize, count: usize, trim: impl Fn(&[u8]) -> &[u8]
     Arc::new(values.finish())
 }
 
-fn text(points: &[u32], width: usize, count: usize) -> Result<ArrayRef, Misfit> {
+fn text(points: &[u32], width: usize, count: usize) -> Result<ArrayRef, BadValue> {
     let (mut values, mut value) = (StringViewBuilder::with_capacity(count), String::new());
     for index in 0..count {
         value.clear();
         for &point in without_trailing_zeros(&points[index * width..][..width]) {
             let invalid =
-                || Misfit::new(index, format!("the text is not valid Unicode: it has the code point U+{point:04X}"));
+                || BadValue::new(index, format!("the text is not valid Unicode: it has the code point U+{point:04X}"));
             value.push(char::from_u32(point).ok_or_else(invalid)?);
         }
         values.append_value(&value);

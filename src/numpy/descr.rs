@@ -137,7 +137,7 @@ impl FromStr for Dtype {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match literal::parse(text, crate::Limits::default().max_nesting) {
+        match literal::parse(text, crate::base::limits::Limits::default().max_nesting) {
             Ok(descr) => from_literal(&descr),
             Err(_) => from_text(text),
         }

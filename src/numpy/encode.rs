@@ -13,9 +13,10 @@ use super::dtype::{Class, Form};
 use super::rearrange::{scatter, swap_bytes};
 use super::time::NOT_A_TIME;
 use crate::base::error::Result;
+use crate::base::hint::{self, option};
 use crate::columns::arrays::STRICT;
+use crate::columns::bad_value::BadValue;
 use crate::columns::dtype;
-use crate::columns::misfit::Misfit;
 
 /// Leaves one kind each of text, bytes and list, and no dictionaries.
 pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef> {
@@ -33,7 +34,7 @@ pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// The bytes of `array`, which has been through [`plain`]. `fill` stands for nulls.
-pub(crate) fn encode(array: &ArrayRef, dtype: &Dtype, fill: Option<&str>) -> Result<Buffer, Misfit> {
+pub(crate) fn encode(array: &ArrayRef, dtype: &Dtype, fill: Option<&str>) -> Result<Buffer, BadValue> {
     let class = match &dtype.form {
         Form::Scalar { class, .. } => *class,
         Form::SubArray(base, shape) => return nested(array, base, shape, fill),
@@ -78,11 +79,11 @@ pub(crate) fn records(dtype: &Dtype, runs: &[Buffer], count: usize) -> Buffer {
     }
 }
 
-fn fields(array: &ArrayRef) -> Result<Vec<ArrayRef>, Misfit> {
-    crate::columns::structs::fields(array.as_struct()).map_err(|error| Misfit::new(0, error.to_string()))
+fn fields(array: &ArrayRef) -> Result<Vec<ArrayRef>, BadValue> {
+    crate::columns::structs::fields(array.as_struct()).map_err(|error| BadValue::new(0, error.to_string()))
 }
 
-fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -> Result<Buffer, Misfit> {
+fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -> Result<Buffer, BadValue> {
     let (values, len, axes, start): (_, _, _, &dyn Fn(usize) -> usize) = match array.as_fixed_size_list_opt() {
         Some(lists) => {
             // A tensor is one list for several axes.
@@ -97,7 +98,7 @@ fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -
             if let Some(row) =
                 (0..lists.len()).find(|&row| lists.value_length(row) as usize != shape[0] && lists.is_valid(row))
             {
-                return Err(Misfit::new(
+                return Err(BadValue::new(
                     row,
                     format!("the list has {} values where the others have {}", lists.value_length(row), shape[0]),
                 ));
@@ -115,18 +116,21 @@ fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -
             .flat_map(|row| (0..len).map(move |item| array.is_valid(row).then(|| (start(row) + item) as u64)));
         take(values, &positions.collect::<UInt64Array>(), None)?
     };
-    let inner = base.repeated(&shape[axes..]).map_err(|error| Misfit::new(0, error.to_string()))?;
-    encode(&items, &inner, fill).map_err(|misfit| misfit.per(len))
+    let inner = base.repeated(&shape[axes..]).map_err(|error| BadValue::new(0, error.to_string()))?;
+    encode(&items, &inner, fill).map_err(|bad| bad.per(len))
 }
 
-fn first_null(array: &ArrayRef) -> Option<Misfit> {
+fn first_null(array: &ArrayRef) -> Option<BadValue> {
     let row = array.nulls()?.iter().position(|is_valid| !is_valid)?;
-    Some(Misfit { hint: Some("`fill_null` gives a value in its place"), ..Misfit::new(row, "NumPy has no null") })
+    Some(BadValue {
+        hint: Some(format!("{} gives a value in its place", option("fill_null"))),
+        ..BadValue::new(row, "NumPy has no null")
+    })
 }
 
-fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, Misfit> {
+fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, BadValue> {
     let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array.clone()) };
-    let null = first_null(array).unwrap_or_else(|| Misfit::new(0, ""));
+    let null = first_null(array).unwrap_or_else(|| BadValue::new(0, ""));
     let Some(fill) = fill else { return Err(null) };
     let text = match fill {
         "true" if array.data_type().is_numeric() => "1",
@@ -145,19 +149,19 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, Misfit> {
         .filter(is_kept)
         .ok_or_else(|| {
             let reason = format!("the value {fill:?} for nulls is no {}", dtype::name(array.data_type()));
-            Misfit { hint: Some("check `fill_null`"), ..Misfit::new(null.index, reason) }
+            BadValue { hint: Some(hint::check("fill_null")), ..BadValue::new(null.index, reason) }
         })?;
     Ok(zip(&BooleanArray::new(nulls.inner().clone(), None), array, &Scalar::new(value))?)
 }
 
-fn ticks(array: &ArrayRef) -> Result<Buffer, Misfit> {
+fn ticks(array: &ArrayRef) -> Result<Buffer, BadValue> {
     let ticks = match array.data_type() {
         DataType::Date32 => cast(&cast(array, &DataType::Int32)?, &DataType::Int64)?,
         _ => cast(array, &DataType::Int64)?,
     };
     let mut ticks = ticks.as_primitive::<Int64Type>().clone();
     if let Some(row) = ticks.iter().position(|tick| tick == Some(NOT_A_TIME)) {
-        return Err(Misfit::new(row, "the time is the least 64-bit integer, which NumPy would take for NaT"));
+        return Err(BadValue::new(row, "the time is the least 64-bit integer, which NumPy would take for NaT"));
     }
     if ticks.null_count() > 0 {
         ticks = ticks.iter().map(|tick| tick.unwrap_or(NOT_A_TIME)).collect();
@@ -169,19 +173,19 @@ fn ticks(array: &ArrayRef) -> Result<Buffer, Misfit> {
 fn padded<T: arrow_buffer::ArrowNativeType>(
     values: impl Iterator<Item = impl Iterator<Item = T>>,
     width: usize,
-) -> Result<Buffer, Misfit> {
+) -> Result<Buffer, BadValue> {
     let mut units = Vec::new();
     for (index, value) in values.enumerate() {
         let start = units.len();
         units.extend(value);
         if units.len() > start + width {
-            return Err(Misfit::new(
+            return Err(BadValue::new(
                 index,
                 format!("the value is {} long, but the array is {width} wide", units.len() - start),
             ));
         }
         if units[start..].last() == Some(&T::default()) {
-            return Err(Misfit::new(index, "the value ends in NUL, which NumPy would drop"));
+            return Err(BadValue::new(index, "the value ends in NUL, which NumPy would drop"));
         }
         units.resize(start + width, T::default());
     }

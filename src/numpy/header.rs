@@ -9,6 +9,7 @@ use super::descr;
 use super::dtype::{Dtype, checked_product};
 use super::literal::{self, Literal, tuple};
 use crate::base::error::{Error, Result};
+use crate::base::hint;
 use crate::base::limits::Limits;
 use crate::io::compression::describe;
 use crate::io::input::read_up_to;
@@ -86,7 +87,7 @@ impl Header {
         let len = len.iter().rev().fold(0, |len, &byte| len << 8 | usize::from(byte));
         if len > limits.max_header_bytes {
             let message = format!("the header declares {len} bytes, over the limit of {}", limits.max_header_bytes);
-            return Err(Error::unsupported(message).with_hint("the limit is `max_header_bytes`"));
+            return Err(Error::unsupported(message).with_hint(hint::limit("max_header_bytes")));
         }
         let text = match version[0] {
             3 => String::from_utf8(take(len)?).map_err(|_| Error::corrupt("the header is not UTF-8"))?,
@@ -240,11 +241,11 @@ pub(crate) fn check_complexity(dtype: &Dtype, limits: &Limits) -> Result<()> {
     };
     if fields > limits.max_features {
         let message = format!("the dtype has more than {} fields", limits.max_features);
-        return Err(Error::unsupported(message).with_hint("the limit is `max_features`"));
+        return Err(Error::unsupported(message).with_hint(hint::limit("max_features")));
     }
     if dtype.depth > limits.max_nesting {
         let message = format!("the dtype is nested more than {} deep", limits.max_nesting);
-        return Err(Error::unsupported(message).with_hint("the limit is `max_nesting`"));
+        return Err(Error::unsupported(message).with_hint(hint::limit("max_nesting")));
     }
     Ok(())
 }

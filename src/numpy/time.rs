@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef, Date32Array, Int64Array, make_array};
 use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::columns::misfit::Misfit;
+use crate::columns::bad_value::BadValue;
 
 pub(crate) const NOT_A_TIME: i64 = i64::MIN;
 
@@ -58,7 +58,7 @@ impl TimeStep {
         numerator * i128::from(self.multiple) == denominator
     }
 
-    pub(crate) fn decode(self, ticks: ScalarBuffer<i64>, is_instant: bool) -> Result<ArrayRef, Misfit> {
+    pub(crate) fn decode(self, ticks: ScalarBuffer<i64>, is_instant: bool) -> Result<ArrayRef, BadValue> {
         let (name, unit, numerator, denominator) = UNITS[usize::from(self.unit)];
         let valid = BooleanBuffer::collect_bool(ticks.len(), |index| ticks[index] != NOT_A_TIME);
         let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
@@ -87,7 +87,7 @@ impl TimeStep {
         ticks: &[i64],
         target: &DataType,
         scale: impl Fn(i128) -> Option<i128>,
-    ) -> Result<Vec<T>, Misfit> {
+    ) -> Result<Vec<T>, BadValue> {
         let one = |(index, &tick): (usize, &i64)| {
             if tick == NOT_A_TIME {
                 return Ok(T::default());
@@ -96,7 +96,7 @@ impl TimeStep {
             value.and_then(|value| T::try_from(value).ok()).ok_or_else(|| {
                 let reason = if value.is_some() { "overflows" } else { "has no exact value in" };
                 let unit = if self.unit == 0 { " of no unit".into() } else { self.to_string() };
-                Misfit::new(index, format!("the time {tick}{unit} {reason} {}", crate::columns::dtype::name(target)))
+                BadValue::new(index, format!("the time {tick}{unit} {reason} {}", crate::columns::dtype::name(target)))
             })
         };
         ticks.iter().enumerate().map(one).collect()

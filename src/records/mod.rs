@@ -1,5 +1,12 @@
-//! Files of records.
+//! Files of records. A *container* turns bytes into blocks of records, and a *payload* turns a block into columns.
+//!
+//! [`reader::Records`] joins any container with any payload. It dispatches once for each block, so the loops over
+//! records stay free of indirect calls. Each container lives with its format, in `formats/`.
 
+pub(crate) mod block;
+pub(crate) mod container;
 pub(crate) mod example;
+pub(crate) mod payload;
+pub(crate) mod reader;
 pub(crate) mod tensor;
 pub(crate) mod wire;

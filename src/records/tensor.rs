@@ -81,7 +81,7 @@ pub(crate) fn parse(message: &[u8], limits: &Limits) -> Result<Tensor> {
     bytes.extend(last.iter().cycle().take(count * size - bytes.len()));
     let items =
         Decoder { bfloat16: true }.items(&Dtype::scalar(class, size).with_big_endian(false), bytes.into(), count);
-    Ok(Tensor { shape, items: items.map_err(|misfit| malformed(&misfit.reason))? })
+    Ok(Tensor { shape, items: items.map_err(|bad| malformed(&bad.reason))? })
 }
 
 fn read_shape(message: &[u8], shape: &mut Vec<usize>, limits: &Limits) -> Result<()> {

@@ -8,6 +8,7 @@ mod example;
 #[cfg(feature = "polars")]
 mod frames;
 mod handlers;
+mod layers;
 mod numpy;
 mod proto;
 mod records;

@@ -64,7 +64,7 @@ class Datasource(ray.data.Datasource):
                 BlockMetadata(num_rows=None, size_bytes=size, input_files=tuple(files), exec_stats=None),
                 schema,
             )
-            for plan, files, size in self._plan.split(parallelism)
+            for plan, files, size, _ in self._plan.split(parallelism)
         ]
 
 

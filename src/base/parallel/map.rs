@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 
-use super::guarded;
+use super::{catch_panic, thread};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::Result;
 
@@ -17,18 +17,21 @@ pub(crate) fn map<T: Sync, R: Send>(
 ) -> Result<Vec<R>> {
     let (next, is_stopped) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)));
     let for_workers = Arc::clone(&is_stopped);
-    let inner = Context { should_stop: Some(Arc::new(move || for_workers.load(Ordering::Relaxed))), ..context.clone() };
+    let inner = context.with_interrupt(move || for_workers.load(Ordering::Relaxed));
     let one = || {
         let number = next.fetch_add(1, Ordering::Relaxed);
-        let item = items.get(number).filter(|_| !is_stopped.load(Ordering::Relaxed))?;
-        Some((number, guarded(|| work(item, &inner))))
+        if is_stopped.load(Ordering::Relaxed) {
+            return None;
+        }
+        let item = items.get(number)?;
+        Some((number, catch_panic(|| work(item, &inner))))
     };
     std::thread::scope(|scope| {
         let gather = || {
             let ((done, inbox), mut results) = (channel(), Vec::from_iter(items.iter().map(|_| None)));
             for done in std::iter::repeat_n(done, threads.min(items.len())) {
                 let worker = move || std::iter::from_fn(one).try_for_each(|result| done.send(result).ok());
-                std::thread::Builder::new().name("shardframe".into()).spawn_scoped(scope, worker)?;
+                thread().spawn_scoped(scope, worker)?;
             }
             loop {
                 context.check_interrupt()?;

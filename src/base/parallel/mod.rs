@@ -7,6 +7,7 @@
 //! Threads belong to one run. With no global pool, a forked process has nothing stale to wait for.
 
 mod map;
+mod pool;
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,28 +15,69 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use arrow_array::RecordBatch;
 
-use super::context::{Context, INTERRUPT_POLL, lock};
+use super::context::{Context, INTERRUPT_POLL};
 use super::error::{Error, ErrorKind, Result};
+use super::sync::{Permit, lock};
 
 pub(crate) use map::map;
+pub(crate) use pool::{Pending, Pool};
 
-/// Work for one thread. It starts when first polled, on the thread that took it from its part.
-pub(crate) type Task<T> = Box<dyn Iterator<Item = Result<T>>>;
+/// Work for one thread. It starts when it is first polled.
+pub(crate) type Task<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 pub(crate) type Tasks<T> = Box<dyn Iterator<Item = Task<T>> + Send>;
 
-/// A task with one result.
-pub(crate) fn task<T: 'static>(work: impl FnOnce() -> Result<T> + 'static) -> Task<T> {
+/// Makes a task with one result.
+pub(crate) fn task<T: 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Task<T> {
     Box::new(std::iter::once_with(work))
 }
 
-/// The memory that a waiting result holds, in bytes.
-pub(crate) trait Weigh {
-    fn weight(&self) -> usize;
+/// Makes the tasks of a part that cannot be shared between threads.
+pub(crate) fn one_task<T: 'static>(results: impl Iterator<Item = Result<T>> + Send + 'static) -> Tasks<T> {
+    Box::new(std::iter::once(Box::new(results) as Task<T>))
 }
 
-impl Weigh for RecordBatch {
-    fn weight(&self) -> usize {
+/// Passes each result through `change`, on the thread that makes it.
+pub(crate) fn map_results<T: 'static, U: 'static>(
+    tasks: Tasks<T>,
+    change: impl Fn(Result<T>) -> Result<U> + Send + Sync + 'static,
+) -> Tasks<U> {
+    let change = Arc::new(change);
+    Box::new(tasks.map(move |task| -> Task<U> {
+        let change = Arc::clone(&change);
+        Box::new(task.map(move |result| change(result)))
+    }))
+}
+
+/// Gives the results that [`Ordered`] would, from the calling thread alone.
+pub(crate) fn in_turn<T: 'static>(
+    part_count: usize,
+    open: impl Fn(usize) -> Result<Tasks<T>> + Send,
+) -> impl Iterator<Item = Result<(usize, T)>> + Send {
+    (0..part_count).flat_map(move |part| {
+        let tasks =
+            open(part).unwrap_or_else(|error| Box::new(std::iter::once(error).map(|error| task(|| Err(error)))));
+        tasks.flatten().map(move |result| Ok((part, result?)))
+    })
+}
+
+pub(crate) fn thread() -> std::thread::Builder {
+    std::thread::Builder::new().name("shardframe".into())
+}
+
+/// The memory that a waiting result holds, in bytes.
+pub(crate) trait MemorySize {
+    fn memory_size(&self) -> usize;
+}
+
+impl MemorySize for RecordBatch {
+    fn memory_size(&self) -> usize {
         self.get_array_memory_size()
+    }
+}
+
+impl MemorySize for u64 {
+    fn memory_size(&self) -> usize {
+        size_of::<Self>()
     }
 }
 
@@ -83,7 +125,7 @@ struct Slot<T> {
     done: bool,
 }
 
-impl<T: Weigh + Send + 'static> Ordered<T> {
+impl<T: MemorySize + Send + 'static> Ordered<T> {
     /// Nothing runs before the first call to `next`.
     pub fn new(
         part_count: usize,
@@ -115,8 +157,8 @@ impl<T: Weigh + Send + 'static> Ordered<T> {
     fn advance(&mut self) -> Result<Option<(usize, T)>> {
         if !std::mem::replace(&mut self.started, true) {
             for _ in 0..self.context.threads() {
-                let shared = Arc::clone(&self.shared);
-                std::thread::Builder::new().name("shardframe".into()).spawn(move || shared.work())?;
+                let (shared, context) = (Arc::clone(&self.shared), self.context.uninterrupted());
+                thread().spawn(move || shared.work(&context))?;
             }
         }
         let shared = &*self.shared;
@@ -145,7 +187,7 @@ impl<T> Ordered<T> {
     }
 }
 
-impl<T: Weigh + Send + 'static> Iterator for Ordered<T> {
+impl<T: MemorySize + Send + 'static> Iterator for Ordered<T> {
     type Item = Result<(usize, T)>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -205,10 +247,12 @@ impl<T> State<T> {
     }
 }
 
-impl<T: Weigh + 'static> Shared<T> {
-    fn work(&self) {
+impl<T: MemorySize + 'static> Shared<T> {
+    fn work(&self, context: &Context) {
         while let Some((part, tasks)) = self.claim() {
-            let step = guarded(|| {
+            // A later task may wait for the first step of this one, so one permit covers taking it and that step.
+            let permit = context.permit(1);
+            let step = catch_panic(|| {
                 let mut tasks = tasks.map_or_else(|| (self.open)(part), Ok)?;
                 Ok(tasks.next().map(|task| (task, tasks)))
             });
@@ -218,7 +262,7 @@ impl<T: Weigh + 'static> Shared<T> {
                 Err(error) => (Some(task(|| Err(error))), None),
             };
             let slot = self.hand_back(part, tasks);
-            self.run(task, part, slot);
+            self.run(task, (part, slot), permit, context);
         }
     }
 
@@ -262,9 +306,20 @@ impl<T: Weigh + 'static> Shared<T> {
         part.first_slot + part.slots.len() - 1
     }
 
-    fn run(&self, mut task: Option<Task<T>>, part: usize, slot: usize) {
-        while let Some(result) = task.as_mut().and_then(|task| guarded(|| task.next().transpose()).transpose()) {
-            let weight = result.as_ref().map_or(0, T::weight).max(LEAST_WEIGHT);
+    fn run<'a>(
+        &self,
+        mut task: Option<Task<T>>,
+        (part, slot): (usize, usize),
+        mut permit: Option<Permit<'a>>,
+        context: &'a Context,
+    ) {
+        while let Some(running) = &mut task {
+            // A task that has nothing left needs no permit to say so, and must not keep the consumer waiting for one.
+            let is_exhausted = running.size_hint().1 == Some(0);
+            let step = if is_exhausted { None } else { permit.take().or_else(|| context.permit(1)) };
+            let Some(result) = catch_panic(|| running.next().transpose()).transpose() else { break };
+            drop(step);
+            let weight = result.as_ref().map_or(0, T::memory_size).max(LEAST_WEIGHT);
             if result.is_err() {
                 task = None;
             }
@@ -289,8 +344,8 @@ impl<T: Weigh + 'static> Shared<T> {
     }
 }
 
-/// A worker that died would leave the consumer waiting for ever.
-fn guarded<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+/// Turns a panic into an error, because a worker that died would leave the consumer waiting for ever.
+fn catch_panic<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         Err(Error::new(ErrorKind::Internal, "a worker thread panicked, which is a bug in shardframe"))
     })
@@ -303,14 +358,14 @@ mod tests {
 
     use super::*;
 
-    impl Weigh for usize {
-        fn weight(&self) -> usize {
+    impl MemorySize for usize {
+        fn memory_size(&self) -> usize {
             LEAST_WEIGHT
         }
     }
 
     fn with_threads(threads: usize) -> Context {
-        Context { n_threads: NonZeroUsize::new(threads), ..Context::default() }
+        Context::default().with_settings(|settings| settings.n_threads = NonZeroUsize::new(threads))
     }
 
     /// Parts of 100 numbers, in 20 tasks of 5, that count how many were made.
@@ -345,6 +400,24 @@ mod tests {
         for (taken, _) in numbers(4, 8 * LEAST_WEIGHT, Arc::clone(&made)).enumerate() {
             assert!(made.load(Ordering::Relaxed) <= taken + 40);
         }
+    }
+
+    #[test]
+    fn stages_share_one_thread_budget() {
+        let context = with_threads(2).with_thread_budget();
+        let (busy, most_busy) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        let observed = Arc::clone(&most_busy);
+        let work = move || {
+            most_busy.fetch_max(busy.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            Ok(busy.fetch_sub(1, Ordering::SeqCst))
+        };
+        let first_stage = Box::new(std::iter::repeat_n(work.clone(), 50).map(task));
+        let mut second_stage = Pool::new(&context);
+        let results = Ordered::single(first_stage, usize::MAX, &context);
+        let pending: Vec<_> = results.map(|_| second_stage.spawn(work.clone()).unwrap()).collect();
+        assert_eq!(pending.into_iter().map(|job| job.wait().unwrap()).count(), 50);
+        assert!(observed.load(Ordering::SeqCst) <= 2);
     }
 
     #[test]

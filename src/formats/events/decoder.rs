@@ -235,7 +235,7 @@ fn push_hparams(rows: &mut Rows, session_start: &[u8], context: &Context) -> Res
 }
 
 fn push_tensor(rows: &mut Rows, kind: Kind, tag: &str, Tensor { shape, items }: &Tensor) -> Result<()> {
-    let misfit = || {
+    let mismatch = || {
         Error::schema(format!(
             "a tensor of {} in the shape {shape:?} is not what its plugin writes",
             crate::columns::dtype::name(items.data_type())
@@ -243,9 +243,9 @@ fn push_tensor(rows: &mut Rows, kind: Kind, tag: &str, Tensor { shape, items }: 
     };
     let floats = || match items.data_type() {
         number if number.is_numeric() || *number == DataType::Boolean => conform(items, &DataType::Float64),
-        _ => Err(misfit()),
+        _ => Err(mismatch()),
     };
-    let strings = || -> Result<&BinaryViewArray> { items.as_binary_view_opt().ok_or_else(misfit) };
+    let strings = || -> Result<&BinaryViewArray> { items.as_binary_view_opt().ok_or_else(mismatch) };
     match (kind, &shape[..]) {
         (Kind::Scalars, _) if items.len() == 1 => {
             rows.push(tag, &[Cell::Float(floats()?.as_primitive::<Float64Type>().value(0))])
@@ -266,7 +266,7 @@ fn push_tensor(rows: &mut Rows, kind: Kind, tag: &str, Tensor { shape, items }: 
         }
         (Kind::Images, [_]) if items.len() >= 2 => {
             let strings = strings()?;
-            let side = |index| text(strings.value(index))?.parse().map(Cell::Int).map_err(|_| misfit());
+            let side = |index| text(strings.value(index))?.parse().map(Cell::Int).map_err(|_| mismatch());
             let (width, height) = (side(0)?, side(1)?);
             strings
                 .bytes_iter()
@@ -279,7 +279,7 @@ fn push_tensor(rows: &mut Rows, kind: Kind, tag: &str, Tensor { shape, items }: 
                 rows.push(tag, &[Cell::Int(index), Cell::Shape(shape), Cell::Text(text(value)?)]);
             }
         }
-        _ => return Err(misfit()),
+        _ => return Err(mismatch()),
     }
     Ok(())
 }

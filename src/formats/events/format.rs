@@ -6,27 +6,33 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
+use super::columns::schema;
 use super::decoder::{Decoder, Earlier, Plugins, note_plugins};
+use super::messages::is_first_event;
+use super::{Kind, ReadOptions};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::parallel::Task;
-use crate::columns::batching::BatchSize;
+use crate::base::options::FormatOptions;
 use crate::columns::unify;
-use crate::formats::tfrecord::chunk::Pace;
-use crate::formats::tfrecord::chunks::Opener;
+use crate::formats::tfrecord;
 use crate::formats::tfrecord::frame::{HEADER, starts_with_header};
-use crate::formats::{events, tfrecord};
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::interface::folder::FolderFormat;
+use crate::interface::format::{Conventions, Format, FormatReader};
+use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::{Input, Pass};
-use crate::io::output::{WriteSummary, Writing};
 use crate::io::source::Listing;
+use crate::records::block::BlockLimits;
+use crate::records::container::{Container, in_order};
+use crate::records::payload::{Decoding, Payload};
+use crate::records::reader::Records;
 
 pub(crate) struct Events;
 
+/// The payload of event files, for one kind of summary.
+struct Summaries(Kind);
+
 /// A log that is shorter has only just been begun.
 const FIRST_RECORD_BYTES: usize = 40;
-const JOB: &str = "reading event files";
 
 fn has_the_name(input: &Input) -> bool {
     input
@@ -41,35 +47,41 @@ fn head(input: &Input, context: &Context) -> Result<Vec<u8>> {
     log.head(context).map_err(|error| error.in_file(input.name()))
 }
 
-/// Whether there are event files among `inputs`, and no other records that reading those would pass over.
-pub(crate) fn is_logdir(inputs: &[Input], context: &Context) -> bool {
-    let holds = |input: &Input, test: fn(&[u8]) -> bool| head(input, context).is_ok_and(|head| test(&head));
-    inputs
-        .iter()
-        .any(|input| has_the_name(input) && holds(input, |head| Events.sniff(head) || head.len() < FIRST_RECORD_BYTES))
-        && !inputs.iter().any(|input| {
+impl FolderFormat for Events {
+    /// A logdir may hold parts of checkpoints, and links to nothing.
+    fn tolerates_clutter(&self) -> bool {
+        true
+    }
+
+    /// A logdir has event files, and no other records that reading those would pass over.
+    fn claims(&self, inputs: &[Input], context: &Context) -> bool {
+        let holds = |input: &Input, test: fn(&[u8]) -> bool| head(input, context).is_ok_and(|head| test(&head));
+        inputs.iter().any(|input| {
+            has_the_name(input) && holds(input, |head| Events.sniff(head) || head.len() < FIRST_RECORD_BYTES)
+        }) && !inputs.iter().any(|input| {
             !has_the_name(input) && holds(input, |head| tfrecord::detect::sniff(head) && !Events.sniff(head))
         })
-}
+    }
 
-/// Leaves only event files. One that has the name stays whatever it holds, so that damage is reported.
-pub(crate) fn keep_logs(listing: &mut Listing, context: &Context) -> Result<()> {
-    let mut logs = Vec::new();
-    for mut input in std::mem::take(&mut listing.inputs) {
-        input.may_grow = true;
-        if has_the_name(&input) || input.path().is_none() || Events.sniff(&head(&input, context)?) {
-            logs.push(input);
+    /// Leaves only event files. One that has the name stays whatever it holds, so that damage is reported.
+    fn choose_files(&self, listing: &mut Listing, context: &Context) -> Result<()> {
+        let mut logs = Vec::new();
+        for mut input in std::mem::take(&mut listing.inputs) {
+            input.may_grow = true;
+            if has_the_name(&input) || input.path().is_none() || Events.sniff(&head(&input, context)?) {
+                logs.push(input);
+            }
+        }
+        // A run may be named like a hive partition, and is a column already.
+        (listing.inputs, listing.is_one_folder) = (logs, false);
+        match (listing.inputs.is_empty(), &listing.root) {
+            (true, Some(root)) => Err(Error::not_found("the sources have no event files").in_file(root.display())),
+            _ => Ok(()),
         }
     }
-    // A run may be named like a hive partition, and is a column already.
-    (listing.inputs, listing.is_one_folder) = (logs, false);
-    match (listing.inputs.is_empty(), &listing.root) {
-        (true, Some(root)) => Err(Error::not_found("the sources have no event files").in_file(root.display())),
-        _ => Ok(()),
-    }
 }
 
-/// The folder of a file below `root`, with slashes; `.` for `root` itself.
+/// Returns the folder of a file below `root`, with slashes; `.` for `root` itself.
 fn run_of(input: &Input, root: Option<&Path>) -> String {
     let folder =
         input.path().and_then(Path::parent).zip(root).and_then(|(folder, root)| folder.strip_prefix(root).ok());
@@ -89,17 +101,18 @@ enum Details {
 /// The plugins that each file names. A file is read for them only when a later one of its run has a tag without.
 struct History {
     runs: HashMap<PathBuf, Vec<(Input, OnceLock<Plugins>)>>,
-    opener: Opener,
+    container: Arc<dyn Container>,
+    context: Context,
 }
 
 impl History {
-    fn new(files: Vec<Input>, opener: Opener) -> Self {
+    fn new(files: Vec<Input>, container: Arc<dyn Container>, context: Context) -> Self {
         let mut runs = HashMap::<_, Vec<_>>::new();
         for file in files {
             let folder = file.path().and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
             runs.entry(folder).or_default().push((file, OnceLock::new()));
         }
-        Self { runs, opener }
+        Self { runs, container, context }
     }
 
     fn before(self: &Arc<Self>, input: &Input) -> Option<Earlier> {
@@ -111,15 +124,19 @@ impl History {
         }))
     }
 
-    /// Damage ends it quietly, as the read of that file reports it.
+    /// Collects the plugins of a file. Damage ends that quietly, because the read of the file reports it.
     fn read(&self, file: &Input) -> Plugins {
         let mut plugins = Plugins::default();
-        let chunks = self.opener.open(file, Pass::Peek, Pace::new(BatchSize::default().block_bytes(), None));
-        let _: Result<()> =
-            chunks.into_iter().flatten().filter_map(|pending| pending.read().transpose()).try_for_each(|chunk| {
-                let chunk = chunk?;
-                (0..chunk.len()).try_for_each(|index| note_plugins(chunk.record(index)?, &mut plugins))
-            });
+        let mut collect = || -> Result<()> {
+            for block in in_order(self.container.blocks(file, Pass::Peek, BlockLimits::default(), &self.context)?) {
+                let block = block?;
+                for index in 0..block.len() {
+                    note_plugins(block.record(index), &mut plugins)?;
+                }
+            }
+            Ok(())
+        };
+        let _ = collect();
         plugins
     }
 }
@@ -134,65 +151,62 @@ impl Format for Events {
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
-        starts_with_header(head) && events::is_first_event(&head[HEADER..])
+        starts_with_header(head) && is_first_event(&head[HEADER..])
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let files = planning.every_split.iter().filter(|input| input.path().is_some()).cloned().collect();
-        let details = Details::Files { root: planning.root.map(Path::to_owned), files };
-        Layout::new(events::schema(planning.options.parse::<ReadOptions>(JOB)?.kind), false, &details)
+    fn conventions(&self) -> Conventions {
+        Conventions { is_often_incidental: true, ..Conventions::default() }
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let options: ReadOptions = reading.options.parse(JOB)?;
-        let (kind, (root, files)) = match reading.layout.details()? {
-            Details::Files { root, files } => (options.kind, (root, files)),
-            Details::Root(root) => (options.kind, (root, Vec::new())),
-        };
-        let (schema, projection) =
-            (Arc::new(reading.layout.schema.project(reading.projection)?), reading.projection.to_vec());
-        let (opener, context) = (Opener::new(&options.for_records(), reading.context, 0), reading.context.clone());
-        // Most events may give no row, so a row limit only makes the first blocks small.
-        let pace = Pace::new(reading.size.block_bytes(), reading.n_rows.map(|_| u64::MAX));
-        let history = Arc::new(History::new(files, opener.clone()));
-        Ok(Box::new(move |input| {
-            let mut decoder = Decoder::new(kind, run_of(input, root.as_deref()), &projection, context.clone());
-            decoder.earlier = history.before(input);
-            // A span counts rows, and most records give none, so the scan cuts it from the whole file.
-            let mut input = input.clone();
-            input.span = None;
-            let (schema, projection, context) = (schema.clone(), projection.clone(), context.clone());
-            // What a tag means carries over from chunk to chunk, so each file is one task.
-            let batches = opener.open(&input, Pass::Last, pace)?.filter_map(|pending| pending.read().transpose()).map(
-                move |chunk| {
-                    let chunk = chunk?;
-                    (0..chunk.len()).try_for_each(|index| {
-                        decoder.push(chunk.record(index)?).map_err(|error| error.at(chunk.place(index)))
-                    })?;
-                    match chunk.error {
-                        Some(error) if error.is_cut() => context.warn(format!(
-                            "{error}; the log may still be being written, and its whole records were read"
-                        )),
-                        error => error.map_or(Ok(()), Err)?,
-                    }
-                    let (columns, rows) = decoder.finish(&projection);
-                    unify::batch(schema.clone(), columns, rows)
-                },
-            );
-            Ok(Box::new(std::iter::once(batches).map(|batches| -> Task<_> { Box::new(batches) })))
-        }))
+    fn folder(&self) -> Option<&dyn FolderFormat> {
+        Some(self)
     }
 
-    fn is_verified_by_reading(&self) -> bool {
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        let options: ReadOptions = options.resolve(self.name(), "reading event files")?;
+        Ok(Records::reader(options.framing(), Arc::new(Summaries(options.kind))))
+    }
+}
+
+impl Payload for Summaries {
+    fn layout(&self, _: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
+        let files = request.every_split.iter().filter(|input| input.path().is_some()).cloned().collect();
+        Layout::new(schema(self.0), false, &Details::Files { root: request.root.map(Path::to_owned), files })
+    }
+
+    fn has_row_per_record(&self) -> bool {
         false
     }
 
-    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
-        let options = tfrecord::ReadOptions::new().with_record_type(tfrecord::RecordType::Raw);
-        crate::formats::tfrecord::verify::verify(&planning.inputs[0], &options, planning.context, fault)
-    }
-
-    fn write(&self, _: Writing) -> Result<WriteSummary> {
-        Err(Error::unsupported("event files cannot be written"))
+    /// What a tag means carries over from record to record, so each file has one decoder.
+    fn decoding(&self, container: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {
+        let (root, files) = match request.layout.details()? {
+            Details::Files { root, files } => (root, files),
+            Details::Root(root) => (root, Vec::new()),
+        };
+        let (kind, schema, projection) = (self.0, request.schema()?, request.projection.to_vec());
+        let context = request.context.uninterrupted();
+        let history = Arc::new(History::new(files, Arc::clone(container), context.clone()));
+        Ok(Decoding::ByFile(Box::new(move |input| {
+            let mut decoder = Decoder::new(kind, run_of(input, root.as_deref()), &projection, context.clone());
+            decoder.earlier = history.before(input);
+            let (schema, projection, context) = (schema.clone(), projection.clone(), context.clone());
+            Box::new(move |block| {
+                for index in 0..block.len() {
+                    decoder.push(block.record(index)).map_err(|error| error.at(block.place(index)))?;
+                }
+                match block.error {
+                    Some(error) if error.is_cut() => {
+                        context.warn(format!(
+                            "{error}; the log may still be being written, and its whole records were read"
+                        ));
+                    }
+                    Some(error) => return Err(error),
+                    None => {}
+                }
+                let (columns, rows) = decoder.finish(&projection);
+                unify::batch(schema.clone(), columns, rows)
+            })
+        })))
     }
 }

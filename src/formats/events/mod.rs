@@ -11,17 +11,15 @@
 //! # Ok::<(), shardframe::Error>(())
 //! ```
 
-mod columns;
+pub(crate) mod columns;
 pub(crate) mod decoder;
 pub(crate) mod format;
-mod messages;
+pub(crate) mod messages;
 
 use serde::{Deserialize, Serialize};
 
-use super::tfrecord::{self, OnCorrupt};
-
-pub(crate) use columns::schema;
-pub(crate) use messages::is_first_event;
+use super::tfrecord::container::Framing;
+use crate::records::container::OnCorrupt;
 
 /// Which summaries become rows. The payloads of the others are skipped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +81,7 @@ impl ReadOptions {
         self
     }
 
-    pub(crate) fn for_records(&self) -> tfrecord::ReadOptions {
-        tfrecord::ReadOptions::new().with_verify_crc(self.verify_crc).with_on_corrupt(self.on_corrupt)
+    fn framing(&self) -> Framing {
+        Framing { verify_crc: self.verify_crc, on_corrupt: self.on_corrupt, ..Framing::default() }
     }
 }

@@ -6,16 +6,19 @@ use std::sync::Arc;
 use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_schema::{ArrowError, SchemaRef};
 
+use super::WriteOptions;
+use super::writer::IpcWriter;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
-use crate::columns::retype;
-use crate::formats::ipc;
-use crate::interface::sequential::{self, Batches};
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::base::options::FormatOptions;
+use crate::columns::unify::Typing;
+use crate::interface::format::{Format, FormatReader, Identify};
+use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Opened, Pass, RandomAccess, read_up_to};
-use crate::io::output::{Serial, WriteSummary, Writing};
+use crate::io::output::{Serial, WriteRequest, WriteSummary};
 
-pub(crate) struct Ipc;
+#[derive(Clone, Copy)]
+pub(crate) struct Ipc(pub Identify);
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
 /// Of every message.
@@ -33,12 +36,12 @@ fn damaged(error: ArrowError) -> Error {
     }
 }
 
-fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
+fn open(format: Ipc, input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
     let is_stream = input.head(context)?.starts_with(STREAM_MAGIC);
     let opened = input.open(pass, context)?;
     let (schema, mut batches) =
         parsing(|| if is_stream { stream(opened, input.name().clone(), context.clone()) } else { file(opened) })
-            .map_err(|error| crate::formats::registry::or_foreign(error, &Ipc, input, context))?;
+            .map_err(|error| format.0.explain(error, &format, input, context))?;
     Ok((schema, Box::new(std::iter::from_fn(move || parsing(|| batches.next().transpose()).transpose()))))
 }
 
@@ -106,21 +109,17 @@ impl Format for Ipc {
             || matches!(head.strip_prefix(STREAM_MAGIC), Some(&[low, _, _, 0, ..]) if low % 8 == 0)
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        sequential::layout(self.name(), planning, false, open)
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        let format = *self;
+        Sequential::reader(self, options, Typing::Declared, move |input, pass, context| {
+            open(format, input, pass, context)
+        })
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        sequential::reader(reading, open)
-    }
-
-    fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        let options = writing.options.parse::<ipc::WriteOptions>("writing Arrow IPC")?;
-        let (schema, options) = (options.file_schema(&writing.schema)?, options.to_arrow()?);
-        let (spool, limits) = (writing.spool.clone(), writing.context.limits);
-        writing.run(Serial(Box::new(move |file, batches| {
-            let batches = batches.map(|batch| retype::batch(&batch?, &schema, &limits));
-            ipc::write(file, &schema, batches, options.clone(), spool.clone())
-        })))
+    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+        let options: WriteOptions = request.options.resolve(self.name(), "writing Arrow IPC")?;
+        let (schema, options) = (options.file_schema(&request.schema)?, options.to_arrow()?);
+        let (spool, limits) = (request.spool.clone(), request.context.limits);
+        request.run(Serial(move |file| IpcWriter::new(file, schema.clone(), options.clone(), spool.clone(), limits)))
     }
 }

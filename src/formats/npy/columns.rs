@@ -9,12 +9,13 @@ use arrow_array::{Array, ArrayRef, LargeListArray};
 use arrow_buffer::{Buffer, OffsetBuffer};
 use arrow_schema::Field;
 
-use super::options::{ArrayOptions, ReadOptions, Split};
+use super::options::{ArrayOptions, ReadOptions, SplitColumns};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
 use crate::base::limits::Limits;
+use crate::columns::bad_value::BadValue;
 use crate::columns::dtype::{EXTENSION_METADATA, EXTENSION_NAME, TENSOR, item};
-use crate::columns::misfit::Misfit;
 use crate::columns::unify::Typing;
 use crate::numpy::decode::{Decoder, nest, split};
 use crate::numpy::dtype::{Class, Form, Member, decoded_size};
@@ -48,7 +49,7 @@ impl Columns {
         }
         if header.rows() > 0 && header.row_bytes() as u64 > limits.max_record_bytes {
             let message = format!("a row of {header} is over the limit of {} bytes", limits.max_record_bytes);
-            return Err(Error::unsupported(message).with_hint("the limit is `max_record_bytes`"));
+            return Err(Error::unsupported(message).with_hint(hint::limit("max_record_bytes")));
         }
         limits.check_expansion(header.dtype().decoded_size(), header.dtype().item_size(), &header)?;
         Ok(Self {
@@ -69,24 +70,28 @@ impl Columns {
             return Ok(columns);
         }
         // `np.array([])` has one axis, whatever it stands for.
-        if options.split_columns == Split::Flag(false) || (header.shape() == [0] && !options.arrays.row_per_file) {
+        if options.split_columns == SplitColumns::Flag(false) || (header.shape() == [0] && !options.arrays.row_per_file)
+        {
             if let Form::Record(members) = &dtype.form {
                 (columns.members, columns.spread) = (members.to_vec(), Spread::Fields);
             }
             return Ok(columns);
         }
-        let misfit = |wanted: &str| {
-            Error::schema(format!("the array is {header}")).with_hint(format!("`split_columns` needs {wanted}"))
+        let mismatch = |wanted: &str| {
+            Error::schema(format!("the array is {header}"))
+                .with_hint(format!("{} needs {wanted}", option("split_columns")))
         };
-        let &[_, width] = header.shape() else { return Err(misfit("two axes")) };
+        let &[_, width] = header.shape() else { return Err(mismatch("two axes")) };
         let names = match &options.split_columns {
-            Split::Names(names) if names.len() != width => return Err(misfit(&format!("{width} names"))),
-            Split::Names(names) if names.iter().collect::<std::collections::HashSet<_>>().len() != width => {
-                return Err(misfit("names that differ"));
+            SplitColumns::Names(names) if names.len() != width => return Err(mismatch(&format!("{width} names"))),
+            SplitColumns::Names(names) if names.iter().collect::<std::collections::HashSet<_>>().len() != width => {
+                return Err(mismatch("names that differ"));
             }
-            Split::Names(names) => names.clone(),
-            Split::Flag(_) if width > limits.max_features => return Err(misfit("no more columns than `max_features`")),
-            Split::Flag(_) => (0..width).map(|index| format!("{}_{index}", name.unwrap_or("column"))).collect(),
+            SplitColumns::Names(names) => names.clone(),
+            SplitColumns::Flag(_) if width > limits.max_features => {
+                return Err(mismatch(&format!("no more columns than {}", option("max_features"))));
+            }
+            SplitColumns::Flag(_) => (0..width).map(|index| format!("{}_{index}", name.unwrap_or("column"))).collect(),
         };
         let member = |(index, name)| Member { name, offset: index * dtype.item_size(), dtype: dtype.clone() };
         columns.members = names.into_iter().enumerate().map(member).collect();
@@ -127,7 +132,11 @@ impl Columns {
         let is_bfloat16 = |scalar: &crate::numpy::Dtype| scalar.class() == Some(Class::Void) && scalar.item_size() == 2;
         for Member { name, dtype, .. } in &self.members {
             if dtype.any(&|scalar| scalar.is_opaque() && !(is_bfloat16(scalar) && self.decoder().bfloat16)) {
-                let hint = if dtype.any(&is_bfloat16) { "; `dtype=\"bfloat16\"` reads V2 as Float32" } else { "" };
+                let hint = if dtype.any(&is_bfloat16) {
+                    format!("; {} reads V2 as Float32", option("dtype").variant("bfloat16"))
+                } else {
+                    String::new()
+                };
                 context.warn(format!("column {name:?} is {dtype}, and void and long double are read as Binary{hint}"));
             }
         }
@@ -153,7 +162,7 @@ impl Columns {
         let runs = self.members.iter().zip(split(&self.members, self.record_size, bytes));
         let column = |(member, run): (&Member, Buffer)| {
             let decoded = self.decoder().arrays(&member.dtype, &self.axes, run, rows.len());
-            decoded.map_err(|misfit| misfit.in_column(&member.name, rows.start))
+            decoded.map_err(|bad| bad.in_column(&member.name, rows.start))
         };
         runs.map(column).collect()
     }
@@ -172,16 +181,16 @@ impl Columns {
         let rows = self.header.rows();
         let fields: HashMap<_, _> =
             items.as_struct_opt().iter().flat_map(|all| all.column_names().into_iter().zip(all.columns())).collect();
-        let column = |member: &Member| -> Result<_, Misfit> {
+        let column = |member: &Member| -> Result<_, BadValue> {
             let items = match self.spread {
                 Spread::Fields => {
-                    Arc::clone(fields.get(member.name.as_str()).ok_or_else(|| Misfit::new(0, "it is missing"))?)
+                    Arc::clone(fields.get(member.name.as_str()).ok_or_else(|| BadValue::new(0, "it is missing"))?)
                 }
                 _ => items.clone(),
             };
             nest(items, &self.axes, rows)
         };
-        self.members.iter().map(|member| column(member).map_err(|misfit| misfit.in_column(&member.name, 0))).collect()
+        self.members.iter().map(|member| column(member).map_err(|bad| bad.in_column(&member.name, 0))).collect()
     }
 
     /// Gives a column its last form: a tensor, or one row for the file, if that was asked for.
@@ -194,7 +203,7 @@ impl Columns {
         }
         let name = &self.members[column].name;
         if !shape.is_empty() {
-            array = nest(flat, &[shape.iter().product()], array.len()).map_err(|misfit| misfit.in_column(name, 0))?;
+            array = nest(flat, &[shape.iter().product()], array.len()).map_err(|bad| bad.in_column(name, 0))?;
             metadata.insert(EXTENSION_NAME.to_owned(), TENSOR.to_owned());
             metadata.insert(EXTENSION_METADATA.to_owned(), serde_json::json!({ "shape": shape }).to_string());
         }

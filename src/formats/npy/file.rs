@@ -1,9 +1,10 @@
 //! Walks through an npy file, which may hold several arrays one after another.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::ArrayRef;
 use arrow_schema::{Field, SchemaRef};
 use arrow_select::concat::concat;
 
@@ -12,8 +13,10 @@ use super::columns::Columns;
 use super::rows::{Body, Rows, Taken, batch_rows};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
 use crate::columns::batching::BatchSize;
 use crate::columns::unify::{self, Typing};
+use crate::interface::request::Decoded;
 use crate::io::input::{RandomAccess, read_exactly, read_up_to};
 use crate::numpy::header::MAGIC;
 use crate::numpy::{Header, Order};
@@ -49,7 +52,7 @@ impl<R: Read> Rest<R> {
                     let bytes = read_up_to(&mut stream, most.saturating_add(1))?;
                     if bytes.len() > most {
                         let error = Error::unsupported(format!("its pickle is over the limit of {most} bytes"));
-                        return Err(error.with_hint("the limit is `max_record_bytes`"));
+                        return Err(error.with_hint(hint::limit("max_record_bytes")));
                     }
                     bytes.into()
                 }
@@ -184,9 +187,8 @@ impl<R: Read> NpyFile<R> {
         let mut pieces = vec![rows.take(usize::MAX)?.decode()?];
         while let Some(more) = self.take(&BatchSize::default(), usize::MAX)? {
             if self.columns.header.shape().is_empty() {
-                return Err(
-                    Error::schema("the file holds several single items").with_hint("read it without `row_per_file`")
-                );
+                return Err(Error::schema("the file holds several single items")
+                    .with_hint(format!("read it without {}", option("row_per_file"))));
             }
             pieces.push(more.decode()?);
         }
@@ -197,9 +199,9 @@ impl<R: Read> NpyFile<R> {
         (0..columns.members().len()).map(column).collect()
     }
 
-    /// The work for each batch of `schema`, which has the projected columns.
-    pub fn into_work(self, schema: SchemaRef, size: BatchSize, n_rows: Option<usize>) -> Work<R> {
-        Work { file: self, schema, size, rows_left: n_rows.unwrap_or(usize::MAX) }
+    /// Returns the work for each batch of `schema`, which has the projected columns. The file stands at `rows.start`.
+    pub fn into_work(self, schema: SchemaRef, size: BatchSize, rows: Range<usize>) -> Work<R> {
+        Work { file: self, schema, size, rows }
     }
 }
 
@@ -208,25 +210,25 @@ pub(crate) struct Work<R> {
     file: NpyFile<R>,
     schema: SchemaRef,
     size: BatchSize,
-    rows_left: usize,
+    rows: Range<usize>,
 }
 
 impl<R: Read> Iterator for Work<R> {
-    type Item = Box<dyn FnOnce() -> Result<RecordBatch>>;
+    type Item = Box<dyn FnOnce() -> Result<Decoded> + Send>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let schema = self.schema.clone();
-        if self.rows_left == 0 {
+        let (schema, first_row) = (self.schema.clone(), self.rows.start as u64);
+        if self.rows.is_empty() {
             return None;
         }
         if self.file.options.arrays.row_per_file {
-            self.rows_left = 0;
+            self.rows = 0..0;
             let row = self.file.take_as_row();
-            return Some(Box::new(move || unify::batch(schema, row?, 1)));
+            return Some(Box::new(move || Ok(Decoded { batch: unify::batch(schema, row?, 1)?, first_row: 0 })));
         }
-        let taken = self.file.take(&self.size, self.rows_left).transpose()?;
-        let rows = taken.as_ref().map_or(self.rows_left, |taken| taken.rows.len());
-        self.rows_left -= rows;
-        Some(Box::new(move || unify::batch(schema, taken?.finish()?, rows)))
+        let taken = self.file.take(&self.size, self.rows.len()).transpose()?;
+        let rows = taken.as_ref().map_or(self.rows.len(), |taken| taken.rows.len());
+        self.rows.start += rows;
+        Some(Box::new(move || Ok(Decoded { batch: unify::batch(schema, taken?.finish()?, rows)?, first_row })))
     }
 }

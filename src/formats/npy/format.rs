@@ -7,37 +7,38 @@ use std::sync::Arc;
 
 use super::append::Appender;
 use super::file::{NpyFile, Rest};
-use super::options::ArrayOptions;
 use super::report::{ArrayReport, Column};
-use super::{ReadOptions, WriterBuilder, side_by_side};
+use super::{Header, ReadOptions, WriteOptions, Writer, side_by_side};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::Options;
+use crate::base::hint;
+use crate::base::options::FormatOptions;
 use crate::base::parallel::task;
 use crate::columns::batching::BatchSize;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
 use crate::columns::unify::Typing;
 use crate::interface::agreement::{self, Agreement};
+use crate::interface::format::{Conventions, Format, FormatReader};
 use crate::interface::report::Report;
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
 use crate::io::compression::{Compression, Decompressor};
 use crate::io::input::{Input, Opened, Pass, read_up_to};
-use crate::io::output::{Serial, WriteSummary, Writing, write_whole};
+use crate::io::output::{Serial, WriteRequest, WriteSummary, write_whole};
 use crate::numpy::header::MAGIC;
 
 pub(crate) struct Npy;
 
-const READING: &str = "reading npy";
 const WRITING: &str = "writing npy";
 /// Enough to tell a codec, and no more than the shortest npy file.
 const HEAD_BYTES: usize = 16;
 
-pub(crate) fn open_bytes(input: &Input, options: ArrayOptions, pass: Pass, context: &Context) -> Result<Opened> {
-    match options.memory_map {
-        // SAFETY: whoever asks for a map vouches for the file; in Rust the option's setter is unsafe.
-        true => unsafe { input.map(pass, context) },
-        false => input.open(pass, context),
+pub(crate) fn open_bytes(input: &Input, pass: Pass, context: &Context) -> Result<Opened> {
+    if context.memory_map {
+        // SAFETY: whoever asks for a map vouches for the file. In Rust the setter of this setting is unsafe.
+        unsafe { input.map(pass, context) }
+    } else {
+        input.open(pass, context)
     }
 }
 
@@ -48,7 +49,7 @@ fn compression(head: &[u8]) -> Compression {
 }
 
 pub(crate) fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<OpenFile> {
-    let mut opened = open_bytes(input, options.arrays, pass, context)?;
+    let mut opened = open_bytes(input, pass, context)?;
     let head = read_up_to(&mut opened, HEAD_BYTES)?;
     let rest = match (compression(&head), opened) {
         (Compression::None, Opened::Random(mut file)) => {
@@ -79,24 +80,72 @@ impl Format for Npy {
         start.is_ok_and(|start| start == MAGIC)
     }
 
-    fn group(&self, inputs: Vec<Input>, options: &Options) -> Result<Vec<Input>> {
-        side_by_side::group(inputs, &options.clone().take()?)
+    fn conventions(&self) -> Conventions {
+        Conventions { may_be_compressed: true, ..Conventions::default() }
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let options: ReadOptions = planning.options.parse(READING)?;
-        agreement::layout(planning, |input, context| {
-            let files = side_by_side::open_all(input, &options, Pass::Peek, context)?;
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        Ok(Arc::new(NpyReader(options.resolve(self.name(), "reading npy")?)))
+    }
+
+    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+        let options: WriteOptions = request.options.resolve(self.name(), WRITING)?;
+        let (schema, spool, context) = (request.schema.clone(), request.spool.clone(), request.context.clone());
+        Writer::new(io::empty(), schema.clone(), options.clone(), spool.clone(), &context)?;
+        request.run(Serial(move |file| Writer::new(file, schema.clone(), options.clone(), spool.clone(), &context)))
+    }
+
+    fn append(&self, writing: WriteRequest) -> Result<WriteSummary> {
+        let Some(path) = writing.targets.only_path() else {
+            return Err(Error::invalid("rows can be appended only to one file").with_hint(hint::remove("append")));
+        };
+        let name = |error: Error| error.in_file(path.display());
+        if crate::io::storage::is_url(path) {
+            return Err(name(Error::invalid("an object cannot be appended to").with_hint(hint::remove("append"))));
+        }
+        if !path.exists() {
+            let _creating = lock_folder(path).map_err(name)?;
+            if !path.exists() {
+                return self.write(writing);
+            }
+        }
+        append(path, writing).map_err(name)
+    }
+}
+
+struct NpyReader(ReadOptions);
+
+impl FormatReader for NpyReader {
+    fn group(&self, inputs: Vec<Input>) -> Result<Vec<Input>> {
+        side_by_side::group(inputs, &self.0)
+    }
+
+    fn layout(&self, request: &PlanRequest) -> Result<Layout> {
+        agreement::layout(request, |input, context| {
+            let files = side_by_side::open_all(input, &self.0, Pass::Peek, context)?;
             files.iter().for_each(|file| file.columns.warn_of_opaque(context));
             Ok(files.iter().flat_map(OpenFile::typed_fields).map(|(field, typing)| (field.clone(), typing)).collect())
         })
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let (options, agreement): (ReadOptions, _) = (reading.options.parse(READING)?, Agreement::new(reading.layout)?);
-        let schema = Arc::new(agreement.schema.project(reading.projection)?);
+    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
+        if self.0.arrays.row_per_file {
+            return Ok(Some(1));
+        }
+        let Opened::Random(mut file) = input.open(Pass::Peek, context)? else { return Ok(None) };
+        if !file.buffer(0, MAGIC.len())?.starts_with(MAGIC) {
+            return Ok(None);
+        }
+        let header = Header::read_with_limits(&mut file, &context.limits)?;
+        // More arrays may follow the first, and objects have no fixed size.
+        let is_all = !header.dtype().has_objects() && file.len() - file.position == header.data_bytes() as u64;
+        Ok(is_all.then(|| header.rows() as u64))
+    }
+
+    fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
+        let (options, agreement, schema) = (self.0.clone(), Agreement::new(request.layout)?, request.schema()?);
         let (projection, size, n_rows, context) =
-            (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
+            (request.projection.to_vec(), request.size, request.n_rows, request.context.clone());
         Ok(Box::new(move |input| {
             let mut files = side_by_side::open_all(input, &options, Pass::Last, &context)?;
             let fields: Vec<_> = files.iter().flat_map(OpenFile::typed_fields).collect();
@@ -110,9 +159,8 @@ impl Format for Npy {
                 }
                 chosen => chosen?,
             };
-            let mut rows =
-                input.span.as_ref().map_or(0..usize::MAX, |span| span.rows.start as usize..span.rows.end as usize);
-            rows.end = rows.end.min(rows.start.saturating_add(n_rows.unwrap_or(usize::MAX)));
+            let rows = input.wanted_rows(n_rows);
+            let rows = rows.start as usize..rows.end as usize;
             if options.column_per_file {
                 return side_by_side::tasks(input, files, &chosen, schema.clone(), rows, size, &options);
             }
@@ -121,57 +169,25 @@ impl Format for Npy {
             if !options.arrays.row_per_file {
                 file.skip(rows.start)?;
             }
-            Ok(Box::new(file.into_work(schema.clone(), size, Some(rows.len())).map(task)))
+            Ok(Box::new(file.into_work(schema.clone(), size, rows).map(task)))
         }))
     }
 
-    fn heeds_spans(&self) -> bool {
-        true
-    }
-
-    fn inspect(&self, planning: &Planning) -> Result<Report> {
-        let (options, mut report) = (planning.options.parse(READING)?, ArrayReport::new(self.name()));
-        for input in planning.inputs {
+    fn inspect(&self, request: &PlanRequest) -> Result<Report> {
+        let mut report = ArrayReport::default();
+        for input in request.inputs {
             let mut rows = 0;
             for file in input.files() {
-                let found = inspect(file, &options, planning.context, &mut report);
+                let found = inspect(file, &self.0, request.context, &mut report);
                 rows = rows.max(found.map_err(|error| error.in_file(file.name()))?);
             }
             let codec = match input.size() {
-                Some(_) => compression(&input.head(planning.context)?),
+                Some(_) => compression(&input.head(request.context)?),
                 None => Compression::None,
             };
             report.add_file(input, codec.to_string(), rows);
         }
         Ok(report.report)
-    }
-
-    fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        let builder = WriterBuilder {
-            options: writing.options.parse(WRITING)?,
-            spool: writing.spool.clone(),
-            context: writing.context.clone(),
-        };
-        let schema = writing.schema.clone();
-        builder.clone().build_in_run(io::empty(), schema.clone())?;
-        writing.run(Serial::of(move |file| builder.clone().build_in_run(file, schema.clone())))
-    }
-
-    fn append(&self, writing: Writing) -> Result<WriteSummary> {
-        let Some(path) = writing.targets.only_path() else {
-            return Err(Error::invalid("rows can be appended only to one file").with_hint("remove `append`"));
-        };
-        let name = |error: Error| error.in_file(path.display());
-        if crate::io::storage::is_url(path) {
-            return Err(name(Error::invalid("an object cannot be appended to").with_hint("remove `append`")));
-        }
-        if !path.exists() {
-            let _creating = lock_folder(path).map_err(name)?;
-            if !path.exists() {
-                return self.write(writing);
-            }
-        }
-        append(path, writing).map_err(name)
     }
 }
 
@@ -201,10 +217,15 @@ fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut
     Ok(rows)
 }
 
-fn append(path: &Path, writing: Writing) -> Result<WriteSummary> {
-    let Writing { schema, batches, options, context, on_progress, .. } = writing;
-    let mut appender =
-        Appender::new(open_locked(path)?, &path.to_string_lossy(), schema, options.parse(WRITING)?, context)?;
+fn append(path: &Path, writing: WriteRequest) -> Result<WriteSummary> {
+    let WriteRequest { schema, batches, options, context, on_progress, .. } = writing;
+    let mut appender = Appender::new(
+        open_locked(path)?,
+        &path.to_string_lossy(),
+        schema,
+        options.resolve(Npy.name(), WRITING)?,
+        context,
+    )?;
     for batch in batches {
         context.check_interrupt()?;
         appender.write(&batch?.1)?;

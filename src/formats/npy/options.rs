@@ -9,7 +9,7 @@ use crate::numpy::Order;
 #[serde(default)]
 pub struct ReadOptions {
     pub(crate) column_name: Option<String>,
-    pub(crate) split_columns: Split,
+    pub(crate) split_columns: SplitColumns,
     pub(crate) column_per_file: bool,
     #[serde(flatten)]
     pub(crate) arrays: ArrayOptions,
@@ -17,12 +17,12 @@ pub struct ReadOptions {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected true, false or a list of names")]
-pub(crate) enum Split {
+pub(crate) enum SplitColumns {
     Flag(bool),
     Names(Vec<String>),
 }
 
-impl Default for Split {
+impl Default for SplitColumns {
     fn default() -> Self {
         Self::Flag(false)
     }
@@ -35,7 +35,8 @@ pub(crate) struct ArrayOptions {
     pub row_per_file: bool,
     pub dtype: Option<VoidType>,
     pub fixed_shape_tensor: bool,
-    pub memory_map: bool,
+    /// Reads go by the setting of this name. It is listed here so that these formats accept it, and no others.
+    memory_map: bool,
 }
 
 /// A type that NumPy lacks, and so saves as plain bytes.
@@ -86,13 +87,13 @@ impl ReadOptions {
 
     /// Spreads a 2-D array over columns named `column_0`, `column_1` and so on.
     pub fn with_split_columns(mut self, enabled: bool) -> Self {
-        self.split_columns = Split::Flag(enabled);
+        self.split_columns = SplitColumns::Flag(enabled);
         self
     }
 
     /// Spreads a 2-D array over columns with these names.
     pub fn with_split_column_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.split_columns = Split::Names(names.into_iter().map(Into::into).collect());
+        self.split_columns = SplitColumns::Names(names.into_iter().map(Into::into).collect());
         self
     }
 

@@ -8,7 +8,9 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 
 use super::file::{NpyFile, Rest, Work};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint;
 use crate::columns::batching::Rebatch;
 
 crate::columns::batching::reader_builder!();
@@ -17,15 +19,16 @@ impl ReaderBuilder {
     /// Reads the header. A stream in Fortran order, or of objects, is read into memory at once.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
         if self.options.column_per_file {
-            return Err(Error::invalid("one stream is one file").with_hint("remove `column_per_file`"));
+            return Err(Error::invalid("one stream is one file").with_hint(hint::remove("column_per_file")));
         }
-        let mut file = NpyFile::open(Rest::Stream(reader), "<stream>", &self.options, &self.context.new_run())?;
+        let mut file = NpyFile::open(Rest::Stream(reader), "<stream>", &self.options, &Context::new(&self.settings))?;
         let all = Schema::new(file.fields.clone());
         let projection = self.rows.projection(&all)?;
         file.project(&projection);
         let schema = Arc::new(all.project(&projection)?);
-        let run: Run<R> = |work| work();
-        let batches = file.into_work(schema.clone(), self.rows.size, self.rows.n_rows).map(run);
+        let run: Run<R> = |work| Ok(work()?.batch);
+        let batches =
+            file.into_work(schema.clone(), self.rows.size, 0..self.rows.n_rows.unwrap_or(usize::MAX)).map(run);
         Ok(Reader { schema, batches: Rebatch::new(batches, self.rows.size, None) })
     }
 }

@@ -19,16 +19,13 @@ pub(crate) struct Column<'a> {
     pub sample: Option<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct ArrayReport {
     pub report: Report,
     positions: HashMap<String, usize>,
 }
 
 impl ArrayReport {
-    pub fn new(format: &str) -> Self {
-        Self { report: Report { format: format.into(), ..Report::default() }, positions: HashMap::new() }
-    }
-
     pub fn add_file(&mut self, input: &Input, compression: String, records: u64) {
         self.report.records += records;
         self.report.files.push(FileReport {

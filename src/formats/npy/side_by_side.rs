@@ -5,18 +5,19 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::ReadOptions;
 use super::format::{OpenFile, open};
-use super::options::Split;
+use super::options::SplitColumns;
 use super::rows::Taken;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
+use crate::base::hint::{self, option};
 use crate::base::parallel::{Tasks, task};
 use crate::columns::batching::BatchSize;
 use crate::columns::unify;
+use crate::interface::request::Decoded;
 use crate::io::input::{Input, Pass};
 use crate::io::source::names;
 
@@ -29,8 +30,8 @@ pub(crate) fn group(inputs: Vec<Input>, options: &ReadOptions) -> Result<Vec<Inp
     if !options.column_per_file {
         return Ok(inputs);
     }
-    let refuse = |reason: &str| Error::invalid(reason).with_hint("remove `column_per_file`");
-    if options.column_name.is_some() || options.split_columns != Split::Flag(false) {
+    let refuse = |reason: &str| Error::invalid(reason).with_hint(hint::remove("column_per_file"));
+    if options.column_name.is_some() || options.split_columns != SplitColumns::Flag(false) {
         return Err(refuse("columns that are named by their files can be neither renamed nor split"));
     }
     let names = inputs.iter().map(|input| column_name(input, options)).collect::<Option<HashSet<_>>>();
@@ -59,7 +60,10 @@ pub(crate) fn open_all(input: &Input, options: &ReadOptions, pass: Pass, context
         let groups =
             by_length.iter().rev().map(|(rows, names)| format!("{rows} rows ({})", list_some(names, names.len())));
         return Err(Error::disagreement(format!("the files differ in length: {}", list_some(groups, by_length.len())))
-            .with_hint("name those of one length, or read them as one row with `row_per_file=True`"));
+            .with_hint(format!(
+                "name those of one length, or read them as one row with {}",
+                option("row_per_file").flag(true)
+            )));
     }
     Ok(files)
 }
@@ -73,7 +77,7 @@ pub(crate) fn tasks(
     rows: Range<usize>,
     size: BatchSize,
     options: &ReadOptions,
-) -> Result<Tasks<RecordBatch>> {
+) -> Result<Tasks<Decoded>> {
     let total = if options.arrays.row_per_file { 1 } else { files[0].columns.header.rows() };
     let rows = rows.start..rows.end.min(total);
     let mut all: Vec<_> = input.files().map(|file| Arc::clone(file.name())).zip(files).map(Some).collect();
@@ -82,7 +86,8 @@ pub(crate) fn tasks(
         let row = move || {
             let column =
                 |(name, file): &mut (Arc<str>, OpenFile)| file.take_as_row().map_err(|error| error.in_file(name));
-            unify::batch(schema, files.iter_mut().map(column).collect::<Result<Vec<_>>>()?.concat(), 1)
+            let columns = files.iter_mut().map(column).collect::<Result<Vec<_>>>()?.concat();
+            Ok(Decoded { batch: unify::batch(schema, columns, 1)?, first_row: 0 })
         };
         return Ok(Box::new(std::iter::once(row).take(rows.len()).map(task)));
     }
@@ -98,7 +103,8 @@ pub(crate) fn tasks(
         let taken = taken.collect::<Result<Vec<_>>>();
         task(move || {
             let columns = taken?.into_iter().map(|(name, taken)| taken.finish().map_err(|error| error.in_file(name)));
-            unify::batch(schema, columns.collect::<Result<Vec<_>>>()?.concat(), count)
+            let batch = unify::batch(schema, columns.collect::<Result<Vec<_>>>()?.concat(), count)?;
+            Ok(Decoded { batch, first_row: start as u64 })
         })
     })))
 }
@@ -107,9 +113,7 @@ fn take(file: &mut OpenFile, count: usize, is_last: bool, size: &BatchSize) -> R
     let taken = file.take(size, count)?.filter(|taken| taken.rows.len() == count);
     match taken {
         Some(taken) if !is_last || file.take(size, 1)?.is_none() => Ok(taken),
-        _ => {
-            Err(Error::schema("it holds several arrays, and so is not one column")
-                .with_hint("remove `column_per_file`"))
-        }
+        _ => Err(Error::schema("it holds several arrays, and so is not one column")
+            .with_hint(hint::remove("column_per_file"))),
     }
 }

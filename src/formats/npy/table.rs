@@ -7,6 +7,7 @@ use arrow_schema::SchemaRef;
 use super::WriteOptions;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::columns::arrays::check_schema;
 use crate::numpy::dtype::Form;
 use crate::numpy::encode::{encode, plain, records};
@@ -42,7 +43,8 @@ impl Table {
                         plain_type(other)?,
                         first.name()
                     );
-                    return Err(Error::schema(message).with_hint("`stack=True` needs columns of one type"));
+                    return Err(Error::schema(message)
+                        .with_hint(format!("{} needs columns of one type", option("stack").flag(true))));
                 }
             }
             [_] => {}
@@ -121,7 +123,7 @@ impl Table {
             let count = step.min(rows - start);
             let runs = columns.iter().zip(members.iter()).zip(self.schema.fields()).map(|((column, member), field)| {
                 let run = encode(&column.slice(start, count), &member.dtype, self.options.fill_null.as_deref());
-                run.map_err(|misfit| misfit.in_column(field.name(), first_row + start))
+                run.map_err(|bad| bad.in_column(field.name(), first_row + start))
             });
             write(records(record, &runs.collect::<Result<Vec<_>>>()?, count), count)?;
         }

@@ -11,6 +11,7 @@ use super::array_writer::Growing;
 use super::table::Table;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::settings::Settings;
 use crate::io::output::{Spool, SpoolOptions};
 use crate::numpy::rearrange::{fortran_positions, transpose};
 use crate::numpy::{Dtype, Header, Order};
@@ -18,9 +19,9 @@ use crate::numpy::{Dtype, Header, Order};
 /// Makes a [`Writer`].
 #[derive(Debug, Clone, Default)]
 pub struct WriterBuilder {
-    pub(crate) options: WriteOptions,
-    pub(crate) spool: SpoolOptions,
-    pub(crate) context: Context,
+    options: WriteOptions,
+    spool: SpoolOptions,
+    settings: Settings,
 }
 
 impl WriterBuilder {
@@ -42,17 +43,11 @@ impl WriterBuilder {
         self
     }
 
-    crate::base::context::warning_setter!();
+    crate::base::settings::warning_setter!();
 
     /// Refuses a schema that NumPy cannot hold.
     pub fn build<W: Write + Seek>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
-        Self { context: self.context.new_run(), ..self }.build_in_run(writer, schema)
-    }
-
-    /// For one of the files of a run, which share their warnings.
-    pub(crate) fn build_in_run<W: Write + Seek>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
-        let table = Table::new(schema, self.options, &self.context)?;
-        Ok(Writer { table, state: Some(State::Measuring(writer, Spool::new(self.spool))), context: self.context })
+        Writer::new(writer, schema, self.options, self.spool, &Context::new(&self.settings))
     }
 }
 
@@ -70,6 +65,17 @@ enum State<W: Write> {
 }
 
 impl<W: Write + Seek> Writer<W> {
+    pub(super) fn new(
+        writer: W,
+        schema: SchemaRef,
+        options: WriteOptions,
+        spool: SpoolOptions,
+        context: &Context,
+    ) -> Result<Self> {
+        let table = Table::new(schema, options, context)?;
+        Ok(Self { table, state: Some(State::Measuring(writer, Spool::new(spool))), context: context.clone() })
+    }
+
     /// Adds the rows of a batch.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = self.table.plain_columns(batch)?;

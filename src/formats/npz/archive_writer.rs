@@ -12,7 +12,7 @@ use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter};
 
 use super::archive::zip_error;
 use crate::base::error::{Error, Result};
-use crate::base::parallel::Weigh;
+use crate::base::parallel::MemorySize;
 use crate::formats::npy::{Array, Element, header_for};
 use crate::io::compression::deflate;
 use crate::numpy::header::ALIGNMENT;
@@ -41,8 +41,8 @@ impl Piece {
     }
 }
 
-impl Weigh for Piece {
-    fn weight(&self) -> usize {
+impl MemorySize for Piece {
+    fn memory_size(&self) -> usize {
         self.stored.len()
     }
 }

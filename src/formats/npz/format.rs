@@ -6,28 +6,31 @@ use std::sync::Arc;
 
 use super::member::Member;
 use super::table::{Table, select};
-use super::{Archive, ReadOptions, WriterBuilder};
+use super::{Archive, ReadOptions, WriteOptions, Writer};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::options::FormatOptions;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
 use crate::columns::unify::Typing;
 use crate::formats::npy::format::open_bytes;
 use crate::formats::npy::report::{ArrayReport, Column};
 use crate::interface::agreement::{self, Agreement};
+use crate::interface::format::{Conventions, Format, FormatReader};
 use crate::interface::report::Report;
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
 use crate::io::input::{Input, Pass};
-use crate::io::output::{Serial, WriteSummary, Writing};
+use crate::io::output::{Serial, WriteRequest, WriteSummary};
 
 pub(crate) struct Npz;
 
-const READING: &str = "reading npz";
+struct NpzReader(ReadOptions);
+
 /// The largest row that `inspect` reads for a sample.
 const SAMPLE_BYTES: usize = 16 << 20;
 
-fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<Archive> {
-    Archive::from_file(open_bytes(input, options.arrays, pass, context)?.into_random()?, &context.limits)
+fn open(input: &Input, pass: Pass, context: &Context) -> Result<Archive> {
+    Archive::from_file(open_bytes(input, pass, context)?.into_random()?, &context.limits)
 }
 
 impl Format for Npz {
@@ -43,22 +46,39 @@ impl Format for Npz {
         head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let options = planning.options.parse(READING)?;
-        agreement::layout(planning, |input, context| {
-            Table::new(open(input, &options, Pass::Peek, context)?, input.name(), &options, planning.columns, context)?
-                .fields()
+    /// Any zip archive looks like one.
+    fn conventions(&self) -> Conventions {
+        Conventions { is_often_incidental: true, ..Conventions::default() }
+    }
+
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        Ok(Arc::new(NpzReader(options.resolve(self.name(), "reading npz")?)))
+    }
+
+    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+        let options: WriteOptions = request.options.resolve(self.name(), "writing npz")?;
+        let (schema, spool, context) = (request.schema.clone(), request.spool.clone(), request.context.clone());
+        Writer::new(io::sink(), schema.clone(), options.clone(), spool.clone(), context.clone())?;
+        request
+            .run(Serial(move |file| Writer::new(file, schema.clone(), options.clone(), spool.clone(), context.clone())))
+    }
+}
+
+impl FormatReader for NpzReader {
+    fn layout(&self, request: &PlanRequest) -> Result<Layout> {
+        agreement::layout(request, |input, context| {
+            Table::new(open(input, Pass::Peek, context)?, input.name(), &self.0, request.columns, context)?.fields()
         })
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let (options, agreement) = (reading.options.parse(READING)?, Agreement::new(reading.layout)?);
-        let schema = Arc::new(agreement.schema.project(reading.projection)?);
+    fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
+        let (options, agreement, schema) = (self.0.clone(), Agreement::new(request.layout)?, request.schema()?);
         let names = agreement.schema.fields().iter().map(|field| field.name().clone());
         let wanted: Option<Vec<_>> = agreement.is_narrowed.then(|| names.collect());
-        let (size, n_rows, context) = (reading.size, reading.n_rows, reading.context.clone());
+        let (size, n_rows, context) = (request.size, request.n_rows, request.context.clone());
         Ok(Box::new(move |input| {
-            let archive = open(input, &options, Pass::Last, &context)?;
+            let n_rows = usize::try_from(input.wanted_rows(n_rows).end).ok();
+            let archive = open(input, Pass::Last, &context)?;
             let table = || Table::new(archive.clone(), input.name(), &options, wanted.as_deref(), &context);
             let tasks = table().and_then(|table| {
                 agreement.locate(table.names.iter())?;
@@ -74,10 +94,10 @@ impl Format for Npz {
         }))
     }
 
-    fn inspect(&self, planning: &Planning) -> Result<Report> {
-        let (options, mut report) = (planning.options.parse(READING)?, ArrayReport::new(self.name()));
-        for input in planning.inputs {
-            inspect(input, &options, planning.context, &mut report).map_err(|error| error.in_file(input.name()))?;
+    fn inspect(&self, request: &PlanRequest) -> Result<Report> {
+        let mut report = ArrayReport::default();
+        for input in request.inputs {
+            inspect(input, &self.0, request.context, &mut report).map_err(|error| error.in_file(input.name()))?;
         }
         Ok(report.report)
     }
@@ -88,10 +108,9 @@ impl Format for Npz {
     }
 
     /// Member by member, so that one's damage hides no other's, and lengths need not agree.
-    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
-        let (input, options, context) =
-            (&planning.inputs[0], planning.options.parse::<ReadOptions>(READING)?, planning.context);
-        let (archive, mut most_rows) = (open(input, &options, Pass::Last, context)?, 0);
+    fn verify(&self, request: &PlanRequest, fault: &mut dyn FnMut(Error)) -> Result<u64> {
+        let (input, options, context) = (&request.inputs[0], &self.0, request.context);
+        let (archive, mut most_rows) = (open(input, Pass::Last, context)?, 0);
         archive.check_holds_arrays()?;
         for name in select(&archive, options.members.as_deref())? {
             let entry = archive.entry(&name)?;
@@ -104,22 +123,11 @@ impl Format for Npz {
         }
         Ok(most_rows)
     }
-
-    fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        let builder = WriterBuilder {
-            options: writing.options.parse("writing npz")?,
-            spool: writing.spool.clone(),
-            context: writing.context.clone(),
-        };
-        let schema = writing.schema.clone();
-        builder.clone().build_in_run(io::sink(), schema.clone())?;
-        writing.run(Serial::of(move |file| builder.clone().build_in_run(file, schema.clone())))
-    }
 }
 
 /// Lists the members as they are stored, also where they make no table, so that a user can choose some.
 fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<()> {
-    let archive = open(input, options, Pass::Last, context)?;
+    let archive = open(input, Pass::Last, context)?;
     archive.check_holds_arrays()?;
     let (mut codecs, mut most_rows) = (BTreeSet::new(), 0);
     for name in select(&archive, options.members.as_deref())? {

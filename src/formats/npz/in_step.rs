@@ -6,17 +6,19 @@
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow_array::{ArrayRef, UInt32Array};
 use arrow_schema::SchemaRef;
 
 use super::member::{Cursor, Member};
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::Result;
-use crate::base::parallel::{Task, Tasks, task};
+use crate::base::parallel::{Task, Tasks, one_task};
+use crate::base::sync::lock;
 use crate::columns::arrays::array_bytes;
 use crate::columns::batching::BatchSize;
 use crate::columns::unify;
 use crate::formats::npy::rows::batch_rows;
+use crate::interface::request::Decoded;
 
 const LEAST_MEMBER_BYTES: usize = 8 << 10;
 
@@ -32,6 +34,7 @@ enum State {
 
 struct Gathering {
     schema: SchemaRef,
+    first_row: u64,
     rows: usize,
     /// The columns so far, and how many are missing.
     columns: Mutex<(Vec<Option<ArrayRef>>, usize)>,
@@ -44,14 +47,13 @@ pub(super) fn tasks(
     is_one_row: bool,
     size: BatchSize,
     context: &Context,
-) -> Result<Tasks<RecordBatch>> {
+) -> Result<Tasks<Decoded>> {
     if members.is_empty() {
-        return Ok(Box::new(
-            std::iter::once(schema).map(move |schema| task(move || unify::batch(schema, Vec::new(), rows))),
-        ));
+        let decoded = unify::batch(schema, Vec::new(), rows).map(|batch| Decoded { batch, first_row: 0 });
+        return Ok(one_task(std::iter::once(decoded)));
     }
     let block_bytes = size.block_bytes().max((BYTES_PER_MEMBER * members.len()).min(size.bytes / 4));
-    let (mut weight, mut headers, mut batons) = (0_usize, Vec::new(), Vec::new());
+    let (mut weight, mut headers, mut handoffs) = (0_usize, Vec::new(), Vec::new());
     for member in members {
         headers.push(member.header().clone());
         let state = if member.header().shape().is_empty() && !is_one_row {
@@ -72,7 +74,7 @@ pub(super) fn tasks(
         };
         let (sender, receiver) = channel();
         let _ = sender.send(state);
-        batons.push(receiver);
+        handoffs.push(receiver);
     }
     // Each member costs a little in each batch, so with thousands of them batches must grow.
     let block_bytes = block_bytes.max((headers.len() * LEAST_MEMBER_BYTES).min(size.bytes / 2));
@@ -80,18 +82,19 @@ pub(super) fn tasks(
     let context = context.clone();
     // Members without rows are opened too, which checks their CRCs.
     Ok(Box::new((0..rows.max(1)).step_by(step).flat_map(move |start| {
-        let (count, width) = (step.min(rows - start), batons.len());
+        let (count, width) = (step.min(rows - start), handoffs.len());
         let gathering = Arc::new(Gathering {
             schema: schema.clone(),
+            first_row: start as u64,
             rows: count,
             columns: Mutex::new((vec![None; width], width)),
         });
-        let steps = batons.iter_mut().enumerate().map(|(column, baton)| {
+        let steps = handoffs.iter_mut().enumerate().map(|(column, handoff)| {
             let (next, receiver) = channel();
-            (column, std::mem::replace(baton, receiver), next, Arc::clone(&gathering), context.clone())
+            (column, std::mem::replace(handoff, receiver), next, Arc::clone(&gathering), context.clone())
         });
         steps.collect::<Vec<_>>().into_iter().map(
-            move |(column, previous, next, gathering, context)| -> Task<RecordBatch> {
+            move |(column, previous, next, gathering, context)| -> Task<Decoded> {
                 let work = move || {
                     let hand_on = move |state| drop(next.send(state));
                     let array =
@@ -129,12 +132,14 @@ fn take(
 }
 
 impl Gathering {
-    fn add(&self, column: usize, array: ArrayRef) -> Result<Option<RecordBatch>> {
+    fn add(&self, column: usize, array: ArrayRef) -> Result<Option<Decoded>> {
         let (columns, missing) = &mut *lock(&self.columns);
         columns[column] = Some(array);
         *missing -= 1;
-        (*missing == 0)
-            .then(|| unify::batch(self.schema.clone(), columns.drain(..).flatten().collect(), self.rows))
-            .transpose()
+        if *missing > 0 {
+            return Ok(None);
+        }
+        let batch = unify::batch(self.schema.clone(), columns.drain(..).flatten().collect(), self.rows)?;
+        Ok(Some(Decoded { batch, first_row: self.first_row }))
     }
 }

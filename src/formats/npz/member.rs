@@ -10,6 +10,7 @@ use super::entry::{Entry, EntryReader};
 use super::{Archive, strips};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint;
 use crate::columns::unify::Typing;
 use crate::formats::npy::columns::Columns;
 use crate::formats::npy::file::Rest;
@@ -60,12 +61,12 @@ impl Member {
             if has_objects && found > context.limits.max_record_bytes {
                 let message =
                     format!("its pickle of {found} bytes is over the limit of {}", context.limits.max_record_bytes);
-                return Err(Error::unsupported(message).with_hint("the limit is `max_record_bytes`"));
+                return Err(Error::unsupported(message).with_hint(hint::limit("max_record_bytes")));
             }
             let columns = Columns::whole(header, &entry.name, options, &context.limits)?;
             let (archive, entry, file_name) = (archive.clone(), entry.clone(), file_name.into());
             let mut member =
-                Self { archive, entry, columns, start, decoded: None, memory_map: options.memory_map, file_name };
+                Self { archive, entry, columns, start, decoded: None, memory_map: context.memory_map, file_name };
             if has_objects {
                 let stored = member.archive.stored_bytes(&member.entry)?.len().min(found) as usize;
                 context.limits.check_expansion(found as usize, stored, "the pickle")?;

@@ -8,8 +8,9 @@ use arrow_schema::{Schema, SchemaRef};
 
 use super::Archive;
 use super::table::Table;
+use crate::base::context::Context;
 use crate::base::error::Result;
-use crate::base::parallel::Tasks;
+use crate::base::parallel::Task;
 use crate::columns::batching::Rebatch;
 use crate::io::input::RandomAccess;
 
@@ -18,13 +19,20 @@ crate::columns::batching::reader_builder!();
 impl ReaderBuilder {
     /// Reads the directory and the headers of the members.
     pub fn build(self, reader: impl Read + Seek + Send + 'static) -> Result<Reader> {
-        let archive = Archive::from_file(RandomAccess::seekable(reader)?, &self.context.limits)?;
-        let context = self.context.new_run();
+        let archive = Archive::from_file(RandomAccess::seekable(reader)?, &self.settings.limits)?;
+        let context = Context::new(&self.settings);
         let table = Table::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &context)?;
         let all = Schema::new(table.fields()?.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
         let schema = Arc::new(all.project(&self.rows.projection(&all)?)?);
         let tasks = table.read(schema.clone(), self.rows.size, self.rows.n_rows, |_, _| Ok(()))?;
-        Ok(Reader { schema, batches: Rebatch::new(tasks.flatten(), self.rows.size, self.rows.n_rows) })
+        Ok(Reader {
+            schema,
+            batches: Rebatch::new(
+                Box::new(tasks.flatten().map(|decoded| Ok(decoded?.batch))),
+                self.rows.size,
+                self.rows.n_rows,
+            ),
+        })
     }
 }
 
@@ -33,7 +41,7 @@ impl ReaderBuilder {
 /// A member's CRC is checked before its last rows are given.
 pub struct Reader {
     schema: SchemaRef,
-    batches: Rebatch<std::iter::Flatten<Tasks<RecordBatch>>>,
+    batches: Rebatch<Task<RecordBatch>>,
 }
 
 crate::columns::batching::batch_reader!(Reader);

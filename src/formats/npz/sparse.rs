@@ -15,6 +15,7 @@ use super::member::{Cursor, Member};
 use super::table::Table;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::columns::arrays::STRICT;
 use crate::columns::batching::BatchSize;
 use crate::columns::unify;
@@ -68,7 +69,8 @@ pub(super) struct Sparse<'t> {
 }
 
 fn damaged(what: impl std::fmt::Display) -> Error {
-    Error::corrupt(format!("the sparse matrix is damaged: {what}")).with_hint("`members` reads its arrays as they are")
+    Error::corrupt(format!("the sparse matrix is damaged: {what}"))
+        .with_hint(format!("{} reads its arrays as they are", option("members")))
 }
 
 /// The items under any levels of Array.
@@ -87,7 +89,7 @@ impl<'t> Sparse<'t> {
     pub fn new(table: &'t Table) -> Result<Self> {
         if table.options().arrays.row_per_file {
             return Err(Error::unsupported("a sparse matrix cannot be one row")
-                .with_hint("`members=\"*\"` reads its arrays as they are"));
+                .with_hint(format!("{} reads its arrays as they are", option("members").text("*"))));
         }
         let data = table.member("data")?;
         match data.header().dtype().class() {
@@ -120,7 +122,7 @@ impl<'t> Sparse<'t> {
             2 => [axes.next()?, axes.next()?],
             rank => {
                 return Err(Error::unsupported(format!("the sparse array has {rank} axes"))
-                    .with_hint("`members` reads its arrays as they are"));
+                    .with_hint(format!("{} reads its arrays as they are", option("members"))));
             }
         };
         let block = match (scheme, self.data.header().shape()) {

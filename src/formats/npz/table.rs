@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use arrow_array::RecordBatch;
 use arrow_schema::{Field, SchemaRef};
 use glob::Pattern;
 
@@ -11,9 +10,11 @@ use super::sparse::{self, Sparse};
 use super::{Archive, ReadOptions, in_step};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
-use crate::base::parallel::{Task, Tasks};
+use crate::base::hint::option;
+use crate::base::parallel::{Tasks, one_task};
 use crate::columns::batching::BatchSize;
 use crate::columns::unify::Typing;
+use crate::interface::request::{Decoded, number_rows};
 use crate::numpy::Header;
 
 /// An archive with its members chosen. None is opened until it is needed.
@@ -93,9 +94,11 @@ impl Table {
                 "the members differ in length: {}",
                 list_some(groups, by_length.len())
             ))
-            .with_hint(
-                "choose those of one length with `members`, or read the file as one row with `row_per_file=True`",
-            ));
+            .with_hint(format!(
+                "choose those of one length with {}, or read the file as one row with {}",
+                option("members"),
+                option("row_per_file").flag(true)
+            )));
         }
         Ok(by_length.into_keys().next())
     }
@@ -107,12 +110,12 @@ impl Table {
         size: BatchSize,
         n_rows: Option<usize>,
         check: impl Fn(&Field, Typing) -> Result<()>,
-    ) -> Result<Tasks<RecordBatch>> {
+    ) -> Result<Tasks<Decoded>> {
         if self.is_sparse {
             let sparse = Sparse::new(&self)?;
             sparse.fields()?.iter().try_for_each(|field| check(field, Typing::Declared))?;
             let batches = sparse.batches(schema, size, &self.context)?;
-            return Ok(Box::new(std::iter::once(batches).map(|batches| -> Task<_> { batches })));
+            return Ok(one_task(number_rows(batches, 0)));
         }
         let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
         members.iter().try_for_each(|member| check(&member.field()?, member.typing()))?;

@@ -12,7 +12,9 @@ use super::WriteOptions;
 use super::archive_writer::{ArchiveWriter, PIECE_BYTES, Piece, check_name};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::base::parallel::{Ordered, task};
+use crate::base::settings::Settings;
 use crate::columns::arrays::check_schema;
 use crate::io::compression::deflate;
 use crate::io::output::{Spool, SpoolOptions};
@@ -26,9 +28,9 @@ const BUDGET: usize = 32 << 20;
 /// Makes a [`Writer`].
 #[derive(Debug, Clone, Default)]
 pub struct WriterBuilder {
-    pub(crate) options: WriteOptions,
-    pub(crate) spool: SpoolOptions,
-    pub(crate) context: Context,
+    options: WriteOptions,
+    spool: SpoolOptions,
+    settings: Settings,
 }
 
 impl WriterBuilder {
@@ -51,22 +53,30 @@ impl WriterBuilder {
 
     /// How many threads encode and deflate. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
-        self.context.n_threads = std::num::NonZeroUsize::new(threads);
+        self.settings.n_threads = std::num::NonZeroUsize::new(threads);
         self
     }
 
-    crate::base::context::warning_setter!();
+    crate::base::settings::warning_setter!();
 
     /// Refuses a schema that NumPy cannot hold.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
-        Self { context: self.context.new_run(), ..self }.build_in_run(writer, schema)
+        Writer::new(writer, schema, self.options, self.spool, Context::new(&self.settings))
     }
+}
 
-    /// For one of the files of a run, which share their warnings.
-    pub(crate) fn build_in_run<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
-        let Self { options: WriteOptions { compressed, compression_level, fill_null }, spool, context } = self;
+impl<W: Write> Writer<W> {
+    pub(super) fn new(
+        writer: W,
+        schema: SchemaRef,
+        options: WriteOptions,
+        spool: SpoolOptions,
+        context: Context,
+    ) -> Result<Self> {
+        let WriteOptions { compressed, compression_level, fill_null } = options;
         if compression_level.is_some() && !compressed {
-            return Err(Error::invalid("stored members have no levels").with_hint("`compressed=True` deflates them"));
+            return Err(Error::invalid("stored members have no levels")
+                .with_hint(format!("{} deflates them", option("compressed").flag(true))));
         }
         let mut names = HashSet::new();
         for name in schema.fields().iter().map(|field| field.name()) {
@@ -136,8 +146,7 @@ impl<W: Write> Writer<W> {
                 first_row += slice.as_ref().map_or(0, |slice| slice.len());
                 task(move || {
                     Piece::new(
-                        encode(&slice?, &dtype, fill.as_deref())
-                            .map_err(|misfit| misfit.in_column(field.name(), start))?,
+                        encode(&slice?, &dtype, fill.as_deref()).map_err(|bad| bad.in_column(field.name(), start))?,
                         level,
                     )
                 })

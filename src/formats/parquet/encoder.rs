@@ -15,12 +15,14 @@ use parquet::schema::types::{Type, TypePtr};
 
 use super::columns::Columns;
 use super::{Compression as Codec, WriteOptions, statistics, types, write_error};
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
 use crate::base::limits::Limits;
-use crate::base::parallel::{self, Weigh};
+use crate::base::parallel::{self, MemorySize};
+use crate::base::sync::lock;
 use crate::columns::retype;
-use crate::io::output::{Encoder, FileFeed, Piece, PieceSize};
+use crate::io::output::{Encoder, FileWriter, Piece, PieceSize};
 
 /// Bounds the rows of a page by their size in memory. The writer counts encoded bytes, and would
 /// hold eight million values of a mask for one page.
@@ -37,8 +39,8 @@ pub(crate) struct RowGroups {
 
 pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
 
-impl Weigh for RowGroup {
-    fn weight(&self) -> usize {
+impl MemorySize for RowGroup {
+    fn memory_size(&self) -> usize {
         self.0.iter().map(|chunk| chunk.close().bytes_written as usize).sum()
     }
 }
@@ -46,9 +48,11 @@ impl Weigh for RowGroup {
 impl RowGroups {
     pub fn new(schema: &Schema, options: &WriteOptions, context: &Context) -> Result<Self> {
         if options.row_group_size == 0 || options.row_group_bytes == 0 {
-            return Err(
-                Error::invalid("a row group cannot be empty").with_hint("check `row_group_size` and `row_group_bytes`")
-            );
+            return Err(Error::invalid("a row group cannot be empty").with_hint(format!(
+                "check {} and {}",
+                option("row_group_size"),
+                option("row_group_bytes")
+            )));
         }
         let compression = compression(options)?;
         let mut properties = WriterProperties::builder().set_compression(compression).build();
@@ -133,15 +137,24 @@ impl Encoder for RowGroups {
         Ok(RowGroup(encoded.into_iter().flat_map(|(_, chunks)| chunks).collect()))
     }
 
-    fn write(&self, file: File, groups: FileFeed<Self>) -> Result<()> {
-        let mut writer = SerializedFileWriter::new(&file, self.parquet_schema.clone(), self.properties.clone())
-            .map_err(write_error)?;
-        for chunks in groups {
-            let (RowGroup(chunks), mut group) = (chunks?, writer.next_row_group().map_err(write_error)?);
-            chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(write_error)?;
-            group.close().map_err(write_error)?;
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<RowGroup>>> {
+        let writer = SerializedFileWriter::new(file, self.parquet_schema.clone(), self.properties.clone());
+        Ok(Box::new(writer.map_err(write_error)?))
+    }
+}
+
+impl FileWriter<RowGroup> for SerializedFileWriter<File> {
+    fn write(&mut self, RowGroup(chunks): RowGroup) -> Result<()> {
+        let mut group = self.next_row_group().map_err(write_error)?;
+        for chunk in chunks {
+            chunk.append_to_row_group(&mut group).map_err(write_error)?;
         }
-        let footer = writer.close().map_err(write_error)?;
+        group.close().map(drop).map_err(write_error)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        let file = self.inner().try_clone()?;
+        let footer = self.close().map_err(write_error)?;
         let leaves = footer.file_metadata().schema_descr().columns();
         if leaves.iter().any(|leaf| statistics::is_float(leaf)) {
             statistics::declare_type_order(&file, leaves.len())?;
@@ -152,7 +165,7 @@ impl Encoder for RowGroups {
 
 fn compression(options: &WriteOptions) -> Result<Compression> {
     let refuse =
-        |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint("check `compression_level`");
+        |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level"));
     Ok(match (options.compression, options.compression_level) {
         (Codec::Zstd, level) => {
             let level =

@@ -12,8 +12,9 @@ use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
+use crate::base::sync::lock;
 use crate::columns::dtype;
 use crate::io::input::RandomAccess;
 
@@ -102,7 +103,7 @@ impl ParquetFile {
         let bytes = Positional::new(file.clone());
         let mut metadata = bytes.parse(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()))?;
         let footer = Arc::clone(metadata.metadata());
-        if footer.row_groups().iter().try_fold(0_i64, |rows, group| rows.checked_add(group.num_rows()))
+        if footer.row_groups().iter().try_fold(0_i64, |rows, group| rows.checked_add_unsigned(group.num_rows() as u64))
             != Some(footer.file_metadata().num_rows())
         {
             return Err(damaged("its row groups do not have the rows that it declares"));
@@ -127,8 +128,14 @@ impl ParquetFile {
         self.metadata.schema()
     }
 
-    pub fn row_groups(&self) -> usize {
-        self.metadata.metadata().num_row_groups()
+    /// Returns the rows of each row group.
+    pub fn row_groups(&self) -> Vec<std::ops::Range<u64>> {
+        let (mut groups, mut end) = (Vec::new(), 0);
+        for group in self.metadata.metadata().row_groups() {
+            groups.push(end..end + group.num_rows() as u64);
+            end += group.num_rows() as u64;
+        }
+        groups
     }
 
     /// The columns at `positions`, in the file's order, in batches of about `batch_bytes`.

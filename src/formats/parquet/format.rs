@@ -2,26 +2,30 @@
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_schema::Field;
 
 use super::encoder::RowGroups;
 use super::file::ParquetFile;
 use crate::base::context::Context;
 use crate::base::error::Result;
+use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel::{Task, task};
 use crate::columns::unify::{self, Typing};
-use crate::formats::registry::or_foreign;
 use crate::interface::agreement::{self, Agreement};
-use crate::interface::sequential::NoOptions;
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::interface::format::{Format, FormatReader, Identify};
+use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use crate::io::input::{Input, Pass};
-use crate::io::output::{WriteSummary, Writing};
+use crate::io::output::{WriteRequest, WriteSummary};
 
-pub(crate) struct Parquet;
+#[derive(Clone, Copy)]
+pub(crate) struct Parquet(pub Identify);
 
-fn open(input: &Input, pass: Pass, context: &Context) -> Result<ParquetFile> {
-    ParquetFile::open(input.open(pass, context)?.into_random()?, context)
-        .map_err(|error| or_foreign(error, &Parquet, input, context))
+impl Parquet {
+    fn open_file(&self, input: &Input, pass: Pass, context: &Context) -> Result<ParquetFile> {
+        ParquetFile::open(input.open(pass, context)?.into_random()?, context)
+            .map_err(|error| self.0.explain(error, self, input, context))
+    }
 }
 
 impl Format for Parquet {
@@ -37,45 +41,58 @@ impl Format for Parquet {
         head.starts_with(b"PAR1")
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        planning.options.parse::<NoOptions>("reading Parquet")?;
-        agreement::layout(planning, |input, context| {
-            let file = open(input, Pass::Peek, context)?;
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        options.resolve::<NoOptions>(self.name(), "reading Parquet")?;
+        Ok(Arc::new(*self))
+    }
+
+    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+        let options = request.options.resolve(self.name(), "writing Parquet")?;
+        let encoder = RowGroups::new(&request.schema, &options, request.context)?;
+        request.run(encoder)
+    }
+}
+
+impl FormatReader for Parquet {
+    fn layout(&self, request: &PlanRequest) -> Result<Layout> {
+        agreement::layout(request, |input, context| {
+            let file = self.open_file(input, Pass::Peek, context)?;
             Ok(file.schema().fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
         })
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let agreement = Agreement::new(reading.layout)?;
-        let schema = Arc::new(agreement.schema.project(reading.projection)?);
+    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
+        Ok(Some(self.open_file(input, Pass::Peek, context)?.row_groups().last().map_or(0, |rows| rows.end)))
+    }
+
+    fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
+        let (format, agreement, schema) = (*self, Agreement::new(request.layout)?, request.schema()?);
         let (projection, size, n_rows, context) =
-            (reading.projection.to_vec(), reading.size, reading.n_rows, reading.context.clone());
+            (request.projection.to_vec(), request.size, request.n_rows, request.context.clone());
         Ok(Box::new(move |input| {
-            let (file, schema) = (open(input, Pass::Last, &context)?, schema.clone());
-            let mut chosen = agreement.choose_in(file.schema(), &projection)?;
-            let wanted = chosen.clone();
+            let (file, schema) = (format.open_file(input, Pass::Last, &context)?, schema.clone());
+            // The reader gives columns in the order of the file.
+            let asked = agreement.choose_in(file.schema(), &projection)?;
+            let mut chosen = asked.clone();
             chosen.sort_unstable();
             let order: Arc<[usize]> =
-                wanted.iter().map(|position| chosen.partition_point(|other| other < position)).collect();
-            Ok(Box::new((0..file.row_groups()).map(move |group| -> Task<_> {
+                asked.iter().map(|position| chosen.partition_point(|other| other < position)).collect();
+            let wanted = input.wanted_rows(n_rows);
+            let groups = file.row_groups().into_iter().enumerate();
+            let groups = groups.filter(move |(_, rows)| rows.start < wanted.end && wanted.start < rows.end);
+            Ok(Box::new(groups.map(move |(group, rows)| -> Task<_> {
                 let (schema, order) = (schema.clone(), Arc::clone(&order));
-                match file.read(group, &chosen, size.block_bytes(), n_rows) {
-                    Ok(batches) => Box::new(batches.map(move |batch| {
-                        let batch = batch?;
-                        unify::batch(
-                            schema.clone(),
-                            order.iter().map(|&column| batch.column(column).clone()).collect(),
-                            batch.num_rows(),
-                        )
-                    })),
+                let limit = (wanted.end < rows.end).then(|| (wanted.end - rows.start) as usize);
+                let reorder = move |batch: Result<RecordBatch>| {
+                    let batch = batch?;
+                    let columns = order.iter().map(|&column| batch.column(column).clone()).collect();
+                    unify::batch(schema.clone(), columns, batch.num_rows())
+                };
+                match file.read(group, &chosen, size.block_bytes(), limit) {
+                    Ok(batches) => Box::new(number_rows(batches.map(reorder), rows.start)),
                     Err(error) => task(|| Err(error)),
                 }
             })))
         }))
-    }
-
-    fn write(&self, writing: Writing) -> Result<WriteSummary> {
-        let encoder = RowGroups::new(&writing.schema, &writing.options.parse("writing Parquet")?, writing.context)?;
-        writing.run(encoder)
     }
 }

@@ -2,14 +2,18 @@
 
 pub(crate) mod table;
 
+use std::sync::Arc;
+
 use arrow_schema::SchemaRef;
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::interface::sequential::{self, Batches};
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
+use crate::base::options::FormatOptions;
+use crate::columns::unify::Typing;
+use crate::interface::format::{Format, FormatReader};
+use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Pass};
-use crate::io::output::{WriteSummary, Writing};
+use crate::io::output::{WriteRequest, WriteSummary};
 
 pub(crate) struct Pickle;
 
@@ -35,15 +39,11 @@ impl Format for Pickle {
         table::sniff(head)
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        sequential::layout(self.name(), planning, true, open)
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        Sequential::reader(self, options, Typing::Inferred, open)
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        sequential::reader(reading, open)
-    }
-
-    fn write(&self, _: Writing) -> Result<WriteSummary> {
+    fn write(&self, _: WriteRequest) -> Result<WriteSummary> {
         Err(Error::unsupported("pickles are written only by Python's shardframe.write"))
     }
 }

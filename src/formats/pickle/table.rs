@@ -85,7 +85,7 @@ pub(crate) fn read(file: &[u8], limits: &Limits) -> Result<(RecordBatch, usize)>
 fn column<'a>(objects: &Objects<'a>, value: Value<'a>) -> Result<(ArrayRef, bool)> {
     if let Some(array) = objects.array(value).filter(|array| !array.header.shape().is_empty()) {
         let rows = nest(objects.items(array)?, array.header.row_shape(), array.header.rows());
-        return Ok((rows.map_err(|misfit| Error::schema(misfit.reason))?, false));
+        return Ok((rows.map_err(|bad| Error::schema(bad.reason))?, false));
     }
     let items = objects.sequence(value);
     let cells = items.unwrap_or(std::slice::from_ref(&value));

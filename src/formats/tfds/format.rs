@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -9,20 +10,30 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::features::{self, Column, Sampled};
+use super::info::{self, Description};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::base::limits::Limits;
-use crate::base::options::Options;
-use crate::base::parallel::Task;
+use crate::base::options::FormatOptions;
 use crate::columns::{dtype, structs, unify};
-use crate::formats::tfrecord::format::{Details as RecordDetails, TfRecord};
-use crate::formats::tfrecord::{ReadOptions, RecordType, Strings};
-use crate::interface::report::Report;
-use crate::interface::{Format, Layout, PartReader, Planning, Reading};
-use crate::io::input::{Input, Span};
-use crate::io::output::{WriteSummary, Writing};
+use crate::formats::tfrecord::ReadOptions;
+use crate::interface::folder::{Dataset, FolderFormat};
+use crate::interface::format::{Format, FormatReader};
+use crate::interface::request::{Layout, PlanRequest, ReadRequest};
+use crate::io::input::Input;
+use crate::io::source::Listing;
+use crate::records::block::RecordBlock;
+use crate::records::container::Container;
+use crate::records::example::payload::{Details as RecordDetails, Examples};
+use crate::records::example::{RecordType, Strings};
+use crate::records::payload::{BlockDecoder, Decoding, Payload};
+use crate::records::reader::Records;
 
 pub(crate) struct Tfds;
+
+/// The payload of a TFDS folder: Examples, whose features `features.json` makes into columns.
+struct Features(Examples);
 
 #[derive(Serialize, Deserialize)]
 struct Details {
@@ -31,15 +42,25 @@ struct Details {
     columns: Vec<(Column, Vec<usize>)>,
 }
 
-/// Turns batches of stored features into the projected columns.
+/// Decodes the stored features, and turns them into the projected columns.
 struct Assembly {
+    stored: Arc<dyn BlockDecoder>,
     schema: SchemaRef,
     columns: Vec<Column>,
     limits: Limits,
 }
 
-impl Assembly {
-    fn batch(&self, stored: &RecordBatch) -> Result<RecordBatch> {
+impl BlockDecoder for Assembly {
+    fn least_row_bytes(&self) -> usize {
+        self.stored.least_row_bytes()
+    }
+
+    fn largest_record(&self) -> usize {
+        self.stored.largest_record()
+    }
+
+    fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {
+        let stored = self.stored.decode(block, records)?;
         let (mut features, mut arrays) = (stored.columns(), Vec::new());
         for Column { field, leaves } in &self.columns {
             let mut next = |count: usize| features.split_off(..count).unwrap_or_default();
@@ -53,16 +74,18 @@ impl Assembly {
     }
 }
 
-/// Runs `read` on the stored features that the projection needs.
-fn with_stored<T>(reading: &Reading, read: impl FnOnce(&Reading) -> Result<T>) -> Result<(T, Assembly)> {
-    let Details { stored, columns } = reading.layout.details()?;
-    let (columns, features): (_, Vec<_>) = reading.projection.iter().map(|&column| columns[column].clone()).unzip();
-    let assembly = Assembly {
-        schema: Arc::new(reading.layout.schema.project(reading.projection)?),
-        columns,
-        limits: reading.context.limits,
-    };
-    Ok((read(&Reading { layout: &stored, projection: &features.concat(), ..*reading })?, assembly))
+impl FolderFormat for Tfds {
+    fn dataset_at(&self, folder: &Path, context: &Context) -> Result<Option<Box<dyn Dataset>>> {
+        Ok(Description::open(folder, context)?.map(|found| Box::new(found) as _))
+    }
+
+    fn dataset_among(&self, listing: &Listing, context: &Context) -> Result<Option<Box<dyn Dataset>>> {
+        Ok(info::among(listing, context)?.map(|found| Box::new(found) as _))
+    }
+
+    fn choose_files(&self, listing: &mut Listing, context: &Context) -> Result<()> {
+        info::describe_shards(listing, context)
+    }
 }
 
 impl Format for Tfds {
@@ -74,20 +97,30 @@ impl Format for Tfds {
         Vec::new()
     }
 
-    /// Its folder tells, and no file.
+    /// No single file tells that it belongs to a TFDS folder.
     fn sniff(&self, _: &[u8]) -> bool {
         false
     }
 
-    fn layout(&self, planning: &Planning) -> Result<Layout> {
-        let (mut options, asked): (_, ReadOptions) =
-            (planning.options.clone(), planning.options.parse("reading TFDS")?);
+    fn folder(&self) -> Option<&dyn FolderFormat> {
+        Some(self)
+    }
+
+    fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
+        let ReadOptions { framing, payload } = options.resolve(self.name(), "reading TFDS")?;
+        Ok(Records::reader(framing, Arc::new(Features(Examples(payload)))))
+    }
+}
+
+impl Payload for Features {
+    fn layout(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
+        let mut asked = self.0.0.clone();
         if asked.columns.record_type != RecordType::Auto || asked.names_types() {
             return Err(Error::invalid("a TFDS folder has its own types")
-                .with_hint("`format=\"tfrecord\"` reads its features as they are stored"));
+                .with_hint(format!("{} reads its features as they are stored", option("format").text("tfrecord"))));
         }
-        options.set(&asked.clone().with_record_type(RecordType::Example));
-        let inferred = TfRecord.layout(&Planning { options: &options, columns: None, ..*planning })?;
+        asked.columns.record_type = RecordType::Example;
+        let inferred = Examples(asked.clone()).layout(container, &PlanRequest { columns: None, ..*request })?;
         let mut details: RecordDetails = inferred.details()?;
         let sampled = |key: &str| {
             let names = [key.into(), format!("{key}/ragged_flat_values")];
@@ -100,8 +133,8 @@ impl Format for Tfds {
                 _ => Sampled::Other,
             }
         };
-        let described = planning.root.map(|folder| {
-            features::columns(folder, &sampled, asked.columns.strings == Strings::Never, planning.context)
+        let described = request.root.map(|folder| {
+            features::columns(folder, &sampled, asked.columns.strings == Strings::Never, request.context)
         });
 
         let (mut columns, mut used) = (Vec::new(), HashSet::new());
@@ -113,7 +146,7 @@ impl Format for Tfds {
             if details.records.has_records
                 && positions.iter().any(|&position| position >= inferred.schema.fields().len())
             {
-                planning.context.warn(format!(
+                request.context.warn(format!(
                     "no sampled record has all the features of {:?}; what is absent is null",
                     column.field.name()
                 ));
@@ -139,40 +172,21 @@ impl Format for Tfds {
         Layout::new(Arc::new(schema), inferred.is_guess, &Details { stored, columns })
     }
 
-    fn reader(&self, reading: &Reading) -> Result<PartReader> {
-        let (open, assembly) = with_stored(reading, |reading| TfRecord.reader(reading))?;
-        let assembly = Arc::new(assembly);
-        Ok(Box::new(move |input| {
-            let assembly = Arc::clone(&assembly);
-            Ok(Box::new(open(input)?.map(move |task| -> Task<_> {
-                let assembly = Arc::clone(&assembly);
-                Box::new(task.map(move |stored| assembly.batch(&stored?)))
-            })))
-        }))
+    fn decoding(&self, _: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {
+        let Details { stored, columns } = request.layout.details()?;
+        let (columns, features): (_, Vec<_>) = request.projection.iter().map(|&column| columns[column].clone()).unzip();
+        let stored = Examples::decoder(&ReadRequest { layout: &stored, projection: &features.concat(), ..*request })?;
+        let assembly = Assembly { stored, schema: request.schema()?, columns, limits: request.context.limits };
+        Ok(Decoding::ByBlock(Arc::new(assembly)))
     }
 
-    fn heeds_spans(&self) -> bool {
-        true
-    }
-
-    fn span(&self, input: &Input, bytes: Range<u64>, options: &Options, context: &Context) -> Result<Option<Span>> {
-        TfRecord.span(input, bytes, options, context)
-    }
-
-    fn count(&self, planning: &Planning) -> Result<Report> {
-        Ok(Report { format: self.name().into(), ..TfRecord.count(planning)? })
-    }
-
-    fn verify(&self, planning: &Planning, fault: &mut dyn FnMut(Error)) -> Result<u64> {
-        TfRecord.verify(planning, fault)
-    }
-
-    fn take(&self, reading: &Reading, inputs: &[Input], rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {
-        let ((stored, parts), assembly) = with_stored(reading, |reading| TfRecord.take(reading, inputs, rows))?;
-        Ok((assembly.batch(&stored)?, parts))
-    }
-
-    fn write(&self, _: Writing) -> Result<WriteSummary> {
-        Err(Error::unsupported("TFDS folders cannot be written"))
+    fn verify(
+        &self,
+        container: &Arc<dyn Container>,
+        input: &Input,
+        context: &Context,
+        fault: &mut dyn FnMut(Error),
+    ) -> Result<u64> {
+        self.0.verify(container, input, context, fault)
     }
 }

@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
+use crate::base::hint::option;
+use crate::interface::folder::Dataset;
 use crate::io::input::Input;
 use crate::io::source::Listing;
 use crate::io::storage::{self, Entry};
@@ -17,22 +19,22 @@ const FILE_NAME: &str = "dataset_info.json";
 const MAX_COUNTED_SHARDS: i64 = 1_000_000;
 const DEFAULT_TEMPLATE: &str = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}";
 
-pub(crate) struct Dataset {
+pub(crate) struct Description {
     folder: PathBuf,
     info: Value,
 }
 
 /// The one dataset whose description a listing passed over.
-pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Dataset>> {
+pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Description>> {
     let descriptions = listing.skipped.iter().filter_map(Input::path).filter(|path| path.ends_with(FILE_NAME));
     let holds_inputs =
         |folder: &&Path| listing.inputs.iter().filter_map(Input::path).any(|path| path.parent() == Some(folder));
     let found = descriptions
         .filter_map(Path::parent)
         .filter(holds_inputs)
-        .filter_map(|folder| Dataset::open(folder, context).transpose());
+        .filter_map(|folder| Description::open(folder, context).transpose());
     let mut found = found.collect::<Result<Vec<_>>>()?;
-    let is_all = |dataset: &Dataset| {
+    let is_all = |dataset: &Description| {
         listing.inputs.iter().all(|input| input.path().is_some_and(|path| path.starts_with(&dataset.folder)))
     };
     if found.len() > 1 || !found.iter().all(is_all) {
@@ -46,7 +48,8 @@ pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Datas
 
 /// For sources that name some shards of a dataset: finds its description beside them, and what it says of each.
 pub(crate) fn describe_shards(listing: &mut Listing, context: &Context) -> Result<()> {
-    let Some(dataset) = listing.root.as_deref().map(|root| Dataset::open(root, context)).transpose()?.flatten() else {
+    let Some(dataset) = listing.root.as_deref().map(|root| Description::open(root, context)).transpose()?.flatten()
+    else {
         let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
         return Err(listing.root.iter().fold(error, |error, root| error.in_file(root.display())));
     };
@@ -58,7 +61,7 @@ pub(crate) fn describe_shards(listing: &mut Listing, context: &Context) -> Resul
     Ok(())
 }
 
-impl Dataset {
+impl Description {
     /// `None` if `folder` has no such file. Hugging Face's of the same name has no list of splits.
     pub fn open(folder: &Path, context: &Context) -> Result<Option<Self>> {
         if !storage::is_folder(folder, context)? {
@@ -73,65 +76,8 @@ impl Dataset {
         self.info["fileFormat"].as_str().unwrap_or("tfrecord")
     }
 
-    pub fn is_tfrecord(&self) -> bool {
-        self.file_format() == "tfrecord"
-    }
-
     fn splits(&self) -> &[Value] {
         self.info["splits"].as_array().map_or(&[], Vec::as_slice)
-    }
-
-    pub fn split_names(&self) -> Vec<String> {
-        self.splits().iter().map(|split| split["name"].as_str().unwrap_or_default().into()).collect()
-    }
-
-    /// The shards of all splits, as far as they are there.
-    pub fn listing(&self, context: &Context) -> Result<Listing> {
-        if storage::is_url(&self.folder) {
-            // A listing answers for all shards at once. Where it is refused, each is asked for, and says why not.
-            let _ = storage::list(&self.folder, false, context);
-        }
-        let shards = self.splits().iter().filter_map(|split| self.shard_names(split)).flatten();
-        let (paths, rows): (Vec<_>, Vec<_>) = shards.map(|(name, rows)| (self.folder.join(name), rows)).unzip();
-        let mut listing = Listing { root: Some(storage::absolute(&self.folder)?), ..Listing::default() };
-        for ((path, rows), stamp) in paths.iter().zip(rows).zip(storage::find_files(&paths, context)?) {
-            if let Some(stamp) = stamp {
-                let mut input = Input::file(path, Entry::File(stamp))?;
-                input.expected_rows = rows;
-                listing.inputs.push(input);
-            }
-        }
-        Ok(listing)
-    }
-
-    /// The shards in `listing` of one split, or of all.
-    pub fn shards(&self, split: Option<&str>, listing: &Listing, allow_missing: bool) -> Result<Vec<Input>> {
-        let mut names = Vec::new();
-        for described in self.splits().iter().filter(|described| split.is_none_or(|name| described["name"] == name)) {
-            names.extend(self.shard_names(described).ok_or_else(|| {
-                Error::corrupt("it does not name the shards of the split")
-                    .in_file(self.folder.join(FILE_NAME).display())
-            })?);
-        }
-        let present: HashMap<_, _> = listing.inputs.iter().map(|input| (&**input.name(), input)).collect();
-        let (mut inputs, mut missing) = (Vec::new(), Vec::new());
-        for (name, _) in &names {
-            match present.get(&*self.folder.join(name).to_string_lossy()) {
-                Some(&input) => inputs.push(input.clone()),
-                None => missing.push(name),
-            }
-        }
-        if inputs.is_empty() || !(missing.is_empty() || allow_missing) {
-            let (count, listed) = (missing.len(), list_some(&missing, missing.len()));
-            let error = Error::not_found(format!("{count} of {} shards are missing: {listed}", names.len()));
-            let error = error.in_file(self.folder.display());
-            return Err(if inputs.is_empty() {
-                error
-            } else {
-                error.with_hint("`allow_missing_shards=True` reads the rest")
-            });
-        }
-        Ok(inputs)
     }
 
     /// Each with its count of rows, which the oldest files lack.
@@ -158,5 +104,62 @@ impl Dataset {
         let digits = rows.len().to_string().len().max(5);
         let names = (0..).map(|shard: usize| template.replace("{SHARD_INDEX}", &format!("{shard:0digits$}")));
         (is_inside && (rows.len() == 1 || template.contains("{SHARD_INDEX}"))).then(|| names.zip(rows).collect())
+    }
+}
+
+impl Dataset for Description {
+    fn has_own_format(&self) -> bool {
+        self.file_format() == "tfrecord"
+    }
+
+    fn split_names(&self) -> Vec<String> {
+        self.splits().iter().map(|split| split["name"].as_str().unwrap_or_default().into()).collect()
+    }
+
+    fn listing(&self, context: &Context) -> Result<Listing> {
+        if storage::is_url(&self.folder) {
+            // A listing answers for all shards at once. Where it is refused, each is asked for, and says why not.
+            let _ = storage::list(&self.folder, false, context);
+        }
+        let shards = self.splits().iter().filter_map(|split| self.shard_names(split)).flatten();
+        let (paths, rows): (Vec<_>, Vec<_>) = shards.map(|(name, rows)| (self.folder.join(name), rows)).unzip();
+        let mut listing = Listing { root: Some(storage::absolute(&self.folder)?), ..Listing::default() };
+        for ((path, rows), stamp) in paths.iter().zip(rows).zip(storage::find_files(&paths, context)?) {
+            if let Some(stamp) = stamp {
+                let mut input = Input::file(path, Entry::File(stamp))?;
+                input.expected_rows = rows;
+                listing.inputs.push(input);
+            }
+        }
+        Ok(listing)
+    }
+
+    fn shards(&self, split: Option<&str>, listing: &Listing, allow_missing: bool) -> Result<Vec<Input>> {
+        let mut names = Vec::new();
+        for described in self.splits().iter().filter(|described| split.is_none_or(|name| described["name"] == name)) {
+            names.extend(self.shard_names(described).ok_or_else(|| {
+                Error::corrupt("it does not name the shards of the split")
+                    .in_file(self.folder.join(FILE_NAME).display())
+            })?);
+        }
+        let present: HashMap<_, _> = listing.inputs.iter().map(|input| (&**input.name(), input)).collect();
+        let (mut inputs, mut missing) = (Vec::new(), Vec::new());
+        for (name, _) in &names {
+            match present.get(&*self.folder.join(name).to_string_lossy()) {
+                Some(&input) => inputs.push(input.clone()),
+                None => missing.push(name),
+            }
+        }
+        if inputs.is_empty() || !(missing.is_empty() || allow_missing) {
+            let (count, listed) = (missing.len(), list_some(&missing, missing.len()));
+            let error = Error::not_found(format!("{count} of {} shards are missing: {listed}", names.len()));
+            let error = error.in_file(self.folder.display());
+            return Err(if inputs.is_empty() {
+                error
+            } else {
+                error.with_hint(format!("{} reads the rest", option("allow_missing_shards").flag(true)))
+            });
+        }
+        Ok(inputs)
     }
 }

@@ -14,6 +14,7 @@ use arrow_schema::{DataType, Field};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::base::limits::Limits;
 use crate::columns::arrays::{STRICT, list_parts, with_nulls_between};
 use crate::columns::dtype::{self, list_of};
@@ -43,7 +44,7 @@ pub(crate) struct Leaf {
     pub is_bfloat16: bool,
 }
 
-fn misfit(what: &str) -> Error {
+fn mismatch(what: &str) -> Error {
     Error::schema(format!("{what}, which features.json does not allow"))
 }
 
@@ -68,7 +69,7 @@ fn lengths_of(bounds: &[usize]) -> impl Iterator<Item = usize> {
 fn sizes(values: &ArrayRef) -> Result<Vec<usize>> {
     let sizes =
         values.as_primitive::<Int64Type>().values().iter().map(|&size| u32::try_from(size).map(|size| size as usize));
-    sizes.collect::<Result<_, _>>().map_err(|_| misfit("a length is negative or huge"))
+    sizes.collect::<Result<_, _>>().map_err(|_| mismatch("a length is negative or huge"))
 }
 
 impl Leaf {
@@ -135,7 +136,7 @@ impl Leaf {
         let (mut array, mut counts) = self.elements(&parts, stored[0].nulls(), limits)?;
         if self.depth == 0 {
             if counts.iter().any(|&count| count > 1) {
-                return Err(misfit("a record has several of it"));
+                return Err(mismatch("a record has several of it"));
             }
             if !counts.contains(&0) {
                 return Ok(array);
@@ -151,7 +152,7 @@ impl Leaf {
         for (lengths, bounds) in parts[1..].iter().take(self.depth - 1).rev() {
             let lengths = sizes(lengths)?;
             if !bounds.windows(2).map(|row| lengths[row[0]..row[1]].iter().sum::<usize>()).eq(counts) {
-                return Err(misfit("the row lengths of a record do not add up to its values"));
+                return Err(mismatch("the row lengths of a record do not add up to its values"));
             }
             (field, array) = lists(&field, lengths, array, None)?;
             counts = lengths_of(bounds).collect();
@@ -174,7 +175,7 @@ impl Leaf {
                 vec![known; stored.len() / known],
                 lengths_of(bounds).map(|len| len / known).collect(),
             ),
-            (Encoding::None, 0) => return Err(misfit("a record has values that do not fill its shape")),
+            (Encoding::None, 0) => return Err(mismatch("a record has values that do not fill its shape")),
             (Encoding::None, _) => {
                 let is_valid = |row: usize| nulls.is_none_or(|nulls| nulls.is_valid(row));
                 let present = lengths_of(bounds).enumerate().filter(|(row, _)| is_valid(*row));
@@ -193,7 +194,7 @@ impl Leaf {
             true if lengths_of(&parts[1].1).eq(counts.iter().map(|count| count * self.shape.len())) => {
                 Some(sizes(&parts[1].0)?)
             }
-            true => return Err(misfit("a record does not have one shape for each tensor")),
+            true => return Err(mismatch("a record does not have one shape for each tensor")),
             false => None,
         };
         let (mut lengths, mut shape, mut made) = (vec![Vec::new(); self.shape.len()], Vec::new(), 0_usize);
@@ -207,7 +208,7 @@ impl Leaf {
             }
             let agrees = self.shape.iter().zip(&shape).all(|(axis, len)| axis.is_none_or(|axis| axis == *len));
             if !agrees || crate::numpy::dtype::checked_product(&shape) != Some(size) {
-                return Err(misfit(&format!("a tensor has {size} values for the shape {shape:?}")));
+                return Err(mismatch(&format!("a tensor has {size} values for the shape {shape:?}")));
             }
             let mut count = 1;
             for ((lengths, axis), &len) in lengths.iter_mut().zip(&self.shape).zip(&shape) {
@@ -238,7 +239,7 @@ impl Leaf {
             let keys: Int64Array =
                 stored.as_primitive::<Int64Type>().values().iter().map(|&key| (key != -1).then_some(key)).collect();
             let labelled = DictionaryArray::try_new(keys, Arc::new(StringViewArray::from(labels)))
-                .map_err(|_| misfit("a label is out of range"))?;
+                .map_err(|_| mismatch("a label is out of range"))?;
             return Ok(cast_with_options(&labelled, target, &STRICT)?);
         }
         match target {
@@ -247,11 +248,12 @@ impl Leaf {
                 Ok(Arc::new(stored.as_primitive::<Int64Type>().unary::<_, UInt64Type>(|bits| bits as u64)))
             }
             DataType::Utf8View => cast_with_options(stored, target, &STRICT).map_err(|_| {
-                Error::drift("it has bytes that are not UTF-8").with_hint("`strings=\"never\"` keeps them Binary")
+                Error::drift("it has bytes that are not UTF-8")
+                    .with_hint(format!("{} keeps them Binary", option("strings").variant("never")))
             }),
             float if float.is_floating() => Ok(cast(stored, target)?),
             _ => crate::columns::unify::conform(stored, target)
-                .map_err(|_| misfit(&format!("a value is no {}", dtype::name(target)))),
+                .map_err(|_| mismatch(&format!("a value is no {}", dtype::name(target)))),
         }
     }
 
@@ -268,7 +270,7 @@ impl Leaf {
             sizes.push(
                 Some(len / width)
                     .filter(|_| len.is_multiple_of(width))
-                    .ok_or_else(|| misfit("a tensor ends within a value"))?,
+                    .ok_or_else(|| mismatch("a tensor ends within a value"))?,
             );
         }
         let class = match data_type {
@@ -284,6 +286,6 @@ impl Leaf {
             bytes.into(),
             count,
         );
-        Ok((values.map_err(|misfit| Error::schema(misfit.reason))?, sizes))
+        Ok((values.map_err(|bad| Error::schema(bad.reason))?, sizes))
     }
 }

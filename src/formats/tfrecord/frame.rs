@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint;
 use crate::base::limits::Limits;
 
 pub(crate) const HEADER: usize = 12;
@@ -115,7 +116,7 @@ impl FrameDecoder {
             Some(len) if length > len.saturating_sub(self.offset) => {
                 Error::corrupt(format!("{message} (max_record_bytes) and more than the file holds"))
             }
-            _ => Error::unsupported(message).with_hint("the limit is `max_record_bytes`"),
+            _ => Error::unsupported(message).with_hint(hint::limit("max_record_bytes")),
         }
         .at(self.place())
     }

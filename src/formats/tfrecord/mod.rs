@@ -21,31 +21,25 @@
 
 #[cfg(feature = "async")]
 pub mod asynchronous;
-pub(crate) mod batches;
-pub(crate) mod chunk;
-pub(crate) mod chunks;
+pub(crate) mod container;
 pub(crate) mod detect;
+pub(crate) mod encoder;
 pub(crate) mod format;
 pub(crate) mod frame;
-pub(crate) mod index;
+mod index;
 mod options;
-pub(crate) mod random;
+mod random;
 pub(crate) mod ranges;
 mod reader;
 mod record_reader;
 mod record_writer;
 pub(crate) mod salvage;
-pub(crate) mod sample;
-mod sampler;
-pub(crate) mod shards;
-pub(crate) mod sidecar;
-pub(crate) mod skim;
-pub(crate) mod verify;
+pub(crate) mod stream;
 pub(crate) mod walker;
-pub(crate) mod writer;
+mod writer;
 
-pub(crate) use options::SampleSize;
-pub use options::{OnCorrupt, ReadOptions};
+pub use crate::records::container::OnCorrupt;
+pub use options::ReadOptions;
 pub use reader::{Reader, ReaderBuilder};
 pub use record_reader::RecordReader;
 pub use record_writer::RecordWriter;

@@ -9,87 +9,88 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::chunk::{Chunk, Pace};
 use super::frame::{self, FrameDecoder, starts_with_header};
+use super::stream::UncheckedBlock;
 use crate::base::error::Result;
 use crate::io::input::RandomAccess;
+use crate::records::block::BlockLimits;
 
 /// Fits the second cache.
 const PIECE_BYTES: usize = 256 << 10;
 
 /// The decoder as it stands at the first record of a block; `None` if reading has ended.
-type Baton = Arc<OnceLock<Option<FrameDecoder>>>;
+type Handoff = Arc<OnceLock<Option<FrameDecoder>>>;
 
 /// The blocks of a file. Each must be read on a thread of its own, or else in order.
-pub(crate) struct Blocks {
+pub(crate) struct FileRanges {
     file: RandomAccess,
-    pace: Pace,
+    limits: BlockLimits,
     spare_bytes: usize,
     rules: FrameDecoder,
     offset: u64,
-    baton: Baton,
+    handoff: Handoff,
 }
 
-impl Blocks {
+impl FileRanges {
     /// `largest_frame` is a guess at how far a record may reach past the end of its block.
-    pub fn new(file: RandomAccess, mut frames: FrameDecoder, pace: Pace, largest_frame: usize) -> Self {
+    pub fn new(file: RandomAccess, mut frames: FrameDecoder, limits: BlockLimits, largest_frame: usize) -> Self {
         frames.input_len = Some(file.len());
         Self {
             file,
-            pace,
+            limits,
             spare_bytes: largest_frame,
             rules: frames.clone(),
             offset: frames.offset,
-            baton: Arc::new(Some(frames).into()),
+            handoff: Arc::new(Some(frames).into()),
         }
     }
 }
 
-impl Iterator for Blocks {
-    type Item = Block;
+impl Iterator for FileRanges {
+    type Item = FileRange;
 
-    fn next(&mut self) -> Option<Block> {
-        let start = self.baton.get().map_or(Some(self.offset), |known| Some(known.as_ref()?.offset))?;
+    fn next(&mut self) -> Option<FileRange> {
+        let start = self.handoff.get().map_or(Some(self.offset), |known| Some(known.as_ref()?.offset))?;
         // Blocks end at the same places whether or not the start is known yet, so that batches do too.
         let mut len = 0;
         while self.offset <= start {
-            len = self.pace.next_block();
-            let blocks = if self.pace.is_steady(len) { (start - self.offset) / len as u64 + 1 } else { 1 };
+            len = self.limits.next_block();
+            let blocks = if self.limits.is_full_size(len) { (start - self.offset) / len as u64 + 1 } else { 1 };
             self.offset += blocks * len as u64;
         }
-        let end = self.offset.min(self.file.len()).min(self.pace.max_bytes);
+        let end = self.offset.min(self.file.len()).min(self.limits.max_bytes);
         let range = start..end;
         if range.is_empty() {
             return None;
         }
-        let next = Baton::default();
-        Some(Block {
+        let next = Handoff::default();
+        Some(FileRange {
             file: self.file.clone(),
-            pace: self.pace,
+            limits: self.limits,
             rules: self.rules.clone(),
             spare_bytes: self.spare_bytes.min(len).min((self.file.len() - end) as usize),
             range,
-            previous: std::mem::replace(&mut self.baton, Arc::clone(&next)),
+            previous: std::mem::replace(&mut self.handoff, Arc::clone(&next)),
             next,
         })
     }
 }
 
 /// Stands for the records that start in a range of bytes.
-pub(crate) struct Block {
+pub(crate) struct FileRange {
     file: RandomAccess,
-    pace: Pace,
+    limits: BlockLimits,
     spare_bytes: usize,
     /// For its limits and checks, not for its position.
     rules: FrameDecoder,
     range: Range<u64>,
-    previous: Baton,
-    next: Baton,
+    previous: Handoff,
+    next: Handoff,
 }
 
-impl Block {
+impl FileRange {
     /// `None` if no record that is wanted starts here.
-    pub fn read(self) -> Result<Option<Chunk>> {
+    pub fn read(self) -> Result<Option<UncheckedBlock>> {
         let (mut data, checked) = self.fetch()?;
         let Some(start) = self.previous.wait().clone() else {
             return Ok(None);
@@ -101,7 +102,7 @@ impl Block {
         let mut frames = start.clone();
         let mut bounds = vec![(start.offset - self.range.start) as usize];
         for frame in checked.windows(2).filter(|_| checked[0] == (start.offset - self.range.start) as usize) {
-            if self.pace.is_done(&frames) {
+            if self.limits.is_past(frames.record, frames.offset) {
                 break;
             }
             bounds.push(frame[1]);
@@ -109,12 +110,12 @@ impl Block {
         }
         let intact = bounds.len() - 1;
         let error = self.hop(&mut data, &mut frames, &mut bounds).err().map(|error| error.at(frames.place()));
-        if error.is_none() && !self.pace.is_done(&frames) {
+        if error.is_none() && !self.limits.is_past(frames.record, frames.offset) {
             let _ = self.next.set(Some(frames));
         }
-        let mut chunk = Chunk::new(data, bounds, start, error);
-        chunk.checked = intact;
-        Ok(Some(chunk))
+        let mut block = UncheckedBlock::new(data, bounds, start, error);
+        block.checked = intact;
+        Ok(Some(block))
     }
 
     /// The bytes of the range, and the bounds of a run of intact frames from the first thing that looks like one.
@@ -152,7 +153,7 @@ impl Block {
     /// Goes on from the true position, and reads what the last record has beyond the range.
     fn hop(&self, data: &mut Vec<u8>, frames: &mut FrameDecoder, bounds: &mut Vec<usize>) -> Result<()> {
         let mut at = bounds[bounds.len() - 1];
-        while frames.offset < self.range.end && !self.pace.is_done(frames) {
+        while frames.offset < self.range.end && !self.limits.is_past(frames.record, frames.offset) {
             let (needs, have) = (frames.needs(&data[at..])?, data.len());
             if needs <= have - at {
                 at += needs;
@@ -178,7 +179,7 @@ fn first_header(data: &[u8]) -> Option<usize> {
     places.find(|&at| data[at..].first_chunk().is_some_and(is_length) && starts_with_header(&data[at..]))
 }
 
-impl Drop for Block {
+impl Drop for FileRange {
     /// However this block ends, the next one must not wait for ever.
     fn drop(&mut self) {
         let _ = self.next.set(None);

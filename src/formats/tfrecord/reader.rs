@@ -7,31 +7,36 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use super::batches::ChunkBatches;
-use super::chunk::{Chunk, Pace, StreamChunks};
 use super::frame::FrameDecoder;
-use super::salvage::Records;
-use super::sampler::Sampler;
+use super::salvage::FrameStream;
+use super::stream::{StreamBlocks, UncheckedBlock};
+use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::columns::batching::Rebatch;
-use crate::records::example::Selection;
+use crate::records::block::{BlockLimits, RecordBlock};
+use crate::records::example::sampler::{Sampled, Sampler};
+use crate::records::payload::{BlockBatches, BlockDecoder};
 
 crate::columns::batching::reader_builder!();
 
 impl ReaderBuilder {
     /// Infers the schema from the first records, which stay in memory until they are read.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the stream is not TFRecord, if its first record is damaged, or if no schema fits the sample and
+    /// the options. Later damage is an error of the batch that reaches it.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
-        let (options, rows, context) = (self.options, self.rows, self.context.new_run());
-        let frames = FrameDecoder::new(options.verify_crc, &context.limits, None);
-        let stream = Records::open(reader, &options, &frames, Some(&context))?;
-        let mut chunks = StreamChunks::new(stream, frames, Pace::new(rows.size.block_bytes(), None));
-        let mut sampler = Sampler::new(options, &context)?;
+        let (options, rows, context) = (self.options, self.rows, Context::new(&self.settings));
+        let frames = FrameDecoder::new(options.framing.verify_crc, &context.limits, None);
+        let stream = FrameStream::open(reader, &options.framing, &frames, Some(&context))?;
+        let mut blocks = StreamBlocks::new(stream, frames, BlockLimits::new(rows.size.block_bytes(), None));
+        let mut sampler = Sampler::new(options.payload, &context)?;
         while sampler.wants_more() {
-            sampler.add(chunks.next())?;
+            sampler.add(blocks.next().map(UncheckedBlock::check))?;
         }
-        let (selection, sampled) = sampler.finish(&rows, &context)?;
-        let schema = selection.schema().clone();
-        let decoded = Decoded { sampled, chunks, selection, max_bytes: rows.size.bytes, current: None };
+        let Sampled { schema, decoder, blocks: sampled } = sampler.finish(&rows, &context)?;
+        let decoded = StreamBatches { sampled, blocks, decoder, max_bytes: rows.size.bytes, current: None };
         let batches = Rebatch::new(decoded, rows.size, rows.n_rows);
         Ok(Reader { schema, batches })
     }
@@ -42,27 +47,27 @@ impl ReaderBuilder {
 /// A record that does not fit the inferred schema is an error, since a stream cannot be read again.
 pub struct Reader<R> {
     schema: SchemaRef,
-    batches: Rebatch<Decoded<R>>,
+    batches: Rebatch<StreamBatches<R>>,
 }
 
-struct Decoded<R> {
-    sampled: VecDeque<Chunk>,
-    chunks: StreamChunks<Records<R>>,
-    selection: Arc<Selection>,
+struct StreamBatches<R> {
+    sampled: VecDeque<RecordBlock>,
+    blocks: StreamBlocks<FrameStream<R>>,
+    decoder: Arc<dyn BlockDecoder>,
     max_bytes: usize,
-    current: Option<ChunkBatches>,
+    current: Option<BlockBatches>,
 }
 
-impl<R: Read> Iterator for Decoded<R> {
+impl<R: Read> Iterator for StreamBatches<R> {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if let Some(batch) = self.current.as_mut().and_then(Iterator::next) {
-                return Some(batch);
+            if let Some(decoded) = self.current.as_mut().and_then(Iterator::next) {
+                return Some(decoded.map(|decoded| decoded.batch));
             }
-            let chunk = self.sampled.pop_front().or_else(|| self.chunks.next())?;
-            self.current = Some(ChunkBatches::new(chunk, Arc::clone(&self.selection), self.max_bytes));
+            let block = self.sampled.pop_front().or_else(|| self.blocks.next().map(UncheckedBlock::check))?;
+            self.current = Some(BlockBatches::new(block, Arc::clone(&self.decoder), self.max_bytes));
         }
     }
 }

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::io::Read;
 
-use super::chunk::{Chunk, Pace, StreamChunks};
 use super::detect::{self, Frames};
 use super::frame::FrameDecoder;
+use super::stream::{StreamBlocks, UncheckedBlock};
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::io::compression::Compression;
+use crate::records::block::BlockLimits;
 
 const BLOCK_BYTES: usize = 256 << 10;
 
@@ -20,8 +21,8 @@ pub struct RecordReader<R> {
     verify_crc: bool,
     limits: Limits,
     unopened: Option<R>,
-    chunks: Option<StreamChunks<Frames<R>>>,
-    chunk: Option<Chunk>,
+    blocks: Option<StreamBlocks<Frames<R>>>,
+    block: Option<UncheckedBlock>,
     next_record: usize,
 }
 
@@ -33,8 +34,8 @@ impl<R: Read> RecordReader<R> {
             verify_crc: true,
             limits: Limits::default(),
             unopened: Some(reader),
-            chunks: None,
-            chunk: None,
+            blocks: None,
+            block: None,
             next_record: 0,
         }
     }
@@ -62,22 +63,22 @@ impl<R: Read> RecordReader<R> {
         if let Some(reader) = self.unopened.take() {
             let stream = detect::open(reader, self.compression, self.verify_crc)?;
             let frames = FrameDecoder::new(self.verify_crc, &self.limits, None);
-            self.chunks = Some(StreamChunks::new(stream, frames, Pace::new(BLOCK_BYTES, None)));
+            self.blocks = Some(StreamBlocks::new(stream, frames, BlockLimits::new(BLOCK_BYTES, None)));
         }
-        while self.chunk.as_ref().is_none_or(|chunk| self.next_record >= chunk.len()) {
-            if let Some(error) = self.chunk.take().and_then(|chunk| chunk.error).filter(|_| self.chunks.is_some()) {
+        while self.block.as_ref().is_none_or(|block| self.next_record >= block.len()) {
+            if let Some(error) = self.block.take().and_then(|block| block.error).filter(|_| self.blocks.is_some()) {
                 return Err(error);
             }
             self.next_record = 0;
-            self.chunk = self.chunks.as_mut().and_then(Iterator::next);
-            if self.chunk.is_none() {
+            self.block = self.blocks.as_mut().and_then(Iterator::next);
+            if self.block.is_none() {
                 break;
             }
         }
-        let record = self.chunk.as_ref().map(|chunk| chunk.record(self.next_record)).transpose();
+        let record = self.block.as_ref().map(|block| block.record(self.next_record)).transpose();
         self.next_record += 1;
         if record.is_err() {
-            (self.chunks, self.next_record) = (None, usize::MAX);
+            (self.blocks, self.next_record) = (None, usize::MAX);
         }
         record
     }

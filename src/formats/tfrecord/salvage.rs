@@ -2,10 +2,11 @@
 
 use std::io::{self, Cursor, Read};
 
+use super::container::Framing;
 use super::detect::{self, Frames, HEAD, Rewound};
 use super::frame::FrameDecoder;
 use super::walker::{Step, Walker, repaired_len};
-use super::{Compression, OnCorrupt, ReadOptions};
+use super::{Compression, OnCorrupt};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::io::compression::{Decompressor, describe};
@@ -31,7 +32,7 @@ pub(crate) fn walk<R: Read>(
 }
 
 /// The frames of a stream: all, or the intact ones.
-pub(crate) enum Records<R> {
+pub(crate) enum FrameStream<R> {
     All(Frames<R>),
     Intact(Box<Salvage<R>>),
 }
@@ -46,8 +47,8 @@ pub(crate) struct Salvage<R> {
     bytes: u64,
 }
 
-impl<R: Read> Records<R> {
-    pub fn open(reader: R, options: &ReadOptions, frames: &FrameDecoder, context: Option<&Context>) -> Result<Self> {
+impl<R: Read> FrameStream<R> {
+    pub fn open(reader: R, options: &Framing, frames: &FrameDecoder, context: Option<&Context>) -> Result<Self> {
         Ok(match options.on_corrupt {
             OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.verify_crc)?),
             OnCorrupt::Skip => Self::Intact(Box::new(Salvage {
@@ -62,7 +63,7 @@ impl<R: Read> Records<R> {
     }
 }
 
-impl<R: Read> Read for Records<R> {
+impl<R: Read> Read for FrameStream<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let salvage = match self {
             Self::All(frames) => return frames.read(out),
@@ -76,19 +77,20 @@ impl<R: Read> Read for Records<R> {
                 }
                 Some(Step::Damage(error, bytes)) => {
                     (salvage.places, salvage.bytes) = (salvage.places + 1, salvage.bytes + bytes);
-                    // At once, since a read that stops early never gets to the total.
-                    let first = salvage.context.as_ref().filter(|_| salvage.places == 1);
-                    first.inspect(|context| context.warn(format!("skipped 1 damaged place of {bytes} bytes: {error}")));
-                    let rest_is_lost =
-                        salvage.context.as_ref().filter(|_| salvage.places > 1 && error.hint().is_some());
-                    rest_is_lost.inspect(|context| context.warn(error.to_string()));
+                    match &salvage.context {
+                        // The first place is reported at once, since a read that stops early never gets to the total.
+                        Some(context) if salvage.places == 1 => {
+                            context.warn(format!("skipped 1 damaged place of {bytes} bytes: {error}"));
+                        }
+                        // Only damage that costs the rest of the file has a hint.
+                        Some(context) if error.hint().is_some() => context.warn(error.to_string()),
+                        _ => {}
+                    }
                 }
                 None => {
-                    let Salvage { name, places, bytes, context, .. } = salvage;
-                    let total = context.as_ref().filter(|_| *places > 1);
-                    total.inspect(|context| {
-                        context.warn(format!("{name}: skipped {places} damaged places of {bytes} bytes in all"))
-                    });
+                    if let Salvage { name, places: places @ 2.., bytes, context: Some(context), .. } = salvage {
+                        context.warn(format!("{name}: skipped {places} damaged places of {bytes} bytes in all"));
+                    }
                     return Ok(0);
                 }
             }

@@ -10,12 +10,12 @@ use super::frame::put_frame;
 use super::{Compression, FeatureSpec, Float64, RecordType};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::settings::Settings;
 use crate::columns::arrays::{check_schema, logical_bytes};
 use crate::io::compression::Compressor;
-use crate::records::example::{EncodeOptions, RecordEncoder, StoredSchema};
-
-/// About how many bytes are encoded at a time.
-pub(crate) const PIECE_BYTES: usize = 2 << 20;
+use crate::records::example::RecordEncoder;
+use crate::records::example::options::ExampleWriteOptions;
+use crate::records::payload::PIECE_BYTES;
 
 /// How columns become records.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -23,11 +23,8 @@ pub(crate) const PIECE_BYTES: usize = 2 << 20;
 pub struct WriteOptions {
     pub(crate) compression: Compression,
     pub(crate) compression_level: Option<i32>,
-    pub(crate) write_schema: Option<bool>,
-    /// For records that are copied, what their sidecar said.
-    pub(crate) copied_schema: Option<StoredSchema>,
     #[serde(flatten)]
-    pub(crate) records: EncodeOptions,
+    pub(crate) payload: ExampleWriteOptions,
 }
 
 impl WriteOptions {
@@ -39,7 +36,7 @@ impl WriteOptions {
 
     /// What each record holds.
     pub fn with_record_type(mut self, record_type: RecordType) -> Self {
-        self.records.record_type = record_type;
+        self.payload.records.record_type = record_type;
         self
     }
 
@@ -57,44 +54,34 @@ impl WriteOptions {
 
     /// How Float64 columns are written.
     pub fn with_float64(mut self, float64: Float64) -> Self {
-        self.records.float64 = float64;
+        self.payload.records.float64 = float64;
         self
     }
 
     /// Makes these list columns feature lists too, with a step for each item.
     pub fn with_feature_lists(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.records.feature_lists = names.into_iter().map(Into::into).collect();
+        self.payload.records.feature_lists = names.into_iter().map(Into::into).collect();
         self
     }
 
     /// Whether a [`Sink`](crate::Sink) leaves `_name.schema.json`, from which scans restore the columns.
     /// By default it does for sharded output.
     pub fn with_write_schema(mut self, enabled: bool) -> Self {
-        self.write_schema = Some(enabled);
+        self.payload.write_schema = Some(enabled);
         self
     }
 }
 
 /// The features that columns of `schema` are written as, for TensorFlow's parsers.
 pub fn feature_spec(schema: &Schema, options: &WriteOptions) -> Result<Vec<FeatureSpec>> {
-    Ok(RecordEncoder::new(schema, &options.records, &Context::default())?.feature_specs())
-}
-
-/// Appends the frames of a batch.
-pub(crate) fn put_frames(
-    encoder: &RecordEncoder,
-    batch: &RecordBatch,
-    first_row: usize,
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    encoder.encode(batch, first_row, |len, append| put_frame(out, len, append))
+    Ok(RecordEncoder::new(schema, &options.payload.records, &Context::default())?.feature_specs())
 }
 
 /// Makes a [`Writer`].
 #[derive(Debug, Clone, Default)]
 pub struct WriterBuilder {
     options: WriteOptions,
-    context: Context,
+    settings: Settings,
 }
 
 impl WriterBuilder {
@@ -110,18 +97,18 @@ impl WriterBuilder {
     }
 
     /// Bounds the size of a record, as for a reader.
-    pub fn with_limits(mut self, limits: crate::Limits) -> Self {
-        self.context.limits = limits;
+    pub fn with_limits(mut self, limits: crate::base::limits::Limits) -> Self {
+        self.settings.limits = limits;
         self
     }
 
-    crate::base::context::warning_setter!();
+    crate::base::settings::warning_setter!();
 
     /// Refuses a schema that records cannot hold.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
-        let (options, context) = (self.options, self.context.new_run());
-        let encoder = RecordEncoder::new(&schema, &options.records, &context)?;
-        let output = Compressor::new(writer, options.compression, options.compression_level, context.threads())?;
+        let (options, context) = (self.options, Context::new(&self.settings));
+        let encoder = RecordEncoder::new(&schema, &options.payload.records, &context)?;
+        let output = Compressor::new(writer, options.compression, options.compression_level, &context)?;
         Ok(Writer { schema, encoder, output: Some(output), frames: Vec::new(), rows: 0 })
     }
 }
@@ -146,12 +133,8 @@ impl<W: Write> Writer<W> {
             (PIECE_BYTES / (logical_bytes(batch) / batch.num_rows().max(1) + self.encoder.row_overhead())).max(1);
         for start in (0..batch.num_rows()).step_by(step) {
             self.frames.clear();
-            put_frames(
-                &self.encoder,
-                &batch.slice(start, step.min(batch.num_rows() - start)),
-                self.rows + start,
-                &mut self.frames,
-            )?;
+            let rows = batch.slice(start, step.min(batch.num_rows() - start));
+            self.encoder.encode(&rows, self.rows + start, |len, append| put_frame(&mut self.frames, len, append))?;
             output.write(&self.frames)?;
         }
         self.rows += batch.num_rows();

@@ -9,9 +9,9 @@ use clap::Args;
 use serde::{Serialize, Serializer};
 
 use super::terminal;
-use crate::base::context::Context;
 use crate::base::error::Result;
-use crate::base::options::Options;
+use crate::base::options::NamedOptions;
+use crate::base::settings::Settings;
 use crate::columns::dtype;
 use crate::formats::tfrecord::{Compression, ExtraColumns, RecordType, Strings};
 use crate::io::source::Source;
@@ -186,7 +186,7 @@ pub(super) struct ColumnFlags {
 
 impl ReadFlags {
     pub fn scan(&self, sources: &[PathBuf], columns: &ColumnFlags) -> Result<Scan> {
-        let mut options = Options::default();
+        let mut options = NamedOptions::default();
         options.set(self);
         options.set(columns);
         self.source.scan(sources, options)
@@ -195,14 +195,14 @@ impl ReadFlags {
 
 impl SourceFlags {
     /// `-` among the sources is standard input.
-    pub fn scan(&self, sources: &[PathBuf], mut options: Options) -> Result<Scan> {
+    pub fn scan(&self, sources: &[PathBuf], mut options: NamedOptions) -> Result<Scan> {
         let source = |path: &PathBuf| match path.to_str() {
             Some("-") => Source::reader("<stdin>", std::io::stdin()),
             _ => path.into(),
         };
         options.set(self);
-        let context = Context { on_warning: Some(Arc::new(terminal::report_warning)), ..Context::default() };
-        Scan::from_options(sources.iter().map(source).collect(), options, context)
+        let handlers = Settings { on_warning: Some(Arc::new(terminal::report_warning)), ..Settings::default() };
+        Scan::from_options(sources.iter().map(source).collect(), options, handlers)
     }
 }
 

@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use super::arguments::{ColumnFlags, ReadFlags, as_settings, negated};
 use super::terminal::{self, count};
-use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::Options;
+use crate::base::options::NamedOptions;
+use crate::base::settings::Settings;
 use crate::formats::tfrecord::{Float64, RecordType};
 use crate::jobs::convert::Convert;
 use crate::jobs::convert::part::Engine;
@@ -137,9 +137,9 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
             for_warnings.suspend(|| terminal::report_warning(warning));
         });
     scan.rows.n_rows = arguments.n_rows;
-    let mut options = Options::default();
+    let mut options = NamedOptions::default();
     options.set(&arguments.write);
-    let sink = Sink::from_options(dest, options, Context::default())?;
+    let sink = Sink::from_options(dest, options, Settings::default())?;
     let mut convert = Convert::new(scan, sink).with_resume(arguments.resume).with_progress(move |done, total| {
         total.inspect(|&total| for_progress.set_length(total));
         for_progress.set_position(done);

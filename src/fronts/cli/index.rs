@@ -7,7 +7,7 @@ use clap::Args;
 use super::arguments::SourceFlags;
 use super::terminal::{self, count};
 use crate::base::error::Result;
-use crate::base::options::Options;
+use crate::base::options::NamedOptions;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -19,7 +19,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let scan = arguments.read.scan(&arguments.sources, Options::default())?;
+    let scan = arguments.read.scan(&arguments.sources, NamedOptions::default())?;
     let summary = scan.with_interrupt(super::signals::catch()?).index()?;
     terminal::note(&format!(
         "indexed {} in {}",

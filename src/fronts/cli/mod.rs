@@ -16,6 +16,7 @@ use std::sync::Arc;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::error::ErrorKind;
+use crate::base::hint::Front;
 use crate::jobs::convert::part::Engine;
 
 /// Inspect and convert TFRecord, npy and npz files, without TensorFlow
@@ -54,6 +55,13 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// Only Python has the engine `ray`.
 pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     crate::base::error::silence_parser_panics();
+    let outer = Front::Cli.activate();
+    let code = run_verb(arguments, ray);
+    outer.activate();
+    code
+}
+
+fn run_verb(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     let arguments: Vec<_> = arguments.into_iter().collect();
     let result = match Arguments::try_parse_from(&arguments).map(|arguments| arguments.verb) {
         Ok(Verb::Convert(arguments)) => convert::run(*arguments, ray),

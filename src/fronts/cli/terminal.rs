@@ -57,16 +57,11 @@ pub(super) fn note(text: &str) {
 }
 
 pub(super) fn report_warning(warning: &Warning) {
-    // Only the advice at the end spells options; a path before it may have backticks too.
-    let message = warning.to_string();
-    let (facts, advice) = message.split_at(message.rfind("; ").unwrap_or(message.len()));
-    note(&format!("warning: {facts}{}", with_flags(advice)));
+    note(&format!("warning: {warning}"));
 }
 
 pub(super) fn report_error(error: &Error) {
-    let message = error.to_string();
-    let hint = error.hint().unwrap_or_default();
-    note(&format!("error: {}{}", message.strip_suffix(hint).unwrap_or(&message), with_flags(hint)));
+    note(&format!("error: {error}"));
 }
 
 /// clap repeats arguments as they are, so its colours are kept only if none of them needs escaping.
@@ -79,26 +74,7 @@ pub(super) fn report_usage(error: &clap::Error, arguments: &[std::ffi::OsString]
     }
 }
 
-/// Turns the options that a message spells in Python into flags.
-fn with_flags(message: &str) -> String {
-    let flag = |option: &str| {
-        let (name, value) = option.split_once('=').unwrap_or((option, "True"));
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            return format!("`{option}`");
-        }
-        let name = name.replace('_', "-");
-        match value {
-            "True" => format!("--{name}"),
-            "False" => format!("--no-{name}"),
-            "None" => format!("--{name} all"),
-            _ => format!("--{name} {}", value.trim_matches('"')),
-        }
-    };
-    let pieces = message.split('`').enumerate();
-    pieces.map(|(index, piece)| if index % 2 == 1 { flag(piece) } else { piece.to_owned() }).collect()
-}
-
-/// As in "1 file" and "12,000 rows".
+/// Spells a count, as in "1 file" and "12,000 rows".
 pub(super) fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use super::arguments::SourceFlags;
 use super::terminal::{self, count};
 use crate::base::error::{Error, Result};
-use crate::base::options::Options;
+use crate::base::options::NamedOptions;
 use crate::formats::tfrecord::RecordType;
 
 #[derive(Args)]
@@ -36,7 +36,7 @@ struct Checks {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let mut options = Options::default();
+    let mut options = NamedOptions::default();
     options.set(&arguments.checks);
     let result = arguments.read.scan(&arguments.sources, options)?.verify()?;
     if arguments.json {

@@ -11,8 +11,8 @@ use polars::prelude::{
 
 use super::slots::Slots;
 use super::to_frame;
-use crate::Scan;
 use crate::columns::polars_arrays::to_polars_error;
+use crate::jobs::scan::Scan;
 
 const SLOT: &str = "slot";
 

@@ -35,8 +35,9 @@ use arrow_schema::Schema;
 use polars::prelude::{DataFrame, LazyFrame, PolarsResult};
 
 use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error, to_series};
-use crate::jobs::scan::Query;
-use crate::{Scan, Sink, WriteSummary};
+use crate::io::output::WriteSummary;
+use crate::jobs::scan::{Query, Scan};
+use crate::jobs::write::Sink;
 
 /// Scans files of any format. They are listed, and the schema is inferred, now.
 pub fn scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {

@@ -12,7 +12,7 @@ use arrow_schema::SchemaRef;
 use crate::base::context::{Context, lock};
 use crate::base::error::Result;
 use crate::columns::arrays::logical_bytes;
-use crate::jobs::scan::{Plan, Query, Scan, ScanReader};
+use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader};
 
 const LEAST_SLOT_BYTES: u64 = 16 << 20;
 /// How much larger than its input a table is taken to be.
@@ -29,8 +29,8 @@ const READ_AHEAD: usize = 32 << 20;
 
 pub(super) struct Slots {
     pub schema: SchemaRef,
-    plan: Plan,
-    context: Context,
+    plan: ScanPlan,
+    settings: crate::base::settings::Settings,
     even_slots: usize,
     slot_bytes: u64,
     runs: Mutex<Vec<Run>>,
@@ -46,15 +46,15 @@ struct Run {
 
 impl Slots {
     pub fn new(scan: &Scan) -> Result<Self> {
-        let scan = scan.new_run();
-        let found = scan.find()?;
-        let plan = scan.plan(&found, false)?;
+        let run = scan.start();
+        let found = run.find()?;
+        let plan = run.plan(&found, false)?;
         let input_bytes = found.listing.inputs.iter().map(|input| input.size()).sum::<Option<u64>>();
         let expected = input_bytes.map_or(MAX_EVEN_SLOTS * LEAST_SLOT_BYTES, |bytes| bytes.saturating_mul(EXPANSION));
         Ok(Self {
             schema: plan.select(&Query::for_polars())?.0,
             plan,
-            context: scan.context.clone(),
+            settings: scan.settings.clone(),
             even_slots: expected.div_ceil(LEAST_SLOT_BYTES).min(MAX_EVEN_SLOTS) as usize,
             slot_bytes: LEAST_SLOT_BYTES.max(expected / MAX_EVEN_SLOTS),
             runs: Mutex::default(),
@@ -82,7 +82,7 @@ impl Slots {
             None => {
                 let reader = self
                     .plan
-                    .reader(&Query { read_ahead: READ_AHEAD, ..Query::for_polars() }, &self.context.new_run())?;
+                    .reader(&Query { read_ahead: READ_AHEAD, ..Query::for_polars() }, &Context::new(&self.settings))?;
                 Run { reader, next_slot: 0, waiting: BTreeMap::new() }
             }
         };

@@ -9,9 +9,10 @@ use pyo3::exceptions::{
 };
 use pyo3::prelude::*;
 
-use crate::base::context::{Context, lock};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::options::Options;
+use crate::base::options::NamedOptions;
+use crate::base::settings::Settings;
+use crate::base::sync::lock;
 
 /// Taking the GIL can cost a switch interval, so signals are not looked for at every batch.
 const SIGNAL_POLL: Duration = Duration::from_millis(100);
@@ -43,20 +44,21 @@ impl Call {
         })))
     }
 
-    pub fn context(&self) -> Context {
+    /// Returns the default settings, with handlers that bring warnings and Ctrl-C to Python.
+    pub fn handlers(&self) -> Settings {
         let (for_warnings, for_signals) = (Arc::clone(&self.0), Arc::clone(&self.0));
-        Context {
+        Settings {
             on_warning: Some(Arc::new(move |warning| lock(&for_warnings.warnings).push(warning.to_string()))),
             should_stop: Some(Arc::new(move || for_signals.is_interrupted())),
-            ..Context::default()
+            ..Settings::default()
         }
     }
 
-    /// As [`context`](Self::context), for a call that may run long. A warning that the calling thread meets,
+    /// Works as [`handlers`](Self::handlers), for a call that may run long. A warning that the calling thread meets,
     /// which it does while planning, is shown at once; if a filter makes it an error, the work stops.
-    pub fn prompt_context(&self) -> Context {
+    pub fn prompt_handlers(&self) -> Settings {
         let (call, caller) = (self.clone(), std::thread::current().id());
-        let on_warning = move |warning: &crate::Warning| {
+        let on_warning = move |warning: &crate::base::error::Warning| {
             lock(&call.0.warnings).push(warning.to_string());
             if std::thread::current().id() == caller
                 && let Err(raised) = Python::attach(|py| call.emit_warnings(py))
@@ -64,7 +66,7 @@ impl Call {
                 lock(&call.0.raised).get_or_insert(raised);
             }
         };
-        Context { on_warning: Some(Arc::new(on_warning)), ..self.context() }
+        Settings { on_warning: Some(Arc::new(on_warning)), ..self.handlers() }
     }
 
     pub fn run<T: Send>(&self, py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
@@ -140,6 +142,6 @@ pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| Error::unsupported(error.to_string()))
 }
 
-pub(super) fn parse_options(json: &str) -> Result<Options> {
+pub(super) fn parse_options(json: &str) -> Result<NamedOptions> {
     serde_json::from_str(json).map_err(|error| Error::invalid(format!("the options are not valid: {error}")))
 }

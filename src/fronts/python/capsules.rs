@@ -9,6 +9,7 @@ use pyo3::types::PyCapsule;
 
 use super::call::to_python;
 use crate::base::error::Error;
+use crate::base::hint::option;
 
 /// Batches in memory.
 #[pyclass(frozen, module = "shardframe._native")]
@@ -38,7 +39,10 @@ pub(super) fn export_stream(
 ) -> PyResult<Bound<'_, PyCapsule>> {
     if let Some(field) = schema.flattened_fields().into_iter().find(|field| field.name().contains('\0')) {
         let message = format!("the column name {:?} has a NUL, which Arrow cannot pass to Python", field.name());
-        return Err(to_python(py, Error::unsupported(message).with_hint("`columns` reads the other columns")));
+        return Err(to_python(
+            py,
+            Error::unsupported(message).with_hint(format!("{} reads the other columns", option("columns"))),
+        ));
     }
     let stream = FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema)));
     PyCapsule::new_with_value(py, stream, c"arrow_array_stream")

@@ -8,23 +8,23 @@ use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, parse_options, to_json};
-use super::settings::Settings;
 use super::write::{Summary, summary};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::io::input::{Fingerprint, RandomAccess};
-use crate::io::output::{Step, Writing, Written};
+use crate::io::output::{WriteRequest, WriteStep, Written};
 use crate::io::source::TEMPORARY_PREFIX;
 use crate::io::storage;
 use crate::jobs::convert::journal::Receipt;
 use crate::jobs::convert::part::{Engine, Part, Parts, Sides};
+use crate::jobs::scan::saved::SavedSettings;
 use crate::jobs::write::Sink;
 
 #[derive(Serialize, Deserialize)]
 struct Assignment {
     part: Part,
-    reading: Settings,
-    writing: Settings,
+    reading: SavedSettings,
+    writing: SavedSettings,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +59,7 @@ fn python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
 impl Engine for Cluster {
     fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()> {
         let tasks = python(|py| self.connect.call0(py))?;
-        let [reading, writing] = [&sides.reading, &sides.writing].map(|context| Settings::of(context).for_task());
+        let [reading, writing] = [&sides.reading, &sides.writing].map(|context| SavedSettings::of(context).for_task());
         let (mut waiting, mut left) = (numbers.iter(), numbers.len());
         let mut step = || {
             sides.writing.check_interrupt()?;
@@ -94,9 +94,10 @@ pub(super) fn run_part(py: Python, json: &str) -> PyResult<String> {
     let call = Call::new(py)?;
     call.run(py, || {
         let Assignment { part, reading, writing } = parse(json)?;
-        to_json(&match part
-            .run(&Sides { reading: reading.apply(call.context())?, writing: writing.apply(call.context())? })
-        {
+        let reading = Context::new(&reading.restore(call.handlers())?).with_thread_budget();
+        let settings = writing.restore(call.handlers())?;
+        let writing = reading.with_settings(|own| *own = settings);
+        to_json(&match part.run(&Sides { reading, writing }) {
             Err(error) if error.is_drift() => {
                 Outcome::Drift { message: error.to_string(), exists: error.kind() == ErrorKind::AlreadyExists }
             }
@@ -110,8 +111,9 @@ pub(super) fn run_part(py: Python, json: &str) -> PyResult<String> {
 pub(super) fn locate_shards(py: Python, dest: PathBuf, options: &str) -> PyResult<(OsString, OsString, Option<usize>)> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let targets =
-            Sink::from_options(&dest, parse_options(options)?, call.context())?.targets(None, std::iter::empty())?;
+        let targets = Sink::from_options(&dest, parse_options(options)?, call.handlers())?
+            .start()
+            .targets(None, std::iter::empty())?;
         let first = storage::absolute(&targets.path(0, Some(1)))?;
         Ok((first.with_file_name("").into(), first.file_name().unwrap_or_default().into(), targets.count()))
     })
@@ -128,7 +130,7 @@ pub(super) fn publish_shards(
 ) -> PyResult<Summary> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let sink = Sink::from_options(&dest, parse_options(options)?, call.context())?;
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?.start();
         let targets = sink.targets(None, std::iter::empty())?;
         let look = |(now, _): &(PathBuf, u64), context: &Context| {
             let found = RandomAccess::open(now, context).and_then(|file| Fingerprint::of(&file));
@@ -141,9 +143,14 @@ pub(super) fn publish_shards(
             rows: *rows,
             fingerprint,
         });
-        let writing =
-            Writing::new(parse(schema)?, Box::new(std::iter::empty()), &targets, &sink.format_options, &sink.context);
-        sink.format()?.write(Writing { step: Step::Finish(written.collect()), ..writing }).map(summary)
+        let writing = WriteRequest::new(
+            parse(schema)?,
+            Box::new(std::iter::empty()),
+            &targets,
+            &sink.sink.format_options,
+            &sink.context,
+        );
+        sink.format()?.write(WriteRequest { step: WriteStep::Finish(written.collect()), ..writing }).map(summary)
     })
 }
 
@@ -152,8 +159,7 @@ pub(super) fn publish_shards(
 pub(super) fn sweep(py: Python, folder: PathBuf, options: &str) -> PyResult<()> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let mut context = call.context();
-        context.configure(&mut parse_options(options)?)?;
+        let context = Context::new(&call.handlers().take_from(&mut parse_options(options)?)?);
         let is_ours =
             |folder: &Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY_PREFIX));
         if is_ours(&folder) {

@@ -11,7 +11,7 @@ use pyo3::types::PyBytes;
 use super::call::to_python;
 use super::capsules::Table;
 use super::stream::ArrowStream;
-use crate::base::context::lock;
+use crate::base::sync::lock;
 use crate::formats::handler::{Handler, InputFile, OutputFile};
 use crate::formats::registry;
 

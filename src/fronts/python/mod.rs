@@ -9,7 +9,6 @@ mod plugin;
 #[cfg(feature = "plugin")]
 mod plugin_abi;
 mod scan;
-mod settings;
 mod stream;
 mod write;
 
@@ -18,8 +17,8 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
-use crate::base::context::Context;
 use crate::base::error::Error;
+use crate::base::settings::Settings;
 use crate::formats::registry;
 use crate::formats::tfrecord;
 use crate::jobs::convert::Convert;
@@ -37,7 +36,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
     let (schema, batches) =
-        call.run(py, || make_scan(sources, options, call.prompt_context())?.collect_as(Query::for_polars()))?;
+        call.run(py, || make_scan(sources, options, call.prompt_handlers())?.collect_as(Query::for_polars()))?;
     Ok(Table { schema, batches })
 }
 
@@ -45,7 +44,7 @@ fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
 fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema: Option<PathBuf>) -> PyResult<String> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let scan = make_scan(sources, options, call.context())?;
+        let scan = make_scan(sources, options, call.handlers())?;
         let report = if count { scan.count() } else { scan.inspect() }?;
         save_schema.iter().try_for_each(|path| report.save_schema(path))?;
         to_json(&report)
@@ -55,20 +54,20 @@ fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema
 #[pyfunction]
 fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
     let call = Call::new(py)?;
-    call.run(py, || to_json(&make_scan(sources, options, call.context())?.verify()?))
+    call.run(py, || to_json(&make_scan(sources, options, call.handlers())?.verify()?))
 }
 
 #[pyfunction]
 fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
-    let batch = call.run(py, || make_scan(sources, options, call.prompt_context())?.take(&rows))?;
+    let batch = call.run(py, || make_scan(sources, options, call.prompt_handlers())?.take(&rows))?;
     Ok(Table { schema: batch.schema(), batches: vec![batch] })
 }
 
 #[pyfunction]
 fn index(py: Python, sources: Sources, options: &str) -> PyResult<write::Summary> {
     let call = Call::new(py)?;
-    call.run(py, || make_scan(sources, options, call.context())?.index().map(write::summary))
+    call.run(py, || make_scan(sources, options, call.handlers())?.index().map(write::summary))
 }
 
 #[pyfunction]
@@ -92,7 +91,7 @@ fn find_format(py: Python, name: &str) -> PyResult<String> {
 #[pyfunction]
 fn detect_format(py: Python, sources: Sources, options: &str) -> PyResult<String> {
     let call = Call::new(py)?;
-    call.run(py, || to_json(&make_scan(sources, options, call.context())?.format()?))
+    call.run(py, || to_json(&make_scan(sources, options, call.handlers())?.format()?))
 }
 
 #[pyfunction]
@@ -107,8 +106,8 @@ fn convert(
 ) -> PyResult<write::Summary> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let sink = Sink::from_options(&dest, parse_options(write)?, Context::default())?;
-        let mut convert = Convert::new(make_scan(sources, read, call.prompt_context())?, sink).with_resume(resume);
+        let sink = Sink::from_options(&dest, parse_options(write)?, Settings::default())?;
+        let mut convert = Convert::new(make_scan(sources, read, call.prompt_handlers())?, sink).with_resume(resume);
         convert.engine = cluster.map(cluster::engine);
         convert.run().map(write::summary)
     })
@@ -142,6 +141,7 @@ mod native {
     #[pymodule_init]
     fn init(_: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::base::error::silence_parser_panics();
+        crate::base::hint::Front::Python.activate();
         Ok(())
     }
 }

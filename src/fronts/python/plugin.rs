@@ -13,7 +13,7 @@ use super::call::parse_options;
 use super::plugin_abi::export_expression;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::Options;
+use crate::base::options::NamedOptions;
 use crate::columns::dtype;
 use crate::columns::polars_arrays::{to_arrays, to_polars_error, to_series};
 use crate::jobs::expressions::{parse_examples, parse_npys, parse_tensors, to_examples};
@@ -34,13 +34,13 @@ struct Target {
 
 struct Call {
     target: Field,
-    options: Options,
+    options: NamedOptions,
     context: Context,
 }
 
 impl Call {
     fn new(kwargs: &Kwargs, name: &str) -> Result<Self> {
-        let warn = |warning: &crate::Warning| {
+        let warn = |warning: &crate::base::error::Warning| {
             // A filter that makes it an error has no caller here to raise it in.
             Python::try_attach(|py| {
                 let warned = py
@@ -49,9 +49,9 @@ impl Call {
                 warned.map_err(|error| error.write_unraisable(py, None)).is_ok()
             });
         };
-        let (mut options, mut context) =
-            (parse_options(&kwargs.options)?, Context { on_warning: Some(Arc::new(warn)), ..Context::default() });
-        context.configure(&mut options)?;
+        let mut options = parse_options(&kwargs.options)?;
+        let handlers = crate::base::settings::Settings { on_warning: Some(Arc::new(warn)), ..Default::default() };
+        let context = Context::new(&handlers.take_from(&mut options)?);
         let target = options.take::<Target>()?.schema.and_then(|schema| Some(Field::clone(schema.fields().first()?)));
         Ok(Self {
             target: target.ok_or_else(|| Error::invalid("the expression has no type"))?.with_name(name),

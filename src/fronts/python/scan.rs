@@ -12,15 +12,19 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{Call, parse_options, to_json, to_python};
 use super::capsules::{Table, export_stream};
-use super::settings::Settings;
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::settings::Settings;
+use crate::base::sync::lock;
 use crate::io::input::Input;
 use crate::io::source::Source;
-use crate::jobs::scan::{self, Query, Scan, ScanReader};
+use crate::jobs::scan::saved::SavedSettings;
+use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader, Split};
 
 /// Of a pickled plan.
 const PLAN_VERSION: u32 = 1;
+/// A smaller part of a file is not worth a task on a cluster.
+const LEAST_TASK_BYTES: u64 = 32 << 20;
 const GATHERED_BYTES: usize = 24 << 20;
 
 #[derive(FromPyObject)]
@@ -29,23 +33,23 @@ pub(super) enum PySource {
     Path(PathBuf),
 }
 
-type Run = ((u32, String), Vec<String>, u64);
+type TaskPlan = ((u32, String), Vec<String>, u64, Option<u64>);
 
 pub(super) type Sources = Vec<PySource>;
 
-pub(super) fn make_scan(sources: Sources, options: &str, context: Context) -> Result<Scan> {
+pub(super) fn make_scan(sources: Sources, options: &str, handlers: Settings) -> Result<Scan> {
     let source = |source| match source {
         PySource::Bytes(bytes) => Source::bytes(bytes.to_vec()),
         PySource::Path(path) => path.into(),
     };
-    Scan::from_options(sources.into_iter().map(source).collect(), parse_options(options)?, context)
+    Scan::from_options(sources.into_iter().map(source).collect(), parse_options(options)?, handlers)
 }
 
 #[pyclass(frozen, module = "shardframe._native")]
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
-    plan: scan::Plan,
-    settings: Settings,
+    plan: ScanPlan,
+    settings: SavedSettings,
 }
 
 #[pymethods]
@@ -54,11 +58,12 @@ impl Plan {
     fn new(py: Python, sources: Sources, options: &str) -> PyResult<Self> {
         let call = Call::new(py)?;
         call.run(py, || {
-            let scan = make_scan(sources, options, call.context())?;
-            let plan = scan.plan(&scan.find()?, false)?;
+            let scan = make_scan(sources, options, call.handlers())?;
+            let run = scan.start();
+            let plan = run.plan(&run.find()?, false)?;
             // A mistyped column is an error now, and not when the batches are first used.
             plan.select(&Query::default())?;
-            Ok(Self { plan, settings: Settings::of(&scan.context) })
+            Ok(Self { plan, settings: SavedSettings::of(&scan.settings) })
         })
     }
 
@@ -77,7 +82,7 @@ impl Plan {
         parts: Option<Vec<bool>>,
         most_per_call: usize,
     ) -> PyResult<Batches> {
-        let (reader, call) = self.start(py, Query { columns, n_rows, parts, ..Query::for_polars() })?;
+        let (reader, call) = self.start(py, Query { columns, n_rows, inputs: parts, ..Query::for_polars() })?;
         Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
     }
 
@@ -105,24 +110,20 @@ impl Plan {
     }
 
     fn stored_bytes(&self) -> u64 {
-        self.plan.parts.iter().filter_map(Input::size).sum()
+        self.plan.inputs.iter().filter_map(Input::size).sum()
     }
 
-    /// Up to `count` plans for runs of whole files, each as what `load_plan` takes, its files and their
-    /// size. They are for tasks, and have the secrets that those need.
-    fn split(&self, py: Python, count: usize) -> PyResult<Vec<Run>> {
+    /// Makes up to `count` plans for tasks, with the secrets that those need. Each comes as what `load_plan` takes,
+    /// with its files, their size, and its rows if those are known.
+    fn split(&self, py: Python, count: usize) -> PyResult<Vec<TaskPlan>> {
         let call = Call::new(py)?;
         call.run(py, || {
-            let before = self.plan.rows_before(&self.settings.apply(call.context())?)?;
-            let run = |parts: std::ops::Range<usize>| {
-                let run = Self {
-                    plan: self.plan.run(parts.clone(), before[parts.start])?,
-                    settings: self.settings.for_task(),
-                };
-                let files = run.plan.parts.iter().map(|input| input.name().to_string()).collect();
-                Ok(((PLAN_VERSION, to_json(&run)?), files, run.stored_bytes()))
+            let describe = |split: &Split| {
+                let task = Self { plan: self.plan.narrow(split)?, settings: self.settings.for_task() };
+                let files = task.plan.inputs.iter().map(|input| input.name().to_string()).collect();
+                Ok(((PLAN_VERSION, to_json(&task)?), files, split.stored_bytes(), split.num_rows()))
             };
-            self.plan.runs(count).into_iter().map(run).collect()
+            self.plan.splits(count, LEAST_TASK_BYTES, &self.context(&call)?)?.iter().map(describe).collect()
         })
     }
 
@@ -134,9 +135,13 @@ impl Plan {
 }
 
 impl Plan {
+    fn context(&self, call: &Call) -> Result<Context> {
+        Ok(Context::new(&self.settings.restore(call.handlers())?))
+    }
+
     fn start(&self, py: Python, query: Query) -> PyResult<(ScanReader, Call)> {
         let call = Call::new(py)?;
-        Ok((call.run(py, || self.plan.reader(&query, &self.settings.apply(call.context())?))?, call))
+        Ok((call.run(py, || self.plan.reader(&query, &self.context(&call)?))?, call))
     }
 }
 

@@ -16,8 +16,10 @@ use pyo3::types::PyIterator;
 
 use super::call::{Call, parse_options, to_python};
 use super::stream::ArrowStream;
-use crate::base::context::{Context, INTERRUPT_POLL, lock};
+use crate::base::context::INTERRUPT_POLL;
 use crate::base::error::{Error, ErrorKind};
+use crate::base::settings::Settings;
+use crate::base::sync::lock;
 use crate::io::output::{WriteSummary, write_whole};
 use crate::jobs::write::Sink;
 
@@ -62,8 +64,8 @@ pub(super) fn write(
     let (call, stream) = (Call::new(py)?, ArrowStream::new(first)?);
     let is_stopped = Arc::new(AtomicBool::new(false));
     let for_job = Arc::clone(&is_stopped);
-    let context = Context { should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))), ..call.context() };
-    let sink = parse_options(options).and_then(|options| Sink::from_options(&dest, options, context));
+    let handlers = Settings { should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))), ..call.handlers() };
+    let sink = parse_options(options).and_then(|options| Sink::from_options(&dest, options, handlers));
     let mut sink = sink.map_err(|error| to_python(py, error))?;
     sink.is_in_memory = is_in_memory;
 
@@ -118,7 +120,9 @@ fn serve(
 #[pyfunction]
 pub(super) fn output_format(py: Python, dest: PathBuf, options: &str) -> PyResult<String> {
     let call = Call::new(py)?;
-    call.run(py, || Ok(Sink::from_options(&dest, parse_options(options)?, call.context())?.format()?.name().into()))
+    call.run(py, || {
+        Ok(Sink::from_options(&dest, parse_options(options)?, call.handlers())?.start().format()?.name().into())
+    })
 }
 
 /// Replaces a file, which appears whole or not at all.
@@ -126,8 +130,8 @@ pub(super) fn output_format(py: Python, dest: PathBuf, options: &str) -> PyResul
 pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8], options: &str) -> PyResult<(OsString, u64)> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let sink = Sink::from_options(&dest, parse_options(options)?, call.context())?;
-        let sink = sink.with_format("pickle").with_overwrite(true);
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?;
+        let sink = sink.with_format("pickle").with_overwrite(true).start();
         let (targets, is_folder) = (sink.targets(None, std::iter::empty())?, sink.is_per_input()?);
         let path = targets.only_path().filter(|_| !is_folder);
         let path = path.ok_or_else(|| Error::invalid("a pickle is one file, and no folder or set of shards"))?;

@@ -4,13 +4,15 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::thread::JoinHandle;
 
 use flate2::Crc;
 use zlib_rs::adler32::{adler32, adler32_combine};
 
 use super::{Compression, deflate};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint;
+use crate::base::parallel::{Pending, Pool};
 
 const BLOCK_BYTES: usize = 1 << 20;
 /// With no name and no time.
@@ -22,28 +24,30 @@ const MAX_ZSTD_WORKERS: usize = 8;
 
 pub(crate) enum Compressor<W: Write> {
     None(W),
-    Deflate(Blocks<W>),
+    Deflate(Box<Blocks<W>>),
     Zstd(zstd::Encoder<'static, W>),
 }
 
 impl<W: Write> Compressor<W> {
-    pub fn new(mut writer: W, compression: Compression, level: Option<i32>, threads: usize) -> Result<Self> {
-        let refuse =
-            |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint("check `compression_level`");
+    pub fn new(mut writer: W, compression: Compression, level: Option<i32>, context: &Context) -> Result<Self> {
+        let refuse = |levels: &str| {
+            Error::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level"))
+        };
         Ok(match compression {
             Compression::Auto | Compression::None if level.is_some() => return Err(refuse("no levels")),
             Compression::Auto | Compression::None => Self::None(writer),
             Compression::Gzip | Compression::Zlib => {
                 let (level, is_gzip) = (deflate::check_level(level)?, compression == Compression::Gzip);
                 writer.write_all(if is_gzip { &GZIP_HEADER } else { &ZLIB_HEADER })?;
-                Self::Deflate(Blocks {
+                Self::Deflate(Box::new(Blocks {
                     writer,
                     level,
-                    threads,
+                    pool: Pool::new(context),
+                    max_running: context.threads(),
                     block: Vec::new(),
                     running: VecDeque::new(),
                     sum: Sum::of(&[], is_gzip),
-                })
+                }))
             }
             Compression::Zstd if level.is_some_and(|level| !(1..=22).contains(&level)) => {
                 return Err(refuse("levels 1 to 22"));
@@ -51,13 +55,12 @@ impl<W: Write> Compressor<W> {
             Compression::Zstd => {
                 let mut encoder = zstd::Encoder::new(writer, level.unwrap_or(ZSTD_LEVEL))?;
                 encoder.include_checksum(true)?;
-                encoder.multithread(threads.min(MAX_ZSTD_WORKERS) as u32)?;
+                encoder.multithread(context.threads().min(MAX_ZSTD_WORKERS) as u32)?;
                 Self::Zstd(encoder)
             }
             other => {
-                return Err(
-                    Error::invalid(format!("{other} can be read but not written")).with_hint("check `compression`")
-                );
+                return Err(Error::invalid(format!("{other} can be read but not written"))
+                    .with_hint(hint::check("compression")));
             }
         })
     }
@@ -107,9 +110,10 @@ type Deflated = (Vec<u8>, Sum);
 pub(crate) struct Blocks<W> {
     writer: W,
     level: u32,
-    threads: usize,
+    pool: Pool,
+    max_running: usize,
     block: Vec<u8>,
-    running: VecDeque<JoinHandle<Result<Deflated>>>,
+    running: VecDeque<Pending<Deflated>>,
     sum: Sum,
 }
 
@@ -118,7 +122,7 @@ impl<W: Write> Blocks<W> {
         while let Some(fitting) = bytes.split_off(..BLOCK_BYTES - self.block.len()) {
             self.block.extend_from_slice(fitting);
             self.start_block()?;
-            self.wait_for(self.threads)?;
+            self.wait_for(self.max_running)?;
         }
         self.block.extend_from_slice(bytes);
         Ok(())
@@ -127,14 +131,14 @@ impl<W: Write> Blocks<W> {
     fn start_block(&mut self) -> Result<()> {
         let (block, level, is_gzip) = (std::mem::take(&mut self.block), self.level, matches!(self.sum, Sum::Crc(_)));
         let work = move || Ok((deflate::piece(&block, level)?, Sum::of(&block, is_gzip)));
-        self.running.push_back(std::thread::Builder::new().name("shardframe".into()).spawn(work)?);
+        self.running.push_back(self.pool.spawn(work)?);
         Ok(())
     }
 
     /// Writes blocks until no more than `running` are left.
     fn wait_for(&mut self, running: usize) -> Result<()> {
-        for thread in self.running.drain(..self.running.len().saturating_sub(running)) {
-            let (bytes, sum) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        for block in self.running.drain(..self.running.len().saturating_sub(running)) {
+            let (bytes, sum) = block.wait()?;
             self.writer.write_all(&bytes)?;
             match (&mut self.sum, sum) {
                 (Sum::Crc(all), Sum::Crc(next)) => all.combine(&next),

@@ -3,6 +3,7 @@
 use flate2::{Compress, Compression, Crc, FlushCompress};
 
 use crate::base::error::{Error, Result};
+use crate::base::hint;
 
 /// An empty last block, which ends a stream of pieces.
 pub(crate) const END: [u8; 2] = [0x03, 0x00];
@@ -32,5 +33,5 @@ pub(crate) fn crc(bytes: &[u8]) -> Crc {
 
 pub(crate) fn check_level(level: Option<i32>) -> Result<u32> {
     let level = u32::try_from(level.unwrap_or(6)).ok().filter(|&level| level <= 9);
-    level.ok_or_else(|| Error::invalid("the codec has levels 0 to 9").with_hint("check `compression_level`"))
+    level.ok_or_else(|| Error::invalid("the codec has levels 0 to 9").with_hint(hint::check("compression_level")))
 }

@@ -1,7 +1,5 @@
 //! One file, buffer or stream, and the ways to read it.
 
-mod fingerprint;
-mod random;
 mod replay;
 
 use std::fs::File;
@@ -18,8 +16,7 @@ use super::storage::{self, Entry, Stamp};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 
-pub(crate) use fingerprint::Fingerprint;
-pub(crate) use random::{RandomAccess, map_file};
+pub(crate) use super::storage::{Fingerprint, RandomAccess, map_file, read_up_to};
 use replay::Replay;
 
 const HEAD_BYTES: usize = 512;
@@ -65,6 +62,15 @@ pub(crate) struct Span {
     pub of_rows: Option<u64>,
 }
 
+/// A place between two rows of an input.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    /// The number of the row that follows.
+    pub row: u64,
+    /// The offset at which that row starts.
+    pub byte: u64,
+}
+
 /// Whether another read will follow, for which a stream must keep its bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pass {
@@ -99,7 +105,18 @@ impl Input {
         Self { name, content, expected_rows: None, may_grow: false, span: None, beside, is_found: false }
     }
 
-    /// For an input that was read to its end.
+    /// Returns the same input with all its rows.
+    pub fn whole(&self) -> Self {
+        Self { span: None, ..self.clone() }
+    }
+
+    /// Returns the rows that a read needs, if it stops after `n_rows`. Their end may lie past the last row.
+    pub fn wanted_rows(&self, n_rows: Option<usize>) -> Range<u64> {
+        let rows = self.span.as_ref().map_or(0..u64::MAX, |span| span.rows.clone());
+        rows.start..rows.end.min(rows.start.saturating_add(n_rows.map_or(u64::MAX, |rows| rows as u64)))
+    }
+
+    /// Compares the rows of an input that was read to its end with those that its dataset states.
     pub fn check_rows(&self, rows: u64) -> Result<()> {
         match self.expected_rows.filter(|&expected| expected != rows) {
             Some(expected) => {
@@ -155,7 +172,7 @@ impl Input {
             Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass, context)?))),
             Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
             Content::File { path, .. } if self.is_remote() && self.may_grow => {
-                RandomAccess::open(path, &Context { seen: Arc::default(), ..context.clone() })?
+                RandomAccess::open(path, &context.without_listings())?
             }
             Content::File { path, stamp } if self.is_remote() => RandomAccess::object(path, stamp, context)?,
             Content::File { path, stamp } => {
@@ -183,16 +200,10 @@ impl Input {
         read_up_to(&mut Decompressor::new(self.open(Pass::Peek, context)?, compression)?, HEAD_BYTES)
     }
 
-    /// Itself, and the files beside it.
+    /// Returns this file and the files beside it.
     pub fn files(&self) -> impl Iterator<Item = &Self> + Clone {
         std::iter::once(self).chain(&self.beside)
     }
-}
-
-pub(crate) fn read_up_to(reader: &mut impl Read, len: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(len.min(4096));
-    reader.take(len as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// Appends `len` bytes, and says whether there were that many. Memory grows with what is supplied.

@@ -6,8 +6,9 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 
 use super::Pass;
-use crate::base::context::{Context, INTERRUPT_POLL, lock};
+use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
 
 const FETCH_BYTES: usize = 256 << 10;
 

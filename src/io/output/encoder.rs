@@ -1,71 +1,63 @@
-//! What a format adds to a write.
+//! What a format adds to a write: it encodes pieces on threads, and takes them into files in order.
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_array::{RecordBatch, RecordBatchWriter};
 
-use super::feed::{FileFeed, rows_left};
 use super::{Gather, Piece, PieceSize, Written};
 use crate::base::error::Result;
-use crate::base::parallel::Weigh;
+use crate::base::parallel::MemorySize;
 
-/// A file that goes with the data. Without content, an old one is removed.
+/// A file that goes with the data, and its content. Without content, an old file is removed.
 pub(crate) type Companion = (PathBuf, Option<Vec<u8>>);
 
-/// A format's share in writing.
 pub(crate) trait Encoder: Send + Sync + Sized + 'static {
+    /// The form in which a piece holds its rows until they are encoded.
     type Gathered: Gather;
-    type Encoded: Weigh + Send + 'static;
+    type Encoded: MemorySize + Send + 'static;
 
     fn piece_size(&self) -> PieceSize;
 
-    /// Runs on any thread, in any order. It may use up to `threads`.
+    /// Encodes a piece with up to `threads` threads. Pieces are encoded side by side, in any order.
     fn encode(&self, piece: Piece<Self::Gathered>, threads: usize) -> Result<Self::Encoded>;
 
-    /// Writes one file, which may get no pieces.
-    fn write(&self, file: File, pieces: FileFeed<Self>) -> Result<()>;
+    /// Begins a file. Any number of files may be open at once.
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Self::Encoded>>>;
 
-    /// Keeps just enough rows to reach `bytes`. Gives the others, if any, and the count of those kept.
+    /// Keeps just enough rows to reach `bytes`. Returns the other rows, if any, and the count of those kept.
     fn split_off(_: &mut Self::Encoded, _bytes: usize) -> Option<(Self::Encoded, usize)> {
         None
     }
 
-    /// Reports what encoding has changed.
+    /// Reports the values that encoding has changed.
     fn warn(&self) {}
 
-    /// `stale` files are about to be removed.
+    /// Returns the files that go with `files`. The `stale` files are about to be removed.
     fn companions(&self, _files: &[Written], _stale: &[PathBuf]) -> Result<Vec<Companion>> {
         Ok(Vec::new())
     }
 }
 
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+/// An open file, which takes encoded pieces in order. It may get none.
+pub(crate) trait FileWriter<T> {
+    fn write(&mut self, piece: T) -> Result<()>;
 
-/// The encoder for a format that takes the batches of a file one after another.
-pub(crate) struct Serial(pub Box<dyn Fn(File, Batches) -> Result<()> + Send + Sync>);
-
-impl Serial {
-    pub fn of<W: RecordBatchWriter>(begin: impl Fn(File) -> Result<W> + Send + Sync + 'static) -> Self {
-        Self(Box::new(move |file, batches| {
-            let mut writer = begin(file)?;
-            for batch in batches {
-                writer.write(&batch?)?;
-            }
-            Ok(writer.close()?)
-        }))
-    }
+    fn finish(self: Box<Self>) -> Result<()>;
 }
 
-impl Weigh for Piece {
-    fn weight(&self) -> usize {
+/// The encoder for a format that takes plain batches one after another. It holds the function that begins a file.
+pub(crate) struct Serial<F>(pub F);
+
+struct Batches<W>(W);
+
+impl MemorySize for Piece {
+    fn memory_size(&self) -> usize {
         self.bytes
     }
 }
 
-impl Encoder for Serial {
+impl<W: RecordBatchWriter + 'static, F: Fn(File) -> Result<W> + Send + Sync + 'static> Encoder for Serial<F> {
     type Gathered = Vec<RecordBatch>;
     type Encoded = Piece;
 
@@ -77,17 +69,20 @@ impl Encoder for Serial {
         Ok(piece)
     }
 
-    fn write(&self, file: File, pieces: FileFeed<Self>) -> Result<()> {
-        // The feed knows only whether each piece was begun.
-        let left = Arc::new(AtomicUsize::new(0));
-        let (begun, taken) = (Arc::clone(&left), Arc::clone(&left));
-        let batches = pieces.flat_map(move |piece| {
-            let batches =
-                piece.map_or_else(|error| vec![Err(error)], |piece| piece.batches.into_iter().map(Ok).collect());
-            begun.store(batches.len(), Ordering::Relaxed);
-            batches
-        });
-        (self.0)(file, Box::new(batches.inspect(move |_| _ = taken.fetch_sub(1, Ordering::Relaxed))))?;
-        if left.load(Ordering::Relaxed) == 0 { Ok(()) } else { Err(rows_left()) }
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Piece>>> {
+        Ok(Box::new(Batches(self.0(file)?)))
+    }
+}
+
+impl<W: RecordBatchWriter> FileWriter<Piece> for Batches<W> {
+    fn write(&mut self, piece: Piece) -> Result<()> {
+        for batch in piece.batches {
+            self.0.write(&batch)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(self.0.close()?)
     }
 }

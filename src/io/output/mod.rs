@@ -1,7 +1,6 @@
 //! From batches to files that appear whole or not at all.
 
 mod encoder;
-mod feed;
 mod pieces;
 mod sharding;
 mod spool;
@@ -11,14 +10,12 @@ mod writing;
 
 use std::path::PathBuf;
 
-pub(crate) use encoder::{Companion, Encoder, Serial};
-pub(crate) use feed::FileFeed;
-pub(crate) use feed::Progress;
+pub(crate) use encoder::{Companion, Encoder, FileWriter, Serial};
 pub(crate) use pieces::{Gather, Numbered, Piece, PieceSize};
 pub(crate) use spool::{Spool, SpoolOptions};
 pub(crate) use staging::{Staging, clear_temporaries, write_whole};
-pub(crate) use targets::{Split, Targets, output_exists};
-pub(crate) use writing::{Step, Writing, Written};
+pub(crate) use targets::{Sharding, Targets, output_exists};
+pub(crate) use writing::{Progress, WriteRequest, WriteStep, Written};
 
 /// What a write or a conversion made.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

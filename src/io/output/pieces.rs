@@ -17,7 +17,7 @@ pub(crate) struct PieceSize {
 }
 
 /// The form in which a piece holds its rows.
-pub(crate) trait Gather: Default + 'static {
+pub(crate) trait Gather: Default + Send + 'static {
     /// What the rows of a batch take in this form.
     fn bytes(batch: &RecordBatch) -> usize;
 

@@ -8,8 +8,9 @@ use std::sync::Mutex;
 
 use tempfile::TempPath;
 
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::sync::lock;
 use crate::io::source::TEMPORARY_PREFIX;
 use crate::io::source::shards::{ShardName, marker_of};
 use crate::io::storage::remote::{self, Upload};
@@ -130,7 +131,7 @@ impl Staging {
         // Of two writers that race for a set, the loser must leave the other's marker alone, and none of its own.
         let mut own = markers.clone();
         if self.new_files > 0 {
-            let mut found = storage::find_files(&markers, &self.context.new_run())?.into_iter();
+            let mut found = storage::find_files(&markers, &self.context.without_listings())?.into_iter();
             own.retain(|_| found.next().flatten().is_none());
         }
         own.iter().try_for_each(|marker| storage::touch(marker, &self.context))?;

@@ -10,7 +10,7 @@ use crate::io::storage::{self, Mode};
 
 /// How rows are dealt out to a set of shards.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Split {
+pub(crate) enum Sharding {
     Count(usize),
     Rows(usize),
     Bytes(usize),
@@ -25,7 +25,7 @@ pub(crate) struct Targets {
 
 enum Names {
     Given(Vec<PathBuf>),
-    Set { folder: PathBuf, prefix: String, suffix: String, split: Split },
+    Set { folder: PathBuf, prefix: String, suffix: String, sharding: Sharding },
 }
 
 impl Targets {
@@ -40,26 +40,26 @@ impl Targets {
         Self { old: Vec::new(), names: Names::Given(vec![path]), mode }
     }
 
-    pub fn set(folder: &Path, prefix: &str, suffix: &str, split: Split, context: &Context) -> Result<Self> {
+    pub fn set(folder: &Path, prefix: &str, suffix: &str, sharding: Sharding, context: &Context) -> Result<Self> {
         let is_old =
             |path: &PathBuf| ShardName::of(path).is_some_and(|name| (name.prefix, name.suffix) == (prefix, suffix));
         let old = storage::paths_in(folder, context)?.into_iter().filter(is_old).collect();
         Ok(Self {
-            names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), split },
+            names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), sharding },
             old,
             mode: Mode::Replace,
         })
     }
 
-    pub fn split(&self) -> Option<Split> {
-        if let Names::Set { split, .. } = self.names { Some(split) } else { None }
+    pub fn sharding(&self) -> Option<Sharding> {
+        if let Names::Set { sharding, .. } = self.names { Some(sharding) } else { None }
     }
 
     /// `None` if the data decides.
     pub fn count(&self) -> Option<usize> {
         match self.names {
             Names::Given(ref paths) => Some(paths.len()),
-            Names::Set { split: Split::Count(count), .. } => Some(count),
+            Names::Set { sharding: Sharding::Count(count), .. } => Some(count),
             Names::Set { .. } => None,
         }
     }

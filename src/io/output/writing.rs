@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
-use super::feed::{Feed, Progress, Ready};
 use super::pieces::{Numbered, Pieces};
 use super::staging::sync;
-use super::{Encoder, Split, SpoolOptions, Staging, Targets, WriteSummary, output_exists, sharding};
-use crate::base::context::{Context, lock};
+use super::{Encoder, Sharding, SpoolOptions, Staging, Targets, WriteSummary, output_exists, sharding};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::Options;
-use crate::base::parallel::{Ordered, task};
+use crate::base::options::FormatOptions;
+use crate::base::parallel::{MemorySize, Ordered, task};
 use crate::io::input::{Fingerprint, RandomAccess};
 use crate::io::storage::{self, Mode};
 
@@ -24,8 +23,23 @@ const BUDGET: usize = 32 << 20;
 const WORKING_BYTES: usize = 192 << 20;
 const COMPARED_BYTES: usize = 8 << 20;
 
+/// A write calls this after each piece.
+pub(crate) type Progress = Arc<dyn Fn() + Send + Sync>;
+
+struct EncodedPiece<T> {
+    file: usize,
+    rows: usize,
+    encoded: T,
+}
+
+impl<T: MemorySize> MemorySize for EncodedPiece<T> {
+    fn memory_size(&self) -> usize {
+        self.encoded.memory_size()
+    }
+}
+
 /// How much of a write is done here. The steps after the first are for one that processes share.
-pub(crate) enum Step<'a> {
+pub(crate) enum WriteStep<'a> {
     Whole,
     /// Only whether the format takes the schema and the options.
     Check,
@@ -48,25 +62,25 @@ pub(crate) struct Written {
 }
 
 /// A write that lacks only its encoder.
-pub(crate) struct Writing<'a> {
+pub(crate) struct WriteRequest<'a> {
     pub schema: SchemaRef,
     pub batches: Numbered,
     pub targets: &'a Targets,
     /// The output is a set or a folder, even if of one file.
     pub is_sharded: bool,
-    pub options: &'a Options,
+    pub options: &'a FormatOptions,
     pub context: &'a Context,
     pub spool: SpoolOptions,
     pub on_progress: Progress,
-    pub step: Step<'a>,
+    pub step: WriteStep<'a>,
 }
 
-impl<'a> Writing<'a> {
+impl<'a> WriteRequest<'a> {
     pub fn new(
         schema: SchemaRef,
         batches: Numbered,
         targets: &'a Targets,
-        options: &'a Options,
+        options: &'a FormatOptions,
         context: &'a Context,
     ) -> Self {
         // Beside the output there is room for it, and the system's folder may be in memory.
@@ -77,12 +91,12 @@ impl<'a> Writing<'a> {
             schema,
             batches,
             targets,
-            is_sharded: targets.split().is_some(),
+            is_sharded: targets.sharding().is_some(),
             options,
             context,
             spool: SpoolOptions { folder, is_in_memory: false },
             on_progress: Arc::new(|| {}),
-            step: Step::Whole,
+            step: WriteStep::Whole,
         }
     }
 
@@ -93,13 +107,13 @@ impl<'a> Writing<'a> {
         }
         let (encoder, targets, context) = (Arc::new(encoder), self.targets, self.context);
         let mut staging = Staging::new(context);
-        let (written, part) = match std::mem::replace(&mut self.step, Step::Whole) {
-            Step::Check => return Ok(WriteSummary::default()),
-            Step::Whole => (self.encode(&encoder, &mut staging, false)?, None),
-            Step::Part { is_compared, written } => {
+        let (written, part) = match std::mem::replace(&mut self.step, WriteStep::Whole) {
+            WriteStep::Check => return Ok(WriteSummary::default()),
+            WriteStep::Whole => (self.encode(&encoder, &mut staging, false)?, None),
+            WriteStep::Part { is_compared, written } => {
                 (self.encode(&encoder, &mut staging, is_compared)?, Some((is_compared, written)))
             }
-            Step::Finish(written) => (written, None),
+            WriteStep::Finish(written) => (written, None),
         };
         let summary = WriteSummary {
             files: written.iter().map(|file| file.path.clone()).collect(),
@@ -133,47 +147,66 @@ impl<'a> Writing<'a> {
     fn encode<E: Encoder>(self, encoder: &Arc<E>, staging: &mut Staging, is_compared: bool) -> Result<Vec<Written>> {
         let Self { schema, batches, targets, context, spool, on_progress, .. } = self;
         let (mut size, mut file_bytes) = (encoder.piece_size(), None);
-        let batches = match targets.split() {
+        let batches = match targets.sharding() {
             None => batches,
-            Some(Split::Count(count)) => sharding::evenly(batches, count, schema, spool, context)?,
-            Some(Split::Rows(rows)) => sharding::by_rows(batches, move |shard| rows.saturating_mul(shard + 1)),
-            Some(Split::Bytes(bytes)) => {
+            Some(Sharding::Count(count)) => sharding::evenly(batches, count, schema, spool, context)?,
+            Some(Sharding::Rows(rows)) => sharding::by_rows(batches, move |shard| rows.saturating_mul(shard + 1)),
+            Some(Sharding::Bytes(bytes)) => {
                 (size.bytes, file_bytes) = (size.bytes.min(bytes.div_ceil(4)), Some(bytes));
                 batches
             }
         };
         // Large pieces are encoded a few at a time, each by several threads.
-        let workers = context.with_at_most((WORKING_BYTES / size.bytes).max(2));
+        let workers = context.with_max_threads((WORKING_BYTES / size.bytes).max(2));
         let threads_each = context.threads() / workers.threads();
-        let shared = Arc::clone(encoder);
+        let shared = Arc::new((Arc::clone(encoder), context.uninterrupted()));
         let mut pieces = Pieces::new(batches, size);
         let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
-            let encoder = Arc::clone(&shared);
+            let shared = Arc::clone(&shared);
             task(move || {
-                piece.and_then(|piece| {
-                    Ok(Ready { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, threads_each)? })
-                })
+                let (piece, (encoder, context)) = (piece?, &*shared);
+                let _permit = context.permit(threads_each);
+                Ok(EncodedPiece { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, threads_each)? })
             })
         });
-        let feed = Feed::<E>::new(Ordered::single(Box::new(tasks), BUDGET, &workers), on_progress);
+        // Gathering a piece waits for the reader, so only the encoding takes a permit.
+        let mut encoded = Ordered::single(Box::new(tasks), BUDGET, &workers.without_thread_budget());
 
-        let (mut written, mut has_more) = (Vec::new(), true);
+        let (mut written, mut waiting) = (Vec::new(), None);
         staging.has_final_names = targets.count().is_some();
-        while targets.count().map_or(has_more, |count| written.len() < count) {
-            let (number, path) = (written.len(), targets.path(written.len(), targets.count()));
-            let mut write = || {
+        while targets.count().map_or(written.is_empty() || waiting.is_some(), |count| written.len() < count) {
+            let (number, path, mut rows) = (written.len(), targets.path(written.len(), targets.count()), 0);
+            let mut write_file = || {
                 let file = staging.create(&path)?;
-                let outcome = encoder.write(file.try_clone()?, Feed::begin(&feed, number, file_bytes));
-                has_more = lock(&feed).end(outcome)?;
+                let (mut writer, mut room) = (encoder.open(file.try_clone()?)?, file_bytes);
+                while let Some((_, mut piece)) = waiting.take().map(Ok).or_else(|| encoded.next()).transpose()? {
+                    // With a size in bytes, that decides where a file ends, and not the numbers of the pieces.
+                    if room.map_or(piece.file != number, |room| room == 0) {
+                        waiting = Some((0, piece));
+                        break;
+                    }
+                    if let Some(room) = &mut room {
+                        if let Some((rest, kept)) = E::split_off(&mut piece.encoded, *room) {
+                            waiting =
+                                Some((0, EncodedPiece { file: piece.file, rows: piece.rows - kept, encoded: rest }));
+                            piece.rows = kept;
+                        }
+                        *room = room.saturating_sub(piece.memory_size());
+                    }
+                    rows += piece.rows as u64;
+                    writer.write(piece.encoded)?;
+                    on_progress();
+                }
+                writer.finish()?;
                 if is_compared {
-                    compare(file.try_clone()?, &path, context)?
+                    compare(file.try_clone()?, &path, context)?;
                 } else {
-                    sync(&file, &path)?
+                    sync(&file, &path)?;
                 }
                 Fingerprint::of(&RandomAccess::file(file)?)
             };
-            let fingerprint = write().map_err(|error: Error| error.in_file(path.display()))?;
-            written.push(Written { path, now: None, rows: std::mem::take(&mut lock(&feed).rows), fingerprint });
+            let fingerprint = write_file().map_err(|error: Error| error.in_file(path.display()))?;
+            written.push(Written { path, now: None, rows, fingerprint });
         }
         if targets.count().is_none() {
             let count = written.len();

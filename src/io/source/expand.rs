@@ -10,6 +10,7 @@ use super::shards::{self, ShardName, ShardSet};
 use super::{Origin, Source, names};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
+use crate::base::hint::option;
 use crate::io::input::Input;
 use crate::io::storage::{self, Child, Entry};
 
@@ -102,7 +103,8 @@ impl Listing {
             return Err(match skipped.as_slice() {
                 [] => error,
                 all => error.with_hint(format!(
-                    "skipped as sidecars or by `hidden_file_prefix`: {}",
+                    "skipped as sidecars or by {}: {}",
+                    option("hidden_file_prefix"),
                     list_some(all.iter().map(Input::name), all.len())
                 )),
             });

@@ -13,6 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::columns::arrays::STRICT;
 use crate::columns::dtype;
 use crate::io::input::Input;
@@ -145,7 +146,7 @@ pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Sche
                 "its hive keys are {keys:?}, but those of {first} are {expected:?}"
             ))
             .in_file(input.name())
-            .with_hint("`hive_partitioning=False` ignores folder names"));
+            .with_hint(format!("{} ignores folder names", option("hive_partitioning").flag(false))));
         }
         for (column, (_, value)) in columns.iter_mut().zip(pairs) {
             column.values.push(value);
@@ -153,9 +154,8 @@ pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Sche
     }
     let is_unknown = |name: &&String| columns.iter().all(|column| column.field.name() != *name);
     if let Some(name) = types.iter().flat_map(|types| types.fields()).map(|field| field.name()).find(is_unknown) {
-        return Err(
-            Error::schema(format!("there is no hive key {name:?}")).with_hint("check the names in `hive_schema`")
-        );
+        return Err(Error::schema(format!("there is no hive key {name:?}"))
+            .with_hint(format!("check the names in {}", option("hive_schema"))));
     }
     for column in &mut columns {
         match types.and_then(|types| types.field_with_name(column.field.name()).ok()) {

@@ -42,9 +42,9 @@ impl Source {
         if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
     }
 
-    pub(crate) fn conceal(&mut self, options: &mut StorageOptions, plain: &HashSet<PathBuf>) {
+    pub(crate) fn redact(&mut self, options: &mut StorageOptions, plain: &HashSet<PathBuf>) {
         if let Origin::Pattern(pattern) = &mut self.0 {
-            options.conceal(pattern, plain);
+            options.redact(pattern, plain);
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
+use crate::base::hint::option;
 use crate::io::storage;
 
 /// The most that five digits count.
@@ -87,7 +88,7 @@ pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context:
     };
     let error = match marker.extension().is_some_and(|extension| extension == "unfinished") {
         true => Error::corrupt("this marks the outputs of a conversion that is not finished")
-            .with_hint("finish it with `resume=True`"),
+            .with_hint(format!("finish it with {}", option("resume").flag(true))),
         false => {
             Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
                 .with_hint("let the write finish, or run it again")
@@ -125,7 +126,7 @@ pub(crate) fn check_complete<'a>(paths: impl Iterator<Item = &'a Path>) -> Resul
             let set = folder.unwrap_or(Path::new("")).join(format!("{prefix}@{total}{suffix}"));
             return Err(Error::not_found(message)
                 .in_file(set.display())
-                .with_hint("`allow_missing_shards=True` reads the rest"));
+                .with_hint(format!("{} reads the rest", option("allow_missing_shards").flag(true))));
         }
     }
     Ok(())

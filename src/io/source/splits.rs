@@ -7,6 +7,7 @@ use std::path::Path;
 use super::shards::{ShardName, ShardSet};
 use super::{Listing, names};
 use crate::base::error::{Error, Result, list_some, with_closest};
+use crate::base::hint::option;
 use crate::io::input::{Input, Span};
 
 /// The name that stands for every split.
@@ -177,8 +178,10 @@ pub(crate) fn mixture(listing: &Listing) -> Option<String> {
     let names: Vec<_> = found.values().flatten().collect();
     (found.len() > 1).then(|| {
         format!(
-            "the folder has the splits {}, and the rows of all are read; `split` chooses one, and `split=\"all\"` takes all",
-            list_some(&names, names.len())
+            "the folder has the splits {}, and the rows of all are read; {} chooses one, and {} takes all",
+            list_some(&names, names.len()),
+            option("split"),
+            option("split").text("all"),
         )
     })
 }

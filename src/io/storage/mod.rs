@@ -1,5 +1,7 @@
 //! Files and folders, on this machine or in an object store. A URL travels as a `Path`.
 
+mod fingerprint;
+mod random;
 #[cfg_attr(not(feature = "object-store"), path = "no_remote.rs")]
 pub(crate) mod remote;
 
@@ -13,9 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::hint::option;
 use crate::base::parallel;
 use crate::base::url::split_url;
 pub(crate) use crate::base::url::{is_url, is_web};
+pub(crate) use fingerprint::Fingerprint;
+pub(crate) use random::{RandomAccess, map_file, read_up_to};
+pub(crate) use remote::forget_listings;
 
 /// How many small requests run at once.
 const REQUESTS: usize = 16;
@@ -239,9 +245,10 @@ pub(crate) fn for_each<T: Sync, R: Send>(
 /// As [`find_files`], for files that must not be replaced: a store that will not tell is an error.
 pub(crate) fn find_outputs(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
     let find = |path: &PathBuf, context: &Context| match is_url(path).then(|| remote::head(path, context)) {
-        Some(Err(error)) if error.is_denied() => Err(error
-            .in_file(path.display())
-            .with_hint("check the credentials; `overwrite=True` writes without knowing whether it exists")),
+        Some(Err(error)) if error.is_denied() => Err(error.in_file(path.display()).with_hint(format!(
+            "check the credentials; {} writes without knowing whether it exists",
+            option("overwrite").flag(true)
+        ))),
         _ => find_file(path, context),
     };
     for_each(paths, paths.iter().any(|path| is_url(path)), context, find)

@@ -12,8 +12,7 @@ fn refuse<T>() -> Result<T> {
     Err(Error::unsupported("URLs need the Cargo feature \"object-store\""))
 }
 
-#[derive(Default)]
-pub(crate) struct Seen {}
+pub(crate) fn forget_listings(_: &Context) {}
 
 #[derive(Clone, Default)]
 pub(crate) struct Window {}
@@ -82,4 +81,8 @@ pub(crate) fn copy(_: &Path, _: &Path, _: &Context) -> Result<()> {
 
 pub(crate) fn delete(_: &Path, _: &Context) -> Result<()> {
     refuse()
+}
+
+pub(crate) fn environment() -> Vec<(String, String)> {
+    Vec::new()
 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::columns::schema_json::Column;
 use crate::io::input::Fingerprint;
 use crate::io::output::write_whole;
@@ -21,7 +22,9 @@ use crate::io::storage::{self, Mode, Stamp};
 
 const VERSION: u64 = 1;
 const JOB: &str = "job.json";
-pub(super) const START_AGAIN: &str = "`overwrite=True` starts the conversion again";
+pub(super) fn start_again() -> String {
+    format!("{} starts the conversion again", option("overwrite").flag(true))
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Job {
@@ -74,7 +77,8 @@ impl Job {
 
     /// What keeps `now` from going on where this job stopped.
     pub fn difference(&self, now: &Self) -> Option<String> {
-        let mut names = self.options.keys().chain(now.options.keys());
+        // Mapping files changes no row, and older journals have it where Rust now keeps it among the settings.
+        let mut names = self.options.keys().chain(now.options.keys()).filter(|&name| name != "read.memory_map");
         if let Some(name) = names.find(|&name| self.options.get(name) != now.options.get(name)) {
             return Some(format!("the option {} has changed", name.split_once('.').map_or(&**name, |(_, name)| name)));
         }
@@ -101,7 +105,7 @@ impl Journal {
 
     pub fn job(&self, context: &Context) -> Result<Option<Job>> {
         let path = self.0.join(JOB);
-        let refuse = |error: Error| error.in_file(path.display()).with_hint(START_AGAIN);
+        let refuse = |error: Error| error.in_file(path.display()).with_hint(start_again());
         let damaged = |error| refuse(Error::corrupt(format!("the resume state is damaged: {error}")));
         let Some(json) = read::<Value>(&path, context)?.transpose().map_err(damaged)? else { return Ok(None) };
         match json["version"].as_u64().filter(|&version| version != VERSION) {
@@ -131,11 +135,11 @@ impl Journal {
     /// The numbers of the outputs that any attempt has written.
     pub fn written(&self, context: &Context) -> Result<HashSet<usize>> {
         let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse().ok();
-        Ok(storage::paths_in(&self.0, &context.new_run())?.iter().filter_map(number).collect())
+        Ok(storage::paths_in(&self.0, &context.without_listings())?.iter().filter_map(number).collect())
     }
 
     pub fn remove(&self, context: &Context) -> Result<()> {
-        context.forget_listings();
+        storage::forget_listings(context);
         let (job, others): (Vec<_>, Vec<_>) =
             storage::paths_in(&self.0, context)?.into_iter().partition(|path| path.ends_with(JOB));
         storage::remove(&others, context)?;

@@ -10,10 +10,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::scan::{Batches, Found, Plan, Query, Scan};
-use super::write::Sink;
+use super::scan::{Batches, FoundFiles, Query, Scan, ScanPlan, ScanRun};
+use super::write::{Sink, SinkRun};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
+use crate::base::limits::Limits;
+use crate::interface::format::CopyRequest;
 use crate::io::input::Input;
 use crate::io::output::WriteSummary;
 use crate::io::storage;
@@ -52,14 +55,15 @@ impl Convert {
     /// `scan`, unless the sink has its own.
     pub fn new(scan: Scan, dest: impl Into<Sink>) -> Self {
         let mut sink = dest.into();
-        let own = std::mem::replace(&mut sink.context, scan.context.clone());
-        sink.context.n_threads = own.n_threads.or(sink.context.n_threads);
-        sink.context.on_warning = own.on_warning.or(sink.context.on_warning);
-        if own.limits != crate::Limits::default() {
-            sink.context.limits = own.limits;
+        let own = std::mem::replace(&mut sink.settings, scan.settings.clone());
+        let shared = &mut sink.settings;
+        shared.n_threads = own.n_threads.or(shared.n_threads);
+        shared.on_warning = own.on_warning.or(shared.on_warning.take());
+        if own.limits != Limits::default() {
+            shared.limits = own.limits;
         }
         if !own.storage_options.0.is_empty() {
-            sink.context.storage_options = own.storage_options;
+            shared.storage_options = own.storage_options;
         }
         Self { scan, sink, on_progress: None, is_resumed: false, engine: None }
     }
@@ -81,14 +85,30 @@ impl Convert {
     }
 
     /// Runs the conversion.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Scan::collect`] and [`Sink::write`] do, and if an output would replace an input. Without
+    /// [`with_resume`](Self::with_resume), no output appears then.
     pub fn run(&self) -> Result<WriteSummary> {
-        let (mut scan, mut sink) = (self.scan.new_run(), self.sink.clone());
-        sink.context = Context { warned: Arc::clone(&scan.context.warned), ..sink.context.new_run() };
-        let (is_per_input, format) = (sink.is_per_input()?, sink.format()?);
+        let (mut reading, mut writing) = (self.scan.start(), self.sink.start());
+        // Both sides share their warnings and one budget, which is for the larger of their thread counts.
+        let threads = std::num::NonZeroUsize::new(reading.context.threads().max(writing.context.threads()));
+        let run = Context::default().with_settings(|settings| settings.n_threads = threads).with_thread_budget();
+        reading.context = run.with_settings(|settings| *settings = self.scan.settings.clone());
+        writing.context = run.with_settings(|settings| *settings = self.sink.settings.clone());
+        writing.context = writing.context.without_listings().counting_apart();
+
+        let (is_per_input, format) = (writing.is_per_input()?, writing.format()?);
+        let (scan, sink) = (&mut reading.scan, &self.sink);
         let is_by_input = self.is_resumed || self.engine.is_some();
         if is_by_input && (!is_per_input || sink.appends()) {
-            return Err(Error::invalid("`resume` and `engine` need one new output for each input")
-                .with_hint("end the destination in /, and give no size for files"));
+            return Err(Error::invalid(format!(
+                "{} and {} need one new output for each input",
+                option("resume"),
+                option("engine")
+            ))
+            .with_hint("end the destination in /, and give no size for files"));
         }
         if is_per_input && scan.options.shard.is_some() {
             return Err(Error::invalid("a shard of a scan is converted to a file, not to a folder"));
@@ -98,7 +118,7 @@ impl Convert {
             // The keys live on in the names of the output's folders.
             scan.options.hive_partitioning.get_or_insert(false);
         }
-        scan.keeps_splits_apart = is_per_input;
+        reading.keeps_splits_apart = is_per_input;
         let dest = storage::resolve(&sink.dest)?;
         let holds_dest = |source: PathBuf| storage::resolve(&source).is_ok_and(|source| dest.starts_with(source));
         if is_by_input && scan.patterns().any(holds_dest) {
@@ -107,36 +127,38 @@ impl Convert {
                 .with_hint("choose another destination, or name the sources with a glob"));
         }
         scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
-        let found = scan.find()?;
-        let inputs = &found.listing.inputs;
-        let extensions = format.extensions();
+        let mut found = reading.find()?;
+        let extension = format.extensions().into_iter().next();
         let outputs =
-            is_per_input.then(|| naming::per_input(&found.listing, &sink.dest, extensions.first().map(String::as_str)));
-        let outputs = outputs.transpose()?;
-        let job = outputs
-            .as_ref()
-            .filter(|_| is_by_input)
-            .map(|outputs| resume::describe(&self.scan, &found, &sink, format.name(), outputs));
-        if found.format.name() == format.name() {
-            let is_whole = scan.gives_all_and_only_data(&found)?;
-            format.prepare_copy(inputs, is_whole, &mut scan.format_options, &mut sink.format_options, &scan.context)?;
-        }
-        let Some((job, outputs)) = job.zip(outputs.as_ref()) else {
-            return self.all_at_once(&scan, &found, &sink, outputs);
+            is_per_input.then(|| naming::per_input(&found.listing, &sink.dest, extension.as_deref())).transpose()?;
+        format.prepare_copy(CopyRequest {
+            source: &*found.format,
+            inputs: &found.listing.inputs,
+            is_whole: reading.gives_all_and_only_data(&found)?,
+            read_options: &mut reading.scan.format_options,
+            write_options: &mut writing.sink.format_options,
+            context: &reading.context,
+        })?;
+        found.reader = found.format.reader(&reading.scan.format_options)?;
+        let outputs = match outputs {
+            Some(outputs) if is_by_input => outputs,
+            outputs => return self.all_at_once(&reading, &found, &writing, outputs),
         };
-        let is_remote = storage::is_url(&sink.dest) || inputs.iter().any(Input::is_remote);
+        let job = resume::describe(&self.scan, &found, &self.sink, format.name(), &outputs)?;
+        let is_remote = storage::is_url(&sink.dest) || found.listing.inputs.iter().any(Input::is_remote);
         let local = Local { at_once: if is_remote { REMOTE_PARTS } else { 1 } };
         let by_input = ByInput {
-            scan: &scan,
+            reading: &reading,
             found: &found,
-            sink: &sink,
+            sink: &writing.sink,
+            context: &writing.context,
             format: &*format,
-            outputs,
+            outputs: &outputs,
             engine: self.engine.as_deref().unwrap_or(&local),
             is_resumed: self.is_resumed,
             on_progress: self.on_progress.as_deref(),
         };
-        by_input.run(&job?)
+        by_input.run(&job)
     }
 
     /// Whether an unfinished run has written into a folder that it also reads from.
@@ -149,44 +171,50 @@ impl Convert {
                 .is_some_and(|folder| folder.starts_with(&dest))
         };
         Ok(self.scan.patterns().any(is_within)
-            && Journal::of(&dest)?.job(&self.sink.context.new_run()).is_ok_and(|job| job.is_some()))
+            && Journal::of(&dest)?.job(&Context::new(&self.sink.settings)).is_ok_and(|job| job.is_some()))
     }
 
     fn all_at_once(
         &self,
-        scan: &Scan,
-        found: &Found,
-        sink: &Sink,
+        scan: &ScanRun,
+        found: &FoundFiles,
+        sink: &SinkRun,
         outputs: Option<Vec<PathBuf>>,
     ) -> Result<WriteSummary> {
         let is_per_input = outputs.is_some();
         let targets = sink.targets(outputs, found.listing.files().filter_map(Input::path))?;
         let total: Option<u64> = found.listing.files().map(Input::size).sum();
         let summary = scan.widening(found, |plan| {
-            let reading = Context { bytes_read: Arc::default(), ..scan.context.clone() };
+            let reading = scan.context.counting_apart();
             let batches = read(plan, &reading)?;
             let (bytes_read, report) = (reading.bytes_read, self.on_progress.clone());
             let on_progress = Arc::new(move || {
                 let done = bytes_read.load(Ordering::Relaxed);
-                report.iter().for_each(|report| report(done.min(total.unwrap_or(done)), total));
+                if let Some(report) = &report {
+                    report(done.min(total.unwrap_or(done)), total);
+                }
             });
             let schema = batches.schema.clone();
             let batches =
                 batches.map(move |next| next.map(|(part, batch)| (if is_per_input { part } else { 0 }, batch)));
-            sink.run(schema, Box::new(batches), &targets, on_progress)
+            sink.write(schema, Box::new(batches), &targets, on_progress)
         })?;
         if is_per_input {
-            resume::discard_if_covered(&sink.dest, &summary.files, &sink.context)?;
+            resume::discard_if_covered(&self.sink.dest, &summary.files, &sink.context)?;
         }
         Ok(summary)
     }
 }
 
-/// Interrupts are for the calling thread to notice, and this side runs on workers.
-fn read(plan: &Plan, context: &Context) -> Result<Batches> {
-    let mut context = Context { should_stop: None, ..context.clone() };
+/// Starts the reading side, which the encoder's threads pull from.
+fn read(plan: &ScanPlan, context: &Context) -> Result<Batches> {
+    let mut context = context.uninterrupted();
     if context.threads() > READING_THREADS {
-        context = context.with_at_most(READING_THREADS);
+        context = context.with_max_threads(READING_THREADS);
+    }
+    // A thread that waits for a store or a pipe must not keep another from encoding.
+    if plan.inputs.iter().any(|input| input.is_remote() || input.size().is_none()) {
+        context = context.without_thread_budget();
     }
     plan.batches(&Query { read_ahead: READ_AHEAD, ..Query::default() }, &context)
 }

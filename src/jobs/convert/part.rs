@@ -6,22 +6,23 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Journal, Receipt};
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::options::Options;
+use crate::base::options::FormatOptions;
+use crate::base::sync::lock;
 use crate::formats::registry;
-use crate::io::output::{Step, Targets, Writing, Written};
+use crate::io::output::{Targets, WriteRequest, WriteStep, Written};
 use crate::io::storage::Mode;
-use crate::jobs::scan::Plan;
+use crate::jobs::scan::ScanPlan;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
     pub(super) job: String,
     pub(super) number: usize,
-    pub(super) plan: Plan,
+    pub(super) plan: ScanPlan,
     pub(super) path: PathBuf,
     pub(super) format: String,
-    pub(super) options: Options,
+    pub(super) options: FormatOptions,
     /// Without one, the output is only compared with the file that is there.
     pub(super) journal: Option<Journal>,
     pub(super) mode: Mode,
@@ -62,8 +63,7 @@ impl Part {
         let warnings = Arc::<Mutex<Vec<String>>>::default();
         let [reading, writing] = [&sides.reading, &sides.writing].map(|context| {
             let kept = Arc::clone(&warnings);
-            let on_warning = Arc::new(move |warning: &crate::Warning| lock(&kept).push(warning.to_string()));
-            Context { on_warning: Some(on_warning), ..context.new_run() }
+            context.without_listings().with_warning_handler(move |warning| lock(&kept).push(warning.to_string()))
         });
         let mut written = match self.write(self.journal.is_none(), &reading, &writing) {
             // An earlier try may have put it there, and died before its receipt.
@@ -73,7 +73,7 @@ impl Part {
             written => written?,
         };
         // Without its receipt, the output could later be taken for somebody else's.
-        let writing = Context { should_stop: None, ..writing };
+        let writing = writing.uninterrupted();
         let gone = || Error::not_found("it was written, but is gone").in_file(self.path.display());
         let Written { rows, fingerprint, .. } = written.pop().ok_or_else(gone)?;
         let receipt = Receipt {
@@ -84,17 +84,19 @@ impl Part {
             fingerprint,
             warnings: std::mem::take(&mut lock(&warnings)),
         };
-        self.journal.iter().try_for_each(|journal| journal.record(&receipt, &writing))?;
+        if let Some(journal) = &self.journal {
+            journal.record(&receipt, &writing)?;
+        }
         Ok(receipt)
     }
 
     fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Vec<Written>> {
         let batches = super::read(&self.plan, reading)?;
         let (targets, mut written) = (Targets::exactly(self.path.clone(), self.mode), Vec::new());
-        registry::by_name(&self.format)?.write(Writing {
-            step: Step::Part { is_compared, written: &mut written },
+        registry::by_name(&self.format)?.write(WriteRequest {
+            step: WriteStep::Part { is_compared, written: &mut written },
             is_sharded: true,
-            ..Writing::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, writing)
+            ..WriteRequest::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, writing)
         })?;
         Ok(written)
     }

@@ -7,25 +7,29 @@ use std::sync::Mutex;
 use arrow_schema::SchemaRef;
 
 use super::Progress;
-use super::journal::{Job, Journal, Receipt, START_AGAIN};
+use super::journal::{Job, Journal, Receipt, start_again};
 use super::part::{Engine, Part, Sides};
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::hint::option;
+use crate::base::sync::lock;
 use crate::columns::schema_json::Column;
-use crate::interface::Format;
+use crate::interface::format::Format;
 use crate::io::input::Input;
-use crate::io::output::{Step, Targets, WriteSummary, Writing, Written, clear_temporaries, output_exists};
+use crate::io::output::{Targets, WriteRequest, WriteStep, WriteSummary, Written, clear_temporaries, output_exists};
 use crate::io::source::shards::job_marker_of;
 use crate::io::storage::{self, Mode};
-use crate::jobs::scan::{Found, Plan, Query, Scan};
+use crate::jobs::scan::{FoundFiles, Query, Scan, ScanPlan, ScanRun};
 use crate::jobs::write::Sink;
 
 type Receipts = BTreeMap<usize, Receipt>;
 
 pub(super) struct ByInput<'a> {
-    pub scan: &'a Scan,
-    pub found: &'a Found,
+    pub reading: &'a ScanRun,
+    pub found: &'a FoundFiles,
     pub sink: &'a Sink,
+    /// The context of the writing side.
+    pub context: &'a Context,
     pub format: &'a dyn Format,
     pub outputs: &'a [PathBuf],
     pub engine: &'a dyn Engine,
@@ -34,14 +38,19 @@ pub(super) struct ByInput<'a> {
 }
 
 /// The job that `scan` and `sink` ask for, before its schema is known.
-pub(super) fn describe(scan: &Scan, found: &Found, sink: &Sink, format: &str, outputs: &[PathBuf]) -> Result<Job> {
-    let sides = [("read", scan.given_options()), ("write", sink.format_options.clone())];
+pub(super) fn describe(scan: &Scan, found: &FoundFiles, sink: &Sink, format: &str, outputs: &[PathBuf]) -> Result<Job> {
+    let sides = [("read", scan.given_options()), ("write", sink.format_options.named().clone())];
     let named = sides
         .into_iter()
         .flat_map(|(side, options)| options.into_iter().map(move |(name, value)| (format!("{side}.{name}"), value)));
     let identify = |input: &Input| match input.path().zip(input.stamp()) {
         Some((path, stamp)) => Ok((path.to_string_lossy().into(), stamp.clone())),
-        None => Err(Error::invalid("only files can be converted with `resume` or an `engine`").in_file(input.name())),
+        None => Err(Error::invalid(format!(
+            "only files can be converted with {} or an {}",
+            option("resume"),
+            option("engine")
+        ))
+        .in_file(input.name())),
     };
     let below = |path: &PathBuf| path.strip_prefix(&sink.dest).unwrap_or(path).to_string_lossy().into();
     Ok(Job::new(
@@ -64,24 +73,29 @@ pub(super) fn discard_if_covered(dest: &Path, outputs: &[PathBuf], context: &Con
 
 impl ByInput<'_> {
     pub fn run(&self, wanted: &Job) -> Result<WriteSummary> {
-        let (context, journal) = (&self.sink.context, Journal::of(&self.sink.dest)?);
+        let (context, journal) = (self.context, Journal::of(&self.sink.dest)?);
         let inputs = self.found.listing.files().filter_map(Input::path);
         let targets = Targets::given(self.outputs.to_vec(), context)?.check(true, inputs, context)?;
         let old = match journal.job(context) {
             Err(error) if self.sink.overwrites() && error.kind() != ErrorKind::Io => None,
             old => old?,
         };
-        let resumed = old.as_ref().filter(|_| self.is_resumed).map(|old| self.go_on(old, wanted)).transpose()?;
-        let (job, plan, mut receipts) = match resumed.flatten() {
+        let resumed = match &old {
+            Some(old) if self.is_resumed => self.go_on(old, wanted)?,
+            _ => None,
+        };
+        let (job, plan, mut receipts) = match resumed {
             Some((job, plan)) => {
                 let receipts = self.still_true(journal.receipts(&job, context)?)?;
                 (job, plan, receipts)
             }
             None => {
                 let (job, plan, receipts) = self.start(wanted, &targets).map_err(|error| match error.kind() {
-                    ErrorKind::AlreadyExists if old.is_some() => {
-                        error.with_hint("`resume=True` goes on, and `overwrite=True` starts again")
-                    }
+                    ErrorKind::AlreadyExists if old.is_some() => error.with_hint(format!(
+                        "{} goes on, and {} starts again",
+                        option("resume").flag(true),
+                        option("overwrite").flag(true)
+                    )),
                     _ => error,
                 })?;
                 old.iter().try_for_each(|old| self.clear_away(old))?;
@@ -107,19 +121,19 @@ impl ByInput<'_> {
         Ok(summary)
     }
 
-    fn attempt(&self, wanted: &Job, is_widened: bool) -> Result<(Job, Plan)> {
-        let plan = self.scan.plan(self.found, is_widened)?;
+    fn attempt(&self, wanted: &Job, is_widened: bool) -> Result<(Job, ScanPlan)> {
+        let plan = self.reading.plan(self.found, is_widened)?;
         let columns = schema(&plan)?.fields().iter().map(|field| Column::new(field)).collect();
         Ok((wanted.attempt(is_widened, columns), plan))
     }
 
-    /// As [`Scan::widening`], but from an attempt that may be widened already. Gives the one that held.
+    /// As [`ScanRun::widening`], but from an attempt that may be widened already. Gives the one that held.
     fn widening(
         &self,
         wanted: &Job,
-        (job, plan): (Job, Plan),
-        mut work: impl FnMut(&Job, &Plan) -> Result<()>,
-    ) -> Result<(Job, Plan)> {
+        (job, plan): (Job, ScanPlan),
+        mut work: impl FnMut(&Job, &ScanPlan) -> Result<()>,
+    ) -> Result<(Job, ScanPlan)> {
         match work(&job, &plan) {
             Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => {
                 self.widening(wanted, self.attempt(wanted, true)?, work)
@@ -129,10 +143,10 @@ impl ByInput<'_> {
     }
 
     /// `None` if the job has changed, and may start again.
-    fn go_on(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, Plan)>> {
+    fn go_on(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, ScanPlan)>> {
         let refuse = |reason: &str| {
             let error = Error::invalid(format!("the conversion cannot be resumed: {reason} since it began"));
-            let error = error.in_file(self.sink.dest.display()).with_hint(START_AGAIN);
+            let error = error.in_file(self.sink.dest.display()).with_hint(start_again());
             if self.sink.overwrites() { Ok(None) } else { Err(error) }
         };
         if let Some(difference) = old.difference(wanted) {
@@ -143,17 +157,20 @@ impl ByInput<'_> {
     }
 
     /// A run that was killed as it ended has left outputs and no journal. They stay if they are what we would write.
-    fn start(&self, wanted: &Job, targets: &Targets) -> Result<(Job, Plan, Receipts)> {
+    fn start(&self, wanted: &Job, targets: &Targets) -> Result<(Job, ScanPlan, Receipts)> {
         let mut present = Vec::new();
         if !self.sink.overwrites() {
-            let stamps = storage::find_outputs(self.outputs, &self.sink.context)?;
+            let stamps = storage::find_outputs(self.outputs, self.context)?;
             present.extend((0..stamps.len()).filter(|&number| stamps[number].is_some()));
-            let in_the_way = present.first().filter(|_| !self.is_resumed).map(|&number| self.outputs[number].clone());
-            in_the_way.into_iter().chain(targets.stale(self.outputs)).try_for_each(|path| Err(output_exists(&path)))?;
+            let taken =
+                if self.is_resumed { None } else { present.first().map(|&number| self.outputs[number].clone()) };
+            if let Some(path) = taken.or_else(|| targets.stale(self.outputs).into_iter().next()) {
+                return Err(output_exists(&path));
+            }
         }
         let first = match self.attempt(wanted, false) {
             Err(error) if error.is_drift() => {
-                self.scan.plan(self.found, false)?.warn_of_mistyped(&self.scan.context);
+                self.reading.plan(self.found, false)?.warn_of_mistyped(&self.reading.context);
                 self.attempt(wanted, true)
             }
             attempt => attempt,
@@ -161,7 +178,7 @@ impl ByInput<'_> {
         let mut receipts = Receipts::new();
         let (job, plan) = self.widening(wanted, first?, |job, plan| {
             receipts.clear();
-            self.write(plan, targets, Step::Check)?;
+            self.write(plan, targets, WriteStep::Check)?;
             self.convert(job, plan, &present, None, &mut receipts)
         })?;
         Ok((job, plan, receipts))
@@ -169,7 +186,7 @@ impl ByInput<'_> {
 
     /// What an abandoned job wrote, and this one will not replace, would add to the rows of the folder.
     fn clear_away(&self, old: &Job) -> Result<()> {
-        let (context, outputs) = (&self.sink.context, old.outputs(&self.sink.dest));
+        let (context, outputs) = (self.context, old.outputs(&self.sink.dest));
         let kept = self.outputs.iter().map(PathBuf::as_path).chain(self.found.listing.files().filter_map(Input::path));
         let kept = kept.map(storage::resolve).collect::<std::io::Result<HashSet<_>>>()?;
         let is_orphan = |path: &&PathBuf| storage::resolve(path).is_ok_and(|path| !kept.contains(&path));
@@ -178,7 +195,7 @@ impl ByInput<'_> {
             let error = Error::new(ErrorKind::AlreadyExists, "another conversion into this folder is not finished");
             return Err(error
                 .in_file(self.sink.dest.display())
-                .with_hint("resume it, or replace it with `overwrite=True`"));
+                .with_hint(format!("resume it, or replace it with {}", option("overwrite").flag(true))));
         }
         clear_temporaries(&outputs, context)?;
         storage::remove(&orphans, context)?;
@@ -189,8 +206,8 @@ impl ByInput<'_> {
     /// Those whose outputs are still there, and unchanged.
     fn still_true(&self, receipts: Vec<Receipt>) -> Result<Receipts> {
         let paths: Vec<_> = receipts.iter().map(|receipt| self.outputs[receipt.number].clone()).collect();
-        self.sink.context.forget_listings();
-        let found = receipts.into_iter().zip(storage::find_files(&paths, &self.sink.context)?);
+        storage::forget_listings(self.context);
+        let found = receipts.into_iter().zip(storage::find_files(&paths, self.context)?);
         let held = found.filter(|(receipt, stamp)| stamp.as_ref() == Some(&receipt.stamp));
         Ok(held.map(|(receipt, _)| (receipt.number, receipt)).collect())
     }
@@ -198,7 +215,7 @@ impl ByInput<'_> {
     fn convert(
         &self,
         job: &Job,
-        plan: &Plan,
+        plan: &ScanPlan,
         numbers: &[usize],
         journal: Option<&Journal>,
         receipts: &mut Receipts,
@@ -206,13 +223,13 @@ impl ByInput<'_> {
         if numbers.is_empty() {
             return Ok(());
         }
-        let before = plan.rows_before(&self.scan.context)?;
-        let ours = journal.map(|journal| journal.written(&self.sink.context)).transpose()?.unwrap_or_default();
+        let splits = plan.split_by_input(&self.reading.context)?;
+        let ours = journal.map(|journal| journal.written(self.context)).transpose()?.unwrap_or_default();
         let part = |number: usize| {
             Ok(Part {
                 job: job.id.clone(),
                 number,
-                plan: plan.run(number..number + 1, before[number])?,
+                plan: plan.narrow(&splits[number])?,
                 path: storage::absolute(&self.outputs[number])?,
                 format: self.format.name().into(),
                 options: self.sink.format_options.clone(),
@@ -220,8 +237,8 @@ impl ByInput<'_> {
                 mode: if self.sink.overwrites() || ours.contains(&number) { Mode::Replace } else { job.mode },
             })
         };
-        let size = |number: usize| plan.parts[number].size().unwrap_or(0);
-        let total = (0..plan.parts.len()).map(size).sum();
+        let size = |number: usize| plan.inputs[number].size().unwrap_or(0);
+        let total = (0..plan.inputs.len()).map(size).sum();
         let state = Mutex::new((receipts.keys().copied().map(size).sum::<u64>(), receipts));
         let done = |receipt: Receipt| {
             let (bytes, receipts) = &mut *lock(&state);
@@ -229,12 +246,12 @@ impl ByInput<'_> {
             receipts.insert(receipt.number, receipt);
             self.on_progress.iter().for_each(|report| report(*bytes, Some(total)));
         };
-        let sides = Sides { reading: self.scan.context.clone(), writing: self.sink.context.clone() };
+        let sides = Sides { reading: self.reading.context.clone(), writing: self.context.clone() };
         self.engine.run(numbers, &part, &sides, &done)
     }
 
-    fn finish(&self, plan: &Plan, targets: &Targets, receipts: Receipts) -> Result<WriteSummary> {
-        let (context, receipts) = (&self.sink.context, self.still_true(receipts.into_values().collect())?);
+    fn finish(&self, plan: &ScanPlan, targets: &Targets, receipts: Receipts) -> Result<WriteSummary> {
+        let (context, receipts) = (self.context, self.still_true(receipts.into_values().collect())?);
         let mut written = Vec::new();
         for (number, path) in self.outputs.iter().enumerate() {
             let lost = || Error::not_found("it was written, but is now gone or different").in_file(path.display());
@@ -244,13 +261,13 @@ impl ByInput<'_> {
             written.push(Written { path: path.clone(), now: None, rows: *rows, fingerprint: *fingerprint });
         }
         clear_temporaries(self.outputs, context)?;
-        self.write(plan, targets, Step::Finish(written))
+        self.write(plan, targets, WriteStep::Finish(written))
     }
 
-    fn write(&self, plan: &Plan, targets: &Targets, step: Step) -> Result<WriteSummary> {
-        let Sink { format_options, context, .. } = self.sink;
-        let writing = Writing::new(schema(plan)?, Box::new(std::iter::empty()), targets, format_options, context);
-        self.format.write(Writing { step, is_sharded: true, ..writing })
+    fn write(&self, plan: &ScanPlan, targets: &Targets, step: WriteStep) -> Result<WriteSummary> {
+        let (format_options, context) = (&self.sink.format_options, self.context);
+        let writing = WriteRequest::new(schema(plan)?, Box::new(std::iter::empty()), targets, format_options, context);
+        self.format.write(WriteRequest { step, is_sharded: true, ..writing })
     }
 }
 
@@ -258,6 +275,6 @@ fn markers(outputs: &[PathBuf]) -> Vec<PathBuf> {
     Vec::from_iter(outputs.iter().map(|path| job_marker_of(path)).collect::<BTreeSet<_>>())
 }
 
-fn schema(plan: &Plan) -> Result<SchemaRef> {
+fn schema(plan: &ScanPlan) -> Result<SchemaRef> {
     Ok(plan.select(&Query::default())?.0)
 }

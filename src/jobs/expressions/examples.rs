@@ -8,6 +8,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint;
 use crate::columns::dtype::list_item;
 use crate::records::example::{
     Backing, CLASH_SUFFIX, Decoder, EncodeOptions, RecordEncoder, RecordType, SchemaOptions, Section, Selection,
@@ -76,7 +77,7 @@ pub(crate) fn to_examples(structs: &StructArray, options: &EncodeOptions, contex
     let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)
         .map_err(|_| Error::schema("the Struct has no fields"))?;
     if options.record_type == RecordType::Raw {
-        return Err(Error::invalid("an Example is not raw").with_hint("check `record_type`"));
+        return Err(Error::invalid("an Example is not raw").with_hint(hint::check("record_type")));
     }
     let encoder = RecordEncoder::new(batch.schema_ref(), options, context)?;
     let (mut records, mut record, mut row) = (BinaryViewBuilder::with_capacity(structs.len()), Vec::new(), 0);

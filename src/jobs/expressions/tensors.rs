@@ -41,7 +41,7 @@ pub(crate) fn parse_npys(values: &BinaryViewArray, target: &DataType, limits: &L
             // Whoever asks for numbers from `V2` knows it to be bfloat16.
             let decoder = Decoder { bfloat16: !is_binary && dtype.class() == Some(Class::Void) };
             (
-                decoder.items(dtype, in_order.into(), header.items()).map_err(|misfit| Error::schema(misfit.reason))?,
+                decoder.items(dtype, in_order.into(), header.items()).map_err(|bad| Error::schema(bad.reason))?,
                 data.len(),
             )
         };

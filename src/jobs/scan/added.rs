@@ -12,13 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use super::ScanOptions;
 use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
 use crate::io::input::Input;
 use crate::io::source::Listing;
 use crate::io::source::hive::{self, HiveColumn};
 
-const IGNORE_KEYS: &str = "`hive_partitioning=False` ignores folder names";
+fn ignore_keys() -> String {
+    format!("{} ignores folder names", option("hive_partitioning").flag(false))
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Added {
@@ -38,9 +41,9 @@ pub(crate) enum Origin {
     },
     /// A position in the format's batches.
     Data(usize),
-    /// One value for each part.
-    PerPart(ArrayRef),
-    /// A position in the format's batches, where each part must have only its value of a hive key.
+    /// One value for each input.
+    PerInput(ArrayRef),
+    /// A position in the format's batches, where each input must have only its value of a hive key.
     StoredKey(usize, ArrayRef),
 }
 
@@ -52,7 +55,7 @@ impl Added {
             Some(true) => hive::columns(inputs, None, types)?,
             None if listing.is_one_folder => hive::columns(inputs, listing.root.as_deref(), types)?,
             Some(false) if types.is_some() => {
-                return Err(Error::invalid("hive columns are turned off").with_hint("remove `hive_schema`"));
+                return Err(Error::invalid("hive columns are turned off").with_hint(hint::remove("hive_schema")));
             }
             _ => Vec::new(),
         };
@@ -65,17 +68,20 @@ impl Added {
     }
 
     /// Each name, with the advice for when it is taken.
-    fn names(&self) -> impl Iterator<Item = (&String, &'static str)> {
-        let row_index = self.row_index.iter().map(|(name, _)| (name, "choose another `row_index_name`"));
-        let hive = self.hive.iter().map(|column| (column.field.name(), IGNORE_KEYS));
-        row_index
-            .chain(hive)
-            .chain(self.file_paths.iter().map(|name| (name, "choose another name in `include_file_paths`")))
+    fn names(&self) -> impl Iterator<Item = (&String, String)> {
+        let row_index =
+            self.row_index.iter().map(|(name, _)| (name, format!("choose another {}", option("row_index_name"))));
+        let hive = self.hive.iter().map(|column| (column.field.name(), ignore_keys()));
+        row_index.chain(hive).chain(
+            self.file_paths
+                .iter()
+                .map(|name| (name, format!("choose another name in {}", option("include_file_paths")))),
+        )
     }
 
     /// For a run of the inputs.
-    pub fn slice(&self, parts: &Range<usize>) -> Self {
-        let slice = |columns: &[HiveColumn]| columns.iter().map(|column| column.slice(parts.clone())).collect();
+    pub fn slice(&self, inputs: &Range<usize>) -> Self {
+        let slice = |columns: &[HiveColumn]| columns.iter().map(|column| column.slice(inputs.clone())).collect();
         Self {
             row_index: self.row_index.clone(),
             hive: slice(&self.hive),
@@ -106,10 +112,10 @@ impl Added {
             let [asked, stored] = [&key.field, column].map(|field| dtype::name(field.data_type()));
             if asked != stored && hive_schema.is_some_and(|types| types.index_of(column.name()).is_ok()) {
                 let message = format!("the files hold the hive key {:?} as {stored}, and not {asked}", column.name());
-                return Err(Error::schema(message).with_hint("leave it out of `hive_schema`"));
+                return Err(Error::schema(message).with_hint(format!("leave it out of {}", option("hive_schema"))));
             }
             let key = key.as_type_of(column);
-            key.to_array().map_err(|error| error.with_hint(IGNORE_KEYS))?;
+            key.to_array().map_err(|error| error.with_hint(ignore_keys()))?;
             self.stored_keys.push(key);
         }
         let mut taken: HashSet<_> = data.fields().iter().map(|field| field.name()).collect();
@@ -135,30 +141,30 @@ impl Added {
             columns.push((field.clone(), origin));
         }
         for column in &self.hive {
-            columns.push((Arc::new(column.field.clone()), Origin::PerPart(column.to_array()?)));
+            columns.push((Arc::new(column.field.clone()), Origin::PerInput(column.to_array()?)));
         }
         if let Some(name) = &self.file_paths {
             let paths = StringViewArray::from_iter_values(inputs.iter().map(|input| input.name()));
-            columns.push((Arc::new(Field::new(name, DataType::Utf8View, true)), Origin::PerPart(Arc::new(paths))));
+            columns.push((Arc::new(Field::new(name, DataType::Utf8View, true)), Origin::PerInput(Arc::new(paths))));
         }
         Ok(columns)
     }
 }
 
 impl Origin {
-    /// The values of `field` for these rows of the scan. `parts` gives the number of the part of each.
+    /// The values of `field` for these rows of the scan. `inputs` gives the number of the input of each.
     pub fn values(
         &self,
         field: &Field,
         data: &[ArrayRef],
-        parts: impl Fn() -> UInt32Array,
+        inputs: impl Fn() -> UInt32Array,
         rows: impl Iterator<Item = u64>,
     ) -> Result<ArrayRef> {
         Ok(match self {
             Self::Data(index) => data[*index].clone(),
-            Self::PerPart(values) => take(values, &parts(), None)?,
+            Self::PerInput(values) => take(values, &inputs(), None)?,
             Self::StoredKey(index, values) => {
-                check_key(field, &data[*index], &take(values, &parts(), None)?)?;
+                check_key(field, &data[*index], &take(values, &inputs(), None)?)?;
                 data[*index].clone()
             }
             Self::RowIndex { offset } => {
@@ -187,5 +193,5 @@ fn check_key(field: &Field, stored: &ArrayRef, named: &ArrayRef) -> Result<()> {
     let Some(row) = (0..stored.len()).find(differs) else { return Ok(()) };
     let (stored, named) = (show_cell(stored, row), show_cell(named, row));
     let message = format!("column {:?} has the value {stored}, but the name of its folder says {named}", field.name());
-    Err(Error::schema(message).with_hint(IGNORE_KEYS))
+    Err(Error::schema(message).with_hint(ignore_keys()))
 }

@@ -7,80 +7,68 @@ use arrow_schema::SchemaRef;
 
 use super::added::Origin;
 use crate::base::error::Result;
-use crate::base::parallel::Ordered;
 use crate::columns::batching::{BatchSize, Rebatch};
+use crate::interface::request::Decoded;
 use crate::io::input::Input;
+
+/// The batches of all inputs in order, each with the number of its input. Dropping this ends the work on them.
+pub(super) type DecodedBatches = Box<dyn Iterator<Item = Result<(usize, Decoded)>> + Send>;
 
 /// Completes decoded batches with the added columns, up to the row limit.
 pub(crate) struct Batches {
     pub schema: SchemaRef,
     origins: Vec<Origin>,
-    /// `None` for one that is not read.
-    parts: Arc<[Option<Input>]>,
-    decoded: Ordered<RecordBatch>,
-    /// The part that is being read, and its rows so far.
-    current: (usize, u64),
+    /// An input that the query leaves out is `None`.
+    inputs: Arc<[Option<Input>]>,
+    /// This is `None` once the run has ended.
+    decoded: Option<DecodedBatches>,
+    /// The number of the input that is being read.
+    current_input: usize,
+    /// The row of that input at which its last batch ended.
+    current_row: u64,
     rows_done: u64,
     n_rows: u64,
-    /// The format gives all rows of an input, whatever its span.
-    pub(super) cuts_spans: bool,
 }
 
 impl Batches {
     pub(super) fn new(
         schema: SchemaRef,
         origins: Vec<Origin>,
-        parts: Arc<[Option<Input>]>,
-        decoded: Ordered<RecordBatch>,
+        inputs: Arc<[Option<Input>]>,
+        decoded: DecodedBatches,
         n_rows: Option<usize>,
     ) -> Self {
-        Self {
-            schema,
-            origins,
-            parts,
-            current: (0, 0),
-            decoded,
-            rows_done: 0,
-            cuts_spans: false,
-            n_rows: n_rows.map_or(u64::MAX, |rows| rows as u64),
-        }
+        let n_rows = n_rows.map_or(u64::MAX, |rows| rows as u64);
+        let decoded = (n_rows > 0).then_some(decoded);
+        Self { schema, origins, inputs, decoded, current_input: 0, current_row: 0, rows_done: 0, n_rows }
     }
 
-    /// Checks the rows of the parts that end before `part`.
-    fn move_to(&mut self, part: usize) -> Result<()> {
-        while self.current.0 < part {
-            let (ended, rows) = self.current;
-            self.current = (ended + 1, 0);
-            self.parts[ended]
-                .iter()
-                .try_for_each(|input| input.check_rows(rows))
-                .inspect_err(|_| self.n_rows = self.rows_done)?;
+    /// Checks that the inputs before this one had the rows that their dataset states.
+    fn move_to(&mut self, number: usize) -> Result<()> {
+        while self.current_input < number {
+            if let Some(ended) = &self.inputs[self.current_input] {
+                ended.check_rows(self.current_row)?;
+            }
+            self.current_input += 1;
+            self.current_row = 0;
         }
         Ok(())
     }
 
-    fn complete(&mut self, part: usize, mut data: RecordBatch) -> Result<RecordBatch> {
-        self.move_to(part)?;
-        let (first, end) = (self.current.1, self.current.1 + data.num_rows() as u64);
-        self.current.1 = end;
-        if let Some(span) = self.parts[part].as_ref().and_then(|input| input.span.as_ref()).filter(|_| self.cuts_spans)
-        {
-            let [from, to] = [span.rows.start, span.rows.end].map(|row| (row.clamp(first, end) - first) as usize);
-            data = data.slice(from, to - from);
-            if end >= span.rows.end && part + 1 == self.parts.len() {
-                self.decoded.stop();
-            }
-        }
+    fn complete(&mut self, number: usize, decoded: Decoded) -> Result<RecordBatch> {
+        self.move_to(number)?;
+        let Decoded { batch: mut data, first_row } = decoded;
+        self.current_row = first_row + data.num_rows() as u64;
         if data.num_rows() as u64 >= self.n_rows - self.rows_done {
             data = data.slice(0, (self.n_rows - self.rows_done) as usize);
-            self.decoded.stop();
+            self.decoded = None;
         }
         let rows = data.num_rows();
         let columns = self.origins.iter().zip(self.schema.fields()).map(|(origin, field)| {
-            let parts = || UInt32Array::from_value(part as u32, rows);
-            origin.values(field, data.columns(), parts, (self.rows_done..).take(rows))
+            let inputs = || UInt32Array::from_value(number as u32, rows);
+            origin.values(field, data.columns(), inputs, (self.rows_done..).take(rows))
         });
-        let columns = columns.collect::<Result<_>>().map_err(|error| match &self.parts[part] {
+        let columns = columns.collect::<Result<_>>().map_err(|error| match &self.inputs[number] {
             Some(input) => error.in_file(input.name()),
             None => error,
         })?;
@@ -88,23 +76,25 @@ impl Batches {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
     }
+
+    fn advance(&mut self) -> Result<Option<(usize, RecordBatch)>> {
+        let Some(decoded) = &mut self.decoded else { return Ok(None) };
+        match decoded.next().transpose()? {
+            Some((number, decoded)) => Ok(Some((number, self.complete(number, decoded)?))),
+            None => self.move_to(self.inputs.len()).map(|()| None),
+        }
+    }
 }
 
 impl Iterator for Batches {
     type Item = Result<(usize, RecordBatch)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.rows_done == self.n_rows {
-            return None;
+        let next = self.advance().transpose();
+        if !matches!(next, Some(Ok(_))) {
+            self.decoded = None;
         }
-        match self.decoded.next() {
-            Some(Ok((part, data))) => Some(self.complete(part, data).map(|batch| (part, batch))),
-            Some(Err(error)) => {
-                self.n_rows = self.rows_done;
-                Some(Err(error))
-            }
-            None => self.move_to(self.parts.len()).err().map(Err),
-        }
+        next
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Found, Scan, folder};
+use super::{ScanRun, folder};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
-use crate::formats::events::format as events;
+use crate::base::hint::{self, option};
 use crate::formats::registry;
-use crate::formats::tfds::info::{self, Dataset};
-use crate::formats::tfrecord::{OnCorrupt, ReadOptions};
-use crate::interface::Format;
+use crate::interface::folder::Dataset;
+use crate::interface::format::{Format, FormatReader};
+use crate::interface::report::Report;
 use crate::io::input::Input;
 use crate::io::source::splits::{self, ALL, Slice, Term};
 use crate::io::source::{Listing, ListingOptions, shards};
@@ -18,64 +18,83 @@ use crate::io::storage;
 /// The files of one term of a split expression, and which of their rows it means.
 pub(super) type Selected = (Vec<Input>, Option<Slice>);
 
-impl Scan {
-    pub(crate) fn find(&self) -> Result<Found> {
-        let named = self.options.format.as_deref().map(registry::by_name).transpose()?;
-        let (mut listing, dataset) = self.list(named.as_ref().map(|format| format.name()))?;
-        let format = self.settle_format(named, &mut listing, dataset.as_ref())?;
-        self.meant_for.check(format.name())?;
+/// The files of a scan, and their format.
+#[derive(Clone)]
+pub(crate) struct FoundFiles {
+    pub listing: Listing,
+    pub format: Arc<dyn Format>,
+    pub reader: Arc<dyn FormatReader>,
+    /// If a split of the dataset was chosen, these are the files of all its splits.
+    pub every_split: Vec<Input>,
+}
+
+/// What the sources hold, before any split is chosen.
+pub(super) struct Listed {
+    pub listing: Listing,
+    pub dataset: Option<Box<dyn Dataset>>,
+    /// The format that the user named, or that claims the folder.
+    pub format: Option<Arc<dyn Format>>,
+}
+
+pub(super) fn whole_files_only() -> Error {
+    Error::invalid("a slice of a split applies only to calls that give rows").with_hint(hint::check("split"))
+}
+
+impl FoundFiles {
+    pub(super) fn of_whole_files(self) -> Result<Self> {
+        if self.listing.inputs.iter().any(|input| input.span.is_some()) { Err(whole_files_only()) } else { Ok(self) }
+    }
+
+    /// Names the format in a report, and compares its counts with those that the dataset states.
+    pub(super) fn complete(&self, report: Report) -> Result<Report> {
+        for (input, file) in self.listing.inputs.iter().zip(&report.files) {
+            input.check_rows(file.records)?;
+        }
+        Ok(Report { format: self.format.name().into(), ..report })
+    }
+}
+
+impl ScanRun {
+    pub fn find(&self) -> Result<FoundFiles> {
+        let (Listed { mut listing, dataset, .. }, format) = self.list_one_format()?;
+        let reader = format.reader(&self.scan.format_options)?;
         self.warn_of_skipped(&listing.skipped, &*format)?;
-        let selected = self.select_split(&listing, dataset.as_ref())?;
-        let every_split = format.group(std::mem::take(&mut listing.inputs), &self.format_options)?;
-        let mut found = Found { listing, format, every_split };
-        let Some(selected) = selected else {
+        let selected = self.select_split(&listing, dataset.as_deref())?;
+        let every_split = reader.group(std::mem::take(&mut listing.inputs))?;
+        let mut found = FoundFiles { listing, format, reader, every_split };
+        if selected.is_none() {
             found.listing.inputs = std::mem::take(&mut found.every_split);
-            return Ok(self.ready(found));
-        };
-        for (inputs, slice) in selected {
-            let inputs = found.format.group(inputs, &self.format_options)?;
+        }
+        for (inputs, slice) in selected.into_iter().flatten() {
+            let inputs = found.reader.group(inputs)?;
             let inputs = match slice {
                 Some(slice) => slice.cut(&inputs, &self.row_counts(&found, &inputs)?)?,
                 None => inputs,
             };
             found.listing.inputs.extend(inputs);
         }
-        Ok(self.ready(found))
-    }
-
-    fn ready(&self, mut found: Found) -> Found {
-        if self.format_options.clone().take::<ReadOptions>().is_ok_and(|options| options.on_corrupt == OnCorrupt::Skip)
-        {
+        if found.reader.skips_damage() {
             // What is lost gets its own warning.
             found.listing.inputs.iter_mut().for_each(|input| input.expected_rows = None);
         }
-        found
+        Ok(found)
     }
 
-    /// Also leaves out of `listing` the files that are not of that format.
-    fn settle_format(
-        &self,
-        named: Option<Arc<dyn Format>>,
-        listing: &mut Listing,
-        dataset: Option<&Dataset>,
-    ) -> Result<Arc<dyn Format>> {
-        let context = &self.context;
-        let named = match named {
-            None if dataset.is_some_and(Dataset::is_tfrecord) => Some(registry::by_name("tfds")?),
-            None if events::is_logdir(&listing.inputs, context) => Some(registry::by_name("events")?),
-            named => named,
-        };
-        let format = match named {
-            Some(format) if ["events", "tfds"].contains(&format.name()) => format,
-            named => match folder::keep_one_format(&mut listing.inputs, named, context)? {
+    /// Lists the sources, settles their format, and leaves out the files that are not of it.
+    pub(super) fn list_one_format(&self) -> Result<(Listed, Arc<dyn Format>)> {
+        let (mut listed, context) = (self.list()?, &self.context);
+        let inputs = &mut listed.listing.inputs;
+        let format = match listed.format.take() {
+            Some(format) if format.folder().is_some() => format,
+            named => match folder::keep_one_format(inputs, named, context)? {
                 Some(format) => format,
-                None => registry::of_inputs(&listing.inputs, !self.format_options.is_empty(), context)?,
+                None => registry::of_inputs(inputs, !self.scan.format_options.named().is_empty(), context)?,
             },
         };
-        if format.name() == "events" {
-            events::keep_logs(listing, context)?;
+        if let (Some(hooks), None) = (format.folder(), &listed.dataset) {
+            hooks.choose_files(&mut listed.listing, context)?;
         }
-        Ok(format)
+        Ok((listed, format))
     }
 
     fn warn_of_skipped(&self, skipped: &[Input], format: &dyn Format) -> Result<()> {
@@ -87,60 +106,84 @@ impl Scan {
             storage::for_each(skipped, is_remote, &self.context, holds_data)?.into_iter().flatten().collect();
         if !skipped.is_empty() {
             self.context.warn(format!(
-                "files with {} data were skipped for their names: {}; name them as sources, or for a hidden name change `hidden_file_prefix`",
+                "files with {} data were skipped for their names: {}; name them as sources, or for a hidden name change {}",
                 format.name(),
-                list_some(&skipped, skipped.len())
+                list_some(&skipped, skipped.len()),
+                option("hidden_file_prefix")
             ));
         }
         Ok(())
     }
 
-    /// The files of all splits, and the description of their dataset if TFDS wrote them.
-    pub(super) fn list(&self, format: Option<&str>) -> Result<(Listing, Option<Dataset>)> {
-        let context = &self.context;
-        let only_source = self.sources.first().filter(|_| self.sources.len() == 1).and_then(|source| source.pattern());
-        let whole = |dataset: Dataset| Ok((dataset.listing(context)?, Some(dataset)));
-        if let Some(dataset) = only_source.map(|folder| Dataset::open(&folder, context)).transpose()?.flatten() {
-            return whole(dataset);
+    /// Lists the files of all splits, and asks the formats that have folders whether this is one of theirs.
+    pub(super) fn list(&self) -> Result<Listed> {
+        let (scan, context) = (&self.scan, &self.context);
+        let (named, formats) = (scan.options.format.as_deref().map(registry::by_name).transpose()?, registry::all());
+        let folder_formats = || formats.iter().filter_map(|format| Some((format, format.folder()?)));
+        let described = |finder: &Arc<dyn Format>, dataset: Box<dyn Dataset>| {
+            let format = named.clone().or_else(|| dataset.has_own_format().then(|| Arc::clone(finder)));
+            Ok(Listed { listing: dataset.listing(context)?, dataset: Some(dataset), format })
+        };
+        if let [source] = &scan.sources[..]
+            && let Some(path) = source.pattern()
+        {
+            for (format, hooks) in folder_formats() {
+                if let Some(dataset) = hooks.dataset_at(&path, context)? {
+                    return described(format, dataset);
+                }
+            }
         }
-        let is_events = format == Some("events");
+
         let list = |is_lenient, context: &Context| {
             // A gap matters only in the split that is read.
-            let allow_missing_shards = self.listing.allow_missing_shards || self.options.split.is_some();
-            let options = ListingOptions { is_lenient, allow_missing_shards, ..self.listing.clone() };
-            Listing::new(&self.sources, &options, context)
+            let allow_missing_shards = scan.listing.allow_missing_shards || scan.options.split.is_some();
+            Listing::new(
+                &scan.sources,
+                &ListingOptions { is_lenient, allow_missing_shards, ..scan.listing.clone() },
+                context,
+            )
         };
-        // A logdir may hold parts of checkpoints, and links to nothing.
-        let is_logdir = || {
-            let quiet = Context { on_warning: Some(Arc::new(|_| {})), ..context.new_run() };
-            list(true, &quiet).is_ok_and(|listing| events::is_logdir(&listing.inputs, context))
+        let claimant = |listing: &Listing| folder_formats().find(|(_, hooks)| hooks.claims(&listing.inputs, context));
+        let is_cluttered_folder = || {
+            let listing = list(true, &context.with_warning_handler(|_| {}));
+            listing.is_ok_and(|listing| claimant(&listing).is_some_and(|(_, hooks)| hooks.tolerates_clutter()))
         };
-        let mut listing = match list(is_events, context) {
-            Err(_) if format.is_none() && is_logdir() => list(true, context)?,
+        let is_lenient =
+            named.as_ref().and_then(|format| format.folder()).is_some_and(|hooks| hooks.tolerates_clutter());
+        let listing = match list(is_lenient, context) {
+            Err(_) if named.is_none() && is_cluttered_folder() => list(true, context)?,
             listing => listing?,
         };
-        match if is_events { None } else { info::among(&listing, context)? } {
-            Some(dataset) => whole(dataset),
-            None if format == Some("tfds") => info::describe_shards(&mut listing, context).map(|()| (listing, None)),
-            None => Ok((listing, None)),
+        if !is_lenient {
+            for (format, hooks) in folder_formats() {
+                if let Some(dataset) = hooks.dataset_among(&listing, context)? {
+                    return described(format, dataset);
+                }
+            }
         }
+        let format = named.or_else(|| claimant(&listing).map(|(format, _)| Arc::clone(format)));
+        Ok(Listed { listing, dataset: None, format })
     }
 
-    /// `None` for all of `listing`.
-    pub(super) fn select_split(&self, listing: &Listing, dataset: Option<&Dataset>) -> Result<Option<Vec<Selected>>> {
+    /// Returns the files of each term of the split that was asked for, or `None` for all of `listing`.
+    pub(super) fn select_split(
+        &self,
+        listing: &Listing,
+        dataset: Option<&dyn Dataset>,
+    ) -> Result<Option<Vec<Selected>>> {
         let known = || dataset.map_or_else(|| splits::all_names(listing), Dataset::split_names);
         let in_root = |error: Error| match &listing.root {
             Some(root) => error.in_file(root.display()),
             None => error,
         };
-        let expression = match (&self.options.split, dataset) {
+        let expression = match (&self.scan.options.split, dataset) {
             (Some(expression), _) => expression,
             (None, None) => return Ok(None),
             (None, Some(_)) if self.keeps_splits_apart || known().len() == 1 => ALL,
             (None, Some(_)) => {
                 let names = list_some(known().iter().map(|name| format!("{name:?}")), known().len());
                 let error = Error::invalid(format!("the dataset has the splits {names}"));
-                return Err(in_root(error).with_hint("choose one with `split`"));
+                return Err(in_root(error).with_hint(format!("choose one with {}", option("split"))));
             }
         };
         let has_split = |name: &str| match dataset {
@@ -158,9 +201,9 @@ impl Scan {
                 return Err(in_root(splits::no_such_split(name, &known())));
             }
             // Without a shard, the rows after it would have other numbers.
-            let may_have_gaps = self.listing.allow_missing_shards && slice.is_none();
+            let may_have_gaps = self.scan.listing.allow_missing_shards && slice.is_none();
             let inputs = match dataset {
-                Some(dataset) => dataset.shards(Some(name).filter(|_| !is_all), listing, may_have_gaps)?,
+                Some(dataset) => dataset.shards((!is_all).then_some(name), listing, may_have_gaps)?,
                 None => splits::files_of(listing, name).unwrap_or_else(|| listing.inputs.clone()),
             };
             if dataset.is_none() && !listing.has_partial_sets && !may_have_gaps {
@@ -171,15 +214,15 @@ impl Scan {
         terms.into_iter().map(select).collect::<Result<_>>().map(Some)
     }
 
-    /// The rows of each of `inputs`, which are counted unless their dataset states them.
-    fn row_counts(&self, found: &Found, inputs: &[Input]) -> Result<Vec<u64>> {
+    /// Returns the rows of each of `inputs`, which are counted unless their dataset states them.
+    fn row_counts(&self, found: &FoundFiles, inputs: &[Input]) -> Result<Vec<u64>> {
         if let Some(stated) = inputs.iter().map(|input| input.expected_rows).collect() {
             return Ok(stated);
         }
         let mut whole = self.clone();
-        (whole.options.shard, whole.rows.n_rows) = (None, None);
-        let listing = Listing { inputs: inputs.to_vec(), ..found.listing.clone() };
-        let found = Found { listing, format: Arc::clone(&found.format), every_split: found.every_split.clone() };
-        whole.widening(&found, |plan| (0..inputs.len()).map(|part| plan.count(part, &self.context)).collect())
+        (whole.scan.options.shard, whole.scan.rows.n_rows) = (None, None);
+        let mut found = found.clone();
+        found.listing.inputs = inputs.to_vec();
+        whole.widening(&found, |plan| (0..inputs.len()).map(|input| plan.count_input(input, &self.context)).collect())
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use crate::base::context::Context;
 use crate::base::error::{Result, list_some};
 use crate::formats::registry;
-use crate::interface::Format;
+use crate::interface::format::Format;
 use crate::io::input::Input;
 use crate::io::source::names::{NamePattern, is_plainly_no_data};
 use crate::io::storage;
@@ -113,15 +113,14 @@ impl Group<'_> {
     }
 }
 
-/// The format with the most bytes. Logs count last, and so does a zip archive that is not named as an npz file.
+/// Returns the format with the most bytes. Files that are likely just to lie beside the data count last.
 fn prevailing(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Option<Arc<dyn Format>> {
     let mut weights = HashMap::<_, (u64, u64)>::new();
     for (group, format) in groups.iter().zip(formats) {
         let Some(format) = format else { continue };
         let (sure, doubtful) = weights.entry(format.name()).or_default();
-        let is_doubtful = group.is_plainly_no_data
-            || format.name() == "events"
-            || (format.name() == "npz" && !group.has_extension_of(&**format));
+        let is_incidental = format.conventions().is_often_incidental && !group.has_extension_of(&**format);
+        let is_doubtful = group.is_plainly_no_data || is_incidental;
         *if is_doubtful { doubtful } else { sure } += group.inputs.iter().filter_map(|input| input.size()).sum::<u64>();
     }
     formats.iter().rev().flatten().max_by_key(|format| weights[format.name()]).cloned()
@@ -139,14 +138,16 @@ fn foreign_files(
     let has_data = with_data().next().is_some() || groups.iter().any(has_extension);
     let has_candidates = groups.iter().any(|group| !group.is_plainly_no_data);
     let sets: HashSet<_> = with_data().flat_map(Group::sets).collect();
-    let takes_empty_files = formats.iter().any(|format| format.name() == "tfrecord");
+    let takes_empty_files = formats.iter().any(|format| format.conventions().may_be_empty);
     let (mut left_out, mut listed) = (HashSet::new(), Vec::new());
     for (group, _) in
         groups.iter().zip(holds_data).filter(|(group, holds_data)| !(**holds_data || has_extension(group)))
     {
         let names = group.inputs.iter().map(|input| Arc::clone(input.name()));
         if group.is_plainly_no_data {
-            left_out.extend(names.filter(|_| has_data || has_candidates));
+            if has_data || has_candidates {
+                left_out.extend(names);
+            }
             continue;
         }
         let are_empty_shards = takes_empty_files && group.inputs.iter().all(|input| input.size() == Some(0));

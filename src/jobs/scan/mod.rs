@@ -2,9 +2,12 @@
 
 mod added;
 mod batches;
+mod detached;
 mod finding;
-pub(crate) mod folder;
+mod folder;
 mod plan;
+mod run;
+pub(crate) mod saved;
 mod splitting;
 mod verify;
 
@@ -15,23 +18,27 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::{MeantFor, Options};
+use crate::base::hint;
+use crate::base::options::{FormatOptions, NamedOptions};
+use crate::base::settings::Settings;
 use crate::columns::batching::RowOptions;
-use crate::formats::registry;
-use crate::formats::{npy, npz, tfrecord};
+use crate::formats::registry::{self, FormatInfo};
 use crate::interface::report::Report;
-use crate::interface::{Format, Planning};
-use crate::io::input::Input;
 use crate::io::output::WriteSummary;
-use crate::io::source::{Listing, ListingOptions, Source};
+use crate::io::source::{ListingOptions, Source};
 
 pub(crate) use batches::Batches;
 pub use batches::ScanReader;
-pub(crate) use plan::{Plan, Query};
+pub use detached::Plan;
+pub(crate) use finding::FoundFiles;
+pub(crate) use plan::{Query, ScanPlan};
+pub(crate) use run::ScanRun;
+pub use splitting::Split;
 
 /// Reads many files as one table, on many threads and in order.
+///
+/// A scan holds only settings. Each call that reads lists the files anew, and gives its own warnings.
 ///
 /// ```
 /// use shardframe::Scan;
@@ -52,13 +59,8 @@ pub struct Scan {
     pub(crate) listing: ListingOptions,
     pub(crate) options: ScanOptions,
     pub(crate) rows: RowOptions,
-    pub(crate) format_options: Options,
-    meant_for: MeantFor,
-    pub(crate) context: Context,
-    /// Only the unsafe setter decides this, whatever a deserialized option says.
-    memory_map: bool,
-    /// The job treats each file on its own, so it may take all splits without being asked to.
-    pub(crate) keeps_splits_apart: bool,
+    pub(crate) format_options: FormatOptions,
+    pub(crate) settings: Settings,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -74,29 +76,6 @@ pub(crate) struct ScanOptions {
     pub hive_schema: Option<SchemaRef>,
 }
 
-/// The files of a scan, and their format.
-pub(crate) struct Found {
-    pub listing: Listing,
-    pub format: Arc<dyn Format>,
-    /// If a split was chosen, the files of all splits.
-    pub every_split: Vec<Input>,
-}
-
-fn whole_files_only() -> Error {
-    Error::invalid("a slice of a split applies only to calls that give rows").with_hint("check `split`")
-}
-
-impl Found {
-    fn of_whole_files(self) -> Result<Self> {
-        if self.listing.inputs.iter().any(|input| input.span.is_some()) { Err(whole_files_only()) } else { Ok(self) }
-    }
-
-    fn checked(&self, report: Report) -> Result<Report> {
-        self.listing.inputs.iter().zip(&report.files).try_for_each(|(input, file)| input.check_rows(file.records))?;
-        Ok(report)
-    }
-}
-
 impl Scan {
     /// Scans a file, a folder, a glob, a shard set such as `train@128`, or any other [`Source`].
     pub fn new(source: impl Into<Source>) -> Self {
@@ -110,50 +89,36 @@ impl Scan {
             listing: ListingOptions::default(),
             options: ScanOptions::default(),
             rows: RowOptions::default(),
-            format_options: Options::default(),
-            meant_for: MeantFor::default(),
-            context: Context::default(),
-            memory_map: false,
-            keeps_splits_apart: false,
+            format_options: FormatOptions::default(),
+            settings: Settings::default(),
         }
-        .concealed()
+        .redacted()
     }
 
-    fn concealed(mut self) -> Self {
+    fn redacted(mut self) -> Self {
         let plain = self.patterns().filter(|path| crate::io::storage::is_url(path)).collect();
-        let options = Arc::make_mut(&mut self.context.storage_options);
-        self.sources.iter_mut().for_each(|source| source.conceal(options, &plain));
+        let options = Arc::make_mut(&mut self.settings.storage_options);
+        self.sources.iter_mut().for_each(|source| source.redact(options, &plain));
         self
     }
 
     /// Takes all options by name, as Python and the CLI give them.
     #[cfg(feature = "cli")]
-    pub(crate) fn from_options(sources: Vec<Source>, mut options: Options, mut context: Context) -> Result<Self> {
-        context.configure(&mut options)?;
+    pub(crate) fn from_options(sources: Vec<Source>, mut options: NamedOptions, handlers: Settings) -> Result<Self> {
         Ok(Self {
             sources,
+            settings: handlers.take_from(&mut options)?,
             listing: options.take()?,
             options: options.take()?,
             rows: options.take()?,
-            format_options: options,
-            meant_for: MeantFor::default(),
-            memory_map: false,
-            keeps_splits_apart: false,
-            context,
+            format_options: options.into(),
         }
-        .concealed())
+        .redacted())
     }
 
     /// Names the format, which is otherwise detected from the content of the first file.
     pub fn with_format(mut self, name: impl Into<String>) -> Self {
         self.options.format = Some(name.into());
-        self
-    }
-
-    /// How TFRecord records become columns. Options for any format but that of the files are an error.
-    pub fn with_tfrecord_options(mut self, options: tfrecord::ReadOptions) -> Self {
-        self.meant_for.add("tfrecord");
-        self.format_options.set(&options);
         self
     }
 
@@ -166,29 +131,6 @@ impl Scan {
         self
     }
 
-    /// What is read from TensorBoard's event files.
-    pub fn with_events_options(mut self, options: crate::formats::events::ReadOptions) -> Self {
-        self.meant_for.add("events");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How npy files become columns.
-    pub fn with_npy_options(mut self, mut options: npy::ReadOptions) -> Self {
-        options.arrays.memory_map = self.memory_map;
-        self.meant_for.add("npy");
-        self.format_options.set(&options);
-        self
-    }
-
-    /// How npz archives become columns.
-    pub fn with_npz_options(mut self, mut options: npz::ReadOptions) -> Self {
-        options.arrays.memory_map = self.memory_map;
-        self.meant_for.add("npz");
-        self.format_options.set(&options);
-        self
-    }
-
     /// Maps npy and npz files, and does not copy numbers that are aligned, in C order and in the
     /// machine's byte order. The checksums of mapped npz members are not checked.
     ///
@@ -196,18 +138,13 @@ impl Scan {
     ///
     /// Nothing may change or cut a file while it is read, or while batches from it are alive.
     pub unsafe fn with_memory_map(mut self, memory_map: bool) -> Self {
-        #[derive(Default, Serialize)]
-        struct Mapping {
-            memory_map: bool,
-        }
-        self.memory_map = memory_map;
-        self.format_options.set(&Mapping { memory_map });
+        self.settings.memory_map = memory_map;
         self
     }
 
     crate::columns::batching::reader_setters!();
 
-    crate::base::context::storage_setter!();
+    crate::base::settings::storage_setter!();
 
     /// Gives only run number `index` of `count` runs of rows, which are disjoint, complete, and about equal
     /// in stored bytes. All have the schema of the whole scan.
@@ -254,7 +191,7 @@ impl Scan {
 
     /// How many threads decode. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
-        self.context.n_threads = NonZeroUsize::new(threads);
+        self.settings.n_threads = NonZeroUsize::new(threads);
         self
     }
 
@@ -262,44 +199,59 @@ impl Scan {
     ///
     /// It is asked many times a second, on the thread that waits for results.
     pub fn with_interrupt(mut self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.context.should_stop = Some(Arc::new(should_stop));
+        self.settings.should_stop = Some(Arc::new(should_stop));
         self
     }
 
     /// Infers the schema, and streams the rows in bounded memory.
     ///
-    /// A row that does not fit a schema inferred from a sample is an error.
+    /// # Errors
+    ///
+    /// Fails if the sources match nothing, if an option does not apply to their format, or if no schema fits the
+    /// sample. Later damage, and a row that does not fit the inferred schema, are errors of the batch that reaches them.
     pub fn reader(&self) -> Result<ScanReader> {
-        let scan = self.new_run();
-        scan.plan(&scan.find()?, false)?.reader(&Query::default(), &scan.context)
+        let run = self.start();
+        run.plan(&run.find()?, false)?.reader(&Query::default(), &run.context)
     }
 
     /// Reads all rows into memory. If the sample proves too small, it infers from all rows and starts again.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`reader`](Self::reader) does, at the first fault in reading order.
     pub fn collect(&self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
         self.collect_as(Query::default())
     }
 
     pub(crate) fn collect_as(&self, query: Query) -> Result<(SchemaRef, Vec<RecordBatch>)> {
-        let (scan, query) = (self.new_run(), Query { is_collected: true, ..query });
-        scan.widening(&scan.find()?, |plan| {
-            let reader = plan.reader(&query, &scan.context)?;
+        let (run, query) = (self.start(), Query { is_collected: true, ..query });
+        run.widening(&run.find()?, |plan| {
+            let reader = plan.reader(&query, &run.context)?;
             Ok((reader.schema.clone(), reader.batches.collect::<Result<_>>()?))
         })
     }
 
     /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
+    ///
+    /// # Errors
+    ///
+    /// Fails at the first damage, and for a slice of a split such as `train[:80%]`.
     pub fn inspect(&self) -> Result<Report> {
-        let scan = self.new_run();
-        let found = scan.find()?.of_whole_files()?;
-        let report = found.checked(found.format.inspect(&scan.planning(&found, None, true))?)?;
-        Ok(Report { storage_options: Arc::clone(&self.context.storage_options), ..report })
+        let run = self.start();
+        let found = run.find()?.of_whole_files()?;
+        let report = found.complete(found.reader.inspect(&run.request(&found))?)?;
+        Ok(Report { storage_options: Arc::clone(&self.settings.storage_options), ..report })
     }
 
-    /// As [`inspect`](Self::inspect), with no features. Of a plain TFRecord file it reads only the lengths.
+    /// Counts the rows of each file, and describes no columns. Of a plain TFRecord file it reads only the lengths.
+    ///
+    /// # Errors
+    ///
+    /// Fails if what it reads is damaged, or if a file has other rows than its dataset states.
     pub fn count(&self) -> Result<Report> {
-        let scan = self.new_run();
-        let found = scan.find()?;
-        let mut report = found.checked(found.format.count(&scan.planning(&found, None, true))?)?;
+        let run = self.start();
+        let found = run.find()?;
+        let mut report = found.complete(found.reader.count(&run.request(&found))?)?;
         for (file, input) in report.files.iter_mut().zip(&found.listing.inputs) {
             if let Some(span) = &input.span {
                 file.records = span.rows.end - span.rows.start;
@@ -308,88 +260,62 @@ impl Scan {
         Ok(Report { records: report.files.iter().map(|file| file.records).sum(), ..report })
     }
 
-    /// Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads.
+    /// Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads. It replaces an old index.
+    ///
+    /// # Errors
+    ///
+    /// Fails for a file that is compressed, damaged or of another format. The indexes before it stay.
     pub fn index(&self) -> Result<WriteSummary> {
-        if let Some(other) = self.options.format.as_deref().filter(|&name| name != "tfrecord") {
-            return Err(
-                crate::Error::invalid(format!("only tfrecord is indexed, not {other}")).with_hint("remove `format`")
-            );
+        let (mut run, indexed) = (ScanRun { keeps_splits_apart: true, ..self.start() }, registry::default_for_shards());
+        let named = run.scan.options.format.get_or_insert_with(|| indexed.name().into());
+        if named != indexed.name() {
+            let error = Error::invalid(format!("only {} is indexed, not {named}", indexed.name()));
+            return Err(error.with_hint(hint::remove("format")));
         }
-        let scan = Self { keeps_splits_apart: true, ..self.new_run() }.with_format("tfrecord");
-        let found = scan.find()?.of_whole_files()?;
-        tfrecord::random::index(&found.listing.inputs, &scan.format_options.parse("indexing")?, &scan.context)
+        let found = run.find()?.of_whole_files()?;
+        found.reader.index(&found.listing.inputs, &run.context)
     }
 
-    /// The TFRecord records with these numbers, counted over all files, in this order.
+    /// Reads the records with these numbers, counted over all files, in this order.
     ///
     /// It uses an index that is not stale, and otherwise hops over the headers of records. A compressed
     /// file is read from its start.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a number is past the last row, if the files hold no records, or if the scan has a row limit or a shard.
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
         if self.rows.n_rows.is_some() {
-            return Err(crate::Error::invalid("a row limit does not apply to taking rows").with_hint("remove `n_rows`"));
+            return Err(Error::invalid("a row limit does not apply to taking rows").with_hint(hint::remove("n_rows")));
         }
         if self.options.shard.is_some() {
-            return Err(crate::Error::invalid("rows are taken from the whole scan").with_hint("remove `shard`"));
+            return Err(Error::invalid("rows are taken from the whole scan").with_hint(hint::remove("shard")));
         }
-        let scan = self.new_run();
-        scan.widening(&scan.find()?, |plan| plan.take(rows, &scan.context))
+        let run = self.start();
+        run.widening(&run.find()?, |plan| plan.take(rows, &run.context))
     }
 
-    /// The format of the files: the one that was named, or the one that their content shows.
-    pub fn format(&self) -> Result<registry::FormatInfo> {
-        // No file is read, so none is left out.
-        let scan = Self { keeps_splits_apart: true, ..self.new_run() }.with_warning_handler(|_| {});
-        Ok(registry::FormatInfo::of(&*scan.find()?.format))
-    }
-
-    /// The same scan, with nothing yet listed or warned of.
-    pub(crate) fn new_run(&self) -> Self {
-        Self { context: self.context.new_run(), ..self.clone() }
+    /// Returns the format of the files: the one that was named, or the one that their content shows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the sources match nothing, or if their content is of no known format.
+    pub fn format(&self) -> Result<FormatInfo> {
+        // No file is read, so there is no need to warn of any that is left out.
+        let run = self.clone().with_warning_handler(|_| {}).start();
+        Ok(FormatInfo::of(&*run.list_one_format()?.1))
     }
 
     pub(crate) fn patterns(&self) -> impl Iterator<Item = std::path::PathBuf> {
         self.sources.iter().filter_map(Source::pattern)
     }
 
-    /// Those that decide what the rows are.
-    pub(crate) fn given_options(&self) -> Options {
-        let mut options = self.format_options.clone();
+    /// Returns the options that decide what the rows are.
+    pub(crate) fn given_options(&self) -> NamedOptions {
+        let mut options = self.format_options.named().clone();
         options.set(&self.options);
         options.set(&self.rows);
         options
-    }
-
-    /// Whether no column is left out or added.
-    pub(crate) fn gives_all_and_only_data(&self, found: &Found) -> Result<bool> {
-        Ok(self.rows.columns.is_none() && added::Added::new(&self.options, &found.listing)?.is_empty())
-    }
-
-    fn planning<'a>(&'a self, found: &'a Found, columns: Option<&'a [String]>, is_thorough: bool) -> Planning<'a> {
-        Planning {
-            inputs: &found.listing.inputs,
-            every_split: if found.every_split.is_empty() { &found.listing.inputs } else { &found.every_split },
-            root: found.listing.root.as_deref(),
-            may_prune: false,
-            options: &self.format_options,
-            columns,
-            n_rows: self.rows.n_rows,
-            is_thorough,
-            context: &self.context,
-        }
-    }
-
-    /// Runs `job`, and once more on a schema from all rows if that of the sample does not hold.
-    pub(crate) fn widening<T>(&self, found: &Found, job: impl Fn(&Plan) -> Result<T>) -> Result<T> {
-        let plan = self.plan(found, false)?;
-        let can_reread = found.listing.inputs.iter().all(|input| input.size().is_some());
-        match job(&plan) {
-            Err(error) if error.is_drift() && plan.is_guess() && can_reread => {
-                plan.warn_of_mistyped(&self.context);
-                self.context.check_interrupt()?;
-                job(&self.plan(found, true)?)
-            }
-            result => result,
-        }
     }
 }
 

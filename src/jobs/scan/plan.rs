@@ -1,32 +1,35 @@
 //! A scan with its files listed and its schema agreed, ready to run in any process.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::added::{Added, Origin};
-use super::batches::{Batches, ScanReader};
-use super::{Found, Scan};
-use crate::base::context::{Context, lock};
-use crate::base::error::{Result, Warning, closest};
-use crate::base::options::Options;
-use crate::base::parallel::{Ordered, Task};
+use super::batches::{Batches, DecodedBatches, ScanReader};
+use crate::base::context::Context;
+use crate::base::error::{Result, closest};
+use crate::base::options::FormatOptions;
+use crate::base::parallel::{self, Ordered, Tasks, map_results};
 use crate::columns::batching::{RowOptions, projection};
 use crate::columns::polars_types;
 use crate::formats::registry;
-use crate::interface::{Layout, PartReader, Planning, Reading};
+use crate::interface::format::FormatReader;
+use crate::interface::request::{Decoded, Layout, ReadRequest, name_errors};
 use crate::io::input::Input;
-use crate::io::source::splits;
 
-/// Each input is one part. A format splits a part further, between threads, as it reads.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Plan {
+/// Pickled plans store this, so its serde names must stay.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ScanPlan {
     pub(super) format: String,
-    pub(super) options: Options,
-    pub parts: Arc<[Input]>,
+    pub(super) options: FormatOptions,
+    /// A deserialized plan makes this from `format` and `options`, when it is first needed.
+    #[serde(skip)]
+    pub(super) reader: OnceLock<Arc<dyn FormatReader>>,
+    #[serde(rename = "parts")]
+    pub inputs: Arc<[Input]>,
     pub(super) layout: Layout,
     pub(super) added: Added,
     pub(super) rows: RowOptions,
@@ -39,14 +42,16 @@ pub(crate) struct Plan {
 pub(crate) struct Query {
     pub columns: Option<Vec<String>>,
     pub n_rows: Option<usize>,
-    /// For each part, whether it is read.
-    pub parts: Option<Vec<bool>>,
+    /// For each input, this says whether it is read.
+    pub inputs: Option<Vec<bool>>,
     /// Decoded bytes that may wait for the consumer.
     pub read_ahead: usize,
     /// The columns get types that Polars can take.
     pub is_for_polars: bool,
     /// The consumer keeps all batches.
     pub is_collected: bool,
+    /// The read starts no threads, and reads nothing ahead.
+    pub on_calling_thread: bool,
 }
 
 impl Query {
@@ -61,7 +66,8 @@ impl Default for Query {
         Self {
             columns: None,
             n_rows: None,
-            parts: None,
+            inputs: None,
+            on_calling_thread: false,
             read_ahead: 128 << 20,
             is_for_polars: false,
             is_collected: false,
@@ -69,44 +75,29 @@ impl Default for Query {
     }
 }
 
-impl Scan {
-    pub(crate) fn plan(&self, found: &Found, is_thorough: bool) -> Result<Plan> {
-        let Found { listing, format, .. } = found;
-        if self.options.split.is_none()
-            && !self.keeps_splits_apart
-            && listing.is_one_folder
-            && let Some(warning) = splits::mixture(listing)
-        {
-            self.context.warn(warning);
+impl ScanPlan {
+    pub(super) fn format_reader(&self) -> Result<&Arc<dyn FormatReader>> {
+        if let Some(reader) = self.reader.get() {
+            return Ok(reader);
         }
-        let mut added = Added::new(&self.options, listing)?;
-        let wanted: Option<Vec<_>> = self
-            .rows
-            .columns
-            .as_ref()
-            .map(|names| names.iter().filter(|name| !added.contains(name)).cloned().collect());
-        let layout = format.layout(&Planning {
-            may_prune: added.has_hive_keys(),
-            ..self.planning(found, wanted.as_deref(), is_thorough)
-        })?;
-        added.settle_names(&layout.schema, self.options.hive_schema.as_deref())?;
-        let plan = Plan {
-            format: format.name().into(),
-            options: self.format_options.clone(),
-            parts: listing.inputs.as_slice().into(),
-            layout,
+        let reader = registry::by_name(&self.format)?.reader(&self.options)?;
+        Ok(self.reader.get_or_init(|| reader))
+    }
+
+    /// Returns the same read of other inputs.
+    pub(super) fn with_inputs(&self, inputs: Arc<[Input]>, added: Added) -> Self {
+        Self {
+            format: self.format.clone(),
+            options: self.options.clone(),
+            reader: self.reader.clone(),
+            inputs,
+            layout: self.layout.clone(),
             added,
             rows: self.rows.clone(),
-            warned: lock(&self.context.warned).iter().map(ToString::to_string).collect(),
-        };
-        match self.options.shard {
-            Some((index, count)) => plan.shard(index, count, &self.context),
-            None => Ok(plan),
+            warned: self.warned.clone(),
         }
     }
-}
 
-impl Plan {
     pub fn is_guess(&self) -> bool {
         self.layout.is_guess
     }
@@ -133,7 +124,7 @@ impl Plan {
         if !query.is_for_polars {
             return Ok((schema, origins));
         }
-        let schema = polars_types::schema(&schema).map_err(|error| match self.parts.first() {
+        let schema = polars_types::schema(&schema).map_err(|error| match self.inputs.first() {
             Some(first) => error.in_file(first.name()),
             None => error,
         });
@@ -142,7 +133,7 @@ impl Plan {
 
     fn select_as_stored(&self, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
         let (fields, origins): (Vec<_>, Vec<_>) =
-            self.added.around(&self.layout.schema, &self.parts)?.into_iter().unzip();
+            self.added.around(&self.layout.schema, &self.inputs)?.into_iter().unzip();
         let all = Schema::new(fields);
         let Some(names) = query.columns.as_ref().or(self.rows.columns.as_ref()) else {
             return Ok((Arc::new(all), origins));
@@ -151,29 +142,29 @@ impl Plan {
         Ok((Arc::new(all.project(&positions)?), positions.iter().map(|&position| origins[position].clone()).collect()))
     }
 
-    /// The columns that have one value for each part, with a row for each. There are none if leaving
-    /// parts out would change other rows.
+    /// The columns that have one value for each input, with a row for each. There are none if leaving
+    /// inputs out would change other rows.
     #[cfg(feature = "python")]
     pub fn partitions(&self) -> Result<RecordBatch> {
         let (schema, origins) = self.select(&Query::for_polars())?;
         let counts_rows =
             self.rows.n_rows.is_some() || origins.iter().any(|origin| matches!(origin, Origin::RowIndex { .. }));
-        let per_part = origins.into_iter().enumerate().filter(|_| !counts_rows);
-        let (positions, values): (Vec<_>, _) = per_part
+        let per_input = if counts_rows { Vec::new() } else { origins }.into_iter().enumerate();
+        let (positions, values): (Vec<_>, _) = per_input
             .filter_map(|(position, origin)| match origin {
-                Origin::PerPart(values) => Some((position, values)),
+                Origin::PerInput(values) => Some((position, values)),
                 // A null there may stand for an empty string too.
                 Origin::StoredKey(_, values) if values.null_count() == 0 => Some((position, values)),
                 _ => None,
             })
             .unzip();
-        crate::columns::unify::batch(Arc::new(schema.project(&positions)?), values, self.parts.len())
+        crate::columns::unify::batch(Arc::new(schema.project(&positions)?), values, self.inputs.len())
     }
 
     /// As `select`, and what the format must read for it. The origins count in that.
     fn project(&self, query: &Query, context: &Context) -> Result<(SchemaRef, Vec<Origin>, Vec<usize>)> {
         let (schema, mut origins) = self.select(query)?;
-        lock(&context.warned).extend(self.warned.iter().cloned().map(Warning));
+        context.suppress(&self.warned);
         let mut projection = Vec::new();
         for origin in &mut origins {
             if let Origin::Data(position) | Origin::StoredKey(position, _) = origin {
@@ -185,73 +176,65 @@ impl Plan {
 
     pub fn take(&self, rows: &[u64], context: &Context) -> Result<RecordBatch> {
         let (schema, origins, projection) = self.project(&Query::default(), context)?;
-        let reading = Reading {
-            layout: &self.layout,
-            options: &self.options,
-            projection: &projection,
-            is_selection: false,
-            collected_bytes: None,
-            n_rows: None,
-            size: self.rows.size,
-            context,
-        };
-        let (data, parts) = registry::by_name(&self.format)?.take(&reading, &self.parts, rows)?;
-        let parts = parts.into();
+        let request = ReadRequest::new(&self.layout, &projection, context);
+        let (data, inputs) = self.format_reader()?.take(&request, &self.inputs, rows)?;
+        let inputs = inputs.into();
         let columns = origins.iter().zip(schema.fields()).map(|(origin, field)| {
-            origin.values(field, data.columns(), || UInt32Array::clone(&parts), rows.iter().copied())
+            origin.values(field, data.columns(), || UInt32Array::clone(&inputs), rows.iter().copied())
         });
         crate::columns::unify::batch(schema.clone(), columns.collect::<Result<_>>()?, rows.len())
     }
 
-    /// Batches as they are decoded, each with the number of its part.
+    /// Starts a run. It gives batches as they are decoded, each with the number of its input.
     pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
         let (schema, origins, projection) = self.project(query, context)?;
         let n_rows = query.n_rows.into_iter().chain(self.rows.n_rows).min();
-        let format = registry::by_name(&self.format)?;
-        let has_spans_to_cut = !format.heeds_spans() && self.parts.iter().any(|input| input.span.is_some());
-        let reading = Reading {
-            layout: &self.layout,
-            options: &self.options,
-            projection: &projection,
+        let request = ReadRequest {
             is_selection: query.columns.is_some(),
-            collected_bytes: query.is_collected.then(|| self.parts.iter().filter_map(Input::size).sum()),
-            n_rows: n_rows.filter(|_| !has_spans_to_cut),
+            collected_bytes: query.is_collected.then(|| self.inputs.iter().filter_map(Input::size).sum()),
+            n_rows,
             size: self.rows.size,
-            context,
+            ..ReadRequest::new(&self.layout, &projection, context)
         };
-        let mut open = format.reader(&reading)?;
-        if query.is_for_polars {
-            open = adapt_for_polars(open, &self.layout.schema.project(&projection)?, context)?;
-        }
-        let is_read = |part: usize| query.parts.as_ref().and_then(|parts| parts.get(part)) != Some(&false);
-        let parts: Arc<[_]> =
-            self.parts.iter().enumerate().map(|(part, input)| is_read(part).then(|| input.clone())).collect();
-        let for_threads = Arc::clone(&parts);
-        let context = context.for_waiting(n_rows.is_none() && self.parts.iter().any(Input::is_remote));
-        let decoded = Ordered::new(parts.len(), query.read_ahead, &context, move |part| match &for_threads[part] {
-            Some(input) => crate::interface::naming(input, open(input)),
-            None => Ok(Box::new(std::iter::empty())),
-        });
-        let mut batches = Batches::new(schema, origins, parts, decoded, n_rows);
-        batches.cuts_spans = has_spans_to_cut;
-        Ok(batches)
+        let open_input = self.format_reader()?.open(&request)?;
+        let adapter = match query.is_for_polars {
+            true => polars_types::Adapter::new(&*request.schema()?, context)?.map(Arc::new),
+            false => None,
+        };
+
+        let is_read = |number: usize| query.inputs.as_ref().and_then(|inputs| inputs.get(number)) != Some(&false);
+        let inputs: Arc<[_]> =
+            self.inputs.iter().enumerate().map(|(number, input)| is_read(number).then(|| input.clone())).collect();
+        let for_threads = Arc::clone(&inputs);
+        let open = move |number: usize| match &for_threads[number] {
+            Some(input) => name_errors(input, open_input(input).map(|tasks| finish(tasks, input, adapter.clone()))),
+            None => Ok(Box::new(std::iter::empty()) as Tasks<Decoded>),
+        };
+        let decoded: DecodedBatches = if query.on_calling_thread {
+            Box::new(parallel::in_turn(inputs.len(), open))
+        } else {
+            let context = context.for_waiting(n_rows.is_none() && self.inputs.iter().any(Input::is_remote));
+            Box::new(Ordered::new(inputs.len(), query.read_ahead, &context, open))
+        };
+        Ok(Batches::new(schema, origins, inputs, decoded, n_rows))
     }
 
+    /// Starts a run whose batches have the size that was asked for.
     pub fn reader(&self, query: &Query, context: &Context) -> Result<ScanReader> {
         let mut reader = ScanReader::new(self.batches(query, context)?, self.rows.size);
-        reader.batches.joins_single_rows = self.parts.len() > 1;
+        reader.batches.joins_single_rows = self.inputs.len() > 1;
         Ok(reader)
     }
 }
 
-/// Changes the batches of `open`, which have the schema `stored`, on the threads that decode them.
-fn adapt_for_polars(open: PartReader, stored: &Schema, context: &Context) -> Result<PartReader> {
-    let Some(adapter) = polars_types::Adapter::new(stored, context)?.map(Arc::new) else { return Ok(open) };
-    Ok(Box::new(move |input| {
-        let adapter = Arc::clone(&adapter);
-        Ok(Box::new(open(input)?.map(move |task| -> Task<_> {
-            let adapter = Arc::clone(&adapter);
-            Box::new(task.map(move |batch| adapter.adapt(&batch?)))
-        })))
-    }))
+/// Cuts the batches of `input` to its rows and changes their types for Polars, on the threads that decode them.
+fn finish(tasks: Tasks<Decoded>, input: &Input, adapter: Option<Arc<polars_types::Adapter>>) -> Tasks<Decoded> {
+    let rows = input.wanted_rows(None);
+    map_results(tasks, move |decoded| {
+        let mut decoded = decoded?.within(&rows);
+        if let Some(adapter) = &adapter {
+            decoded.batch = adapter.adapt(&decoded.batch)?;
+        }
+        Ok(decoded)
+    })
 }

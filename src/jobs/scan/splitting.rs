@@ -1,124 +1,279 @@
-//! Cuts a plan into runs of rows, for processes that share the work.
+//! Cuts a plan into splits. Public plans, `shard`, Ray and resumable conversions all divide their work here.
 
 use std::ops::Range;
 
-use super::{Plan, Query};
+use serde::{Deserialize, Serialize};
+
+use super::{Query, ScanPlan};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::formats::registry;
+use crate::base::hint;
 use crate::io::input::{Input, Span};
+use crate::io::storage;
 
 /// A cut moves to the edge of a file if that changes a share by no more than one part in this many.
 const SNAP: u64 = 32;
 
-impl Plan {
-    /// The same read of these parts alone.
-    fn slice(&self, parts: Range<usize>) -> Self {
-        Self {
-            format: self.format.clone(),
-            options: self.options.clone(),
-            layout: self.layout.clone(),
-            added: self.added.slice(&parts),
-            rows: self.rows.clone(),
-            warned: self.warned.clone(),
-            parts: self.parts[parts].into(),
+/// Consecutive rows of a [`Plan`](super::Plan), which can be read apart from all others.
+///
+/// It is small, and means something only to the plan that made it. It has nothing to do with the splits of a
+/// dataset, such as `train`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split {
+    start: Cut,
+    end: Cut,
+    /// This is counted only as far as a row index or a row limit needs it.
+    rows_before: u64,
+    num_rows: Option<u64>,
+    stored_bytes: u64,
+}
+
+/// A place between two rows of a plan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Cut {
+    input: usize,
+    /// The number of the row that follows, or `None` before the input.
+    row: Option<u64>,
+    /// The offset of that row, if the format can tell.
+    offset: Option<u64>,
+    /// About how many stored bytes of the input come before.
+    bytes_before: u64,
+}
+
+/// Where a plan may be cut.
+#[derive(Clone, Copy, PartialEq)]
+enum Cuts {
+    /// Any file is cut, even if both sides must then read it from its start.
+    Anywhere,
+    /// Only a file of more than so many bytes is cut, and only if a read can start in its middle.
+    WhereCheap(u64),
+}
+
+impl Cut {
+    fn before(input: usize) -> Self {
+        Self { input, row: None, offset: None, bytes_before: 0 }
+    }
+}
+
+impl Split {
+    /// Returns its count of rows, if headers, footers, indexes or the dataset's description state it.
+    pub fn num_rows(&self) -> Option<u64> {
+        self.num_rows
+    }
+
+    /// Returns about how many bytes it takes in its files, for a scheduler to weigh it by.
+    pub fn stored_bytes(&self) -> u64 {
+        self.stored_bytes
+    }
+
+    fn inputs(&self) -> Range<usize> {
+        self.start.input..self.end.input.saturating_add(self.end.row.is_some().into())
+    }
+}
+
+impl ScanPlan {
+    /// Divides the plan into at most `count` splits. No file of up to `least_bytes` is cut.
+    pub fn splits(&self, count: usize, least_bytes: u64, context: &Context) -> Result<Vec<Split>> {
+        let (Some(sizes), count) = (self.sizes(), count.max(1)) else {
+            return Ok(vec![self.between(Cut::before(0), Cut::before(self.inputs.len()))]);
+        };
+        // More splits than that would be empty.
+        let total: u64 = sizes.iter().sum();
+        let count = count.min(sizes.len().max((total / least_bytes.max(1 << 10)) as usize)).max(1);
+        let least_bytes = least_bytes.max(total / count as u64);
+        let edges: Vec<_> = (0..=count).map(|number| edge(&sizes, number, count)).collect();
+        let mut cuts = self.cuts(&edges, &sizes, Cuts::WhereCheap(least_bytes), context)?;
+        if count >= sizes.len() && cuts.iter().all(|cut| cut.row.is_none()) {
+            cuts = (0..=sizes.len()).map(Cut::before).collect();
         }
+        cuts.dedup_by_key(|cut| (cut.input, cut.row));
+        let mut splits: Vec<_> = cuts.windows(2).map(|pair| self.between(pair[0], pair[1])).collect();
+        let stated = self.stated_rows(context)?;
+        for split in &mut splits {
+            let inputs = self.narrow(split)?.inputs;
+            split.num_rows = inputs.iter().zip(&stated[split.inputs()]).map(|(input, &all)| rows_in(input, all)).sum();
+        }
+        self.count_rows_before(splits, context)
     }
 
-    /// Decodes no column.
-    pub(super) fn count(&self, part: usize, context: &Context) -> Result<u64> {
-        let mut alone = self.slice(part..part + 1);
-        alone.rows.n_rows = None;
-        let batches = alone.batches(&Query { columns: Some(Vec::new()), ..Query::default() }, context)?;
-        batches.map(|next| Ok(next?.1.num_rows() as u64)).sum()
+    /// Makes a split of each input.
+    pub fn split_by_input(&self, context: &Context) -> Result<Vec<Split>> {
+        let splits = (0..self.inputs.len()).map(|input| self.between(Cut::before(input), Cut::before(input + 1)));
+        self.count_rows_before(splits.collect(), context)
     }
 
-    /// Run number `index` of `count`. Each edge depends only on its number, so neighbours agree on it.
+    /// Narrows the plan to shard `index` of `count`. Each edge depends only on its number, so neighbours agree on it.
     pub(super) fn shard(&self, index: usize, count: usize, context: &Context) -> Result<Self> {
-        let refuse = |message: &str| Error::invalid(message).with_hint("check `shard`");
+        let refuse = |message: &str| Error::invalid(message).with_hint(hint::check("shard"));
         if index >= count {
             return Err(refuse(&format!("there is no shard {index} of {count}, as they count from zero")));
         }
         if self.added.row_index.is_some() {
             return Err(refuse("a shard does not know how many rows come before it, so it has no row index"));
         }
-        let sizes = self.parts.iter().map(bytes_to_read).collect::<Option<Vec<_>>>();
-        let sizes = sizes.ok_or_else(|| refuse("a stream cannot be shared out"))?;
-        let [(first, from), (last, to)] = [index, index + 1].map(|number| edge(&sizes, number, count));
-        let mut plan = self.slice(first..last + usize::from(to > 0));
-        let mut parts = plan.parts.to_vec();
-        for (part, input) in (first..).zip(&mut parts) {
-            let bytes = (if part == first { from } else { 0 })..(if part == last { to } else { sizes[part] });
-            if bytes != (0..sizes[part]) {
-                let span = self.span(part, bytes, sizes[part], context).map_err(|error| error.in_file(input.name()))?;
-                (input.span, input.expected_rows) = (Some(span), None);
+        let sizes = self.sizes().ok_or_else(|| refuse("a stream cannot be shared out"))?;
+        let edges = [index, index + 1].map(|number| edge(&sizes, number, count));
+        let cuts = self.cuts(&edges, &sizes, Cuts::Anywhere, context)?;
+        self.narrow(&self.between(cuts[0], cuts[1]))
+    }
+
+    /// Returns the plan that reads just one split.
+    pub fn narrow(&self, split: &Split) -> Result<Self> {
+        let (Split { start, end, rows_before, .. }, range) = (split, split.inputs());
+        let mut inputs =
+            self.inputs.get(range.clone()).ok_or_else(|| Error::invalid("the split is of another plan"))?.to_vec();
+        for (number, input) in range.clone().zip(&mut inputs) {
+            let [from, to] = [start, end].map(|cut| (cut.input == number && cut.row.is_some()).then_some(cut));
+            if from.is_none() && to.is_none() {
+                continue;
             }
+            // The last split reads to the end of a file, so that it sees what is wrong there.
+            let (all, known) = (input.wanted_rows(None), input.span.as_ref().and_then(|span| span.bytes.clone()));
+            let rows = from.and_then(|cut| cut.row).unwrap_or(all.start)..to.and_then(|cut| cut.row).unwrap_or(all.end);
+            let all_bytes = known.unwrap_or(0..u64::MAX);
+            let offsets = [(from, all_bytes.start), (to, all_bytes.end)]
+                .map(|(cut, edge)| cut.map_or(Some(edge), |cut| cut.offset));
+            let bytes = offsets[0].zip(offsets[1]).map(|(start, end)| start..end);
+            (input.span, input.expected_rows) = (Some(Span { rows, bytes, of_rows: None }), None);
         }
-        plan.parts = parts.into();
-        Ok(plan)
-    }
-
-    fn span(&self, part: usize, bytes: Range<u64>, size: u64, context: &Context) -> Result<Span> {
-        let input = &self.parts[part];
-        if input.span.is_none()
-            && let Some(span) = registry::by_name(&self.format)?.span(input, bytes.clone(), &self.options, context)?
-        {
-            return Ok(span);
-        }
-        let sliced = input.span.as_ref().map(|span| span.rows.clone());
-        let rows =
-            u128::from(sliced.as_ref().map_or_else(|| self.count(part, context), |rows| Ok(rows.end - rows.start))?);
-        let row = |byte: u64| ((rows * u128::from(byte) + u128::from(size / 2)) / u128::from(size)) as u64;
-        if let Some(Range { start, .. }) = sliced {
-            return Ok(Span { rows: start + row(bytes.start)..start + row(bytes.end), bytes: None, of_rows: None });
-        }
-        // The last run reads to the end, so that it sees what is wrong there.
-        let is_last = bytes.end == size && u128::from(row(bytes.start)) < rows;
-        Ok(Span { rows: row(bytes.start)..if is_last { u64::MAX } else { row(bytes.end) }, bytes: None, of_rows: None })
-    }
-
-    /// At most `count` runs of whole parts, about equal in bytes.
-    #[cfg(feature = "python")]
-    pub fn runs(&self, count: usize) -> Vec<Range<usize>> {
-        let sizes: Vec<_> = self.parts.iter().map(|input| u128::from(input.size().unwrap_or(0).max(1))).collect();
-        let (total, mut before) = (sizes.iter().sum::<u128>(), 0);
-        let mut runs: Vec<(u128, Range<usize>)> = Vec::new();
-        for (part, size) in sizes.into_iter().enumerate() {
-            let owner = (2 * before + size) * count as u128 / (2 * total);
-            match runs.last_mut().filter(|(last, _)| *last == owner && count < self.parts.len()) {
-                Some((_, run)) => run.end += 1,
-                None => runs.push((owner, part..part + 1)),
-            }
-            before += size;
-        }
-        runs.into_iter().map(|(_, run)| run).collect()
-    }
-
-    /// For each part, the rows before it, as far as a row index or a row limit needs them.
-    pub fn rows_before(&self, context: &Context) -> Result<Vec<u64>> {
-        let needed =
-            self.rows.n_rows.map_or(if self.added.row_index.is_some() { u64::MAX } else { 0 }, |rows| rows as u64);
-        let mut before = vec![0];
-        for part in 1..self.parts.len() {
-            let rows = if before[part - 1] < needed { self.count(part - 1, context)? } else { 0 };
-            before.push(needed.min(before[part - 1] + rows));
-        }
-        Ok(before)
-    }
-
-    /// What the whole plan reads from these parts, after `before` rows.
-    pub fn run(&self, parts: Range<usize>, before: u64) -> Result<Self> {
-        let mut plan = self.slice(parts);
-        plan.rows.n_rows = plan.rows.n_rows.map(|rows| rows.saturating_sub(before as usize));
+        let mut plan = self.with_inputs(inputs.into(), self.added.slice(&range));
+        plan.rows.n_rows = plan.rows.n_rows.map(|rows| rows.saturating_sub(*rows_before as usize));
         if let Some((_, offset)) = &mut plan.added.row_index {
-            let moved = u32::try_from(before).ok().and_then(|before| offset.checked_add(before));
+            let moved = u32::try_from(*rows_before).ok().and_then(|before| offset.checked_add(before));
             *offset = moved.ok_or_else(|| Error::unsupported("the row index does not fit UInt32"))?;
         }
         Ok(plan)
     }
+
+    /// Counts the rows of one input, without decoding any column.
+    pub(super) fn count_input(&self, input: usize, context: &Context) -> Result<u64> {
+        self.count(&self.between(Cut::before(input), Cut::before(input + 1)), context)
+    }
+
+    fn count(&self, split: &Split, context: &Context) -> Result<u64> {
+        let mut alone = self.narrow(split)?;
+        alone.rows.n_rows = None;
+        let batches = alone.batches(&Query { columns: Some(Vec::new()), ..Query::default() }, context)?;
+        batches.map(|next| Ok(next?.1.num_rows() as u64)).sum()
+    }
+
+    /// Returns the stored bytes of each input, unless one is a stream.
+    fn sizes(&self) -> Option<Vec<u64>> {
+        self.inputs.iter().map(bytes_to_read).collect()
+    }
+
+    /// Returns the rows of each whole input, where something states them.
+    fn stated_rows(&self, context: &Context) -> Result<Vec<Option<u64>>> {
+        let reader = self.format_reader()?;
+        let stated = |input: &Input, context: &Context| match input.expected_rows {
+            Some(rows) => Ok(Some(rows)),
+            None => reader.stated_rows(input, context).map_err(|error| error.in_file(input.name())),
+        };
+        storage::for_each(&self.inputs, self.inputs.iter().any(Input::is_remote), context, stated)
+    }
+
+    fn between(&self, start: Cut, end: Cut) -> Split {
+        let whole_inputs: u64 = self.inputs[start.input..end.input].iter().filter_map(bytes_to_read).sum();
+        let stored_bytes = (whole_inputs + end.bytes_before).saturating_sub(start.bytes_before);
+        Split { start, end, rows_before: 0, num_rows: None, stored_bytes }
+    }
+
+    /// Turns ascending edges, each an input and a byte in it, into cuts between rows.
+    fn cuts(&self, edges: &[(usize, u64)], sizes: &[u64], allowed: Cuts, context: &Context) -> Result<Vec<Cut>> {
+        let mut cuts = Vec::new();
+        for group in edges.chunk_by(|a, b| a.0 == b.0 && a.1 > 0) {
+            let (input, bytes) = (group[0].0, Vec::from_iter(group.iter().map(|&(_, byte)| byte)));
+            if bytes == [0] {
+                cuts.push(Cut::before(input));
+                continue;
+            }
+            let inside = self.cuts_inside(input, &bytes, sizes[input], allowed, context);
+            match inside.map_err(|error| error.in_file(self.inputs[input].name()))? {
+                Some(inside) => cuts.extend(inside),
+                None => {
+                    cuts.extend(bytes.iter().map(|&byte| Cut::before(input + usize::from(byte > sizes[input] / 2))))
+                }
+            }
+        }
+        Ok(cuts)
+    }
+
+    /// Cuts one input of `size` bytes near each of `bytes`, if that is allowed.
+    fn cuts_inside(
+        &self,
+        number: usize,
+        bytes: &[u64],
+        size: u64,
+        allowed: Cuts,
+        context: &Context,
+    ) -> Result<Option<Vec<Cut>>> {
+        let (input, reader) = (&self.inputs[number], self.format_reader()?);
+        let mut may_start_anywhere = false;
+        if let Cuts::WhereCheap(least_bytes) = allowed {
+            may_start_anywhere = size > least_bytes && reader.stated_rows(input, context)?.is_some();
+            // Without an index, finding a record in a store means downloading all that comes before it.
+            if size <= least_bytes || (input.is_remote() && !may_start_anywhere) {
+                return Ok(None);
+            }
+        }
+        if input.span.is_none()
+            && let Some(positions) = reader.locate(input, bytes, context)?
+            && positions.len() == bytes.len()
+        {
+            let cut = |at: &crate::io::input::Position| Cut {
+                input: number,
+                row: Some(at.row),
+                offset: Some(at.byte),
+                bytes_before: at.byte,
+            };
+            return Ok(Some(positions.iter().map(cut).collect()));
+        }
+        if allowed != Cuts::Anywhere && !may_start_anywhere {
+            return Ok(None);
+        }
+        let rows = match rows_in(input, reader.stated_rows(input, context)?) {
+            Some(rows) => rows,
+            None => self.count_input(number, context)?,
+        };
+        let cut = |&byte: &u64| {
+            let share = (u128::from(rows) * u128::from(byte) + u128::from(size / 2)) / u128::from(size);
+            Cut {
+                input: number,
+                row: Some(input.wanted_rows(None).start + share as u64),
+                offset: None,
+                bytes_before: byte,
+            }
+        };
+        Ok(Some(bytes.iter().map(cut).collect()))
+    }
+
+    /// Notes in each split how many rows come before it, as far as a row index or a row limit needs that.
+    fn count_rows_before(&self, mut splits: Vec<Split>, context: &Context) -> Result<Vec<Split>> {
+        let limit = self.rows.n_rows.map(|rows| rows as u64);
+        let needed = limit.unwrap_or(if self.added.row_index.is_some() { u64::MAX } else { 0 });
+        let (mut before, last) = (0, splits.len().saturating_sub(1));
+        for (number, split) in splits.iter_mut().enumerate() {
+            if before < needed && number < last && split.num_rows.is_none() {
+                split.num_rows = Some(self.count(split, context)?);
+            }
+            if let Some(left) = limit.map(|limit| limit - before) {
+                split.num_rows = if left == 0 { Some(0) } else { split.num_rows.map(|rows| rows.min(left)) };
+            }
+            split.rows_before = before;
+            before = needed.min(before.saturating_add(split.num_rows.unwrap_or(0)));
+        }
+        Ok(splits)
+    }
 }
 
-/// The size of an input; for a slice of one, the share of its rows.
+/// Returns the rows that are read of an input, if its span or the count of `all` its rows tells.
+fn rows_in(input: &Input, all: Option<u64>) -> Option<u64> {
+    let rows = input.wanted_rows(None);
+    let end = all.map_or(rows.end, |all| all.min(rows.end));
+    (end != u64::MAX).then(|| end.saturating_sub(rows.start))
+}
+
+/// Returns the size of an input. For a part of one, that is the share of its rows.
 fn bytes_to_read(input: &Input) -> Option<u64> {
     let size = input.size()?;
     Some(match &input.span {
@@ -129,14 +284,17 @@ fn bytes_to_read(input: &Input) -> Option<u64> {
     })
 }
 
-/// Where run `number` of `count` starts: a part, and a byte in it.
+/// Returns the input and the byte in it at which share `number` of `count` starts.
 fn edge(sizes: &[u64], number: usize, count: usize) -> (usize, u64) {
+    if number == count {
+        return (sizes.len(), 0);
+    }
     let total: u64 = sizes.iter().sum();
     let (mut byte, slack) = ((u128::from(total) * number as u128 / count as u128) as u64, total / count as u64 / SNAP);
-    for (part, &size) in sizes.iter().enumerate().filter(|_| number < count) {
+    for (input, &size) in sizes.iter().enumerate() {
         match byte {
-            _ if byte <= slack => return (part, 0),
-            _ if byte + slack < size => return (part, byte),
+            _ if byte <= slack => return (input, 0),
+            _ if byte + slack < size => return (input, byte),
             _ => byte = byte.saturating_sub(size),
         }
     }

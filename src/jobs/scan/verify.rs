@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::{Found, Query, Scan, folder, whole_files_only};
+use super::finding::{FoundFiles, Listed, whole_files_only};
+use super::{Query, Scan, ScanRun, folder};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::parallel::{Ordered, Weigh, task};
+use crate::base::parallel::{MemorySize, Ordered, one_task};
 use crate::columns::batching::RowOptions;
 use crate::formats::registry;
-use crate::formats::tfds::info::Dataset;
+use crate::interface::format::{Format, FormatReader, LENIENT_OPTIONS};
 use crate::interface::report::{Fault, Verification};
-use crate::interface::{Format, Planning};
+use crate::interface::request::PlanRequest;
 use crate::io::input::Input;
 use crate::io::source::Listing;
 use crate::io::storage;
@@ -21,14 +22,14 @@ const BUDGET: usize = 64 << 20;
 
 /// The files to check.
 struct Groups {
-    /// Of all, in reading order.
+    /// The names of all files, in reading order.
     names: Vec<Arc<str>>,
-    /// Those of each format, and those of none.
+    /// The files of each format, and those of none.
     listings: Vec<(Option<Arc<dyn Format>>, Listing)>,
 }
 
-impl Weigh for Verification {
-    fn weight(&self) -> usize {
+impl MemorySize for Verification {
+    fn memory_size(&self) -> usize {
         self.faults.iter().map(|fault| 2 * fault.message.len()).sum()
     }
 }
@@ -38,23 +39,27 @@ impl Scan {
     ///
     /// Whatever a read refuses as damaged or as not fitting its schema is a fault. Files may be of different
     /// formats. What is valid but cannot be read, or cannot be read as one table, gets a warning.
+    ///
+    /// # Errors
+    ///
+    /// Faults are no errors. This fails only if the sources match nothing, an option is wrong, or it is interrupted.
     pub fn verify(&self) -> Result<Verification> {
-        let mut all = Verification::default();
-        let mut scan = self.new_run();
-        (scan.keeps_splits_apart, scan.rows, scan.options.shard) = (true, RowOptions::default(), None);
-        scan.format_options.remove("verify_crc");
-        scan.format_options.remove("on_corrupt");
-        let groups = match scan.files_by_format() {
+        let (mut all, mut run) = (Verification::default(), ScanRun { keeps_splits_apart: true, ..self.start() });
+        let mut strict = self.format_options.named().clone();
+        LENIENT_OPTIONS.iter().for_each(|name| strict.remove(name));
+        (run.scan.format_options, run.scan.rows, run.scan.options.shard) = (strict.into(), RowOptions::default(), None);
+        let groups = match run.files_by_format() {
             Err(gap) if gap.kind() == ErrorKind::NotFound => {
                 all.faults.push(Fault::of(&gap));
-                scan.clone().with_allow_missing_shards(true).files_by_format().map_err(|_| gap)?
+                run.scan.listing.allow_missing_shards = true;
+                run.files_by_format().map_err(|_| gap)?
             }
             groups => groups?,
         };
         let order: HashMap<_, _> = groups.names.iter().zip(0..).map(|(name, number)| (&**name, number)).collect();
         let mut faults = Vec::new();
         for (format, listing) in groups.listings {
-            let group = scan.verify_group(format, listing)?;
+            let group = run.verify_group(format, listing)?;
             (all.files, all.records) = (all.files + group.files, all.records + group.records);
             faults.extend(group.faults);
         }
@@ -62,25 +67,18 @@ impl Scan {
         all.faults.extend(faults);
         Ok(all)
     }
+}
 
+impl ScanRun {
     fn files_by_format(&self) -> Result<Groups> {
-        let context = &self.context;
-        let (mut listing, dataset) = self.list(self.options.format.as_deref())?;
-        let named = match self.options.format.as_deref() {
-            None if dataset.as_ref().is_some_and(Dataset::is_tfrecord) => Some("tfds"),
-            None if crate::formats::events::format::is_logdir(&listing.inputs, context) => Some("events"),
-            named => named,
-        };
-        let named = named.map(registry::by_name).transpose()?;
-        match named.clone() {
-            Some(format) if format.name() == "events" => {
-                crate::formats::events::format::keep_logs(&mut listing, context)?
-            }
-            Some(format) if format.name() == "tfds" => {}
-            Some(format) => drop(folder::keep_one_format(&mut listing.inputs, Some(format), context)?),
+        let (Listed { mut listing, dataset, format: named }, context) = (self.list()?, &self.context);
+        match named.as_ref().map(|format| format.folder()) {
+            Some(Some(_)) if dataset.is_some() => {}
+            Some(Some(hooks)) => hooks.choose_files(&mut listing, context)?,
+            Some(None) => drop(folder::keep_one_format(&mut listing.inputs, named.clone(), context)?),
             None => folder::keep_any_format(&mut listing.inputs, context)?,
         }
-        if let Some(selected) = self.select_split(&listing, dataset.as_ref())? {
+        if let Some(selected) = self.select_split(&listing, dataset.as_deref())? {
             if selected.iter().any(|(_, slice)| slice.is_some()) {
                 return Err(whole_files_only());
             }
@@ -106,42 +104,41 @@ impl Scan {
 
     /// Reads the files as a scan does. Only if that fails, or leaves something unchecked, is each gone through alone.
     fn verify_group(&self, format: Option<Arc<dyn Format>>, listing: Listing) -> Result<Verification> {
-        let can_reread = listing.inputs.iter().all(|input| input.size().is_some());
-        let Some(format) = format.clone().filter(|_| can_reread) else { return self.verify_each(format, listing) };
-        let inputs = format.group(listing.inputs.clone(), &self.format_options)?;
-        let found = Found {
-            listing: Listing { inputs, ..listing.clone() },
-            format: Arc::clone(&format),
-            every_split: Vec::new(),
-        };
+        let Some(format) = format else { return self.verify_each(None, listing) };
+        let reader = format.reader(&self.scan.format_options)?;
+        if listing.inputs.iter().any(|input| input.size().is_none()) {
+            return self.verify_each(Some(reader), listing);
+        }
+        let grouped = Listing { inputs: reader.group(listing.inputs.clone())?, ..listing.clone() };
+        let found = FoundFiles { listing: grouped, format, reader: Arc::clone(&reader), every_split: Vec::new() };
         let read = self.widening(&found, |plan| {
             plan.batches(&Query::default(), &self.context)?.map(|next| Ok(next?.1.num_rows() as u64)).sum()
         });
         let refusal = match read {
-            Ok(records) if format.is_verified_by_reading() => {
+            Ok(records) if reader.is_verified_by_reading() => {
                 return Ok(Verification { files: listing.inputs.len() as u64, records, faults: Vec::new() });
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             read => read.err(),
         };
-        let mut verified = self.verify_each(Some(format), listing)?;
-        if let Some(error) = refusal.filter(|_| verified.faults.is_empty()) {
+        let mut verified = self.verify_each(Some(reader), listing)?;
+        if let Some(error) = refusal
+            && verified.faults.is_empty()
+        {
             verified.faults.extend(self.judge(error)?);
         }
         Ok(verified)
     }
 
-    fn verify_each(&self, format: Option<Arc<dyn Format>>, listing: Listing) -> Result<Verification> {
-        let (mut all, mut scan) = (Verification::default(), self.clone());
-        // Interrupts are for the calling thread to notice. Files share the threads out between them.
-        let n_threads = NonZeroUsize::new(self.context.threads().div_ceil(listing.inputs.len()));
-        scan.context = Context { should_stop: None, n_threads, ..scan.context };
-        scan.options.format = format.map(|format| format.name().into());
-        let shared = Arc::new((scan, listing));
-        let context = self.context.for_waiting(shared.1.inputs.iter().any(Input::is_remote));
-        let results = Ordered::new(shared.1.inputs.len(), BUDGET, &context, move |part| {
-            let work = std::iter::once(Arc::clone(&shared));
-            Ok(Box::new(work.map(move |shared| task(move || shared.0.verify_one(&shared.1.inputs[part], &shared.1)))))
+    fn verify_each(&self, reader: Option<Arc<dyn FormatReader>>, listing: Listing) -> Result<Verification> {
+        let (mut all, count) = (Verification::default(), listing.inputs.len());
+        // The files share the threads out between them.
+        let n_threads = NonZeroUsize::new(self.context.threads().div_ceil(count));
+        let for_files = self.context.uninterrupted().with_settings(|settings| settings.n_threads = n_threads);
+        let run = Self { context: for_files, ..self.clone() };
+        let context = self.context.for_waiting(listing.inputs.iter().any(Input::is_remote));
+        let results = Ordered::new(count, BUDGET, &context, move |number| {
+            Ok(one_task(std::iter::once(run.verify_one(reader.as_deref(), &listing.inputs[number], &listing))))
         });
         for result in results {
             let (_, one) = result?;
@@ -151,7 +148,7 @@ impl Scan {
         Ok(all)
     }
 
-    /// The fault that `error` is, unless it says nothing against the files.
+    /// Returns the fault that `error` is, unless it says nothing against the files.
     fn judge(&self, error: Error) -> Result<Option<Fault>> {
         match error.kind() {
             ErrorKind::InvalidArgument | ErrorKind::Interrupted => return Err(error),
@@ -162,26 +159,25 @@ impl Scan {
         Ok(None)
     }
 
-    fn verify_one(&self, input: &Input, listing: &Listing) -> Result<Verification> {
-        let (inputs, mut errors) = (std::slice::from_ref(input), Vec::new());
-        let (root, options, context) = (listing.root.as_deref(), &self.format_options, &self.context);
-        let planning = Planning {
+    fn verify_one(&self, reader: Option<&dyn FormatReader>, input: &Input, listing: &Listing) -> Result<Verification> {
+        let (inputs, mut errors, context) = (std::slice::from_ref(input), Vec::new(), &self.context);
+        let request = PlanRequest {
             inputs,
             every_split: inputs,
-            root,
+            root: listing.root.as_deref(),
             may_prune: false,
-            options,
             columns: None,
             n_rows: None,
             is_thorough: true,
             context,
         };
-        let format = self
-            .options
-            .format
-            .as_deref()
-            .map_or_else(|| registry::of_inputs(inputs, true, context), registry::by_name);
-        let records = format.and_then(|format| format.verify(&planning, &mut |error| errors.push(error)));
+        let records = match reader {
+            Some(reader) => reader.verify(&request, &mut |error| errors.push(error)),
+            // Detecting it again gives the reason why it has no format.
+            None => registry::of_inputs(inputs, true, context)
+                .and_then(|format| format.reader(&self.scan.format_options))
+                .and_then(|reader| reader.verify(&request, &mut |error| errors.push(error))),
+        };
         let records = records.map_err(|error| errors.push(error)).unwrap_or(0);
         if errors.is_empty() {
             errors.extend(input.check_rows(records).err());

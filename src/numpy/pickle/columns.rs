@@ -16,9 +16,10 @@ use foldhash::HashMap;
 
 use super::objects::{NdArray, Object, Objects, Value, malformed};
 use crate::base::error::{Error, Result};
+use crate::base::hint;
 use crate::columns::arrays::STRICT;
+use crate::columns::bad_value::BadValue;
 use crate::columns::dtype::{self, item};
-use crate::columns::misfit::Misfit;
 use crate::columns::unify::{conform, widen};
 use crate::numpy::decode::{Decoder, nest, structure};
 use crate::numpy::dtype::{Class, Form, decoded_size};
@@ -84,7 +85,7 @@ impl<'a> Objects<'a> {
         if depth > self.limits.max_nesting {
             let message =
                 format!("the pickle has a value that holds itself, or lies more than {} deep", self.limits.max_nesting);
-            return Err(Error::unsupported(message).with_hint("the limit is `max_nesting`"));
+            return Err(Error::unsupported(message).with_hint(hint::limit("max_nesting")));
         }
         let (mut groups, mut numbers) = (Vec::<(Kind, Vec<Cell>)>::new(), HashMap::default());
         let (mut order, mut last) = (Vec::with_capacity(cells.len()), None);
@@ -171,7 +172,7 @@ impl<'a> Objects<'a> {
                 ))) as ArrayRef
             };
         }
-        let placed = |misfit: Misfit| in_row(cells.get(misfit.index).map_or(0, |cell| cell.1), misfit.reason);
+        let placed = |bad: BadValue| in_row(cells.get(bad.index).map_or(0, |cell| cell.1), bad.reason);
         Ok(match kind {
             Kind::Null => Arc::new(NullArray::new(cells.len())),
             Kind::Bool => {
@@ -265,7 +266,7 @@ impl<'a> Objects<'a> {
             self.column(&entries.collect::<Vec<_>>(), depth + 1)
         };
         let entries = structure(["key", "value"].into_iter(), vec![side(0)?, side(1)?], lengths().sum());
-        list(lengths(), entries.map_err(|misfit| Error::schema(misfit.reason))?)
+        list(lengths(), entries.map_err(|bad| Error::schema(bad.reason))?)
     }
 
     /// A key that a dict lacks is null.
@@ -293,7 +294,7 @@ impl<'a> Objects<'a> {
             }
         }
         let arrays = fields.into_iter().map(|field| self.column(&field, depth + 1)).collect::<Result<_>>()?;
-        structure(names.into_iter(), arrays, cells.len()).map_err(|misfit| Error::schema(misfit.reason))
+        structure(names.into_iter(), arrays, cells.len()).map_err(|bad| Error::schema(bad.reason))
     }
 
     /// The items of arrays of one dtype, in C order. `row_of` gets an array's row and an item's index.
@@ -319,11 +320,11 @@ impl<'a> Objects<'a> {
                 }
                 count += header.items();
             }
-            return plain_items(dtype, bytes, count)?.map_err(|misfit| {
+            return plain_items(dtype, bytes, count)?.map_err(|bad| {
                 let mut rows = arrays
                     .iter()
                     .flat_map(|&(array, row)| (0..array.header.items()).map(move |index| row_of(row, index)));
-                in_row(rows.nth(misfit.index).unwrap_or(0), misfit.reason)
+                in_row(rows.nth(bad.index).unwrap_or(0), bad.reason)
             });
         }
         let cells = arrays.iter().flat_map(|&(array, row)| {
@@ -335,7 +336,7 @@ impl<'a> Objects<'a> {
 
     /// Items of a dtype with objects in it. Even its plain fields come as Python values.
     fn typed_column(&self, dtype: &Dtype, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
-        let misplaced = |misfit: Misfit| Error::schema(misfit.reason);
+        let misplaced = |bad: BadValue| Error::schema(bad.reason);
         if let Form::Record(members) = &dtype.form {
             self.spend((CELL_BYTES * cells.len()).saturating_mul(members.len()))?;
             let field = |(index, member): (usize, &crate::numpy::dtype::Member)| {
@@ -369,7 +370,7 @@ impl<'a> Objects<'a> {
 }
 
 /// There is no way to warn from here, so bytes without a meaning are refused.
-fn plain_items(dtype: &Dtype, bytes: Vec<u8>, count: usize) -> Result<Result<ArrayRef, Misfit>> {
+fn plain_items(dtype: &Dtype, bytes: Vec<u8>, count: usize) -> Result<Result<ArrayRef, BadValue>> {
     if dtype.any(&Dtype::is_opaque) {
         return Err(Error::unsupported(format!(
             "the pickle holds values of {dtype:.200}, which no column type stands for"
@@ -388,23 +389,23 @@ fn list(lengths: impl Iterator<Item = usize>, items: ArrayRef) -> Result<ArrayRe
 }
 
 /// With the scale of the value that has the most decimals.
-fn decimals(text: &ArrayRef) -> Result<ArrayRef, Misfit> {
+fn decimals(text: &ArrayRef) -> Result<ArrayRef, BadValue> {
     let scale = |number: &str| {
         let (digits, exponent) = number.split_once('E').unwrap_or((number, "0"));
         let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len()) as i64;
         i8::try_from(decimals.saturating_sub(exponent.parse().ok()?).max(0)).ok().filter(|&scale| scale <= 38)
     };
     let numbers: Vec<&str> = cast::AsArray::as_string_view(text).iter().flatten().collect();
-    let misfit = |index: usize| {
-        Misfit::new(
+    let mismatch = |index: usize| {
+        BadValue::new(
             index,
             format!("the Decimal {:.60} is no number of at most 38 digits", numbers[index].escape_debug().to_string()),
         )
     };
-    let scales = numbers.iter().enumerate().map(|(index, number)| scale(number).ok_or_else(|| misfit(index)));
+    let scales = numbers.iter().enumerate().map(|(index, number)| scale(number).ok_or_else(|| mismatch(index)));
     let scale = scales.collect::<Result<Vec<_>, _>>()?.into_iter().max().unwrap_or(0);
     let parse = |(index, number): (usize, &&str)| {
-        arrow_cast::parse::parse_decimal::<Decimal128Type>(number, 38, scale).map_err(|_| misfit(index))
+        arrow_cast::parse::parse_decimal::<Decimal128Type>(number, 38, scale).map_err(|_| mismatch(index))
     };
     let values = numbers.iter().enumerate().map(parse).collect::<Result<Vec<_>, _>>()?;
     Ok(Arc::new(Decimal128Array::from(values).with_precision_and_scale(38, scale)?))

@@ -5,6 +5,7 @@ use super::text::Content;
 use super::{ListChoice, SchemaOptions, Section, Survey};
 use crate::base::context::Context;
 use crate::base::error::{list_some, with_closest};
+use crate::base::hint::option;
 
 /// More names than this get no suggestion, as each is compared with every feature.
 const SUGGESTED_NAMES: usize = 10;
@@ -29,10 +30,13 @@ impl RecordLayout {
             }
         };
         let unseen = self.columns.iter().filter(|spec| !spec.seen).map(|spec| spec.field.name());
-        warn(unseen.collect(), "`schema` and `schema_overrides`");
+        warn(unseen.collect(), &format!("{} and {}", option("schema"), option("schema_overrides")));
         if let ListChoice::Names(names) = &options.lists {
             let columns = || known().chain(self.columns.iter().map(|spec| spec.field.name().as_str()));
-            warn(names.iter().filter(|name| !columns().any(ListChoice::matcher(name))).collect(), "`lists`");
+            warn(
+                names.iter().filter(|name| !columns().any(ListChoice::matcher(name))).collect(),
+                &option("lists").to_string(),
+            );
         }
     }
 

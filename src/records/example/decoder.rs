@@ -14,6 +14,7 @@ use super::values::{Fault, Values};
 use super::views::Backing;
 use super::{RecordType, Section, canonical};
 use crate::base::error::{Place, Result};
+use crate::base::hint::option;
 use crate::columns::{dtype, structs};
 
 /// Builds one batch.
@@ -47,7 +48,7 @@ impl<'s> Decoder<'s> {
 
     /// Adds up to [`GROUP_ROWS`](super::GROUP_ROWS) records that lie in `backing`, or else none. They are then
     /// for [`push`](Self::push), which can do all that this does, and knows what to say of a fault.
-    pub fn push_group<'a>(&mut self, records: impl Iterator<Item = Option<&'a [u8]>>, backing: &Backing) -> bool {
+    pub fn push_group<'a>(&mut self, records: impl Iterator<Item = &'a [u8]>, backing: &Backing) -> bool {
         if self.grid.is_none() || u32::try_from(backing.bytes.len()).is_err() {
             return false;
         }
@@ -59,11 +60,7 @@ impl<'s> Decoder<'s> {
         pushed.is_some()
     }
 
-    fn try_push_group<'a>(
-        &mut self,
-        records: impl Iterator<Item = Option<&'a [u8]>>,
-        backing: &Backing,
-    ) -> Option<usize> {
+    fn try_push_group<'a>(&mut self, records: impl Iterator<Item = &'a [u8]>, backing: &Backing) -> Option<usize> {
         let Selection { routes: [(keys, targets), _], shortcuts, asked, .. } = self.selection;
         let ignore_extra = self.selection.ignores_extra();
         let (grid, unread, mut rows) = (self.grid.as_mut()?, self.columns.len(), 0);
@@ -75,8 +72,10 @@ impl<'s> Decoder<'s> {
         };
         grid.clear();
         for record in records {
-            let [context, lists] = canonical::sections(record?)?;
-            (lists.is_empty() || *asked == RecordType::Example).then_some(())?;
+            let [context, lists] = canonical::sections(record)?;
+            if !lists.is_empty() && *asked != RecordType::Example {
+                return None;
+            }
             if !context.is_empty() {
                 grid.place(rows, context, backing.bytes, shortcuts, &route)?;
             }
@@ -95,7 +94,7 @@ impl<'s> Decoder<'s> {
     pub fn push(&mut self, record: &[u8], backing: &Backing, place: impl Fn() -> Place) -> Result<()> {
         if self.try_push(record, backing).is_err() {
             let place = place();
-            self.push_with_care(record, backing, &place).map_err(|error| error.at(place))?;
+            self.push_normalized(record, &place).map_err(|error| error.at(place))?;
         }
         self.rows += 1;
         Ok(())
@@ -103,12 +102,6 @@ impl<'s> Decoder<'s> {
 
     fn try_push<'a>(&mut self, record: &'a [u8], backing: &Backing) -> Result<(), Refusal<'a>> {
         let selection = self.selection;
-        if selection.found == RecordType::Raw {
-            let column = self.columns.first_mut();
-            return column
-                .map_or(Ok(()), |column| column.cells.push_raw(record, backing))
-                .map_err(|fault| Refusal::Column(0, fault));
-        }
         let [context, feature_lists] = canonical::sections(record).ok_or(Refusal::Irregular)?;
         self.push_section::<false>(context, backing)?;
         match selection.found {
@@ -146,21 +139,16 @@ impl<'s> Decoder<'s> {
         Ok(())
     }
 
-    /// A refusal counts only for the normalized record: a later duplicate key may replace a misfit.
+    /// A refusal counts only for the normalized record: a later duplicate key may replace a value that does not fit.
     #[cold]
-    fn push_with_care(&mut self, record: &[u8], backing: &Backing, place: &Place) -> Result<()> {
+    fn push_normalized(&mut self, record: &[u8], place: &Place) -> Result<()> {
         let selection = self.selection;
-        let normalized;
-        let (record, backing) = if selection.found == RecordType::Raw {
-            (record, *backing)
-        } else {
-            normalized = normalize(record, selection.asked, &selection.context.limits)
-                .ok_or_else(|| malformed(selection.found))?;
-            if normalized.had_unknown_fields && selection.asked == RecordType::Auto {
-                return Err(odd_record("unlike those sampled"));
-            }
-            (normalized.bytes.as_slice(), Backing::transient(&normalized.bytes))
-        };
+        let normalized =
+            normalize(record, selection.asked, &selection.context.limits).ok_or_else(|| malformed(selection.found))?;
+        if normalized.had_unknown_fields && selection.asked == RecordType::Auto {
+            return Err(odd_record("unlike those sampled"));
+        }
+        let (record, backing) = (normalized.bytes.as_slice(), Backing::transient(&normalized.bytes));
         loop {
             self.end_columns();
             match self.try_push(record, &backing) {
@@ -196,7 +184,7 @@ impl<'s> Decoder<'s> {
             }
             if column.cells.has_lost_empty_list && self.selection.is_written_back {
                 self.selection.context.warn(
-                    "empty lists were read as nulls, and are written as absent features; `lists=\"always\"`, or their names in `lists`, keeps them",
+                    format!("empty lists were read as nulls, and are written as absent features; {}, or their names in {}, keeps them", option("lists").variant("always"), option("lists")),
                 );
             }
             arrays.push(column.finish(shape, spec.field.data_type())?);

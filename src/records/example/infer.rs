@@ -12,6 +12,7 @@ use super::spec::{ColumnSpec, RecordLayout};
 use super::survey::{FeatureStats, Survey};
 use super::{Kind, Section, StoredSchema};
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint::option;
 use crate::columns::dtype::{self, list_of};
 use crate::columns::structs;
 
@@ -205,7 +206,7 @@ pub(crate) fn agree(
             }
             None if options.schema.is_some() || (is_complete && survey.records > 0) => {
                 return Err(Error::schema(format!("there is no column {:?} to override", field.name()))
-                    .with_hint("check the names in `schema_overrides`"));
+                    .with_hint(format!("check the names in {}", option("schema_overrides"))));
             }
             None => {
                 outputs.push(new);
@@ -259,9 +260,11 @@ fn make_lists(outputs: &mut [Output], names: &[String]) {
 
 /// The error for a record that is not strictly the message that the others are.
 pub(super) fn odd_record(detail: &str) -> Error {
-    Error::schema(format!("the record is not strictly an Example or a SequenceExample, {detail}")).with_hint(
-        "`record_type=\"raw\"` reads records undecoded, and `record_type=\"example\"` passes over unknown fields",
-    )
+    Error::schema(format!("the record is not strictly an Example or a SequenceExample, {detail}")).with_hint(format!(
+        "{} reads records undecoded, and {} passes over unknown fields",
+        option("record_type").variant("raw"),
+        option("record_type").variant("example")
+    ))
 }
 
 fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {

@@ -18,20 +18,27 @@ mod keys;
 mod labels;
 mod normalize;
 mod numbers;
+pub(crate) mod options;
+pub(crate) mod payload;
+mod raw;
+mod sample;
+pub(crate) mod sampler;
 mod selection;
 mod shortcuts;
+mod sidecar;
+mod skim;
 mod spec;
 mod stored;
 mod survey;
 mod text;
 mod values;
+mod verify;
 mod views;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use canonical::is_canonical;
 pub(crate) use decoder::Decoder;
 pub(crate) use describe::describe_features;
 pub(crate) use encode::{EncodeOptions, RecordEncoder};

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::canonical::{FIRST, SECOND};
 use super::{RecordType, Section};
 use crate::base::error::Error;
+use crate::base::hint::option;
 use crate::base::limits::Limits;
 use crate::records::wire::{Value, delimited_tag, put_delimited, put_varint, take_field, take_varint};
 
@@ -54,7 +55,7 @@ pub(super) fn malformed(asked: RecordType) -> Error {
         RecordType::SequenceExample => "the record is not a valid SequenceExample",
         _ => "the record is not a valid Example",
     };
-    Error::corrupt(message).with_hint("`record_type=\"raw\"` reads records undecoded")
+    Error::corrupt(message).with_hint(format!("{} reads records undecoded", option("record_type").variant("raw")))
 }
 
 struct Parser {

@@ -14,10 +14,14 @@ use super::values::Fault;
 use super::{Kind, RecordType, Section};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint::{self, option};
 use crate::columns::text::is_text;
 use crate::columns::{dtype, structs};
 
-const MORE_INFERENCE: &str = "`infer_schema_length=None` infers from every record";
+fn more_inference() -> String {
+    format!("{} infers from every record", option("infer_schema_length").unlimited())
+}
+
 /// With fewer, the order of features is easy to predict.
 const GRID_FEATURES: usize = 4;
 /// Stand for a column number: a feature that is not read, and one that has a claim to the name of a column.
@@ -154,9 +158,12 @@ impl Selection {
         let subject =
             format!("the records have few keys in common, and the nulls of their {} columns", self.columns.len());
         self.context.limits.check_expansion(nulls as usize, stored as usize, subject).map_err(|error| {
-            error.with_hint(
-                "choose features with `columns`, read with `record_type=\"raw\"`, or raise `max_expansion_bytes`",
-            )
+            error.with_hint(format!(
+                "choose features with {}, read with {}, or raise {}",
+                option("columns"),
+                option("record_type").variant("raw"),
+                option("max_expansion_bytes")
+            ))
         })
     }
 }
@@ -185,8 +192,9 @@ impl Selection {
         }
         if !self.ignore_extra.swap(true, Ordering::Relaxed) {
             self.context.warn(format!(
-                "{place}: {section} {:?} is not in the schema, and the query leaves out all such features; {MORE_INFERENCE}",
-                String::from_utf8_lossy(key)
+                "{place}: {section} {:?} is not in the schema, and the query leaves out all such features; {}",
+                String::from_utf8_lossy(key),
+                more_inference()
             ));
         }
         true
@@ -208,15 +216,23 @@ impl Selection {
             Refusal::Irregular | Refusal::Column(_, Fault::Irregular) => malformed(self.found),
             Refusal::Column(index, fault) => self.columns[index].explain(fault),
             Refusal::FeatureLists => Error::drift("the record has feature lists, but the sampled ones had none")
-                .with_hint(format!("{MORE_INFERENCE}, and `record_type=\"example\"` reads the context alone")),
+                .with_hint(format!(
+                    "{}, and {} reads the context alone",
+                    more_inference(),
+                    option("record_type").variant("example")
+                )),
             Refusal::Unexpected(_, key) if self.asked == RecordType::Auto && !is_text(key) => {
                 odd_record("unlike those sampled")
             }
             Refusal::Unexpected(section, key) => {
                 let error = Error::drift(format!("{section} {:?} is not in the schema", String::from_utf8_lossy(key)));
                 error.with_hint(match self.ignores_extra() {
-                    true => MORE_INFERENCE.into(),
-                    false => format!("{MORE_INFERENCE}, and `extra_columns=\"ignore\"` leaves new features out"),
+                    true => more_inference(),
+                    false => format!(
+                        "{}, and {} leaves new features out",
+                        more_inference(),
+                        option("extra_columns").variant("ignore")
+                    ),
                 })
             }
         })
@@ -240,7 +256,7 @@ impl Selected {
         let found = match &fault {
             Fault::Expansion => {
                 let message = format!("the null steps of {} take too much room as Arrays", self.spec.label());
-                return Error::unsupported(message).with_hint("the limit is `max_expansion_bytes`");
+                return Error::unsupported(message).with_hint(hint::limit("max_expansion_bytes"));
             }
             Fault::Irregular => "a malformed value".into(),
             Fault::Kind(kind) => format!("{kind} values"),
@@ -251,15 +267,21 @@ impl Selected {
         };
         let target = dtype::name(self.spec.field.data_type());
         let message = format!("{} has {found}, which a column of {target} cannot hold", self.spec.label());
-        let option = match fault {
+        let remedy = match fault {
             _ if self.spec.declared => {
-                return Error::schema(message).with_hint("give it a wider type in `schema` or `schema_overrides`");
+                return Error::schema(message).with_hint(format!(
+                    "give it a wider type in {} or {}",
+                    option("schema"),
+                    option("schema_overrides")
+                ));
             }
             Fault::Value(_) => return Error::unsupported(message),
-            Fault::Values(_) => "`lists=\"always\"`, or its name in `lists`, makes it a List",
-            Fault::NotText => "`strings=\"never\"` keeps bytes Binary",
-            _ => "`schema_overrides` sets its type",
+            Fault::Values(_) => {
+                format!("{}, or its name in {}, makes it a List", option("lists").variant("always"), option("lists"))
+            }
+            Fault::NotText => format!("{} keeps bytes Binary", option("strings").variant("never")),
+            _ => format!("{} sets its type", option("schema_overrides")),
         };
-        Error::drift(message).with_hint(format!("{MORE_INFERENCE}, and {option}"))
+        Error::drift(message).with_hint(format!("{}, and {remedy}", more_inference()))
     }
 }

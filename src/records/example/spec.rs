@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, RecordType, Section};
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint::option;
 use crate::columns::dtype;
 
 /// The most values in one row of an Array. A null row takes this room too, with no input behind it.
@@ -186,7 +187,8 @@ impl ColumnSpec {
         Error::schema(format!("{} holds {} here, but {} in {}", self.label(), second.0, first.0, first.1))
             .at(second.1.clone())
             .with_hint(format!(
-                "a `schema_overrides` entry of {common}, or for several values a List of it, takes both"
+                "a {} entry of {common}, or for several values a List of it, takes both",
+                option("schema_overrides")
             ))
     }
 }

@@ -6,10 +6,12 @@ use super::normalize::{malformed, normalize};
 use super::text::ByteStats;
 use super::{Kind, RecordType, Section};
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint;
 use crate::base::limits::Limits;
-use crate::base::parallel::Weigh;
+use crate::base::parallel::MemorySize;
 use crate::columns::show::{show_bytes, show_list};
 use crate::columns::text::is_text;
+use crate::records::block::RecordBlock;
 use crate::records::wire::take_varint;
 
 /// The least and the greatest of some lengths.
@@ -134,6 +136,12 @@ impl Survey {
         Ok(())
     }
 
+    /// Adds up to `most` records of a block. After an error the survey holds those that came before.
+    pub fn add_block(&mut self, block: &RecordBlock, most: usize) -> Result<()> {
+        (0..most.min(block.len()))
+            .try_for_each(|index| self.add(block.record(index), block.data(), || block.place(index)))
+    }
+
     /// Counts nothing, and says so, unless the whole record is canonical.
     fn add_canonical(&mut self, record: &[u8], whole: &[u8], place: &impl Fn() -> Place) -> Result<bool> {
         let entries = self.parse(record, whole);
@@ -238,14 +246,14 @@ impl Survey {
         let limit = self.limits.max_features;
         if self.feature_count() > limit {
             return Err(Error::unsupported(format!("there are more than {limit} distinct features"))
-                .with_hint("the limit is `max_features`"));
+                .with_hint(hint::limit("max_features")));
         }
         Ok(())
     }
 }
 
-impl Weigh for Survey {
-    fn weight(&self) -> usize {
+impl MemorySize for Survey {
+    fn memory_size(&self) -> usize {
         self.feature_count() * 3 * size_of::<FeatureStats>()
     }
 }

@@ -118,8 +118,12 @@ impl Views {
         if cfg!(debug_assertions) {
             return Arc::new(GenericByteViewArray::<T>::new(views, buffers, nulls));
         }
-        // SAFETY: each view is all zero or was made by `push`, which checks bounds and UTF-8, and
-        // `nulls` has a bit for each. Debug builds, and so the tests, validate all that above.
+        // SAFETY: every view is valid for these buffers, and is UTF-8 if `is_text`. There are four sources of views:
+        // - `push` and `push_long` check the text, and point into `copied`, which only grows, or within `shared`.
+        // - `grid::views` makes only inline views, with zeros past their length, and only of ASCII if `is_text`.
+        // - `Values::resize` adds zeros, which are empty inline values.
+        // - `finish` drops `shared` only after it has pointed each view of it at a copy of the same bytes.
+        // `nulls` has a bit for each view. Debug builds, and so the tests, validate all this above.
         Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views, buffers.into(), nulls) })
     }
 }

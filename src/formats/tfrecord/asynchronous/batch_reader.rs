@@ -13,44 +13,46 @@ use futures_util::Stream;
 use futures_util::io::AsyncRead;
 
 use super::RecordReader;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::hint;
 use crate::columns::arrays::logical_bytes;
 use crate::columns::batching::{BatchSize, Rebatch};
 use crate::formats::tfrecord::ReaderBuilder;
-use crate::formats::tfrecord::batches::ChunkBatches;
-use crate::formats::tfrecord::chunk::Chunk;
 use crate::formats::tfrecord::frame::FrameDecoder;
-use crate::formats::tfrecord::sampler::Sampler;
-use crate::records::example::Selection;
+use crate::formats::tfrecord::stream::UncheckedBlock;
+use crate::records::block::RecordBlock;
+use crate::records::example::sampler::{Sampled, Sampler};
+use crate::records::payload::{BlockBatches, BlockDecoder};
 
 impl ReaderBuilder {
     /// As [`build`](Self::build), for an `AsyncRead`.
     pub async fn build_async<R: AsyncRead + Unpin>(self, reader: R) -> Result<Reader<R>> {
-        let (options, rows, context) = (self.options, self.rows, self.context.new_run());
-        if options.on_corrupt != crate::formats::tfrecord::OnCorrupt::Raise {
-            return Err(crate::Error::unsupported("an async read cannot skip damage").with_hint("remove `on_corrupt`"));
+        let (options, rows, context) = (self.options, self.rows, crate::base::context::Context::new(&self.settings));
+        if options.framing.on_corrupt != crate::formats::tfrecord::OnCorrupt::Raise {
+            return Err(Error::unsupported("an async read cannot skip damage").with_hint(hint::remove("on_corrupt")));
         }
         let records = RecordReader::new(reader)
-            .with_compression(options.compression)
-            .with_verify_crc(options.verify_crc)
+            .with_compression(options.framing.compression)
+            .with_verify_crc(options.framing.verify_crc)
             .with_limits(context.limits);
-        let mut chunks = Chunks {
+        let mut blocks = Blocks {
             start: records.frames.clone(),
             records,
             block_bytes: rows.size.block_bytes(),
             data: Vec::new(),
             bounds: vec![0],
         };
-        let mut sampler = Sampler::new(options, &context)?;
+        let mut sampler = Sampler::new(options.payload, &context)?;
         while sampler.wants_more() {
-            sampler.add(poll_fn(|cx| chunks.poll_next(cx)).await)?;
+            sampler.add(poll_fn(|cx| blocks.poll_next(cx)).await)?;
         }
-        let (selection, sampled) = sampler.finish(&rows, &context)?;
+        let Sampled { schema, decoder, blocks: sampled } = sampler.finish(&rows, &context)?;
         let rows_left = rows.n_rows.unwrap_or(usize::MAX);
         Ok(Reader {
-            chunks,
+            blocks,
             sampled,
-            selection,
+            schema,
+            decoder,
             current: None,
             decoded: VecDeque::new(),
             size: rows.size,
@@ -60,17 +62,17 @@ impl ReaderBuilder {
     }
 }
 
-struct Chunks<R> {
+struct Blocks<R> {
     records: RecordReader<R>,
     block_bytes: usize,
-    /// The chunk so far.
+    /// The block so far.
     start: FrameDecoder,
     data: Vec<u8>,
     bounds: Vec<usize>,
 }
 
-impl<R: AsyncRead + Unpin> Chunks<R> {
-    fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<Chunk>> {
+impl<R: AsyncRead + Unpin> Blocks<R> {
+    fn poll_next(&mut self, cx: &mut Context) -> Poll<Option<RecordBlock>> {
         let error = loop {
             match ready!(self.records.poll_frame(cx)) {
                 Ok(Some(len)) if self.data.is_empty() || self.data.len() + len <= self.block_bytes => {
@@ -82,21 +84,18 @@ impl<R: AsyncRead + Unpin> Chunks<R> {
             }
         };
         let start = std::mem::replace(&mut self.start, self.records.frames.clone());
-        Poll::Ready(Some(Chunk::new(
-            std::mem::take(&mut self.data),
-            std::mem::replace(&mut self.bounds, vec![0]),
-            start,
-            error,
-        )))
+        let (data, bounds) = (std::mem::take(&mut self.data), std::mem::replace(&mut self.bounds, vec![0]));
+        Poll::Ready(Some(UncheckedBlock::new(data, bounds, start, error).check()))
     }
 }
 
 /// The batches of one TFRecord stream. An error ends them.
 pub struct Reader<R> {
-    chunks: Chunks<R>,
-    sampled: VecDeque<Chunk>,
-    selection: Arc<Selection>,
-    current: Option<ChunkBatches>,
+    blocks: Blocks<R>,
+    sampled: VecDeque<RecordBlock>,
+    schema: SchemaRef,
+    decoder: Arc<dyn BlockDecoder>,
+    current: Option<BlockBatches>,
     /// What waits to fill a batch of the size that was asked for.
     decoded: VecDeque<Result<RecordBatch>>,
     size: BatchSize,
@@ -107,7 +106,7 @@ pub struct Reader<R> {
 impl<R> Reader<R> {
     /// The columns of every batch.
     pub fn schema(&self) -> SchemaRef {
-        self.selection.schema().clone()
+        self.schema.clone()
     }
 
     fn can_fill_a_batch(&self) -> bool {
@@ -127,15 +126,15 @@ impl<R: AsyncRead + Unpin> Stream for Reader<R> {
         while !this.can_fill_a_batch() {
             if let Some(batch) = this.current.as_mut().and_then(Iterator::next) {
                 this.has_ended = batch.is_err();
-                this.decoded.push_back(batch);
+                this.decoded.push_back(batch.map(|decoded| decoded.batch));
                 continue;
             }
-            let chunk = match this.sampled.pop_front() {
-                None => ready!(this.chunks.poll_next(cx)),
+            let block = match this.sampled.pop_front() {
+                None => ready!(this.blocks.poll_next(cx)),
                 sampled => sampled,
             };
-            this.has_ended = chunk.is_none();
-            this.current = chunk.map(|chunk| ChunkBatches::new(chunk, Arc::clone(&this.selection), this.size.bytes));
+            this.has_ended = block.is_none();
+            this.current = block.map(|block| BlockBatches::new(block, Arc::clone(&this.decoder), this.size.bytes));
         }
         let mut sized = Rebatch::new(std::iter::from_fn(|| this.decoded.pop_front()), this.size, Some(this.rows_left));
         let batch = sized.next();

@@ -12,8 +12,10 @@ use tokio::task::AbortHandle;
 
 use super::config::Config;
 use super::failure::{translate, was_cut};
-use crate::base::context::{Context, INTERRUPT_POLL, lock};
+use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
+use crate::base::hint::option;
+use crate::base::sync::lock;
 
 const MAX_STORES: usize = 64;
 /// For answers that were cut short, beyond the crate's own retries.
@@ -109,7 +111,7 @@ impl<T> Request<T> {
                 Err(RecvTimeoutError::Timeout) => context.check_interrupt()?,
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Error::invalid("the store's client gave up on the request")
-                        .with_hint("check the endpoint in `storage_options`"));
+                        .with_hint(format!("check the endpoint in {}", option("storage_options"))));
                 }
             }
         }

@@ -17,6 +17,7 @@ use percent_encoding::percent_decode_str;
 use super::conditional::Connector;
 use super::failure::scrub;
 use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
 use crate::base::storage_options::StorageOptions;
 use crate::io::storage::{ends_in_separator, is_web, split_url, usual_scheme};
 
@@ -54,7 +55,8 @@ impl Config {
         let (scheme, rest) = (scheme.to_ascii_lowercase(), rest.replace(std::path::MAIN_SEPARATOR, "/"));
         let link = link(path, options).and_then(|link| split_url(Path::new(link))).map(|(_, link)| link);
         if link.is_some() && !is_web(path) {
-            return Err(Error::invalid("this URL cannot hold credentials").with_hint("give `storage_options`"));
+            return Err(Error::invalid("this URL cannot hold credentials")
+                .with_hint(format!("give {}", option("storage_options"))));
         }
         let (authority, mut key) = rest.split_once('/').unwrap_or((&rest, ""));
         let (before_query, query) = link.map_or(("", ""), |link| link.split_at(link.find('?').unwrap_or(link.len())));
@@ -109,7 +111,7 @@ impl Config {
                 return Err(Error::unsupported(format!("there is no store for {other}://; try s3, gs, az or https")));
             }
         };
-        store.map_err(|error| Error::invalid(scrub(&error.to_string(), self)).with_hint("check `storage_options`"))
+        store.map_err(|error| Error::invalid(scrub(&error.to_string(), self)).with_hint(hint::check("storage_options")))
     }
 
     fn with_login(&self) -> ClientOptions {

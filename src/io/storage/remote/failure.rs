@@ -6,6 +6,7 @@ use object_store::client::{HttpError, HttpErrorKind};
 
 use super::config::Config;
 use crate::base::error::Error;
+use crate::base::hint::option;
 
 pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
     use object_store::Error::*;
@@ -30,7 +31,7 @@ pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
 
 fn denied(message: String) -> Error {
     Error::from(io::Error::new(io::ErrorKind::PermissionDenied, message))
-        .with_hint("check the credentials in `storage_options` or the environment")
+        .with_hint(format!("check the credentials in {} or the environment", option("storage_options")))
 }
 
 fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {

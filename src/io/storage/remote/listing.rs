@@ -10,13 +10,14 @@ use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
 
 use super::client::Client;
 use super::failure::missing;
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
 use crate::io::storage::{Child, Entry, Stamp, ends_in_separator, is_absent, is_web};
 
 /// What one job has learned, so that it need not ask about each of a thousand objects.
 #[derive(Default)]
-pub(crate) struct Seen {
+struct Seen {
     objects: HashMap<PathBuf, Option<Stamp>>,
     folders: HashMap<PathBuf, Folder>,
     /// Whether any object lies below.
@@ -37,6 +38,15 @@ impl Seen {
     }
 }
 
+fn seen(context: &Context) -> std::sync::MutexGuard<'_, Seen> {
+    lock(context.listings::<std::sync::Mutex<Seen>>())
+}
+
+/// Makes the run ask the store again, after it has changed something there.
+pub(crate) fn forget_listings(context: &Context) {
+    *seen(context) = Seen::default();
+}
+
 pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
     // A listing has fractions of a second, and a header has none.
     let modified = u64::try_from(object.last_modified.timestamp()).ok().map(Duration::from_secs);
@@ -45,7 +55,7 @@ pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
 
 pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
     let known = {
-        let seen = lock(&context.seen);
+        let seen = seen(context);
         let listed = seen.above(path).map(|(folder, name)| folder.objects.get(name).cloned());
         listed.or_else(|| seen.objects.get(path).cloned())
     };
@@ -65,7 +75,7 @@ pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
         }
     });
     let found = request.wait(context)?;
-    lock(&context.seen).objects.insert(path.into(), found.clone());
+    seen(context).objects.insert(path.into(), found.clone());
     found.ok_or_else(missing)
 }
 
@@ -84,7 +94,7 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
         object => object,
     };
     let known = {
-        let seen = lock(&context.seen);
+        let seen = seen(context);
         let listed = seen.above(path).map(|(folder, name)| folder.folders.contains(name));
         let own = seen.folders.get(path).map(|folder| !(folder.objects.is_empty() && folder.folders.is_empty()));
         listed.or(own).or_else(|| seen.prefixes.get(path).copied())
@@ -92,7 +102,7 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
     let any_below = || {
         let first =
             client.request(|store, key| async move { store.list(Some(&key)).try_next().await }).wait(context)?;
-        lock(&context.seen).prefixes.insert(path.into(), first.is_some());
+        seen(context).prefixes.insert(path.into(), first.is_some());
         Ok::<_, Error>(first.is_some())
     };
     match known.map_or_else(any_below, Ok) {
@@ -111,11 +121,11 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     if is_web(folder) {
         return Err(Error::unsupported("a web server cannot be listed; name the files, or a shard set with its count"));
     }
-    if !lock(&context.seen).folders.contains_key(folder) {
+    if !seen(context).folders.contains_key(folder) {
         let listed = fetch(folder, is_deep, context)?;
-        lock(&context.seen).folders.extend(listed);
+        seen(context).folders.extend(listed);
     }
-    let seen = lock(&context.seen);
+    let seen = seen(context);
     let Some(Folder { objects, folders }) = seen.folders.get(folder) else { return Ok(Vec::new()) };
     let objects = objects.iter().filter(|(name, stamp)| stamp.len > 0 || !folders.contains(*name));
     let entries = objects.map(|(name, stamp)| (name, Entry::File(stamp.clone())));

@@ -8,8 +8,7 @@ mod listing;
 mod object;
 mod upload;
 
-#[cfg(feature = "python")]
 pub(crate) use config::environment;
-pub(crate) use listing::{Seen, head, list, stat};
+pub(crate) use listing::{forget_listings, head, list, stat};
 pub(crate) use object::{Object, Window};
 pub(crate) use upload::{Upload, copy, delete, put, put_file};

@@ -12,8 +12,9 @@ use object_store::{GetOptions, GetResult};
 
 use super::client::{Client, Request};
 use super::listing::stamp;
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
 use crate::io::storage::Stamp;
 
 /// Small reads share blocks of this size. An object of a few is one block.

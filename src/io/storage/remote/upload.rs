@@ -14,7 +14,7 @@ use super::client::{Client, Request};
 use super::conditional::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::io::input::{Fingerprint, RandomAccess, read_up_to};
+use crate::io::storage::{Fingerprint, RandomAccess, forget_listings, read_up_to};
 use crate::io::storage::{Mode, check_writable, find_file};
 
 /// S3 and Google take 10,000 parts of at least 5 MiB, and R2 wants all but the last of one size.
@@ -26,7 +26,7 @@ const ABORT_PATIENCE: Duration = Duration::from_secs(10);
 
 fn writer(path: &Path, context: &Context) -> Result<Client> {
     check_writable(path)?;
-    context.forget_listings();
+    forget_listings(context);
     Client::new(path, context)
 }
 
@@ -59,7 +59,7 @@ pub(crate) fn put_file(path: &Path, mut file: File, mode: Mode, context: &Contex
 
 /// A last look, for the stores that have no conditional writes or ignore the condition.
 fn check_absent(path: &Path, context: &Context) -> Result<()> {
-    match find_file(path, &context.new_run())? {
+    match find_file(path, &context.without_listings())? {
         Some(_) => Err(Error::output_exists()),
         None => Ok(()),
     }
@@ -67,7 +67,7 @@ fn check_absent(path: &Path, context: &Context) -> Result<()> {
 
 /// False if the write must be made again without its condition.
 fn is_created(outcome: Result<Outcome>, path: &Path, ours: Fingerprint, context: &Context) -> Result<bool> {
-    context.forget_listings();
+    forget_listings(context);
     match outcome {
         Ok(Outcome::Created) => Ok(true),
         Ok(Outcome::NotImplemented) => Ok(false),
@@ -115,11 +115,9 @@ impl Upload {
         let fingerprint = Fingerprint::of(&file)?;
         // Stopping at once would leave an upload that nobody knows of.
         let (start, outer) = (Instant::now(), context.clone());
-        let should_stop = Arc::new(move || start.elapsed() > BEGIN_PATIENCE && outer.check_interrupt().is_err());
+        let should_stop = move || start.elapsed() > BEGIN_PATIENCE && outer.check_interrupt().is_err();
         let begin = client.request(|store, key| async move { store.put_multipart(&key).await });
-        let upload = Arc::new(tokio::sync::Mutex::new(
-            begin.wait(&Context { should_stop: Some(should_stop), ..Context::default() })?,
-        ));
+        let upload = Arc::new(tokio::sync::Mutex::new(begin.wait(&Context::default().with_interrupt(should_stop))?));
         let mut this =
             Self { client, path: path.into(), fingerprint, upload: Some(Arc::clone(&upload)), parts: VecDeque::new() };
         let part_bytes = file.len().div_ceil(MAX_PARTS).max(LEAST_PART) as usize;
@@ -165,8 +163,7 @@ impl Upload {
         self.parts.clear();
         let Some(upload) = self.upload.take() else { return Ok(()) };
         let start = Instant::now();
-        let patience =
-            Context { should_stop: Some(Arc::new(move || start.elapsed() > ABORT_PATIENCE)), ..Context::default() };
+        let patience = Context::default().with_interrupt(move || start.elapsed() > ABORT_PATIENCE);
         let _ = self.client.spawn(async move { upload.lock().await.abort().await }).wait(&patience);
         patience.check_interrupt()
     }

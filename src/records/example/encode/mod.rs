@@ -12,8 +12,10 @@ use arrow_schema::{DataType, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::{RecordType, Section, StoredSchema};
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
+use crate::base::hint::{self, option};
+use crate::base::sync::lock;
 use crate::columns::structs;
 use payloads::Payloads;
 pub use plan::FeatureSpec;
@@ -104,7 +106,7 @@ impl RecordEncoder {
                     "row {}: its record would take {len} bytes, over the limit of {max_bytes}",
                     first_row + row
                 );
-                return Err(Error::unsupported(message).with_hint("the limit is `max_record_bytes`"));
+                return Err(Error::unsupported(message).with_hint(hint::limit("max_record_bytes")));
             }
             put(len, append);
             Ok(())
@@ -133,7 +135,7 @@ impl RecordEncoder {
         let one = |&index: &usize| {
             let feature = &self.plan.features[index];
             let payloads =
-                Payloads::new(feature, &flat[index]).map_err(|misfit| misfit.in_column(&feature.name, first_row))?;
+                Payloads::new(feature, &flat[index]).map_err(|bad| bad.in_column(&feature.name, first_row))?;
             if payloads.is_rounded {
                 lock(&self.rounded).insert(feature.name.clone());
             }
@@ -149,8 +151,10 @@ impl RecordEncoder {
             (!set.is_empty()).then(|| list_some(set.iter().map(|name| format!("{name:?}")), set.len()))
         };
         if let Some(names) = names(&self.rounded) {
-            self.context
-                .warn(format!("Float64 values of {names} were rounded to Float32; `float64=\"bytes\"` keeps them"));
+            self.context.warn(format!(
+                "Float64 values of {names} were rounded to Float32; {} keeps them",
+                option("float64").variant("bytes")
+            ));
         }
         if let Some(names) = names(&self.hollow) {
             self.context.warn(format!("structs of {names} whose fields are all null were written as null"));

@@ -10,8 +10,9 @@ use arrow_select::{filter::filter, take::take};
 
 use super::Float64;
 use super::plan::Feature;
+use crate::base::hint::option;
 use crate::columns::arrays::list_parts;
-use crate::columns::misfit::Misfit;
+use crate::columns::bad_value::BadValue;
 use crate::records::example::canonical::{FIRST, SECOND};
 use crate::records::example::{Kind, Section};
 use crate::records::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varints};
@@ -65,7 +66,7 @@ pub(super) struct Payloads<'p> {
 }
 
 impl<'p> Payloads<'p> {
-    pub fn new(feature: &'p Feature, column: &ArrayRef) -> Result<Self, Misfit> {
+    pub fn new(feature: &'p Feature, column: &ArrayRef) -> Result<Self, BadValue> {
         let present = column.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let wrapping = Wrapping::feature(SECOND, feature.kind.unwrap_or(Kind::Bytes));
         let mut payloads =
@@ -76,25 +77,23 @@ impl<'p> Payloads<'p> {
             Some(present) => filter(column, &BooleanArray::new(present.inner().clone(), None))?,
             None => column.clone(),
         };
-        payloads.fill(kind, dense).map_err(|misfit| Misfit {
+        payloads.fill(kind, dense).map_err(|bad| BadValue {
             index: payloads
                 .present
                 .as_ref()
-                .and_then(|present| present.valid_indices().nth(misfit.index))
-                .unwrap_or(misfit.index),
-            ..misfit
+                .and_then(|present| present.valid_indices().nth(bad.index))
+                .unwrap_or(bad.index),
+            ..bad
         })?;
         Ok(payloads)
     }
 
-    fn fill(&mut self, kind: Kind, rows: ArrayRef) -> Result<(), Misfit> {
+    fn fill(&mut self, kind: Kind, rows: ArrayRef) -> Result<(), BadValue> {
         let Some((steps, rows)) = (self.feature.section == Section::FeatureLists).then(|| list_parts(&rows)).flatten()
         else {
             return self.fill_features(kind, rows);
         };
-        check_no_nulls(&steps)
-            .and_then(|()| self.fill_features(kind, steps))
-            .map_err(|misfit| group_of(misfit, &rows))?;
+        check_no_nulls(&steps).and_then(|()| self.fill_features(kind, steps)).map_err(|bad| group_of(bad, &rows))?;
         let (step, mut bytes) =
             (Wrapping::feature(FIRST, kind), Vec::with_capacity(self.bytes.len() + 8 * self.bounds.len()));
         let mut bounds = vec![0];
@@ -110,11 +109,11 @@ impl<'p> Payloads<'p> {
     }
 
     /// One payload for each item of `values`.
-    fn fill_features(&mut self, kind: Kind, mut values: ArrayRef) -> Result<(), Misfit> {
+    fn fill_features(&mut self, kind: Kind, mut values: ArrayRef) -> Result<(), BadValue> {
         let mut groups: Vec<usize> = (0..=values.len()).collect();
         while let Some((items, bounds)) = list_parts(&values) {
             groups.iter_mut().for_each(|bound| *bound = bounds[*bound]);
-            check_no_nulls(&items).map_err(|misfit| group_of(misfit, &groups))?;
+            check_no_nulls(&items).map_err(|bad| group_of(bad, &groups))?;
             values = items;
         }
         if let Some(labels) = values.as_any_dictionary_opt() {
@@ -130,19 +129,19 @@ impl<'p> Payloads<'p> {
             }
             Kind::Bytes => cast_to_bytes(&values).map(|values| delimited_views(values.as_binary_view(), &groups)),
         };
-        (self.bytes, self.bounds) = encoded.map_err(|misfit| group_of(misfit, &groups))?;
+        (self.bytes, self.bounds) = encoded.map_err(|bad| group_of(bad, &groups))?;
         Ok(())
     }
 
-    fn floats(&mut self, values: &ArrayRef) -> Result<Buffer, Misfit> {
+    fn floats(&mut self, values: &ArrayRef) -> Result<Buffer, BadValue> {
         let floats = cast(values, &DataType::Float32)?;
         let floats = floats.as_primitive::<Float32Type>().values();
         if let Some(doubles) = values.as_primitive_opt::<Float64Type>().map(|doubles| doubles.values()) {
             let changed =
                 doubles.iter().zip(floats).position(|(&double, &float)| f64::from(float) != double && !double.is_nan());
             if let Some(index) = changed.filter(|_| self.feature.float64 == Some(Float64::Raise)) {
-                let misfit = Misfit::new(index, format!("{:?} is not exact as Float32", doubles[index]));
-                return Err(Misfit { hint: Some("`float64=\"bytes\"` keeps it"), ..misfit });
+                let bad = BadValue::new(index, format!("{:?} is not exact as Float32", doubles[index]));
+                return Err(BadValue { hint: Some(format!("{} keeps it", option("float64").variant("bytes"))), ..bad });
             }
             self.is_rounded = changed.is_some();
         }
@@ -150,23 +149,23 @@ impl<'p> Payloads<'p> {
     }
 }
 
-/// The same misfit, counted in the groups that have these bounds.
-fn group_of(misfit: Misfit, bounds: &[usize]) -> Misfit {
-    Misfit { index: bounds.partition_point(|&bound| bound <= misfit.index).saturating_sub(1), ..misfit }
+/// Returns the same bad value, counted in the groups that have these bounds.
+fn group_of(bad: BadValue, bounds: &[usize]) -> BadValue {
+    BadValue { index: bounds.partition_point(|&bound| bound <= bad.index).saturating_sub(1), ..bad }
 }
 
-fn check_no_nulls(items: &ArrayRef) -> Result<(), Misfit> {
+fn check_no_nulls(items: &ArrayRef) -> Result<(), BadValue> {
     let nulls = items.logical_nulls().filter(|nulls| nulls.null_count() > 0);
     match nulls.and_then(|nulls| nulls.iter().position(|is_valid| !is_valid)) {
-        Some(index) => Err(Misfit::new(index, "a list has a null in it, which no feature can hold")),
+        Some(index) => Err(BadValue::new(index, "a list has a null in it, which no feature can hold")),
         None => Ok(()),
     }
 }
 
-fn ints(values: &ArrayRef) -> Result<ArrayRef, Misfit> {
+fn ints(values: &ArrayRef) -> Result<ArrayRef, BadValue> {
     let unsigned = values.as_primitive_opt::<UInt64Type>().map_or(&[][..], |unsigned| unsigned.values());
     if let Some(index) = unsigned.iter().position(|&value| value > i64::MAX as u64) {
-        return Err(Misfit::new(index, format!("{} is past the range of int64", unsigned[index])));
+        return Err(BadValue::new(index, format!("{} is past the range of int64", unsigned[index])));
     }
     Ok(match values.data_type() {
         DataType::Date32 | DataType::Time32(_) => cast(&cast(values, &DataType::Int32)?, &DataType::Int64)?,
@@ -215,7 +214,7 @@ fn delimited_views(values: &BinaryViewArray, groups: &[usize]) -> (Buffer, Vec<u
 }
 
 /// Any text, bytes or decimals as a `BinaryView`.
-pub(super) fn cast_to_bytes(values: &ArrayRef) -> Result<ArrayRef, Misfit> {
+pub(super) fn cast_to_bytes(values: &ArrayRef) -> Result<ArrayRef, BadValue> {
     let through = match values.data_type() {
         DataType::BinaryView => return Ok(values.clone()),
         DataType::FixedSizeBinary(_) => DataType::LargeBinary,

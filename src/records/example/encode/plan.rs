@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{EncodeOptions, Float64};
 use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
 use crate::columns::dtype::{self, list_item};
 use crate::columns::structs;
 use crate::records::example::canonical::FIRST;
@@ -67,7 +68,7 @@ impl Plan {
             _ => false,
         };
         if is_raw && !options.feature_lists.is_empty() {
-            return Err(Error::invalid("raw records have no feature lists").with_hint("remove `feature_lists`"));
+            return Err(Error::invalid("raw records have no feature lists").with_hint(hint::remove("feature_lists")));
         }
         if is_raw {
             return Ok(Self {
@@ -88,14 +89,17 @@ impl Plan {
             schema.field_with_name(name).is_ok() || leaves.iter().any(|(_, leaf)| leaf.name() == *name)
         };
         if let Some(name) = options.feature_lists.iter().find(|name| !exists(name)) {
-            return Err(Error::schema(format!("there is no column {name:?}")).with_hint("check `feature_lists`"));
+            return Err(Error::schema(format!("there is no column {name:?}")).with_hint(hint::check("feature_lists")));
         }
         let needs_steps =
             |(is_named, leaf): &(bool, Field)| *is_named || axes(leaf).0.iter().skip(1).any(Option::is_none);
         let record_type = match (options.record_type, leaves.iter().find(|leaf| needs_steps(leaf))) {
             (RecordType::Example, Some((_, leaf))) => {
                 let message = format!("column {:?} needs a feature list, which an Example lacks", leaf.name());
-                return Err(Error::schema(message).with_hint("`record_type=\"sequence_example\"` has them"));
+                return Err(Error::schema(message).with_hint(format!(
+                    "{} has them",
+                    option("record_type").variant("sequence_example").for_output()
+                )));
             }
             (RecordType::SequenceExample, _) | (_, Some(_)) => RecordType::SequenceExample,
             _ => RecordType::Example,

@@ -6,7 +6,7 @@ use arrow_buffer::NullBuffer;
 
 use super::payloads::{Payloads, cast_to_bytes};
 use crate::base::error::Result;
-use crate::columns::misfit::Misfit;
+use crate::columns::bad_value::BadValue;
 use crate::records::example::Section;
 use crate::records::example::canonical::{FIRST, SECOND};
 use crate::records::wire::{delimited_len, put_header};
@@ -20,9 +20,9 @@ pub(super) trait Put: FnMut(usize, usize, &mut dyn FnMut(&mut Vec<u8>)) -> Resul
 impl<F: FnMut(usize, usize, &mut dyn FnMut(&mut Vec<u8>)) -> Result<()>> Put for F {}
 
 pub(super) fn raw(batch: &RecordBatch, first_row: usize, mut put: impl Put) -> Result<()> {
-    let placed = |misfit: Misfit| misfit.in_column(batch.schema_ref().field(0).name(), first_row);
+    let placed = |bad: BadValue| bad.in_column(batch.schema_ref().field(0).name(), first_row);
     for (row, record) in cast_to_bytes(batch.column(0)).map_err(placed)?.as_binary_view().iter().enumerate() {
-        let record = record.ok_or_else(|| placed(Misfit::new(row, "a raw record cannot be null")))?;
+        let record = record.ok_or_else(|| placed(BadValue::new(row, "a raw record cannot be null")))?;
         put(row, record.len(), &mut |out: &mut Vec<u8>| out.extend_from_slice(record))?;
     }
     Ok(())

@@ -1,18 +1,13 @@
 //! Checks every checksum of one file, and that its payloads are all of one kind.
 
-use std::sync::Arc;
-
-use super::chunk::Pace;
-use super::chunks::{self, Opener};
-use super::frame::{FOOTER, FrameDecoder, HEADER};
-use super::walker::Step;
-use super::{OnCorrupt, ReadOptions, RecordType, salvage};
+use super::canonical::is_canonical;
+use super::{RecordType, SchemaOptions, Section, Survey, agree};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Place, Result};
-use crate::base::parallel::{Ordered, Weigh, task};
-use crate::columns::batching::BatchSize;
+use crate::base::parallel::{MemorySize, Ordered, task};
 use crate::io::input::{Input, Pass};
-use crate::records::example::{Section, Survey, agree, is_canonical};
+use crate::records::block::BlockLimits;
+use crate::records::container::{self, Container};
 
 /// Payloads that are no Examples are faults only if most are, so no more than this many are remembered.
 const MAX_ODD_RECORDS: usize = 10_000;
@@ -67,23 +62,24 @@ impl Tally {
     }
 }
 
-impl Weigh for Tally {
-    fn weight(&self) -> usize {
-        self.survey.weight() + self.odd.len() * size_of::<Place>()
+impl MemorySize for Tally {
+    fn memory_size(&self) -> usize {
+        self.survey.memory_size() + self.odd.len() * size_of::<Place>()
     }
 }
 
-pub(crate) fn verify(
+pub(super) fn verify(
+    container: &dyn Container,
     input: &Input,
-    options: &ReadOptions,
+    options: &SchemaOptions,
     context: &Context,
     fault: &mut dyn FnMut(Error),
 ) -> Result<u64> {
     // Most files are whole. Only one that is not, or that cannot be read twice, needs the walk.
-    let tally = match input.size().map(|_| on_threads(input, options, context)) {
+    let tally = match input.size().map(|_| on_threads(container, input, options.record_type, context)) {
         Some(Ok(tally)) => tally,
         Some(Err(error)) if error.kind() == ErrorKind::Interrupted => return Err(error),
-        _ => walk(input, options, context, fault)?,
+        _ => walk(container, input, options, context, fault)?,
     };
     tally.faults.into_iter().for_each(&mut *fault);
     if tally.has_values && 2 * tally.odd_count < tally.records {
@@ -94,37 +90,39 @@ pub(crate) fn verify(
     Ok(tally.records)
 }
 
-/// Ends at the first damage.
-fn on_threads(input: &Input, options: &ReadOptions, context: &Context) -> Result<Tally> {
-    let (asked, for_tasks) = (options.columns.record_type, context.clone());
-    let strict = options.clone().with_verify_crc(true).with_on_corrupt(OnCorrupt::Raise);
-    let pace = Pace::new(BatchSize::default().block_bytes(), None);
-    let tasks = chunks::tasks(Opener::new(&strict, context, 0).open(input, Pass::Last, pace)?, move |chunk| {
+/// Checks a file on all threads, and fails at the first damage.
+fn on_threads(container: &dyn Container, input: &Input, asked: RecordType, context: &Context) -> Result<Tally> {
+    let for_tasks = context.uninterrupted();
+    let blocks = container.blocks(input, Pass::Last, BlockLimits::default(), &for_tasks)?;
+    let tasks = container::tasks(blocks, move |block| {
         let mut tally = Tally::new(asked, &for_tasks);
         task(move || {
-            (0..chunk.len()).try_for_each(|index| tally.add(chunk.record(index)?, || chunk.place(index)))?;
-            chunk.error.map_or(Ok(tally), Err)
+            for index in 0..block.len() {
+                tally.add(block.record(index), || block.place(index))?;
+            }
+            block.error.map_or(Ok(tally), Err)
         })
     });
     let mut all = Tally::new(asked, context);
-    Ordered::single(tasks, BUDGET, context).try_for_each(|tally| tally.map(|(_, tally)| all.merge(tally)))?;
+    for tally in Ordered::single(tasks, BUDGET, context) {
+        all.merge(tally?.1);
+    }
     Ok(all)
 }
 
-fn walk(input: &Input, options: &ReadOptions, context: &Context, fault: &mut dyn FnMut(Error)) -> Result<Tally> {
-    let frames = FrameDecoder::new(true, &context.limits, Some(Arc::clone(input.name())));
-    let mut walker = salvage::walk(input.open(Pass::Last, context)?, options.compression, frames)?;
-    let mut tally = Tally::new(options.columns.record_type, context);
+fn walk(
+    container: &dyn Container,
+    input: &Input,
+    options: &SchemaOptions,
+    context: &Context,
+    fault: &mut dyn FnMut(Error),
+) -> Result<Tally> {
+    let mut tally = Tally::new(options.record_type, context);
     // A pipe cannot also be read as a table, which is how features that fit no column are found otherwise.
     tally.surveys_all = input.size().is_none();
-    while let Some(step) = walker.next()? {
-        match step {
-            Step::Frame(frame, place) => tally.add(&frame[HEADER..frame.len() - FOOTER], || place.clone())?,
-            Step::Damage(error, _) => fault(error),
-        }
-    }
+    container.walk(input, context, &mut |record, place| tally.add(record, || place.clone()), fault)?;
     if tally.surveys_all && tally.odd_count == 0 {
-        tally.faults.extend(agree(&tally.survey, &options.columns, None, true).err());
+        tally.faults.extend(agree(&tally.survey, options, None, true).err());
     }
     Ok(tally)
 }

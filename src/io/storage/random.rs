@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
 
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
 use crate::io::storage::{self, Stamp, remote};
 
 /// Files are read, and mapped only on request: cutting a mapped file kills the process that reads it.
@@ -195,8 +196,9 @@ impl Seek for RandomAccess {
             SeekFrom::End(step) => self.len.checked_add_signed(step),
             SeekFrom::Current(step) => self.position.checked_add_signed(step),
         };
-        self.position = position
-            .ok_or_else(|| io::Error::from(crate::Error::corrupt("the file is too short for what it refers to")))?;
+        self.position = position.ok_or_else(|| {
+            io::Error::from(crate::base::error::Error::corrupt("the file is too short for what it refers to"))
+        })?;
         Ok(self.position)
     }
 }
@@ -239,4 +241,10 @@ fn append_at(file: &File, out: &mut Vec<u8>, offset: u64, len: usize) -> io::Res
     let filled = read_at(file, &mut out[start..], offset);
     out.truncate(start + filled.as_ref().map_or(0, |filled| *filled));
     filled
+}
+
+pub(crate) fn read_up_to(reader: &mut impl Read, len: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(len.min(4096));
+    reader.take(len as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
+use crate::base::hint::option;
 use crate::io::input::{Fingerprint, Input, Opened, Pass};
 use crate::io::output::{Companion, Written};
 use crate::io::source::shards::ShardName;
@@ -94,7 +95,7 @@ pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredS
             Err(error) if error.kind() == ErrorKind::CorruptData => {
                 return ignore(&path, "it is damaged, or no sidecar");
             }
-            Err(error) => return Err(error.with_hint("`schema` reads the shards without it")),
+            Err(error) => return Err(error.with_hint(format!("{} reads the shards without it", option("schema")))),
         }
     }
     let Some((first_path, first)) = sidecars.first_key_value() else { return Ok(None) };
@@ -119,7 +120,7 @@ pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredS
             unsure.push((input, path, expected));
         }
     }
-    let uncounted = Context { bytes_read: Default::default(), ..context.clone() };
+    let uncounted = context.counting_apart();
     let found = storage::for_each(&unsure, is_remote, &uncounted, |(input, ..), context| {
         let file = input.open(Pass::Peek, context).and_then(Opened::into_random);
         file.and_then(|file| Fingerprint::of(&file)).map_err(|error| error.in_file(input.name()))

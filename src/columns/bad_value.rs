@@ -5,13 +5,13 @@ use arrow_schema::ArrowError;
 use crate::base::error::Error;
 
 /// `index` is its position in the run that was being converted.
-pub(crate) struct Misfit {
+pub(crate) struct BadValue {
     pub index: usize,
     pub reason: String,
-    pub hint: Option<&'static str>,
+    pub hint: Option<String>,
 }
 
-impl Misfit {
+impl BadValue {
     pub fn new(index: usize, reason: impl Into<String>) -> Self {
         Self { index, reason: reason.into(), hint: None }
     }
@@ -23,11 +23,14 @@ impl Misfit {
 
     pub fn in_column(self, name: &str, first_row: usize) -> Error {
         let error = Error::schema(format!("column {name:?}, row {}: {}", first_row + self.index, self.reason));
-        self.hint.into_iter().fold(error, Error::with_hint)
+        match self.hint {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
     }
 }
 
-impl From<ArrowError> for Misfit {
+impl From<ArrowError> for BadValue {
     fn from(error: ArrowError) -> Self {
         Self::new(0, error.to_string())
     }

@@ -1,61 +1,17 @@
-//! Runs of whole frames, which are the unit that a thread checks and decodes.
+//! Cuts a stream into blocks of whole frames.
 
 use std::io::{self, Read};
 use std::ops::Range;
 
 use arrow_buffer::Buffer;
 
-use super::frame::{self, FrameDecoder};
+use super::frame::{self, FOOTER, FrameDecoder, HEADER};
 use crate::base::error::{Error, Place, Result};
-use crate::records::example::Survey;
+use crate::records::block::{BlockLimits, RecordBlock};
 
-/// How much of an input goes into a chunk, and how much of it is wanted at all.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Pace {
-    block_bytes: usize,
-    full_block_bytes: usize,
-    pub max_records: u64,
-    /// No record that starts past this is wanted.
-    pub max_bytes: u64,
-}
-
-impl Pace {
-    const FIRST_SMALL_BLOCK: usize = 64 << 10;
-
-    /// With a limit on records the blocks start small, so that a few rows are quick.
-    pub fn new(block_bytes: usize, max_records: Option<u64>) -> Self {
-        Self {
-            block_bytes: max_records.map_or(block_bytes, |_| block_bytes.min(Self::FIRST_SMALL_BLOCK)),
-            full_block_bytes: block_bytes,
-            max_records: max_records.unwrap_or(u64::MAX),
-            max_bytes: u64::MAX,
-        }
-    }
-
-    pub fn next_block(&mut self) -> usize {
-        let block = self.block_bytes;
-        self.block_bytes = block.saturating_mul(2).min(self.full_block_bytes);
-        block
-    }
-
-    /// Whether all blocks from here on have `len` bytes.
-    pub fn is_steady(&self, len: usize) -> bool {
-        len == self.full_block_bytes
-    }
-
-    pub fn is_limited(&self) -> bool {
-        self.block_bytes < self.full_block_bytes
-    }
-
-    #[inline]
-    pub fn is_done(&self, frames: &FrameDecoder) -> bool {
-        frames.record >= self.max_records || frames.offset >= self.max_bytes
-    }
-}
-
-/// Frames whose lengths are checked, but not yet their payloads.
-pub(crate) struct Chunk {
-    pub data: Buffer,
+/// Frames whose lengths are checked, but not yet their payloads. That is left to the thread that decodes them.
+pub(crate) struct UncheckedBlock {
+    data: Buffer,
     /// Where each frame starts in `data`, and where the last one ends.
     bounds: Vec<usize>,
     /// The decoder as it stood before the first frame.
@@ -66,7 +22,7 @@ pub(crate) struct Chunk {
     pub error: Option<Error>,
 }
 
-impl Chunk {
+impl UncheckedBlock {
     pub fn new(data: Vec<u8>, bounds: Vec<usize>, start: FrameDecoder, error: Option<Error>) -> Self {
         let data = Buffer::from_vec(data);
         Self { data, bounds, start, checked: 0, error }
@@ -86,7 +42,7 @@ impl Chunk {
         self
     }
 
-    pub fn bytes(&self, records: &Range<usize>) -> usize {
+    fn bytes(&self, records: &Range<usize>) -> usize {
         self.bounds[records.end] - self.bounds[records.start]
     }
 
@@ -105,40 +61,43 @@ impl Chunk {
             .map_err(|error| error.at(self.place(index)))
     }
 
-    /// Brings the starts of some records into the cache all at once, which is quicker than one by one.
-    pub fn warm(&self, records: Range<usize>) {
-        std::hint::black_box(self.bounds[records].iter().fold(0, |all, &at| all | self.data[at + frame::HEADER]));
-    }
-
-    /// Adds the records to `survey`. After an error it holds those that came before.
-    pub fn survey(&self, survey: &mut Survey, records: usize) -> Result<()> {
-        (0..records.min(self.len()))
-            .try_for_each(|index| survey.add(self.record(index)?, &self.data, || self.place(index)))
+    /// Checks the payloads. The block ends before the first that is damaged.
+    pub fn check(mut self) -> RecordBlock {
+        if self.start.verify_crc
+            && let Some((index, error)) =
+                (self.checked..self.len()).find_map(|index| Some((index, self.record(index).err()?)))
+        {
+            self.bounds.truncate(index + 1);
+            self.error = Some(error);
+        }
+        let records = self.bounds.windows(2).map(|frame| frame[0] + HEADER..frame[1] - FOOTER).collect();
+        let mut block = RecordBlock::new(self.data, records, self.start.place(), HEADER + FOOTER);
+        block.error = self.error;
+        block
     }
 }
 
-/// Cuts a stream into chunks.
-pub(crate) struct StreamChunks<R> {
+pub(crate) struct StreamBlocks<R> {
     reader: R,
     frames: FrameDecoder,
-    pace: Pace,
-    /// The start of the frame that did not fit the last chunk.
+    limits: BlockLimits,
+    /// The start of the frame that did not fit the last block.
     carry: Vec<u8>,
     ended: bool,
 }
 
-impl<R: Read> StreamChunks<R> {
+impl<R: Read> StreamBlocks<R> {
     const FIRST_READ: usize = 32 << 10;
 
-    pub fn new(reader: R, frames: FrameDecoder, pace: Pace) -> Self {
-        Self { reader, frames, pace, carry: Vec::new(), ended: false }
+    pub fn new(reader: R, frames: FrameDecoder, limits: BlockLimits) -> Self {
+        Self { reader, frames, limits, carry: Vec::new(), ended: false }
     }
 
     /// Reads until `data` holds a block of whole frames. `filled` bytes of it are input.
     fn fill(&mut self, data: &mut Vec<u8>, filled: &mut usize, bounds: &mut Vec<usize>) -> Result<()> {
-        let block = self.pace.next_block();
+        let block_bytes = self.limits.next_block();
         let mut at = 0;
-        while !self.pace.is_done(&self.frames) {
+        while !self.limits.is_past(self.frames.record, self.frames.offset) {
             let needs = self.frames.needs(&data[at..*filled])?;
             if needs <= *filled - at {
                 at += needs;
@@ -146,13 +105,13 @@ impl<R: Read> StreamChunks<R> {
                 self.frames.advance(needs);
                 continue;
             }
-            if at > 0 && at.saturating_add(needs) > block {
+            if at > 0 && at.saturating_add(needs) > block_bytes {
                 return Ok(());
             }
             if *filled == data.len() {
                 // Room follows what the input has supplied, not what a length declares.
                 let supplied = usize::try_from(self.frames.offset).unwrap_or(usize::MAX).saturating_add(*filled);
-                let len = supplied.saturating_mul(4).max(Self::FIRST_READ).min(block.max(at + needs));
+                let len = supplied.saturating_mul(4).max(Self::FIRST_READ).min(block_bytes.max(at + needs));
                 data.try_reserve_exact(len - *filled).map_err(io::Error::from)?;
                 data.resize(len, 0);
             }
@@ -169,10 +128,10 @@ impl<R: Read> StreamChunks<R> {
     }
 }
 
-impl<R: Read> Iterator for StreamChunks<R> {
-    type Item = Chunk;
+impl<R: Read> Iterator for StreamBlocks<R> {
+    type Item = UncheckedBlock;
 
-    fn next(&mut self) -> Option<Chunk> {
+    fn next(&mut self) -> Option<UncheckedBlock> {
         if self.ended {
             return None;
         }
@@ -186,6 +145,6 @@ impl<R: Read> Iterator for StreamChunks<R> {
             self.carry = data[end..filled].to_vec();
         }
         data.truncate(end);
-        Some(Chunk::new(data, bounds, start, error))
+        Some(UncheckedBlock::new(data, bounds, start, error))
     }
 }

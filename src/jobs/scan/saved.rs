@@ -1,4 +1,4 @@
-//! The part of a context that travels with a plan to other processes.
+//! The settings that travel with a plan to other processes.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -7,28 +7,32 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::context::{Context, lock};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
+use crate::base::settings::Settings;
 use crate::base::storage_options::StorageOptions;
+use crate::base::sync::lock;
 use crate::io::storage;
 
-/// The options that pickles were made without. Only this process and its forks can put them back.
+/// The options that plans were serialized without. Only this process and its forks can put them back.
 static WITHHELD: Mutex<BTreeMap<u64, Arc<StorageOptions>>> = Mutex::new(BTreeMap::new());
 static TOKENS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Settings {
+pub(crate) struct SavedSettings {
     limits: Limits,
     n_threads: Option<NonZeroUsize>,
-    storage_options: Arc<StorageOptions>,
-    withheld: Option<u64>,
+    pub storage_options: Arc<StorageOptions>,
+    /// The key in `WITHHELD` of the storage options, if secrets were left out of them.
+    pub withheld: Option<u64>,
+    #[serde(default)]
+    pub memory_map: bool,
 }
 
-impl Settings {
-    pub fn of(context: &Context) -> Self {
-        let Context { limits, n_threads, storage_options, .. } = context.clone();
-        Self { limits, n_threads, storage_options, withheld: None }
+impl SavedSettings {
+    pub fn of(settings: &Settings) -> Self {
+        let Settings { limits, n_threads, storage_options, memory_map, .. } = settings.clone();
+        Self { limits, n_threads, storage_options, memory_map, withheld: None }
     }
 
     pub fn without_secrets(&self) -> Self {
@@ -41,22 +45,24 @@ impl Settings {
         Self { storage_options: public, withheld: Some(token), ..self.clone() }
     }
 
-    /// Ray gives a task one core.
+    /// Defaults to one thread, because Ray gives a task one core.
+    #[cfg(feature = "python")]
     pub fn for_task(&self) -> Self {
         Self { n_threads: self.n_threads.or(NonZeroUsize::new(1)), ..self.clone() }
     }
 
-    pub fn apply(&self, context: Context) -> Result<Context> {
+    /// Joins these settings with the handlers of the process that runs the plan.
+    pub fn restore(&self, handlers: Settings) -> Result<Settings> {
         let storage_options = match self.withheld.map(|token| lock(&WITHHELD).get(&token).cloned()) {
             Some(Some(whole)) => whole,
             Some(None) if storage::remote::environment().is_empty() => {
-                return Err(Error::invalid(
-                    "a pickled scan has no secrets, and this process's environment has none either",
-                )
-                .with_hint("open the scan in this process, or set the store's environment variables"));
+                let error =
+                    Error::invalid("a pickled scan has no secrets, and this process's environment has none either");
+                return Err(error.with_hint("open the scan in this process, or set the store's environment variables"));
             }
             _ => Arc::clone(&self.storage_options),
         };
-        Ok(Context { limits: self.limits, n_threads: self.n_threads, storage_options, ..context })
+        let Self { limits, n_threads, memory_map, .. } = *self;
+        Ok(Settings { limits, n_threads, storage_options, memory_map, ..handlers })
     }
 }

@@ -4,16 +4,14 @@
 //! whether the record could change a type. One that could is then read whole and checked.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 
-use super::frame::{self, FOOTER, FrameDecoder, HEADER};
-use super::{Compression, ReadOptions, detect};
+use super::Survey;
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
-use crate::io::input::{Input, Pass, RandomAccess};
-use crate::records::example::Survey;
+use crate::io::input::{Input, Position, RandomAccess};
+use crate::records::container::Container;
 use crate::records::wire::{delimited_tag, put_delimited, take_varint};
 
 /// A field up to this size is taken as it is.
@@ -60,52 +58,38 @@ impl Part {
     }
 }
 
-/// Adds up to `count` records of a local plain file to `survey`, from the one at `start`: its number and its
-/// offset. It ends at any damage, which is for the read to report.
-pub(crate) fn skim(
+/// Adds up to `count` records of a local plain file to `survey`, from the one at `start`. It ends at any damage,
+/// which is for the read to report.
+pub(super) fn skim(
+    container: &dyn Container,
     input: &Input,
-    start: (u64, u64),
+    start: Position,
     count: u64,
     survey: &mut Survey,
-    options: &ReadOptions,
     context: &Context,
 ) -> Result<()> {
     if input.is_remote() || input.size().is_none() {
         return Ok(());
     }
-    let mut skimmer =
-        Skimmer { file: input.open(Pass::Peek, context)?.into_random()?, window: Buffer::default(), start: 0 };
-    let head = skimmer.file.buffer(0, detect::HEAD)?;
-    if detect::compression_of(input.name(), &head, options.compression) != Compression::None {
-        return Ok(());
-    }
-    let mut frames = FrameDecoder::new(options.verify_crc, &context.limits, Some(Arc::clone(input.name())));
-    (frames.record, frames.offset) = start;
-    let mut trial = survey.clone();
-    while frames.record < start.0 + count && survey.has_only_examples() {
+    let Some(mut cursor) = container.cursor(input, start, context)? else { return Ok(()) };
+    let mut skimmer = Skimmer { file: cursor.file().clone(), window: Buffer::default(), start: 0 };
+    let (mut trial, end) = (survey.clone(), survey.records.saturating_add(count));
+    while survey.records < end && survey.has_only_examples() {
         context.check_interrupt()?;
-        let len = skimmer.bytes(frames.offset, HEADER).and_then(|header| frames.needs(header).ok());
-        let Some(len) = len.filter(|&len| len > HEADER && frames.offset + len as u64 <= skimmer.file.len()) else {
-            break;
-        };
-        let short = skimmer.shorten(frames.offset + HEADER as u64..frames.offset + (len - FOOTER) as u64, Part::Record);
-        let before = trial.findings();
-        let is_known = short.is_some_and(|short| trial.add(&short, &short, || frames.place()).is_ok())
+        let Some((range, place)) = cursor.advance() else { break };
+        let (short, before) = (skimmer.shorten(range.clone(), Part::Record), trial.findings());
+        let is_known = short.is_some_and(|short| trial.add(&short, &short, || place.clone()).is_ok())
             && trial.findings() == before;
         if is_known {
             survey.records += 1;
-            survey.bytes += (len - HEADER - FOOTER) as u64;
+            survey.bytes += range.end - range.start;
         } else {
-            let whole = skimmer.file.buffer(frames.offset, len)?;
-            match frame::payload(&whole, options.verify_crc)
-                .and_then(|record| survey.add(record, record, || frames.place()))
-            {
+            match cursor.read().and_then(|record| survey.add(&record, &record, || place.clone())) {
                 Err(error) if error.kind() == ErrorKind::CorruptData => break,
                 added => added?,
             }
             trial = survey.clone();
         }
-        frames.advance(len);
     }
     Ok(())
 }

@@ -1,0 +1,102 @@
+//! What a user sets on a builder, whatever the format. Using a builder never changes its settings.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::error::Warning;
+use super::limits::Limits;
+use super::storage_options::StorageOptions;
+
+pub(crate) type WarningHandler = Arc<dyn Fn(&Warning) + Send + Sync>;
+pub(crate) type Interrupt = Arc<dyn Fn() -> bool + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub limits: Limits,
+    pub n_threads: Option<NonZeroUsize>,
+    pub storage_options: Arc<StorageOptions>,
+    pub on_warning: Option<WarningHandler>,
+    /// The thread that waits for results polls this.
+    pub should_stop: Option<Interrupt>,
+    /// The user vouches that no file changes, so formats may map them. No safe Rust call sets this.
+    pub memory_map: bool,
+}
+
+impl Settings {
+    /// Moves the settings out of the options that Python or the command gave by name.
+    #[cfg(feature = "cli")]
+    pub fn take_from(mut self, options: &mut super::options::NamedOptions) -> super::error::Result<Self> {
+        #[derive(Default, serde::Serialize, serde::Deserialize)]
+        #[serde(default)]
+        struct Named {
+            n_threads: Option<NonZeroUsize>,
+            limits: Limits,
+            storage_options: Arc<StorageOptions>,
+        }
+        Named { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
+            options.take()?;
+        // This one stays among the options, so that a format which cannot map files refuses it.
+        self.memory_map = options.is_true("memory_map");
+        Ok(self)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.n_threads
+            .or_else(|| std::env::var("POLARS_MAX_THREADS").ok()?.parse().ok())
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
+    }
+
+    /// Moves the secrets of a URL into `storage_options`, so that no message or file name can show them.
+    pub fn redact(&mut self, path: &mut PathBuf) {
+        Arc::make_mut(&mut self.storage_options).redact(path, &HashSet::new());
+    }
+
+    pub fn add_storage_options(&mut self, options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) {
+        Arc::make_mut(&mut self.storage_options).extend(options);
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("limits", &self.limits)
+            .field("n_threads", &self.n_threads)
+            .field("storage_options", &self.storage_options)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Defines `with_warning_handler` for a builder that has a field `settings`.
+macro_rules! warning_setter {
+    () => {
+        /// Passes each warning to `handler`, which may be called on any thread. By default warnings go to
+        /// standard error.
+        pub fn with_warning_handler(
+            mut self,
+            handler: impl Fn(&crate::base::error::Warning) + Send + Sync + 'static,
+        ) -> Self {
+            self.settings.on_warning = Some(std::sync::Arc::new(handler));
+            self
+        }
+    };
+}
+pub(crate) use warning_setter;
+
+/// Defines the setters for object stores for a builder that has a field `settings`.
+macro_rules! storage_setter {
+    () => {
+        /// Adds settings for object stores, under the names that Polars and the object_store crate use.
+        pub fn with_storage_options(
+            mut self,
+            options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+        ) -> Self {
+            self.settings.add_storage_options(options);
+            self
+        }
+    };
+}
+pub(crate) use storage_setter;

@@ -1,0 +1,102 @@
+//! Frames the records of any payload, and compresses them into shards.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
+
+use super::Compression;
+use super::frame::{FOOTER, HEADER, put_frame};
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::base::parallel::MemorySize;
+use crate::io::compression::Compressor;
+use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, WriteRequest, Written};
+use crate::io::source::shards::ShardName;
+use crate::records::payload::PayloadEncoder;
+
+pub(crate) struct FrameEncoder {
+    payload: Box<dyn PayloadEncoder>,
+    compression: Compression,
+    level: Option<i32>,
+    context: Context,
+}
+
+pub(crate) struct Frames(Buffer);
+
+impl MemorySize for Frames {
+    fn memory_size(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl FrameEncoder {
+    pub fn new(
+        payload: Box<dyn PayloadEncoder>,
+        mut compression: Compression,
+        level: Option<i32>,
+        request: &WriteRequest,
+    ) -> Result<Self> {
+        if compression == Compression::Auto {
+            // In `train.tfrecord.gz@4` the extension stands before the number of the shard.
+            let first = request.targets.path(0, Some(1));
+            let set = ShardName::of(&first).filter(|name| name.suffix.is_empty()).map(|name| Path::new(name.prefix));
+            compression = Compression::from_extension(set.unwrap_or(&first)).unwrap_or(Compression::None);
+        }
+        // A wrong codec or level must be refused before any file is made.
+        Compressor::new(std::io::sink(), compression, level, &request.context.with_max_threads(1))?;
+        Ok(Self { payload, compression, level, context: request.context.clone() })
+    }
+}
+
+impl Encoder for FrameEncoder {
+    type Gathered = Vec<RecordBatch>;
+    type Encoded = Frames;
+
+    fn piece_size(&self) -> PieceSize {
+        self.payload.piece_size()
+    }
+
+    fn encode(&self, piece: Piece, _: usize) -> Result<Frames> {
+        let mut frames = Vec::with_capacity(piece.bytes);
+        self.payload.encode_piece(piece, &mut |len, append| put_frame(&mut frames, len, append))?;
+        Ok(Frames(frames.into()))
+    }
+
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Frames>>> {
+        Ok(Box::new(Compressor::new(file, self.compression, self.level, &self.context)?))
+    }
+
+    fn split_off(Frames(frames): &mut Frames, bytes: usize) -> Option<(Frames, usize)> {
+        let (mut end, mut rows) = (0, 0);
+        while end < bytes {
+            end += HEADER + u64::from_le_bytes(*frames[end..].first_chunk()?) as usize + FOOTER;
+            rows += 1;
+        }
+        let rest = frames.slice(end);
+        if rest.is_empty() {
+            return None;
+        }
+        *frames = frames.slice_with_length(0, end);
+        Some((Frames(rest), rows))
+    }
+
+    fn warn(&self) {
+        self.payload.warn();
+    }
+
+    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
+        self.payload.companions(files, stale)
+    }
+}
+
+impl FileWriter<Frames> for Compressor<File> {
+    fn write(&mut self, Frames(frames): Frames) -> Result<()> {
+        Compressor::write(self, &frames)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Compressor::finish(*self).map(drop)
+    }
+}

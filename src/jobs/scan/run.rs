@@ -1,0 +1,97 @@
+//! One run of a scan, from its sources to a plan.
+
+use std::sync::Arc;
+
+use super::added::Added;
+use super::finding::FoundFiles;
+use super::{Scan, ScanPlan};
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::interface::request::PlanRequest;
+use crate::io::source::splits;
+
+/// A copy of a scan that a job may adjust, with the state of its run.
+#[derive(Clone)]
+pub(crate) struct ScanRun {
+    pub scan: Scan,
+    pub context: Context,
+    /// The job treats each file on its own, so it may take all splits of a dataset without being asked to.
+    pub keeps_splits_apart: bool,
+}
+
+impl Scan {
+    pub(crate) fn start(&self) -> ScanRun {
+        ScanRun { scan: self.clone(), context: Context::new(&self.settings), keeps_splits_apart: false }
+    }
+}
+
+impl ScanRun {
+    /// Settles the schema, from a sample or with `is_thorough` from all rows.
+    pub fn plan(&self, found: &FoundFiles, is_thorough: bool) -> Result<ScanPlan> {
+        let (Scan { options, rows, .. }, listing) = (&self.scan, &found.listing);
+        if options.split.is_none()
+            && !self.keeps_splits_apart
+            && listing.is_one_folder
+            && let Some(warning) = splits::mixture(listing)
+        {
+            self.context.warn(warning);
+        }
+        let mut added = Added::new(options, listing)?;
+        let stored_columns: Option<Vec<_>> =
+            rows.columns.as_ref().map(|names| names.iter().filter(|name| !added.contains(name)).cloned().collect());
+        let layout = found.reader.layout(&PlanRequest {
+            may_prune: added.has_hive_keys(),
+            columns: stored_columns.as_deref(),
+            is_thorough,
+            ..self.request(found)
+        })?;
+        added.settle_names(&layout.schema, options.hive_schema.as_deref())?;
+        let plan = ScanPlan {
+            format: found.format.name().into(),
+            options: self.scan.format_options.clone(),
+            reader: Arc::clone(&found.reader).into(),
+            inputs: listing.inputs.as_slice().into(),
+            layout,
+            added,
+            rows: rows.clone(),
+            warned: self.context.warnings(),
+        };
+        match options.shard {
+            Some((index, count)) => plan.shard(index, count, &self.context),
+            None => Ok(plan),
+        }
+    }
+
+    /// Runs `job`, and once more on a schema from all rows if that of the sample does not hold.
+    pub fn widening<T>(&self, found: &FoundFiles, job: impl Fn(&ScanPlan) -> Result<T>) -> Result<T> {
+        let plan = self.plan(found, false)?;
+        let can_reread = found.listing.inputs.iter().all(|input| input.size().is_some());
+        match job(&plan) {
+            Err(error) if error.is_drift() && plan.is_guess() && can_reread => {
+                plan.warn_of_mistyped(&self.context);
+                self.context.check_interrupt()?;
+                job(&self.plan(found, true)?)
+            }
+            result => result,
+        }
+    }
+
+    /// Makes a request for a thorough look at all columns.
+    pub(super) fn request<'a>(&'a self, found: &'a FoundFiles) -> PlanRequest<'a> {
+        PlanRequest {
+            inputs: &found.listing.inputs,
+            every_split: if found.every_split.is_empty() { &found.listing.inputs } else { &found.every_split },
+            root: found.listing.root.as_deref(),
+            may_prune: false,
+            columns: None,
+            n_rows: self.scan.rows.n_rows,
+            is_thorough: true,
+            context: &self.context,
+        }
+    }
+
+    /// Says whether the scan leaves out no column and adds none.
+    pub fn gives_all_and_only_data(&self, found: &FoundFiles) -> Result<bool> {
+        Ok(self.scan.rows.columns.is_none() && Added::new(&self.scan.options, &found.listing)?.is_empty())
+    }
+}

@@ -1,0 +1,126 @@
+//! The options for reading and writing Examples, in any container.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EncodeOptions, Float64, ListChoice, Lists, RecordType, SchemaOptions, StoredSchema, Strings, sidecar};
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::interface::format::CopyRequest;
+use crate::io::source::expand_home;
+
+const DEFAULT_SAMPLE: SampleSize = SampleSize { records: 10_000, bytes: 32_000_000, least_records: 1_000 };
+/// Raw records have no schema to infer. A few tell how large they are.
+const RAW_SAMPLE: SampleSize = SampleSize { records: 256, bytes: 1_000_000, least_records: 1 };
+
+/// A sample ends with either bound, and a scan then goes on as cheaply as it can until it has `least_records`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SampleSize {
+    pub records: u64,
+    pub bytes: u64,
+    pub least_records: u64,
+}
+
+/// The option `infer_schema_length`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number of records, or none for all")]
+pub(crate) enum InferLength {
+    Given(Option<usize>),
+    NotGiven(NotGiven),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum NotGiven {
+    #[serde(rename = "default")]
+    Default,
+}
+
+impl Default for InferLength {
+    fn default() -> Self {
+        Self::NotGiven(NotGiven::Default)
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ExampleOptions {
+    pub infer_schema_length: InferLength,
+    pub schema_file: Option<PathBuf>,
+    #[serde(flatten)]
+    pub columns: SchemaOptions,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ExampleWriteOptions {
+    pub write_schema: Option<bool>,
+    /// For records that are copied, this is what their sidecar said.
+    pub copied_schema: Option<StoredSchema>,
+    #[serde(flatten)]
+    pub records: EncodeOptions,
+}
+
+impl ExampleOptions {
+    pub fn load_schema_file(&mut self, context: &Context) -> Result<()> {
+        let Some(mut path) = self.schema_file.take().map(|path| expand_home(&path)) else { return Ok(()) };
+        let context = context.with_settings(|settings| settings.redact(&mut path));
+        let stored: StoredSchema = StoredSchema::load(&path, &context)?;
+        stored.apply(&mut self.columns).map_err(|error| error.in_file(path.display()))
+    }
+
+    /// Says whether the user has given types, which speak of the features as they are stored.
+    pub fn names_types(&self) -> bool {
+        self.columns.schema.is_some() || self.columns.schema_overrides.is_some() || self.schema_file.is_some()
+    }
+
+    /// Says whether the user has asked for a form of the columns that a sidecar must not change.
+    pub fn overrules_sidecar(&self) -> bool {
+        let SchemaOptions { record_type, lists, strings, schema, .. } = &self.columns;
+        *record_type == RecordType::Raw
+            || *lists == ListChoice::Rule(Lists::Always)
+            || *strings != Strings::Auto
+            || schema.is_some()
+            || self.schema_file.is_some()
+    }
+
+    /// Returns `None` if the sample is every record.
+    pub fn sample_size(&self) -> Option<SampleSize> {
+        match self.infer_schema_length {
+            _ if self.columns.record_type == RecordType::Raw => Some(RAW_SAMPLE),
+            // With a schema, the sample only checks names and kinds.
+            InferLength::NotGiven(_) if self.columns.schema.is_some() => {
+                Some(SampleSize { least_records: 1, ..DEFAULT_SAMPLE })
+            }
+            InferLength::NotGiven(_) => Some(DEFAULT_SAMPLE),
+            InferLength::Given(None | Some(usize::MAX)) => None,
+            InferLength::Given(Some(records)) => {
+                let records = records.max(1) as u64;
+                Some(SampleSize { records, bytes: u64::MAX, least_records: records })
+            }
+        }
+    }
+
+    /// Makes a conversion from records to records copy them raw, unless the user has asked for columns or types.
+    pub fn prepare_copy(&mut self, output: &mut ExampleWriteOptions, request: &CopyRequest) -> Result<()> {
+        let is_plain_read = !self.overrules_sidecar()
+            && self.columns.schema_overrides.is_none()
+            && self.columns.lists == ListChoice::default()
+            && self.columns.record_type == RecordType::Auto;
+        let EncodeOptions { record_type, feature_lists, float64, .. } = &output.records;
+        let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
+            && feature_lists.is_empty()
+            && *float64 == Float64::Warn;
+        let stored = if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, request.context)? };
+        if stored.is_some() {
+            // The types stay with the records, even in a single file.
+            output.write_schema.get_or_insert(true);
+        }
+        if request.is_whole && is_plain_read && is_plain_write {
+            (self.columns.record_type, output.copied_schema) = (RecordType::Raw, stored);
+        } else {
+            self.columns.is_written_back = true;
+        }
+        Ok(())
+    }
+}

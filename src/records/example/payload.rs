@@ -1,0 +1,203 @@
+//! Examples and SequenceExamples as a payload. Records that are neither are read raw.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
+
+use super::options::{ExampleOptions, ExampleWriteOptions};
+use super::raw::RawDecoder;
+use super::sample::Sampling;
+use super::{
+    Backing, Decoder, GROUP_ROWS, RecordEncoder, RecordLayout, RecordType, Selection, StoredSchema, agree,
+    describe_features, sidecar, verify,
+};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::hint::option;
+use crate::columns::text::is_text;
+use crate::interface::report::{Report, SchemaFile};
+use crate::interface::request::{Layout, PlanRequest, ReadRequest};
+use crate::io::input::{Input, Pass};
+use crate::io::output::{Companion, WriteRequest, Written};
+use crate::records::block::RecordBlock;
+use crate::records::container::Container;
+use crate::records::payload::{BlockDecoder, Decoding, Payload, PayloadEncoder, PutRecord};
+
+pub(crate) struct Examples(pub ExampleOptions);
+
+/// What a plan stores of this payload.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Details {
+    pub records: RecordLayout,
+    largest_record: usize,
+}
+
+impl Examples {
+    /// Returns the options with the schema of a file or of the sidecars put in.
+    fn with_stored_schema(&self, request: &PlanRequest) -> Result<ExampleOptions> {
+        let mut options = self.0.clone();
+        if options.overrules_sidecar() {
+            options.load_schema_file(request.context)?;
+        } else if let Some(stored) = sidecar::find(request.inputs, request.context)? {
+            // Whoever names Example wants the context alone.
+            if options.columns.record_type != RecordType::Example || stored.feature_lists.is_empty() {
+                stored.apply(&mut options.columns)?;
+            }
+        }
+        Ok(options)
+    }
+
+    /// Makes the decoder for a layout that this payload made.
+    pub fn decoder(request: &ReadRequest) -> Result<Arc<dyn BlockDecoder>> {
+        let Details { records, largest_record } = request.layout.details()?;
+        let selection = Selection::for_query(&records, request.projection, request.is_selection, request.context)?;
+        selection.check_nulls(&records, request.collected_bytes.map(|bytes| (request.n_rows, bytes)))?;
+        Ok(block_decoder(selection, largest_record))
+    }
+}
+
+impl Payload for Examples {
+    fn layout(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
+        let options = self.with_stored_schema(request)?;
+        let sampling = Sampling { container, request, record_type: options.columns.record_type };
+        let (survey, is_complete) = match options.sample_size() {
+            Some(size) if !request.is_thorough => sampling.spread(size)?,
+            size => {
+                let (mut survey, _) = sampling.everything(Pass::Peek)?;
+                if request.n_rows.is_none() {
+                    survey.merge(sampling.other_splits()?)?;
+                } else if let Some(size) = size {
+                    // The first rows may lack features that the sample showed, and widening drops no column.
+                    survey.merge(sampling.spread(size)?.0)?;
+                }
+                (survey, request.n_rows.is_none())
+            }
+        };
+        let records = agree(&survey, &options.columns, request.columns, is_complete)?;
+        records.warn(&survey, &options.columns, request.context);
+        Layout::new(records.schema(), !is_complete, &Details { records, largest_record: survey.raw.values.greatest() })
+    }
+
+    fn decoding(&self, _: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {
+        Self::decoder(request).map(Decoding::ByBlock)
+    }
+
+    fn infers_schema(&self) -> bool {
+        true
+    }
+
+    fn inspect(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Option<(Report, Vec<u64>)>> {
+        let options = self.with_stored_schema(request)?;
+        let sampling = Sampling { container, request, record_type: options.columns.record_type };
+        let (survey, counts) = sampling.everything(Pass::Last)?;
+        let mut every_split = survey.clone();
+        if let Some(size) = options.sample_size()
+            && !request.other_splits().is_empty()
+        {
+            every_split.merge(sampling.spread(size)?.0)?;
+        }
+        // With no column wanted, conflicting kinds are reported and not refused.
+        let layout = agree(&every_split, &options.columns, Some(&[]), true)?;
+        let report = Report {
+            record_type: Some(layout.found.to_string()),
+            features: describe_features(&layout, &survey),
+            schema_file: SchemaFile::Json(StoredSchema::to_json(&StoredSchema::of(&layout))?),
+            ..Report::default()
+        };
+        Ok(Some((report, counts)))
+    }
+
+    fn verify(
+        &self,
+        container: &Arc<dyn Container>,
+        input: &Input,
+        context: &Context,
+        fault: &mut dyn FnMut(Error),
+    ) -> Result<u64> {
+        verify::verify(&**container, input, &self.0.columns, context, fault)
+    }
+}
+
+pub(super) fn block_decoder(selection: Arc<Selection>, largest_record: usize) -> Arc<dyn BlockDecoder> {
+    match selection.found {
+        RecordType::Raw => Arc::new(RawDecoder { selection, largest_record }),
+        _ => Arc::new(ExampleDecoder { selection, largest_record }),
+    }
+}
+
+struct ExampleDecoder {
+    selection: Arc<Selection>,
+    largest_record: usize,
+}
+
+impl BlockDecoder for ExampleDecoder {
+    fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {
+        let mut decoder = Decoder::new(&self.selection, records.len(), block.bytes(records.clone()));
+        let backing = Backing::shared(block.data());
+        for first in records.clone().step_by(GROUP_ROWS) {
+            let group = first..records.end.min(first + GROUP_ROWS);
+            block.prefetch(group.clone());
+            if !decoder.push_group(group.clone().map(|index| block.record(index)), &backing) {
+                for index in group {
+                    decoder.push(block.record(index), &backing, || block.place(index))?;
+                }
+            }
+        }
+        decoder.finish()
+    }
+
+    fn least_row_bytes(&self) -> usize {
+        self.selection.least_row_bytes()
+    }
+
+    fn largest_record(&self) -> usize {
+        self.largest_record
+    }
+}
+
+/// Encodes the records of a set of files, and their sidecar.
+pub(crate) struct ExampleEncoder {
+    records: RecordEncoder,
+    sidecar: Option<StoredSchema>,
+    context: Context,
+}
+
+impl ExampleEncoder {
+    pub fn new(options: ExampleWriteOptions, request: &WriteRequest) -> Result<Self> {
+        let records = RecordEncoder::new(&request.schema, &options.records, request.context)?;
+        // A scan takes records with such keys for another message, unless a sidecar says what they are.
+        let odd_name = records.feature_specs().into_iter().map(|spec| spec.name).find(|name| !is_text(name.as_bytes()));
+        let has_sidecar = options.write_schema.unwrap_or(request.is_sharded || odd_name.is_some());
+        let mut sidecar = None;
+        if has_sidecar {
+            sidecar = records.stored_schema().or(options.copied_schema);
+        } else if let Some(name) = odd_name {
+            request.context.warn(format!(
+                "the name {name:?} has a control character; without a sidecar, read the records with {}",
+                option("record_type").variant("sequence_example")
+            ));
+        }
+        Ok(Self { records, sidecar, context: request.context.clone() })
+    }
+}
+
+impl PayloadEncoder for ExampleEncoder {
+    fn encode(&self, batch: &RecordBatch, first_row: usize, put: PutRecord) -> Result<()> {
+        self.records.encode(batch, first_row, put)
+    }
+
+    fn row_overhead(&self) -> usize {
+        self.records.row_overhead()
+    }
+
+    fn warn(&self) {
+        self.records.finish();
+    }
+
+    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
+        sidecar::companions(self.sidecar.as_ref(), files, stale, &self.context)
+    }
+}

@@ -1,0 +1,114 @@
+//! The folders of `src/` are layers, and imports may only point down.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+/// From the lowest to the highest.
+const LAYERS: [&str; 9] = ["base", "columns", "io", "numpy", "interface", "records", "formats", "jobs", "fronts"];
+
+type Module = Vec<String>;
+
+fn source_files(folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() { files.extend(source_files(&path)) } else { files.push(path) }
+    }
+    files
+}
+
+/// Expands the path at the start of `text`, such as `a::{b, c::d}`, and returns what follows it.
+fn expand<'a>(mut prefix: Module, mut text: &'a str, paths: &mut Vec<Module>) -> &'a str {
+    loop {
+        if let Some(mut rest) = text.strip_prefix('{') {
+            while !rest.trim_start().starts_with('}') {
+                rest = expand(prefix.clone(), rest.trim_start(), paths);
+                rest = &rest[rest.find([',', '}']).unwrap()..];
+                rest = rest.strip_prefix(',').unwrap_or(rest);
+            }
+            return &rest.trim_start()[1..];
+        }
+        let (name, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
+        match name {
+            "crate" => prefix.clear(),
+            "super" => _ = prefix.pop(),
+            "self" | "" => {}
+            name => prefix.push(name.into()),
+        }
+        let Some(rest) = rest.strip_prefix("::") else {
+            paths.push(prefix);
+            return rest;
+        };
+        text = rest;
+    }
+}
+
+/// Returns every path from `crate` or `super` in the code of `module`, without its comments and unit tests.
+fn imports(module: &Module, source: &str) -> Vec<Module> {
+    let code = source.split("#[cfg(test)]\nmod tests").next().unwrap();
+    let code: String =
+        code.lines().filter(|line| !line.trim_start().starts_with("//")).flat_map(|line| [line, "\n"]).collect();
+    let (mut rest, mut paths) = (code.as_str(), Vec::new());
+    while let Some(start) = ["crate::", "super::"].iter().filter_map(|root| rest.find(root)).min() {
+        rest = expand(module.clone(), &rest[start..], &mut paths);
+    }
+    paths
+}
+
+/// Lists the imports that point up or go through the crate's root, and the cycles between the modules of a layer.
+fn violations(sources: &[(Module, String)]) -> Vec<String> {
+    let rank = |path: &Module| LAYERS.iter().position(|layer| path.first().is_some_and(|first| first == layer));
+    let (mut found, mut uses) = (Vec::new(), BTreeMap::<_, BTreeSet<_>>::new());
+    for (module, source) in sources {
+        for path in imports(module, source) {
+            if rank(&path).is_none() || rank(&path) > rank(module) {
+                found.push(format!("{} imports {}", module.join("::"), path.join("::")));
+            } else if let (Some(from), Some(to)) = (module.get(..2), path.get(..2))
+                && from != to
+            {
+                uses.entry(from.join("::")).or_default().insert(to.join("::"));
+            }
+        }
+    }
+    for start in uses.keys() {
+        let (mut reached, mut waiting) = (BTreeSet::new(), vec![start]);
+        while let Some(module) = waiting.pop() {
+            waiting.extend(uses.get(module).into_iter().flatten().filter(|&used| reached.insert(used)));
+        }
+        if reached.contains(start) {
+            found.push(format!("{start} is in a cycle"));
+        }
+    }
+    found
+}
+
+#[test]
+fn imports_follow_the_layers() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let folders = root.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
+    let folders: BTreeSet<_> = folders.collect();
+    assert_eq!(folders, LAYERS.iter().map(|layer| root.join(layer)).collect());
+
+    let load = |path: PathBuf| {
+        let steps = path.strip_prefix(&root).unwrap().with_extension("");
+        let module = steps.iter().map(|step| step.to_str().unwrap().to_owned()).filter(|step| step != "mod").collect();
+        (module, std::fs::read_to_string(path).unwrap().replace("\r\n", "\n"))
+    };
+    let sources: Vec<_> = folders.iter().flat_map(|folder| source_files(folder)).map(load).collect();
+    assert_eq!(violations(&sources), Vec::<String>::new());
+}
+
+#[test]
+fn the_check_notices_each_kind_of_violation() {
+    let check = |files: &[(&str, &str)]| {
+        let parse = |&(module, source): &(&str, &str)| (module.split("::").map(Into::into).collect(), source.into());
+        violations(&files.iter().map(parse).collect::<Vec<_>>())
+    };
+    assert_eq!(check(&[("io::input", "use crate::{base::error, jobs::scan as s};")]), ["io::input imports jobs::scan"]);
+    assert_eq!(check(&[("io::input", "fn f() { crate::Scan::new() }")]), ["io::input imports Scan::new"]);
+    assert_eq!(
+        check(&[("io::a", "use super::b::B;"), ("io::b::inner", "use super::super::a::{self, A};")]),
+        ["io::a is in a cycle", "io::b is in a cycle"]
+    );
+    assert!(check(&[("jobs::scan", "use crate::io::input::Input;\n// crate::fronts::cli")]).is_empty());
+}
