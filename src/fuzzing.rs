@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` run. Each takes any bytes, and panics only on a fault of ours.
+//! The functions that the targets in `fuzz/` run. Each takes any bytes, and panics only on a fault of ours.
 
 use std::io::Cursor;
 
@@ -18,12 +18,12 @@ use crate::formats::{npy, npz};
 use crate::io::input::RandomAccess;
 use crate::records::block::BlockLimits;
 
-/// Cuts an input into records.
+/// This byte separates the records of an input.
 const SEPARATOR: u8 = 0xfe;
 const TYPES: [&str; 8] =
     ["UInt8", "Float16", "Boolean", "String", "List(Float64)", "Array(Int16, 2)", "List(List(Binary))", "Date"];
 
-/// Low enough that the fuzzer's own bound on memory catches what escapes them.
+/// Returns limits so low that the fuzzer's own bound on memory catches what escapes them.
 fn limits() -> Limits {
     Limits::default().with_max_record_bytes(1 << 20).with_max_expansion_bytes(1 << 20).with_max_features(1000)
 }
@@ -38,7 +38,7 @@ fn records(input: &[u8]) -> impl Iterator<Item = &[u8]> {
     input.split(|&byte| byte == SEPARATOR)
 }
 
-/// Checks the first batches. Rows with no bytes can go on for as long as a header likes.
+/// Checks only the first batches, because a header can declare any number of rows that take no bytes.
 fn drain(batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>) -> Option<Vec<RecordBatch>> {
     let check = |batch: &RecordBatch| batch.columns().iter().for_each(|column| validate(column));
     batches.take(8).map(|batch| batch.inspect(check).ok()).collect()
@@ -48,7 +48,7 @@ fn validate(array: &dyn arrow_array::Array) {
     array.to_data().validate_full().expect("an array is valid");
 }
 
-/// The records before the first fault, and whether there was one.
+/// Returns the records before the first fault, and whether there was a fault.
 fn intact(blocks: impl Iterator<Item = UncheckedBlock>) -> (Vec<Vec<u8>>, bool) {
     let mut found = Vec::new();
     for block in blocks {
@@ -72,7 +72,7 @@ fn salvaged(file: &[u8], compression: Compression) -> Vec<Vec<u8>> {
     found
 }
 
-/// Frames and codecs: blocks agree with a stream, and one changed byte is noticed and costs one record.
+/// Fuzzes frames and codecs. Blocks must agree with a stream, and one changed byte must be noticed and cost one record.
 pub fn framing(input: &[u8]) {
     let [block, position, change, ref file @ ..] = *input else { return };
     let (frames, sizes) =
@@ -95,7 +95,7 @@ pub fn framing(input: &[u8]) {
     assert_eq!(salvaged(&damaged, Compression::None), expected);
 }
 
-/// Examples: each record gives a row, and the same one whatever its neighbours are.
+/// Fuzzes Examples. Each record must give a row, and the same one whatever its neighbours are.
 pub fn example(input: &[u8]) {
     let [choice, ref rest @ ..] = *input else { return };
     let file = framed(records(rest));
@@ -121,7 +121,7 @@ pub fn example(input: &[u8]) {
     assert_eq!(read(options.clone(), 1 << 20), read(options, 1));
 }
 
-/// A TensorProto: the items fill the shape.
+/// Fuzzes a TensorProto, whose items must fill its shape.
 pub fn tensor(input: &[u8]) {
     if let Ok(tensor) = crate::records::tensor::parse(input, &limits()) {
         validate(&tensor.items);
@@ -129,7 +129,7 @@ pub fn tensor(input: &[u8]) {
     }
 }
 
-/// Events of each kind: all columns have one length.
+/// Fuzzes events of each kind. All columns must have the same length.
 pub fn event(input: &[u8]) {
     let [choice, ref rest @ ..] = *input else { return };
     let kinds = [Kind::Scalars, Kind::Histograms, Kind::Images, Kind::Text, Kind::Hparams, Kind::Tensors];
@@ -145,7 +145,7 @@ pub fn event(input: &[u8]) {
     }
 }
 
-/// An npy file: a header that is accepted is written so that it reads the same.
+/// Fuzzes an npy file. A header that is accepted must read the same after it is written again.
 pub fn npy(input: &[u8]) {
     let [choice, ref file @ ..] = *input else { return };
     if let Ok(header) = npy::Header::read_with_limits(file, &limits()) {
@@ -159,7 +159,7 @@ pub fn npy(input: &[u8]) {
     }
 }
 
-/// A pickle, as a table and as the data of an object array.
+/// Fuzzes a pickle, both as a table and as the data of an object array.
 pub fn pickle(input: &[u8]) {
     if let Ok((batch, _)) = crate::formats::pickle::table::read(input, &limits()) {
         drain([Ok(batch)].into_iter());
@@ -168,7 +168,7 @@ pub fn pickle(input: &[u8]) {
     npy(&[b"\0\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header, input].concat());
 }
 
-/// An npz archive, as a table and member by member.
+/// Fuzzes an npz archive, both as a table and member by member.
 pub fn npz(input: &[u8]) {
     let builder = npz::ReaderBuilder::new().with_limits(limits()).with_batch_bytes(1 << 16);
     if let Ok(reader) = builder.with_warning_handler(|_| {}).build(Cursor::new(input.to_vec())) {
@@ -179,7 +179,7 @@ pub fn npz(input: &[u8]) {
     }
 }
 
-/// Inputs with which the fuzzer reached new code, one on each line, and every start of them.
+/// Replays the inputs with which the fuzzer reached new code, one on each line, and every prefix of them.
 #[test]
 fn kept_inputs() -> std::io::Result<()> {
     use base64::prelude::{BASE64_STANDARD, Engine};

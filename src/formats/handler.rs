@@ -22,40 +22,48 @@ use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Pass, RandomAccess};
 use crate::io::output::{Serial, WriteRequest, WriteSummary};
 
-const HANDOFF_POLL: Duration = Duration::from_micros(100);
+const SEND_POLL: Duration = Duration::from_micros(100);
 
 /// A format of your own, for [`register`](crate::format::register).
 ///
-/// It reads and writes one file at a time, on any thread. Sources, projection, added columns, shards
-/// and outputs that appear whole are done for it. Its errors and panics reach the caller as
+/// A handler reads and writes one file at a time, on any thread. The library takes care of sources, projection, added
+/// columns and shards, and makes outputs appear whole. A handler's errors and panics reach the caller as
 /// [`ErrorKind::Handler`], except for I/O errors and this crate's own.
 pub trait Handler: Send + Sync + 'static {
-    /// What `with_format` will take.
+    /// Returns the name by which `with_format` selects this format.
     fn name(&self) -> &str;
 
-    /// Without dots. Outputs get the first.
+    /// Returns the format's extensions, without dots. Outputs get the first.
     fn extensions(&self) -> Vec<String>;
 
-    /// Whether a file is of this format, from its first 512 bytes or all that it has.
+    /// Says whether a file is of this format. `head` holds its first 512 bytes, or all of a shorter file.
     fn sniff(&self, head: &[u8]) -> bool;
 
-    /// Reads one file. The first of a scan is opened twice, once for its schema.
+    /// Reads one file. The first file of a scan is opened twice, once for its schema.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the scan. The default implementation always fails, for a format that can only be written.
     fn read(&self, file: InputFile) -> Result<Box<dyn RecordBatchReader + Send>, ArrowError> {
         let _ = file;
         Err(Error::unsupported(format!("{} files cannot be read", self.name())).into())
     }
 
-    /// Writes one file, from all of `batches`.
+    /// Writes one file, and must consume all of `batches`.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the write. The default implementation always fails, for a format that can only be read.
     fn write(&self, batches: Box<dyn RecordBatchReader + Send>, file: OutputFile) -> Result<(), ArrowError> {
         let _ = (batches, file);
         Err(Error::unsupported(format!("{} files cannot be written", self.name())).into())
     }
 }
 
-/// The bytes that a [`Handler`] reads, without a buffer. Those of a pipe are in memory.
+/// The file that a [`Handler`] reads. It is not buffered. The bytes of a pipe are held in memory.
 pub struct InputFile(RandomAccess);
 
-/// The file that a [`Handler`] writes, without a buffer.
+/// The file that a [`Handler`] writes. It is not buffered.
 #[derive(Debug)]
 pub struct OutputFile(File);
 
@@ -189,7 +197,7 @@ impl HandlerWriter {
                 Ok(()) => return true,
                 Err(TrySendError::Full(unsent)) if self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) => {
                     message = unsent;
-                    std::thread::sleep(HANDOFF_POLL);
+                    std::thread::sleep(SEND_POLL);
                 }
                 Err(_) => return false,
             }

@@ -20,9 +20,9 @@ static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct FormatInfo {
-    /// What `with_format` takes.
+    /// The name that `with_format` takes.
     pub name: String,
-    /// Without dots. Outputs get the first.
+    /// The extensions, without dots. Outputs get the first.
     pub extensions: Vec<String>,
 }
 
@@ -32,22 +32,34 @@ impl FormatInfo {
     }
 }
 
-/// All formats, in the order in which content is tested against them.
+/// Lists all formats, in the order in which content is tested against them.
 pub fn list() -> Vec<FormatInfo> {
     all().iter().map(|format| FormatInfo::of(&**format)).collect()
 }
 
-/// The format of this name. The error for an unknown one lists the known ones.
+/// Returns the format with this name.
+///
+/// # Errors
+///
+/// Fails if there is no such format. The error lists the known ones.
 pub fn find(name: &str) -> Result<FormatInfo> {
     Ok(FormatInfo::of(&*by_name(name)?))
 }
 
-/// The format of a file that starts with `head`, for which 512 bytes are enough.
+/// Returns the format of a file that starts with `head`, for which 512 bytes are enough.
+///
+/// # Errors
+///
+/// Fails if no format recognizes the content.
 pub fn detect(head: &[u8]) -> Result<FormatInfo> {
     Ok(FormatInfo::of(&*by_content(head).ok_or_else(|| undetected(head))?))
 }
 
-/// Adds a format for the rest of the process. It replaces one of its name, unless that is built in.
+/// Adds a format for the rest of the process. It replaces a registered format of the same name.
+///
+/// # Errors
+///
+/// Fails if the name is empty, or is that of a built-in format.
 pub fn register(handler: impl Handler) -> Result<()> {
     let format: Arc<dyn Format> = Arc::new(Custom::new(handler));
     if format.name().is_empty() || built_in().iter().any(|known| known.name() == format.name()) {
@@ -89,8 +101,9 @@ pub(crate) fn default_for_folders() -> Result<Arc<dyn Format>> {
     by_name("parquet")
 }
 
-/// TFRecord is first, after its special kind: its checksum is the surest test, and its files can start with any magic. Users'
-/// formats are next, as they may be special kinds of zip or pickle.
+/// Returns all formats in the order of detection. Event files and then TFRecord come first, because the checksum is the
+/// surest test and their files can start with any magic. Users' formats are next, as they may be special kinds of zip
+/// or pickle.
 pub(crate) fn all() -> Vec<Arc<dyn Format>> {
     let mut all = built_in();
     all.splice(2..2, lock(&REGISTERED).iter().cloned());
@@ -101,7 +114,8 @@ fn by_content(head: &[u8]) -> Option<Arc<dyn Format>> {
     all().into_iter().find(|format| format.sniff(head))
 }
 
-/// Works as [`by_content`], and reads more of a compressed file if its codec gives nothing before a whole block.
+/// Detects a format as [`by_content`] does, but reads more of a compressed file if its codec gives nothing before a
+/// whole block.
 pub(crate) fn of_input(input: &Input, head: &[u8], context: &Context) -> Option<Arc<dyn Format>> {
     let found = by_content(head);
     let may_be_compressed = |format: &Arc<dyn Format>| format.conventions().may_be_compressed;
@@ -153,7 +167,7 @@ pub(crate) fn strip_extensions(path: &Path) -> std::path::PathBuf {
     if by_extension(&path).is_some() { path.with_extension("") } else { path }
 }
 
-/// The format of the first input that is not empty.
+/// Returns the format of the first input that is not empty.
 ///
 /// `has_options` says that options for reading were given, which may be what makes an odd TFRecord
 /// file readable.

@@ -1,4 +1,4 @@
-//! The ways in: each takes arguments in its own terms, runs a job, and gives the result back.
+//! The front ends. Each takes arguments in its own terms, runs a job, and gives the result back.
 
 #[cfg(feature = "cli")]
 pub mod cli;

@@ -14,7 +14,7 @@ use crate::columns::unify::{Typing, widen, widen_axes};
 use crate::io::input::Input;
 use crate::io::storage;
 
-/// So many files are asked for the lengths of their axes, unless the planning is thorough.
+/// At most this many files are asked for the lengths of their axes, unless the planning is thorough.
 const SAMPLED_FILES: usize = 256;
 
 /// The columns of a file.
@@ -23,9 +23,9 @@ pub(crate) type Fields = Vec<(Field, Typing)>;
 #[derive(Serialize, Deserialize)]
 struct Details {
     first_file: Arc<str>,
-    /// The columns whose type is wide enough for every file, and may not be that of each.
+    /// These columns have a type that is wide enough for every file, and may differ from that of a single file.
     widened: Vec<String>,
-    /// The columns that have a List for each axis whose length differs between files.
+    /// These columns have a List for each axis whose length differs between files.
     #[serde(default)]
     shaped: Vec<String>,
     is_narrowed: bool,
@@ -41,7 +41,7 @@ pub(crate) struct Agreement {
     pub is_narrowed: bool,
 }
 
-/// The first file with rows sets the columns. Others are opened only where it leaves a type open.
+/// Agrees on a layout. The first file with rows sets the columns, and others are opened only if it leaves a type open.
 pub(crate) fn layout(
     request: &PlanRequest,
     fields_of: impl Fn(&Input, &Context) -> Result<Fields> + Sync,
@@ -100,7 +100,7 @@ fn settle_axes(
     let step = if request.is_thorough { 1 } else { request.every_split.len().div_ceil(SAMPLED_FILES) };
     let sample: Vec<_> = request.every_split.iter().step_by(step).collect();
     for inputs in sample.chunks(SAMPLED_FILES) {
-        // What is wrong with a file is for the read to say, if it gets there.
+        // A file that cannot be opened is skipped here. The read reports it, if it gets that far.
         let look = |input: &&Input, context: &Context| context.check_interrupt().map(|()| open(input, context).ok());
         let is_remote = inputs.iter().any(|input| input.is_remote());
         for found in storage::for_each(inputs, is_remote, request.context, look)?.into_iter().flatten().map(by_name) {
@@ -171,7 +171,7 @@ impl Agreement {
         })
     }
 
-    /// For each agreed column, its position among the `names` of a file.
+    /// Returns the position of each agreed column among the `names` of a file.
     pub fn locate<'a>(&self, names: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<usize>> {
         check_unique(names.clone())?;
         let (mut found, mut extra) = (vec![None; self.schema.fields().len()], Vec::new());
@@ -196,24 +196,24 @@ impl Agreement {
                 format!("{verb} {}", list_some(names.iter().map(|name| format!("{name:?}")), names.len()))
             })
             .collect();
-        match differences.is_empty() {
-            true => Ok(found.into_iter().flatten().collect()),
-            false => Err(Error::disagreement(format!(
-                "its columns are not those of {}: it {}",
-                self.first_file,
-                differences.join(" and ")
-            ))),
+        if differences.is_empty() {
+            return Ok(found.into_iter().flatten().collect());
         }
+        Err(Error::disagreement(format!(
+            "its columns are not those of {}: it {}",
+            self.first_file,
+            differences.join(" and ")
+        )))
     }
 
-    /// The positions among a file's `fields` of the agreed columns in `projection`, if their types agree.
+    /// Returns the positions among a file's `fields` of the agreed columns in `projection`, and checks their types.
     pub fn choose(&self, fields: &[(&Field, Typing)], projection: &[usize]) -> Result<Vec<usize>> {
         let positions = self.locate(fields.iter().map(|(field, _)| field.name()))?;
         let check = |position: usize| self.check(fields[position].0, fields[position].1).map(|()| position);
         projection.iter().map(|&column| check(positions[column])).collect()
     }
 
-    /// As [`choose`](Self::choose), for a file that declares its types.
+    /// Calls [`choose`](Self::choose) for a file that declares its types.
     pub fn choose_in(&self, schema: &Schema, projection: &[usize]) -> Result<Vec<usize>> {
         self.choose(&Vec::from_iter(schema.fields().iter().map(|field| (&**field, Typing::Declared))), projection)
     }

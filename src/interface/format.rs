@@ -19,7 +19,7 @@ use crate::io::output::{WriteRequest, WriteSummary};
 
 const REPORT_BUDGET: usize = 64 << 20;
 
-/// The options by which a reader lets damage pass. `verify` ignores them.
+/// These options let a reader pass over damage, so `verify` ignores them.
 pub(crate) const LENIENT_OPTIONS: [&str; 2] = ["verify_crc", "on_corrupt"];
 
 /// A kind of file, as the registry lists it.
@@ -53,13 +53,13 @@ pub(crate) trait Format: Send + Sync {
         Err(Error::invalid(format!("{} files cannot be appended to", self.name())).with_hint(hint::remove("append")))
     }
 
-    /// May change the options of a conversion into this format, so that nothing is decoded or lost.
+    /// Lets the format change the options of a conversion into it, so that nothing is decoded or lost.
     fn prepare_copy(&self, _: CopyRequest) -> Result<()> {
         Ok(())
     }
 }
 
-/// How the files of a format are usually named and kept.
+/// The conventions by which the files of a format are named and stored.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Conventions {
     /// A file with no bytes is valid, and has no rows.
@@ -74,7 +74,7 @@ pub(crate) struct Conventions {
     pub is_often_incidental: bool,
 }
 
-/// What the format of a conversion's output is told about the input.
+/// Describes the input of a conversion to the format of its output.
 pub(crate) struct CopyRequest<'a> {
     pub source: &'a dyn Format,
     pub inputs: &'a [Input],

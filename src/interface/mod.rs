@@ -1,4 +1,4 @@
-//! What jobs ask of a file format, and the help that several formats share in answering.
+//! The interface between jobs and file formats, with the helpers that several formats share.
 
 pub(crate) mod agreement;
 pub(crate) mod folder;

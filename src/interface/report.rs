@@ -1,4 +1,4 @@
-//! What [`Scan::inspect`](crate::Scan::inspect) finds.
+//! The results of [`Scan::inspect`](crate::Scan::inspect) and [`Scan::verify`](crate::Scan::verify).
 //!
 //! ```
 //! let report = shardframe::Scan::new("examples/data/clicks@2").inspect()?;
@@ -26,13 +26,13 @@ use crate::io::source::expand_home;
 pub struct Report {
     /// The name of the format.
     pub format: String,
-    /// For TFRecord: `raw`, `example` or `sequence_example`.
+    /// The type of TFRecord records: `raw`, `example` or `sequence_example`.
     pub record_type: Option<String>,
-    /// The rows in all files.
+    /// The number of rows in all files.
     pub records: u64,
-    /// In reading order.
+    /// The files, in reading order.
     pub files: Vec<FileReport>,
-    /// In the order of a scan's columns.
+    /// The columns, in the order that a scan gives them.
     pub features: Vec<FeatureReport>,
     #[serde(skip)]
     pub(crate) schema_file: SchemaFile,
@@ -40,7 +40,7 @@ pub struct Report {
     pub(crate) storage_options: Arc<StorageOptions>,
 }
 
-/// What [`Report::save_schema`] can save.
+/// The schema that [`Report::save_schema`] saves, or the reason why there is none.
 #[derive(Debug, Clone, Default)]
 pub(crate) enum SchemaFile {
     /// The files carry their own schema.
@@ -87,13 +87,13 @@ impl FileReport {
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct FileReport {
-    /// As the source names it.
+    /// The path, as the source names it.
     pub path: String,
     /// The codec, or `none`.
     pub compression: String,
-    /// The size as stored; `None` for a stream.
+    /// The stored size in bytes. A stream has none.
     pub bytes: Option<u64>,
-    /// The rows in it.
+    /// The number of rows in the file.
     pub records: u64,
 }
 
@@ -105,43 +105,43 @@ pub struct FeatureReport {
     pub name: String,
     /// The type of the column, as Polars calls it.
     pub dtype: String,
-    /// How the values are stored. More than one kind is a conflict that a scan refuses.
+    /// The kinds in which the values are stored. More than one kind is a conflict that a scan refuses.
     pub kinds: Vec<String>,
-    /// The records that have it.
+    /// The number of records that have this feature.
     pub present: u64,
-    /// The fewest values in a record; for a feature list steps, and for raw records bytes.
+    /// The fewest values in a record. It counts steps for a feature list, and bytes for raw records.
     pub min_length: Option<usize>,
     /// The most values in a record, counted the same way.
     pub max_length: Option<usize>,
-    /// For an array, its shape in the first file that has it.
+    /// The shape of an array, in the first file that has it.
     pub shape: Option<Vec<usize>>,
     /// The start of the first value, with control characters escaped.
     pub sample: Option<String>,
 }
 
-/// What [`Scan::verify`](crate::Scan::verify) finds.
+/// The result of [`Scan::verify`](crate::Scan::verify).
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Verification {
-    /// How many were checked.
+    /// The number of files that were checked.
     pub files: u64,
-    /// The intact records or rows in them.
+    /// The number of intact records or rows in those files.
     pub records: u64,
-    /// In reading order; none if all is well.
+    /// The faults, in reading order. The list is empty if all is well.
     pub faults: Vec<Fault>,
 }
 
-/// Damage, or something missing.
+/// A damaged place, or a file that is missing.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
-    /// As the source names it.
+    /// The path of the file, as the source names it.
     pub file: Option<String>,
-    /// Counted from zero, with each earlier damaged place as one record.
+    /// The number of the record, counted from zero. Each earlier damaged place counts as one record.
     pub record: Option<u64>,
-    /// In bytes, after decompression.
+    /// The offset in bytes, after decompression.
     pub offset: Option<u64>,
-    /// What is wrong, and where.
+    /// A message that says what is wrong, and where.
     pub message: String,
 }
 

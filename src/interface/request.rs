@@ -1,4 +1,4 @@
-//! What a job tells a format when it plans or reads, and what it gets back.
+//! The requests that a job sends a format when it plans or reads, and the answers to them.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,16 +15,17 @@ use crate::base::parallel::{MemorySize, Tasks, map_results};
 use crate::columns::batching::BatchSize;
 use crate::io::input::Input;
 
-/// What a format is told when a scan is planned.
+/// The request that a format gets when a scan is planned.
 pub(crate) struct PlanRequest<'a> {
     pub inputs: &'a [Input],
-    /// The whole inputs of all splits of the dataset. Inferred types must suit them all, so that the splits agree.
+    /// These are the whole inputs of all splits of the dataset. Inferred types must suit them all, so that the splits
+    /// agree.
     pub every_split: &'a [Input],
     /// The folder that holds all sources.
     pub root: Option<&'a Path>,
     /// A query may never open some inputs, so damage in them is left for the read to find.
     pub may_prune: bool,
-    /// The only columns that will ever be read.
+    /// If this is set, no other columns will ever be read.
     pub columns: Option<&'a [String]>,
     pub n_rows: Option<usize>,
     /// A sample proved too small, so every row counts.
@@ -61,14 +62,14 @@ impl Layout {
     }
 }
 
-/// What a format is told when a plan is run.
+/// The request that a format gets when a plan is run.
 pub(crate) struct ReadRequest<'a> {
     pub layout: &'a Layout,
-    /// Positions in the layout's schema. There may be none, to count rows.
+    /// These are positions in the layout's schema. There are none if rows are only counted.
     pub projection: &'a [usize],
     /// A query chose the columns, so it has no use for one that the schema lacks.
     pub is_selection: bool,
-    /// The stored size of the inputs, if all their rows will be held at once.
+    /// This is the stored size of the inputs, if all their rows will be held at once.
     pub collected_bytes: Option<u64>,
     /// No input needs to give more rows than this. See [`Input::wanted_rows`].
     pub n_rows: Option<usize>,

@@ -1,4 +1,4 @@
-//! What users ask for, in any format: scans, writes, conversions and expressions.
+//! The jobs that users ask for, in any format: scans, writes, conversions and expressions.
 
 pub(crate) mod convert;
 #[cfg(feature = "plugin")]

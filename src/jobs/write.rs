@@ -22,7 +22,7 @@ use crate::io::source::expand_home;
 use crate::io::source::shards::{MAX_SHARDS, ShardSet};
 use crate::io::storage;
 
-/// Where and how batches are written. No file appears before all are complete.
+/// Writes batches to one file or to a set of shards. No file appears before all are complete.
 ///
 /// ```
 /// use shardframe::{Scan, Sink};
@@ -90,7 +90,7 @@ impl Sink {
         self
     }
 
-    /// Whether existing outputs may be replaced. If not, neither is one that appears during the write.
+    /// Sets whether existing outputs may be replaced. If they may not, neither may one that appears during the write.
     pub fn with_overwrite(mut self, overwrite: bool) -> Self {
         self.options.overwrite = overwrite;
         self
@@ -114,7 +114,8 @@ impl Sink {
         self
     }
 
-    /// Sets how many threads encode and compress. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
+    /// Sets how many threads encode and compress. The default, which zero also selects, is `POLARS_MAX_THREADS` or one
+    /// for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
         self.settings.n_threads = NonZeroUsize::new(threads);
         self
@@ -174,16 +175,18 @@ impl SinkRun {
         Ok(storage::ends_in_separator(&self.sink.dest) || storage::is_folder(&self.sink.dest, &self.context)?)
     }
 
-    /// Whether each input of a conversion gets a file of its own.
+    /// Says whether each input of a conversion gets a file of its own.
     pub fn is_per_input(&self) -> Result<bool> {
         Ok(self.is_folder()?
             && self.sink.options.max_rows_per_file.or(self.sink.options.approximate_bytes_per_file).is_none())
     }
 
-    /// A file that exists is itself, even with `@` in its name.
+    /// Returns the shard set that the destination names. A file that exists is no set, even with `@` in its name.
     fn named_set(&self) -> Result<Option<ShardSet<'_>>> {
-        let is_free = !self.is_folder()? && storage::find(&self.sink.dest, &self.context)?.is_none();
-        Ok(ShardSet::of(&self.sink.dest).filter(|_| is_free))
+        if self.is_folder()? || storage::find(&self.sink.dest, &self.context)?.is_some() {
+            return Ok(None);
+        }
+        Ok(ShardSet::of(&self.sink.dest))
     }
 
     pub fn format(&self) -> Result<Arc<dyn Format>> {
@@ -206,7 +209,7 @@ impl SinkRun {
         }
     }
 
-    /// `per_input` has the paths, if [`is_per_input`](Self::is_per_input).
+    /// Names and checks the outputs. `per_input` has their paths if [`is_per_input`](Self::is_per_input) is true.
     pub fn targets<'a>(
         &self,
         per_input: Option<Vec<PathBuf>>,

@@ -16,12 +16,12 @@ use crate::columns::unify::conform;
 use crate::records::tensor::{self, Tensor};
 use crate::records::wire::Value;
 
-/// A summary's `data_class`, for a plugin of any name.
+/// A summary with this `data_class` is a scalar, whatever its plugin is called.
 const SCALAR_CLASS: i64 = 1;
-/// About what a row takes beside its text.
+/// A row takes about this many bytes beside its text.
 const ROW_BYTES: usize = 64;
 
-/// The plugin of each tag. TensorFlow 1 names it only with the tag's first value.
+/// Maps each tag to its plugin. TensorFlow 1 names the plugin only with the tag's first value.
 pub(crate) type Plugins = HashMap<Box<[u8]>, Box<[u8]>>;
 
 /// Finds the plugin of a tag in the earlier files of a run.
@@ -35,7 +35,7 @@ pub(crate) fn note_plugins(event: &[u8], plugins: &mut Plugins) -> Result<()> {
     Ok(())
 }
 
-/// Also gives the data for the plugin.
+/// Adds the plugin that a summary names, and returns the summary's `plugin_data`.
 fn note_plugin<'a>(summary: &Summary<'a>, plugins: &mut Plugins) -> Result<&'a [u8]> {
     let plugin_data = summary.metadata.map(|metadata| last(metadata, 1)).transpose()?.unwrap_or_default();
     let named = match summary.metadata {
@@ -53,7 +53,7 @@ pub(crate) struct Decoder {
     plugins: Plugins,
     pub earlier: Option<Earlier>,
     rows: Rows,
-    /// The input of this batch, and about the memory of the rows that its tensors gave.
+    /// These count the input bytes of this batch, and estimate the memory of the rows that its tensors gave.
     bytes_read: usize,
     bytes_made: usize,
     context: Context,
@@ -63,7 +63,7 @@ struct Rows {
     run: String,
     step: i64,
     wall_time: f64,
-    /// `None` for a column that is not read.
+    /// A column that is not read has no builder.
     builders: Vec<Option<Builder>>,
     len: usize,
 }
@@ -73,7 +73,9 @@ impl Rows {
     fn push(&mut self, tag: &str, own: &[Cell]) {
         let common = [Cell::Text(&self.run), Cell::Int(self.step), Cell::Float(self.wall_time), Cell::Text(tag)];
         for (builder, &cell) in self.builders.iter_mut().zip(common.iter().chain(own)) {
-            builder.iter_mut().for_each(|builder| builder.push(cell));
+            if let Some(builder) = builder {
+                builder.push(cell);
+            }
         }
         self.len += 1;
     }
@@ -98,7 +100,7 @@ impl Decoder {
         }
     }
 
-    /// The projected columns of the rows since the last call, and their count.
+    /// Returns the projected columns of the rows since the last call, and the count of those rows.
     pub fn finish(&mut self, projection: &[usize]) -> (Vec<ArrayRef>, usize) {
         let columns =
             projection.iter().filter_map(|&column| self.rows.builders[column].as_mut().map(Builder::finish)).collect();

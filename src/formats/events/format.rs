@@ -31,14 +31,14 @@ pub(crate) struct Events;
 /// The payload of event files, for one kind of summary.
 struct Summaries(Kind);
 
-/// A log that is shorter has only just been begun.
+/// A log that is shorter than this has only just been begun.
 const FIRST_RECORD_BYTES: usize = 40;
 
 fn has_the_name(input: &Input) -> bool {
     input
         .path()
         .and_then(Path::file_name)
-        .is_some_and(|name| name.to_string_lossy().split('.').any(|piece| piece == "tfevents"))
+        .is_some_and(|name| name.to_string_lossy().split('.').any(|word| word == "tfevents"))
 }
 
 fn head(input: &Input, context: &Context) -> Result<Vec<u8>> {
@@ -63,7 +63,7 @@ impl FolderFormat for Events {
         })
     }
 
-    /// Leaves only event files. One that has the name stays whatever it holds, so that damage is reported.
+    /// Keeps only event files. A file that is named like one stays whatever it holds, so that damage is reported.
     fn choose_files(&self, listing: &mut Listing, context: &Context) -> Result<()> {
         let mut logs = Vec::new();
         for mut input in std::mem::take(&mut listing.inputs) {
@@ -92,13 +92,14 @@ fn run_of(input: &Input, root: Option<&Path>) -> String {
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Details {
-    /// All files of the scan, since a part of it needs those that come before in their run.
+    /// This lists all files of the scan, since a split needs the earlier files of its TensorBoard run.
     Files { root: Option<PathBuf>, files: Vec<Input> },
-    /// What older pickled plans have.
+    /// Older pickled plans have only the root.
     Root(Option<PathBuf>),
 }
 
-/// The plugins that each file names. A file is read for them only when a later one of its run has a tag without.
+/// Caches the plugins that each file names. A file is read for them only when a later file of its run has a tag with no
+/// plugin.
 struct History {
     runs: HashMap<PathBuf, Vec<(Input, OnceLock<Plugins>)>>,
     container: Arc<dyn Container>,

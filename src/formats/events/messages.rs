@@ -14,7 +14,7 @@ pub(super) fn fields(message: &[u8]) -> impl Iterator<Item = Result<(u32, Value<
     wire::fields(message, MAX_GROUP_NESTING).map(|field| field.ok_or_else(malformed))
 }
 
-/// Each length-delimited field of this number.
+/// Returns each length-delimited field with this number.
 pub(super) fn each(message: &[u8], number: u32) -> impl Iterator<Item = Result<&[u8]>> {
     fields(message).filter_map(move |field| match field {
         Ok((found, Value::Delimited(body))) if found == number => Some(Ok(body)),
@@ -22,31 +22,33 @@ pub(super) fn each(message: &[u8], number: u32) -> impl Iterator<Item = Result<&
     })
 }
 
-/// The last of them, as protobuf has it, or no bytes.
+/// Returns the last length-delimited field with this number, which wins in protobuf, or no bytes if there is none.
 pub(super) fn last(message: &[u8], number: u32) -> Result<&[u8]> {
     each(message, number).try_fold(&[][..], |_, body| body)
 }
 
-/// Zero if it is absent.
+/// Returns the last varint field with this number, or zero if there is none.
 pub(super) fn varint(message: &[u8], number: u32) -> Result<i64> {
-    fields(message).try_fold(0, |earlier, field| {
-        Ok(if let (true, Value::Varint(value)) = field.map(|(found, value)| (found == number, value))? {
-            value as i64
-        } else {
-            earlier
-        })
-    })
+    let mut last = 0;
+    for field in fields(message) {
+        if let (found, Value::Varint(value)) = field?
+            && found == number
+        {
+            last = value as i64;
+        }
+    }
+    Ok(last)
 }
 
-/// The values of a field of doubles, packed or not.
+/// Returns the values of a field of doubles, whether they are packed or not.
 pub(super) fn doubles(message: &[u8], number: u32) -> Result<Vec<f64>> {
     let mut values = Vec::new();
     for field in fields(message) {
         match field? {
             (found, _) if found != number => {}
             (_, Value::Fixed64(bytes)) => values.push(f64::from_le_bytes(bytes)),
-            (_, Value::Delimited(run)) if run.len().is_multiple_of(8) => {
-                values.extend(run.as_chunks().0.iter().copied().map(f64::from_le_bytes))
+            (_, Value::Delimited(packed)) if packed.len().is_multiple_of(8) => {
+                values.extend(packed.as_chunks().0.iter().copied().map(f64::from_le_bytes))
             }
             _ => return Err(malformed()),
         }
@@ -59,7 +61,7 @@ pub(super) fn text(bytes: &[u8]) -> Result<&str> {
         .map_err(|_| Error::schema(format!("the text {} is not UTF-8", crate::columns::show::show_bytes(bytes))))
 }
 
-/// Whether a record that starts so is the `file_version` with which writers begin.
+/// Says whether `start` begins the `file_version` event, which writers put first.
 pub(crate) fn is_first_event(start: &[u8]) -> bool {
     each(start, 3).next().is_some_and(|version| version.is_ok_and(|version| version.starts_with(b"brain.Event:")))
 }

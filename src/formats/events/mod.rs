@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use super::tfrecord::container::Framing;
 use crate::records::container::OnCorrupt;
 
-/// Which summaries become rows. The payloads of the others are skipped.
+/// Selects the summaries that become rows. The payloads of the others are skipped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
@@ -42,7 +42,7 @@ pub enum Kind {
     Tensors,
 }
 
-/// How event files become columns.
+/// Options for reading event files.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
@@ -58,24 +58,24 @@ impl Default for ReadOptions {
 }
 
 impl ReadOptions {
-    /// Reads scalars.
+    /// Creates the default options, which read scalars, verify checksums and fail on damage.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Which summaries become rows.
+    /// Sets which summaries become rows.
     pub fn with_kind(mut self, kind: Kind) -> Self {
         self.kind = kind;
         self
     }
 
-    /// Whether to check both checksums of each record.
+    /// Sets whether both checksums of each record are verified. The default is `true`.
     pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
         self.verify_crc = verify_crc;
         self
     }
 
-    /// What to do with damaged records. Skipping checks every checksum.
+    /// Sets what happens to damaged records. Skipping them verifies every checksum.
     pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
         self.on_corrupt = on_corrupt;
         self

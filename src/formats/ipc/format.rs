@@ -21,7 +21,7 @@ use crate::io::output::{Serial, WriteRequest, WriteSummary};
 pub(crate) struct Ipc(pub Identify);
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
-/// Of every message.
+/// Every message is padded to a multiple of this many bytes.
 const ALIGNMENT: u64 = 8;
 const STREAM_MAGIC: &[u8] = &[0xff; 4];
 
@@ -57,9 +57,10 @@ fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
     Ok((schema, Box::new((0..count).map(move |_| reader.next().unwrap_or_else(|| Err(missing())).map_err(damaged)))))
 }
 
-/// A footer has no checksum. A damaged one may list fewer batches, or lengths that the reader would allocate.
+/// Checks the footer against the file, because it has no checksum. A damaged one may list fewer batches, or lengths
+/// that the reader would allocate.
 fn footer_fits(file: &RandomAccess) -> Result<bool> {
-    // Padding to 64 bytes, and the mark that ends a stream.
+    // This allows for padding to 64 bytes, and for the mark that ends a stream.
     const SLACK: u64 = 72;
     let tail = file.len().saturating_sub(10);
     let len = file.buffer(tail, 10)?.as_slice().try_into().ok().and_then(|tail| read_footer_length(tail).ok());
@@ -68,8 +69,8 @@ fn footer_fits(file: &RandomAccess) -> Result<bool> {
     let Ok(footer) = arrow_ipc::root_as_footer(&bytes) else { return Ok(false) };
     let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
     let ends = blocks.map(|block| {
-        let spans = [block.offset(), block.metaDataLength().into(), block.bodyLength()];
-        spans.map(i64::cast_unsigned).into_iter().fold(0, u64::saturating_add)
+        let extents = [block.offset(), block.metaDataLength().into(), block.bodyLength()];
+        extents.map(i64::cast_unsigned).into_iter().fold(0, u64::saturating_add)
     });
     Ok(match ends.max() {
         Some(end) => end <= start && start - end <= SLACK,

@@ -1,4 +1,4 @@
-//! How a [`Sink`](crate::Sink) writes Arrow IPC files.
+//! Options for writing Arrow IPC files with a [`Sink`](crate::Sink).
 
 pub(crate) mod format;
 mod writer;
@@ -19,28 +19,28 @@ pub struct WriteOptions {
     view_types: bool,
 }
 
-/// How the buffers of an Arrow IPC file are compressed.
+/// The codec that compresses the buffers of an Arrow IPC file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Compression {
-    /// Not at all.
+    /// Buffers are not compressed.
     #[default]
     #[serde(alias = "uncompressed")]
     None,
-    /// LZ4 frames.
+    /// Buffers are compressed as LZ4 frames.
     Lz4,
-    /// Zstandard.
+    /// Buffers are compressed with Zstandard.
     Zstd,
 }
 
 impl WriteOptions {
-    /// No compression, and no view types.
+    /// Creates the default options, which use no compression and no view types.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The codec.
+    /// Sets the codec.
     pub fn with_compression(mut self, codec: Compression) -> Self {
         self.compression = codec;
         self
@@ -53,7 +53,7 @@ impl WriteOptions {
         self
     }
 
-    /// The schema of a file for batches of `schema`.
+    /// Returns the schema of a file that holds batches of `schema`.
     pub(crate) fn file_schema(&self, schema: &SchemaRef) -> Result<SchemaRef> {
         if self.view_types {
             Ok(schema.clone())

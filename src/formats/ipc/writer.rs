@@ -111,7 +111,9 @@ struct Labels {
 impl Labels {
     fn new(field: &Field) -> Self {
         let mut labels = Self::default();
-        enum_labels(field).into_iter().flatten().for_each(|label| _ = labels.number(label));
+        for label in enum_labels(field).into_iter().flatten() {
+            labels.number(label);
+        }
         labels
     }
 
@@ -123,7 +125,7 @@ impl Labels {
         })
     }
 
-    /// Takes in the labels of a dictionary array, and gives its keys among all labels.
+    /// Adds the labels of a dictionary array, and returns its keys as numbers among all labels.
     fn keys(&mut self, array: &ArrayRef) -> Result<UInt32Array> {
         let own = array.as_any_dictionary();
         let labels = cast(own.values(), &DataType::Utf8View)?;

@@ -1,7 +1,7 @@
 //! Holds the rows of a row group until they are encoded, with no room for the nulls of sparse columns.
 //!
-//! Thousands of sparse features would else fill a row group with a few hundred rows, and every row group
-//! costs time and footer for each column.
+//! Otherwise thousands of sparse features would fill a row group with a few hundred rows, and every row group costs
+//! time and footer space for each column.
 
 use std::sync::Arc;
 
@@ -24,13 +24,13 @@ const ROWS_PER_VALUE: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Columns {
-    runs: Vec<Vec<Run>>,
+    segments: Vec<Vec<Segment>>,
     /// All sparse columns of a type share one pool, since an array for each would outweigh its values.
     pools: HashMap<DataType, Pool>,
 }
 
 /// Consecutive rows of one column.
-enum Run {
+enum Segment {
     Dense(ArrayRef),
     /// `places` says where in the pool each value is.
     Sparse {
@@ -56,14 +56,14 @@ impl Gather for Columns {
     }
 
     fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        self.runs.resize_with(batch.num_columns(), Vec::new);
+        self.segments.resize_with(batch.num_columns(), Vec::new);
         let mut sparse = sparse_columns(&batch).into_iter().peekable();
         let has_sparse = sparse.peek().is_some();
         let mut picks: HashMap<&DataType, (Vec<&dyn Array>, Vec<_>)> = HashMap::default();
-        for (index, (array, runs)) in batch.columns().iter().zip(&mut self.runs).enumerate() {
+        for (index, (array, segments)) in batch.columns().iter().zip(&mut self.segments).enumerate() {
             let Some(Sparse { nulls, .. }) = sparse.next_if(|column| column.index == index) else {
                 // Columns from IPC or the C interface have one owner, so any of them would keep all the nulls alive.
-                runs.push(Run::Dense(if has_sparse { copy(array)? } else { array.clone() }));
+                segments.push(Segment::Dense(if has_sparse { copy(array)? } else { array.clone() }));
                 continue;
             };
             let (arrays, cells) = picks.entry(array.data_type()).or_default();
@@ -71,11 +71,11 @@ impl Gather for Columns {
             let first = pooled + cells.len() as u64;
             cells.extend(nulls.valid_indices().map(|row| (arrays.len(), row)));
             arrays.push(array);
-            if !matches!(runs.last(), Some(Run::Sparse { .. })) {
+            if !matches!(segments.last(), Some(Segment::Sparse { .. })) {
                 let pool = array.data_type().clone();
-                runs.push(Run::Sparse { pool, present: BooleanBufferBuilder::new(0), places: Vec::new() });
+                segments.push(Segment::Sparse { pool, present: BooleanBufferBuilder::new(0), places: Vec::new() });
             }
-            if let Some(Run::Sparse { present, places, .. }) = runs.last_mut() {
+            if let Some(Segment::Sparse { present, places, .. }) = segments.last_mut() {
                 present.append_buffer(nulls.inner());
                 places.extend(first..pooled + cells.len() as u64);
             }
@@ -90,20 +90,20 @@ impl Gather for Columns {
 }
 
 impl Columns {
-    /// The arrays of each column. A sparse one takes its full room only once it is asked for.
+    /// Returns the arrays of each column. A sparse column is expanded only when the iterator reaches it.
     pub fn into_arrays(self) -> Result<impl Iterator<Item = Result<Vec<ArrayRef>>>> {
         let mut pools = HashMap::default();
         for (data_type, pool) in self.pools {
             pools.insert(data_type, concat(&pool.arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
         }
-        Ok(self.runs.into_iter().map(move |runs| {
-            let array = |run| match run {
-                Run::Dense(array) => Ok(array),
-                Run::Sparse { pool, present, places } => {
+        Ok(self.segments.into_iter().map(move |segments| {
+            let array = |segment| match segment {
+                Segment::Dense(array) => Ok(array),
+                Segment::Sparse { pool, present, places } => {
                     with_nulls_between(&take(&pools[&pool], &UInt64Array::from(places), None)?, present.into())
                 }
             };
-            runs.into_iter().map(array).collect()
+            segments.into_iter().map(array).collect()
         }))
     }
 }
@@ -122,10 +122,12 @@ fn sparse_columns(batch: &RecordBatch) -> Vec<Sparse<'_>> {
         let nulls = array.nulls().filter(|nulls| (nulls.len() - nulls.null_count()) * ROWS_PER_VALUE <= nulls.len())?;
         Some(Sparse { index, nulls, slot_bytes: slot_bytes(array.data_type())? })
     });
-    Some(sparse.collect::<Vec<_>>()).filter(|sparse| sparse.len() >= LEAST_SPARSE_COLUMNS).unwrap_or_default()
+    let sparse: Vec<_> = sparse.collect();
+    if sparse.len() >= LEAST_SPARSE_COLUMNS { sparse } else { Vec::new() }
 }
 
-/// What a null takes. Only types whose arrays can always be joined: 32-bit offsets and keys may overflow.
+/// Returns the bytes that a null takes, but only for types whose arrays can always be joined. 32-bit offsets and keys
+/// may overflow.
 fn slot_bytes(data_type: &DataType) -> Option<usize> {
     match data_type {
         DataType::Utf8View | DataType::BinaryView => Some(size_of::<u128>()),
@@ -134,7 +136,8 @@ fn slot_bytes(data_type: &DataType) -> Option<usize> {
     }
 }
 
-/// Whether [`copy`] leaves nothing shared. A dictionary's values would be, and may be too many to copy for each batch.
+/// Says whether [`copy`] leaves nothing shared. A dictionary's values would stay shared, and may be too many to copy
+/// for each batch.
 fn can_copy(data_type: &DataType) -> bool {
     use DataType::*;
     match data_type {

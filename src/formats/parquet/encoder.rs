@@ -70,7 +70,7 @@ impl RowGroups {
         })
     }
 
-    /// `arrays` are the rows of one field, and give a chunk for each of its leaves.
+    /// Encodes `arrays`, which are the rows of one field, as a column chunk for each of its leaves.
     fn encode_column(
         &self,
         index: usize,
@@ -95,7 +95,7 @@ impl RowGroups {
         let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
         let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
         let mut writers = factory.create_column_writers(0)?;
-        // Each array goes as soon as it is encoded.
+        // Each array is freed as soon as it is encoded.
         for array in arrays {
             for (leaf, writer) in compute_leaves(field, &array)?.iter().zip(&mut writers) {
                 writer.write(leaf)?;
@@ -122,7 +122,8 @@ impl Encoder for RowGroups {
             WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
         let (properties, columns) =
             (Arc::new(properties.build()), Mutex::new(piece.batches.into_arrays()?.enumerate()));
-        // One column at a time: a writer's dictionary then stays in the cache, and its codec's memory is freed.
+        // A thread encodes one column at a time, so a writer's dictionary stays in the cache and its codec's memory is
+        // freed.
         let encode_next = || {
             let Some((index, arrays)) = lock(&columns).next() else { return Err(Error::failed_earlier()) };
             let chunks = self.encode_column(index, arrays?, &properties);
@@ -168,8 +169,8 @@ fn compression(options: &WriteOptions) -> Result<Compression> {
         |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level"));
     Ok(match (options.compression, options.compression_level) {
         (Codec::Zstd, level) => {
-            let level =
-                Some(level.unwrap_or(1)).filter(|&level| level > 0).and_then(|level| ZstdLevel::try_new(level).ok());
+            let level = level.unwrap_or(1);
+            let level = if level > 0 { ZstdLevel::try_new(level).ok() } else { None };
             Compression::ZSTD(level.ok_or_else(|| refuse("levels 1 to 22"))?)
         }
         (Codec::Gzip, level) => {

@@ -29,7 +29,7 @@ pub(crate) struct ParquetFile {
 #[derive(Clone)]
 struct Positional {
     file: RandomAccess,
-    /// Why a read failed. The parquet crate keeps only the text of an error, which would pass for damage.
+    /// This keeps the error of a failed read. The parquet crate keeps only its text, which would pass for damage.
     failure: Arc<Mutex<Option<Error>>>,
 }
 
@@ -138,7 +138,7 @@ impl ParquetFile {
         groups
     }
 
-    /// The columns at `positions`, in the file's order, in batches of about `batch_bytes`.
+    /// Reads the columns at `positions` of one row group, in the file's order and in batches of about `batch_bytes`.
     pub fn read(
         &self,
         group: usize,
@@ -163,10 +163,10 @@ impl ParquetFile {
         let mut next = move || {
             let batch = bytes.parse(|| reader.next().transpose())?;
             done += batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
-            match done > declared || (batch.is_none() && done < declared) {
-                true => Err(damaged(format!("row group {group} does not have the {declared} rows that it declares"))),
-                false => Ok(batch),
+            if done > declared || (batch.is_none() && done < declared) {
+                return Err(damaged(format!("row group {group} does not have the {declared} rows that it declares")));
             }
+            Ok(batch)
         };
         Ok(std::iter::from_fn(move || next().transpose())
             .take(n_rows.map_or(usize::MAX, |wanted| wanted.div_ceil(rows))))

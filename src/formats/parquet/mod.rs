@@ -1,4 +1,4 @@
-//! How a [`Sink`](crate::Sink) writes Parquet.
+//! Options for writing Parquet with a [`Sink`](crate::Sink).
 //!
 //! ```
 //! use shardframe::parquet::{Compression, WriteOptions};
@@ -24,21 +24,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::Error;
 
-/// How the pages of a Parquet file are compressed.
+/// The codec that compresses the pages of a Parquet file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Compression {
-    /// Not at all.
+    /// Pages are not compressed.
     #[serde(alias = "uncompressed")]
     None,
-    /// Snappy.
+    /// Pages are compressed with Snappy.
     Snappy,
-    /// Gzip, at levels 0 to 9.
+    /// Pages are compressed with gzip, which has levels 0 to 9.
     Gzip,
-    /// LZ4, as Parquet's `LZ4_RAW`.
+    /// Pages are compressed with LZ4, as Parquet's `LZ4_RAW`.
     Lz4,
-    /// Zstandard, at levels 1 to 22.
+    /// Pages are compressed with Zstandard, which has levels 1 to 22.
     #[default]
     Zstd,
 }
@@ -65,24 +65,24 @@ impl Default for WriteOptions {
 }
 
 impl WriteOptions {
-    /// Zstandard at level 1, with statistics.
+    /// Creates the default options, which use Zstandard at level 1 and write statistics.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The codec.
+    /// Sets the codec.
     pub fn with_compression(mut self, codec: Compression) -> Self {
         self.compression = codec;
         self
     }
 
-    /// The level, for a codec that has levels.
+    /// Sets the level of the codec. The write fails if the codec has no such level.
     pub fn with_compression_level(mut self, level: i32) -> Self {
         self.compression_level = Some(level);
         self
     }
 
-    /// The most rows in a row group. The default is 1,048,576.
+    /// Sets the most rows in a row group. The default is 1,048,576.
     pub fn with_row_group_size(mut self, rows: usize) -> Self {
         self.row_group_size = rows;
         self
@@ -95,7 +95,7 @@ impl WriteOptions {
     }
 }
 
-/// Not a `From`, which would make the parquet crate a part of our interface.
+/// Converts an error of the writer. A `From` impl would make the parquet crate a part of our public interface.
 pub(crate) fn write_error(error: ParquetError) -> Error {
     match error {
         ParquetError::External(inner) => match inner.downcast::<std::io::Error>() {

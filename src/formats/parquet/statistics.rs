@@ -16,9 +16,9 @@ use parquet::schema::types::ColumnDescriptor;
 
 use crate::base::error::{Error, ErrorKind, Result};
 
-/// Bounds are cut to 64 bytes, save a greatest value of all `0xff`, which has no shorter bound.
+/// Bounds are cut to 64 bytes, except for a greatest value of all `0xff`, which has no shorter bound.
 const LONGEST_BOUND: usize = 256;
-/// A `ColumnOrder` in Thrift's compact form: the field of the union, and the ends of two structs.
+/// This is a `ColumnOrder` in Thrift's compact form: the field of the union, and the ends of two structs.
 const TYPE_ORDER: [u8; 3] = [0x1c, 0, 0];
 const TOTAL_ORDER: [u8; 3] = [0x2c, 0, 0];
 
@@ -75,7 +75,7 @@ fn for_floats<T: Clone>(own: &ValueStatistics<T>, is_zero: impl Fn(&T) -> bool, 
 
 /// Declares the usual order for all `leaves` of a finished file. Their list is the last field of its footer.
 pub(super) fn declare_type_order(mut file: &File, leaves: usize) -> Result<()> {
-    // The end of the footer's struct, its length and the magic.
+    // The list is followed by the end of the footer's struct, the footer's length and the magic.
     const AFTER: usize = 1 + 4 + 4;
     let mut orders = vec![0; leaves * TYPE_ORDER.len()];
     let start = file.seek(SeekFrom::End(-((orders.len() + AFTER) as i64)))?;

@@ -5,7 +5,7 @@ use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, IntervalUnit, Sche
 use crate::base::error::{Error, Result};
 use crate::columns::{dtype, retype};
 
-/// The types to encode. Parquet has no seconds and no Date64, and would store them as bare integers.
+/// Returns the types to encode. Parquet has no seconds and no Date64, and would store them as bare integers.
 pub(super) fn to_write(schema: &Schema) -> Result<SchemaRef> {
     use DataType::*;
 
@@ -34,7 +34,7 @@ fn refuse(field: &Field) -> Error {
     Error::schema(format!("Parquet cannot hold {}", dtype::name(field.data_type())))
 }
 
-/// Readers take the embedded schema for the types to give, and many cannot work on views.
+/// Returns the schema to embed, without views. Readers give the types that it names, and many cannot work on views.
 pub(super) fn to_embed(written: &Schema) -> Result<SchemaRef> {
     retype::schema(written, &|field| {
         // Polars 1.30 panics on an ordered dictionary inside a list or a struct. An Enum has its order in its metadata.

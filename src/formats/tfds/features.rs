@@ -18,11 +18,11 @@ use crate::io::storage;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub field: Field,
-    /// In the order of `structs::leaves`.
+    /// The leaves are in the order of `structs::leaves`.
     pub leaves: Vec<Leaf>,
 }
 
-/// What the sampled records hold under a key, if that is bytes.
+/// The kind of bytes that the sampled records hold under a key.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sampled {
     Text,
@@ -30,12 +30,12 @@ pub(crate) enum Sampled {
     Other,
 }
 
-/// Where a feature lies in its dataset.
+/// The path of a feature in its dataset.
 #[derive(Default)]
 struct Key {
-    /// As records spell it.
+    /// Records spell the key like this.
     stored: String,
-    /// As TFDS spells it in the names of files: levels joined by `-`, and with `.` for a slash in one.
+    /// TFDS spells the key like this in file names: `-` joins the levels, and `.` replaces a slash within one.
     in_file_names: String,
 }
 
@@ -59,7 +59,8 @@ struct Parser<'a> {
     context: &'a Context,
 }
 
-/// `None` if the folder has no `features.json`. A feature of an unknown class is left out, with a warning.
+/// Reads the columns that `features.json` describes, or returns `None` if the folder has no such file. A feature of an
+/// unknown class is left out, with a warning.
 pub(crate) fn columns(
     folder: &Path,
     sampled: &dyn Fn(&str) -> Sampled,
@@ -72,7 +73,7 @@ pub(crate) fn columns(
     let Some(Column { field, leaves }) = parser.node(&root, &Key::default(), 0) else {
         return Ok(Some(Vec::new()));
     };
-    // A Sequence at the top is one for each column.
+    // A Sequence at the top becomes a list around each column.
     let (mut inner, mut depth) = (field.data_type(), 0);
     while let DataType::LargeList(item) = inner {
         (inner, depth) = (item.data_type(), depth + 1);
@@ -102,11 +103,11 @@ fn value_type(name: &str) -> Option<DataType> {
 }
 
 impl Parser<'_> {
-    /// `depth` counts the Sequences around it.
+    /// Makes the column of a feature, or warns that it cannot. `depth` counts the Sequences around the feature.
     fn node(&self, node: &Value, key: &Key, depth: usize) -> Option<Column> {
         let class = node["pythonClassName"].as_str().or(node["type"].as_str()).unwrap_or_default();
         let column = self.known(node, class.rsplit('.').next().unwrap_or_default(), key, depth);
-        // What is inside these has had its own warning.
+        // The features inside these containers have had their own warnings.
         if column.is_none()
             && ![".FeaturesDict", ".Sequence", ".Dataset"]
                 .iter()
@@ -125,9 +126,12 @@ impl Parser<'_> {
         let text = node["content"].as_str().or(node["jsonFeature"]["json"].as_str());
         let text = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
         let content = |name: &str| node.get(name).or(text.as_ref()).unwrap_or(&node["content"]);
-        let text_type = |key: &Key| match self.keeps_bytes || (self.sampled)(&key.stored) == Sampled::NotUtf8 {
-            true => DataType::BinaryView,
-            false => DataType::Utf8View,
+        let text_type = |key: &Key| {
+            if self.keeps_bytes || (self.sampled)(&key.stored) == Sampled::NotUtf8 {
+                DataType::BinaryView
+            } else {
+                DataType::Utf8View
+            }
         };
         let scalar = |key: &Key, data_type, depth| {
             self.leaf(key, Field::new("", data_type, true), Vec::new(), Encoding::None, depth)
@@ -214,7 +218,7 @@ impl Parser<'_> {
         Some(Column { field: leaf.element_field(), leaves: vec![leaf] })
     }
 
-    /// An Enum, if each class has a name of its own.
+    /// Returns an Enum field if each class has a name of its own, and otherwise an Int64 field.
     fn labels(&self, key: &Key, classes: Option<i64>) -> Field {
         let path = self.folder.join(format!("{}.labels.txt", key.in_file_names));
         let text = storage::read(&path, self.context).and_then(|bytes| {
@@ -236,7 +240,7 @@ impl Parser<'_> {
     }
 }
 
-/// A Struct of the children that can be decoded, by name.
+/// Makes a Struct of the children that can be decoded, sorted by name.
 fn dict<'n>(
     key: &Key,
     names: impl Iterator<Item = &'n str>,

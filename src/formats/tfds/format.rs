@@ -38,7 +38,7 @@ struct Features(Examples);
 #[derive(Serialize, Deserialize)]
 struct Details {
     stored: Layout,
-    /// Each with the positions of its features in `stored`. One with no leaves is given as it is stored.
+    /// Each column comes with the positions of its features in `stored`. One with no leaves is given as it is stored.
     columns: Vec<(Column, Vec<usize>)>,
 }
 

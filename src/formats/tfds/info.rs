@@ -24,7 +24,7 @@ pub(crate) struct Description {
     info: Value,
 }
 
-/// The one dataset whose description a listing passed over.
+/// Returns the one dataset whose description a listing passed over.
 pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Description>> {
     let descriptions = listing.skipped.iter().filter_map(Input::path).filter(|path| path.ends_with(FILE_NAME));
     let holds_inputs =
@@ -46,12 +46,15 @@ pub(crate) fn among(listing: &Listing, context: &Context) -> Result<Option<Descr
     Ok(found.pop())
 }
 
-/// For sources that name some shards of a dataset: finds its description beside them, and what it says of each.
+/// Notes the expected rows of shards that the sources name directly, from the description beside them.
 pub(crate) fn describe_shards(listing: &mut Listing, context: &Context) -> Result<()> {
     let Some(dataset) = listing.root.as_deref().map(|root| Description::open(root, context)).transpose()?.flatten()
     else {
-        let error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
-        return Err(listing.root.iter().fold(error, |error, root| error.in_file(root.display())));
+        let mut error = Error::not_found("there is no dataset_info.json with splits, so this is no TFDS folder");
+        if let Some(root) = &listing.root {
+            error = error.in_file(root.display());
+        }
+        return Err(error);
     };
     let shards = dataset.splits().iter().filter_map(|split| dataset.shard_names(split)).flatten();
     let rows: HashMap<_, _> = shards.map(|(name, rows)| (dataset.folder.join(name), rows)).collect();
@@ -62,7 +65,8 @@ pub(crate) fn describe_shards(listing: &mut Listing, context: &Context) -> Resul
 }
 
 impl Description {
-    /// `None` if `folder` has no such file. Hugging Face's of the same name has no list of splits.
+    /// Reads the description in `folder`, or returns `None` if there is none. Hugging Face's file of the same name does
+    /// not count, as it has no list of splits.
     pub fn open(folder: &Path, context: &Context) -> Result<Option<Self>> {
         if !storage::is_folder(folder, context)? {
             return Ok(None);
@@ -80,7 +84,7 @@ impl Description {
         self.info["splits"].as_array().map_or(&[], Vec::as_slice)
     }
 
-    /// Each with its count of rows, which the oldest files lack.
+    /// Returns the name of each shard of a split with its count of rows, which the oldest descriptions lack.
     fn shard_names(&self, split: &Value) -> Option<Vec<(String, Option<u64>)>> {
         let rows: Vec<_> = match split["shardLengths"].as_array() {
             Some(lengths) => {
@@ -118,7 +122,7 @@ impl Dataset for Description {
 
     fn listing(&self, context: &Context) -> Result<Listing> {
         if storage::is_url(&self.folder) {
-            // A listing answers for all shards at once. Where it is refused, each is asked for, and says why not.
+            // One listing answers for all shards. If it is refused, each shard is asked for and gives its own error.
             let _ = storage::list(&self.folder, false, context);
         }
         let shards = self.splits().iter().filter_map(|split| self.shard_names(split)).flatten();

@@ -37,7 +37,7 @@ pub(crate) struct Leaf {
     value: Field,
     shape: Vec<Option<usize>>,
     encoding: Encoding,
-    /// The Sequences around it.
+    /// This many Sequences are around the tensor.
     depth: usize,
     /// Its values are Float32, and raw bytes hold only their upper halves.
     #[serde(default)]
@@ -73,17 +73,15 @@ fn sizes(values: &ArrayRef) -> Result<Vec<usize>> {
 }
 
 impl Leaf {
-    /// `None` for a form that TFDS itself cannot store.
+    /// Returns `None` for a form that TFDS itself cannot store.
     pub fn new(key: &str, value: Field, shape: Vec<Option<usize>>, encoding: Encoding, depth: usize) -> Option<Self> {
         let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false };
         let is_stored = match (encoding, leaf.unknown_axes()) {
             (Encoding::None, unknown) => unknown == 0 || (unknown == 1 && depth == 0),
             (_, unknown) => unknown <= 1 || depth <= 1,
         };
-        (is_stored
-            && crate::numpy::dtype::checked_product(&leaf.shape.iter().flatten().copied().collect::<Vec<_>>())
-                .is_some())
-        .then_some(leaf)
+        let known_axes: Vec<_> = leaf.shape.iter().flatten().copied().collect();
+        if is_stored && crate::numpy::dtype::checked_product(&known_axes).is_some() { Some(leaf) } else { None }
     }
 
     pub fn rank(&self) -> usize {
@@ -108,7 +106,7 @@ impl Leaf {
         self.shape.iter().rev().fold(self.value.clone(), around)
     }
 
-    /// The features that `decode` takes, in order, and the types to read them as.
+    /// Returns the features that `decode` takes, in order, and the types to read them as.
     pub fn stored(&self) -> Vec<(String, DataType)> {
         let values = list_of(match self.value.data_type() {
             bytes if self.encoding != Encoding::None || bytes.is_string() || bytes.is_binary() => DataType::BinaryView,
@@ -160,7 +158,7 @@ impl Leaf {
         Ok(lists(&field, counts, array, stored[0].nulls().cloned())?.1)
     }
 
-    /// All elements, and how many of them each row has.
+    /// Returns all elements, and how many of them each row has.
     fn elements(
         &self,
         parts: &[(ArrayRef, Vec<usize>)],
@@ -190,17 +188,19 @@ impl Leaf {
                 (values, sizes_each, lengths_of(bounds).collect())
             }
         };
-        let stored_shapes = match self.unknown_axes() > 1 {
-            true if lengths_of(&parts[1].1).eq(counts.iter().map(|count| count * self.shape.len())) => {
-                Some(sizes(&parts[1].0)?)
+        let stored_shapes = if self.unknown_axes() > 1 {
+            if !lengths_of(&parts[1].1).eq(counts.iter().map(|count| count * self.shape.len())) {
+                return Err(mismatch("a record does not have one shape for each tensor"));
             }
-            true => return Err(mismatch("a record does not have one shape for each tensor")),
-            false => None,
+            Some(sizes(&parts[1].0)?)
+        } else {
+            None
         };
         let (mut lengths, mut shape, mut made) = (vec![Vec::new(); self.shape.len()], Vec::new(), 0_usize);
-        for (element, &size) in
-            sizes_each.iter().enumerate().filter(|_| self.encoding != Encoding::None || self.unknown_axes() > 0)
-        {
+        // Plain values of a fixed shape were checked above, and need no list lengths.
+        let is_fixed = self.encoding == Encoding::None && self.unknown_axes() == 0;
+        let unchecked = if is_fixed { &[][..] } else { &sizes_each[..] };
+        for (element, &size) in unchecked.iter().enumerate() {
             shape.clear();
             match &stored_shapes {
                 Some(shapes) => shape.extend(&shapes[element * self.shape.len()..][..self.shape.len()]),
@@ -231,7 +231,7 @@ impl Leaf {
         Ok((array, counts))
     }
 
-    /// Values as a feature holds them, in their true type.
+    /// Converts values from the type that a feature stores to their declared type.
     fn convert(&self, stored: &ArrayRef) -> Result<ArrayRef> {
         let target = self.value.data_type();
         if let Some(labels) = dtype::enum_labels(&self.value) {
@@ -243,7 +243,7 @@ impl Leaf {
             return Ok(cast_with_options(&labelled, target, &STRICT)?);
         }
         match target {
-            // Stored as its bits.
+            // TFDS stores the bits of a UInt64 in an Int64.
             DataType::UInt64 => {
                 Ok(Arc::new(stored.as_primitive::<Int64Type>().unary::<_, UInt64Type>(|bits| bits as u64)))
             }
@@ -257,7 +257,7 @@ impl Leaf {
         }
     }
 
-    /// The values of tensors that are stored as raw bytes, and how many each has.
+    /// Returns the values of tensors that are stored as raw bytes, and how many each tensor has.
     fn unpack(&self, stored: &ArrayRef, limits: &Limits) -> Result<(ArrayRef, Vec<usize>)> {
         let (data_type, mut bytes, mut sizes) = (self.value.data_type(), Vec::new(), Vec::new());
         let width = if self.is_bfloat16 { 2 } else { data_type.primitive_width().unwrap_or(1) };
@@ -267,11 +267,10 @@ impl Leaf {
             let room = limits.allowed_expansion(input_bytes).saturating_sub(bytes.len()) as u64;
             let len = Decompressor::new(tensor, codec)?.take(room.saturating_add(1)).read_to_end(&mut bytes)?;
             limits.check_expansion(bytes.len(), input_bytes, "a batch of it")?;
-            sizes.push(
-                Some(len / width)
-                    .filter(|_| len.is_multiple_of(width))
-                    .ok_or_else(|| mismatch("a tensor ends within a value"))?,
-            );
+            if !len.is_multiple_of(width) {
+                return Err(mismatch("a tensor ends within a value"));
+            }
+            sizes.push(len / width);
         }
         let class = match data_type {
             _ if self.is_bfloat16 => Class::Void,

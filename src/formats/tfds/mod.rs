@@ -13,7 +13,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::io::storage;
 
-/// `None` if there is no such file.
+/// Reads a JSON file, or returns `None` if there is no such file.
 fn read_json(path: &Path, context: &Context) -> Result<Option<Value>> {
     let parse = |bytes: Vec<u8>| {
         serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))

@@ -217,7 +217,8 @@ fn field(text: &str) -> Result<Field, String> {
     Ok(Field::new(name, data_type, true))
 }
 
-/// Not checked by clap, whose message would show a secret. A name alone is a switch.
+/// Serializes `NAME=VALUE` settings, where a name alone is a switch. clap does not check them, because its message
+/// would show a secret.
 pub(super) fn as_settings<S: Serializer>(settings: &[String], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(settings.iter().map(|setting| setting.split_once('=').unwrap_or((setting, "true"))))
 }

@@ -119,7 +119,7 @@ struct WriteFlags {
 
 pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<()> {
     let no_ray = || Error::invalid("this build has no Ray; the command that pip installs with shardframe[ray] has");
-    let engine = (arguments.engine == "ray").then(|| ray.ok_or_else(no_ray)).transpose()?;
+    let engine = if arguments.engine == "ray" { Some(ray.ok_or_else(no_ray)?) } else { None };
     let Some((dest, sources @ [_, ..])) = arguments.paths.split_last() else {
         return Err(Error::invalid("convert needs a source and a destination"));
     };
@@ -141,7 +141,9 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
     options.set(&arguments.write);
     let sink = Sink::from_options(dest, options, Settings::default())?;
     let mut convert = Convert::new(scan, sink).with_resume(arguments.resume).with_progress(move |done, total| {
-        total.inspect(|&total| for_progress.set_length(total));
+        if let Some(total) = total {
+            for_progress.set_length(total);
+        }
         for_progress.set_position(done);
     });
     convert.engine = engine;
@@ -168,7 +170,7 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
     Ok(())
 }
 
-/// It draws only on a terminal.
+/// Makes a progress bar, which draws only on a terminal.
 fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} eta {eta}");
     ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))

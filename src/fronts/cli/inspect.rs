@@ -33,16 +33,19 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     let scan = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?;
     let report = if arguments.count { scan.count() } else { scan.inspect() }?;
-    arguments.save_schema.iter().try_for_each(|path| report.save_schema(path))?;
+    if let Some(path) = &arguments.save_schema {
+        report.save_schema(path)?;
+    }
     if arguments.json {
         return terminal::print_json(&report);
     }
     if arguments.count {
         return terminal::print(&overview(&report));
     }
-    let header = match report.features.iter().any(|feature| feature.shape.is_some()) {
-        true => ["column", "type", "stored", "shape", "rows", "sample"],
-        false => ["feature", "type", "present", "min", "max", "sample"],
+    let header = if report.features.iter().any(|feature| feature.shape.is_some()) {
+        ["column", "type", "stored", "shape", "rows", "sample"]
+    } else {
+        ["feature", "type", "present", "min", "max", "sample"]
     };
     let rows = report.features.iter().map(|feature| row(feature, report.records));
     let features = terminal::table(header.map(String::from).to_vec(), rows);
@@ -73,10 +76,10 @@ fn row(feature: &FeatureReport, records: u64) -> Vec<String> {
     let count = HumanCount(feature.present).to_string();
     let details = match &feature.shape {
         Some(shape) => {
-            let stored = feature.kinds.first().filter(|_| feature.kinds.len() == 1).cloned().unwrap_or_default();
+            let stored = if let [only] = feature.kinds.as_slice() { only.as_str() } else { "" };
             [format!("{stored:.60}"), crate::numpy::literal::tuple(shape), count]
         }
-        // A count, as a percentage would round one gap in a million away.
+        // This shows a count, because a percentage would round one gap in a million away.
         None => [
             if feature.present == records { "all".into() } else { count },
             length(feature.min_length),

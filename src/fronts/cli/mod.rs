@@ -47,12 +47,12 @@ const DATA_ERROR: u8 = 1;
 const USAGE_ERROR: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
-/// Runs a command line, and gives the exit code.
+/// Runs a command line, and returns the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     run(arguments, None)
 }
 
-/// Only Python has the engine `ray`.
+/// Runs a command line. Only Python can supply the engine `ray`.
 pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     crate::base::error::silence_parser_panics();
     let outer = Front::Cli.activate();

@@ -9,21 +9,21 @@ use signal_hook::flag;
 
 use crate::base::error::Result;
 
-/// Gives the test for whether a signal has come. A second one ends the process at once.
+/// Catches signals, and returns a function that says whether one has come. A second one ends the process at once.
 pub(super) fn catch() -> Result<impl Fn() -> bool + Send + Sync + 'static> {
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_shutdown(signal, super::INTERRUPTED.into(), Arc::clone(&is_interrupted))?;
         flag::register(signal, Arc::clone(&is_interrupted))?;
     }
-    // A terminal that closes may send it twice, so the second must not cut the cleaning short.
+    // A terminal that closes may send SIGHUP twice, so the second must not cut the cleaning short.
     if let Some(signal) = hang_up() {
         flag::register(signal, Arc::clone(&is_interrupted))?;
     }
     Ok(move || is_interrupted.load(Ordering::Relaxed))
 }
 
-/// SIGHUP, unless it is ignored, as it is under `nohup`.
+/// Returns SIGHUP, unless it is ignored, as it is under `nohup`.
 #[cfg(unix)]
 fn hang_up() -> Option<c_int> {
     // SAFETY: all zeros are a valid `sigaction`, and without a new action the call only fills in the current one.

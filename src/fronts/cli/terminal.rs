@@ -38,7 +38,9 @@ pub(super) fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<Stri
     for row in [header].into_iter().chain(rows) {
         table.add_row(row.iter().map(|cell| escape(cell)));
     }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     table.trim_fmt()
 }
 

@@ -23,7 +23,7 @@ pub(super) fn scan(scan: Scan) -> PolarsResult<LazyFrame> {
     let one_row =
         |number| DataFrame::new(1, vec![Column::new("distinct".into(), [number as IdxSize])]).map(IntoLazy::lazy);
     let rows = (0..slots.count()).map(one_row).collect::<PolarsResult<Vec<_>>>()?;
-    // Numbered as they arrive, so that slots are asked for in order even if the query needs none.
+    // Rows are numbered as they arrive, so that slots are asked for in order even if the query needs none.
     let numbered = concat(rows, UnionArgs::default())?.with_row_index(SLOT, None);
     let read = move |work: DataFrame| {
         let mut batches = Vec::new();

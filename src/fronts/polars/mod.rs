@@ -39,18 +39,30 @@ use crate::io::output::WriteSummary;
 use crate::jobs::scan::{Query, Scan};
 use crate::jobs::write::Sink;
 
-/// Scans files of any format. They are listed, and the schema is inferred, now.
+/// Scans files of any format. This call lists the files and infers the schema, and the query reads the rows.
+///
+/// # Errors
+///
+/// Fails as [`Scan::reader`] does before its first batch, or if Polars cannot hold the type of a column.
 pub fn scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {
     lazy::scan(source.into())
 }
 
-/// Reads files of any format into memory, as [`Scan::collect`] does.
+/// Reads files of any format into memory.
+///
+/// # Errors
+///
+/// Fails as [`Scan::collect`] does, or if Polars cannot hold a column.
 pub fn read(source: impl Into<Scan>) -> PolarsResult<DataFrame> {
     let (schema, batches) = source.into().collect_as(Query::for_polars()).map_err(to_polars_error)?;
     to_frame(&schema, &batches)
 }
 
 /// Writes a frame in any format. A file is replaced only with [`Sink::with_overwrite`].
+///
+/// # Errors
+///
+/// Fails as [`Sink::write`] does, or if a column cannot be converted to Arrow.
 pub fn write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSummary> {
     let fields = frame.columns().iter().map(|column| to_arrow_field(&column.field()));
     let schema = std::sync::Arc::new(Schema::new(fields.collect::<PolarsResult<Vec<_>>>()?));
@@ -62,7 +74,9 @@ pub fn write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSumm
     while let Some(rows) = columns.iter().map(|chunks| chunks.last().map(|chunk| chunk.len())).min().flatten() {
         let front = |chunks: &mut Vec<arrow_array::ArrayRef>| {
             let chunk = chunks.pop()?;
-            chunks.extend((rows < chunk.len()).then(|| chunk.slice(rows, chunk.len() - rows)));
+            if rows < chunk.len() {
+                chunks.push(chunk.slice(rows, chunk.len() - rows));
+            }
             Some(chunk.slice(0, rows))
         };
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
@@ -79,17 +93,17 @@ pub fn write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSumm
 
 macro_rules! for_format {
     ($name:literal, $scan:ident, $read:ident, $write:ident) => {
-        #[doc = concat!("As [`scan`], for ", $name, " files.")]
+        #[doc = concat!("Scans ", $name, " files. It works and fails as [`scan`] does.")]
         pub fn $scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {
             scan(source.into().with_format($name))
         }
 
-        #[doc = concat!("As [`read`], for ", $name, " files.")]
+        #[doc = concat!("Reads ", $name, " files. It works and fails as [`read`] does.")]
         pub fn $read(source: impl Into<Scan>) -> PolarsResult<DataFrame> {
             read(source.into().with_format($name))
         }
 
-        #[doc = concat!("As [`write()`], for ", $name, " files.")]
+        #[doc = concat!("Writes ", $name, " files. It works and fails as [`write()`] does.")]
         pub fn $write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSummary> {
             write(frame, dest.into().with_format($name))
         }

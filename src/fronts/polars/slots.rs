@@ -9,19 +9,20 @@ use std::sync::Mutex;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use crate::base::context::{Context, lock};
+use crate::base::context::Context;
 use crate::base::error::Result;
+use crate::base::sync::lock;
 use crate::columns::arrays::logical_bytes;
 use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader};
 
 const LEAST_SLOT_BYTES: u64 = 16 << 20;
-/// How much larger than its input a table is taken to be.
+/// A table is expected to be this many times larger than its input.
 const EXPANSION: u64 = 8;
 /// Polars plans slowly with many more inputs.
 const MAX_EVEN_SLOTS: u64 = 900;
-/// For a table that is larger still, each of these is a tenth larger than the one before.
+/// These slots serve a table that is larger still. Each is a tenth larger than the one before.
 const GROWING_SLOTS: usize = 100;
-/// How far ahead of a run a slot may be and still belong to it.
+/// A run keeps a slot that it passes only if that is fewer than this many before the one that is asked for.
 const WINDOW: usize = 256;
 /// Runs that stopped early never say so, and the oldest are dropped.
 const MAX_RUNS: usize = 4;
@@ -40,7 +41,7 @@ pub(super) struct Slots {
 struct Run {
     reader: ScanReader,
     next_slot: usize,
-    /// Slots that were passed on the way to a later one.
+    /// These slots were passed on the way to a later one.
     waiting: BTreeMap<usize, Vec<RecordBatch>>,
 }
 
@@ -65,12 +66,12 @@ impl Slots {
         self.even_slots + GROWING_SLOTS
     }
 
-    /// The last takes all that is left.
+    /// Returns the size of a slot. The last slot takes all that is left.
     fn bytes_of(&self, slot: usize) -> usize {
-        match slot + 1 == self.count() {
-            true => usize::MAX,
-            false => (self.slot_bytes as f64 * 1.1_f64.powi(slot.saturating_sub(self.even_slots) as i32)) as usize,
+        if slot + 1 == self.count() {
+            return usize::MAX;
         }
+        (self.slot_bytes as f64 * 1.1_f64.powi(slot.saturating_sub(self.even_slots) as i32)) as usize
     }
 
     pub fn take(&self, slot: usize) -> Result<Vec<RecordBatch>> {
@@ -89,13 +90,15 @@ impl Slots {
         // An error drops the run, so that no later slot can pass for the end of the data.
         while run.next_slot <= slot {
             let (mut batches, mut bytes) = (Vec::new(), 0);
-            while let Some(batch) = (bytes < self.bytes_of(run.next_slot)).then(|| run.reader.batches.next()).flatten()
-            {
+            while bytes < self.bytes_of(run.next_slot) {
+                let Some(batch) = run.reader.batches.next() else { break };
                 let batch = batch?;
                 bytes += logical_bytes(&batch).max(batch.num_rows());
                 batches.push(batch);
             }
-            run.waiting.extend((run.next_slot + WINDOW > slot).then_some((run.next_slot, batches)));
+            if run.next_slot + WINDOW > slot {
+                run.waiting.insert(run.next_slot, batches);
+            }
             run.next_slot += 1;
         }
         let batches = run.waiting.remove(&slot).unwrap_or_default();

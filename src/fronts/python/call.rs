@@ -25,7 +25,7 @@ struct Shared {
     /// Only Python's main thread gets signals.
     main_thread: Option<ThreadId>,
     last_poll: Mutex<Instant>,
-    /// What a signal handler or a warning raised.
+    /// This holds the exception that a signal handler or a warning raised.
     raised: Mutex<Option<PyErr>>,
     /// Workers never take the GIL, so their warnings wait here.
     warnings: Mutex<Vec<String>>,
@@ -54,8 +54,8 @@ impl Call {
         }
     }
 
-    /// Works as [`handlers`](Self::handlers), for a call that may run long. A warning that the calling thread meets,
-    /// which it does while planning, is shown at once; if a filter makes it an error, the work stops.
+    /// Returns settings like those of [`handlers`](Self::handlers), for a call that may run long. A warning on the
+    /// calling thread, which does the planning, is shown at once. If a filter makes it an error, the work stops.
     pub fn prompt_handlers(&self) -> Settings {
         let (call, caller) = (self.clone(), std::thread::current().id());
         let on_warning = move |warning: &crate::base::error::Warning| {
@@ -83,7 +83,7 @@ impl Call {
         !lock(&self.0.warnings).is_empty()
     }
 
-    /// Fails if a filter turns warnings into errors.
+    /// Issues the waiting warnings in Python. It fails if a filter turns them into errors.
     pub fn emit_warnings(&self, py: Python) -> PyResult<()> {
         let warnings = std::mem::take(&mut *lock(&self.0.warnings));
         warnings
@@ -102,7 +102,9 @@ impl Shared {
         }
         let raised = Python::attach(|py| py.check_signals()).err();
         *lock(&self.last_poll) = Instant::now();
-        raised.map(|error| *lock(&self.raised) = Some(error)).is_some()
+        let Some(error) = raised else { return false };
+        *lock(&self.raised) = Some(error);
+        true
     }
 }
 
@@ -126,9 +128,9 @@ pub(super) fn to_python(py: Python, error: Error) -> PyErr {
                 return PyPermissionError::new_err(message);
             }
             // With a number, Python picks the subclass, such as PermissionError.
-            return match cause.and_then(std::io::Error::raw_os_error).filter(|_| cfg!(unix)) {
-                Some(number) => PyOSError::new_err((number, message)),
-                None => PyOSError::new_err(message),
+            return match cause.and_then(std::io::Error::raw_os_error) {
+                Some(number) if cfg!(unix) => PyOSError::new_err((number, message)),
+                _ => PyOSError::new_err(message),
             };
         }
     };

@@ -48,7 +48,7 @@ pub(super) fn export_stream(
     PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
 }
 
-/// Spells any Arrow schema as options hold it.
+/// Converts any Arrow schema to the JSON that options hold.
 #[pyfunction]
 pub(super) fn schema_to_json(schema: &Bound<PyAny>) -> PyResult<String> {
     let capsule = schema.call_method0("__arrow_c_schema__")?;

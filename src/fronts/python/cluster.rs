@@ -30,7 +30,7 @@ struct Assignment {
 #[derive(Serialize, Deserialize)]
 enum Outcome {
     Done(Receipt),
-    /// An error that a wider schema may cure, which an exception could not tell.
+    /// A wider schema may cure this error. It is an outcome because an exception could not say so.
     Drift {
         message: String,
         exists: bool,
@@ -42,7 +42,7 @@ fn parse<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
         .map_err(|error| Error::invalid(format!("do all nodes have the same shardframe? {error}")))
 }
 
-/// `connect` gives a `shardframe.ray._tasks.Tasks`.
+/// Makes the engine that runs parts on Ray. `connect` must return a `shardframe.ray._tasks.Tasks`.
 pub(super) fn engine(connect: Py<PyAny>) -> Arc<dyn Engine> {
     Arc::new(Cluster { connect })
 }
@@ -51,7 +51,7 @@ struct Cluster {
     connect: Py<PyAny>,
 }
 
-/// What Python raises comes out again as it was.
+/// Runs Python code. An exception travels inside the error, and is raised again as it was.
 fn python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
     Python::attach(work).map_err(|raised| std::io::Error::other(raised).into())
 }
@@ -61,7 +61,7 @@ impl Engine for Cluster {
         let tasks = python(|py| self.connect.call0(py))?;
         let [reading, writing] = [&sides.reading, &sides.writing].map(|context| SavedSettings::of(context).for_task());
         let (mut waiting, mut left) = (numbers.iter(), numbers.len());
-        let mut step = || {
+        let mut step = || -> Result<bool> {
             sides.writing.check_interrupt()?;
             for &number in waiting.by_ref().take(python(|py| tasks.call_method0(py, "room")?.extract(py))?) {
                 let json =
@@ -81,10 +81,15 @@ impl Engine for Cluster {
             }
             Ok(left == 0)
         };
-        let result = std::iter::repeat_with(&mut step).find(|ended| !matches!(ended, Ok(false))).unwrap_or(Ok(true));
+        let result = loop {
+            match step() {
+                Ok(false) => {}
+                ended => break ended,
+            }
+        };
         // Before a fresh start, no output of the old schema may still be on its way.
-        let is_patient = result.as_ref().is_err_and(Error::is_drift);
-        let closed = python(|py| tasks.call_method1(py, "close", (is_patient,)));
+        let waits_for_tasks = result.as_ref().is_err_and(Error::is_drift);
+        let closed = python(|py| tasks.call_method1(py, "close", (waits_for_tasks,)));
         result.and(closed).map(drop)
     }
 }
@@ -106,7 +111,7 @@ pub(super) fn run_part(py: Python, json: &str) -> PyResult<String> {
     })
 }
 
-/// The folder of the set `dest`, the name of its first shard, and its count if that is given.
+/// Returns the folder of the shard set `dest`, the name of its first shard, and its count if that is given.
 #[pyfunction]
 pub(super) fn locate_shards(py: Python, dest: PathBuf, options: &str) -> PyResult<(OsString, OsString, Option<usize>)> {
     let call = Call::new(py)?;

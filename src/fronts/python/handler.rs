@@ -33,7 +33,7 @@ fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T, ArrowErro
     Ok(result.map_err(io::Error::other)?)
 }
 
-/// The stream of the next item of a Python iterator.
+/// Returns the stream of the next item of a Python iterator.
 fn next_stream(frames: &Py<PyAny>) -> Result<Option<ArrowStream>, ArrowError> {
     in_python(|py| frames.bind(py).try_iter()?.next().map(|frame| ArrowStream::new(&frame?)).transpose())
 }

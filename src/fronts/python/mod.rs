@@ -46,7 +46,9 @@ fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema
     call.run(py, || {
         let scan = make_scan(sources, options, call.handlers())?;
         let report = if count { scan.count() } else { scan.inspect() }?;
-        save_schema.iter().try_for_each(|path| report.save_schema(path))?;
+        if let Some(path) = &save_schema {
+            report.save_schema(path)?;
+        }
         to_json(&report)
     })
 }

@@ -21,11 +21,11 @@ use crate::records::example::EncodeOptions;
 
 #[derive(Deserialize)]
 struct Kwargs {
-    /// As JSON.
+    /// The options are JSON text.
     options: String,
 }
 
-/// Its one field has the type of the result.
+/// Carries the type of an expression's result, as the one field of a schema.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Target {
@@ -41,12 +41,14 @@ struct Call {
 impl Call {
     fn new(kwargs: &Kwargs, name: &str) -> Result<Self> {
         let warn = |warning: &crate::base::error::Warning| {
-            // A filter that makes it an error has no caller here to raise it in.
+            // If a filter makes the warning an error, there is no caller here to raise it in.
             Python::try_attach(|py| {
                 let warned = py
                     .import("shardframe._errors")
                     .and_then(|errors| errors.call_method1("warn", (warning.to_string(),)));
-                warned.map_err(|error| error.write_unraisable(py, None)).is_ok()
+                if let Err(error) = warned {
+                    error.write_unraisable(py, None);
+                }
             });
         };
         let mut options = parse_options(&kwargs.options)?;
@@ -72,7 +74,7 @@ fn run(input: &Series, kwargs: &Kwargs, work: impl Fn(&ArrayRef, &Call) -> Resul
     to_series(&call.target, chunks.map_err(|error| to_polars_error(error.about(format!("column {:?}", input.name()))))?)
 }
 
-/// Text counts, as bytes that happen to be UTF-8 are inferred to be that.
+/// Returns a column as bytes. Text is accepted too, because bytes that happen to be UTF-8 are inferred to be text.
 fn bytes(array: &ArrayRef) -> Result<BinaryViewArray> {
     match array.data_type() {
         DataType::BinaryView | DataType::Utf8View | DataType::Null => {

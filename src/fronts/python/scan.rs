@@ -21,9 +21,9 @@ use crate::io::source::Source;
 use crate::jobs::scan::saved::SavedSettings;
 use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader, Split};
 
-/// Of a pickled plan.
+/// A pickled plan carries this version.
 const PLAN_VERSION: u32 = 1;
-/// A smaller part of a file is not worth a task on a cluster.
+/// A smaller span of a file is not worth a task on a cluster.
 const LEAST_TASK_BYTES: u64 = 32 << 20;
 const GATHERED_BYTES: usize = 24 << 20;
 
@@ -67,7 +67,7 @@ impl Plan {
         })
     }
 
-    /// A table with the plan's columns and no rows.
+    /// Returns a table with the plan's columns and no rows.
     fn empty(&self, py: Python) -> PyResult<Table> {
         let (schema, _) = self.plan.select(&Query::for_polars()).map_err(|error| to_python(py, error))?;
         Ok(Table { schema, batches: Vec::new() })
@@ -86,25 +86,25 @@ impl Plan {
         Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
     }
 
-    /// A row for each part, with the columns by which a filter may leave parts out.
+    /// Returns a row for each input, with the columns by which a filter may leave inputs out.
     fn partitions(&self, py: Python) -> PyResult<Table> {
         let batch = self.plan.partitions().map_err(|error| to_python(py, error))?;
         Ok(Table { schema: batch.schema(), batches: vec![batch] })
     }
 
-    /// A capsule with a fresh read, which starts with its first batch.
+    /// Returns a capsule with a new run of the plan, which starts when its first batch is asked for.
     fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         let (mut reader, call) = self.start(py, Query::default())?;
         let schema = reader.schema.clone();
         let next = move || {
             let batch = reader.next();
-            match call
-                .has_warnings()
-                .then(|| Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string())))
+            if call.has_warnings()
+                && let Some(Err(refusal)) =
+                    Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string()))
             {
-                Some(Some(Err(refusal))) => Some(Err(ArrowError::CDataInterface(refusal))),
-                _ => batch,
+                return Some(Err(ArrowError::CDataInterface(refusal)));
             }
+            batch
         };
         export_stream(py, schema, std::iter::from_fn(next))
     }
@@ -182,9 +182,11 @@ impl Batches {
 
 struct Reading {
     reader: ScanReader,
-    /// Last first: an error that followed some rows, or rows that a warning raised as an error kept back.
+    /// This stack holds an error that followed some rows, or rows that were kept back because a warning was raised as
+    /// an error.
     unsent: Vec<Result<RecordBatch>>,
-    /// A call costs about as much as reading a megabyte. The first give few batches, for a query that stops early.
+    /// A call costs about as much as reading a megabyte, so it gives several batches. The first calls give few, for a
+    /// query that stops early.
     per_call: usize,
 }
 

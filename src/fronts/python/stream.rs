@@ -23,7 +23,7 @@ struct Callbacks {
     release: Option<unsafe extern "C" fn(*mut FFI_ArrowArrayStream)>,
 }
 
-/// The reader of arrow-rs, but through [`import_array`].
+/// Reads an Arrow C stream as arrow-rs does, but imports its arrays through [`import_array`].
 pub(super) struct ArrowStream {
     stream: FFI_ArrowArrayStream,
     pub schema: SchemaRef,
@@ -62,28 +62,30 @@ impl ArrowStream {
         unsafe {
             let callbacks = stream.cast::<Callbacks>().read();
             let code = callback(&callbacks, stream);
-            let message = (code != 0).then(|| (callbacks.get_last_error)(stream));
-            message.map_or(Ok(()), |message| {
-                let message = if message.is_null() { c"the stream failed" } else { CStr::from_ptr(message) };
-                Err(ArrowError::CDataInterface(message.to_string_lossy().into()))
-            })
+            if code == 0 {
+                return Ok(());
+            }
+            let message = (callbacks.get_last_error)(stream);
+            let message = if message.is_null() { c"the stream failed" } else { CStr::from_ptr(message) };
+            Err(ArrowError::CDataInterface(message.to_string_lossy().into()))
         }
     }
 
     pub fn next(&mut self) -> Option<Result<RecordBatch, ArrowError>> {
+        self.try_next().transpose()
+    }
+
+    fn try_next(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
         let mut array = FFI_ArrowArray::empty();
         // SAFETY: the stream is live, and `array` is there to be filled in.
-        let filled = self.call(|callbacks, stream| unsafe { (callbacks.get_next)(stream, &raw mut array) });
-        (filled.is_err() || !array.is_released()).then(|| {
-            filled?;
-            // SAFETY: each array of a stream is a struct of its columns.
-            let rows = unsafe { import_array(array, &DataType::Struct(self.schema.fields().clone())) }?;
-            let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-            RecordBatch::try_new_with_options(
-                self.schema.clone(),
-                crate::columns::structs::fields(rows.as_struct())?,
-                &options,
-            )
-        })
+        self.call(|callbacks, stream| unsafe { (callbacks.get_next)(stream, &raw mut array) })?;
+        if array.is_released() {
+            return Ok(None);
+        }
+        // SAFETY: each array of a stream is a struct of its columns.
+        let rows = unsafe { import_array(array, &DataType::Struct(self.schema.fields().clone())) }?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        let columns = crate::columns::structs::fields(rows.as_struct())?;
+        RecordBatch::try_new_with_options(self.schema.clone(), columns, &options).map(Some)
     }
 }

@@ -51,7 +51,7 @@ impl Drop for EndOnDrop {
     }
 }
 
-/// `first` and each of `rest` has `__arrow_c_stream__`, all with one schema.
+/// Writes `first` and each item of `rest`. All must have `__arrow_c_stream__`, and the same schema.
 #[pyfunction]
 pub(super) fn write(
     first: &Bound<PyAny>,
@@ -74,7 +74,7 @@ pub(super) fn write(
     let ask = move || {
         let (reply, answer) = channel();
         let _ = requests.send(Request::Batch(reply));
-        // No answer is never the end of the data, which would complete the file.
+        // A missing answer must not pass for the end of the data, which would complete the file.
         answer.recv().unwrap_or_else(|_| Some(Err(Error::new(ErrorKind::Interrupted, "interrupted").into())))
     };
     let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema.clone());
@@ -106,7 +106,8 @@ fn serve(
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Request::Batch(reply)) => {
                 let mut batch = py.detach(|| stream.next());
-                while let Some(data) = batch.is_none().then(|| rest.next()).flatten() {
+                while batch.is_none() {
+                    let Some(data) = rest.next() else { break };
                     stream = ArrowStream::new(&data?)?;
                     batch = py.detach(|| stream.next());
                 }
@@ -116,7 +117,7 @@ fn serve(
     }
 }
 
-/// The name of the format that `dest` would get.
+/// Returns the name of the format that `dest` would get.
 #[pyfunction]
 pub(super) fn output_format(py: Python, dest: PathBuf, options: &str) -> PyResult<String> {
     let call = Call::new(py)?;
@@ -133,8 +134,9 @@ pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8], options: &s
         let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?;
         let sink = sink.with_format("pickle").with_overwrite(true).start();
         let (targets, is_folder) = (sink.targets(None, std::iter::empty())?, sink.is_per_input()?);
-        let path = targets.only_path().filter(|_| !is_folder);
-        let path = path.ok_or_else(|| Error::invalid("a pickle is one file, and no folder or set of shards"))?;
+        let (Some(path), false) = (targets.only_path(), is_folder) else {
+            return Err(Error::invalid("a pickle is one file, and no folder or set of shards"));
+        };
         Ok((path.into(), write_whole(path, content, &sink.context)?))
     })
 }

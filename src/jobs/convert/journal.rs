@@ -1,4 +1,5 @@
-//! `.shardframe-resume/` in the destination: what a conversion set out to do, and which outputs it has made.
+//! The journal of a conversion, in `.shardframe-resume/` in the destination. It records what the conversion set out to
+//! do, and which outputs it has made.
 //!
 //! An output is put in place before its receipt is written, so a kill between the two costs only that
 //! output's work. `job.json` is written first and removed last.
@@ -29,22 +30,22 @@ pub(super) fn start_again() -> String {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Job {
     version: u64,
-    /// Tells its receipts from those of an attempt with another schema.
+    /// The id tells this attempt's receipts from those of an attempt with another schema.
     pub id: String,
-    /// By name, with `read.` or `write.` before it.
+    /// Each option's name starts with `read.` or `write.`.
     options: serde_json::Map<String, Value>,
     inputs: Vec<(String, Stamp)>,
-    /// Below the destination.
+    /// The paths are relative to the destination.
     outputs: Vec<String>,
-    /// The sample proved too small.
+    /// The sample proved too small, so the schema comes from all rows.
     pub is_widened: bool,
     pub columns: Vec<Column>,
-    /// How it treats a file that it has no receipt for. Older journals lack this, and replace it.
+    /// This says how a file without a receipt is treated. Older journals lack the field, and replace such a file.
     #[serde(default)]
     pub mode: Mode,
 }
 
-/// For one output that is complete.
+/// Records that one output is complete.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Receipt {
     pub job: String,
@@ -70,12 +71,12 @@ impl Job {
         Self { id: format!("{:016x}", RandomState::new().hash_one(())), is_widened, columns, ..self.clone() }
     }
 
-    /// Those that lie in `dest`, whatever the file says.
+    /// Returns the paths of the outputs. A name that leads out of `dest` is left out, whatever the journal says.
     pub fn outputs(&self, dest: &Path) -> Vec<PathBuf> {
         self.outputs.iter().filter(|name| storage::stays_inside(name)).map(|name| dest.join(name)).collect()
     }
 
-    /// What keeps `now` from going on where this job stopped.
+    /// Returns the difference that keeps `now` from resuming this job, if there is one.
     pub fn difference(&self, now: &Self) -> Option<String> {
         // Mapping files changes no row, and older journals have it where Rust now keeps it among the settings.
         let mut names = self.options.keys().chain(now.options.keys()).filter(|&name| name != "read.memory_map");
@@ -90,8 +91,10 @@ impl Job {
             (_, None) => Some(format!("the input {path} is gone")),
             (old, new) => (old != new).then(|| format!("the input {path} has changed")),
         });
-        let is_same = self.inputs == now.inputs && self.outputs == now.outputs;
-        input.or_else(|| (!is_same).then(|| "the inputs are named differently".into()))
+        if input.is_none() && (self.inputs != now.inputs || self.outputs != now.outputs) {
+            return Some("the inputs are named differently".into());
+        }
+        input
     }
 }
 
@@ -124,7 +127,7 @@ impl Journal {
         write(&self.0.join(format!("{}.json", receipt.number)), receipt, context)
     }
 
-    /// One that cannot be understood counts as absent.
+    /// Returns the receipts of `job`. A receipt that cannot be parsed counts as absent.
     pub fn receipts(&self, job: &Job, context: &Context) -> Result<Vec<Receipt>> {
         let paths = storage::paths_in(&self.0, context)?;
         let read = |path: &PathBuf, context: &Context| Ok(read::<Receipt>(path, context)?.and_then(Result::ok));
@@ -132,7 +135,7 @@ impl Journal {
         Ok(receipts.filter(|receipt| receipt.job == job.id && receipt.number < job.outputs.len()).collect())
     }
 
-    /// The numbers of the outputs that any attempt has written.
+    /// Returns the numbers of the outputs that any attempt has written.
     pub fn written(&self, context: &Context) -> Result<HashSet<usize>> {
         let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse().ok();
         Ok(storage::paths_in(&self.0, &context.without_listings())?.iter().filter_map(number).collect())

@@ -28,7 +28,7 @@ use resume::ByInput;
 const READ_AHEAD: usize = 16 << 20;
 /// Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
 const BATCH_BYTES: usize = 16 << 20;
-/// Each holds a block and its batch, and so many keep any encoder busy.
+/// Each reading thread holds a block and its batch, and this many keep any encoder busy.
 const READING_THREADS: usize = 8;
 const REMOTE_PARTS: usize = 4;
 
@@ -36,11 +36,11 @@ type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 
 /// Converts the files of a [`Scan`] to another format, in bounded memory.
 ///
-/// A destination that ends in `/` or is a folder gets one file for each input, and any other gets a
-/// single file. The former keeps the splits of a dataset apart, and gives all one schema. No file
-/// appears before all are complete. If the sample for the schema proves too
-/// small, the conversion infers from all rows and starts again. From TFRecord to TFRecord, records are
-/// copied untouched unless columns or types are asked for.
+/// A destination that ends in `/` or is a folder gets one file for each input, and any other gets a single file. A
+/// folder keeps the splits of a dataset apart, and gives them all one schema. No file appears before all are complete.
+///
+/// If the sample for the schema proves too small, the conversion infers from all rows and starts again. From TFRecord
+/// to TFRecord, records are copied untouched unless columns or types are asked for.
 #[derive(Clone)]
 pub struct Convert {
     scan: Scan,
@@ -51,8 +51,8 @@ pub struct Convert {
 }
 
 impl Convert {
-    /// `dest` is a path or a [`Sink`]. Threads, limits, warnings, interrupts and storage options are those of
-    /// `scan`, unless the sink has its own.
+    /// Creates a conversion of `scan` to `dest`, which is a path or a [`Sink`]. Threads, limits, warnings, interrupts
+    /// and storage options are those of `scan`, unless the sink has its own.
     pub fn new(scan: Scan, dest: impl Into<Sink>) -> Self {
         let mut sink = dest.into();
         let own = std::mem::replace(&mut sink.settings, scan.settings.clone());
@@ -68,7 +68,8 @@ impl Convert {
         Self { scan, sink, on_progress: None, is_resumed: false, engine: None }
     }
 
-    /// Is told now and then how many bytes of input are read, and of how many if that is known.
+    /// Calls `on_progress` now and then with the bytes of input that have been read, and with their total if that is
+    /// known.
     pub fn with_progress(mut self, on_progress: impl Fn(u64, Option<u64>) + Send + Sync + 'static) -> Self {
         self.on_progress = Some(Arc::new(on_progress));
         self
@@ -129,8 +130,11 @@ impl Convert {
         scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
         let mut found = reading.find()?;
         let extension = format.extensions().into_iter().next();
-        let outputs =
-            is_per_input.then(|| naming::per_input(&found.listing, &sink.dest, extension.as_deref())).transpose()?;
+        let outputs = if is_per_input {
+            Some(naming::per_input(&found.listing, &sink.dest, extension.as_deref())?)
+        } else {
+            None
+        };
         format.prepare_copy(CopyRequest {
             source: &*found.format,
             inputs: &found.listing.inputs,
@@ -161,7 +165,7 @@ impl Convert {
         by_input.run(&job)
     }
 
-    /// Whether an unfinished run has written into a folder that it also reads from.
+    /// Says whether an unfinished run has written into a folder that it also reads from.
     fn has_marked_its_sources(&self) -> Result<bool> {
         let dest = storage::resolve(&self.sink.dest)?;
         let is_within = |source: PathBuf| {
@@ -196,7 +200,7 @@ impl Convert {
             });
             let schema = batches.schema.clone();
             let batches =
-                batches.map(move |next| next.map(|(part, batch)| (if is_per_input { part } else { 0 }, batch)));
+                batches.map(move |next| next.map(|(input, batch)| (if is_per_input { input } else { 0 }, batch)));
             sink.write(schema, Box::new(batches), &targets, on_progress)
         })?;
         if is_per_input {

@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::formats::registry::strip_extensions;
 use crate::io::source::Listing;
 
-/// One path in `folder` for each input, at the place that the input has below the sources.
+/// Returns a path in `folder` for each input, at the place that the input has below the sources.
 pub(super) fn per_input(listing: &Listing, folder: &Path, extension: Option<&str>) -> Result<Vec<PathBuf>> {
     let mut owners = HashMap::new();
     let mut paths = Vec::new();
@@ -36,10 +36,12 @@ pub(super) fn per_input(listing: &Listing, folder: &Path, extension: Option<&str
     Ok(paths)
 }
 
-/// pyarrow and pandas pass over names that start with `_` or `.`, and would read the folder as empty.
+/// Strips `_` and `.` from the start of a name. pyarrow and pandas skip such names, and would read the folder as empty.
 fn visible(name: &std::ffi::OsStr) -> OsString {
+    if !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]) {
+        return name.into();
+    }
     match name.to_string_lossy().trim_start_matches(['_', '.']) {
-        _ if !matches!(name.as_encoded_bytes(), [b'_' | b'.', ..]) => name.into(),
         "" => "part".into(),
         rest => rest.into(),
     }

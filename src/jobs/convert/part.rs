@@ -23,7 +23,7 @@ pub(crate) struct Part {
     pub(super) path: PathBuf,
     pub(super) format: String,
     pub(super) options: FormatOptions,
-    /// Without one, the output is only compared with the file that is there.
+    /// Without a journal, the output is only compared with the file that is there.
     pub(super) journal: Option<Journal>,
     pub(super) mode: Mode,
 }
@@ -39,7 +39,7 @@ pub(crate) type Parts<'a> = &'a (dyn Fn(usize) -> Result<Part> + Sync);
 
 /// Runs parts, here or elsewhere.
 pub(crate) trait Engine: Send + Sync {
-    /// When it returns, no part is running any more.
+    /// Runs the parts with these numbers. When it returns, no part is running any more.
     fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()>;
 }
 
@@ -58,7 +58,7 @@ impl Engine for Local {
 }
 
 impl Part {
-    /// It may be run again: the output is then replaced whole, or found to be the same.
+    /// Converts the input. If a part is run again, its output is replaced whole or found to be the same.
     pub fn run(&self, sides: &Sides) -> Result<Receipt> {
         let warnings = Arc::<Mutex<Vec<String>>>::default();
         let [reading, writing] = [&sides.reading, &sides.writing].map(|context| {
@@ -66,7 +66,7 @@ impl Part {
             context.without_listings().with_warning_handler(move |warning| lock(&kept).push(warning.to_string()))
         });
         let mut written = match self.write(self.journal.is_none(), &reading, &writing) {
-            // An earlier try may have put it there, and died before its receipt.
+            // An earlier attempt may have put the output in place, and died before it wrote the receipt.
             Err(taken) if taken.kind() == ErrorKind::AlreadyExists && self.journal.is_some() => {
                 self.write(true, &reading, &writing).map_err(|_| taken)?
             }

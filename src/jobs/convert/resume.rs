@@ -37,7 +37,7 @@ pub(super) struct ByInput<'a> {
     pub on_progress: Option<&'a Progress>,
 }
 
-/// The job that `scan` and `sink` ask for, before its schema is known.
+/// Describes the job that `scan` and `sink` ask for, before its schema is known.
 pub(super) fn describe(scan: &Scan, found: &FoundFiles, sink: &Sink, format: &str, outputs: &[PathBuf]) -> Result<Job> {
     let sides = [("read", scan.given_options()), ("write", sink.format_options.named().clone())];
     let named = sides
@@ -81,12 +81,12 @@ impl ByInput<'_> {
             old => old?,
         };
         let resumed = match &old {
-            Some(old) if self.is_resumed => self.go_on(old, wanted)?,
+            Some(old) if self.is_resumed => self.resume(old, wanted)?,
             _ => None,
         };
         let (job, plan, mut receipts) = match resumed {
             Some((job, plan)) => {
-                let receipts = self.still_true(journal.receipts(&job, context)?)?;
+                let receipts = self.valid_receipts(journal.receipts(&job, context)?)?;
                 (job, plan, receipts)
             }
             None => {
@@ -98,7 +98,9 @@ impl ByInput<'_> {
                     )),
                     _ => error,
                 })?;
-                old.iter().try_for_each(|old| self.clear_away(old))?;
+                if let Some(old) = &old {
+                    self.remove_abandoned(old)?;
+                }
                 journal.begin(&job, context)?;
                 receipts.values().try_for_each(|receipt| journal.record(receipt, context))?;
                 (job, plan, receipts)
@@ -127,7 +129,8 @@ impl ByInput<'_> {
         Ok((wanted.attempt(is_widened, columns), plan))
     }
 
-    /// As [`ScanRun::widening`], but from an attempt that may be widened already. Gives the one that held.
+    /// Retries `work` on a wider schema as [`ScanRun::widening`] does, but from an attempt that may be widened already.
+    /// Returns the attempt that succeeded.
     fn widening(
         &self,
         wanted: &Job,
@@ -142,8 +145,8 @@ impl ByInput<'_> {
         }
     }
 
-    /// `None` if the job has changed, and may start again.
-    fn go_on(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, ScanPlan)>> {
+    /// Plans the rest of the job `old`. Returns `None` if the job has changed and the sink allows a fresh start.
+    fn resume(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, ScanPlan)>> {
         let refuse = |reason: &str| {
             let error = Error::invalid(format!("the conversion cannot be resumed: {reason} since it began"));
             let error = error.in_file(self.sink.dest.display()).with_hint(start_again());
@@ -156,7 +159,8 @@ impl ByInput<'_> {
         if now.columns == old.columns { Ok(Some((old.clone(), plan))) } else { refuse("the columns have changed") }
     }
 
-    /// A run that was killed as it ended has left outputs and no journal. They stay if they are what we would write.
+    /// Starts a new job. A run that was killed as it ended has left outputs and no journal, and those stay if they are
+    /// what this job would write.
     fn start(&self, wanted: &Job, targets: &Targets) -> Result<(Job, ScanPlan, Receipts)> {
         let mut present = Vec::new();
         if !self.sink.overwrites() {
@@ -184,8 +188,9 @@ impl ByInput<'_> {
         Ok((job, plan, receipts))
     }
 
-    /// What an abandoned job wrote, and this one will not replace, would add to the rows of the folder.
-    fn clear_away(&self, old: &Job) -> Result<()> {
+    /// Removes the outputs of an abandoned job that this one will not replace, as they would add to the rows of the
+    /// folder.
+    fn remove_abandoned(&self, old: &Job) -> Result<()> {
         let (context, outputs) = (self.context, old.outputs(&self.sink.dest));
         let kept = self.outputs.iter().map(PathBuf::as_path).chain(self.found.listing.files().filter_map(Input::path));
         let kept = kept.map(storage::resolve).collect::<std::io::Result<HashSet<_>>>()?;
@@ -203,8 +208,8 @@ impl ByInput<'_> {
         storage::remove(&Vec::from_iter(markers(&outputs).into_iter().filter(|marker| !ours.contains(marker))), context)
     }
 
-    /// Those whose outputs are still there, and unchanged.
-    fn still_true(&self, receipts: Vec<Receipt>) -> Result<Receipts> {
+    /// Keeps the receipts whose outputs are still there and unchanged.
+    fn valid_receipts(&self, receipts: Vec<Receipt>) -> Result<Receipts> {
         let paths: Vec<_> = receipts.iter().map(|receipt| self.outputs[receipt.number].clone()).collect();
         storage::forget_listings(self.context);
         let found = receipts.into_iter().zip(storage::find_files(&paths, self.context)?);
@@ -244,14 +249,16 @@ impl ByInput<'_> {
             let (bytes, receipts) = &mut *lock(&state);
             *bytes += size(receipt.number);
             receipts.insert(receipt.number, receipt);
-            self.on_progress.iter().for_each(|report| report(*bytes, Some(total)));
+            if let Some(report) = self.on_progress {
+                report(*bytes, Some(total));
+            }
         };
         let sides = Sides { reading: self.reading.context.clone(), writing: self.context.clone() };
         self.engine.run(numbers, &part, &sides, &done)
     }
 
     fn finish(&self, plan: &ScanPlan, targets: &Targets, receipts: Receipts) -> Result<WriteSummary> {
-        let (context, receipts) = (self.context, self.still_true(receipts.into_values().collect())?);
+        let (context, receipts) = (self.context, self.valid_receipts(receipts.into_values().collect())?);
         let mut written = Vec::new();
         for (number, path) in self.outputs.iter().enumerate() {
             let lost = || Error::not_found("it was written, but is now gone or different").in_file(path.display());

@@ -20,7 +20,9 @@ pub(crate) fn parse_examples(records: &BinaryViewArray, schema: SchemaRef, conte
     // Any Example is a SequenceExample.
     let mut survey = Survey::new(RecordType::SequenceExample, context.limits);
     for (row, record) in records.iter().enumerate() {
-        record.map_or(Ok(()), |record| survey.add(record, record, place(row)))?;
+        if let Some(record) = record {
+            survey.add(record, record, place(row))?;
+        }
     }
     settle_sections(&mut survey, &schema)?;
     let options =
@@ -43,7 +45,7 @@ pub(crate) fn parse_examples(records: &BinaryViewArray, schema: SchemaRef, conte
     Ok(Arc::new(StructArray::try_new_with_length(schema.fields().clone(), columns, records.nulls().cloned(), rows)?))
 }
 
-/// What a name stands for must not depend on which rows happen to share a chunk.
+/// Settles whether each name is a feature or a feature list, which must not depend on which rows share a Polars chunk.
 fn settle_sections(survey: &mut Survey, schema: &Schema) -> Result<()> {
     let leaves = schema
         .fields()
@@ -55,8 +57,12 @@ fn settle_sections(survey: &mut Survey, schema: &Schema) -> Result<()> {
         Section::BOTH.into_iter().filter(|&section| survey.feature(section, name).is_some()).count()
     };
     for leaf in &leaves {
-        if let Some(stem) = leaf.name().strip_suffix(CLASH_SUFFIX).filter(|_| sections(survey, leaf.name()) == 0) {
-            Section::BOTH.into_iter().for_each(|section| survey.assume(section, stem));
+        if let Some(stem) = leaf.name().strip_suffix(CLASH_SUFFIX)
+            && sections(survey, leaf.name()) == 0
+        {
+            for section in Section::BOTH {
+                survey.assume(section, stem);
+            }
         }
     }
     let is_settled = |name: &str| leaves.iter().any(|leaf| leaf.name().strip_suffix(CLASH_SUFFIX) == Some(name));

@@ -1,4 +1,4 @@
-//! The codecs over a column, one value to a row. Nulls stay null.
+//! Expressions that decode or encode a column, with one value in each row. Nulls stay null.
 
 mod examples;
 mod tensors;

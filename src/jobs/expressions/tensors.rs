@@ -52,7 +52,8 @@ pub(crate) fn parse_npys(values: &BinaryViewArray, target: &DataType, limits: &L
     })
 }
 
-/// `target` has a List or an Array for each axis. A lone List takes the items of any shape.
+/// Parses each value into a row of `target`, which has a List or an Array for each axis. A lone List takes the items of
+/// any shape.
 fn collect(
     values: &BinaryViewArray,
     target: &DataType,
@@ -120,15 +121,16 @@ fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         return Ok(arrow_array::new_null_array(target, items.len()));
     }
     let is_exact = |cast: &ArrayRef| cast_with_options(cast, own, &STRICT).is_ok_and(|back| &back == items);
-    let cast = (is_akin && !own.is_nested())
-        .then(|| cast_with_options(items, target, &STRICT).ok())
-        .flatten()
-        .filter(is_exact);
-    cast.ok_or_else(|| {
-        Error::schema(format!(
-            "an array holds {}, which is not exact as {} or of another kind",
-            dtype::name(own),
-            dtype::name(target)
-        ))
-    })
+    if is_akin
+        && !own.is_nested()
+        && let Ok(cast) = cast_with_options(items, target, &STRICT)
+        && is_exact(&cast)
+    {
+        return Ok(cast);
+    }
+    Err(Error::schema(format!(
+        "an array holds {}, which is not exact as {} or of another kind",
+        dtype::name(own),
+        dtype::name(target)
+    )))
 }

@@ -27,23 +27,24 @@ fn ignore_keys() -> String {
 pub(super) struct Added {
     pub row_index: Option<(String, u32)>,
     hive: Vec<HiveColumn>,
-    /// The hive keys that the files hold as columns too, with the types that they have there.
+    /// The files hold these hive keys as columns too. The keys have the types of those columns.
     #[serde(default)]
     stored_keys: Vec<HiveColumn>,
     file_paths: Option<String>,
 }
 
-/// Where the values of a column come from.
+/// The source of a column's values.
 #[derive(Clone)]
 pub(crate) enum Origin {
     RowIndex {
         offset: u32,
     },
-    /// A position in the format's batches.
+    /// The column is at this position in the format's batches.
     Data(usize),
-    /// One value for each input.
+    /// The column has one value for each input.
     PerInput(ArrayRef),
-    /// A position in the format's batches, where each input must have only its value of a hive key.
+    /// The column is at this position in the format's batches, and each input must hold only its own value of the hive
+    /// key.
     StoredKey(usize, ArrayRef),
 }
 
@@ -67,7 +68,7 @@ impl Added {
         })
     }
 
-    /// Each name, with the advice for when it is taken.
+    /// Returns the name of each added column, with the hint to give if the name is taken.
     fn names(&self) -> impl Iterator<Item = (&String, String)> {
         let row_index =
             self.row_index.iter().map(|(name, _)| (name, format!("choose another {}", option("row_index_name"))));
@@ -79,7 +80,7 @@ impl Added {
         )
     }
 
-    /// For a run of the inputs.
+    /// Returns the added columns for a range of the inputs.
     pub fn slice(&self, inputs: &Range<usize>) -> Self {
         let slice = |columns: &[HiveColumn]| columns.iter().map(|column| column.slice(inputs.clone())).collect();
         Self {
@@ -127,7 +128,7 @@ impl Added {
         }
     }
 
-    /// All columns of the scan, in order.
+    /// Returns all columns of the scan in order, with the added ones around those of `data`.
     pub fn around(&self, data: &Schema, inputs: &[Input]) -> Result<Vec<(FieldRef, Origin)>> {
         let mut columns = Vec::new();
         if let Some((name, offset)) = &self.row_index {
@@ -152,7 +153,7 @@ impl Added {
 }
 
 impl Origin {
-    /// The values of `field` for these rows of the scan. `inputs` gives the number of the input of each.
+    /// Returns the values of `field` for these rows of the scan. `inputs` gives the number of the input of each row.
     pub fn values(
         &self,
         field: &Field,

@@ -28,7 +28,7 @@ pub(crate) struct FoundFiles {
     pub every_split: Vec<Input>,
 }
 
-/// What the sources hold, before any split is chosen.
+/// The content of the sources, before any split is chosen.
 pub(super) struct Listed {
     pub listing: Listing,
     pub dataset: Option<Box<dyn Dataset>>,
@@ -74,8 +74,10 @@ impl ScanRun {
             found.listing.inputs.extend(inputs);
         }
         if found.reader.skips_damage() {
-            // What is lost gets its own warning.
-            found.listing.inputs.iter_mut().for_each(|input| input.expected_rows = None);
+            // Skipped rows get their own warning, so the stated counts are not checked.
+            for input in &mut found.listing.inputs {
+                input.expected_rows = None;
+            }
         }
         Ok(found)
     }

@@ -15,7 +15,7 @@ use crate::io::input::Input;
 use crate::io::source::names::{NamePattern, is_plainly_no_data};
 use crate::io::storage;
 
-/// How many files of a group are looked into at once, after its first.
+/// After the first file of a group, this many are looked into at once.
 const PROBES: usize = 64;
 
 /// Files that a folder or a glob gave, and that are named alike.
@@ -25,8 +25,8 @@ struct Group<'a> {
     inputs: Vec<&'a Input>,
 }
 
-/// Leaves out the files that are neither of one format nor named like those that are. Without `named`, that
-/// is the format which most of the data has. Gives the format, if it is settled.
+/// Leaves out the files that are neither of one format nor named like those that are. Without `named`, that is the
+/// format which most of the data has. Returns the format, if it is settled.
 pub(crate) fn keep_one_format(
     inputs: &mut Vec<Input>,
     named: Option<Arc<dyn Format>>,
@@ -45,7 +45,7 @@ pub(crate) fn keep_one_format(
         named => named,
     };
     let formats = groups.iter().map(|group| group.format(named.as_ref(), context)).collect::<Result<Vec<_>>>()?;
-    let format = named.or_else(|| prevailing(&groups, &formats));
+    let format = named.or_else(|| dominant_format(&groups, &formats));
     let is_exactly = |found: &Arc<dyn Format>| format.as_ref().is_some_and(|format| format.name() == found.name());
     // Event files can be read as TFRecord, but are not meant to be if there are shards beside them.
     let has_exact = formats.iter().flatten().any(is_exactly);
@@ -56,7 +56,7 @@ pub(crate) fn keep_one_format(
     Ok(format)
 }
 
-/// As [`keep_one_format`], with the files of every format kept.
+/// Leaves out files as [`keep_one_format`] does, but keeps those of every format.
 pub(crate) fn keep_any_format(inputs: &mut Vec<Input>, context: &Context) -> Result<()> {
     let groups = groups(inputs);
     let formats = groups.iter().map(|group| group.format(None, context)).collect::<Result<Vec<_>>>()?;
@@ -80,7 +80,7 @@ fn groups(inputs: &[Input]) -> Vec<Group<'_>> {
 }
 
 impl Group<'_> {
-    /// That of the first file which can be read as `wanted`, or without it as any format.
+    /// Returns the format of the first file that can be read as `wanted`, or as any format if none is wanted.
     fn format(&self, wanted: Option<&Arc<dyn Format>>, context: &Context) -> Result<Option<Arc<dyn Format>>> {
         let probe = |input: &&Input, context: &Context| {
             let head = match input.head(context) {
@@ -114,7 +114,7 @@ impl Group<'_> {
 }
 
 /// Returns the format with the most bytes. Files that are likely just to lie beside the data count last.
-fn prevailing(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Option<Arc<dyn Format>> {
+fn dominant_format(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Option<Arc<dyn Format>> {
     let mut weights = HashMap::<_, (u64, u64)>::new();
     for (group, format) in groups.iter().zip(formats) {
         let Some(format) = format else { continue };
@@ -126,7 +126,7 @@ fn prevailing(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Option<A
     formats.iter().rev().flatten().max_by_key(|format| weights[format.name()]).cloned()
 }
 
-/// The names of the files to leave out. It warns of those that could have been meant as data.
+/// Returns the names of the files to leave out, and warns of those that could have been meant as data.
 fn foreign_files(
     groups: &[Group],
     holds_data: &[bool],

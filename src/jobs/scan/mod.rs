@@ -146,8 +146,8 @@ impl Scan {
 
     crate::base::settings::storage_setter!();
 
-    /// Gives only run number `index` of `count` runs of rows, which are disjoint, complete, and about equal
-    /// in stored bytes. All have the schema of the whole scan.
+    /// Divides the rows into `count` consecutive ranges, and reads only range number `index`. The ranges are disjoint,
+    /// complete, and about equal in stored bytes. All have the schema of the whole scan.
     pub fn with_shard(mut self, index: usize, count: usize) -> Self {
         self.options.shard = Some((index, count));
         self
@@ -165,7 +165,7 @@ impl Scan {
         self
     }
 
-    /// Whether folders such as `day=2026-01-31` add columns. By default they do if the source is one folder.
+    /// Sets whether folders such as `day=2026-01-31` add columns. By default they do if the source is one folder.
     pub fn with_hive_partitioning(mut self, enabled: bool) -> Self {
         self.options.hive_partitioning = Some(enabled);
         self
@@ -177,19 +177,20 @@ impl Scan {
         self
     }
 
-    /// Folders and globs skip names with these prefixes. The default is `.` and `_`.
+    /// Sets the prefixes of the names that folders and globs skip. The default is `.` and `_`.
     pub fn with_hidden_file_prefix(mut self, prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.listing.hidden_file_prefix = prefixes.into_iter().map(Into::into).collect();
         self
     }
 
-    /// Whether to read a set of shards that has gaps.
+    /// Sets whether a set of shards that has gaps is read. By default a gap is an error.
     pub fn with_allow_missing_shards(mut self, allow: bool) -> Self {
         self.listing.allow_missing_shards = allow;
         self
     }
 
-    /// How many threads decode. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
+    /// Sets how many threads decode. The default, which zero also selects, is `POLARS_MAX_THREADS` or one for each
+    /// core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
         self.settings.n_threads = NonZeroUsize::new(threads);
         self

@@ -33,7 +33,7 @@ pub(crate) struct ScanPlan {
     pub(super) layout: Layout,
     pub(super) added: Added,
     pub(super) rows: RowOptions,
-    /// What planning warned of, which no run repeats.
+    /// Planning gave these warnings, so no run repeats them.
     pub(super) warned: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct Query {
     pub n_rows: Option<usize>,
     /// For each input, this says whether it is read.
     pub inputs: Option<Vec<bool>>,
-    /// Decoded bytes that may wait for the consumer.
+    /// This many decoded bytes may wait for the consumer.
     pub read_ahead: usize,
     /// The columns get types that Polars can take.
     pub is_for_polars: bool,
@@ -118,7 +118,7 @@ impl ScanPlan {
         }
     }
 
-    /// The schema of a run with `query`, and where each of its columns comes from.
+    /// Returns the schema of a run with `query`, and where each of its columns comes from.
     pub fn select(&self, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
         let (schema, origins) = self.select_as_stored(query)?;
         if !query.is_for_polars {
@@ -142,8 +142,8 @@ impl ScanPlan {
         Ok((Arc::new(all.project(&positions)?), positions.iter().map(|&position| origins[position].clone()).collect()))
     }
 
-    /// The columns that have one value for each input, with a row for each. There are none if leaving
-    /// inputs out would change other rows.
+    /// Returns the columns that have one value for each input, with a row for each input. There are no columns if
+    /// leaving inputs out would change other rows.
     #[cfg(feature = "python")]
     pub fn partitions(&self) -> Result<RecordBatch> {
         let (schema, origins) = self.select(&Query::for_polars())?;
@@ -161,7 +161,8 @@ impl ScanPlan {
         crate::columns::unify::batch(Arc::new(schema.project(&positions)?), values, self.inputs.len())
     }
 
-    /// As `select`, and what the format must read for it. The origins count in that.
+    /// Returns what `select` does, and the projection that the format must read. Positions in the origins refer to that
+    /// projection.
     fn project(&self, query: &Query, context: &Context) -> Result<(SchemaRef, Vec<Origin>, Vec<usize>)> {
         let (schema, mut origins) = self.select(query)?;
         context.suppress(&self.warned);
@@ -197,9 +198,10 @@ impl ScanPlan {
             ..ReadRequest::new(&self.layout, &projection, context)
         };
         let open_input = self.format_reader()?.open(&request)?;
-        let adapter = match query.is_for_polars {
-            true => polars_types::Adapter::new(&*request.schema()?, context)?.map(Arc::new),
-            false => None,
+        let adapter = if query.is_for_polars {
+            polars_types::Adapter::new(&*request.schema()?, context)?.map(Arc::new)
+        } else {
+            None
         };
 
         let is_read = |number: usize| query.inputs.as_ref().and_then(|inputs| inputs.get(number)) != Some(&false);

@@ -14,7 +14,7 @@ use crate::base::storage_options::StorageOptions;
 use crate::base::sync::lock;
 use crate::io::storage;
 
-/// The options that plans were serialized without. Only this process and its forks can put them back.
+/// This keeps the options that plans were serialized without. Only this process and its forks can put them back.
 static WITHHELD: Mutex<BTreeMap<u64, Arc<StorageOptions>>> = Mutex::new(BTreeMap::new());
 static TOKENS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
@@ -23,7 +23,7 @@ pub(crate) struct SavedSettings {
     limits: Limits,
     n_threads: Option<NonZeroUsize>,
     pub storage_options: Arc<StorageOptions>,
-    /// The key in `WITHHELD` of the storage options, if secrets were left out of them.
+    /// If secrets were left out of the storage options, this is their key in `WITHHELD`.
     pub withheld: Option<u64>,
     #[serde(default)]
     pub memory_map: bool,

@@ -12,7 +12,7 @@ use crate::io::input::{Input, Span};
 use crate::io::storage;
 
 /// A cut moves to the edge of a file if that changes a share by no more than one part in this many.
-const SNAP: u64 = 32;
+const EDGE_TOLERANCE: u64 = 32;
 
 /// Consecutive rows of a [`Plan`](super::Plan), which can be read apart from all others.
 ///
@@ -32,15 +32,15 @@ pub struct Split {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Cut {
     input: usize,
-    /// The number of the row that follows, or `None` before the input.
+    /// This is the number of the row that follows, or `None` for a cut before the input.
     row: Option<u64>,
-    /// The offset of that row, if the format can tell.
+    /// This is the offset of that row, if the format can tell.
     offset: Option<u64>,
-    /// About how many stored bytes of the input come before.
+    /// About this many stored bytes of the input come before the cut.
     bytes_before: u64,
 }
 
-/// Where a plan may be cut.
+/// The rule for where a plan may be cut.
 #[derive(Clone, Copy, PartialEq)]
 enum Cuts {
     /// Any file is cut, even if both sides must then read it from its start.
@@ -273,7 +273,7 @@ fn rows_in(input: &Input, all: Option<u64>) -> Option<u64> {
     (end != u64::MAX).then(|| end.saturating_sub(rows.start))
 }
 
-/// Returns the size of an input. For a part of one, that is the share of its rows.
+/// Returns the size of an input. For a span of one, that is the share of its rows.
 fn bytes_to_read(input: &Input) -> Option<u64> {
     let size = input.size()?;
     Some(match &input.span {
@@ -290,13 +290,16 @@ fn edge(sizes: &[u64], number: usize, count: usize) -> (usize, u64) {
         return (sizes.len(), 0);
     }
     let total: u64 = sizes.iter().sum();
-    let (mut byte, slack) = ((u128::from(total) * number as u128 / count as u128) as u64, total / count as u64 / SNAP);
+    let (mut byte, slack) =
+        ((u128::from(total) * number as u128 / count as u128) as u64, total / count as u64 / EDGE_TOLERANCE);
     for (input, &size) in sizes.iter().enumerate() {
-        match byte {
-            _ if byte <= slack => return (input, 0),
-            _ if byte + slack < size => return (input, byte),
-            _ => byte = byte.saturating_sub(size),
+        if byte <= slack {
+            return (input, 0);
         }
+        if byte + slack < size {
+            return (input, byte);
+        }
+        byte = byte.saturating_sub(size);
     }
     (sizes.len(), 0)
 }

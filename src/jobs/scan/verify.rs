@@ -102,7 +102,7 @@ impl ScanRun {
         Ok(groups)
     }
 
-    /// Reads the files as a scan does. Only if that fails, or leaves something unchecked, is each gone through alone.
+    /// Reads the files as a scan does. If that fails or leaves something unchecked, it then checks each file alone.
     fn verify_group(&self, format: Option<Arc<dyn Format>>, listing: Listing) -> Result<Verification> {
         let Some(format) = format else { return self.verify_each(None, listing) };
         let reader = format.reader(&self.scan.format_options)?;
@@ -125,7 +125,7 @@ impl ScanRun {
         if let Some(error) = refusal
             && verified.faults.is_empty()
         {
-            verified.faults.extend(self.judge(error)?);
+            verified.faults.extend(self.to_fault(error)?);
         }
         Ok(verified)
     }
@@ -148,8 +148,8 @@ impl ScanRun {
         Ok(all)
     }
 
-    /// Returns the fault that `error` is, unless it says nothing against the files.
-    fn judge(&self, error: Error) -> Result<Option<Fault>> {
+    /// Turns `error` into a fault, or into a warning if it does not mean that the files are damaged.
+    fn to_fault(&self, error: Error) -> Result<Option<Fault>> {
         match error.kind() {
             ErrorKind::InvalidArgument | ErrorKind::Interrupted => return Err(error),
             ErrorKind::Unsupported => self.context.warn(format!("not checked in full: {error}")),
@@ -178,13 +178,19 @@ impl ScanRun {
                 .and_then(|format| format.reader(&self.scan.format_options))
                 .and_then(|reader| reader.verify(&request, &mut |error| errors.push(error))),
         };
-        let records = records.map_err(|error| errors.push(error)).unwrap_or(0);
+        let records = match records {
+            Ok(records) => records,
+            Err(error) => {
+                errors.push(error);
+                0
+            }
+        };
         if errors.is_empty() {
             errors.extend(input.check_rows(records).err());
         }
         let mut faults = Vec::new();
         for error in errors.into_iter().map(|error: Error| error.in_file(input.name())) {
-            faults.extend(self.judge(error)?);
+            faults.extend(self.to_fault(error)?);
         }
         faults.sort_by_key(|fault| fault.offset);
         Ok(Verification { files: 1, records, faults })
