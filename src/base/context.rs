@@ -1,4 +1,4 @@
-//! The state of one run: what it has read, listed and warned of. Every public call starts a new one.
+//! Holds the state of one run: what it has read, listed and warned of. Every public call starts a new run.
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -13,14 +13,14 @@ use super::error::{Error, ErrorKind, Result, Warning};
 use super::settings::Settings;
 use super::sync::{Permit, ThreadBudget, lock};
 
-/// How often a thread that waits asks whether to stop.
+/// A waiting thread checks for an interrupt at this interval.
 pub(crate) const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
-/// The settings of a run and its state. Clones belong to the same run.
+/// A context holds the settings and the state of a run. Clones belong to the same run.
 #[derive(Clone, Default)]
 pub(crate) struct Context {
     settings: Settings,
-    /// Bytes taken from inputs, before decompression.
+    /// This counts the bytes read from inputs, before decompression.
     pub bytes_read: Arc<AtomicU64>,
     warned: Arc<Mutex<HashSet<Warning>>>,
     /// The storage layer keeps what it has listed here. This layer does not know its type.
@@ -86,7 +86,7 @@ impl Context {
         Self { budget: None, ..self.clone() }
     }
 
-    /// Waits until the budget, if there is one, lets so many more threads compute.
+    /// Waits until the budget, if there is one, lets `threads` more threads compute.
     pub fn permit(&self, threads: usize) -> Option<Permit<'_>> {
         self.budget.as_ref().map(|budget| budget.acquire(threads))
     }

@@ -1,4 +1,4 @@
-//! Errors and warnings, with the place in the input that they are about.
+//! Defines errors and warnings, and the place in the input that an error is about.
 
 use std::cell::Cell;
 use std::fmt;
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::hint::option;
 
-/// A `Result` whose error is this crate's [`Error`].
+/// This crate's functions return this `Result`, whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The class of an [`Error`].
+/// The kind tells the classes of [`Error`] apart, so that a caller need not parse messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -39,7 +39,10 @@ pub enum ErrorKind {
     Internal,
 }
 
-/// What went wrong, where, and which option fixes it.
+/// An error says what went wrong, where, and which option fixes it.
+///
+/// Its `Display` gives the place, the message and the hint, as far as they are known. It converts to and from
+/// [`io::Error`] and [`ArrowError`], and a round trip through either keeps all three.
 #[derive(Debug)]
 pub struct Error(Box<Details>);
 
@@ -55,7 +58,7 @@ struct Details {
     io: Option<io::Error>,
 }
 
-/// A position in the input, as far as it is known.
+/// A place is a position in the input, as far as it is known.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Place {
     pub file: Option<Arc<str>>,
@@ -106,7 +109,7 @@ impl Error {
         Self::new(ErrorKind::Io, "the file changed after the scan was made").with_hint("scan it again")
     }
 
-    /// A schema error that inference over more records may cure.
+    /// Makes a schema error that inference over more records may cure.
     pub(crate) fn drift(message: impl Into<String>) -> Self {
         Self::schema(message).or_drift()
     }
@@ -117,14 +120,14 @@ impl Error {
         self
     }
 
-    /// The input ends inside a record, as one that is still being written may.
+    /// Makes the error for an input that ends inside a record, as one that is still being written may.
     pub(crate) fn cut(message: impl Into<String>) -> Self {
         let mut error = Self::corrupt(message);
         error.0.is_cut = true;
         error
     }
 
-    /// Files or arrays that are each in order, but make no table together.
+    /// Makes the error for files or arrays that are each valid, but do not form one table.
     pub(crate) fn disagreement(message: impl Into<String>) -> Self {
         let mut error = Self::schema(message);
         error.0.is_disagreement = true;
@@ -145,7 +148,7 @@ impl Error {
         self
     }
 
-    /// For a writer that is used again after an error.
+    /// Makes the error for a writer that is used again after it failed.
     pub(crate) fn failed_earlier() -> Self {
         Self::invalid("an earlier write failed, so the output cannot be completed")
     }
@@ -187,34 +190,34 @@ impl Error {
         self.0.io.as_ref().map(io::Error::kind)
     }
 
-    /// The class of this error.
+    /// Returns the class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// The file that was being read or written.
+    /// Returns the name of the file that was being read or written, if it is known.
     pub fn file(&self) -> Option<&str> {
         self.0.place.file.as_deref()
     }
 
-    /// The record within its file, counted from zero.
+    /// Returns the number of the record within its file, counted from zero, if it is known.
     pub fn record(&self) -> Option<u64> {
         self.0.place.record
     }
 
-    /// The byte at which the record starts, after decompression.
+    /// Returns the offset at which the record starts, in bytes after decompression, if it is known.
     pub fn offset(&self) -> Option<u64> {
         self.0.place.offset
     }
 
-    /// The advice that ends the message, if an option can fix the error.
+    /// Returns the advice that ends the message, if there is any. It usually names the option that fixes the error.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
 }
 
 impl Place {
-    /// The first record of a file.
+    /// Returns the place of the first record of a file.
     pub fn start() -> Self {
         Self { file: None, record: Some(0), offset: Some(0) }
     }
@@ -297,7 +300,10 @@ impl From<Error> for ArrowError {
     }
 }
 
-/// Something that did not stop the work, but that the user should know.
+/// A warning reports something that did not stop the work, but that the user should know.
+///
+/// Its `Display` gives the message. A run reports each distinct warning once, to standard error or to the handler
+/// that was set with `with_warning_handler`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Warning(pub(crate) String);
 
@@ -317,9 +323,9 @@ pub(crate) fn list_some<T: fmt::Display>(items: impl IntoIterator<Item = T>, tot
     }
 }
 
-/// The known name that `name` is most likely a typing error for.
+/// Returns the known name that `name` is most likely a typing error for.
 pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Comparing takes the product of the lengths, and names come from files.
+    // A comparison costs the product of the two lengths, and names from files can be of any length.
     const LONGEST_NAME: usize = 200;
     let typed = name.to_lowercase();
     let most_edits = (typed.chars().count() / 3).clamp(1, 3);
@@ -357,7 +363,7 @@ pub(crate) fn parsing<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     result.unwrap_or_else(|_| Err(Error::corrupt("the file is damaged in a way that its parser gave up on")))
 }
 
-/// Prints no panic that [`parsing`] turns into an error. The hook is global, so only our own programs set it.
+/// Hides the panics that [`parsing`] turns into errors. The hook is global, so only our own programs set it.
 #[cfg(feature = "cli")]
 pub(crate) fn silence_parser_panics() {
     let print = std::panic::take_hook();

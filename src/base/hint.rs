@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-/// The interface through which the user gives options.
+/// A front is the interface through which the user gives options.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Front {
     Rust,
@@ -30,7 +30,7 @@ impl Front {
     }
 }
 
-/// An option in a message, with or without a value. Its `Display` is the spelling of the running front.
+/// A mention names an option in a message, with or without a value. It displays in the running front's spelling.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Mention<'a> {
     name: &'a str,

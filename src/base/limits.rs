@@ -1,4 +1,4 @@
-//! Bounds on what an input may ask for.
+//! Bounds the memory that an input may ask for.
 
 use std::fmt;
 
@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::error::{Error, Result};
 use super::hint;
 
-/// How many times its size any input may grow to, beyond `max_expansion_bytes`.
+/// Any input may grow to this many times its size before `max_expansion_bytes` counts.
 const FREE_EXPANSION: u64 = 64;
 
-/// Bounds that are checked before anything is allocated.
+/// Limits bound what an input may ask for, and are checked before anything is allocated.
+///
+/// A read that exceeds a limit fails with an error that names the limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -34,32 +36,32 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// The largest record, row of an array, or pickled npz member. The default is 1 GiB.
+    /// Sets the largest size of a record, a row of an array, or a pickled npz member. The default is 1 GiB.
     pub fn with_max_record_bytes(mut self, bytes: u64) -> Self {
         self.max_record_bytes = bytes;
         self
     }
 
-    /// The most distinct features, fields or members in one dataset. The default is 100,000.
+    /// Sets the largest number of distinct features, fields or members in one dataset. The default is 100,000.
     pub fn with_max_features(mut self, features: usize) -> Self {
         self.max_features = features;
         self
     }
 
-    /// The deepest nesting of values. The default is 64.
+    /// Sets how deeply values may be nested. The default is 64.
     pub fn with_max_nesting(mut self, depth: usize) -> Self {
         self.max_nesting = depth;
         self
     }
 
-    /// The largest npy header. The default is 16 MiB.
+    /// Sets the largest size of an npy header. The default is 16 MiB.
     pub fn with_max_header_bytes(mut self, bytes: usize) -> Self {
         self.max_header_bytes = bytes;
         self
     }
 
-    /// How far values may expand beyond 64 times their stored size, as when a pickle refers to one
-    /// object many times. The default is 1 GiB.
+    /// Sets how far values may expand beyond 64 times their stored size, as when a pickle refers to one object many
+    /// times. The default is 1 GiB.
     pub fn with_max_expansion_bytes(mut self, bytes: u64) -> Self {
         self.max_expansion_bytes = bytes;
         self

@@ -1,4 +1,4 @@
-//! What every layer needs: errors, settings, the state of a run, and threads.
+//! Provides what every layer needs: errors, settings, the state of a run, and threads.
 
 pub(crate) mod context;
 pub(crate) mod error;

@@ -1,4 +1,4 @@
-//! The options of a format, on their way from a front to the format.
+//! Carries the options of a format from a front to the format.
 //!
 //! Python and the command give options by name, and which names apply is known only once the format is. The
 //! format then turns them into its own struct, once. Rust gives that struct directly.
@@ -13,22 +13,22 @@ use serde_json::{Map, Value};
 use super::error::{Error, Result};
 use super::hint;
 
-/// The options that were given, under the names of Python's keywords. Plans and resume state store this form.
+/// This holds the given options under the names of Python's keywords. Plans and resume state store this form.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct NamedOptions(Map<String, Value>);
 
-/// The options for a format that is not yet known.
+/// This holds the options for a format that is not yet known.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct FormatOptions {
     named: NamedOptions,
-    /// The structs that Rust gave, each with the name of its format. `named` mirrors them, for storing.
+    /// These are the structs that Rust gave, each with the name of its format. `named` mirrors them for storing.
     #[serde(skip)]
     typed: Vec<(&'static str, Arc<dyn Any + Send + Sync>)>,
 }
 
-/// The options of a format that has none.
+/// A format that has no options uses this struct.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct NoOptions {}
 
@@ -63,7 +63,7 @@ impl FormatOptions {
     }
 }
 
-/// A struct whose fields are options, all with a default.
+/// A group is a struct whose fields are options, all with a default.
 pub(crate) trait Group: Default + Serialize + DeserializeOwned {}
 
 impl<T: Default + Serialize + DeserializeOwned> Group for T {}
@@ -85,7 +85,7 @@ impl IntoIterator for NamedOptions {
 }
 
 impl NamedOptions {
-    /// Sets the options of a group. One that has its default value counts as not given.
+    /// Sets the options of a group. An option that has its default value counts as not given.
     pub fn set<T: Default + Serialize>(&mut self, group: &T) {
         let defaults = fields(&T::default());
         for (name, value) in fields(group) {
@@ -110,11 +110,11 @@ impl NamedOptions {
         self.0.remove(name);
     }
 
-    /// Removes the options of one group.
+    /// Removes the options of one group, and returns them as its struct.
     pub fn take<T: Group>(&mut self) -> Result<T> {
         let mut given = Map::new();
         for (name, value) in fields(&T::default()).keys().filter_map(|name| self.0.remove_entry(name)) {
-            // One at a time, as serde does not say which field it refused.
+            // Each option is tried alone, because serde does not say which field it refused.
             let alone = Value::Object(Map::from_iter([(name.clone(), value.clone())]));
             T::deserialize(&alone)
                 .map_err(|error| Error::invalid(error.to_string().replace('`', "\"")).with_hint(hint::check(&name)))?;

@@ -1,4 +1,4 @@
-//! What a user sets on a builder, whatever the format. Using a builder never changes its settings.
+//! Holds what a user sets on a builder, whatever the format. Using a builder never changes its settings.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -38,7 +38,7 @@ impl Settings {
         }
         Named { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
             options.take()?;
-        // This one stays among the options, so that a format which cannot map files refuses it.
+        // `memory_map` stays among the options, so that a format which cannot map files refuses it.
         self.memory_map = options.is_true("memory_map");
         Ok(self)
     }

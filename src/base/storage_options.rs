@@ -1,4 +1,4 @@
-//! How object stores are reached, and what of that must stay secret.
+//! Holds the options for object stores, and keeps their secrets out of messages.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::url::{is_web, split_url};
 
-/// Pieces of the names of options that may be shown. All others are taken for secrets.
+/// An option may be shown if its name contains one of these. All others are treated as secrets.
 const PUBLIC: [&str; 14] = [
     "account_name",
     "allow_",
@@ -29,8 +29,8 @@ const PUBLIC: [&str; 14] = [
 
 const SIGNED: [&str; 4] = ["credential=", "sig=", "signature=", "token="];
 
-/// The settings of the object_store crate, by name. A URL that came with secrets is kept here too, under
-/// the name that is left without them.
+/// This holds the settings of the object_store crate, by name. A URL that came with secrets is kept here too, under
+/// its redacted name.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct StorageOptions(pub BTreeMap<String, String>);
@@ -64,7 +64,7 @@ impl StorageOptions {
     }
 }
 
-/// Without a password, or the query of a signed link.
+/// Returns the path without its password, or without the query of a signed link.
 pub(crate) fn without_secrets(path: &Path) -> Cow<'_, Path> {
     let Some((scheme, rest)) = split_url(path) else { return path.into() };
     // To a store, a question mark is part of a name or a glob.

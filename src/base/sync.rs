@@ -1,4 +1,4 @@
-//! Locks, and the budget that bounds how many threads of a run compute at once.
+//! Provides locks, and the budget that bounds how many threads of a run compute at once.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
@@ -7,17 +7,17 @@ pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A semaphore that the reading, encoding and compressing threads of a run share.
+/// The budget is a semaphore that the reading, encoding and compressing threads of a run share.
 ///
-/// Each stage has its own threads, because a task of one stage may wait for the stage before it. A thread
-/// must not hold a permit while it waits so.
+/// Each stage has its own threads, because a task of one stage may wait for the stage before it. A thread must not
+/// hold a permit during such a wait.
 pub(crate) struct ThreadBudget {
     total: usize,
     free: Mutex<usize>,
     released: Condvar,
 }
 
-/// The right to compute on some threads. Dropping it gives them back.
+/// A permit is the right to compute on some threads. Dropping it gives them back.
 pub(crate) struct Permit<'a> {
     budget: &'a ThreadBudget,
     threads: usize,

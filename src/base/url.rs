@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-/// The scheme of a URL, and what follows it.
+/// Splits a URL into its scheme and the rest. Returns `None` for a local path.
 pub(crate) fn split_url(path: &Path) -> Option<(&str, &str)> {
     let is_scheme = |text: &str| text.len() > 1 && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
     path.to_str()?.split_once("://").filter(|(scheme, _)| is_scheme(scheme))
@@ -12,7 +12,7 @@ pub(crate) fn is_url(path: &Path) -> bool {
     split_url(path).is_some()
 }
 
-/// A web server gives files, but cannot be listed or written to.
+/// Returns true for an HTTP or HTTPS URL. A web server gives files, but cannot be listed or written to.
 pub(crate) fn is_web(path: &Path) -> bool {
     split_url(path).is_some_and(|(scheme, _)| ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web)))
 }

@@ -1,4 +1,4 @@
-//! Sizes and checks of Arrow arrays that arrow-rs lacks.
+//! Measures, rebuilds and checks Arrow arrays in ways that arrow-rs lacks.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use arrow_select::take::take;
 use super::dtype;
 use crate::base::error::{Error, Result};
 
-/// The bytes that the rows of a batch take, however much more their buffers hold.
+/// Returns the bytes that the rows of a batch take, however much more their buffers hold.
 pub(crate) fn logical_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(array_bytes).sum()
 }
@@ -43,7 +43,7 @@ fn used_values<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> ArrayRef {
     lists.values().slice(start, end - start)
 }
 
-/// Cuts the values of slices to those in use. A cast or an IPC writer would work through them all.
+/// Drops the values that a slice does not use, because a cast or an IPC writer would work through them all.
 pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     fn views<T: ByteViewType>(array: &GenericByteViewArray<T>) -> ArrayRef {
         let held: usize = array.data_buffers().iter().map(|buffer| buffer.len()).sum();
@@ -56,7 +56,7 @@ pub(crate) fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     }
 }
 
-/// The items of any kind of list, and where those of each row start and the last end.
+/// Returns the items of any kind of list, and the offsets of its rows within them, starting at zero.
 pub(crate) fn list_parts(array: &ArrayRef) -> Option<(ArrayRef, Vec<usize>)> {
     fn parts<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> (ArrayRef, Vec<usize>) {
         (used_values(lists), lists.offsets().iter().map(|&offset| (offset - lists.offsets()[0]).as_usize()).collect())
@@ -71,7 +71,7 @@ pub(crate) fn list_parts(array: &ArrayRef) -> Option<(ArrayRef, Vec<usize>)> {
     })
 }
 
-/// The same lists around other items, which stand for those that [`list_parts`] gives.
+/// Rebuilds `lists` around new items, which replace those that [`list_parts`] returns.
 pub(crate) fn with_items(lists: &ArrayRef, field: FieldRef, items: ArrayRef) -> Result<ArrayRef> {
     fn list<O: OffsetSizeTrait>(lists: &GenericListArray<O>, field: FieldRef, items: ArrayRef) -> Result<ArrayRef> {
         let offsets = lists.offsets();
@@ -92,7 +92,7 @@ pub(crate) fn with_items(lists: &ArrayRef, field: FieldRef, items: ArrayRef) -> 
     }
 }
 
-/// The same lists or structs, around changed children. Any other array stays as it is.
+/// Applies `change` to the children of a list or struct array. Any other array stays as it is.
 pub(crate) fn map_children(
     array: &ArrayRef,
     mut change: impl FnMut(&FieldRef, &ArrayRef) -> Result<ArrayRef>,
@@ -110,7 +110,7 @@ pub(crate) fn map_children(
     )?))
 }
 
-/// Fails where a plain cast would give a null.
+/// With these options, a cast fails where it would otherwise give a null.
 pub(crate) const STRICT: CastOptions = CastOptions { safe: false, format_options: FormatOptions::new() };
 
 /// Puts `values` in the rows that are present, in order, and nulls in the others.

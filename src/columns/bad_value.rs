@@ -1,10 +1,10 @@
-//! A value that does not fit, on its way to being an error with a column and a row.
+//! Describes a value that does not fit, until the caller can add its column and row to make an error.
 
 use arrow_schema::ArrowError;
 
 use crate::base::error::Error;
 
-/// `index` is its position in the run that was being converted.
+/// `index` is the position of the value among those that were being converted.
 pub(crate) struct BadValue {
     pub index: usize,
     pub reason: String,
@@ -16,7 +16,7 @@ impl BadValue {
         Self { index, reason: reason.into(), hint: None }
     }
 
-    /// The same, counted in groups of `size` values.
+    /// Turns the index of the value into that of its group, where each group has `size` values.
     pub fn per(self, size: usize) -> Self {
         Self { index: self.index / size.max(1), ..self }
     }

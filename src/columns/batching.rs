@@ -1,4 +1,4 @@
-//! What readers of every format do to batches: choose columns, stop at a limit, and resize.
+//! Provides what readers of every format do to batches: they choose columns, stop at a limit, and resize.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use super::arrays::logical_bytes;
 use crate::base::error::{Error, Result, list_some, with_closest};
 
-/// How many batches of one row are joined, and up to how many bytes.
+/// Batches of one row are joined until they reach this many rows or bytes.
 const JOINED_ROWS: usize = 256;
 const JOINED_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct BatchSize {
-    /// Without it, batches keep the size in which they were decoded.
+    /// If this is `None`, batches keep the size in which they were decoded.
     #[serde(rename = "batch_size")]
     pub rows: Option<NonZeroUsize>,
     #[serde(rename = "batch_bytes")]
@@ -32,13 +32,14 @@ impl Default for BatchSize {
 }
 
 impl BatchSize {
-    /// How much input to decode at a time. A byte of varints can grow eightfold, an empty string as much.
+    /// Returns how many bytes to decode at a time. A byte of varints can grow eightfold, and so can an empty
+    /// string.
     pub fn block_bytes(&self) -> usize {
         (self.bytes / 16).clamp(1, 4 << 20)
     }
 }
 
-/// Which rows and columns to give, in what batches.
+/// These options choose the rows and columns to read, and the size of their batches.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct RowOptions {
@@ -49,7 +50,7 @@ pub(crate) struct RowOptions {
 }
 
 impl RowOptions {
-    /// The positions in `schema` of the columns to give.
+    /// Returns the positions in `schema` of the chosen columns.
     pub fn projection(&self, schema: &Schema) -> Result<Vec<usize>> {
         self.columns
             .as_ref()
@@ -57,10 +58,12 @@ impl RowOptions {
     }
 }
 
-/// The setters that all readers' builders share, over their fields `rows` and `settings`.
+/// Defines the setters that all readers' builders share. The builder needs the fields `rows` and `settings`.
 macro_rules! reader_setters {
     () => {
-        /// Gives only these columns, in this order. The others are skipped, not decoded.
+        /// Reads only these columns, in this order. The others are skipped, not decoded.
+        ///
+        /// The read fails if a name is unknown or is given twice.
         pub fn with_columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
             self.rows.columns = Some(names.into_iter().map(Into::into).collect());
             self
@@ -72,7 +75,7 @@ macro_rules! reader_setters {
             self
         }
 
-        /// Gives batches of this many rows, save the last and any that would pass the byte bound.
+        /// Gives batches of this many rows, except for the last and any that would exceed `with_batch_bytes`.
         ///
         /// By default, and with zero, batches come as they are decoded, which saves a copy.
         pub fn with_batch_size(mut self, rows: usize) -> Self {
@@ -86,7 +89,7 @@ macro_rules! reader_setters {
             self
         }
 
-        /// Bounds on what the input may ask for.
+        /// Sets the bounds on what the input may ask for.
         pub fn with_limits(mut self, limits: crate::base::limits::Limits) -> Self {
             self.settings.limits = limits;
             self
@@ -97,10 +100,10 @@ macro_rules! reader_setters {
 }
 pub(crate) use reader_setters;
 
-/// A format's `ReaderBuilder`, but for its `build`.
+/// Defines a format's `ReaderBuilder`, except for its `build` method.
 macro_rules! reader_builder {
     () => {
-        /// Makes a [`Reader`].
+        /// This builder configures and creates a [`Reader`].
         #[derive(Debug, Clone, Default)]
         pub struct ReaderBuilder {
             pub(super) options: super::ReadOptions,
@@ -109,12 +112,13 @@ macro_rules! reader_builder {
         }
 
         impl ReaderBuilder {
-            /// Reads every row and column, with the default [`ReadOptions`](super::ReadOptions).
+            /// Creates a builder that reads every row and column, with the default
+            /// [`ReadOptions`](super::ReadOptions).
             pub fn new() -> Self {
                 Self::default()
             }
 
-            /// How the data becomes columns.
+            /// Sets the options that decide how the data becomes columns.
             pub fn with_options(mut self, options: super::ReadOptions) -> Self {
                 self.options = options;
                 self
@@ -174,7 +178,7 @@ macro_rules! batch_writer {
 }
 pub(crate) use batch_writer;
 
-/// The positions of `names` in `schema`.
+/// Returns the positions of `names` in `schema`.
 pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
     let fields = schema.fields();
     let positions: HashMap<_, _> = fields.iter().enumerate().map(|(index, field)| (field.name(), index)).collect();
@@ -184,7 +188,7 @@ pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>
         Some(_) => Err(Error::invalid(format!("column {name:?} is asked for twice"))),
         None => {
             let known = list_some(fields.iter().map(|field| format!("{:?}", field.name())), fields.len());
-            // More inference may yet find it.
+            // Inference over more records may yet find the column.
             let name = with_closest(name, fields.iter().map(|field| field.name().as_str()));
             Err(Error::drift(format!("there is no column {name}; the columns are {known}")))
         }
@@ -192,16 +196,16 @@ pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>
     names.iter().map(find).collect()
 }
 
-/// Cuts and joins batches to size, and ends them at a row limit or after an error.
+/// This iterator cuts and joins batches to size, and ends at a row limit or after an error.
 pub(crate) struct Rebatch<I> {
-    /// Dropped at the end, which stops whatever reads ahead.
+    /// The source is dropped at the end, which stops whatever reads ahead.
     source: Option<I>,
     size: BatchSize,
     rows_left: usize,
-    /// What is left of the last batch, and the bytes in one of its rows.
+    /// This holds the rest of the last batch, and the bytes in one of its rows.
     rest: Option<(RecordBatch, usize)>,
     error: Option<Error>,
-    /// Joins batches of one row, as a folder of per-sample files gives, even with no size asked for.
+    /// If this is set, batches of one row are joined even when no size was asked for. Per-sample files give those.
     pub joins_single_rows: bool,
 }
 
@@ -217,7 +221,7 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Rebatch<I> {
         }
     }
 
-    /// What was taken from the source and not yet given.
+    /// Returns what was taken from the source and not yet yielded.
     #[cfg(feature = "async")]
     pub fn into_rest(self) -> Option<Result<RecordBatch>> {
         self.rest.map(|(batch, _)| Ok(batch)).or(self.error.map(Err))
@@ -258,23 +262,23 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Iterator for Rebatch<I> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut wanted = self.size.rows.map_or(usize::MAX, NonZeroUsize::get);
-        let (mut pieces, mut bytes) = (Vec::new(), 0);
+        let (mut slices, mut bytes) = (Vec::new(), 0);
         let room =
             |size: BatchSize, bytes: usize| if bytes == 0 { usize::MAX } else { size.bytes.saturating_sub(bytes) };
-        while let Some((piece, piece_bytes)) = self.take(wanted, room(self.size, bytes)) {
-            wanted -= piece.num_rows();
-            bytes += piece_bytes;
+        while let Some((slice, slice_bytes)) = self.take(wanted, room(self.size, bytes)) {
+            wanted -= slice.num_rows();
+            bytes += slice_bytes;
             let joins =
-                self.joins_single_rows && piece.num_rows() == 1 && pieces.len() < JOINED_ROWS && bytes < JOINED_BYTES;
-            pieces.push(piece);
+                self.joins_single_rows && slice.num_rows() == 1 && slices.len() < JOINED_ROWS && bytes < JOINED_BYTES;
+            slices.push(slice);
             if (self.size.rows.is_none() && !joins) || wanted == 0 {
                 break;
             }
         }
-        match pieces.as_slice() {
+        match slices.as_slice() {
             [] => self.error.take().map(Err),
-            [_] => pieces.pop().map(Ok),
-            [first, ..] => Some(concat_batches(first.schema_ref(), &pieces).map_err(Error::from)),
+            [_] => slices.pop().map(Ok),
+            [first, ..] => Some(concat_batches(first.schema_ref(), &slices).map_err(Error::from)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Arrow types under the names that Polars gives them, which messages and reports use.
+//! Builds and inspects Arrow types, and gives them Polars' names, which messages and reports use.
 
 use std::sync::Arc;
 
@@ -12,19 +12,19 @@ pub(crate) const EXTENSION_NAME: &str = "ARROW:extension:name";
 pub(crate) const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 pub(crate) const TENSOR: &str = "arrow.fixed_shape_tensor";
 
-/// The field metadata in which Polars keeps an Enum's labels, each as `length;label`.
+/// Polars keeps an Enum's labels under this key of the field metadata, each as `length;label`.
 pub(crate) const ENUM_KEY: &str = "_PL_ENUM_VALUES2";
 
 pub(crate) fn item(data_type: DataType) -> FieldRef {
     Arc::new(Field::new_list_field(data_type, true))
 }
 
-/// A list with 64-bit offsets, which Polars takes without a copy.
+/// Returns a list type with 64-bit offsets, which Polars takes without a copy.
 pub(crate) fn list_of(data_type: DataType) -> DataType {
     DataType::LargeList(item(data_type))
 }
 
-/// The item of any kind of list.
+/// Returns the item field of any kind of list.
 pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     match data_type {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => Some(item),
@@ -32,7 +32,7 @@ pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     }
 }
 
-/// The same list or struct type, around changed fields. Any other type stays as it is.
+/// Applies `change` to the fields of a list or struct type. Any other type stays as it is.
 pub(crate) fn map_children(data_type: &DataType, change: impl Fn(&Field) -> Field) -> DataType {
     match data_type {
         DataType::List(inner) => DataType::List(Arc::new(change(inner))),
@@ -43,7 +43,7 @@ pub(crate) fn map_children(data_type: &DataType, change: impl Fn(&Field) -> Fiel
     }
 }
 
-/// A nameless field that Polars takes for an Enum.
+/// Returns a nameless field that Polars takes for an Enum.
 pub(crate) fn enum_field(labels: &[&str]) -> Field {
     let keys = match labels.len() {
         0..0x100 => DataType::UInt8,
@@ -55,12 +55,12 @@ pub(crate) fn enum_field(labels: &[&str]) -> Field {
     Field::new_dictionary("", keys, DataType::Utf8View, true).with_metadata(metadata)
 }
 
-/// The labels of a field that Polars describes as an Enum.
+/// Returns the labels of a field that Polars describes as an Enum.
 pub(crate) fn enum_labels(field: &Field) -> Option<Vec<&str>> {
     parse_labels(field.metadata().get(ENUM_KEY)?)
 }
 
-/// Reads a run of `length;label`.
+/// Parses a sequence of `length;label`.
 pub(crate) fn parse_labels(mut rest: &str) -> Option<Vec<&str>> {
     let mut labels = Vec::new();
     while let Some((length, after)) = rest.split_once(';') {
@@ -71,7 +71,7 @@ pub(crate) fn parse_labels(mut rest: &str) -> Option<Vec<&str>> {
     rest.is_empty().then_some(labels)
 }
 
-/// The shape of a field that is an `arrow.fixed_shape_tensor`.
+/// Returns the shape of a field that is an `arrow.fixed_shape_tensor`.
 pub(crate) fn tensor_shape(field: &Field) -> Result<Option<Vec<usize>>> {
     #[derive(serde::Deserialize)]
     struct Tensor {
@@ -88,12 +88,13 @@ pub(crate) fn tensor_shape(field: &Field) -> Result<Option<Vec<usize>>> {
         Some(Tensor { permutation: Some(axes), .. }) if !axes.is_sorted() => {
             Err(Error::schema("a tensor with permuted axes cannot be written"))
         }
-        Some(Tensor { shape, .. }) => Ok(Some(shape).filter(|shape| !shape.is_empty())),
+        Some(Tensor { shape, .. }) if shape.is_empty() => Ok(None),
+        Some(Tensor { shape, .. }) => Ok(Some(shape)),
         None => Err(Error::schema("the shape of the tensor does not fit its values")),
     }
 }
 
-/// About the memory that a null takes.
+/// Estimates the bytes that a null of this type takes.
 pub(crate) fn null_bytes(data_type: &DataType) -> usize {
     match data_type {
         DataType::FixedSizeList(inner, len) => null_bytes(inner.data_type()).saturating_mul(*len as usize),

@@ -8,7 +8,7 @@ use arrow_schema::{ArrowError, DataType};
 
 use super::dtype::list_item;
 
-/// The start of the C struct `ArrowArray`, whose fields arrow-rs keeps private.
+/// This mirrors the start of the C struct `ArrowArray`, whose fields arrow-rs keeps private.
 #[repr(C)]
 struct RawArray {
     length: i64,

@@ -1,4 +1,4 @@
-//! Helpers for Arrow's types and arrays, which know of no file format.
+//! Works on Arrow's types and arrays, and knows of no file format.
 
 pub(crate) mod arrays;
 pub(crate) mod bad_value;

@@ -1,4 +1,4 @@
-//! The types that Polars is given for those of Arrow.
+//! Maps Arrow's types to those that Polars is given.
 //!
 //! Polars panics on a type that it lacks and on metadata that it cannot parse, and lets a value wrap around
 //! when it changes its unit. Files from other tools have all of these.
@@ -53,7 +53,7 @@ fn polars_field(mut field: Field) -> Result<Field> {
     }
     // With this, Polars would take Binary for a type of its own that no query can use.
     field.metadata_mut().remove("pl");
-    // It names only the pool of the categories, and no value depends on it.
+    // This key names only the pool of the categories, and no value depends on it.
     if field.metadata().get(CATEGORICAL_KEY).is_some_and(|spelled| !has_labels || !is_pool(spelled)) {
         field.metadata_mut().remove(CATEGORICAL_KEY);
     }
@@ -99,20 +99,20 @@ fn are_labels(spelled: &str) -> bool {
     dtype::parse_labels(spelled).is_some_and(|labels| labels.iter().collect::<HashSet<_>>().len() == labels.len())
 }
 
-/// A name and a namespace, each after its length, and the type of the keys.
+/// Checks for a name and a namespace, each after its length, followed by the type of the keys.
 fn is_pool(spelled: &str) -> bool {
     let names = ["u8;", "u16;", "u32;"].into_iter().find_map(|keys| spelled.strip_suffix(keys));
     names.and_then(dtype::parse_labels).is_some_and(|names| names.len() == 2)
 }
 
-/// Turns batches as they are stored into those that Polars is given.
+/// An adapter turns batches as they are stored into those that Polars is given.
 pub(crate) struct Adapter {
     target: SchemaRef,
     limits: Limits,
 }
 
 impl Adapter {
-    /// `None` if such batches need neither a change nor a check.
+    /// Returns `None` if batches of this schema need neither a change nor a check.
     pub fn new(stored: &Schema, context: &Context) -> Result<Option<Self>> {
         let target = schema(stored)?;
         let has_enums = stored.flattened_fields().iter().any(|field| field.metadata().contains_key(dtype::ENUM_KEY));

@@ -13,7 +13,7 @@ use super::dtype;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 
-/// The schema with `rule` applied to every field at any depth, the inner ones first.
+/// Applies `rule` to every field of the schema at any depth, the inner ones first.
 pub(crate) fn schema(schema: &Schema, rule: &dyn Fn(Field) -> Result<Field>) -> Result<SchemaRef> {
     let column =
         |field: &FieldRef| apply(field, rule).map_err(|error| error.about(format!("column {:?}", field.name())));
@@ -42,7 +42,7 @@ fn apply(field: &Field, rule: &dyn Fn(Field) -> Result<Field>) -> Result<Field> 
     rule(field.clone().with_data_type(data_type))
 }
 
-/// A rule that replaces the view types, which many readers lack and others cannot compute on.
+/// Replaces the view types, which many readers lack and others cannot compute on.
 pub(crate) fn without_views(field: Field) -> Field {
     let data_type = match field.data_type() {
         DataType::Utf8View => DataType::LargeUtf8,
@@ -53,7 +53,7 @@ pub(crate) fn without_views(field: Field) -> Field {
     field.with_data_type(data_type)
 }
 
-/// `batch` with the types of `target`, which [`schema`] made from its own.
+/// Casts `batch` to `target`, which [`schema`] made from the batch's own schema.
 pub(crate) fn batch(batch: &RecordBatch, target: &SchemaRef, limits: &Limits) -> Result<RecordBatch> {
     let columns = batch.columns().iter().zip(target.fields()).map(|(column, field)| {
         array(column, field.data_type(), limits).map_err(|error| error.about(format!("column {:?}", field.name())))
@@ -62,7 +62,7 @@ pub(crate) fn batch(batch: &RecordBatch, target: &SchemaRef, limits: &Limits) ->
     Ok(RecordBatch::try_new_with_options(target.clone(), columns.collect::<Result<_>>()?, &options)?)
 }
 
-/// A value that would change is an error.
+/// Casts an array to `target`. A value that would change is an error.
 pub(crate) fn array(own: &ArrayRef, target: &DataType, limits: &Limits) -> Result<ArrayRef> {
     use DataType::*;
 
@@ -119,7 +119,7 @@ fn check_copies(copies: usize, values: &ArrayRef, stored: &ArrayRef, limits: &Li
     limits.check_expansion(copies.saturating_mul(largest.max(1)), stored.get_array_memory_size(), "a batch of it")
 }
 
-/// How many nanoseconds one tick of a type of time is.
+/// Returns the nanoseconds in one tick of a temporal type.
 fn tick(data_type: &DataType) -> Option<i64> {
     use DataType::*;
 
@@ -136,7 +136,7 @@ fn tick(data_type: &DataType) -> Option<i64> {
     })
 }
 
-/// Arrow's casts between units of time wrap around or round without a word.
+/// Casts an array without children. Times are rescaled here, because Arrow's casts silently wrap around or round.
 fn leaf(own: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let mismatch = || {
         let (own, target) = (dtype::name(own.data_type()), dtype::name(target));

@@ -1,4 +1,4 @@
-//! Columns as JSON, in a spelling of our own that does not change with arrow-rs.
+//! Stores columns as JSON, in a spelling of our own that does not change with arrow-rs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::dtype;
 use crate::base::error::{Error, Result};
 
-/// The Arrow types that Polars has no name of its own for.
+/// Polars has no name of its own for these Arrow types.
 const VARIANTS: [(&str, DataType); 8] = [
     ("String32", DataType::Utf8),
     ("String64", DataType::LargeUtf8),

@@ -1,4 +1,4 @@
-//! Short forms of values, for reports and `head`. An ellipsis marks every cut.
+//! Formats values briefly, for reports and `head`. An ellipsis marks every cut.
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -12,13 +12,13 @@ const SHOWN_CHARACTERS: usize = 32;
 const SHOWN_BYTES: usize = 8;
 
 pub(crate) fn show_bytes(bytes: &[u8]) -> String {
-    match str::from_utf8(bytes).ok().filter(|_| is_text(bytes)) {
-        Some(text) => show_text(text),
-        None => {
-            let start = &bytes[..bytes.len().min(SHOWN_BYTES)];
-            format!("b\"{}\"{}", start.escape_ascii(), if start.len() < bytes.len() { "…" } else { "" })
-        }
+    if is_text(bytes)
+        && let Ok(text) = str::from_utf8(bytes)
+    {
+        return show_text(text);
     }
+    let start = &bytes[..bytes.len().min(SHOWN_BYTES)];
+    format!("b\"{}\"{}", start.escape_ascii(), if start.len() < bytes.len() { "…" } else { "" })
 }
 
 pub(crate) fn show_text(text: &str) -> String {

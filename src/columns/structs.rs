@@ -1,4 +1,4 @@
-//! Structs as flat columns named `parent/child`, and back. A list of structs is a list for each field.
+//! Turns structs into flat columns named `parent/child`, and back. A list of structs becomes a list for each field.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) fn has_struct(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Struct(_)) || list_item(data_type).is_some_and(|item| has_struct(item.data_type()))
 }
 
-/// The flat columns of a field, in order.
+/// Returns the flat columns of a field, in order.
 pub(crate) fn leaves(field: &Field) -> Result<Vec<Field>> {
     fn walk(name: &str, field: &Field) -> Result<Vec<Field>> {
         match (field.data_type(), list_item(field.data_type())) {
@@ -39,7 +39,7 @@ pub(crate) fn leaves(field: &Field) -> Result<Vec<Field>> {
     walk(field.name(), field)
 }
 
-/// The fields of a struct, null wherever the struct is. `StructArray::flatten` panics on a field of Null.
+/// Returns the fields of a struct, with nulls wherever it is null. `StructArray::flatten` panics on a Null field.
 pub(crate) fn fields(records: &StructArray) -> Result<Vec<ArrayRef>> {
     let Some(nulls) = records.nulls().filter(|nulls| nulls.null_count() > 0) else {
         return Ok(records.columns().to_vec());
@@ -51,21 +51,21 @@ pub(crate) fn fields(records: &StructArray) -> Result<Vec<ArrayRef>> {
     records.columns().iter().map(field).collect()
 }
 
-/// The values of the flat columns.
+/// Returns the values of the flat columns.
 pub(crate) fn split(array: &ArrayRef) -> Result<Vec<ArrayRef>> {
     if let Some(records) = array.as_struct_opt() {
         return Ok(fields(records)?.iter().map(split).collect::<Result<Vec<_>>>()?.concat());
     }
-    match has_struct(array.data_type()).then(|| list_parts(array)).flatten() {
-        Some((items, _)) => split(&items)?
-            .into_iter()
-            .map(|leaf| with_items(array, dtype::item(leaf.data_type().clone()), leaf))
-            .collect(),
-        None => Ok(vec![array.clone()]),
+    if has_struct(array.data_type())
+        && let Some((items, _)) = list_parts(array)
+    {
+        let as_list = |leaf: ArrayRef| with_items(array, dtype::item(leaf.data_type().clone()), leaf);
+        return split(&items)?.into_iter().map(as_list).collect();
     }
+    Ok(vec![array.clone()])
 }
 
-/// Whether a struct that is not null has only null fields, which flat columns cannot tell from a null.
+/// Returns true if a struct that is not null has only null fields, which flat columns cannot tell from a null.
 pub(crate) fn has_hollow_struct(array: &ArrayRef) -> Result<bool> {
     let Some(records) = array.as_struct_opt() else { return Ok(false) };
     let filled = any_valid(&split(array)?).map_or(array.len(), |nulls| nulls.len() - nulls.null_count());

@@ -1,6 +1,6 @@
 //! Tells text from other bytes.
 
-/// The control characters other than tab and line ends; `None` if the bytes are not UTF-8.
+/// Counts the control characters other than tab and line ends. Returns `None` if the bytes are not UTF-8.
 pub(crate) fn count_controls(bytes: &[u8]) -> Option<usize> {
     let is_ascii = bytes.is_ascii();
     if !is_ascii && simdutf8::basic::from_utf8(bytes).is_err() {
@@ -13,7 +13,7 @@ pub(crate) fn count_controls(bytes: &[u8]) -> Option<usize> {
     Some(bytes.chunks(128).map(in_block).sum::<usize>() + high)
 }
 
-/// Whether bytes are UTF-8 with no control characters but tab and line ends.
+/// Returns true if the bytes are UTF-8 with no control characters but tab and line ends.
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
     count_controls(bytes) == Some(0)
 }

@@ -1,4 +1,4 @@
-//! One type for values of several, where Python objects have no type of their own.
+//! Finds one type for values of several types, since Python objects have no column type of their own.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,11 +14,11 @@ use super::arrays::STRICT;
 use super::dtype::{self, item, list_of};
 use crate::base::error::{Error, Result};
 
-/// How firmly one file fixes the type of a column.
+/// This says how firmly one file fixes the type of a column.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Typing {
     Declared,
-    /// It comes from Python objects, so that other files may widen it.
+    /// The type comes from Python objects, so other files may widen it.
     Inferred,
     /// The file is one row, and its axes may have other lengths in other files.
     Shaped,
@@ -28,7 +28,7 @@ pub(crate) enum Typing {
     NoRows,
 }
 
-/// As [`widen`], for types that may differ only in the lengths of their axes.
+/// Returns what [`widen`] does, but only if the types differ in nothing but the lengths of their axes.
 pub(crate) fn widen_axes(first: &DataType, second: &DataType) -> Option<DataType> {
     match (dtype::list_item(first), dtype::list_item(second)) {
         _ if first == second => Some(first.clone()),
@@ -40,7 +40,7 @@ pub(crate) fn widen_axes(first: &DataType, second: &DataType) -> Option<DataType
     }
 }
 
-/// The type that holds values of both, if there is one.
+/// Returns the type that holds the values of both, if there is one.
 pub(crate) fn widen(first: &DataType, second: &DataType) -> Option<DataType> {
     use DataType::*;
     Some(match (first, second) {
@@ -126,7 +126,7 @@ pub(crate) fn conform(array: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     })
 }
 
-/// A batch of `rows` rows from columns that `schema` is wide enough for.
+/// Makes a batch of `rows` rows from columns that `schema` is wide enough for.
 pub(crate) fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let conformed = columns.iter().zip(schema.fields()).map(|(array, field)| {
         conform(array, field.data_type()).map_err(|error| error.about(format!("column {:?}", field.name())))

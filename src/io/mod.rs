@@ -1,4 +1,4 @@
-//! Files and their bytes: finding them, reading them, and writing them so that they appear whole.
+//! Finds files, reads them, and writes them so that they appear whole.
 
 pub(crate) mod compression;
 pub(crate) mod input;

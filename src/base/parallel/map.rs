@@ -1,4 +1,4 @@
-//! Runs a few borrowed jobs side by side, and waits for all.
+//! Runs a few tasks that borrow their data in parallel, and waits for all of them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};

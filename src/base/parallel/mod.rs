@@ -1,8 +1,8 @@
 //! Runs work on threads and hands back the results in order, within a memory budget.
 //!
-//! Work comes in *parts*. A part gives out *tasks* one at a time, and doing so is its serial share
-//! (inflating a gzip stream). Tasks run side by side (decoding). A worker takes its next task from
-//! the earliest part that is free, so threads share one file before they start on the next.
+//! Work is grouped by *input*. An input gives out *tasks* one at a time, which is the serial share of its work
+//! (inflating a gzip stream). Tasks run in parallel (decoding). A worker takes its next task from the earliest
+//! input that is free, so threads share one input before they start on the next.
 //!
 //! Threads belong to one run. With no global pool, a forked process has nothing stale to wait for.
 
@@ -22,7 +22,7 @@ use super::sync::{Permit, lock};
 pub(crate) use map::map;
 pub(crate) use pool::{Pending, Pool};
 
-/// Work for one thread. It starts when it is first polled.
+/// A task is work for one thread. It starts when it is first polled.
 pub(crate) type Task<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 pub(crate) type Tasks<T> = Box<dyn Iterator<Item = Task<T>> + Send>;
 
@@ -31,7 +31,7 @@ pub(crate) fn task<T: 'static>(work: impl FnOnce() -> Result<T> + Send + 'static
     Box::new(std::iter::once_with(work))
 }
 
-/// Makes the tasks of a part that cannot be shared between threads.
+/// Makes a single task, for an input that cannot be shared between threads.
 pub(crate) fn one_task<T: 'static>(results: impl Iterator<Item = Result<T>> + Send + 'static) -> Tasks<T> {
     Box::new(std::iter::once(Box::new(results) as Task<T>))
 }
@@ -50,13 +50,13 @@ pub(crate) fn map_results<T: 'static, U: 'static>(
 
 /// Gives the results that [`Ordered`] would, from the calling thread alone.
 pub(crate) fn in_turn<T: 'static>(
-    part_count: usize,
+    input_count: usize,
     open: impl Fn(usize) -> Result<Tasks<T>> + Send,
 ) -> impl Iterator<Item = Result<(usize, T)>> + Send {
-    (0..part_count).flat_map(move |part| {
+    (0..input_count).flat_map(move |input| {
         let tasks =
-            open(part).unwrap_or_else(|error| Box::new(std::iter::once(error).map(|error| task(|| Err(error)))));
-        tasks.flatten().map(move |result| Ok((part, result?)))
+            open(input).unwrap_or_else(|error| Box::new(std::iter::once(error).map(|error| task(|| Err(error)))));
+        tasks.flatten().map(move |result| Ok((input, result?)))
     })
 }
 
@@ -64,7 +64,7 @@ pub(crate) fn thread() -> std::thread::Builder {
     std::thread::Builder::new().name("shardframe".into())
 }
 
-/// The memory that a waiting result holds, in bytes.
+/// A result reports how many bytes it holds while it waits for the consumer.
 pub(crate) trait MemorySize {
     fn memory_size(&self) -> usize;
 }
@@ -81,12 +81,12 @@ impl MemorySize for u64 {
     }
 }
 
-/// Even an empty result counts, so that workers cannot run ahead without bound.
+/// Even an empty result counts as this many bytes, so that workers cannot run ahead without bound.
 const LEAST_WEIGHT: usize = 16 << 10;
 
 type Open<T> = dyn Fn(usize) -> Result<Tasks<T>> + Send + Sync;
 
-/// The results of all parts in order, each with the number of its part. An error ends them.
+/// This iterator yields the results of all inputs in order, each with the number of its input. An error ends it.
 pub(crate) struct Ordered<T> {
     shared: Arc<Shared<T>>,
     context: Context,
@@ -95,7 +95,7 @@ pub(crate) struct Ordered<T> {
 
 struct Shared<T> {
     open: Box<Open<T>>,
-    part_count: usize,
+    input_count: usize,
     budget: usize,
     state: Mutex<State<T>>,
     workers: Condvar,
@@ -103,18 +103,18 @@ struct Shared<T> {
 }
 
 struct State<T> {
-    /// The parts that are begun and not yet consumed; the front one is number `first_part`.
-    parts: VecDeque<Part<T>>,
-    first_part: usize,
+    /// These inputs are opened and not yet consumed. The front one has the number `first_input`.
+    inputs: VecDeque<InputState<T>>,
+    first_input: usize,
     waiting_bytes: usize,
     stopped: bool,
 }
 
-struct Part<T> {
-    /// `None` while a worker is taking a task, and after the last task.
+struct InputState<T> {
+    /// This is `None` while a worker is taking a task, and after the last task.
     tasks: Option<Tasks<T>>,
     exhausted: bool,
-    /// One for each task taken and not yet consumed; the front one is number `first_slot`.
+    /// Each task that is taken and not yet consumed has a slot. The front one has the number `first_slot`.
     slots: VecDeque<Slot<T>>,
     first_slot: usize,
     waiting_bytes: usize,
@@ -128,16 +128,16 @@ struct Slot<T> {
 impl<T: MemorySize + Send + 'static> Ordered<T> {
     /// Nothing runs before the first call to `next`.
     pub fn new(
-        part_count: usize,
+        input_count: usize,
         budget: usize,
         context: &Context,
         open: impl Fn(usize) -> Result<Tasks<T>> + Send + Sync + 'static,
     ) -> Self {
-        let state = State { parts: VecDeque::new(), first_part: 0, waiting_bytes: 0, stopped: false };
+        let state = State { inputs: VecDeque::new(), first_input: 0, waiting_bytes: 0, stopped: false };
         Self {
             shared: Arc::new(Shared {
                 open: Box::new(open),
-                part_count,
+                input_count,
                 budget,
                 state: Mutex::new(state),
                 workers: Condvar::new(),
@@ -148,7 +148,7 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
         }
     }
 
-    /// Runs the tasks of one part.
+    /// Runs the tasks of one input.
     pub fn single(tasks: Tasks<T>, budget: usize, context: &Context) -> Self {
         let tasks = Mutex::new(Some(tasks));
         Self::new(1, budget, context, move |_| Ok(lock(&tasks).take().unwrap_or_else(|| Box::new(std::iter::empty()))))
@@ -171,8 +171,8 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
             let next = state.pop();
             shared.workers.notify_all();
             match next {
-                Some((part, result)) => return result.map(|value| Some((part, value))),
-                None if state.first_part == shared.part_count => return Ok(None),
+                Some((input, result)) => return result.map(|value| Some((input, value))),
+                None if state.first_input == shared.input_count => return Ok(None),
                 None => drop(shared.consumer.wait_timeout(state, INTERRUPT_POLL)),
             }
         }
@@ -180,7 +180,7 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
 }
 
 impl<T> Ordered<T> {
-    /// Workers are not joined, as one may be blocked on a pipe. Each ends after its current step.
+    /// Tells the workers to end after their current step. They are not joined, as one may be blocked on a pipe.
     pub fn stop(&self) {
         lock(&self.shared.state).stopped = true;
         self.shared.workers.notify_all();
@@ -206,54 +206,54 @@ impl<T> Drop for Ordered<T> {
 }
 
 impl<T> State<T> {
-    fn part(&mut self, number: usize) -> &mut Part<T> {
-        &mut self.parts[number - self.first_part]
+    fn input(&mut self, number: usize) -> &mut InputState<T> {
+        &mut self.inputs[number - self.first_input]
     }
 
-    fn slot(&mut self, part: usize, slot: usize) -> &mut Slot<T> {
-        let part = self.part(part);
-        &mut part.slots[slot - part.first_slot]
+    fn slot(&mut self, input: usize, slot: usize) -> &mut Slot<T> {
+        let input = self.input(input);
+        &mut input.slots[slot - input.first_slot]
     }
 
     /// Takes the next result in order, if it is ready.
     fn pop(&mut self) -> Option<(usize, Result<T>)> {
         loop {
-            let part = self.parts.front_mut()?;
-            match part.slots.front_mut() {
+            let input = self.inputs.front_mut()?;
+            match input.slots.front_mut() {
                 Some(slot) => {
                     if let Some((result, weight)) = slot.results.pop_front() {
-                        part.waiting_bytes -= weight;
+                        input.waiting_bytes -= weight;
                         self.waiting_bytes -= weight;
-                        return Some((self.first_part, result));
+                        return Some((self.first_input, result));
                     }
                     if !slot.done {
                         return None;
                     }
-                    part.slots.pop_front();
-                    part.first_slot += 1;
+                    input.slots.pop_front();
+                    input.first_slot += 1;
                 }
-                None if part.exhausted => {
-                    self.parts.pop_front();
-                    self.first_part += 1;
+                None if input.exhausted => {
+                    self.inputs.pop_front();
+                    self.first_input += 1;
                 }
                 None => return None,
             }
         }
     }
 
-    /// The front part has an allowance of its own, or later parts could starve it.
-    fn has_room(&self, part: usize, budget: usize) -> bool {
-        self.waiting_bytes < budget || (part == self.first_part && self.parts[0].waiting_bytes <= budget / 4)
+    /// Checks the memory budget. The front input has an allowance of its own, or later inputs could starve it.
+    fn has_room(&self, input: usize, budget: usize) -> bool {
+        self.waiting_bytes < budget || (input == self.first_input && self.inputs[0].waiting_bytes <= budget / 4)
     }
 }
 
 impl<T: MemorySize + 'static> Shared<T> {
     fn work(&self, context: &Context) {
-        while let Some((part, tasks)) = self.claim() {
+        while let Some((input, tasks)) = self.claim() {
             // A later task may wait for the first step of this one, so one permit covers taking it and that step.
             let permit = context.permit(1);
             let step = catch_panic(|| {
-                let mut tasks = tasks.map_or_else(|| (self.open)(part), Ok)?;
+                let mut tasks = tasks.map_or_else(|| (self.open)(input), Ok)?;
                 Ok(tasks.next().map(|task| (task, tasks)))
             });
             let (task, tasks) = match step {
@@ -261,24 +261,24 @@ impl<T: MemorySize + 'static> Shared<T> {
                 Ok(None) => (None, None),
                 Err(error) => (Some(task(|| Err(error))), None),
             };
-            let slot = self.hand_back(part, tasks);
-            self.run(task, (part, slot), permit, context);
+            let slot = self.hand_back(input, tasks);
+            self.run(task, (input, slot), permit, context);
         }
     }
 
-    /// Waits for the right to take a task from a part. A new part comes without its tasks.
+    /// Waits for the right to take a task from an input. An input that is not yet open comes without its tasks.
     fn claim(&self) -> Option<(usize, Option<Tasks<T>>)> {
         let mut state = lock(&self.state);
         while !state.stopped {
-            let unopened = state.first_part + state.parts.len();
-            if let Some(index) = state.parts.iter().position(|part| part.tasks.is_some()) {
-                let number = state.first_part + index;
+            let unopened = state.first_input + state.inputs.len();
+            if let Some(index) = state.inputs.iter().position(|input| input.tasks.is_some()) {
+                let number = state.first_input + index;
                 if state.has_room(number, self.budget) {
-                    return Some((number, state.parts[index].tasks.take()));
+                    return Some((number, state.inputs[index].tasks.take()));
                 }
-            } else if unopened < self.part_count {
+            } else if unopened < self.input_count {
                 if state.waiting_bytes < self.budget {
-                    state.parts.push_back(Part {
+                    state.inputs.push_back(InputState {
                         tasks: None,
                         exhausted: false,
                         slots: VecDeque::new(),
@@ -287,7 +287,7 @@ impl<T: MemorySize + 'static> Shared<T> {
                     });
                     return Some((unopened, None));
                 }
-            } else if state.parts.iter().all(|part| part.exhausted) {
+            } else if state.inputs.iter().all(|input| input.exhausted) {
                 break;
             }
             state = self.wait(state);
@@ -295,21 +295,21 @@ impl<T: MemorySize + 'static> Shared<T> {
         None
     }
 
-    /// Frees the part for other workers, and reserves the place of the task just taken.
-    fn hand_back(&self, part: usize, tasks: Option<Tasks<T>>) -> usize {
+    /// Frees the input for other workers, and reserves a slot for the task just taken.
+    fn hand_back(&self, input: usize, tasks: Option<Tasks<T>>) -> usize {
         let mut state = lock(&self.state);
-        let part = state.part(part);
-        part.exhausted = tasks.is_none();
-        part.tasks = tasks;
-        part.slots.push_back(Slot { results: VecDeque::new(), done: false });
+        let input = state.input(input);
+        input.exhausted = tasks.is_none();
+        input.tasks = tasks;
+        input.slots.push_back(Slot { results: VecDeque::new(), done: false });
         self.workers.notify_all();
-        part.first_slot + part.slots.len() - 1
+        input.first_slot + input.slots.len() - 1
     }
 
     fn run<'a>(
         &self,
         mut task: Option<Task<T>>,
-        (part, slot): (usize, usize),
+        (input, slot): (usize, usize),
         mut permit: Option<Permit<'a>>,
         context: &'a Context,
     ) {
@@ -324,18 +324,18 @@ impl<T: MemorySize + 'static> Shared<T> {
                 task = None;
             }
             let mut state = lock(&self.state);
-            while !(state.stopped || state.slot(part, slot).results.is_empty() || state.waiting_bytes < self.budget) {
+            while !(state.stopped || state.slot(input, slot).results.is_empty() || state.waiting_bytes < self.budget) {
                 state = self.wait(state);
             }
             if state.stopped {
                 return;
             }
             state.waiting_bytes += weight;
-            state.part(part).waiting_bytes += weight;
-            state.slot(part, slot).results.push_back((result, weight));
+            state.input(input).waiting_bytes += weight;
+            state.slot(input, slot).results.push_back((result, weight));
             self.consumer.notify_one();
         }
-        lock(&self.state).slot(part, slot).done = true;
+        lock(&self.state).slot(input, slot).done = true;
         self.consumer.notify_one();
     }
 
@@ -368,16 +368,16 @@ mod tests {
         Context::default().with_settings(|settings| settings.n_threads = NonZeroUsize::new(threads))
     }
 
-    /// Parts of 100 numbers, in 20 tasks of 5, that count how many were made.
+    /// Makes inputs of 100 numbers, each in 20 tasks of 5. `made` counts the numbers that were produced.
     fn numbers(threads: usize, budget: usize, made: Arc<AtomicUsize>) -> Ordered<usize> {
-        Ordered::new(30, budget, &with_threads(threads), move |part| {
+        Ordered::new(30, budget, &with_threads(threads), move |input| {
             let made = Arc::clone(&made);
             Ok(Box::new((0..20).map(move |step| -> Task<usize> {
                 let made = Arc::clone(&made);
                 Box::new((0..5).map(move |item| {
                     made.fetch_add(1, Ordering::Relaxed);
                     std::thread::yield_now();
-                    Ok(part * 100 + step * 5 + item)
+                    Ok(input * 100 + step * 5 + item)
                 }))
             })))
         })
@@ -416,14 +416,14 @@ mod tests {
         let mut second_stage = Pool::new(&context);
         let results = Ordered::single(first_stage, usize::MAX, &context);
         let pending: Vec<_> = results.map(|_| second_stage.spawn(work.clone()).unwrap()).collect();
-        assert_eq!(pending.into_iter().map(|job| job.wait().unwrap()).count(), 50);
+        assert_eq!(pending.into_iter().map(|task| task.wait().unwrap()).count(), 50);
         assert!(observed.load(Ordering::SeqCst) <= 2);
     }
 
     #[test]
     fn a_panic_becomes_an_error_in_its_place() {
-        let results: Vec<_> = Ordered::new(3, usize::MAX, &with_threads(2), |part| {
-            Ok(Box::new((0..1).map(move |_| task(move || if part == 1 { panic!() } else { Ok(part) }))))
+        let results: Vec<_> = Ordered::new(3, usize::MAX, &with_threads(2), |input| {
+            Ok(Box::new((0..1).map(move |_| task(move || if input == 1 { panic!() } else { Ok(input) }))))
         })
         .collect();
         assert!(matches!(&results[..], [Ok((0, 0)), Err(error)] if error.kind() == ErrorKind::Internal));

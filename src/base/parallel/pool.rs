@@ -1,4 +1,4 @@
-//! Runs jobs that a writer pushes, on threads that start when they are needed and end with the pool.
+//! Runs the tasks that a writer pushes, on threads that start when they are needed and end with the pool.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -8,23 +8,23 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 
-type Job = Box<dyn FnOnce() + Send>;
+type QueuedTask = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Pool {
-    jobs: Sender<Job>,
-    queue: Arc<Mutex<Receiver<Job>>>,
+    tasks: Sender<QueuedTask>,
+    queue: Arc<Mutex<Receiver<QueuedTask>>>,
     unstarted_threads: usize,
     context: Context,
 }
 
-/// The result of a job that may still be running.
+/// This is a handle to the result of a task that may still be running.
 pub(crate) struct Pending<T>(Mutex<Receiver<Result<T>>>);
 
 impl Pool {
     pub fn new(context: &Context) -> Self {
-        let (jobs, queue) = channel();
+        let (tasks, queue) = channel();
         Self {
-            jobs,
+            tasks,
             queue: Arc::new(Mutex::new(queue)),
             unstarted_threads: context.threads(),
             context: context.clone(),
@@ -38,17 +38,17 @@ impl Pool {
         if self.unstarted_threads > 0 {
             let (queue, context) = (Arc::clone(&self.queue), self.context.clone());
             thread().spawn(move || {
-                let next_job = || lock(&queue).recv();
-                while let Ok(job) = next_job() {
+                let next_task = || lock(&queue).recv();
+                while let Ok(task) = next_task() {
                     let _permit = context.permit(1);
-                    job();
+                    task();
                 }
             })?;
             self.unstarted_threads -= 1;
         }
         let (sender, result) = channel();
         // The pool holds the queue, so this cannot fail.
-        let _ = self.jobs.send(Box::new(move || drop(sender.send(catch_panic(work)))));
+        let _ = self.tasks.send(Box::new(move || drop(sender.send(catch_panic(work)))));
         Ok(Pending(Mutex::new(result)))
     }
 }

@@ -15,7 +15,7 @@ use crate::base::hint;
 use crate::base::parallel::{Pending, Pool};
 
 const BLOCK_BYTES: usize = 1 << 20;
-/// With no name and no time.
+/// This header has no file name and no time.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x9c];
 const ZSTD_LEVEL: i32 = 3;
@@ -46,7 +46,7 @@ impl<W: Write> Compressor<W> {
                     max_running: context.threads(),
                     block: Vec::new(),
                     running: VecDeque::new(),
-                    sum: Sum::of(&[], is_gzip),
+                    sum: Checksum::of(&[], is_gzip),
                 }))
             }
             Compression::Zstd if level.is_some_and(|level| !(1..=22).contains(&level)) => {
@@ -93,19 +93,19 @@ impl<W: Write> Compressor<W> {
     }
 }
 
-/// The checksum of gzip, or that of zlib with the length that it covers.
-enum Sum {
+/// This is the checksum of gzip, or that of zlib with the length that it covers.
+enum Checksum {
     Crc(Crc),
     Adler(u32, u64),
 }
 
-impl Sum {
+impl Checksum {
     fn of(bytes: &[u8], is_gzip: bool) -> Self {
         if is_gzip { Self::Crc(deflate::crc(bytes)) } else { Self::Adler(adler32(1, bytes), bytes.len() as u64) }
     }
 }
 
-type Deflated = (Vec<u8>, Sum);
+type Deflated = (Vec<u8>, Checksum);
 
 pub(crate) struct Blocks<W> {
     writer: W,
@@ -114,7 +114,7 @@ pub(crate) struct Blocks<W> {
     max_running: usize,
     block: Vec<u8>,
     running: VecDeque<Pending<Deflated>>,
-    sum: Sum,
+    sum: Checksum,
 }
 
 impl<W: Write> Blocks<W> {
@@ -129,8 +129,9 @@ impl<W: Write> Blocks<W> {
     }
 
     fn start_block(&mut self) -> Result<()> {
-        let (block, level, is_gzip) = (std::mem::take(&mut self.block), self.level, matches!(self.sum, Sum::Crc(_)));
-        let work = move || Ok((deflate::piece(&block, level)?, Sum::of(&block, is_gzip)));
+        let (block, level, is_gzip) =
+            (std::mem::take(&mut self.block), self.level, matches!(self.sum, Checksum::Crc(_)));
+        let work = move || Ok((deflate::piece(&block, level)?, Checksum::of(&block, is_gzip)));
         self.running.push_back(self.pool.spawn(work)?);
         Ok(())
     }
@@ -141,8 +142,8 @@ impl<W: Write> Blocks<W> {
             let (bytes, sum) = block.wait()?;
             self.writer.write_all(&bytes)?;
             match (&mut self.sum, sum) {
-                (Sum::Crc(all), Sum::Crc(next)) => all.combine(&next),
-                (Sum::Adler(all, _), Sum::Adler(next, len)) => *all = adler32_combine(*all, next, len),
+                (Checksum::Crc(all), Checksum::Crc(next)) => all.combine(&next),
+                (Checksum::Adler(all, _), Checksum::Adler(next, len)) => *all = adler32_combine(*all, next, len),
                 _ => {}
             }
         }
@@ -154,10 +155,10 @@ impl<W: Write> Blocks<W> {
         self.wait_for(0)?;
         self.writer.write_all(&deflate::END)?;
         match self.sum {
-            Sum::Crc(crc) => {
+            Checksum::Crc(crc) => {
                 self.writer.write_all([crc.sum().to_le_bytes(), crc.amount().to_le_bytes()].as_flattened())?
             }
-            Sum::Adler(sum, _) => self.writer.write_all(&sum.to_be_bytes())?,
+            Checksum::Adler(sum, _) => self.writer.write_all(&sum.to_be_bytes())?,
         }
         Ok(self.writer)
     }

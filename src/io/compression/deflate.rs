@@ -1,11 +1,11 @@
-//! Deflate in pieces that threads make apart, and that join into one stream.
+//! Deflates blocks independently, so that threads can share the work and the results join into one stream.
 
 use flate2::{Compress, Compression, Crc, FlushCompress};
 
 use crate::base::error::{Error, Result};
 use crate::base::hint;
 
-/// An empty last block, which ends a stream of pieces.
+/// This empty final block ends a stream of compressed blocks.
 pub(crate) const END: [u8; 2] = [0x03, 0x00];
 
 pub(crate) fn piece(bytes: &[u8], level: u32) -> Result<Vec<u8>> {
@@ -24,7 +24,7 @@ pub(crate) fn piece(bytes: &[u8], level: u32) -> Result<Vec<u8>> {
     }
 }
 
-/// One that can be combined with those of other pieces.
+/// Returns a checksum that can be combined with those of other blocks.
 pub(crate) fn crc(bytes: &[u8]) -> Crc {
     let mut crc = Crc::new();
     crc.update(bytes);

@@ -19,7 +19,7 @@ pub(crate) fn describe(head: &[u8]) -> Option<String> {
     })
 }
 
-/// The error for a file that is data of a known kind, which cannot be read.
+/// Returns an error if `head` starts data of a known kind that cannot be read.
 pub(crate) fn unsupported(head: &[u8]) -> Option<Error> {
     unsupported_kind(head).map(|kind| Error::unsupported(format!("it looks like {kind}, which cannot be read")))
 }

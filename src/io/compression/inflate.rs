@@ -1,4 +1,4 @@
-//! Concatenated gzip or zlib streams. flate2's own zlib reader stops after the first.
+//! Inflates concatenated gzip or zlib streams. flate2's own zlib reader stops after the first.
 
 use std::io::{self, BufRead, Read};
 
@@ -6,11 +6,11 @@ use flate2::{Decompress, FlushDecompress, Status};
 
 pub(super) struct Inflate<R> {
     pub input: R,
-    /// Starts the next stream, if there may be several.
+    /// This function starts the next stream, if there may be several.
     begin: Option<fn() -> Decompress>,
-    /// `None` between streams, the only place where the input may end.
+    /// This is `None` between streams, the only place where the input may end.
     stream: Option<Decompress>,
-    /// Held back until the bytes inflated before the damage are handed out.
+    /// An error is held back until the bytes inflated before the damage are handed out.
     error: Option<io::Error>,
 }
 
@@ -23,7 +23,7 @@ impl<R> Inflate<R> {
         Self::new(input, || Decompress::new(true))
     }
 
-    /// One stream with no header. What follows it is not read.
+    /// Inflates one stream with no header. What follows it is not read.
     pub fn raw(input: R) -> Self {
         Self { input, begin: None, stream: Some(Decompress::new(false)), error: None }
     }

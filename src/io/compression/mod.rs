@@ -1,4 +1,4 @@
-//! Whole-file compression.
+//! Compresses and decompresses whole files.
 
 mod compressor;
 pub(crate) mod deflate;
@@ -20,7 +20,9 @@ pub(crate) use describe::{describe, unsupported};
 
 const INPUT_BUFFER: usize = 64 << 10;
 
-/// How a file is compressed as a whole.
+/// This names the codec with which a file is compressed as a whole.
+///
+/// All codecs can be read. Bzip2 and Snappy cannot be written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +58,7 @@ impl Compression {
         })
     }
 
-    /// The codec whose magic bytes start `head`.
+    /// Returns the codec whose magic bytes start `head`.
     pub(crate) fn from_magic(head: &[u8]) -> Option<Self> {
         match *head {
             [0x1f, 0x8b, 8, ..] | [0x1f, 0x8b] => Some(Self::Gzip),
@@ -81,7 +83,7 @@ impl fmt::Display for Compression {
     }
 }
 
-/// Reads through a codec. A stream that is damaged or cut anywhere is an error.
+/// This reader decompresses another. A stream that is damaged or cut anywhere is an error.
 ///
 /// After `WouldBlock` it goes on where it was.
 pub(crate) struct Decompressor<R> {
@@ -123,7 +125,7 @@ impl<R: Read> Decompressor<R> {
         }
     }
 
-    /// Deflate with no header, as in a zip entry.
+    /// Reads deflate with no header, as in a zip entry.
     pub fn raw_deflate(reader: R) -> Self {
         let stream = Inflate::raw(BufReader::with_capacity(INPUT_BUFFER, Tagged(reader)));
         Self { compression: Compression::Zlib, codec: Codec::Deflate(Box::new(stream)) }
@@ -151,7 +153,7 @@ impl<R: Read> Read for Decompressor<R> {
     }
 }
 
-/// Marks the errors of the underlying reader, to tell them from a codec's complaints.
+/// This wrapper marks the errors of the underlying reader, to tell them from those of a codec.
 struct Tagged<R>(R);
 
 impl<R: Read> Read for Tagged<R> {

@@ -1,20 +1,20 @@
-//! Snappy as TensorFlow and Hadoop frame it. Sizes are big-endian, and neither has a checksum.
+//! Reads Snappy as TensorFlow and Hadoop frame it. Sizes are big-endian, and neither framing has a checksum.
 //!
-//! TensorFlow repeats a size and a raw block. Hadoop puts before one or more of those their size
-//! after decompression.
+//! TensorFlow repeats a size and a raw block. Hadoop groups one or more of those, and starts each group with its
+//! size after decompression.
 
 use std::io::{self, Read};
 
 use snap::raw::{Decoder, decompress_len, max_compress_len};
 
-/// A copy of three bytes makes at most 64.
+/// This bounds the expansion of a block, since a copy instruction of three bytes makes at most 64.
 const MAX_RATIO: usize = 32;
 
 fn size(bytes: &[u8]) -> Option<usize> {
     bytes.first_chunk().map(|&size| u32::from_be_bytes(size) as usize)
 }
 
-/// The size after decompression, if `bytes` starts as a size and a block would.
+/// Returns the size after decompression, if `bytes` starts as a size and a block would.
 fn block_len(bytes: &[u8]) -> Option<usize> {
     let (stored, len) = (size(bytes)?, decompress_len(bytes.get(4..)?).ok()?);
     (len > 0 && stored <= max_compress_len(len) && len / MAX_RATIO < stored).then_some(len)
@@ -27,9 +27,9 @@ pub(super) fn sniff(head: &[u8]) -> bool {
 pub(super) struct Snappy<R> {
     pub input: R,
     is_hadoop: Option<bool>,
-    /// Input that is read and not yet used.
+    /// These bytes are read and not yet used.
     pending: Vec<u8>,
-    /// For Hadoop: what the blocks of this group have still to give.
+    /// In Hadoop's framing, the blocks of the current group have this many bytes still to give.
     group_left: usize,
     block: io::Cursor<Vec<u8>>,
 }
@@ -44,7 +44,7 @@ impl<R: Read> Snappy<R> {
         Ok(self.pending.len() >= len)
     }
 
-    /// Says whether there was another block.
+    /// Decompresses the next block, and returns false if there is none.
     fn next_block(&mut self) -> io::Result<bool> {
         let cut = || io::Error::from(io::ErrorKind::UnexpectedEof);
         if self.is_hadoop.is_none() {

@@ -1,4 +1,4 @@
-//! One file, buffer or stream, and the ways to read it.
+//! Opens and reads an input, which is one file, buffer or stream.
 
 mod replay;
 
@@ -23,18 +23,18 @@ const HEAD_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Input {
-    /// As the user would write it.
+    /// The name is spelled as the user would write it.
     name: Arc<str>,
     content: Content,
-    /// What the dataset's own description says that it holds.
+    /// The dataset's own description says that the input has this many rows.
     pub expected_rows: Option<u64>,
-    /// It is a log, and each read takes it as it is by then.
+    /// The input is a log, and each read takes it as it is by then.
     pub may_grow: bool,
     pub span: Option<Span>,
-    /// The files that give further columns of the same rows.
+    /// These files give further columns of the same rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub beside: Vec<Input>,
-    /// It was found in a folder or by a glob, and not named, so it may be no data at all.
+    /// The input was found in a folder or by a glob, and not named, so it may be no data at all.
     #[serde(skip)]
     pub is_found: bool,
 }
@@ -42,7 +42,7 @@ pub(crate) struct Input {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Content {
     File {
-        /// Absolute, so that a plan outlives a change of working directory.
+        /// The path is absolute, so that a plan outlives a change of working directory.
         path: PathBuf,
         stamp: Stamp,
     },
@@ -51,27 +51,27 @@ enum Content {
     Stream(Replay),
 }
 
-/// The rows of an input that are read.
+/// A span selects the rows of an input that are read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Span {
     pub rows: Range<u64>,
-    /// Where they lie, if the format can go straight there.
+    /// The rows lie in these bytes, if the format can seek to them.
     pub bytes: Option<Range<u64>>,
-    /// For a slice of a split, the rows of the whole input.
+    /// For a slice of a dataset's split, this counts the rows of the whole input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub of_rows: Option<u64>,
 }
 
-/// A place between two rows of an input.
+/// A position lies between two rows of an input.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Position {
-    /// The number of the row that follows.
+    /// This is the number of the row that follows.
     pub row: u64,
-    /// The offset at which that row starts.
+    /// That row starts at this offset.
     pub byte: u64,
 }
 
-/// Whether another read will follow, for which a stream must keep its bytes.
+/// A pass says whether another read will follow, for which a stream must keep its bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pass {
     Peek,
@@ -118,12 +118,12 @@ impl Input {
 
     /// Compares the rows of an input that was read to its end with those that its dataset states.
     pub fn check_rows(&self, rows: u64) -> Result<()> {
-        match self.expected_rows.filter(|&expected| expected != rows) {
-            Some(expected) => {
+        match self.expected_rows {
+            Some(expected) if expected != rows => {
                 Err(Error::corrupt(format!("it has {rows} records, but dataset_info.json says {expected}"))
                     .in_file(&self.name))
             }
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -146,7 +146,7 @@ impl Input {
         self.path().is_some_and(storage::is_url)
     }
 
-    /// `None` for a stream, which is also what cannot be read twice.
+    /// Returns the size in bytes, or `None` for a stream. Only an input with a size can be read twice.
     pub fn size(&self) -> Option<u64> {
         match &self.content {
             Content::File { stamp, .. } => Some(stamp.len),
@@ -182,7 +182,7 @@ impl Input {
                     return Err(Error::file_changed());
                 }
                 let mut bytes = access(file)?;
-                bytes.stamp = Some(now).filter(|_| !self.may_grow);
+                bytes.stamp = if self.may_grow { None } else { Some(now) };
                 bytes
             }
         };
@@ -190,12 +190,12 @@ impl Input {
         Ok(Opened::Random(bytes))
     }
 
-    /// The first bytes, enough to tell formats apart.
+    /// Returns the first bytes, which are enough to tell formats apart.
     pub fn head(&self, context: &Context) -> Result<Vec<u8>> {
         read_up_to(&mut self.open(Pass::Peek, context)?, HEAD_BYTES)
     }
 
-    /// As [`head`](Self::head), after decompression.
+    /// Returns the first bytes after decompression.
     pub fn inner_head(&self, compression: Compression, context: &Context) -> Result<Vec<u8>> {
         read_up_to(&mut Decompressor::new(self.open(Pass::Peek, context)?, compression)?, HEAD_BYTES)
     }
@@ -221,7 +221,7 @@ pub(crate) fn read_exactly(reader: &mut impl Read, out: &mut Vec<u8>, len: usize
     Ok(true)
 }
 
-/// Opened by its first read, since opening waits for a writer.
+/// A pipe is opened by its first read, since opening waits for a writer.
 struct Pipe {
     path: PathBuf,
     file: Option<File>,
@@ -237,7 +237,7 @@ impl Read for Pipe {
 }
 
 impl Opened {
-    /// A stream is read into memory.
+    /// Gives random access to the bytes. A stream is read into memory for that.
     pub fn into_random(self) -> Result<RandomAccess> {
         Ok(match self {
             Self::Random(file) => file,

@@ -1,4 +1,4 @@
-//! What a format adds to a write: it encodes pieces on threads, and takes them into files in order.
+//! Defines what a format adds to a write: it encodes pieces on threads, and appends them to files in order.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -9,11 +9,11 @@ use super::{Gather, Piece, PieceSize, Written};
 use crate::base::error::Result;
 use crate::base::parallel::MemorySize;
 
-/// A file that goes with the data, and its content. Without content, an old file is removed.
+/// A companion is a file that goes with the data, and its content. Without content, an old file is removed.
 pub(crate) type Companion = (PathBuf, Option<Vec<u8>>);
 
 pub(crate) trait Encoder: Send + Sync + Sized + 'static {
-    /// The form in which a piece holds its rows until they are encoded.
+    /// A piece holds its rows in this form until they are encoded.
     type Gathered: Gather;
     type Encoded: MemorySize + Send + 'static;
 
@@ -39,14 +39,14 @@ pub(crate) trait Encoder: Send + Sync + Sized + 'static {
     }
 }
 
-/// An open file, which takes encoded pieces in order. It may get none.
+/// A file writer takes the encoded pieces of one open file in order. It may get none.
 pub(crate) trait FileWriter<T> {
     fn write(&mut self, piece: T) -> Result<()>;
 
     fn finish(self: Box<Self>) -> Result<()>;
 }
 
-/// The encoder for a format that takes plain batches one after another. It holds the function that begins a file.
+/// This encoder serves a format that takes plain batches in turn. It holds the function that begins a file.
 pub(crate) struct Serial<F>(pub F);
 
 struct Batches<W>(W);

@@ -1,4 +1,4 @@
-//! From batches to files that appear whole or not at all.
+//! Writes batches to files that appear whole or not at all.
 
 mod encoder;
 mod pieces;
@@ -17,14 +17,14 @@ pub(crate) use staging::{Staging, clear_temporaries, write_whole};
 pub(crate) use targets::{Sharding, Targets, output_exists};
 pub(crate) use writing::{Progress, WriteRequest, WriteStep, Written};
 
-/// What a write or a conversion made.
+/// A summary describes the files that a write or a conversion made.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WriteSummary {
-    /// The data files, in the order of their rows.
+    /// These are the data files, in the order of their rows.
     pub files: Vec<PathBuf>,
-    /// The rows in all files.
+    /// This counts the rows in all data files.
     pub rows: u64,
-    /// The size of all files.
+    /// This is the total size of the data files, in bytes.
     pub bytes: u64,
 }

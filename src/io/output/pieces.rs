@@ -5,20 +5,20 @@ use arrow_array::RecordBatch;
 use crate::base::error::Result;
 use crate::columns::arrays::logical_bytes;
 
-/// Batches in order, each with the number of the file that it belongs to.
+/// This iterator yields batches in order, each with the number of the file that it belongs to.
 pub(crate) type Numbered = Box<dyn Iterator<Item = Result<(usize, RecordBatch)>> + Send>;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PieceSize {
     pub rows: usize,
     pub bytes: usize,
-    /// What encoding adds to each row, and counts toward `bytes`.
+    /// Encoding adds this many bytes to each row, and they count toward `bytes`.
     pub row_overhead: usize,
 }
 
-/// The form in which a piece holds its rows.
+/// A piece holds its rows in a type with this trait.
 pub(crate) trait Gather: Default + Send + 'static {
-    /// What the rows of a batch take in this form.
+    /// Returns the bytes that the rows of a batch take in this form.
     fn bytes(batch: &RecordBatch) -> usize;
 
     fn push(&mut self, batch: RecordBatch) -> Result<()>;
@@ -35,13 +35,13 @@ impl Gather for Vec<RecordBatch> {
     }
 }
 
-/// A run of rows within one file.
+/// A piece holds consecutive rows of one file, which are encoded together.
 pub(crate) struct Piece<G = Vec<RecordBatch>> {
     pub file: usize,
-    /// Counted over all files.
+    /// Rows are counted over all files.
     pub first_row: usize,
     pub rows: usize,
-    /// In memory; at least one for each row.
+    /// This is the size in memory, which is at least one byte for each row.
     pub bytes: usize,
     pub batches: G,
 }
@@ -50,7 +50,7 @@ pub(super) struct Pieces {
     source: Option<Numbered>,
     size: PieceSize,
     rows_done: usize,
-    /// What is left of the last batch, and the bytes in one of its rows.
+    /// This holds the file number and the rest of the last batch, and the bytes in one of its rows.
     rest: Option<(usize, RecordBatch, usize)>,
 }
 

@@ -1,4 +1,4 @@
-//! Deals rows out to shards, each a contiguous run.
+//! Divides rows among shards, so that each shard gets consecutive rows.
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -7,7 +7,7 @@ use super::{Numbered, Spool, SpoolOptions};
 use crate::base::context::Context;
 use crate::base::error::Result;
 
-/// `end_of` gives the row before which a shard ends, and must pass every row in the end.
+/// Numbers batches by shard. `end_of` gives the row before which a shard ends, and must pass every row in the end.
 pub(super) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send + 'static) -> Numbered {
     let (mut shard, mut rows_done) = (0, 0);
     let mut cut = move |mut batch: RecordBatch| {
@@ -26,7 +26,7 @@ pub(super) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send 
     Box::new(batches.flat_map(move |next| next.map_or_else(|error| vec![Err(error)], |(_, batch)| cut(batch))))
 }
 
-/// Shards that differ by at most one row. The rows are spooled to count them.
+/// Divides the rows into shards that differ by at most one row. The rows are spooled to count them.
 pub(super) fn evenly(
     batches: Numbered,
     count: usize,

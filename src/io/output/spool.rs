@@ -15,9 +15,9 @@ use crate::columns::arrays::{array_bytes, compact};
 use crate::io::input::RandomAccess;
 
 const MEMORY_BYTES: usize = 128 << 20;
-/// About what an array takes beside its values.
+/// An array takes about this many bytes beside its values.
 const ARRAY_OVERHEAD: usize = 256;
-/// Small batches are joined up to this size.
+/// Small batches are joined into chunks of up to this size.
 const CHUNK_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone, Default)]
@@ -107,7 +107,7 @@ pub(crate) struct Spooled {
 }
 
 impl Spooled {
-    /// The rows in each chunk.
+    /// Returns the number of rows in each chunk.
     pub fn chunk_rows(&self) -> impl Iterator<Item = usize> {
         self.chunks.iter().map(|(rows, _)| *rows)
     }

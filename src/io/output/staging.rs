@@ -1,4 +1,4 @@
-//! Files that are written but have no name yet, and go away unless they are put in place.
+//! Stages files that are written but have no final name yet. They go away unless they are committed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
@@ -17,23 +17,24 @@ use crate::io::storage::remote::{self, Upload};
 use crate::io::storage::{self, Mode, resolve, sync_folder};
 
 enum Staged {
-    /// In the folder of the local file that it will be.
+    /// The file is in the folder of the local file that it will become.
     Beside(TempPath),
-    /// The content of an object.
+    /// The open file holds the content of an object.
     Held(File),
-    /// The same, of one whose name is not known yet. There may be more than can stay open.
+    /// The file holds the content of an object whose name is not known yet. It is closed, as there may be very
+    /// many.
     Parked(TempPath),
     Sent(Box<Upload>),
-    /// Written by another process, near its final place.
+    /// Another process wrote the file, near its final place.
     Adopted(PathBuf),
 }
 
 pub(crate) struct Staging {
-    /// Each with the path that it will take.
+    /// Each file comes with the path that it will take.
     files: Vec<(Staged, PathBuf)>,
     made_folders: Vec<PathBuf>,
     pub has_final_names: bool,
-    /// So many files, from the first, must not replace anything.
+    /// This many files, counted from the first, must not replace anything.
     pub new_files: usize,
     context: Context,
 }
@@ -49,13 +50,13 @@ impl Staging {
         }
     }
 
-    /// The files before it must be complete.
+    /// Stages a new file for `path`. The files before it must be complete.
     pub fn create(&mut self, path: &Path) -> Result<File> {
         let path = resolve(path)?;
         let (file, staged) = if !storage::is_url(&path) {
             self.create_beside(&path)?
         } else if self.has_final_names {
-            // Its upload runs while the next file is encoded.
+            // The upload of the previous file runs while this one is encoded.
             if let Some(last) = self.files.len().checked_sub(1) {
                 self.send(last)?;
             }
@@ -75,7 +76,7 @@ impl Staging {
         self.made_folders.extend(missing.into_iter().rev());
         fs::create_dir_all(folder)?;
 
-        // Opened by us, so that it gets the usual permissions and errors do not name it.
+        // We open the file ourselves, so that it gets the usual permissions and errors do not name it.
         let create = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
         let prefix = temporary_prefix(path);
         let (file, temporary) = tempfile::Builder::new().prefix(&prefix).make_in(folder, create)?.into_parts();
@@ -120,7 +121,7 @@ impl Staging {
         Ok(())
     }
 
-    /// Commits, and removes `stale` files. That takes several steps, so markers stand meanwhile.
+    /// Commits, and removes `stale` files. That takes several steps, so marker files flag the set until it is done.
     pub fn commit_set(&mut self, data: &[PathBuf], stale: &[PathBuf]) -> Result<()> {
         let markers = markers(data);
         if !markers.is_empty() {
@@ -134,7 +135,9 @@ impl Staging {
             let mut found = storage::find_files(&markers, &self.context.without_listings())?.into_iter();
             own.retain(|_| found.next().flatten().is_none());
         }
-        own.iter().try_for_each(|marker| storage::touch(marker, &self.context))?;
+        for marker in &own {
+            storage::touch(marker, &self.context)?;
+        }
         if let Err(error) = self.commit() {
             if error.kind() == ErrorKind::AlreadyExists {
                 storage::remove(&own, &self.context)?;
@@ -145,8 +148,9 @@ impl Staging {
         storage::remove(&markers, &self.context)
     }
 
-    /// Gives every file its name: the first alone, which decides a race, and the last last. If a name is taken
-    /// that may not be replaced, the files before it are removed again. Local files are synced already.
+    /// Gives every file its name. The first file goes alone, which decides a race, and the last goes after all
+    /// others. If a name is taken that may not be replaced, the files before it are removed again. Local files are
+    /// synced already.
     pub fn commit(&mut self) -> Result<()> {
         let (local, remote): (Vec<_>, Vec<_>) =
             self.files.iter().map(|(_, path)| path).partition(|path| !storage::is_url(path));
@@ -180,7 +184,9 @@ impl Staging {
             }
         }
         self.made_folders.clear();
-        folders.iter().for_each(|folder| sync_folder(folder));
+        for folder in &folders {
+            sync_folder(folder);
+        }
         Ok(())
     }
 }
@@ -208,13 +214,16 @@ fn persist_as_new(temporary: TempPath, path: &Path) -> Result<()> {
     }
 }
 
-/// What stands while these files are replaced. One file alone needs nothing.
+/// Returns the markers that exist while these files are replaced. A single file that is no shard needs none.
 fn markers(data: &[PathBuf]) -> Vec<PathBuf> {
     let is_set = data.len() > 1 || data.iter().any(|path| ShardName::of(path).is_some_and(|name| name.total == 1));
-    Vec::from_iter(data.iter().filter(|_| is_set).map(|path| marker_of(path)).collect::<BTreeSet<_>>())
+    if !is_set {
+        return Vec::new();
+    }
+    Vec::from_iter(data.iter().map(|path| marker_of(path)).collect::<BTreeSet<_>>())
 }
 
-/// It tells what a temporary file was meant to become.
+/// Returns a prefix that tells which file a temporary one was meant to become.
 fn temporary_prefix(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     format!("{TEMPORARY_PREFIX}{:08x}-", crc_fast::crc32_iscsi(name))
@@ -249,7 +258,7 @@ pub(crate) fn write_whole(path: &Path, mut content: impl io::Read, context: &Con
     write().map_err(|error: Error| error.in_file(path.display()))
 }
 
-/// What is only passing through to a store need not reach the disk.
+/// Syncs a local output. A file that is only staged for a store need not reach the disk.
 pub(super) fn sync(file: &File, path: &Path) -> io::Result<()> {
     if storage::is_url(path) { Ok(()) } else { file.sync_all() }
 }
@@ -269,7 +278,7 @@ impl Drop for Staging {
             }
         }
         for folder in self.made_folders.iter().rev() {
-            // Fails, as it should, if someone else has put a file there.
+            // This fails, as it should, if someone else has put a file there.
             let _ = fs::remove_dir(folder);
         }
     }

@@ -1,4 +1,4 @@
-//! The paths that a job will write, checked before it starts.
+//! Names the paths that a run will write, and checks them before it starts.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::io::source::shards::{ShardName, shard_name};
 use crate::io::storage::{self, Mode};
 
-/// How rows are dealt out to a set of shards.
+/// This says how rows are divided among a set of shards.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Sharding {
     Count(usize),
@@ -18,7 +18,7 @@ pub(crate) enum Sharding {
 
 pub(crate) struct Targets {
     names: Names,
-    /// Shards under the same names from an earlier write, which would double the rows if they stayed.
+    /// An earlier write left these shards under the same names. They would double the rows if they stayed.
     old: Vec<PathBuf>,
     pub mode: Mode,
 }
@@ -29,13 +29,15 @@ enum Names {
 }
 
 impl Targets {
-    /// A file for each number that the batches have.
+    /// Targets one path for each file number that the batches have.
     pub fn given(paths: Vec<PathBuf>, context: &Context) -> Result<Self> {
-        paths.iter().try_for_each(|path| storage::check_writable(path))?;
+        for path in &paths {
+            storage::check_writable(path)?;
+        }
         Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths), mode: Mode::Replace })
     }
 
-    /// One file, with no look at what is there.
+    /// Targets one file, without checking what is there.
     pub fn exactly(path: PathBuf, mode: Mode) -> Self {
         Self { old: Vec::new(), names: Names::Given(vec![path]), mode }
     }
@@ -55,7 +57,7 @@ impl Targets {
         if let Names::Set { sharding, .. } = self.names { Some(sharding) } else { None }
     }
 
-    /// `None` if the data decides.
+    /// Returns the number of files, or `None` if the data decides it.
     pub fn count(&self) -> Option<usize> {
         match self.names {
             Names::Given(ref paths) => Some(paths.len()),
@@ -64,7 +66,7 @@ impl Targets {
         }
     }
 
-    /// The path of the one file, if the output is no set.
+    /// Returns the path of the only file, if the output is not a set.
     pub fn only_path(&self) -> Option<&Path> {
         match &self.names {
             Names::Given(paths) if paths.len() == 1 => Some(&paths[0]),
@@ -79,7 +81,7 @@ impl Targets {
         }
     }
 
-    /// The old shards that `written` does not replace.
+    /// Returns the old shards that `written` does not replace.
     pub fn stale(&self, written: &[PathBuf]) -> Vec<PathBuf> {
         let written: HashSet<_> = written.iter().collect();
         self.old.iter().filter(|path| !written.contains(path)).cloned().collect()
@@ -95,8 +97,11 @@ impl Targets {
         let is_file = |path: &Path| path.metadata().ok().map(|metadata| metadata.is_file());
         let existing: Vec<_> =
             found.filter_map(|(path, file)| Some((path, file.is_some() || is_file(path)?))).collect();
-        let inputs: HashSet<_> =
-            inputs.filter(|_| !existing.is_empty()).filter_map(|path| storage::resolve(path).ok()).collect();
+        let inputs: HashSet<_> = if existing.is_empty() {
+            HashSet::new()
+        } else {
+            inputs.filter_map(|path| storage::resolve(path).ok()).collect()
+        };
         for (path, is_file) in existing {
             let error = if storage::resolve(path).is_ok_and(|path| inputs.contains(&path)) {
                 Error::invalid("the output would replace an input")

@@ -17,9 +17,9 @@ use crate::base::parallel::{MemorySize, Ordered, task};
 use crate::io::input::{Fingerprint, RandomAccess};
 use crate::io::storage::{self, Mode};
 
-/// Encoded pieces that may wait for the writer, in bytes.
+/// This many bytes of encoded pieces may wait for the writer.
 const BUDGET: usize = 32 << 20;
-/// The rows that all threads may hold while they encode, in bytes.
+/// All threads together may hold this many bytes of rows while they encode.
 const WORKING_BYTES: usize = 192 << 20;
 const COMPARED_BYTES: usize = 8 << 20;
 
@@ -38,30 +38,30 @@ impl<T: MemorySize> MemorySize for EncodedPiece<T> {
     }
 }
 
-/// How much of a write is done here. The steps after the first are for one that processes share.
+/// A step says how much of a write is done here. All but `Whole` serve a write that several processes share.
 pub(crate) enum WriteStep<'a> {
     Whole,
-    /// Only whether the format takes the schema and the options.
+    /// This step only checks that the format takes the schema and the options.
     Check,
-    /// The data, and nothing that goes with it.
+    /// This step writes the data, but no companion files.
     Part {
-        /// Writes nothing, and fails unless the output is there already, byte for byte.
+        /// If this is set, the step writes nothing, and fails unless the output is there already, byte for byte.
         is_compared: bool,
         written: &'a mut Vec<Written>,
     },
-    /// What goes with the files that parts wrote.
+    /// This step writes the companions of the files that the parts wrote.
     Finish(Vec<Written>),
 }
 
 pub(crate) struct Written {
     pub path: PathBuf,
-    /// Where another process has left it, if not at `path`.
+    /// Another process has left the file here, if it is not at `path`.
     pub now: Option<PathBuf>,
     pub rows: u64,
     pub fingerprint: Fingerprint,
 }
 
-/// A write that lacks only its encoder.
+/// A request describes a write that lacks only its encoder.
 pub(crate) struct WriteRequest<'a> {
     pub schema: SchemaRef,
     pub batches: Numbered,
@@ -83,9 +83,10 @@ impl<'a> WriteRequest<'a> {
         options: &'a FormatOptions,
         context: &'a Context,
     ) -> Self {
-        // Beside the output there is room for it, and the system's folder may be in memory.
-        let first = Some(targets.path(0, None)).filter(|path| !storage::is_url(path));
-        let first = first.and_then(|path| storage::absolute(&path).ok());
+        // The spool goes beside the output, where there is room for it. The system's temporary folder may be in
+        // memory.
+        let first = targets.path(0, None);
+        let first = if storage::is_url(&first) { None } else { storage::absolute(&first).ok() };
         let folder = first.and_then(|path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
         Self {
             schema,
@@ -127,9 +128,16 @@ impl<'a> WriteRequest<'a> {
         context.check_interrupt()?;
         if let Some((is_compared, report)) = part {
             *report = written;
-            return if is_compared { Ok(()) } else { staging.commit() }.map(|()| summary);
+            if !is_compared {
+                staging.commit()?;
+            }
+            return Ok(summary);
         }
-        written.iter().try_for_each(|file| file.now.iter().try_for_each(|now| staging.adopt(now, &file.path)))?;
+        for file in &written {
+            if let Some(now) = &file.now {
+                staging.adopt(now, &file.path)?;
+            }
+        }
         let mut stale = targets.stale(&summary.files);
         for (path, content) in encoder.companions(&written, &stale)? {
             let Some(content) = content else {
@@ -180,7 +188,8 @@ impl<'a> WriteRequest<'a> {
                 let file = staging.create(&path)?;
                 let (mut writer, mut room) = (encoder.open(file.try_clone()?)?, file_bytes);
                 while let Some((_, mut piece)) = waiting.take().map(Ok).or_else(|| encoded.next()).transpose()? {
-                    // With a size in bytes, that decides where a file ends, and not the numbers of the pieces.
+                    // If files have a size in bytes, that decides where one ends, and the file numbers of the
+                    // pieces do not.
                     if room.map_or(piece.file != number, |room| room == 0) {
                         waiting = Some((0, piece));
                         break;
@@ -210,7 +219,9 @@ impl<'a> WriteRequest<'a> {
         }
         if targets.count().is_none() {
             let count = written.len();
-            written.iter_mut().enumerate().for_each(|(number, file)| file.path = targets.path(number, Some(count)));
+            for (number, file) in written.iter_mut().enumerate() {
+                file.path = targets.path(number, Some(count));
+            }
             staging.rename(written.iter().map(|file| file.path.clone()))?;
         }
         Ok(written)

@@ -14,10 +14,11 @@ use crate::base::hint::option;
 use crate::io::input::Input;
 use crate::io::storage::{self, Child, Entry};
 
-/// Starts the name of every output that is still being written.
+/// The name of every output that is still being written starts with this.
 pub(crate) const TEMPORARY_PREFIX: &str = ".shardframe-";
 const SIDECAR_EXTENSIONS: [&str; 7] = ["crc", "idx", "index", "json", "txt", "md", "spec"];
-/// How far to look into a hidden folder, which may be as large as `.git`, for data to warn of.
+/// The search for data to warn of stops after this many entries of a hidden folder, which may be as large as
+/// `.git`.
 const HIDDEN_FOLDER_ENTRIES: usize = 256;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ const HIDDEN_FOLDER_ENTRIES: usize = 256;
 pub(crate) struct ListingOptions {
     pub hidden_file_prefix: Vec<String>,
     pub allow_missing_shards: bool,
-    /// Passes over dangling links and special files too, as a logdir may hold anything.
+    /// A lenient listing passes over dangling links and special files too, as a logdir may hold anything.
     #[serde(skip)]
     pub is_lenient: bool,
     /// A conversion that is resumed may have marked the folder of its own inputs, with either kind of marker.
@@ -44,13 +45,13 @@ impl Default for ListingOptions {
     }
 }
 
-/// What some sources name.
+/// A listing holds the inputs that some sources name.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Listing {
     pub inputs: Vec<Input>,
-    /// Files passed over because of their names.
+    /// These files were passed over because of their names.
     pub skipped: Vec<Input>,
-    /// The deepest folder that holds all the sources, as an absolute path.
+    /// This is the absolute path of the deepest folder that holds all the sources.
     pub root: Option<PathBuf>,
     pub is_one_folder: bool,
     /// Some source is a glob or one file, and so may mean only a part of a set of shards.
@@ -58,7 +59,7 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// Every file that will be read.
+    /// Returns every file that will be read.
     pub fn files(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().flat_map(Input::files)
     }
@@ -93,8 +94,10 @@ impl Listing {
         let Search { mut found, skipped, has_walked, .. } = search;
         self.has_partial_sets |= !has_whole_sets;
         let paths = || found.iter().map(|(path, _)| path.as_path());
-        // First, as a marker explains a gap.
-        shards::check_unmarked(paths().filter(|_| !options.ignores_markers), context)?;
+        // Markers are checked first, because a marker explains a gap.
+        if !options.ignores_markers {
+            shards::check_unmarked(paths(), context)?;
+        }
         if has_whole_sets && !options.allow_missing_shards && !options.is_lenient {
             shards::check_complete(paths())?;
         }
@@ -132,11 +135,11 @@ struct Search<'a> {
     context: &'a Context,
     found: Vec<(PathBuf, Entry)>,
     skipped: Vec<Input>,
-    /// The folders being walked, resolved, so that a link back to one is not followed.
+    /// These are the resolved folders being walked, so that a link back to one is not followed.
     ancestors: Vec<PathBuf>,
     has_walked: bool,
     has_links: bool,
-    /// Links to nothing, which may have led to folders of data.
+    /// These links lead to nothing, but may once have led to folders of data.
     dangling: BTreeSet<PathBuf>,
 }
 
@@ -200,9 +203,11 @@ impl<'a> Search<'a> {
         if let Some(set) = ShardSet::of(pattern)
             && is_folder(parent)?
         {
-            match set.total.filter(|&total| storage::is_web(parent) && total <= shards::MAX_SHARDS) {
-                Some(total) => self.ask_for_shards(parent, &set, total as usize)?,
-                None => self.find_shards(parent, &set)?,
+            match set.total {
+                Some(total) if storage::is_web(parent) && total <= shards::MAX_SHARDS => {
+                    self.ask_for_shards(parent, &set, total as usize)?
+                }
+                _ => self.find_shards(parent, &set)?,
             }
             return Ok((parent, true));
         }
@@ -220,7 +225,7 @@ impl<'a> Search<'a> {
         Err(missing)
     }
 
-    /// For a folder that cannot be listed.
+    /// Asks for each shard by name, because a web server cannot be listed.
     fn ask_for_shards(&mut self, folder: &Path, set: &ShardSet, total: usize) -> Result<()> {
         let path = |index| folder.join(shards::shard_name(set.prefix, index, Some(total), set.suffix));
         let paths: Vec<_> = (0..total).map(path).collect();
@@ -334,7 +339,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// One component of a glob.
+/// A step is one component of a glob.
 enum Step {
     AnyDepth,
     Name(Pattern),
@@ -345,7 +350,7 @@ impl Step {
         if text == "**" {
             return Self::AnyDepth;
         }
-        // What is no valid pattern, such as an unclosed `[`, stands for itself.
+        // Text that is not a valid pattern, such as an unclosed `[`, stands for itself.
         Self::Name(Pattern::new(text).or_else(|_| Pattern::new(&Pattern::escape(text))).unwrap_or_default())
     }
 }

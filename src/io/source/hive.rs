@@ -1,4 +1,4 @@
-//! Columns that are spelled in folder names, as in `day=2026-01-31/`.
+//! Reads the columns that are spelled in folder names, as in `day=2026-01-31/`.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -20,7 +20,7 @@ use crate::io::input::Input;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// One key, with its value for each input.
+/// A hive column is one key, with its value for each input.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct HiveColumn {
     pub field: Field,
@@ -45,12 +45,13 @@ impl HiveColumn {
         }
     }
 
-    /// The same values, for a column of the files that has this key's name.
+    /// Returns the same values with the type of `column`, a column of the files that has this key's name.
     pub fn as_type_of(&self, column: &Field) -> Self {
         Self { field: column.clone().with_nullable(true), values: self.values.clone() }
     }
 
-    /// A cast cuts digits off without a word, and knows nothing of an Enum's labels.
+    /// Finds the first value that the cast did not keep. A cast silently cuts digits off, and ignores an Enum's
+    /// labels.
     fn first_changed(&self, text: &ArrayRef, array: &ArrayRef) -> Result<Option<&String>> {
         if let Some(labels) = dtype::enum_labels(&self.field) {
             return Ok(self.values.iter().flatten().find(|value| !labels.contains(&value.as_str())));
@@ -125,7 +126,7 @@ fn pairs(input: &Input, root: Option<&Path>) -> Vec<(String, Option<String>)> {
         .collect()
 }
 
-/// The hive columns of `inputs`, from the folders below `root` or else from all.
+/// Returns the hive columns of `inputs`, from the folders below `root`, or from all folders if there is no root.
 pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Schema>) -> Result<Vec<HiveColumn>> {
     let mut columns: Vec<HiveColumn> = Vec::new();
     for (index, input) in inputs.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! From names to files: globs, shard sets, folders and splits.
+//! Resolves names to files. A name may be a glob, a shard set, a folder or a split.
 
 mod expand;
 pub(crate) mod hive;
@@ -18,7 +18,7 @@ use crate::base::storage_options::StorageOptions;
 use crate::io::input::Input;
 pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
 
-/// Where data comes from.
+/// A source says where data comes from.
 ///
 /// Strings and paths convert into a source. One may name a file, a folder, a glob, or a set of
 /// shards such as `train@128`, here or behind a URL; a path that exists is always read as itself.
@@ -32,12 +32,12 @@ enum Origin {
 }
 
 impl Source {
-    /// The content of one file.
+    /// Makes a source from the content of one file. Messages call it `<bytes>`.
     pub fn bytes(bytes: impl Into<Buffer>) -> Self {
         Self(Origin::Ready(Input::memory(bytes.into())))
     }
 
-    /// The path, glob or shard set that it names.
+    /// Returns the path, glob or shard set that the source names.
     pub(crate) fn pattern(&self) -> Option<PathBuf> {
         if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
     }
@@ -48,7 +48,7 @@ impl Source {
         }
     }
 
-    /// A stream that can be read once, called `name` in messages.
+    /// Makes a source from a stream that can be read once. Messages call it `name`.
     ///
     /// What schema inference takes from it stays in memory until the rows are read.
     pub fn reader(name: &str, reader: impl Read + Send + 'static) -> Self {

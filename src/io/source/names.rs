@@ -1,11 +1,11 @@
-//! What the name of a file tells about it.
+//! Classifies files by their names.
 
 use std::path::Path;
 
 use super::shards::ShardName;
 use crate::io::compression::Compression;
 
-/// What accompanies datasets: label maps, configuration, schemas, scripts and notes.
+/// These extensions mark what accompanies datasets: label maps, configuration, schemas, scripts and notes.
 const NO_DATA_EXTENSIONS: [&str; 24] = [
     "bash",
     "bat",
@@ -51,7 +51,7 @@ fn lowercase_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Whether nobody would expect rows from a file of this name.
+/// Returns true if nobody would expect rows from a file of this name.
 pub(crate) fn is_plainly_no_data(path: &Path) -> bool {
     let name = lowercase_name(path);
     let first_word = name.split(['.', '-', '_']).next().unwrap_or_default();
@@ -69,7 +69,7 @@ fn is_number(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The name without a codec's extension and one more; for a shard, that of its set.
+/// Returns the name without a codec's extension and one more extension. A shard gives the name of its set.
 pub(crate) fn stem(path: &Path) -> String {
     let name = ShardName::of(path).map_or(path, |shard| Path::new(shard.prefix));
     let plain = if Compression::from_extension(name).is_some() { name.with_extension("") } else { name.to_owned() };
@@ -79,17 +79,17 @@ pub(crate) fn stem(path: &Path) -> String {
 /// Files that are named alike have a pattern in common.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum NamePattern {
-    /// In lower case, and before a codec's.
+    /// The name has this extension before that of any codec. It is kept in lower case.
     Extension(String),
-    /// With digits and no extension, as `part-00007` and `train.tfrecord-00000-of-00004` are.
+    /// The name has digits and no extension, as `part-00007` and `train.tfrecord-00000-of-00004` do.
     Numbered,
     Bare,
-    /// The prefix and the total of a set of shards.
+    /// The name belongs to the set of shards with this prefix and total.
     Set(String, u64),
 }
 
 impl NamePattern {
-    /// By the end of the name.
+    /// Classifies a path by the end of its name.
     pub fn of(path: &Path) -> Self {
         let plain = if Compression::from_extension(path).is_some() { path.with_extension("") } else { path.to_owned() };
         let name = lowercase_name(&plain);

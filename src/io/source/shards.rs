@@ -1,4 +1,4 @@
-//! Shard names such as `train-00003-of-00128`, and the shorthand `train@128`.
+//! Handles shard names such as `train-00003-of-00128`, and the shorthand `train@128`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::option;
 use crate::io::storage;
 
-/// The most that five digits count.
+/// The five digits of a shard name count no further than this.
 pub(crate) const MAX_SHARDS: u64 = 99_999;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub(crate) fn shard_name(prefix: &str, index: usize, total: Option<usize>, suffi
     format!("{prefix}-{index:05}-of-{total}{suffix}")
 }
 
-/// `prefix@total` or `prefix@*`, with an optional suffix such as `.gz`.
+/// A set is spelled `prefix@total` or `prefix@*`, with an optional suffix such as `.gz`.
 pub(crate) struct ShardSet<'a> {
     pub prefix: &'a str,
     pub total: Option<u64>,
@@ -65,12 +65,12 @@ impl<'a> ShardSet<'a> {
     }
 }
 
-/// The file that stands while the set of `path` is replaced. Files that are no shards share one.
+/// Returns the marker that exists while the set of `path` is replaced. Files that are not shards share one.
 pub(crate) fn marker_of(path: &Path) -> PathBuf {
     path.with_file_name(format!("_{}.incomplete", ShardName::of(path).map_or("files", |name| name.prefix)))
 }
 
-/// What stands for as long as a resumable conversion to that set is not finished. No other write removes it.
+/// Returns the marker that exists until a resumable conversion to the set is finished. No other write removes it.
 pub(crate) fn job_marker_of(path: &Path) -> PathBuf {
     marker_of(path).with_extension("unfinished")
 }
@@ -86,13 +86,12 @@ pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context:
     else {
         return Ok(());
     };
-    let error = match marker.extension().is_some_and(|extension| extension == "unfinished") {
-        true => Error::corrupt("this marks the outputs of a conversion that is not finished")
-            .with_hint(format!("finish it with {}", option("resume").flag(true))),
-        false => {
-            Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
-                .with_hint("let the write finish, or run it again")
-        }
+    let error = if marker.extension().is_some_and(|extension| extension == "unfinished") {
+        Error::corrupt("this marks the outputs of a conversion that is not finished")
+            .with_hint(format!("finish it with {}", option("resume").flag(true)))
+    } else {
+        Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
+            .with_hint("let the write finish, or run it again")
     };
     Err(error.in_file(marker.display()))
 }

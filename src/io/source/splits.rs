@@ -1,4 +1,4 @@
-//! The splits of a dataset: which files have a name, and which rows a slice such as `train[:80%]` means.
+//! Finds the files of a dataset's split, and the rows that a slice such as `train[:80%]` means.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,12 +10,12 @@ use crate::base::error::{Error, Result, list_some, with_closest};
 use crate::base::hint::option;
 use crate::io::input::{Input, Span};
 
-/// The name that stands for every split.
+/// This name stands for every split.
 pub(crate) const ALL: &str = "all";
-/// The usual names, with those that mean the same together.
+/// These are the usual names of splits, grouped by meaning.
 const USUAL: [&[&str]; 3] = [&["train"], &["validation", "val", "valid", "dev", "eval"], &["test"]];
 
-/// One term of an expression such as `train[:80%]+test`.
+/// A term is one operand of an expression such as `train[:80%]+test`.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Term<'a> {
     pub name: &'a str,
@@ -77,7 +77,7 @@ impl Slice {
         (are_whole || slice.unit == Unit::Percent).then_some(slice)
     }
 
-    /// The rows that it means, among files with these `counts` of rows.
+    /// Returns the rows that the slice covers, in files with these `counts` of rows.
     fn rows(&self, counts: &[u64]) -> Result<Range<u64>> {
         let sum = |counts: &[u64]| counts.iter().fold(0, |sum: u64, &count| sum.saturating_add(count));
         let total = sum(counts);
@@ -95,8 +95,8 @@ impl Slice {
         Ok(self.from.map_or(Ok(0), resolve)?..self.to.map_or(Ok(total), resolve)?)
     }
 
-    /// Those of `inputs` that hold its rows, with a span where that is not all of theirs. If it has no rows,
-    /// one input stays for the sake of its columns.
+    /// Returns the inputs that hold the slice's rows, with a span on each that is only partly covered. If the slice
+    /// has no rows, one input stays so that the columns are known.
     pub fn cut(&self, inputs: &[Input], counts: &[u64]) -> Result<Vec<Input>> {
         let wanted = self.rows(counts)?;
         let cut = |input: &Input, rows: Range<u64>, count: u64| {
@@ -121,7 +121,7 @@ impl Slice {
     }
 }
 
-/// The names by which a file belongs to a split, the surest first: that of the first level below the root,
+/// Returns the names by which a file belongs to a split, the surest first: that of the first level below the root,
 /// that of the file or its set, and then any folder or word, as in `coco_train.record`.
 fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
     let Some(path) = input.path() else { return Default::default() };
@@ -136,7 +136,7 @@ fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
     [folders.first().map_or(own.clone(), |first| vec![first.clone()]), own, loose.collect()]
 }
 
-/// The files of the split `name`, if there is one. A set may be named with its count, as in `train@4`.
+/// Returns the files of the split `name`, if there is one. A set may be named with its count, as in `train@4`.
 pub(crate) fn files_of(listing: &Listing, name: &str) -> Option<Vec<Input>> {
     let name = ShardSet::of(Path::new(name)).map_or(name, |set| set.prefix);
     let names: Vec<_> = listing.inputs.iter().map(|input| names_of(input, listing.root.as_deref())).collect();
@@ -148,7 +148,7 @@ pub(crate) fn files_of(listing: &Listing, name: &str) -> Option<Vec<Input>> {
     Some(chosen.map(|(input, _)| input.clone()).collect())
 }
 
-/// The surest name of each split.
+/// Returns the surest name of each split.
 pub(crate) fn all_names(listing: &Listing) -> Vec<String> {
     let first = |input| names_of(input, listing.root.as_deref())[0].first().cloned();
     listing.inputs.iter().filter_map(first).collect::<BTreeSet<_>>().into_iter().collect()
@@ -160,7 +160,7 @@ pub(crate) fn no_such_split(name: &str, known: &[String]) -> Error {
     Error::invalid(format!("there is no split {name}; the splits are {known}"))
 }
 
-/// The warning for reading, as one table, files that are plainly meant to be kept apart.
+/// Returns a warning if the listing mixes splits that are plainly meant to be kept apart.
 pub(crate) fn mixture(listing: &Listing) -> Option<String> {
     let mut found = BTreeMap::<_, BTreeSet<_>>::new();
     for input in &listing.inputs {

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::RandomAccess;
 use crate::base::error::Result;
 
-/// So much of each end is checked. The last record's checksum, or the stream's, is among it.
+/// This many bytes of each end are checked. They include the checksum of the last record, or that of the stream.
 const END_BYTES: u64 = 4096;
 
-/// It has no time in it, so that it outlasts a copy. Sidecars and resume state store it.
+/// A fingerprint has no time in it, so that it outlasts a copy. Sidecars and resume state store it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub bytes: u64,

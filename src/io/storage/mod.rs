@@ -1,4 +1,4 @@
-//! Files and folders, on this machine or in an object store. A URL travels as a `Path`.
+//! Works on files and folders, on this machine or in an object store. A URL travels as a `Path`.
 
 mod fingerprint;
 mod random;
@@ -23,10 +23,10 @@ pub(crate) use fingerprint::Fingerprint;
 pub(crate) use random::{RandomAccess, map_file, read_up_to};
 pub(crate) use remote::forget_listings;
 
-/// How many small requests run at once.
+/// This many small requests run at once.
 const REQUESTS: usize = 16;
 
-/// Tells whether a file is still the one that was planned.
+/// A stamp tells whether a file is still the one that was planned.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub len: u64,
@@ -41,25 +41,25 @@ impl From<&Metadata> for Stamp {
     }
 }
 
-/// What a path names.
+/// An entry says what a path names.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Entry {
     File(Stamp),
     Folder,
-    /// A pipe or a device.
+    /// The path names a pipe or a device.
     Special,
 }
 
-/// What a write does if its file exists.
+/// The mode says what a write does if its file exists.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Mode {
     #[default]
     Replace,
-    /// It fails with `AlreadyExists`, even if the file appears at the last moment.
+    /// The write fails with `AlreadyExists`, even if the file appears at the last moment.
     Create,
 }
 
-/// One name in a folder. A store's listing also tells what it is.
+/// A child is one name in a folder. A store's listing also tells what it is.
 #[derive(Debug, Clone)]
 pub(crate) struct Child {
     pub path: PathBuf,
@@ -74,13 +74,13 @@ impl Child {
 }
 
 pub(crate) fn check_writable(path: &Path) -> Result<()> {
-    match is_web(path) {
-        true => Err(Error::unsupported("a web server cannot be written to").in_file(path.display())),
-        false => Ok(()),
+    if is_web(path) {
+        return Err(Error::unsupported("a web server cannot be written to").in_file(path.display()));
     }
+    Ok(())
 }
 
-/// Whether a name from a file, joined to a folder, lies below that folder.
+/// Returns true if a name from a file, joined to a folder, lies below that folder.
 pub(crate) fn stays_inside(name: &str) -> bool {
     Path::new(name).components().all(|step| matches!(step, Component::Normal(_)))
 }
@@ -97,7 +97,7 @@ pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
     if is_url(path) { Ok(path.into()) } else { std::path::absolute(or_current(path)) }
 }
 
-/// With links followed, if it exists, and with one scheme for each kind of store.
+/// Returns the canonical path. Links are followed if the path exists, and each kind of store gets one scheme.
 pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     let Some((scheme, rest)) = split_url(path) else {
         return fs::canonicalize(or_current(path)).or_else(|_| absolute(path));
@@ -124,7 +124,7 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
     if is_url(path) { remote::stat(path, context) } else { local() }.map_err(|error| error.in_file(path.display()))
 }
 
-/// `None` if there is nothing at `path`.
+/// Returns what `path` names, or `None` if there is nothing.
 pub(crate) fn find(path: &Path, context: &Context) -> Result<Option<Entry>> {
     match stat(path, context) {
         Err(error) if is_absent(path, &error) => Ok(None),
@@ -132,7 +132,7 @@ pub(crate) fn find(path: &Path, context: &Context) -> Result<Option<Entry>> {
     }
 }
 
-/// As [`find`], for a file alone, which saves a request.
+/// Returns the stamp of the file at `path`, if there is one. It takes a request less than [`find`].
 pub(crate) fn find_file(path: &Path, context: &Context) -> Result<Option<Stamp>> {
     if !is_url(path) {
         return Ok(if let Some(Entry::File(stamp)) = find(path, context)? { Some(stamp) } else { None });
@@ -143,7 +143,7 @@ pub(crate) fn find_file(path: &Path, context: &Context) -> Result<Option<Stamp>>
     }
 }
 
-/// Whether looking at `path` failed because nothing is there. A store forbids looking at what is missing,
+/// Returns true if looking at `path` failed because nothing is there. A store forbids looking at what is missing,
 /// unless the caller may list it too.
 pub(crate) fn is_absent(path: &Path, error: &Error) -> bool {
     match error.io_kind() {
@@ -157,7 +157,7 @@ pub(crate) fn is_folder(path: &Path, context: &Context) -> Result<bool> {
     Ok(find(path, context)? == Some(Entry::Folder))
 }
 
-/// `is_deep` says that the folders below will be listed too, which a store does in one go.
+/// Lists a folder. `is_deep` says that the folders below will be listed too, which a store does in one go.
 pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
     let child = |entry: io::Result<fs::DirEntry>| {
         let entry = entry?;
@@ -169,7 +169,7 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     children.map_err(|error: Error| error.in_file(folder.display()))
 }
 
-/// The paths in a folder, if there is one.
+/// Returns the paths in a folder, or none if the folder does not exist.
 pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
     match list(folder, false, context) {
         Err(error) if error.is_denied() => {
@@ -181,14 +181,14 @@ pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>>
     }
 }
 
-/// The content of a small file, if there is one.
+/// Returns the content of a small file, if there is one.
 pub(crate) fn read(path: &Path, context: &Context) -> Result<Option<Vec<u8>>> {
     let read = |stamp: Stamp| {
-        let mut bytes = Vec::new();
-        match is_url(path) {
-            true => remote::Object::open(path, &stamp, context)?.append(&mut bytes, std::iter::once(0..stamp.len))?,
-            false => bytes = fs::read(path)?,
+        if !is_url(path) {
+            return Ok(fs::read(path)?);
         }
+        let mut bytes = Vec::new();
+        remote::Object::open(path, &stamp, context)?.append(&mut bytes, std::iter::once(0..stamp.len))?;
         Ok(bytes)
     };
     find_file(path, context)?.map(read).transpose().map_err(|error: Error| error.in_file(path.display()))
@@ -208,13 +208,13 @@ pub(crate) fn touch(path: &Path, context: &Context) -> Result<()> {
 
 /// Removes those of the files that exist.
 pub(crate) fn remove(paths: &[PathBuf], context: &Context) -> Result<()> {
-    let remove = |path: &PathBuf, context: &Context| match if is_url(path) {
-        remote::delete(path, context)
-    } else {
-        fs::remove_file(path).map_err(Error::from)
-    } {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.in_file(path.display())),
-        _ => Ok(()),
+    let remove = |path: &PathBuf, context: &Context| {
+        let removed =
+            if is_url(path) { remote::delete(path, context) } else { fs::remove_file(path).map_err(Error::from) };
+        match removed {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.in_file(path.display())),
+            _ => Ok(()),
+        }
     };
     for_each(paths, paths.iter().any(|path| is_url(path)), context, remove).map(drop)
 }
@@ -224,37 +224,43 @@ pub(crate) fn remove_folder(folder: &Path, context: &Context) {
     let _ = if is_url(folder) { remote::delete(folder, context) } else { fs::remove_dir(folder).map_err(Error::from) };
 }
 
-/// Some systems cannot sync a folder, and the data is safe without it.
+/// Syncs a folder and ignores a failure. Some systems cannot sync a folder, and the data is safe without it.
 pub(crate) fn sync_folder(folder: &Path) {
     let _: io::Result<()> = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
-/// Runs small jobs in turn, or side by side if they wait for a store.
+/// Runs small tasks in turn, or in parallel if they wait for a store.
 pub(crate) fn for_each<T: Sync, R: Send>(
     items: &[T],
     is_remote: bool,
     context: &Context,
     work: impl Fn(&T, &Context) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    match is_remote && items.len() > 1 {
-        true => parallel::map(items, REQUESTS, context, work),
-        false => items.iter().map(|item| work(item, context)).collect(),
+    if is_remote && items.len() > 1 {
+        parallel::map(items, REQUESTS, context, work)
+    } else {
+        items.iter().map(|item| work(item, context)).collect()
     }
 }
 
-/// As [`find_files`], for files that must not be replaced: a store that will not tell is an error.
+/// Looks for files that must not be replaced. Unlike [`find_files`], it fails if a store will not tell.
 pub(crate) fn find_outputs(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
-    let find = |path: &PathBuf, context: &Context| match is_url(path).then(|| remote::head(path, context)) {
-        Some(Err(error)) if error.is_denied() => Err(error.in_file(path.display()).with_hint(format!(
-            "check the credentials; {} writes without knowing whether it exists",
-            option("overwrite").flag(true)
-        ))),
-        _ => find_file(path, context),
+    let find = |path: &PathBuf, context: &Context| {
+        if is_url(path)
+            && let Err(error) = remote::head(path, context)
+            && error.is_denied()
+        {
+            return Err(error.in_file(path.display()).with_hint(format!(
+                "check the credentials; {} writes without knowing whether it exists",
+                option("overwrite").flag(true)
+            )));
+        }
+        find_file(path, context)
     };
     for_each(paths, paths.iter().any(|path| is_url(path)), context, find)
 }
 
-/// [`find_file`] for each path.
+/// Calls [`find_file`] for each path.
 pub(crate) fn find_files(paths: &[PathBuf], context: &Context) -> Result<Vec<Option<Stamp>>> {
     for_each(paths, paths.iter().any(|path| is_url(path)), context, |path, context| find_file(path, context))
 }

@@ -1,4 +1,4 @@
-//! Bytes of a known length that any thread can read anywhere.
+//! Lets any thread read at any offset in bytes of a known length.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -19,13 +19,13 @@ use crate::io::storage::{self, Stamp, remote};
 #[derive(Clone)]
 pub(crate) struct RandomAccess {
     bytes: Bytes,
-    /// Where this section lies in `bytes`.
+    /// This section starts at this offset in `bytes`.
     start: u64,
     len: u64,
-    /// Where `Read` goes on.
+    /// `Read` continues at this offset.
     pub position: u64,
     pub(crate) bytes_read: Arc<AtomicU64>,
-    /// What the file must still look like after each read, or old rows could be mixed with new.
+    /// The file must still have this stamp after each read, or old rows could be mixed with new.
     pub(crate) stamp: Option<Stamp>,
 }
 
@@ -57,9 +57,10 @@ impl RandomAccess {
     }
 
     pub fn open(path: &Path, context: &Context) -> Result<Self> {
-        match storage::is_url(path) {
-            true => Self::object(path, &remote::head(path, context)?, context),
-            false => Self::file(File::open(path)?),
+        if storage::is_url(path) {
+            Self::object(path, &remote::head(path, context)?, context)
+        } else {
+            Self::file(File::open(path)?)
         }
     }
 
@@ -67,7 +68,7 @@ impl RandomAccess {
         Ok(Self::new(Bytes::Remote(remote::Object::open(path, stamp, context)?, remote::Window::default()), stamp.len))
     }
 
-    /// Whether each read costs a request.
+    /// Returns true if each read costs a request.
     pub fn is_remote(&self) -> bool {
         matches!(self.bytes, Bytes::Remote(..))
     }
@@ -81,13 +82,13 @@ impl RandomAccess {
         self.len
     }
 
-    /// As much of `range` as lies before the end.
+    /// Returns as much of `range` as lies before the end.
     pub fn section(&self, range: Range<u64>) -> Self {
         let start = range.start.min(self.len);
         Self { start: self.start + start, len: range.end.clamp(start, self.len) - start, position: 0, ..self.clone() }
     }
 
-    /// Where the byte at `offset` lies, if it is in memory.
+    /// Returns the address of the byte at `offset`, if it is in memory.
     pub fn mapped_address(&self, offset: u64) -> Option<usize> {
         match &self.bytes {
             Bytes::Memory(bytes) => Some(bytes.as_ptr().addr() + (self.start + offset) as usize),
@@ -95,7 +96,7 @@ impl RandomAccess {
         }
     }
 
-    /// `len` bytes from `offset`, or as many as lie before the end. Those in memory are not copied.
+    /// Returns `len` bytes from `offset`, or as many as lie before the end. Bytes in memory are not copied.
     pub fn buffer(&self, offset: u64, len: usize) -> Result<Buffer> {
         if let Bytes::Memory(bytes) = &self.bytes {
             let len = self.available(offset, len);
@@ -112,7 +113,7 @@ impl RandomAccess {
         self.append_runs(out, [offset], len)
     }
 
-    /// As [`append_to`](Self::append_to), from each offset in turn.
+    /// Appends `len` bytes from each offset in turn, or as many as lie before the end.
     pub fn append_runs(&self, out: &mut Vec<u8>, offsets: impl IntoIterator<Item = u64>, len: usize) -> Result<()> {
         if let Bytes::Remote(object, _) = &self.bytes {
             let range = |offset| (self.start + offset)..(self.start + offset + self.available(offset, len) as u64);
@@ -121,7 +122,7 @@ impl RandomAccess {
             self.bytes_read.fetch_add((out.len() - before) as u64, Ordering::Relaxed);
             return Ok(());
         }
-        offsets.into_iter().try_for_each(|offset| self.append_run(out, offset, len))?;
+        offsets.into_iter().try_for_each(|offset| self.append_range(out, offset, len))?;
         self.check_unchanged()
     }
 
@@ -132,7 +133,7 @@ impl RandomAccess {
         }
     }
 
-    fn append_run(&self, out: &mut Vec<u8>, offset: u64, len: usize) -> Result<()> {
+    fn append_range(&self, out: &mut Vec<u8>, offset: u64, len: usize) -> Result<()> {
         let len = self.available(offset, len);
         out.try_reserve_exact(len).map_err(io::Error::from)?;
         let end = out.len() + len;

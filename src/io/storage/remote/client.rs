@@ -18,7 +18,7 @@ use crate::base::hint::option;
 use crate::base::sync::lock;
 
 const MAX_STORES: usize = 64;
-/// For answers that were cut short, beyond the crate's own retries.
+/// A request whose answer was cut short is repeated this many times, beyond the crate's own retries.
 const EXTRA_TRIES: usize = 5;
 
 struct Process {
@@ -44,7 +44,7 @@ fn with_process<T>(threads: usize, work: impl FnOnce(&mut Process) -> T) -> Resu
     Ok(work(process))
 }
 
-/// One key in one store.
+/// A client addresses one key in one store.
 #[derive(Clone)]
 pub(super) struct Client {
     pub store: Arc<dyn ObjectStore>,
@@ -97,7 +97,7 @@ impl Client {
     }
 }
 
-/// A running request. Dropping it cancels it.
+/// This is a handle to a running request. Dropping it cancels the request.
 pub(super) struct Request<T> {
     answer: Mutex<Receiver<Result<T>>>,
     task: AbortHandle,

@@ -1,4 +1,4 @@
-//! Writes that must not replace an object.
+//! Makes writes that must not replace an object.
 //!
 //! The object_store crate has conditional PUTs, but cannot complete a multipart upload on a condition, and
 //! does not say whether a refusal answered its first try. The transport here adds both.
@@ -11,11 +11,11 @@ use object_store::client::{
 use object_store::{ClientOptions, HeaderValue};
 
 tokio::task_local! {
-    /// How many requests the running conditional write has sent.
+    /// This counts the requests that the running conditional write has sent.
     static REQUESTS: Cell<usize>;
 }
 
-/// How a conditional write ended.
+/// An outcome says how a conditional write ended.
 pub(super) enum Outcome {
     Created,
     Exists,

@@ -1,4 +1,4 @@
-//! From a URL and `storage_options` to a store and a key.
+//! Turns a URL and `storage_options` into a store and a key.
 
 use std::path::Path;
 use std::str::FromStr;
@@ -21,29 +21,32 @@ use crate::base::hint::{self, option};
 use crate::base::storage_options::StorageOptions;
 use crate::io::storage::{ends_in_separator, is_web, split_url, usual_scheme};
 
-/// All that goes into making a store. Equal ones share their connections.
+/// A config holds all that goes into making a store. Equal configs share their connections.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Config {
-    /// The bucket or the server; or one file, if the link to it has a query.
+    /// This names the bucket or the server. It names one file if the link to that has a query.
     url: String,
-    /// Of a web server, as `user:password`.
+    /// This is the login for a web server, as `user:password`.
     login: Option<String>,
     options: Vec<(String, String)>,
     environment: Vec<(String, String)>,
 }
 
-/// The variables that the stores' builders read.
+/// Returns the variables that the stores' builders read.
 pub(crate) fn environment() -> Vec<(String, String)> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     variables.filter(|(name, _)| ["AWS_", "GOOGLE_", "AZURE_"].iter().any(|start| name.starts_with(start))).collect()
 }
 
-/// The URL that `path` was given as, or the one of the set or folder that it lies in.
+/// Returns the URL that `path` was given as, or that of the set or folder that it lies in.
 fn link<'a>(path: &Path, options: &'a StorageOptions) -> Option<&'a String> {
-    let covers = |name: &Path| match ends_in_separator(name) {
-        true => path.starts_with(name),
-        false => name.parent() == path.parent() && name.to_string_lossy().contains('@'),
+    let covers = |name: &Path| {
+        if ends_in_separator(name) {
+            path.starts_with(name)
+        } else {
+            name.parent() == path.parent() && name.to_string_lossy().contains('@')
+        }
     };
     let wider = || options.0.iter().find(|(name, _)| covers(Path::new(name))).map(|(_, link)| link);
     options.0.get(path.to_str()?).or_else(wider)
@@ -63,20 +66,24 @@ impl Config {
         let (link_authority, link_key) = before_query.split_once('/').unwrap_or((before_query, ""));
         let login =
             link_authority.rsplit_once('@').map(|(user, _)| percent_decode_str(user).decode_utf8_lossy().into());
-        // Its name may have been changed to tell it from another.
+        // Redaction may have changed the name to tell it from another, so the key comes from the link.
         if path.to_str().is_some_and(|name| options.0.contains_key(name)) {
             key = link_key;
         }
         let mut url = format!("{scheme}://{authority}");
-        let key = key.split('#').next().filter(|_| is_web(path)).unwrap_or(key);
-        let parsed = match is_web(path) {
-            false => Key::parse(key),
-            true if query.is_empty() && !key.to_ascii_lowercase().contains("%2f") => Key::from_url_path(key),
-            // A key could not keep these.
-            true => {
-                url = format!("{url}/{key}{query}");
-                Ok(Key::default())
-            }
+        if is_web(path)
+            && let Some((before_fragment, _)) = key.split_once('#')
+        {
+            key = before_fragment;
+        }
+        let parsed = if !is_web(path) {
+            Key::parse(key)
+        } else if query.is_empty() && !key.to_ascii_lowercase().contains("%2f") {
+            Key::from_url_path(key)
+        } else {
+            // A key cannot hold a query or an encoded slash, so they stay in the URL.
+            url = format!("{url}/{key}{query}");
+            Ok(Key::default())
         };
         let parsed = parsed.map_err(|error| Error::invalid(format!("no store takes this name: {error}")))?;
         let options = options.0.iter().filter(|(name, _)| !name.contains("://"));
@@ -84,7 +91,7 @@ impl Config {
         Ok((Self { url, login, options, environment: environment() }, parsed))
     }
 
-    /// The values that no message may show.
+    /// Returns the values that no message may show.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         let all = self.options.iter().chain(&self.environment);
         let secret = all.filter(|(name, value)| crate::base::storage_options::is_secret(name, value));
@@ -120,11 +127,13 @@ impl Config {
             format!("Basic {}", BASE64_STANDARD.encode(login))
         });
         let mut headers = HeaderMap::new();
-        basic.and_then(|basic| HeaderValue::from_str(&basic).ok()).map(|value| headers.insert("authorization", value));
+        if let Some(value) = basic.and_then(|basic| HeaderValue::from_str(&basic).ok()) {
+            headers.insert("authorization", value);
+        }
         ClientOptions::new().with_default_headers(headers)
     }
 
-    /// Polars adds the options for retries to those of the crate.
+    /// Separates the options for retries, which Polars adds, from those of the crate.
     fn split_options(&self) -> Result<(RetryConfig, Vec<(&str, &str)>)> {
         let (mut retry, mut rest) = (RetryConfig::default(), Vec::new());
         // As in Polars, whoever gives an `http://` endpoint means it.

@@ -1,4 +1,4 @@
-//! A store's errors as ours, without secrets.
+//! Translates a store's errors into ours, without secrets.
 
 use std::io;
 
@@ -21,7 +21,7 @@ pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
         NotFound { .. } => missing(),
         Precondition { .. } => Error::file_changed(),
         PermissionDenied { .. } | Unauthenticated { .. } => denied(message),
-        // Listings have no error of their own for it.
+        // Listings have no error of their own for denied access.
         _ if ["400", "401", "403"].iter().any(|code| message.contains(&format!("status code: {code}"))) => {
             denied(message)
         }
@@ -38,7 +38,7 @@ fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error:
     std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
 }
 
-/// Whether a connection broke in the middle of an answer, which the crate retries only for downloads.
+/// Returns true if a connection broke in the middle of an answer, which the crate retries only for downloads.
 pub(super) fn was_cut(error: &object_store::Error) -> bool {
     let mut transport = causes(error).filter_map(|cause| cause.downcast_ref::<HttpError>());
     transport.any(|error| !matches!(error.kind(), HttpErrorKind::Connect | HttpErrorKind::Timeout))

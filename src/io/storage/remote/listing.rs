@@ -1,4 +1,4 @@
-//! Objects and prefixes as files and folders.
+//! Presents objects and prefixes as files and folders.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -15,12 +15,12 @@ use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::io::storage::{Child, Entry, Stamp, ends_in_separator, is_absent, is_web};
 
-/// What one job has learned, so that it need not ask about each of a thousand objects.
+/// A run caches what it has listed, so that it need not ask about each of a thousand objects.
 #[derive(Default)]
-struct Seen {
+struct ListingCache {
     objects: HashMap<PathBuf, Option<Stamp>>,
     folders: HashMap<PathBuf, Folder>,
-    /// Whether any object lies below.
+    /// This records whether any object lies below each prefix.
     prefixes: HashMap<PathBuf, bool>,
 }
 
@@ -31,20 +31,20 @@ struct Folder {
     folders: std::collections::BTreeSet<String>,
 }
 
-impl Seen {
-    /// The listing of the folder above, and the name in it.
+impl ListingCache {
+    /// Returns the listing of the parent folder, and the name of `path` in it.
     fn above<'a>(&self, path: &'a Path) -> Option<(&Folder, &'a str)> {
         self.folders.get(path.parent()?).zip(path.file_name()?.to_str())
     }
 }
 
-fn seen(context: &Context) -> std::sync::MutexGuard<'_, Seen> {
-    lock(context.listings::<std::sync::Mutex<Seen>>())
+fn cache(context: &Context) -> std::sync::MutexGuard<'_, ListingCache> {
+    lock(context.listings::<std::sync::Mutex<ListingCache>>())
 }
 
 /// Makes the run ask the store again, after it has changed something there.
 pub(crate) fn forget_listings(context: &Context) {
-    *seen(context) = Seen::default();
+    *cache(context) = ListingCache::default();
 }
 
 pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
@@ -55,9 +55,9 @@ pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
 
 pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
     let known = {
-        let seen = seen(context);
-        let listed = seen.above(path).map(|(folder, name)| folder.objects.get(name).cloned());
-        listed.or_else(|| seen.objects.get(path).cloned())
+        let cache = cache(context);
+        let listed = cache.above(path).map(|(folder, name)| folder.objects.get(name).cloned());
+        listed.or_else(|| cache.objects.get(path).cloned())
     };
     if let Some(known) = known {
         return known.ok_or_else(missing);
@@ -75,7 +75,7 @@ pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
         }
     });
     let found = request.wait(context)?;
-    seen(context).objects.insert(path.into(), found.clone());
+    cache(context).objects.insert(path.into(), found.clone());
     found.ok_or_else(missing)
 }
 
@@ -87,27 +87,28 @@ pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
     if client.key.as_ref().is_empty() {
         return Ok(Entry::Folder);
     }
-    let object = match if ends_in_separator(path) { Err(missing()) } else { head(path, context) } {
+    let object = if ends_in_separator(path) { Err(missing()) } else { head(path, context) };
+    let object = match object {
         Ok(stamp) if stamp.len > 0 => return Ok(Entry::File(stamp)),
         Err(error) if !is_absent(path, &error) => return Err(error),
         // Some stores show a folder as an empty object too.
         object => object,
     };
     let known = {
-        let seen = seen(context);
-        let listed = seen.above(path).map(|(folder, name)| folder.folders.contains(name));
-        let own = seen.folders.get(path).map(|folder| !(folder.objects.is_empty() && folder.folders.is_empty()));
-        listed.or(own).or_else(|| seen.prefixes.get(path).copied())
+        let cache = cache(context);
+        let listed = cache.above(path).map(|(folder, name)| folder.folders.contains(name));
+        let own = cache.folders.get(path).map(|folder| !(folder.objects.is_empty() && folder.folders.is_empty()));
+        listed.or(own).or_else(|| cache.prefixes.get(path).copied())
     };
     let any_below = || {
         let first =
             client.request(|store, key| async move { store.list(Some(&key)).try_next().await }).wait(context)?;
-        seen(context).prefixes.insert(path.into(), first.is_some());
+        cache(context).prefixes.insert(path.into(), first.is_some());
         Ok::<_, Error>(first.is_some())
     };
     match known.map_or_else(any_below, Ok) {
         Ok(true) => Ok(Entry::Folder),
-        // The answer to a listing has the reason, where that to a HEAD has no body.
+        // The answer to a listing gives the reason, whereas the answer to a HEAD has no body.
         Err(error)
             if object.as_ref().is_err_and(|head| head.is_denied() || !error.is_denied() || ends_in_separator(path)) =>
         {
@@ -121,19 +122,19 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     if is_web(folder) {
         return Err(Error::unsupported("a web server cannot be listed; name the files, or a shard set with its count"));
     }
-    if !seen(context).folders.contains_key(folder) {
+    if !cache(context).folders.contains_key(folder) {
         let listed = fetch(folder, is_deep, context)?;
-        seen(context).folders.extend(listed);
+        cache(context).folders.extend(listed);
     }
-    let seen = seen(context);
-    let Some(Folder { objects, folders }) = seen.folders.get(folder) else { return Ok(Vec::new()) };
+    let cache = cache(context);
+    let Some(Folder { objects, folders }) = cache.folders.get(folder) else { return Ok(Vec::new()) };
     let objects = objects.iter().filter(|(name, stamp)| stamp.len > 0 || !folders.contains(*name));
     let entries = objects.map(|(name, stamp)| (name, Entry::File(stamp.clone())));
     let entries = entries.chain(folders.iter().map(|name| (name, Entry::Folder)));
     Ok(entries.map(|(name, entry)| Child { path: folder.join(name), entry: Some(entry), is_link: false }).collect())
 }
 
-/// The crate follows the pages of a listing to their end.
+/// Lists a folder in the store. The crate follows the pages of a listing to their end.
 fn fetch(root: &Path, is_deep: bool, context: &Context) -> Result<HashMap<PathBuf, Folder>> {
     let client = Client::new(root, context)?;
     let request = client.request(move |store, key| async move {

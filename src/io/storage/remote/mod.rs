@@ -1,4 +1,4 @@
-//! S3, Google Cloud Storage, Azure and web servers, through the object_store crate.
+//! Reaches S3, Google Cloud Storage, Azure and web servers, through the object_store crate.
 
 mod client;
 mod conditional;

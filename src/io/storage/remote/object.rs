@@ -17,13 +17,13 @@ use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::io::storage::Stamp;
 
-/// Small reads share blocks of this size. An object of a few is one block.
+/// Small reads share blocks of this size. An object of only a few blocks is fetched as one.
 const BLOCK: u64 = 32 << 10;
 const KEPT_BLOCKS: usize = 32;
-/// The most in one request, and the requests of one read.
-const PIECE: u64 = 4 << 20;
-const PIECES_AT_ONCE: usize = 8;
-/// What the readers of one object may hold together, and the requests that each has under way.
+/// One request asks for at most this many bytes, and one read runs this many requests at once.
+const REQUEST_BYTES: u64 = 4 << 20;
+const REQUESTS_AT_ONCE: usize = 8;
+/// The readers of one object may hold this many bytes together, and each has this many requests under way.
 const WINDOW_BYTES: u64 = 96 << 20;
 const AHEAD: usize = 2;
 
@@ -31,12 +31,12 @@ pub(crate) struct Object {
     client: Client,
     stamp: Stamp,
     blocks: Mutex<VecDeque<(u64, Bytes)>>,
-    /// All of it, from a server that gives no ranges.
+    /// This file holds the whole object, if the server does not serve ranges.
     copy: Arc<Mutex<Option<std::fs::File>>>,
     context: Context,
 }
 
-/// The bytes around one reader's position. They grow as it goes on in order.
+/// A window holds the bytes around one reader's position. It grows while the reader goes on in order.
 #[derive(Default)]
 pub(crate) struct Window {
     start: u64,
@@ -51,7 +51,7 @@ impl Clone for Window {
     }
 }
 
-/// Not every server heeds `If-Match`, so the answer is checked too.
+/// Not every server honours `If-Match`, so the answer is checked too.
 fn check_version(answer: GetResult, planned: &Stamp) -> object_store::Result<GetResult> {
     let found = stamp(&answer.meta);
     let is_same = match (&found.e_tag, &planned.e_tag) {
@@ -68,7 +68,7 @@ impl Object {
         Ok(Arc::new(Self { client, stamp: stamp.clone(), blocks, copy, context: context.clone() }))
     }
 
-    /// The crate resumes a body that was cut, if the ETag is still the same.
+    /// Requests a range. The crate resumes a body that was cut, if the ETag is still the same.
     fn request(&self, range: Range<u64>) -> Request<Bytes> {
         let (planned, copy) = (self.stamp.clone(), Arc::clone(&self.copy));
         self.client.request(move |store, key| {
@@ -130,19 +130,20 @@ impl Object {
 
     /// Appends each range in turn. They lie within the object.
     pub fn append(&self, out: &mut Vec<u8>, ranges: impl Iterator<Item = Range<u64>>) -> Result<()> {
-        let pieces =
-            |range: Range<u64>| range.clone().step_by(PIECE as usize).map(move |at| at..range.end.min(at + PIECE));
-        let mut pieces = ranges.flat_map(pieces).peekable();
+        let divide = |range: Range<u64>| {
+            range.clone().step_by(REQUEST_BYTES as usize).map(move |at| at..range.end.min(at + REQUEST_BYTES))
+        };
+        let mut ranges = ranges.flat_map(divide).peekable();
         let mut running = VecDeque::new();
-        while let Some(piece) = pieces.next() {
-            let (block, is_last) = (self.block_around(piece.start), pieces.peek().is_none());
-            if running.is_empty() && piece.end <= block.end && (is_last || block == (0..self.stamp.len)) {
+        while let Some(range) = ranges.next() {
+            let (block, is_last) = (self.block_around(range.start), ranges.peek().is_none());
+            if running.is_empty() && range.end <= block.end && (is_last || block == (0..self.stamp.len)) {
                 let (start, bytes) = self.block(block)?;
-                out.extend_from_slice(&bytes[(piece.start - start) as usize..(piece.end - start) as usize]);
+                out.extend_from_slice(&bytes[(range.start - start) as usize..(range.end - start) as usize]);
                 continue;
             }
-            running.push_back(self.begin(piece));
-            let done = if is_last { running.len() } else { running.len() / PIECES_AT_ONCE };
+            running.push_back(self.begin(range));
+            let done = if is_last { running.len() } else { running.len() / REQUESTS_AT_ONCE };
             for request in running.drain(..done) {
                 let (_, bytes) = self.receive(request)?;
                 out.try_reserve(bytes.len()).map_err(io::Error::from)?;
@@ -163,18 +164,17 @@ impl Object {
     fn move_window(self: &Arc<Self>, window: &mut Window, wanted: u64, left: Range<u64>) -> Result<()> {
         let gap = left.start.checked_sub(window.start + window.bytes.len() as u64);
         // A short hop costs less than a request.
-        let goes_on = window.step > 0 && gap.is_some_and(|gap| gap <= PIECE / 8);
+        let goes_on = window.step > 0 && gap.is_some_and(|gap| gap <= REQUEST_BYTES / 8);
         let share = WINDOW_BYTES / (Arc::strong_count(self) * (1 + AHEAD)) as u64;
-        let largest = share.clamp(BLOCK, PIECE);
+        let largest = share.clamp(BLOCK, REQUEST_BYTES);
         window.step = if goes_on { (2 * window.step).min(largest) } else { BLOCK };
         window.ahead.retain(|(range, _)| goes_on && range.end > left.start);
         let block = self.block_around(left.start);
         (window.start, window.bytes) = match window.ahead.pop_front() {
             Some(request) => self.receive(request)?,
             None if (!goes_on && wanted <= BLOCK) || block == (0..self.stamp.len) => self.block(block)?,
-            None => {
-                self.receive(self.begin(left.start..left.end.min(left.start + wanted.clamp(window.step, PIECE))))?
-            }
+            None => self
+                .receive(self.begin(left.start..left.end.min(left.start + wanted.clamp(window.step, REQUEST_BYTES))))?,
         };
         let mut next = window.ahead.back().map_or(window.start + window.bytes.len() as u64, |(range, _)| range.end);
         while goes_on && window.step == largest && window.ahead.len() < AHEAD && next < left.end {

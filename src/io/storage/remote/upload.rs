@@ -21,8 +21,8 @@ use crate::io::storage::{Mode, check_writable, find_file};
 const LEAST_PART: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 4;
-const BEGIN_PATIENCE: Duration = Duration::from_secs(2);
-const ABORT_PATIENCE: Duration = Duration::from_secs(10);
+const BEGIN_TIMEOUT: Duration = Duration::from_secs(2);
+const ABORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn writer(path: &Path, context: &Context) -> Result<Client> {
     check_writable(path)?;
@@ -57,7 +57,7 @@ pub(crate) fn put_file(path: &Path, mut file: File, mode: Mode, context: &Contex
     put(path, read_up_to(&mut file, usize::MAX)?, mode, context)
 }
 
-/// A last look, for the stores that have no conditional writes or ignore the condition.
+/// Checks once more that the object is absent, since some stores lack conditional writes or ignore the condition.
 fn check_absent(path: &Path, context: &Context) -> Result<()> {
     match find_file(path, &context.without_listings())? {
         Some(_) => Err(Error::output_exists()),
@@ -65,7 +65,7 @@ fn check_absent(path: &Path, context: &Context) -> Result<()> {
     }
 }
 
-/// False if the write must be made again without its condition.
+/// Returns false if the write must be made again without its condition.
 fn is_created(outcome: Result<Outcome>, path: &Path, ours: Fingerprint, context: &Context) -> Result<bool> {
     forget_listings(context);
     match outcome {
@@ -85,7 +85,7 @@ fn has_arrived(path: &Path, ours: Fingerprint, context: &Context) -> bool {
     found.is_ok_and(|found| found == ours)
 }
 
-/// Within one bucket.
+/// Copies an object within one bucket.
 pub(crate) fn copy(from: &Path, to: &Path, context: &Context) -> Result<()> {
     let from = Client::new(from, context)?.key;
     let request = writer(to, context)?.request(move |store, to| {
@@ -99,7 +99,7 @@ pub(crate) fn delete(path: &Path, context: &Context) -> Result<()> {
     writer(path, context)?.request(|store, key| async move { store.delete(&key).await }).wait(context)
 }
 
-/// A multipart upload. Its object appears when it is completed, and dropping it before that aborts it.
+/// The object of a multipart upload appears when the upload is completed. Dropping it before that aborts it.
 pub(crate) struct Upload {
     client: Client,
     path: Box<Path>,
@@ -109,13 +109,13 @@ pub(crate) struct Upload {
 }
 
 impl Upload {
-    /// Returns while the last few parts are still under way.
+    /// Starts the upload, and returns while the last few parts are still under way.
     pub fn start(path: &Path, file: File, context: &Context) -> Result<Self> {
         let (client, file) = (writer(path, context)?, RandomAccess::file(file)?);
         let fingerprint = Fingerprint::of(&file)?;
         // Stopping at once would leave an upload that nobody knows of.
         let (start, outer) = (Instant::now(), context.clone());
-        let should_stop = move || start.elapsed() > BEGIN_PATIENCE && outer.check_interrupt().is_err();
+        let should_stop = move || start.elapsed() > BEGIN_TIMEOUT && outer.check_interrupt().is_err();
         let begin = client.request(|store, key| async move { store.put_multipart(&key).await });
         let upload = Arc::new(tokio::sync::Mutex::new(begin.wait(&Context::default().with_interrupt(should_stop))?));
         let mut this =
@@ -158,14 +158,14 @@ impl Upload {
         Ok(())
     }
 
-    /// Fails only if the store does not answer in time.
+    /// Aborts the upload. This fails only if the store does not answer in time.
     pub fn abort(&mut self) -> Result<()> {
         self.parts.clear();
         let Some(upload) = self.upload.take() else { return Ok(()) };
         let start = Instant::now();
-        let patience = Context::default().with_interrupt(move || start.elapsed() > ABORT_PATIENCE);
-        let _ = self.client.spawn(async move { upload.lock().await.abort().await }).wait(&patience);
-        patience.check_interrupt()
+        let deadline = Context::default().with_interrupt(move || start.elapsed() > ABORT_TIMEOUT);
+        let _ = self.client.spawn(async move { upload.lock().await.abort().await }).wait(&deadline);
+        deadline.check_interrupt()
     }
 
     /// Leaves the parts to the store's own rules.
