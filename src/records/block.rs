@@ -1,4 +1,4 @@
-//! Blocks of records, which containers make and payloads decode.
+//! Defines blocks of records, which containers make and payloads decode.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ pub(crate) struct RecordBlock {
     data: Buffer,
     records: Vec<Range<usize>>,
     places: Places,
-    /// What the container stores around each record.
+    /// The container stores this many bytes around each record.
     frame_bytes: usize,
     /// The damage that follows the last record. A read gives the records first, so that a row limit can stop short.
     pub error: Option<Error>,
@@ -88,7 +88,7 @@ impl RecordBlock {
     }
 }
 
-/// How much of an input goes into each block, and how much of it is wanted at all.
+/// The limits on how much of an input goes into each block, and on how much of it is read at all.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct BlockLimits {
     block_bytes: usize,
@@ -110,7 +110,7 @@ impl Default for BlockLimits {
 impl BlockLimits {
     const FIRST_SMALL_BLOCK: usize = 64 << 10;
 
-    /// With a limit on records the blocks start small, so that a few rows are quick.
+    /// Creates the limits. With a limit on records the blocks start small, so that reading a few rows is quick.
     pub fn new(block_bytes: usize, max_records: Option<u64>) -> Self {
         Self {
             block_bytes: if max_records.is_some() { block_bytes.min(Self::FIRST_SMALL_BLOCK) } else { block_bytes },

@@ -1,4 +1,4 @@
-//! The trait of the ways in which files hold records.
+//! Defines the trait for the ways in which files hold records.
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -1,4 +1,5 @@
-//! Files of records. A *container* turns bytes into blocks of records, and a *payload* turns a block into columns.
+//! Reads and writes files of records. A *container* turns bytes into blocks of records, and a *payload* turns a block
+//! into columns.
 //!
 //! [`reader::Records`] joins any container with any payload. It dispatches once for each block, so the loops over
 //! records stay free of indirect calls. Each container lives with its format, in `formats/`.

@@ -1,4 +1,4 @@
-//! The traits of the messages that records hold.
+//! Defines the traits for the messages that records hold.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use crate::interface::request::{Decoded, Layout, PlanRequest, ReadRequest};
 use crate::io::input::Input;
 use crate::io::output::{Companion, Piece, PieceSize, Written};
 
-/// About how many bytes of records are encoded at a time.
+/// About this many bytes of records are encoded at a time.
 pub(crate) const PIECE_BYTES: usize = 2 << 20;
 
 /// A kind of message, with its options for reading.

@@ -1,4 +1,4 @@
-//! TensorFlow's `TensorProto`, as `tf.io.parse_tensor` reads it.
+//! Parses TensorFlow's `TensorProto`, as `tf.io.parse_tensor` does.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ const TYPES: [(u64, Class, usize, u32); 15] = [
     (8, Class::Complex, 8, 9),
     (9, Class::Int, 8, 10),
     (10, Class::Bool, 1, 11),
-    // bfloat16
+    // This is bfloat16.
     (14, Class::Void, 2, 13),
     (17, Class::UInt, 2, 7),
     (18, Class::Complex, 16, 12),
@@ -36,7 +36,7 @@ const TYPES: [(u64, Class, usize, u32); 15] = [
 
 pub(crate) struct Tensor {
     pub shape: Vec<usize>,
-    /// In C order. Strings are Binary, and bfloat16 is Float32.
+    /// The items are in C order. Strings are Binary, and bfloat16 is Float32.
     pub items: ArrayRef,
 }
 
@@ -103,7 +103,7 @@ fn read_shape(message: &[u8], shape: &mut Vec<usize>, limits: &Limits) -> Result
     Ok(())
 }
 
-/// The values of a repeated field, as little-endian items of `size` bytes.
+/// Returns the values of a repeated field, as little-endian items of `size` bytes.
 fn listed(message: &[u8], list: u32, class: Class, size: usize, limits: &Limits) -> Result<Vec<u8>> {
     let narrow = |value: u64| {
         let (value, spare) = (if class == Class::Bool { value.min(1) } else { value }, 64 - 8 * size as u32);
@@ -112,8 +112,10 @@ fn listed(message: &[u8], list: u32, class: Class, size: usize, limits: &Limits)
         } else {
             value << spare >> spare == value
         };
-        fits.then(|| value.to_le_bytes().into_iter().take(size))
-            .ok_or_else(|| malformed("a value is too large for its dtype"))
+        if !fits {
+            return Err(malformed("a value is too large for its dtype"));
+        }
+        Ok(value.to_le_bytes().into_iter().take(size))
     };
     let (mut bytes, is_fixed) = (Vec::new(), matches!(list, 5 | 6 | 9 | 12));
     for field in fields(message, limits) {
@@ -146,10 +148,13 @@ fn strings(message: &[u8], mut content: &[u8], count: usize, limits: &Limits) ->
             }
         }
     } else {
-        // All the lengths, and then all the bytes.
+        // The content has all the lengths, and then all the bytes.
         let lengths: Option<Vec<_>> = (0..count).map(|_| take_varint(&mut content)?.try_into().ok()).collect();
         let cut = lengths.and_then(|lengths| lengths.into_iter().map(|len: usize| content.split_off(..len)).collect());
-        values = cut.filter(|_| content.is_empty()).ok_or_else(|| malformed("its strings do not fit its content"))?;
+        values = match cut {
+            Some(cut) if content.is_empty() => cut,
+            _ => return Err(malformed("its strings do not fit its content")),
+        };
     }
     let repeats =
         count.checked_sub(values.len()).ok_or_else(|| malformed("it has more strings than its shape holds"))?;

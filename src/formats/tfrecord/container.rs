@@ -1,4 +1,4 @@
-//! TFRecord's frames as a container of records.
+//! Implements [`Container`] for TFRecord's frames.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{FOOTER, FrameDecoder, HEADER};
 use super::index::hop;
-use super::random::{FrameCursor, Shard};
+use super::random::{FrameCursor, FramedInput};
 use super::ranges::FileRanges;
 use super::salvage::{self, FrameStream};
 use super::stream::{StreamBlocks, UncheckedBlock};
@@ -19,7 +19,7 @@ use crate::io::input::{Input, Opened, Pass, Position, RandomAccess, read_up_to};
 use crate::records::block::BlockLimits;
 use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit};
 
-/// How frames are read, whatever they hold.
+/// The options for reading frames, which do not depend on the payload.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Framing {
@@ -109,11 +109,11 @@ impl Container for Framing {
     }
 
     fn count(&self, input: &Input, context: &Context) -> Result<u64> {
-        Shard { input, framing: self, context }.count()
+        FramedInput { input, framing: self, context }.count()
     }
 
     fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        Shard { input, framing: self, context }.fetch(wanted, visit)
+        FramedInput { input, framing: self, context }.fetch(wanted, visit)
     }
 
     fn walk(&self, input: &Input, context: &Context, visit: Visit, fault: &mut dyn FnMut(Error)) -> Result<()> {
@@ -129,11 +129,11 @@ impl Container for Framing {
     }
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        if self.skips_damage() { Ok(None) } else { Shard { input, framing: self, context }.indexed_rows() }
+        if self.skips_damage() { Ok(None) } else { FramedInput { input, framing: self, context }.indexed_rows() }
     }
 
     fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {
-        if self.skips_damage() { Ok(None) } else { Shard { input, framing: self, context }.locate(offsets) }
+        if self.skips_damage() { Ok(None) } else { FramedInput { input, framing: self, context }.locate(offsets) }
     }
 
     fn cursor(&self, input: &Input, start: Position, context: &Context) -> Result<Option<Box<dyn RecordCursor>>> {
@@ -146,6 +146,6 @@ impl Container for Framing {
     }
 
     fn index(&self, input: &Input, context: &Context) -> Result<(PathBuf, Vec<u8>, u64)> {
-        Shard { input, framing: self, context }.build_index()
+        FramedInput { input, framing: self, context }.build_index()
     }
 }

@@ -9,14 +9,14 @@ use crate::io::input::read_up_to;
 
 pub(crate) const HEAD: usize = 512;
 
-/// How Hadoop writes nothing. A plain file that was cut can be these bytes too.
+/// Hadoop writes an empty Snappy file as these bytes. A truncated plain file can be these bytes too.
 pub(crate) const EMPTY_SNAPPY: [u8; 4] = [0; 4];
 
 pub(crate) type Rewound<R> = Chain<Cursor<Vec<u8>>, R>;
 /// A stream of frames.
 pub(crate) type Frames<R> = Rewound<Decompressor<Rewound<R>>>;
 
-/// The checksum goes first, as a plain file can start with any magic bytes.
+/// Resolves the compression of a stream. The checksum is tried first, as a plain file can start with any magic bytes.
 pub(crate) fn compression(head: &[u8], asked: Compression) -> Compression {
     match asked {
         _ if head.is_empty() => Compression::None,
@@ -26,12 +26,12 @@ pub(crate) fn compression(head: &[u8], asked: Compression) -> Compression {
     }
 }
 
-/// As [`compression`], with the one case in which only the name can tell.
+/// Resolves the compression of a file. Only the name tells an empty Snappy file from a truncated plain one.
 pub(crate) fn compression_of(name: &str, head: &[u8], asked: Compression) -> Compression {
     if head == EMPTY_SNAPPY && name.ends_with(".snappy") { Compression::Snappy } else { compression(head, asked) }
 }
 
-/// Whether a file that starts with `head` holds records, as far as that much of it tells.
+/// Returns whether a file that starts with `head` appears to hold records.
 pub(crate) fn sniff(head: &[u8]) -> bool {
     match compression(head, Compression::Auto) {
         Compression::None => super::walker::repaired_len(head).is_some() || head == EMPTY_SNAPPY,

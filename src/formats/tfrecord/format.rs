@@ -1,4 +1,4 @@
-//! TFRecord behind the format trait.
+//! Implements [`Format`] for TFRecord.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! TFRecord framing, with no I/O: a length, its checksum, the payload, and its checksum.
+//! Encodes and decodes TFRecord frames, with no I/O. A frame is a length, its checksum, the payload, and its checksum.
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,13 +9,13 @@ use crate::base::limits::Limits;
 pub(crate) const HEADER: usize = 12;
 pub(crate) const FOOTER: usize = 4;
 
-/// CRC-32C, masked as TensorFlow does it.
+/// Returns the CRC-32C of `bytes`, masked as TensorFlow does it.
 #[inline]
 pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
     crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
 }
 
-/// For the lengths of small records, where calling the library is much of the cost of a frame.
+/// The checksums of small lengths are cached, because calling the library is much of the cost of a small frame.
 static LENGTH_CHECKSUMS: LazyLock<[[u8; 4]; 4096]> =
     LazyLock::new(|| std::array::from_fn(|len| checksum(&(len as u64).to_le_bytes())));
 
@@ -30,7 +30,7 @@ pub(crate) fn starts_with_header(bytes: &[u8]) -> bool {
     bytes.split_first_chunk().is_some_and(|(&length, rest)| rest.first_chunk() == Some(&length_checksum(length)))
 }
 
-/// The payload of a whole frame.
+/// Returns the payload of a whole frame.
 #[inline]
 pub(crate) fn payload(frame: &[u8], verify_crc: bool) -> Result<&[u8]> {
     let (payload, stored) = frame[HEADER..].split_at(frame.len() - HEADER - FOOTER);
@@ -72,19 +72,23 @@ impl FrameDecoder {
         Self { verify_crc, max_record_bytes: limits.max_record_bytes, file, input_len: None, record: 0, offset: 0 }
     }
 
-    /// How many bytes the next frame needs, as far as its start tells. Once `bytes` has that
-    /// many, the answer is the length of the frame.
+    /// Returns how many bytes the next frame needs, as far as its start tells. Once `bytes` has that many, the result
+    /// is the length of the frame.
     #[inline]
     pub fn needs(&self, bytes: &[u8]) -> Result<usize> {
-        let Some(&length) = bytes.first_chunk().filter(|_| bytes.len() >= HEADER) else {
-            return Ok(HEADER);
+        let length = match bytes.first_chunk() {
+            Some(&length) if bytes.len() >= HEADER => length,
+            _ => return Ok(HEADER),
         };
         if self.verify_crc && !starts_with_header(bytes) {
             return Err(Error::corrupt("the checksum of the record's length does not match").at(self.place()));
         }
         let length = u64::from_le_bytes(length);
         let frame = usize::try_from(length).ok().and_then(|length| length.checked_add(HEADER + FOOTER));
-        frame.filter(|_| length <= self.max_record_bytes).ok_or_else(|| self.too_large(length))
+        match frame {
+            Some(frame) if length <= self.max_record_bytes => Ok(frame),
+            _ => Err(self.too_large(length)),
+        }
     }
 
     #[inline]
@@ -93,7 +97,7 @@ impl FrameDecoder {
         self.offset += frame_len as u64;
     }
 
-    /// Says whether the input may end, with `leftover` bytes after the last whole frame.
+    /// Checks that the input may end here, with `leftover` bytes after the last whole frame.
     pub fn finish(&self, leftover: &[u8]) -> Result<()> {
         let (have, need) = (leftover.len(), self.needs(leftover)?);
         let part = match have {

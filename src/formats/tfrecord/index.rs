@@ -1,4 +1,4 @@
-//! Where the records of a plain file lie. As text it is a line of `offset size` for each, as DALI reads it.
+//! Indexes the records of a plain file. The text form has a line of `offset size` for each, as DALI reads it.
 
 use std::fmt::Write;
 use std::io::{BufReader, Read};
@@ -8,11 +8,11 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::io::input::RandomAccess;
 
-/// Where each frame starts, and where the last one ends.
+/// The offset of each frame, followed by the end of the last one.
 #[derive(PartialEq)]
 pub(crate) struct Index(pub Vec<u64>);
 
-/// Calls `found` with the end of each frame, from its header alone, until it gives false.
+/// Calls `found` with the end of each frame until it returns false. Only the headers are read.
 pub(crate) fn hop(
     file: &RandomAccess,
     mut frames: FrameDecoder,
@@ -40,7 +40,7 @@ pub(crate) fn hop(
 }
 
 impl Index {
-    /// Of the first `most` records, or of all if there are fewer.
+    /// Indexes the first `most` records, or all if there are fewer.
     pub fn build(file: &RandomAccess, frames: FrameDecoder, most: u64, context: &Context) -> Result<Self> {
         let mut bounds = vec![0];
         hop(file, frames, context, |end| {
@@ -50,34 +50,34 @@ impl Index {
         Ok(Self(bounds))
     }
 
-    /// `None` unless the lines cover a file of `file_len` bytes exactly.
+    /// Parses the text form. Returns `None` unless the lines cover a file of `file_len` bytes exactly.
     pub fn parse(text: &[u8], file_len: u64) -> Option<Self> {
         let mut bounds = vec![0];
         let mut numbers =
             str::from_utf8(text).ok()?.trim_start_matches('\u{feff}').split_ascii_whitespace().map(str::parse::<u64>);
         while let Some(offset) = numbers.next() {
             let (offset, size) = (offset.ok()?, numbers.next()?.ok()?);
-            bounds.push(
-                offset
-                    .checked_add(size)
-                    .filter(|_| Some(&offset) == bounds.last() && size >= (HEADER + FOOTER) as u64)?,
-            );
+            if Some(&offset) != bounds.last() || size < (HEADER + FOOTER) as u64 {
+                return None;
+            }
+            bounds.push(offset.checked_add(size)?);
         }
         (bounds.last() == Some(&file_len)).then_some(Self(bounds))
     }
 
     pub fn to_text(&self) -> String {
-        self.0.windows(2).fold(String::new(), |mut text, frame| {
+        let mut text = String::new();
+        for frame in self.0.windows(2) {
             let _ = writeln!(text, "{} {}", frame[0], frame[1] - frame[0]);
-            text
-        })
+        }
+        text
     }
 
     pub fn len(&self) -> u64 {
         self.0.len() as u64 - 1
     }
 
-    /// Whether a frame of the right size starts where `record` should.
+    /// Returns whether a frame of the right size starts where `record` should.
     pub fn holds(&self, file: &RandomAccess, record: u64) -> bool {
         let (start, end) = (self.0[record as usize], self.0[record as usize + 1]);
         let length = (end - start - (HEADER + FOOTER) as u64).to_le_bytes();

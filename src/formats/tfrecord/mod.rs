@@ -1,4 +1,4 @@
-//! TFRecord files: single records, or Arrow batches of raw records, Examples or SequenceExamples.
+//! Reads and writes TFRecord files, as single records or as Arrow batches of raw records, Examples or SequenceExamples.
 //!
 //! ```
 //! use shardframe::tfrecord::{ReaderBuilder, RecordReader, RecordWriter};

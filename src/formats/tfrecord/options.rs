@@ -1,4 +1,4 @@
-//! How TFRecord data is read, whether from one stream or in a scan.
+//! Defines the options for reading TFRecord, whether from one stream or in a scan.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use super::{Compression, ExtraColumns, Lists, OnCorrupt, RecordType, Strings};
 use crate::records::example::ListChoice;
 use crate::records::example::options::{ExampleOptions, InferLength};
 
-/// How records become columns.
+/// The options that say how records become columns.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
@@ -21,36 +21,36 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Detects the compression, the record type and the schema, and checks all checksums.
+    /// Creates options that detect the compression, the record type and the schema, and check all checksums.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// What each record holds.
+    /// Sets what each record holds. By default the sample decides.
     pub fn with_record_type(mut self, record_type: RecordType) -> Self {
         self.payload.columns.record_type = record_type;
         self
     }
 
-    /// How the input is compressed.
+    /// Sets how the input is compressed. By default its first bytes decide.
     pub fn with_compression(mut self, compression: Compression) -> Self {
         self.framing.compression = compression;
         self
     }
 
-    /// Whether to check both checksums of each record.
+    /// Sets whether both checksums of each record are checked. By default they are.
     pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
         self.framing.verify_crc = verify_crc;
         self
     }
 
-    /// What to do with damaged records. Skipping checks every checksum, and is not for async reads.
+    /// Sets what happens at a damaged record. Skipping checks every checksum, and async readers refuse it.
     pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
         self.framing.on_corrupt = on_corrupt;
         self
     }
 
-    /// How many records to infer the schema from, or `None` for all.
+    /// Sets how many records the schema is inferred from. `None` means all of them.
     ///
     /// By default the sample ends after 10,000 records or 32 MB. A [`Scan`](crate::Scan) of local plain files
     /// then goes on to 1,000 records, and passes over their long values. A number that is given has no bound
@@ -78,7 +78,7 @@ impl ReadOptions {
         self
     }
 
-    /// When a feature becomes a list column.
+    /// Sets when a feature becomes a list column.
     pub fn with_lists(mut self, lists: Lists) -> Self {
         self.payload.columns.lists = ListChoice::Rule(lists);
         self
@@ -91,13 +91,13 @@ impl ReadOptions {
         self
     }
 
-    /// When a bytes feature becomes a string column.
+    /// Sets when a bytes feature becomes a string column.
     pub fn with_strings(mut self, strings: Strings) -> Self {
         self.payload.columns.strings = strings;
         self
     }
 
-    /// What to do with a feature that the sample did not show.
+    /// Sets what happens to a feature that the sample did not show.
     pub fn with_extra_columns(mut self, extra_columns: ExtraColumns) -> Self {
         self.payload.columns.extra_columns = extra_columns;
         self

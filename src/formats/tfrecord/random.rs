@@ -17,17 +17,17 @@ use crate::io::storage;
 use crate::records::block::BlockLimits;
 use crate::records::container::{RecordCursor, Visit};
 
-/// So many records are looked at, beside those wanted, before an index is believed.
+/// A stored index is trusted only after this many records, besides the wanted ones, are found where it says.
 const PROBES: u64 = 16;
 
 /// One input, with the options for reading it.
-pub(super) struct Shard<'a> {
+pub(super) struct FramedInput<'a> {
     pub input: &'a Input,
     pub framing: &'a Framing,
     pub context: &'a Context,
 }
 
-impl Shard<'_> {
+impl FramedInput<'_> {
     fn frames(&self) -> FrameDecoder {
         self.framing.decoder(self.input, self.context)
     }
@@ -166,7 +166,7 @@ fn read_payload(file: &RandomAccess, frames: &FrameDecoder, len: usize) -> Resul
 
 pub(super) struct FrameCursor {
     pub file: RandomAccess,
-    /// It stands at the current frame.
+    /// The decoder stands at the current frame.
     pub frames: FrameDecoder,
     /// This is zero before the first frame.
     pub frame_len: usize,

@@ -15,11 +15,11 @@ use crate::base::error::Result;
 use crate::io::input::RandomAccess;
 use crate::records::block::BlockLimits;
 
-/// Fits the second cache.
-const PIECE_BYTES: usize = 256 << 10;
+/// A range is read this many bytes at a time, so that they are checked while they are in the L2 cache.
+const READ_BYTES: usize = 256 << 10;
 
-/// The decoder as it stands at the first record of a block; `None` if reading has ended.
-type Handoff = Arc<OnceLock<Option<FrameDecoder>>>;
+/// A cell that receives the decoder as it stands at the first record of a block, or `None` if reading has ended.
+type BlockStart = Arc<OnceLock<Option<FrameDecoder>>>;
 
 /// The blocks of a file. Each must be read on a thread of its own, or else in order.
 pub(crate) struct FileRanges {
@@ -28,7 +28,7 @@ pub(crate) struct FileRanges {
     spare_bytes: usize,
     rules: FrameDecoder,
     offset: u64,
-    handoff: Handoff,
+    next_start: BlockStart,
 }
 
 impl FileRanges {
@@ -41,7 +41,7 @@ impl FileRanges {
             spare_bytes: largest_frame,
             rules: frames.clone(),
             offset: frames.offset,
-            handoff: Arc::new(Some(frames).into()),
+            next_start: Arc::new(Some(frames).into()),
         }
     }
 }
@@ -50,7 +50,7 @@ impl Iterator for FileRanges {
     type Item = FileRange;
 
     fn next(&mut self) -> Option<FileRange> {
-        let start = self.handoff.get().map_or(Some(self.offset), |known| Some(known.as_ref()?.offset))?;
+        let start = self.next_start.get().map_or(Some(self.offset), |known| Some(known.as_ref()?.offset))?;
         // Blocks end at the same places whether or not the start is known yet, so that batches do too.
         let mut len = 0;
         while self.offset <= start {
@@ -63,33 +63,33 @@ impl Iterator for FileRanges {
         if range.is_empty() {
             return None;
         }
-        let next = Handoff::default();
+        let next = BlockStart::default();
         Some(FileRange {
             file: self.file.clone(),
             limits: self.limits,
             rules: self.rules.clone(),
             spare_bytes: self.spare_bytes.min(len).min((self.file.len() - end) as usize),
             range,
-            previous: std::mem::replace(&mut self.handoff, Arc::clone(&next)),
+            previous: std::mem::replace(&mut self.next_start, Arc::clone(&next)),
             next,
         })
     }
 }
 
-/// Stands for the records that start in a range of bytes.
+/// A range of bytes, which stands for the records that start in it.
 pub(crate) struct FileRange {
     file: RandomAccess,
     limits: BlockLimits,
     spare_bytes: usize,
-    /// For its limits and checks, not for its position.
+    /// Only the limits and checks of this decoder are used, and not its position.
     rules: FrameDecoder,
     range: Range<u64>,
-    previous: Handoff,
-    next: Handoff,
+    previous: BlockStart,
+    next: BlockStart,
 }
 
 impl FileRange {
-    /// `None` if no record that is wanted starts here.
+    /// Reads the block. Returns `None` if no wanted record starts in the range.
     pub fn read(self) -> Result<Option<UncheckedBlock>> {
         let (mut data, checked) = self.fetch()?;
         let Some(start) = self.previous.wait().clone() else {
@@ -101,12 +101,15 @@ impl FileRange {
         }
         let mut frames = start.clone();
         let mut bounds = vec![(start.offset - self.range.start) as usize];
-        for frame in checked.windows(2).filter(|_| checked[0] == (start.offset - self.range.start) as usize) {
-            if self.limits.is_past(frames.record, frames.offset) {
-                break;
+        let is_guess_right = checked.first() == Some(&bounds[0]);
+        if is_guess_right {
+            for frame in checked.windows(2) {
+                if self.limits.is_past(frames.record, frames.offset) {
+                    break;
+                }
+                bounds.push(frame[1]);
+                frames.advance(frame[1] - frame[0]);
             }
-            bounds.push(frame[1]);
-            frames.advance(frame[1] - frame[0]);
         }
         let intact = bounds.len() - 1;
         let error = self.hop(&mut data, &mut frames, &mut bounds).err().map(|error| error.at(frames.place()));
@@ -118,23 +121,24 @@ impl FileRange {
         Ok(Some(block))
     }
 
-    /// The bytes of the range, and the bounds of a run of intact frames from the first thing that looks like one.
+    /// Returns the bytes of the range, and the bounds of the consecutive intact frames from the first likely header.
     fn fetch(&self) -> Result<(Vec<u8>, Vec<usize>)> {
         let len = (self.range.end - self.range.start) as usize;
         let (mut data, mut bounds) = (Vec::with_capacity(len + self.spare_bytes), Vec::new());
         if self.file.is_remote() {
             self.file.append_to(&mut data, self.range.start, len + self.spare_bytes)?;
         }
-        let mut is_going = self.rules.verify_crc;
-        for from in (data.len()..len).step_by(PIECE_BYTES) {
-            self.file.append_to(&mut data, self.range.start + from as u64, PIECE_BYTES.min(len - from))?;
-            if bounds.is_empty() && is_going {
+        let mut is_checking = self.rules.verify_crc;
+        for from in (data.len()..len).step_by(READ_BYTES) {
+            self.file.append_to(&mut data, self.range.start + from as u64, READ_BYTES.min(len - from))?;
+            if bounds.is_empty() && is_checking {
                 bounds.extend(match self.previous.get() {
                     Some(Some(known)) => Some(known.offset.saturating_sub(self.range.start) as usize),
-                    _ => (from == 0).then(|| first_header(&data)).flatten(),
+                    _ if from == 0 => first_header(&data),
+                    _ => None,
                 });
             }
-            is_going = is_going && self.check_ahead(&data, &mut bounds).is_ok();
+            is_checking = is_checking && self.check_ahead(&data, &mut bounds).is_ok();
         }
         Ok((data, bounds))
     }
@@ -170,7 +174,7 @@ impl FileRange {
     }
 }
 
-/// Looks only where two zero bytes lie at an even place, as some do in the upper half of any length.
+/// Finds the first header. It looks only near two zero bytes at an even offset, which the upper half of any length has.
 fn first_header(data: &[u8]) -> Option<usize> {
     let has_zeros = |run: &[u8]| run.as_chunks().0.iter().fold(false, |found, pair| found | (*pair == [0; 2]));
     let runs = (0_usize..).step_by(64).zip(data.chunks(64)).filter(|(_, run)| has_zeros(run));

@@ -42,7 +42,7 @@ impl ReaderBuilder {
     }
 }
 
-/// The batches of one TFRecord stream. [`Error::from`](crate::Error) unwraps its errors.
+/// An iterator over the batches of one TFRecord stream. [`Error::from`](crate::Error) unwraps its errors.
 ///
 /// A record that does not fit the inferred schema is an error, since a stream cannot be read again.
 pub struct Reader<R> {

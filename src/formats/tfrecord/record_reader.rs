@@ -27,7 +27,7 @@ pub struct RecordReader<R> {
 }
 
 impl<R: Read> RecordReader<R> {
-    /// Detects the compression, and checks all checksums.
+    /// Creates a reader that detects the compression and checks all checksums.
     pub fn new(reader: R) -> Self {
         Self {
             compression: Compression::Auto,
@@ -40,25 +40,30 @@ impl<R: Read> RecordReader<R> {
         }
     }
 
-    /// How the input is compressed. Like all options, it has no effect after the first read.
+    /// Sets how the input is compressed. Like all options, it has no effect after the first read.
     pub fn with_compression(mut self, compression: Compression) -> Self {
         self.compression = compression;
         self
     }
 
-    /// Whether to check both checksums of each record.
+    /// Sets whether both checksums of each record are checked. By default they are.
     pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
         self.verify_crc = verify_crc;
         self
     }
 
-    /// Bounds on what the input may ask for.
+    /// Sets the limits, of which `max_record_bytes` bounds the size of a record.
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
     }
 
-    /// The next record, or `None` at a clean end.
+    /// Returns the next record, or `None` if the input ends between records.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the input cannot be read, is not TFRecord or ends inside a record, or if the record is damaged or over
+    /// the size limit.
     pub fn read(&mut self) -> Result<Option<&[u8]>> {
         if let Some(reader) = self.unopened.take() {
             let stream = detect::open(reader, self.compression, self.verify_crc)?;
@@ -66,7 +71,9 @@ impl<R: Read> RecordReader<R> {
             self.blocks = Some(StreamBlocks::new(stream, frames, BlockLimits::new(BLOCK_BYTES, None)));
         }
         while self.block.as_ref().is_none_or(|block| self.next_record >= block.len()) {
-            if let Some(error) = self.block.take().and_then(|block| block.error).filter(|_| self.blocks.is_some()) {
+            if let Some(error) = self.block.take().and_then(|block| block.error)
+                && self.blocks.is_some()
+            {
                 return Err(error);
             }
             self.next_record = 0;

@@ -14,12 +14,16 @@ pub struct RecordWriter<W: Write> {
 }
 
 impl<W: Write> RecordWriter<W> {
-    /// Writes to `writer`.
+    /// Creates a writer that writes uncompressed records to `writer`.
     pub fn new(writer: W) -> Self {
         Self { writer: BufWriter::with_capacity(64 << 10, writer) }
     }
 
     /// Appends one record.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does.
     pub fn write(&mut self, record: &[u8]) -> Result<()> {
         let length = (record.len() as u64).to_le_bytes();
         for part in [&length[..], &length_checksum(length), record, &checksum(record)] {
@@ -28,12 +32,20 @@ impl<W: Write> RecordWriter<W> {
         Ok(())
     }
 
-    /// Passes on what is buffered. Dropping the writer does so too, but hides any error.
+    /// Writes the buffered records. Dropping the writer does so too, but hides any error.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does.
     pub fn flush(&mut self) -> Result<()> {
         Ok(self.writer.flush()?)
     }
 
-    /// Flushes, and gives the underlying writer back.
+    /// Flushes, and returns the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does.
     pub fn into_inner(mut self) -> Result<W> {
         self.flush()?;
         Ok(self.writer.into_inner().map_err(|error| error.into_error())?)

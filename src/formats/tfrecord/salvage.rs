@@ -1,4 +1,4 @@
-//! A stream of only the intact records of another, which any reader can then take as usual.
+//! Filters a stream down to its intact records, which any reader can then read as usual.
 
 use std::io::{self, Cursor, Read};
 
@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::io::compression::{Decompressor, describe};
 use crate::io::input::read_up_to;
 
-/// A walk over a stream of any compression, whose first record may be damaged too.
+/// Opens a walker over a stream of any compression, whose first record may be damaged too.
 pub(crate) fn walk<R: Read>(
     mut reader: R,
     asked: Compression,
@@ -31,7 +31,7 @@ pub(crate) fn walk<R: Read>(
     Ok(Walker::new(Decompressor::new(Cursor::new(head).chain(reader), compression)?, frames))
 }
 
-/// The frames of a stream: all, or the intact ones.
+/// A stream of either all frames or only the intact ones.
 pub(crate) enum FrameStream<R> {
     All(Frames<R>),
     Intact(Box<Salvage<R>>),
@@ -40,7 +40,7 @@ pub(crate) enum FrameStream<R> {
 pub(crate) struct Salvage<R> {
     walker: Walker<Decompressor<Rewound<R>>>,
     frame: Cursor<Vec<u8>>,
-    /// `None` while sampling, which the read will repeat.
+    /// This is `None` while sampling, because the read will report the same damage.
     context: Option<Context>,
     name: String,
     places: u64,

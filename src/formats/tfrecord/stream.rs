@@ -9,16 +9,16 @@ use super::frame::{self, FOOTER, FrameDecoder, HEADER};
 use crate::base::error::{Error, Place, Result};
 use crate::records::block::{BlockLimits, RecordBlock};
 
-/// Frames whose lengths are checked, but not yet their payloads. That is left to the thread that decodes them.
+/// Frames whose lengths have been checked. Their payloads are left for the thread that decodes them to check.
 pub(crate) struct UncheckedBlock {
     data: Buffer,
-    /// Where each frame starts in `data`, and where the last one ends.
+    /// The offset of each frame in `data`, followed by the end of the last one.
     bounds: Vec<usize>,
     /// The decoder as it stood before the first frame.
     start: FrameDecoder,
-    /// So many frames at the start have had their payloads checked too.
+    /// This many frames at the start have had their payloads checked too.
     pub checked: usize,
-    /// What follows the last frame, if that is damage.
+    /// The damage that follows the last frame, if there is any.
     pub error: Option<Error>,
 }
 
@@ -109,7 +109,7 @@ impl<R: Read> StreamBlocks<R> {
                 return Ok(());
             }
             if *filled == data.len() {
-                // Room follows what the input has supplied, not what a length declares.
+                // The buffer grows with the bytes that have arrived, because a declared length may be false.
                 let supplied = usize::try_from(self.frames.offset).unwrap_or(usize::MAX).saturating_add(*filled);
                 let len = supplied.saturating_mul(4).max(Self::FIRST_READ).min(block_bytes.max(at + needs));
                 data.try_reserve_exact(len - *filled).map_err(io::Error::from)?;

@@ -10,13 +10,13 @@ use crate::base::error::{Error, ErrorKind, Place, Result};
 use crate::io::input::read_exactly;
 
 const READ_BYTES: usize = 256 << 10;
-/// How far past damage is looked, in bytes and in runs of records. Both keep recovery linear.
+/// These bound the search past damage, in bytes and in chains of consecutive records. Both keep recovery linear.
 const HORIZON_BYTES: usize = 64 << 20;
-const HORIZON_RUNS: usize = 4;
+const HORIZON_CHAINS: usize = 4;
 
 pub(crate) enum Step<'a> {
     Frame(&'a [u8], Place),
-    /// With the bytes that were passed over.
+    /// The error, and the number of bytes that were skipped.
     Damage(Error, u64),
 }
 
@@ -24,14 +24,14 @@ pub(crate) struct Walker<R> {
     reader: R,
     frames: FrameDecoder,
     buffer: Vec<u8>,
-    /// Where the bytes at `frames.offset` lie in `buffer`. All other positions count from there.
+    /// The index in `buffer` of the byte at `frames.offset`. All other positions count from there.
     start: usize,
     has_ended: bool,
     /// Damage in the compression, after which nothing can be read.
     broken: Option<Error>,
 }
 
-/// The length of the frame that a header declares, if at most one of its bytes is wrong.
+/// Returns the length of the frame that a header declares, if at most one of its bytes is wrong.
 pub(crate) fn repaired_len(bytes: &[u8]) -> Option<usize> {
     let (&length, stored) = bytes.first_chunk::<HEADER>()?.split_first_chunk::<8>()?;
     let wrong_bytes = checksum(&length).iter().zip(stored).filter(|(a, b)| a != b).count();
@@ -56,7 +56,7 @@ impl<R: Read> Walker<R> {
         }
     }
 
-    /// The bytes from the current position: at least `len`, unless the input ends first.
+    /// Returns the bytes from the current position. There are at least `len`, unless the input ends first.
     fn peek(&mut self, len: usize) -> Result<&[u8]> {
         while self.buffer.len() - self.start < len && !self.has_ended {
             if self.start > self.buffer.len() / 2 {
@@ -75,7 +75,7 @@ impl<R: Read> Walker<R> {
         Ok(&self.buffer[self.start..])
     }
 
-    /// Passes `len` bytes, or all that are left, and says how many.
+    /// Skips `len` bytes, or all that are left, and returns how many it skipped.
     fn pass(&mut self, len: usize) -> Result<u64> {
         let mut left = len;
         while let step @ 1.. = self.peek(left.min(READ_BYTES))?.len().min(left) {
@@ -115,32 +115,32 @@ impl<R: Read> Walker<R> {
         Ok(Some(Step::Damage(damage.at(place), passed)))
     }
 
-    /// Where records go on after a header that tells nothing.
+    /// Finds where records resume after a header that cannot be repaired.
     fn resume(&mut self) -> Result<usize> {
         let mut first = self.search(1)?;
         while first >= HORIZON_BYTES {
             self.pass(first)?;
             first = self.search(0)?;
         }
-        let mut run = first;
-        for _ in 0..HORIZON_RUNS {
-            if self.ends_record(run) {
-                return Ok(run);
+        let mut chain = first;
+        for _ in 0..HORIZON_CHAINS {
+            if self.ends_record(chain) {
+                return Ok(chain);
             }
-            let end = self.follow(run)?;
-            if end == run || end >= HORIZON_BYTES {
+            let end = self.follow(chain)?;
+            if end == chain || end >= HORIZON_BYTES {
                 break;
             }
-            run = self.search(end)?;
+            chain = self.search(end)?;
             // Records that stop a checksum short of the next were the payload of another.
-            if run == end + FOOTER {
-                return Ok(run);
+            if chain == end + FOOTER {
+                return Ok(chain);
             }
         }
         Ok(first)
     }
 
-    /// The first header at or after `from`; or else the end of the input, or the horizon.
+    /// Returns the position of the first header at or after `from`, or else the end of the input or the horizon.
     fn search(&mut self, from: usize) -> Result<usize> {
         for at in from..HORIZON_BYTES {
             let bytes = self.peek(at + HEADER)?;
@@ -153,7 +153,7 @@ impl<R: Read> Walker<R> {
         Ok(HORIZON_BYTES)
     }
 
-    /// Where the headers that follow each other from `at` stop.
+    /// Follows consecutive headers from `at`, and returns where they stop.
     fn follow(&mut self, mut at: usize) -> Result<usize> {
         while at < HORIZON_BYTES {
             let Some(len) =
@@ -166,7 +166,7 @@ impl<R: Read> Walker<R> {
         Ok(at)
     }
 
-    /// Whether the bytes up to `end` are one record whose data is intact.
+    /// Returns whether the bytes up to `end` are one record whose data is intact.
     fn ends_record(&self, end: usize) -> bool {
         self.buffer[self.start..]
             .get(..end)

@@ -17,7 +17,7 @@ use crate::records::example::RecordEncoder;
 use crate::records::example::options::ExampleWriteOptions;
 use crate::records::payload::PIECE_BYTES;
 
-/// How columns become records.
+/// The options that say how columns become records.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WriteOptions {
@@ -28,31 +28,31 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
-    /// Raw records for a lone binary column named `record`, SequenceExamples if a column is a list of
-    /// lists, and otherwise Examples.
+    /// Creates the default options. They write raw records for a lone binary column named `record`, SequenceExamples if
+    /// a column is a list of lists, and otherwise Examples.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// What each record holds.
+    /// Sets what each record holds.
     pub fn with_record_type(mut self, record_type: RecordType) -> Self {
         self.payload.records.record_type = record_type;
         self
     }
 
-    /// None, gzip, zlib or zstd. TensorFlow cannot read zstd.
+    /// Sets the compression, which may be none, gzip, zlib or zstd. TensorFlow cannot read zstd.
     pub fn with_compression(mut self, compression: Compression) -> Self {
         self.compression = compression;
         self
     }
 
-    /// By default 6 for gzip and zlib, and 3 for zstd.
+    /// Sets the compression level. The default is 6 for gzip and zlib, and 3 for zstd.
     pub fn with_compression_level(mut self, level: i32) -> Self {
         self.compression_level = Some(level);
         self
     }
 
-    /// How Float64 columns are written.
+    /// Sets how Float64 columns are written.
     pub fn with_float64(mut self, float64: Float64) -> Self {
         self.payload.records.float64 = float64;
         self
@@ -64,7 +64,7 @@ impl WriteOptions {
         self
     }
 
-    /// Whether a [`Sink`](crate::Sink) leaves `_name.schema.json`, from which scans restore the columns.
+    /// Sets whether a [`Sink`](crate::Sink) writes `_name.schema.json`, from which scans restore the columns.
     /// By default it does for sharded output.
     pub fn with_write_schema(mut self, enabled: bool) -> Self {
         self.payload.write_schema = Some(enabled);
@@ -72,7 +72,11 @@ impl WriteOptions {
     }
 }
 
-/// The features that columns of `schema` are written as, for TensorFlow's parsers.
+/// Returns the features that the columns of `schema` are written as, for TensorFlow's parsers.
+///
+/// # Errors
+///
+/// Fails if records cannot hold the schema with these options.
 pub fn feature_spec(schema: &Schema, options: &WriteOptions) -> Result<Vec<FeatureSpec>> {
     Ok(RecordEncoder::new(schema, &options.payload.records, &Context::default())?.feature_specs())
 }
@@ -85,12 +89,12 @@ pub struct WriterBuilder {
 }
 
 impl WriterBuilder {
-    /// Writes with the default [`WriteOptions`].
+    /// Creates a builder with the default [`WriteOptions`].
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How columns become records.
+    /// Sets how columns become records.
     pub fn with_options(mut self, options: WriteOptions) -> Self {
         self.options = options;
         self
@@ -104,7 +108,11 @@ impl WriterBuilder {
 
     crate::base::settings::warning_setter!();
 
-    /// Refuses a schema that records cannot hold.
+    /// Builds a writer for batches of `schema`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if records cannot hold the schema, or if the codec or its level cannot be written.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         let (options, context) = (self.options, Context::new(&self.settings));
         let encoder = RecordEncoder::new(&schema, &options.payload.records, &context)?;
@@ -118,7 +126,7 @@ impl WriterBuilder {
 pub struct Writer<W: Write> {
     schema: SchemaRef,
     encoder: RecordEncoder,
-    /// `None` after an error.
+    /// This is `None` after an error.
     pub(super) output: Option<Compressor<W>>,
     frames: Vec<u8>,
     rows: usize,
@@ -126,6 +134,11 @@ pub struct Writer<W: Write> {
 
 impl<W: Write> Writer<W> {
     /// Adds the rows of a batch.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the batch does not match the writer's schema. It also fails if a value cannot be written, a record is
+    /// over the size limit, or the underlying writer fails. After one of those three, all later writes fail.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         check_schema(&self.schema, batch)?;
         let mut output = self.output.take().ok_or_else(Error::failed_earlier)?;
@@ -142,7 +155,11 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    /// Ends the stream, and gives the underlying writer back.
+    /// Ends the stream, and returns the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does, or if an earlier batch could not be encoded or written.
     pub fn finish(self) -> Result<W> {
         self.encoder.finish();
         self.output.ok_or_else(Error::failed_earlier)?.finish()

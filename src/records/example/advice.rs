@@ -1,4 +1,4 @@
-//! Warnings for choices of names and types that the sample speaks against.
+//! Warns of names and types in the options that the sample contradicts.
 
 use super::spec::RecordLayout;
 use super::text::Content;
@@ -18,7 +18,7 @@ impl RecordLayout {
         self.warn_of_raw_numbers(survey, context);
     }
 
-    /// A mistyped name would give a column of nulls, or leave a feature as it is.
+    /// Warns of names that no record has. A mistyped name would give a column of nulls, or leave a feature as it is.
     fn warn_of_unseen(&self, survey: &Survey, options: &SchemaOptions, context: &Context) {
         let known = || Section::BOTH.iter().flat_map(|&section| survey.features(section)).map(|stats| &*stats.name);
         let records = if self.is_complete { "record" } else { "sampled record" };

@@ -1,6 +1,6 @@
-//! Reads the usual spelling of an Example: fields once and in order, numbers in one packed run.
+//! Reads the usual encoding of an Example, where fields come once and in order, and numbers are in one packed run.
 //!
-//! `None` means any other bytes, valid or not.
+//! The functions return `None` for any other bytes, whether or not those are valid.
 
 use super::Kind;
 use crate::records::wire::{count_varints, delimited_tag, only_delimited, take_delimited};
@@ -9,7 +9,7 @@ pub(super) const FIRST: u8 = delimited_tag(1);
 pub(super) const SECOND: u8 = delimited_tag(2);
 pub(super) const THIRD: u8 = delimited_tag(3);
 
-/// The entries of the context and of the feature lists.
+/// Returns the entries of the context and of the feature lists.
 #[inline]
 pub(super) fn sections(mut record: &[u8]) -> Option<[&[u8]; 2]> {
     let context = take_delimited(&mut record, FIRST).unwrap_or_default();
@@ -31,7 +31,7 @@ pub(super) fn take_item<'a>(items: &mut &'a [u8]) -> Option<&'a [u8]> {
     take_delimited(items, FIRST)
 }
 
-/// The packed numbers of the first step and the steps after it, if it has the kind `tag` and lengths of one byte.
+/// Returns the packed numbers of the first step and the steps after it, if it has the kind `tag` and one-byte lengths.
 #[inline(always)]
 pub(super) fn short_step(steps: &[u8], tag: u8) -> Option<(&[u8], &[u8])> {
     let (&header, rest) = steps.split_first_chunk::<6>()?;
@@ -43,12 +43,12 @@ pub(super) fn short_step(steps: &[u8], tag: u8) -> Option<(&[u8], &[u8])> {
 #[derive(Clone, Copy)]
 pub(super) struct List<'a> {
     pub kind: Kind,
-    /// Packed numbers, or items of bytes.
+    /// These are packed numbers, or items of bytes.
     pub values: &'a [u8],
 }
 
 impl<'a> List<'a> {
-    /// `feature` is not empty: an empty one has no kind.
+    /// Parses a `Feature`, which must not be empty, because an empty one has no kind.
     #[inline(always)]
     pub fn of(feature: &'a [u8]) -> Option<Self> {
         let tag = *feature.first()?;
@@ -79,7 +79,7 @@ impl<'a> List<'a> {
         }
     }
 
-    /// The values of a bytes list, up to the first malformed one.
+    /// Returns the values of a bytes list, up to the first malformed one.
     pub fn items(mut self) -> impl Iterator<Item = &'a [u8]> {
         std::iter::from_fn(move || take_item(&mut self.values))
     }
@@ -90,14 +90,16 @@ impl<'a> List<'a> {
     }
 }
 
-/// Whether a whole record is in this spelling, with names in printable ASCII.
+/// Returns whether a whole record is in this encoding, with names in printable ASCII.
 pub(crate) fn is_canonical(record: &[u8]) -> bool {
     let check_feature = |feature: &[u8]| if feature.is_empty() { Some(0) } else { List::of(feature)?.count() };
     let check = || {
         for (has_steps, mut entries) in [false, true].into_iter().zip(sections(record)?) {
             while !entries.is_empty() {
                 let (key, mut value) = take_entry(&mut entries)?;
-                key.iter().all(|byte| matches!(byte, b' '..=b'~')).then_some(())?;
+                if !key.iter().all(|byte| matches!(byte, b' '..=b'~')) {
+                    return None;
+                }
                 while has_steps && !value.is_empty() {
                     check_feature(take_item(&mut value)?)?;
                 }

@@ -1,4 +1,4 @@
-//! A run of features of one name: the rows of a context column, or the steps of a feature list.
+//! Collects consecutive features of one name, which are the rows of a context column or the steps of a feature list.
 
 use std::sync::Arc;
 
@@ -19,9 +19,10 @@ use crate::records::wire::take_varint;
 pub(super) struct Groups {
     pub len: usize,
     count: Count,
-    /// Only for groups of any size; counted in units of `count`.
+    /// Only groups of variable size have offsets, which count in units of `count`.
     offsets: Vec<i64>,
-    /// May end early or late. Groups past its end are valid, so they cost nothing until a null follows.
+    /// The bitmap may be shorter or longer than `len`. Groups past its end are valid, so they cost nothing until a null
+    /// follows.
     nulls: BooleanBufferBuilder,
 }
 
@@ -35,7 +36,7 @@ impl Groups {
         Self { len: 0, count, offsets, nulls: BooleanBufferBuilder::new(0) }
     }
 
-    /// How many items the groups hold.
+    /// Returns how many items the groups hold.
     #[inline(always)]
     pub fn items(&self) -> usize {
         match self.count {
@@ -109,7 +110,7 @@ impl Groups {
         Self { len: self.len * parts, ..divided }
     }
 
-    /// `wrapper` is a List or an Array type, and `inner` holds the units.
+    /// Builds the array. `wrapper` is a List or an Array type, and `inner` holds the units.
     pub fn finish(mut self, wrapper: &DataType, inner: ArrayRef) -> Result<ArrayRef> {
         let nulls = self.take_nulls();
         match wrapper {
@@ -132,10 +133,10 @@ fn fixed_size_list(wrapper: &DataType, inner: ArrayRef, nulls: Option<NullBuffer
 pub(super) struct Cells {
     pub groups: Groups,
     pub values: Values,
-    /// One bit for each kind that may come.
+    /// This has a bit set for each kind that the column accepts.
     kinds: u8,
     is_scalar: bool,
-    /// No value has yet been unfit for [`Self::push_scalars`].
+    /// This is true until a value does not fit the fast path, [`Self::push_scalars`].
     is_short: bool,
     raw_item_bytes: Option<[usize; 2]>,
     /// An empty list became a null, as the type has no empty value.
@@ -143,7 +144,7 @@ pub(super) struct Cells {
 }
 
 impl Cells {
-    /// `kind` is that of all features to come, if it is known.
+    /// Creates empty cells. `kind` is the kind of all features to come, if it is known.
     pub fn new(shape: &Shape, kind: Option<Kind>, capacity: usize) -> Self {
         Self {
             groups: Groups::new(shape.values, capacity),
@@ -156,7 +157,7 @@ impl Cells {
         }
     }
 
-    /// Lets a further kind come, and says whether that is news.
+    /// Accepts a further kind, and returns whether it was new.
     pub fn admit(&mut self, kind: Kind) -> bool {
         let before = self.kinds;
         self.kinds |= 1 << kind as u8;
@@ -178,7 +179,7 @@ impl Cells {
         self.push_any(feature, backing)
     }
 
-    /// Takes all rows of the group or none, and says which.
+    /// Appends all rows of the group and returns true, or appends none and returns false.
     pub fn push_scalars(&mut self, group: Group) -> bool {
         let pushed = match &mut self.values {
             _ if !(self.is_scalar && self.is_short) => None,
@@ -191,13 +192,13 @@ impl Cells {
         };
         self.is_short = pushed.is_some();
         match pushed {
-            Some(()) => self.groups.extend(group.rows, group.spots.present),
+            Some(()) => self.groups.extend(group.rows, group.ranges.present),
             None => self.values.resize(self.groups.items()),
         }
         self.is_short
     }
 
-    /// Takes steps of numbers while their lengths have one byte and they fit, and says whether that was all.
+    /// Takes steps of numbers while their lengths have one byte and they fit. Returns whether it took all of them.
     #[inline]
     pub fn push_short_steps(&mut self, steps: &mut &[u8]) -> bool {
         match &mut self.values {
@@ -224,7 +225,7 @@ impl Cells {
         steps.is_empty()
     }
 
-    /// The commonest feature of all: one value, and lengths of one byte.
+    /// Appends the most common form of feature, which has one value and one-byte lengths. Returns false for any other.
     #[inline(always)]
     fn push_short_scalar(&mut self, feature: &[u8], backing: &Backing) -> bool {
         let Some((&header, mut value)) = feature.split_first_chunk::<4>() else { return false };
@@ -258,7 +259,7 @@ impl Cells {
             return Err(Fault::Kind(list.kind));
         }
         if let (Kind::Bytes, Some(sizes @ [size, _])) = (list.kind, self.raw_item_bytes) {
-            // Joining them would lose where each ends.
+            // Joining values of other sizes would lose where each ends.
             let all_have = |size: usize| list.items().all(|bytes| bytes.len() == size);
             if list.count().ok_or(Fault::Irregular)? > 1 && !sizes.into_iter().any(all_have) {
                 return Err(Fault::value(format!("several bytes values that are not each one item of {size} bytes")));

@@ -1,4 +1,4 @@
-//! One column of a batch in the making.
+//! Builds one column of a batch.
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
@@ -6,18 +6,18 @@ use arrow_schema::DataType;
 use super::Kind;
 use super::canonical::take_item;
 use super::cells::{Cells, Groups};
-use super::grid::{Group, Spots};
+use super::grid::{FeatureRanges, Group};
 use super::spec::Shape;
 use super::values::Fault;
 use super::views::Backing;
 use crate::base::error::Result;
 
-/// Rows that lack the feature cost nothing until a later row has it, or the batch ends.
+/// A column builder. Rows that lack the feature cost nothing until a later row has it, or the batch ends.
 pub(super) struct Column {
     pub cells: Cells,
-    /// For a feature list: which cells are the steps of which row.
+    /// For a feature list, this says which cells are the steps of which row.
     rows: Option<Box<Groups>>,
-    /// A null step of two bytes takes the room of a whole Array.
+    /// The number of values is bounded, because a null step of two bytes takes the room of a whole Array.
     pub max_values: usize,
 }
 
@@ -41,16 +41,23 @@ impl Column {
         self.cells.push(feature, backing)
     }
 
-    /// Adds rows from `first_row` on, and says how many had the feature.
-    pub fn push_group(&mut self, first_row: usize, spots: &Spots, rows: usize, backing: &Backing) -> Option<usize> {
+    /// Adds rows from `first_row` on, and returns how many had the feature.
+    pub fn push_group(
+        &mut self,
+        first_row: usize,
+        ranges: &FeatureRanges,
+        rows: usize,
+        backing: &Backing,
+    ) -> Option<usize> {
         if self.cells.groups.len != first_row {
             self.cells.resize(first_row);
         }
-        if !self.cells.push_scalars(Group { spots, rows, whole: backing.bytes }) {
-            let mut features = spots.features(backing.bytes);
-            features.try_for_each(|(row, feature)| self.push_feature(first_row + row, feature, backing)).ok()?;
+        if !self.cells.push_scalars(Group { ranges, rows, whole: backing.bytes }) {
+            for (row, feature) in ranges.features(backing.bytes) {
+                self.push_feature(first_row + row, feature, backing).ok()?;
+            }
         }
-        Some(spots.present.count_ones() as usize)
+        Some(ranges.present.count_ones() as usize)
     }
 
     #[inline(never)]

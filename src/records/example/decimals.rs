@@ -35,7 +35,7 @@ struct Decimals<T: DecimalType> {
     scale: i8,
 }
 
-/// Without the zeros and the sign that say nothing.
+/// Splits a number into its sign, whole part and fraction, without redundant zeros. Zero is never negative.
 fn shortest(number: &str) -> (bool, &str, &str) {
     let digits = number.trim_start_matches(['+', '-']);
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));

@@ -46,8 +46,8 @@ impl<'s> Decoder<'s> {
         Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes, grid }
     }
 
-    /// Adds up to [`GROUP_ROWS`](super::GROUP_ROWS) records that lie in `backing`, or else none. They are then
-    /// for [`push`](Self::push), which can do all that this does, and knows what to say of a fault.
+    /// Adds up to [`GROUP_ROWS`](super::GROUP_ROWS) records that lie in `backing`, or adds none and returns false. The
+    /// caller then uses [`push`](Self::push), which handles every record and explains any fault.
     pub fn push_group<'a>(&mut self, records: impl Iterator<Item = &'a [u8]>, backing: &Backing) -> bool {
         if self.grid.is_none() || u32::try_from(backing.bytes.len()).is_err() {
             return false;
@@ -85,7 +85,7 @@ impl<'s> Decoder<'s> {
             .columns
             .iter_mut()
             .zip(&grid.columns)
-            .map(|(column, spots)| column.push_group(self.rows, spots, rows, backing));
+            .map(|(column, ranges)| column.push_group(self.rows, ranges, rows, backing));
         (found.sum::<Option<usize>>()? == grid.placed).then_some(rows)
     }
 
@@ -139,7 +139,8 @@ impl<'s> Decoder<'s> {
         Ok(())
     }
 
-    /// A refusal counts only for the normalized record: a later duplicate key may replace a value that does not fit.
+    /// Normalizes a record and adds it. Only now does a refusal count, since a later duplicate key may replace a value
+    /// that does not fit.
     #[cold]
     fn push_normalized(&mut self, record: &[u8], place: &Place) -> Result<()> {
         let selection = self.selection;

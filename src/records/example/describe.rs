@@ -1,4 +1,4 @@
-//! Puts a survey into words.
+//! Turns a survey into a report on each feature.
 
 use super::survey::FeatureStats;
 use super::{RecordLayout, RecordType, Section, Survey};

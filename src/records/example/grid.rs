@@ -7,37 +7,40 @@ use super::keys::low_bytes;
 use super::shortcuts::Shortcuts;
 use super::views::{MAX_INLINE, NOT_ASCII};
 
-/// So many records of a kilobyte stay in the first cache.
+/// This many records of a kilobyte stay in the L1 cache.
 pub(crate) const ROWS: usize = 32;
-/// What is looked at from the start of an entry or a feature, past one check of the bounds.
+/// This many bytes from the start of an entry or a feature are read after a single bounds check.
 const WINDOW: usize = 24;
 
-/// Where the features of one column lie, as start and length.
+/// The start and the length of each row's feature, for one column.
 #[derive(Clone, Default)]
-pub(super) struct Spots {
+pub(super) struct FeatureRanges {
     places: [[u32; 2]; ROWS],
-    /// A bit for each row that has the feature. The places of the others mean nothing.
+    /// This has a bit set for each row that has the feature. The places of the other rows mean nothing.
     pub present: u32,
 }
 
 pub(super) struct Grid {
-    /// For each column, and last for all the features that are not read.
-    pub columns: Vec<Spots>,
-    /// How many went to real columns. A key that comes twice in a record makes it more than are found there.
+    /// There is one entry for each column, and a last one for all the features that are not read.
+    pub columns: Vec<FeatureRanges>,
+    /// This many features went to real columns. If a record repeats a key, the columns hold fewer than this.
     pub placed: usize,
 }
 
 impl Grid {
     pub fn new(columns: usize) -> Self {
-        Self { columns: vec![Spots::default(); columns + 1], placed: 0 }
+        Self { columns: vec![FeatureRanges::default(); columns + 1], placed: 0 }
     }
 
     pub fn clear(&mut self) {
-        self.columns.iter_mut().for_each(|spots| spots.present = 0);
+        for ranges in &mut self.columns {
+            ranges.present = 0;
+        }
         self.placed = 0;
     }
 
-    /// `entries` lie in `whole`, which is under 4 GiB. `route` gives the column for any key.
+    /// Sorts the features of one record into columns. `entries` lie in `whole`, which is under 4 GiB, and `route` gives
+    /// the column for any key.
     #[inline]
     pub fn place(
         &mut self,
@@ -63,11 +66,11 @@ impl Grid {
         }
     }
 
-    /// Goes on while keys have a shortcut and all lengths one byte, and says where it stopped.
+    /// Places entries while their keys have a shortcut and all lengths have one byte. Returns where it stopped.
     #[inline(never)]
     fn place_short(&mut self, row: usize, mut at: usize, end: usize, whole: &[u8], shortcuts: &Shortcuts) -> usize {
         let (columns, mut placed) = (self.columns.as_mut_slice(), 0);
-        // Cut so that one check says both that there is a window, and that an entry starts in it.
+        // The bytes are cut so that one check says both that there is a window, and that an entry starts in it.
         let bytes = &whole[..whole.len().min(end + WINDOW - 1)];
         while let Some(window) = bytes.get(at..).and_then(<[u8]>::first_chunk::<WINDOW>) {
             let key = [2, 10].map(|start| window[start..].first_chunk().map_or(0, |&half| u64::from_le_bytes(half)));
@@ -87,20 +90,20 @@ impl Grid {
     }
 }
 
-impl Spots {
+impl FeatureRanges {
     #[inline(always)]
     fn set(&mut self, row: usize, start: usize, len: usize) {
         self.places[row % ROWS] = [start as u32, len as u32];
         self.present |= 1 << (row % ROWS);
     }
 
-    /// Each with its row.
+    /// Returns each feature with its row.
     pub fn features<'a>(&self, whole: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
         ones(self.present).map(|row| (row, &whole[self.places[row][0] as usize..][..self.places[row][1] as usize]))
     }
 }
 
-/// The positions of the bits that are set.
+/// Returns the positions of the bits that are set.
 #[inline(always)]
 pub(super) fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -110,13 +113,13 @@ pub(super) fn ones(mut bits: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Appends a value for each of `rows` rows. `None`, with some appended, unless each feature is a single
-/// value of the kind `tag` that `read` takes.
+/// Appends a value for each of `rows` rows. Unless each feature is a single value of the kind `tag` that `read`
+/// accepts, it returns `None` and may leave values appended.
 ///
 /// `read` gets the bytes from the start of the feature, and the length of the value, which follows four of them.
 #[inline(always)]
 fn scalars<T: Copy + Default>(
-    Group { spots, rows, whole }: Group,
+    Group { ranges, rows, whole }: Group,
     tag: u8,
     out: &mut Vec<T>,
     read: impl Fn(&[u8; WINDOW], usize) -> Option<T>,
@@ -124,8 +127,8 @@ fn scalars<T: Copy + Default>(
     let (first, last_start) = (out.len(), whole.len().checked_sub(WINDOW)?);
     out.resize(first + rows, T::default());
     let values = &mut out[first..];
-    for row in ones(spots.present) {
-        let [start, len] = spots.places[row];
+    for row in ones(ranges.present) {
+        let [start, len] = ranges.places[row];
         let (start, len) = (Some(start as usize).filter(|&start| start <= last_start)?, len.wrapping_sub(4));
         let window = whole[start..].first_chunk()?;
         *values.get_mut(row)? = read(window, len as usize)?;
@@ -137,7 +140,7 @@ fn scalars<T: Copy + Default>(
 /// One column of a grid that has `rows` records, which lie in `whole`.
 #[derive(Clone, Copy)]
 pub(super) struct Group<'a> {
-    pub spots: &'a Spots,
+    pub ranges: &'a FeatureRanges,
     pub rows: usize,
     pub whole: &'a [u8],
 }
@@ -166,7 +169,7 @@ pub(super) fn ints(group: Group, out: &mut Vec<i64>) -> Option<()> {
     })
 }
 
-/// Views of values that fit in them, and that are ASCII if `is_text`. The length takes the header's place.
+/// Appends views of values that fit inline, and that are ASCII if `is_text`. The length takes the header's place.
 #[inline(never)]
 pub(super) fn views(group: Group, is_text: bool, out: &mut Vec<u128>) -> Option<()> {
     static VALUE_BYTES: [u128; MAX_INLINE + 1] = {

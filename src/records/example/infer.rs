@@ -1,4 +1,4 @@
-//! Decides on a record type and columns, from a survey and the user's wishes.
+//! Decides on a record type and columns, from a survey and the user's options.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -85,7 +85,7 @@ impl<'de> Deserialize<'de> for ListChoice {
 }
 
 impl ListChoice {
-    /// The test for whether a name is `text`, or matches it as a glob.
+    /// Returns a test for whether a name is `text`, or matches it as a glob.
     pub(super) fn matcher(text: &str) -> impl Fn(&str) -> bool {
         let pattern = Pattern::new(text).ok();
         move |name| name == text || pattern.as_ref().is_some_and(|pattern| pattern.matches(name))
@@ -129,7 +129,7 @@ pub(crate) struct SchemaOptions {
     pub schema_overrides: Option<SchemaRef>,
     /// The rows go back into records, where an empty list that became a null would be missed.
     pub is_written_back: bool,
-    /// What a saved schema knows of its features beyond their types.
+    /// A saved schema, which knows more of its features than their types.
     #[serde(skip)]
     pub stored: Option<StoredSchema>,
 }
@@ -153,8 +153,9 @@ pub(crate) fn agree(
     let by_name: HashMap<_, _> = inferred.iter().map(|spec| (spec.field.name(), spec)).collect();
     let stored = options.stored.as_ref();
     let declared = |field: &Field| -> Result<Output> {
-        if let Some(spec) =
-            by_name.get(field.name()).filter(|_| stored.is_none() && structs::has_struct(field.data_type()))
+        if let Some(spec) = by_name.get(field.name())
+            && stored.is_none()
+            && structs::has_struct(field.data_type())
         {
             return Err(Error::schema(format!(
                 "{} cannot be read as a Struct, whose fields are features named like \"{}/x\"",
@@ -195,11 +196,12 @@ pub(crate) fn agree(
         let names: HashSet<_> = new.1.iter().map(|spec| spec.field.name()).chain([field.name()]).cloned().collect();
         match outputs.iter().position(|(old, _)| names.contains(old.name())) {
             Some(position) => {
-                for old in outputs.iter().flat_map(|(_, specs)| specs).filter(|old| old.declared && stored.is_some()) {
-                    new.1
-                        .iter()
-                        .filter(|new| new.feature == old.feature)
-                        .try_for_each(|new| check_retyping(old, new))?;
+                if stored.is_some() {
+                    for old in outputs.iter().flat_map(|(_, specs)| specs).filter(|old| old.declared) {
+                        for new in new.1.iter().filter(|new| new.feature == old.feature) {
+                            check_retyping(old, new)?;
+                        }
+                    }
                 }
                 outputs.retain(|(old, _)| !names.contains(old.name()));
                 outputs.insert(position, new);
@@ -220,9 +222,10 @@ pub(crate) fn agree(
         if !taken.insert((spec.section as u8, &spec.feature)) {
             return Err(Error::schema(format!("two columns would read {}", spec.label())));
         }
-        // A feature that nobody asked for may be as odd as it likes.
+        // The kinds of a feature that is not read may conflict.
         if wanted.as_ref().is_none_or(|wanted| wanted.contains(field.name())) {
-            check_kinds(spec, survey.feature(spec.section, &spec.feature).filter(|_| found != RecordType::Raw))?;
+            let stats = if found == RecordType::Raw { None } else { survey.feature(spec.section, &spec.feature) };
+            check_kinds(spec, stats)?;
         }
     }
     let (fields, specs): (_, Vec<_>) = outputs.into_iter().unzip();
@@ -258,7 +261,7 @@ fn make_lists(outputs: &mut [Output], names: &[String]) {
     }
 }
 
-/// The error for a record that is not strictly the message that the others are.
+/// Returns the error for a record that is not strictly the message that the others are.
 pub(super) fn odd_record(detail: &str) -> Error {
     Error::schema(format!("the record is not strictly an Example or a SequenceExample, {detail}")).with_hint(format!(
         "{} reads records undecoded, and {} passes over unknown fields",
@@ -287,7 +290,7 @@ fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {
     }
 }
 
-/// Ends the name of a feature list whose own name the context has too.
+/// This is appended to the name of a feature list if the context has the same name.
 pub(crate) const CLASH_SUFFIX: &str = "_sequence";
 pub(super) const RAW_COLUMN: &str = "record";
 
@@ -350,7 +353,7 @@ fn inferred_type(stats: &FeatureStats, options: &SchemaOptions) -> DataType {
     if stats.values.greatest() > 1 || options.lists == ListChoice::Rule(Lists::Always) { list_of(leaf) } else { leaf }
 }
 
-/// A column that the user names but the sample lacks. Only steps make a list of lists.
+/// Describes a column that the user names but the sample lacks. Only a feature list can be a list of lists.
 fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
     if found == RecordType::Raw {
         return Err(Error::schema(format!("raw records have only the column {RAW_COLUMN:?}, not {:?}", field.name())));
@@ -372,7 +375,8 @@ fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
     Ok(spec)
 }
 
-/// A type says how to read what is stored, and converts no unit. Where the meaning is known, it must stay.
+/// Refuses an override that would change what stored values mean. A type only says how to read them, and converts no
+/// unit.
 fn check_retyping(old: &ColumnSpec, new: &ColumnSpec) -> Result<()> {
     let (from, to) = (old.shape()?.leaf.data_type().clone(), new.shape()?.leaf.data_type().clone());
     let keeps_meaning = match (&from, &to) {
@@ -396,9 +400,11 @@ fn check_retyping(old: &ColumnSpec, new: &ColumnSpec) -> Result<()> {
 fn check_kinds(spec: &ColumnSpec, stats: Option<&FeatureStats>) -> Result<()> {
     let shape = spec.shape()?;
     let Some(first) = &spec.kind else { return Ok(()) };
-    for other in stats.iter().flat_map(|stats| stats.kinds.iter().skip(1)) {
-        if !(spec.declared && shape.mixes(first.0, other.0)) {
-            return Err(spec.conflict(first, other));
+    if let Some(stats) = stats {
+        for other in stats.kinds.iter().skip(1) {
+            if !(spec.declared && shape.mixes(first.0, other.0)) {
+                return Err(spec.conflict(first, other));
+            }
         }
     }
     spec.check_kind(&shape, first.0, first.1.clone())

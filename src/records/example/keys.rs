@@ -21,13 +21,13 @@ static LOW_BYTES: [u128; SHORT] = {
     masks
 };
 
-/// A mask of `len` bytes, which are fewer than 16.
+/// Returns a mask of `len` bytes, which must be fewer than 16.
 #[inline(always)]
 pub(super) fn low_bytes(len: usize) -> u128 {
     LOW_BYTES[len % SHORT]
 }
 
-/// `part`, which is under 16 bytes long, as a little-endian number.
+/// Returns `part`, which is under 16 bytes long, as a little-endian number.
 ///
 /// If it lies within `whole` this is one load and a mask, with no branch on the length.
 #[inline(always)]
@@ -47,12 +47,12 @@ fn copy_word(part: &[u8]) -> u128 {
 /// Numbers names in the order of their insertion.
 #[derive(Debug, Clone)]
 pub(super) struct Keys {
-    /// Open addressing, by the top bits of a hash; a slot holds a number or `EMPTY`.
+    /// The table uses open addressing by the top bits of a hash. A slot holds a number or `EMPTY`.
     slots: Vec<u32>,
     shift: u32,
-    /// By number. A long name has `u128::MAX`, which no short one can equal.
+    /// The word of each name, indexed by its number. A long name has `u128::MAX`, which no short one can equal.
     words: Vec<u128>,
-    /// Random, so that no input can be made to collide.
+    /// The seeds are random, so that no input can be made to collide.
     seeds: [u64; 2],
     long: HashMap<Box<[u8]>, usize>,
 }
@@ -71,7 +71,7 @@ impl Default for Keys {
 }
 
 impl Keys {
-    /// `whole` is any buffer, best the one that holds `key`.
+    /// Returns the number of a name. `whole` may be any buffer, but the one that holds `key` is fastest.
     #[inline(always)]
     pub fn get(&self, key: &[u8], whole: &[u8]) -> Option<usize> {
         if key.len() >= SHORT {
@@ -113,7 +113,7 @@ impl Keys {
         short_word(key, whole) | (key.len() as u128) << 120
     }
 
-    /// The number of a word, or the free slot where it belongs.
+    /// Returns the number of a word, or else the free slot where it belongs.
     #[inline(always)]
     fn probe(&self, word: u128) -> Result<usize, usize> {
         let product = u128::from(word as u64 ^ self.seeds[0]) * u128::from((word >> 64) as u64 ^ self.seeds[1]);

@@ -1,8 +1,8 @@
-//! `tf.train.Example` and `SequenceExample`, decoded straight into Arrow columns and encoded from them.
+//! Decodes `tf.train.Example` and `SequenceExample` straight into Arrow columns, and encodes them from columns.
 //!
-//! Protobuf has many ways to spell one message, and nearly every writer picks the same one. The
-//! [`Survey`] (what features are there?) and the [`Decoder`] (their values) read only that
-//! spelling, through `canonical`. Any other record is first rewritten by `normalize`.
+//! Protobuf has many ways to encode one message, and nearly every writer picks the same one. The [`Survey`], which
+//! finds the features, and the [`Decoder`], which reads their values, handle only that encoding, through `canonical`.
+//! Any other record is first rewritten by `normalize`.
 
 mod advice;
 mod canonical;
@@ -54,7 +54,7 @@ pub(crate) use stored::StoredSchema;
 pub(crate) use survey::Survey;
 pub(crate) use views::Backing;
 
-/// Which list a `Feature` holds. The number is its protobuf field.
+/// The kind of list that a `Feature` holds. The number is its protobuf field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Bytes = 1,

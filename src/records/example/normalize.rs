@@ -1,4 +1,4 @@
-//! Rewrites any valid Example or SequenceExample in the spelling that `canonical` reads.
+//! Rewrites any valid Example or SequenceExample in the encoding that `canonical` reads.
 //!
 //! The rules are protobuf's: the last duplicate key wins, repeated messages merge, runs of values
 //! concatenate, and a later kind replaces an earlier one. Unknown fields are dropped and noted.
@@ -17,7 +17,7 @@ pub(super) struct Normalized {
     pub had_unknown_fields: bool,
 }
 
-/// `None` if the record is no such message. A named Example has its feature lists left out.
+/// Returns `None` if the record is not such a message. If `asked` is Example, the feature lists are left out.
 pub(super) fn normalize(record: &[u8], asked: RecordType, limits: &Limits) -> Option<Normalized> {
     let mut parser = Parser { max_nesting: limits.max_nesting, had_unknown_fields: false };
     let mut maps = [BTreeMap::new(), BTreeMap::new()];
@@ -49,7 +49,7 @@ pub(super) fn normalize(record: &[u8], asked: RecordType, limits: &Limits) -> Op
     Some(Normalized { bytes, had_unknown_fields: parser.had_unknown_fields })
 }
 
-/// The error for a record that `normalize` refuses.
+/// Returns the error for a record that `normalize` refuses.
 pub(super) fn malformed(asked: RecordType) -> Error {
     let message = match asked {
         RecordType::SequenceExample => "the record is not a valid SequenceExample",
@@ -66,7 +66,7 @@ struct Parser {
 /// A `Feature` as merged so far.
 #[derive(Default)]
 struct Feature {
-    /// Zero until a kind is seen.
+    /// This is zero until a kind is seen.
     kind: u8,
     values: Vec<u8>,
 }

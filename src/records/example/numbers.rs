@@ -46,9 +46,9 @@ pub(super) fn converter(target: &DataType) -> Option<Box<dyn Convert>> {
 }
 
 trait Number: Copy + Default + std::fmt::Debug {
-    /// The same value, if the type has it.
+    /// Returns the same value, if the type has it.
     fn from_int(int: i64) -> Option<Self>;
-    /// The same value or, for a float type, the nearest finite one.
+    /// Returns the same value or, for a float type, the nearest finite one.
     fn from_float(float: f32) -> Option<Self>;
     fn from_le(bytes: &[u8]) -> Self;
     fn to_f64(self) -> f64;
@@ -61,7 +61,7 @@ macro_rules! integers {
                 Self::try_from(i128::from(int)).ok()
             }
             fn from_float(float: f32) -> Option<Self> {
-                Self::try_from(float as i128).ok().filter(|_| float.fract() == 0.0)
+if float.fract() == 0.0 { Self::try_from(float as i128).ok() } else { None }
             }
             fn from_le(bytes: &[u8]) -> Self {
                 Self::from_le_bytes(bytes.try_into().unwrap_or_default())
@@ -98,7 +98,7 @@ floats!(f16: f16::from_f64, f32: |wide| wide as f32, f64: std::convert::identity
 struct Numbers<T: ArrowPrimitiveType> {
     values: Vec<T::Native>,
     target: DataType,
-    /// Where `target` allows less than `T` does.
+    /// This is set if `target` allows fewer values than `T` does.
     range: Option<RangeInclusive<i64>>,
     rounded: bool,
 }

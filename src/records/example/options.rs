@@ -1,4 +1,4 @@
-//! The options for reading and writing Examples, in any container.
+//! Defines the options for reading and writing Examples, in any container.
 
 use std::path::PathBuf;
 
@@ -69,7 +69,7 @@ impl ExampleOptions {
         stored.apply(&mut self.columns).map_err(|error| error.in_file(path.display()))
     }
 
-    /// Says whether the user has given types, which speak of the features as they are stored.
+    /// Returns whether the user has given types, which describe the features as they are stored.
     pub fn names_types(&self) -> bool {
         self.columns.schema.is_some() || self.columns.schema_overrides.is_some() || self.schema_file.is_some()
     }

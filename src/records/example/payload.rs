@@ -1,4 +1,4 @@
-//! Examples and SequenceExamples as a payload. Records that are neither are read raw.
+//! Implements [`Payload`] for Examples and SequenceExamples. Records that are neither are read raw.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -28,7 +28,7 @@ use crate::records::payload::{BlockDecoder, Decoding, Payload, PayloadEncoder, P
 
 pub(crate) struct Examples(pub ExampleOptions);
 
-/// What a plan stores of this payload.
+/// The details that a plan stores for this payload.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Details {
     pub records: RecordLayout,
@@ -42,7 +42,7 @@ impl Examples {
         if options.overrules_sidecar() {
             options.load_schema_file(request.context)?;
         } else if let Some(stored) = sidecar::find(request.inputs, request.context)? {
-            // Whoever names Example wants the context alone.
+            // A user who asks for Example wants only the context.
             if options.columns.record_type != RecordType::Example || stored.feature_lists.is_empty() {
                 stored.apply(&mut options.columns)?;
             }

@@ -66,14 +66,14 @@ impl Sampling<'_> {
         })
     }
 
-    /// Surveys every record, or at least the first `n_rows`. Also gives the count for each input.
+    /// Surveys every record, or at least the first `n_rows`. It also returns the count for each input.
     pub fn everything(&self, pass: Pass) -> Result<(Survey, Vec<u64>)> {
         let limit = self.request.n_rows.map(|rows| rows.max(1) as u64);
         let limits = BlockLimits::first(limit);
         let (mut all, mut counts) = (self.new_survey(), vec![0; self.request.inputs.len()]);
         for result in self.run(self.request.inputs.to_vec(), pass, limits) {
-            let (part, Surveyed { survey, error, .. }) = result?;
-            counts[part] += survey.records;
+            let (number, Surveyed { survey, error, .. }) = result?;
+            counts[number] += survey.records;
             all.merge(survey)?;
             if limit.is_some_and(|limit| all.records >= limit) {
                 break;
@@ -94,7 +94,8 @@ impl Sampling<'_> {
         Ok(all)
     }
 
-    /// Surveys the starts of a few shards of all splits, and of more if those are short. Says if that was all.
+    /// Surveys the starts of a few shards of all splits, and of more if those are short. It also returns whether it saw
+    /// every record.
     pub fn spread(&self, size: SampleSize) -> Result<(Survey, bool)> {
         let mut unseen: Vec<&Input> = self.request.every_split.iter().filter(|input| input.size() != Some(0)).collect();
         // By default a store is not asked for more shards. Compressed ones can be empty without looking it.
@@ -141,8 +142,8 @@ impl Sampling<'_> {
             }
             let inputs = open.iter().map(|&shard| shards[shard].clone()).collect();
             for result in self.run(inputs, Pass::Peek, limits) {
-                let (part, Surveyed { survey, bytes, error }) = result?;
-                let total = &mut found[open[part]];
+                let (number, Surveyed { survey, bytes, error }) = result?;
+                let total = &mut found[open[number]];
                 if total.error.is_none() {
                     total.survey.merge(survey)?;
                     (total.bytes, total.error) = (total.bytes + bytes, error);
@@ -169,7 +170,7 @@ impl Sampling<'_> {
         for (Surveyed { survey, error, .. }, shard) in found.into_iter().zip(shards) {
             shared.survey.merge(survey)?;
             let Some(error) = error else { continue };
-            // A read may never get there, and reports it if it does.
+            // A read may never reach the damage, and reports it if it does.
             let is_read = self.request.inputs.iter().any(|input| input.name() == shard.name() && input.span.is_none());
             let may_be_passed = has_earlier_records
                 || (self.request.n_rows.is_some() && shared.survey.records > 0)
@@ -197,14 +198,16 @@ fn choose<'a>(unseen: &mut Vec<&'a Input>) -> Vec<&'a Input> {
         }
     }
     if firsts.len() <= SAMPLED_SHARDS {
-        chosen.iter().for_each(|&number| _ = firsts.remove(&set_of(unseen[number])));
+        for &number in &chosen {
+            firsts.remove(&set_of(unseen[number]));
+        }
         chosen.extend(firsts.into_values());
     }
     let mut numbers = 0..;
     unseen.extract_if(.., |_| numbers.next().is_some_and(|number| chosen.contains(&number))).collect()
 }
 
-/// What some shards showed.
+/// The result of sampling some shards.
 struct Shared<'a> {
     survey: Survey,
     /// The shards that may have more records, each with the position of the next.

@@ -23,7 +23,7 @@ pub(crate) struct Sampler {
     is_damaged: bool,
 }
 
-/// How to decode a stream, and the blocks that were taken from it to find out.
+/// The decoder of a stream, and the blocks that were taken from the stream to infer it.
 pub(crate) struct Sampled {
     pub schema: SchemaRef,
     pub decoder: Arc<dyn BlockDecoder>,
@@ -45,7 +45,8 @@ impl Sampler {
         !(self.is_complete || self.is_damaged) && self.survey.records < self.size().0 && self.bytes < self.size().1
     }
 
-    /// `None` is the end. Damage after the first record is for the read to report, after the rows before it.
+    /// Adds a block, or takes `None` as the end. Damage after the first record is left for the read to report, after
+    /// the rows before it.
     pub fn add(&mut self, block: Option<RecordBlock>) -> Result<()> {
         let Some(mut block) = block else {
             self.is_complete = true;

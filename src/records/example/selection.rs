@@ -1,4 +1,4 @@
-//! The columns that a read wants of an agreed layout, and what to say of a record that does not fit them.
+//! Selects the columns of a layout that a read wants, and explains why a record does not fit them.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -22,13 +22,13 @@ fn more_inference() -> String {
     format!("{} infers from every record", option("infer_schema_length").unlimited())
 }
 
-/// With fewer, the order of features is easy to predict.
+/// A grid needs this many features to pay off, since the order of fewer is easy to predict.
 const GRID_FEATURES: usize = 4;
-/// Stand for a column number: a feature that is not read, and one that has a claim to the name of a column.
+/// These replace a column number, for a feature that is not read and for one that competes for the name of a column.
 pub(super) const SKIPPED: usize = usize::MAX;
 pub(super) const MISPLACED: usize = usize::MAX - 1;
 
-/// Shared by all threads of a read.
+/// The columns that a read decodes. All threads of the read share it.
 pub(crate) struct Selection {
     pub(super) asked: RecordType,
     pub(super) found: RecordType,
@@ -38,12 +38,12 @@ pub(crate) struct Selection {
     pub(super) is_written_back: bool,
     sampled_records: u64,
     pub(super) schema: SchemaRef,
-    /// How many of `columns` make each field of the schema.
+    /// Each field of the schema is made of this many of `columns`.
     pub(super) widths: Vec<usize>,
     pub(super) columns: Vec<Selected>,
-    /// For each section its names, and the column of each.
+    /// Each section has its names here, and the column of each name.
     pub(super) routes: [(Keys, Vec<usize>); 2],
-    /// Only where records may go through a grid.
+    /// This is set only if records may go through a grid.
     pub(super) shortcuts: Option<Box<Shortcuts>>,
     pub(super) context: Context,
 }
@@ -53,7 +53,7 @@ pub(super) struct Selected {
     pub(super) shape: Shape,
     /// The first kind met by the sample or by any thread.
     kind: OnceLock<(Kind, Place)>,
-    /// Values for each byte of input in the last batch, as the bits of an `f32`.
+    /// The number of values for each byte of input in the last batch, as the bits of an `f32`.
     pub(super) density: AtomicU32,
 }
 
@@ -89,7 +89,8 @@ impl Selection {
         let (mut routes, mut in_context): ([(Keys, Vec<usize>); 2], _) = (Default::default(), Vec::new());
         let expected =
             layout.columns.iter().zip(targets).map(|(spec, target)| (spec.section, spec.feature.as_str(), target));
-        let rivals = columns.iter().filter(|_| !layout.is_complete).flat_map(|column| rivals(&column.spec));
+        let contested = if layout.is_complete { &[] } else { columns.as_slice() };
+        let rivals = contested.iter().flat_map(|column| rivals(&column.spec));
         for (section, feature, target) in expected.chain(rivals.map(|(section, feature)| (section, feature, MISPLACED)))
         {
             let (keys, targets) = &mut routes[section as usize];
@@ -124,7 +125,7 @@ impl Selection {
         &self.schema
     }
 
-    /// The memory that even a row of nulls takes, in bytes.
+    /// Returns the bytes of memory that even a row of nulls takes.
     pub fn least_row_bytes(&self) -> usize {
         self.columns.iter().map(|column| column.shape.least_row_bytes()).sum()
     }
@@ -168,14 +169,15 @@ impl Selection {
     }
 }
 
-/// The features that a larger sample might have given this column's name to.
+/// Returns the features that a larger sample might have given this column's name to.
 fn rivals(spec: &ColumnSpec) -> impl Iterator<Item = (Section, &str)> {
     let name = spec.field.name().as_str();
-    let stems = std::iter::successors(Some(name), |name| name.strip_suffix(CLASH_SUFFIX)).filter(|_| !spec.seen);
+    let first_stem = if spec.seen { None } else { Some(name) };
+    let stems = std::iter::successors(first_stem, |name| name.strip_suffix(CLASH_SUFFIX));
     stems.map(|stem| (Section::FeatureLists, stem)).chain([(Section::Context, name)])
 }
 
-/// Why a record did not go in as it is.
+/// The reason why a record could not be added as it is.
 pub(super) enum Refusal<'a> {
     Irregular,
     FeatureLists,
@@ -184,7 +186,7 @@ pub(super) enum Refusal<'a> {
 }
 
 impl Selection {
-    /// Whether a feature that the schema lacks may be left out. The first such gets the warning for all.
+    /// Returns whether a feature that the schema lacks may be left out. Only the first such feature gets a warning.
     pub(super) fn pass_over(&self, section: Section, key: &[u8], place: &Place) -> bool {
         let is_rival = self.routes[section as usize].0.get(key, &[]).is_some();
         if !self.is_lenient || is_rival || (self.asked == RecordType::Auto && !is_text(key)) {
@@ -226,13 +228,14 @@ impl Selection {
             }
             Refusal::Unexpected(section, key) => {
                 let error = Error::drift(format!("{section} {:?} is not in the schema", String::from_utf8_lossy(key)));
-                error.with_hint(match self.ignores_extra() {
-                    true => more_inference(),
-                    false => format!(
+                error.with_hint(if self.ignores_extra() {
+                    more_inference()
+                } else {
+                    format!(
                         "{}, and {} leaves new features out",
                         more_inference(),
                         option("extra_columns").variant("ignore")
-                    ),
+                    )
                 })
             }
         })

@@ -9,10 +9,10 @@ const LONGEST_KEY: usize = 13;
 const SLOTS: usize = 2048;
 const SEEDS_TRIED: u64 = 16;
 
-/// Two halves, which compile to plainer loads than a `u128` does.
+/// A word is kept as two halves, which compile to simpler loads than a `u128` does.
 type Word = [u64; 2];
 
-/// By the byte that gives the length of the key.
+/// The masks are indexed by the byte that gives the length of the key.
 static MASKS: [Word; 256] = {
     let (mut masks, mut len) = ([[u64::MAX; 2]; 256], 0);
     while len < LONGEST_KEY {
@@ -31,11 +31,11 @@ const fn halves(word: u128) -> Word {
 pub(super) struct Shortcut {
     word: Word,
     pub column: usize,
-    /// One or zero.
+    /// This is one if the column is read and zero if not, so that it can be added to a count.
     pub is_read: usize,
 }
 
-/// Keys that are long, or that lost their slot to another, have none.
+/// A hash table of short keys. Keys that are long, or that lost their slot to another, have no shortcut.
 pub(super) struct Shortcuts {
     slots: [Shortcut; SLOTS],
     seed: u64,
@@ -58,11 +58,13 @@ impl Shortcuts {
         let seed = (0..SEEDS_TRIED).map(|number| random.hash_one(number) | 1).max_by_key(filled).unwrap_or(1);
         // No masked word has a second half beside a length of zero.
         let mut this = Box::new(Self { slots: [Shortcut { word: [0, 1], column: 0, is_read: 0 }; SLOTS], seed });
-        all.into_iter().for_each(|each| this.slots[slot(each.word, seed)] = each);
+        for each in all {
+            this.slots[slot(each.word, seed)] = each;
+        }
         this
     }
 
-    /// The word starts with the tag of a key.
+    /// Looks up a word that starts with the tag of a key.
     #[inline(always)]
     pub fn get(&self, [low, high]: Word) -> Option<&Shortcut> {
         let mask = &MASKS[usize::from((low >> 8) as u8)];

@@ -1,4 +1,5 @@
-//! `_name.schema.json`: the columns that some shards were written from, and which shards those are.
+//! Reads and writes `_name.schema.json`, which holds the columns that some shards were written from and lists those
+//! shards.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
@@ -15,7 +16,7 @@ use crate::io::source::shards::ShardName;
 use crate::io::storage::{self, Stamp};
 use crate::records::example::StoredSchema;
 
-/// In a store, so many shards are looked into, beside those that are newer than their sidecar.
+/// In a store, this many shards are checked, besides those that are newer than their sidecar.
 const PROBES: usize = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -36,8 +37,8 @@ fn key_of(shard: &Path) -> String {
     shard.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// The sidecars for `files`. `stale` shards are about to be removed. What a sidecar says of any other
-/// shard stays, if the schema is the same.
+/// Returns the sidecars for `files`. The `stale` shards are about to be removed. What a sidecar says of any other shard
+/// stays, if the schema is the same.
 pub(crate) fn companions(
     schema: Option<&StoredSchema>,
     files: &[Written],
@@ -45,7 +46,9 @@ pub(crate) fn companions(
     context: &Context,
 ) -> Result<Vec<Companion>> {
     let mut sets = BTreeMap::<_, Vec<_>>::new();
-    files.iter().for_each(|file| sets.entry(path_of(&file.path)).or_default().push(file));
+    for file in files {
+        sets.entry(path_of(&file.path)).or_default().push(file);
+    }
     let going: HashSet<_> = files.iter().map(|file| &file.path).chain(stale).collect();
     let mut companions = Vec::new();
     for (path, files) in sets {
@@ -55,7 +58,9 @@ pub(crate) fn companions(
             let shard = path.with_file_name(name);
             !going.contains(&shard) && !matches!(storage::find_file(&shard, context), Ok(None))
         };
-        old.iter_mut().for_each(|old| old.shards.retain(|name, _| stays(name)));
+        if let Some(old) = &mut old {
+            old.shards.retain(|name, _| stays(name));
+        }
         let sidecar = match (schema, old) {
             (None, None) => continue,
             (None, old) => old.filter(|old| !old.shards.is_empty()),
@@ -77,7 +82,8 @@ pub(crate) fn companions(
     Ok(companions)
 }
 
-/// The schema that sidecars give for all of `inputs`. One that is there but does not hold gets a warning.
+/// Returns the schema that sidecars give for all of `inputs`. A sidecar that is damaged or does not match gets a
+/// warning.
 pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredSchema>> {
     let ignore = |sidecar: &Path, reason: &str| {
         context.warn(format!("{} is ignored, and the types are inferred: {reason}", sidecar.display()));

@@ -17,14 +17,14 @@ use crate::records::wire::{delimited_tag, put_delimited, take_varint};
 /// A field up to this size is taken as it is.
 const SHORT_BYTES: u64 = 1024;
 const WINDOW_BYTES: usize = 4096;
-/// What is kept of a long value: enough to tell text from an image, and one number from several.
+/// This many bytes of a long value are kept, which is enough to tell text from an image, and one number from several.
 const KEPT_BYTES: usize = 64;
-/// What is kept of a long list of values or of steps.
+/// This many items of a long list of values or of steps are kept.
 const KEPT_ITEMS: usize = 16;
 
 /// The messages of an Example or a SequenceExample, from the outside in.
 #[derive(Clone, Copy)]
-enum Part {
+enum Message {
     Record,
     Map { has_steps: bool },
     Entry { has_steps: bool },
@@ -41,7 +41,7 @@ enum Packing {
     Varints,
 }
 
-impl Part {
+impl Message {
     fn field(self, tag: u8) -> Option<Self> {
         let number = (1..=3).find(|&number| delimited_tag(number) == tag)?;
         Some(match (self, number) {
@@ -77,7 +77,7 @@ pub(super) fn skim(
     while survey.records < end && survey.has_only_examples() {
         context.check_interrupt()?;
         let Some((range, place)) = cursor.advance() else { break };
-        let (short, before) = (skimmer.shorten(range.clone(), Part::Record), trial.findings());
+        let (short, before) = (skimmer.shorten(range.clone(), Message::Record), trial.findings());
         let is_known = short.is_some_and(|short| trial.add(&short, &short, || place.clone()).is_ok())
             && trial.findings() == before;
         if is_known {
@@ -101,7 +101,7 @@ struct Skimmer {
 }
 
 impl Skimmer {
-    /// `len` bytes from `offset`, or as many as the file has.
+    /// Returns `len` bytes from `offset`, or as many as the file has.
     fn bytes(&mut self, offset: u64, len: usize) -> Option<&[u8]> {
         if offset < self.start || offset + len as u64 > self.start + self.window.len() as u64 {
             (self.window, self.start) = (self.file.buffer(offset, len.max(WINDOW_BYTES)).ok()?, offset);
@@ -110,15 +110,15 @@ impl Skimmer {
         Some(&rest[..len.min(rest.len())])
     }
 
-    /// `None` for a spelling that hardly any writer uses.
-    fn shorten(&mut self, mut range: Range<u64>, part: Part) -> Option<Vec<u8>> {
-        if let Part::Values(packing) = part {
+    /// Returns the message with its long values cut short, or `None` for an encoding that hardly any writer uses.
+    fn shorten(&mut self, mut range: Range<u64>, message: Message) -> Option<Vec<u8>> {
+        if let Message::Values(packing) = message {
             let mut kept = self.bytes(range.start, KEPT_BYTES)?.to_vec();
             // Neither a character nor a varint may be cut in two.
             while !matches!(packing, Packing::Floats) && kept.pop_if(|last| !last.is_ascii()).is_some() {}
             return Some(kept);
         }
-        let most = if matches!(part, Part::Steps | Part::List(_)) { KEPT_ITEMS } else { usize::MAX };
+        let most = if matches!(message, Message::Steps | Message::List(_)) { KEPT_ITEMS } else { usize::MAX };
         let mut short = Vec::new();
         for _ in 0..most {
             if range.is_empty() {
@@ -132,7 +132,7 @@ impl Skimmer {
             if len <= SHORT_BYTES {
                 put_delimited(&mut short, tag, self.bytes(start, len as usize)?);
             } else {
-                put_delimited(&mut short, tag, &self.shorten(start..range.start, part.field(tag)?)?);
+                put_delimited(&mut short, tag, &self.shorten(start..range.start, message.field(tag)?)?);
             }
         }
         Some(short)

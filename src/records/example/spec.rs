@@ -1,4 +1,4 @@
-//! The agreement on how features become columns.
+//! Describes how features become columns.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ const MAX_ARRAY_VALUES: usize = 1 << 28;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RecordLayout {
     pub asked: RecordType,
-    /// Never `Auto`.
+    /// This is never `Auto`.
     pub found: RecordType,
     pub ignore_extra: bool,
     /// The sample was every record.
@@ -88,7 +88,7 @@ pub(crate) struct ColumnSpec {
     pub seen: bool,
     /// It was written as raw little-endian values, even if it is a single one.
     pub is_raw: bool,
-    /// How many sampled records have it.
+    /// This many sampled records have the feature.
     #[serde(default)]
     pub present: Option<u64>,
     #[serde(default)]
@@ -97,13 +97,13 @@ pub(crate) struct ColumnSpec {
 
 /// A column's type, taken apart.
 pub(super) struct Shape {
-    /// For a feature list: how many steps make a row.
+    /// For a feature list, this is how many steps make a row.
     pub steps: Option<Count>,
-    /// How many values make a feature.
+    /// This is how many values make a feature.
     pub values: Count,
     /// The Lists and Arrays around the leaf, outermost first, without the one for steps.
     pub wrappers: Vec<DataType>,
-    /// How many Lists the Arrays around one make of each feature; one if there are no such Arrays.
+    /// The Arrays around a List divide each feature into this many Lists. It is one if there are no such Arrays.
     pub lists_per_cell: usize,
     pub leaf: FieldRef,
     is_raw: bool,
@@ -181,7 +181,7 @@ impl ColumnSpec {
         format!("{} {:?}", self.section, self.feature)
     }
 
-    /// The error for two kinds under one name.
+    /// Returns the error for two kinds under one name.
     pub(super) fn conflict(&self, first: &(Kind, Place), second: &(Kind, Place)) -> Error {
         let common = if first.0 == Kind::Bytes || second.0 == Kind::Bytes { "String" } else { "Float64" };
         Error::schema(format!("{} holds {} here, but {} in {}", self.label(), second.0, first.0, first.1))
@@ -199,7 +199,7 @@ impl Count {
         unit
     }
 
-    /// The least room that a row takes, even a null one, in items.
+    /// Returns the fewest items that a row takes, even a null one.
     pub fn least(self) -> usize {
         match self {
             Self::Exactly(count) => count,
@@ -209,7 +209,7 @@ impl Count {
 }
 
 impl Shape {
-    /// The memory that one value takes while it is decoded.
+    /// Returns the memory that one value takes while it is decoded.
     pub fn value_bytes(&self) -> usize {
         match self.leaf.data_type() {
             DataType::Boolean => 1,
@@ -217,8 +217,8 @@ impl Shape {
         }
     }
 
-    /// For numbers that are read from bytes: the sizes that each of several bytes values may have. They are that
-    /// of one item of the outermost List or Array, where it is fixed, and that of one number.
+    /// Returns the sizes that each of several bytes values may have, if numbers are read from bytes. They are the size
+    /// of one item of the outermost List or Array, where it is fixed, and the size of one number.
     pub fn raw_item_bytes(&self) -> Option<[usize; 2]> {
         let len =
             |array: &DataType| if let DataType::FixedSizeList(_, len) = array { Some(*len as usize) } else { None };
@@ -227,7 +227,7 @@ impl Shape {
         (is_number && !self.leaf.data_type().is_decimal()).then(|| [inner * self.value_bytes(), self.value_bytes()])
     }
 
-    /// The memory that even a null takes, in bytes.
+    /// Returns the bytes of memory that even a null takes.
     pub fn least_row_bytes(&self) -> usize {
         let offsets = if self.wrappers.is_empty() { 1 } else { self.lists_per_cell * size_of::<i64>() };
         let cell = (self.values.least() * self.value_bytes()).max(offsets);
@@ -245,7 +245,7 @@ impl Shape {
         }
     }
 
-    /// Whether a user's choice of this type lets one feature have both kinds.
+    /// Returns whether a user's choice of this type lets one feature have both kinds.
     pub fn mixes(&self, first: Kind, second: Kind) -> bool {
         match self.leaf.data_type() {
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => true,

@@ -1,4 +1,4 @@
-//! A schema as a file holds it: a sidecar, or what `inspect` saves.
+//! Defines a schema as a file holds it, which is a sidecar or what `inspect` saves.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -49,9 +49,15 @@ impl StoredSchema {
         let mut stored = Self::new(layout.found, &layout.fields);
         for spec in &layout.columns {
             let name = spec.field.name();
-            stored.feature_lists.extend((spec.section == Section::FeatureLists).then(|| name.clone()));
-            stored.raw_features.extend(spec.is_raw.then(|| name.clone()));
-            stored.renamed.extend((*name != spec.feature).then(|| (name.clone(), spec.feature.clone())));
+            if spec.section == Section::FeatureLists {
+                stored.feature_lists.insert(name.clone());
+            }
+            if spec.is_raw {
+                stored.raw_features.insert(name.clone());
+            }
+            if *name != spec.feature {
+                stored.renamed.insert(name.clone(), spec.feature.clone());
+            }
         }
         stored
     }
@@ -80,7 +86,7 @@ impl StoredSchema {
         load().map_err(|error| error.in_file(path.display()))
     }
 
-    /// The content of a file that holds a schema.
+    /// Returns the content of a file that holds a schema.
     pub fn to_json(content: &impl Serialize) -> Result<Vec<u8>> {
         let json = serde_json::to_string_pretty(content).map_err(|error| Error::unsupported(error.to_string()))?;
         Ok((json + "\n").into_bytes())

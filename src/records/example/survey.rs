@@ -16,9 +16,9 @@ use crate::records::wire::take_varint;
 
 /// The least and the greatest of some lengths.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Span(pub Option<(usize, usize)>);
+pub(crate) struct LengthRange(pub Option<(usize, usize)>);
 
-impl Span {
+impl LengthRange {
     fn add(&mut self, length: usize) {
         let (least, greatest) = self.0.unwrap_or((length, length));
         self.0 = Some((least.min(length), greatest.max(length)));
@@ -41,19 +41,19 @@ pub(crate) struct FeatureStats {
     pub name: String,
     /// Each kind seen, with its first place.
     pub kinds: Vec<(Kind, Place)>,
-    /// Records in which it has a kind or, for a feature list, an entry.
+    /// This counts the records in which the feature has a kind or, for a feature list, an entry.
     pub present: u64,
-    /// Values in a feature, or in one step of a feature list.
-    pub values: Span,
-    pub steps: Span,
+    /// This counts the values in a feature, or in one step of a feature list.
+    pub values: LengthRange,
+    pub steps: LengthRange,
     pub bytes: ByteStats,
     pub sample: Option<String>,
-    /// The last parse that met it, to notice a duplicate key.
+    /// The number of the last parse that met the feature, which reveals a duplicate key.
     last_parse: u64,
 }
 
 #[derive(Debug, Clone, Default)]
-struct Table {
+struct SectionStats {
     keys: Keys,
     features: Vec<FeatureStats>,
 }
@@ -63,13 +63,13 @@ pub(crate) struct Survey {
     asked: RecordType,
     limits: Limits,
     pub records: u64,
-    /// In all records.
+    /// The total size of the records.
     pub bytes: u64,
-    /// The records as plain bytes; `values` counts bytes.
+    /// The statistics of the records as plain bytes, in which `values` counts bytes.
     pub raw: FeatureStats,
-    /// Records that are not strictly an Example or a SequenceExample, and the first of them.
+    /// The number of records that are not strictly an Example or a SequenceExample, and the place of the first.
     pub foreign: Option<(u64, Place)>,
-    tables: [Table; 2],
+    sections: [SectionStats; 2],
     parses: u64,
 }
 
@@ -78,7 +78,7 @@ struct Entry<'a> {
     section: Section,
     feature: usize,
     value: &'a [u8],
-    /// For a context feature its values, else its steps.
+    /// This counts the values of a context feature, or the steps of a feature list.
     count: usize,
 }
 
@@ -91,29 +91,29 @@ impl Survey {
             bytes: 0,
             raw: FeatureStats::default(),
             foreign: None,
-            tables: Default::default(),
+            sections: Default::default(),
             parses: 0,
         }
     }
 
     pub fn features(&self, section: Section) -> &[FeatureStats] {
-        &self.tables[section as usize].features
+        &self.sections[section as usize].features
     }
 
     pub fn feature(&self, section: Section, name: &str) -> Option<&FeatureStats> {
-        let table = &self.tables[section as usize];
-        table.keys.get(name.as_bytes(), &[]).map(|number| &table.features[number])
+        let known = &self.sections[section as usize];
+        known.keys.get(name.as_bytes(), &[]).map(|number| &known.features[number])
     }
 
     /// Counts a name as seen, with no kind if no record had it.
     #[cfg(feature = "plugin")]
     pub fn assume(&mut self, section: Section, name: &str) {
         if self.feature(section, name).is_none() {
-            self.tables[section as usize].insert(name);
+            self.sections[section as usize].insert(name);
         }
     }
 
-    /// `whole` is the buffer that holds `record`.
+    /// Adds one record. `whole` is the buffer that holds it.
     pub fn add(&mut self, record: &[u8], whole: &[u8], place: impl Fn() -> Place) -> Result<()> {
         if self.asked != RecordType::Raw && !self.add_canonical(record, whole, &place)? {
             let is_auto = self.asked == RecordType::Auto;
@@ -138,16 +138,19 @@ impl Survey {
 
     /// Adds up to `most` records of a block. After an error the survey holds those that came before.
     pub fn add_block(&mut self, block: &RecordBlock, most: usize) -> Result<()> {
-        (0..most.min(block.len()))
-            .try_for_each(|index| self.add(block.record(index), block.data(), || block.place(index)))
+        for index in 0..most.min(block.len()) {
+            self.add(block.record(index), block.data(), || block.place(index))?;
+        }
+        Ok(())
     }
 
-    /// Counts nothing, and says so, unless the whole record is canonical.
+    /// Counts the features of a canonical record. For any other record it counts nothing and returns false.
     fn add_canonical(&mut self, record: &[u8], whole: &[u8], place: &impl Fn() -> Place) -> Result<bool> {
         let entries = self.parse(record, whole);
         self.check_limit().map_err(|error| error.at(place()))?;
-        for entry in entries.iter().flatten() {
-            let stats = &mut self.tables[entry.section as usize].features[entry.feature];
+        let Some(entries) = entries else { return Ok(false) };
+        for entry in entries {
+            let stats = &mut self.sections[entry.section as usize].features[entry.feature];
             match entry.section {
                 Section::Context => {
                     if let Some(list) = List::of(entry.value) {
@@ -165,7 +168,7 @@ impl Survey {
                 }
             }
         }
-        Ok(entries.is_some())
+        Ok(true)
     }
 
     fn parse<'a>(&mut self, record: &'a [u8], whole: &[u8]) -> Option<Vec<Entry<'a>>> {
@@ -176,7 +179,7 @@ impl Survey {
             if section == Section::FeatureLists && self.asked == RecordType::Example {
                 break;
             }
-            let table = &mut self.tables[section as usize];
+            let known = &mut self.sections[section as usize];
             while !rest.is_empty() {
                 let (key, value) = canonical::take_entry(&mut rest)?;
                 let count = match section {
@@ -190,13 +193,13 @@ impl Survey {
                         count
                     }
                 };
-                let feature = match table.keys.get(key, whole) {
+                let feature = match known.keys.get(key, whole) {
                     Some(number) => number,
-                    None if table.features.len() > self.limits.max_features => return None,
+                    None if known.features.len() > self.limits.max_features => return None,
                     None if self.asked == RecordType::Auto && !is_text(key) => return None,
-                    None => table.insert(str::from_utf8(key).ok()?),
+                    None => known.insert(str::from_utf8(key).ok()?),
                 };
-                if std::mem::replace(&mut table.features[feature].last_parse, self.parses) == self.parses {
+                if std::mem::replace(&mut known.features[feature].last_parse, self.parses) == self.parses {
                     return None;
                 }
                 entries.push(Entry { section, feature, value, count });
@@ -213,33 +216,33 @@ impl Survey {
         if let Some((count, place)) = later.foreign {
             self.foreign.get_or_insert((0, place)).0 += count;
         }
-        for (table, later) in self.tables.iter_mut().zip(later.tables) {
+        for (known, later) in self.sections.iter_mut().zip(later.sections) {
             for stats in later.features {
-                let number = table.keys.get(stats.name.as_bytes(), &[]).unwrap_or_else(|| table.insert(&stats.name));
-                table.features[number].merge(stats);
+                let number = known.keys.get(stats.name.as_bytes(), &[]).unwrap_or_else(|| known.insert(&stats.name));
+                known.features[number].merge(stats);
             }
         }
         self.check_limit()
     }
 
-    /// A number that grows with every record that could change a type, and with no other.
+    /// Returns a number that grows with every record that could change a type, and with no other.
     pub fn findings(&self) -> u64 {
         let of_feature = |stats: &FeatureStats| {
             let flags = [stats.values.greatest() > 1, stats.bytes.has_invalid_utf8, stats.bytes.has_nul];
             1 + stats.kinds.len() + flags.into_iter().filter(|&flag| flag).count()
         };
-        let features = self.tables.iter().flat_map(|table| &table.features).map(of_feature).sum::<usize>();
+        let features = self.sections.iter().flat_map(|known| &known.features).map(of_feature).sum::<usize>();
         features as u64 + self.foreign.as_ref().map_or(0, |(count, _)| *count)
     }
 
-    /// Whether the records so far are all Examples or SequenceExamples, and have values.
+    /// Returns whether the records so far are all Examples or SequenceExamples, and have values.
     pub fn has_only_examples(&self) -> bool {
         self.foreign.is_none()
-            && self.tables.iter().flat_map(|table| &table.features).any(|stats| !stats.kinds.is_empty())
+            && self.sections.iter().flat_map(|known| &known.features).any(|stats| !stats.kinds.is_empty())
     }
 
     fn feature_count(&self) -> usize {
-        self.tables.iter().map(|table| table.features.len()).sum()
+        self.sections.iter().map(|known| known.features.len()).sum()
     }
 
     fn check_limit(&self) -> Result<()> {
@@ -258,7 +261,7 @@ impl MemorySize for Survey {
     }
 }
 
-impl Table {
+impl SectionStats {
     fn insert(&mut self, name: &str) -> usize {
         self.features.push(FeatureStats { name: name.to_owned(), ..FeatureStats::default() });
         self.keys.insert(name.as_bytes())
@@ -276,7 +279,9 @@ impl FeatureStats {
         }
         self.values.add(count);
         if list.kind == Kind::Bytes && !self.bytes.has_invalid_utf8 {
-            list.items().for_each(|value| self.bytes.add(value));
+            for value in list.items() {
+                self.bytes.add(value);
+            }
         }
         if self.sample.is_none() && count > 0 {
             self.sample = Some(show_values(list, count));

@@ -16,11 +16,11 @@ pub(crate) struct ByteStats {
     bytes: u64,
     values_with_controls: u64,
     controls: u64,
-    /// What the first value that is not empty seems to be.
+    /// This is what the first value that is not empty seems to be.
     first: Option<Option<Content>>,
 }
 
-/// What bytes may hold that would be nonsense as raw numbers.
+/// The kinds of content that would be nonsense if read as raw numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Content {
     Text,
@@ -57,7 +57,8 @@ impl ByteStats {
         self.first = self.first.or(later.first);
     }
 
-    /// Web pages have a stray control character now and then. A serialized message has few too, but in every value.
+    /// Returns whether the values are text. Web pages have a stray control character now and then, while a serialized
+    /// message has a few in every value.
     pub fn is_text(&self) -> bool {
         let are_common = self.controls * BYTES_PER_CONTROL > self.bytes
             || (self.values_with_controls > 1 && 2 * self.values_with_controls > self.values);

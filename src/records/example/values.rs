@@ -1,4 +1,4 @@
-//! The flat values at the bottom of a column.
+//! Collects the flat values at the bottom of a column.
 
 use std::sync::Arc;
 
@@ -13,10 +13,10 @@ use super::{Kind, decimals, numbers};
 use crate::base::error::Result;
 use crate::records::wire::extend_varints;
 
-/// Why a feature did not go into its column. `Decoder` adds the name and the place.
+/// The reason why a feature did not go into its column. `Decoder` adds the name and the place.
 #[derive(Debug)]
 pub(super) enum Fault {
-    /// Not the canonical spelling, or a duplicate key.
+    /// The feature is not in the canonical encoding, or its key is a duplicate.
     Irregular,
     Kind(Kind),
     Values(usize),
@@ -41,7 +41,7 @@ pub(super) trait Convert {
     fn push_bytes(&mut self, bytes: &[u8]) -> Result<(), Fault>;
     fn len(&self) -> usize;
     fn resize(&mut self, len: usize);
-    /// Whether a float lost precision.
+    /// Returns whether a float lost precision.
     fn rounded(&self) -> bool;
     fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> Result<ArrayRef>;
 }
@@ -51,12 +51,12 @@ pub(super) enum Values {
     Int64(Vec<i64>),
     Float32(Vec<f32>),
     Bytes(Views),
-    /// With room to decode varints in.
+    /// The vector is scratch space for decoding varints.
     Converted(Box<dyn Convert>, Vec<i64>),
 }
 
 impl Values {
-    /// `None` if no feature converts to the type. `kind` is the only one to come, if known.
+    /// Returns `None` if no feature converts to the type. `kind` is the only kind to come, if that is known.
     pub fn new(leaf: &Field, kind: Option<Kind>) -> Option<Self> {
         Some(match (leaf.data_type(), kind) {
             (DataType::Null, _) => Self::Null(0),

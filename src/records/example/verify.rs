@@ -9,14 +9,14 @@ use crate::io::input::{Input, Pass};
 use crate::records::block::BlockLimits;
 use crate::records::container::{self, Container};
 
-/// Payloads that are no Examples are faults only if most are, so no more than this many are remembered.
+/// Records that are not Examples are faults only if most records are Examples, so at most this many are remembered.
 const MAX_ODD_RECORDS: usize = 10_000;
 const BUDGET: usize = 16 << 20;
 
-/// What some intact records hold.
+/// A summary of what some intact records hold.
 struct Tally {
     asked: RecordType,
-    /// Of the records that are not plainly in order.
+    /// Unless `surveys_all` is set, this leaves out canonical records once one with values has been seen.
     survey: Survey,
     surveys_all: bool,
     records: u64,
@@ -45,7 +45,9 @@ impl Tally {
         }
         if let Some((_, place)) = self.survey.foreign.take() {
             self.odd_count += 1;
-            self.odd.extend((self.odd.len() < MAX_ODD_RECORDS).then_some(place));
+            if self.odd.len() < MAX_ODD_RECORDS {
+                self.odd.push(place);
+            }
         } else if !self.has_values {
             let mut features = Section::BOTH.iter().flat_map(|&section| self.survey.features(section));
             self.has_values = features.any(|stats| !stats.kinds.is_empty());
@@ -81,11 +83,13 @@ pub(super) fn verify(
         Some(Err(error)) if error.kind() == ErrorKind::Interrupted => return Err(error),
         _ => walk(container, input, options, context, fault)?,
     };
-    tally.faults.into_iter().for_each(&mut *fault);
+    for error in tally.faults {
+        fault(error);
+    }
     if tally.has_values && 2 * tally.odd_count < tally.records {
-        tally.odd.into_iter().for_each(|place| {
-            fault(Error::corrupt("the record is no Example or SequenceExample, as most are").at(place))
-        });
+        for place in tally.odd {
+            fault(Error::corrupt("the record is no Example or SequenceExample, as most are").at(place));
+        }
     }
     Ok(tally.records)
 }

@@ -24,12 +24,12 @@ pub(crate) struct Backing<'a> {
 }
 
 impl<'a> Backing<'a> {
-    /// Memory that columns may keep.
+    /// Wraps memory that columns may keep.
     pub fn shared(buffer: &'a Buffer) -> Self {
         Self { bytes: buffer, buffer: Some(buffer) }
     }
 
-    /// Memory that columns must copy from.
+    /// Wraps memory that columns must copy from.
     pub fn transient(bytes: &'a [u8]) -> Self {
         Self { bytes, buffer: None }
     }
@@ -38,9 +38,9 @@ impl<'a> Backing<'a> {
 pub(super) struct Views {
     pub views: Vec<u128>,
     pub is_text: bool,
-    /// Buffer 0.
+    /// This becomes buffer 0 of the array.
     copied: Vec<u8>,
-    /// Buffer 1.
+    /// This becomes buffer 1 of the array.
     shared: Option<Buffer>,
     shared_bytes: usize,
 }

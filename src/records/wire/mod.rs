@@ -1,4 +1,4 @@
-//! Protobuf wire primitives. Readers advance a slice, and give `None` for malformed bytes.
+//! Reads and writes the protobuf wire format. Readers advance a slice, and return `None` for malformed bytes.
 
 mod packed;
 
@@ -6,7 +6,7 @@ pub(crate) use packed::{count_varints, extend_varints, put_varints};
 
 const MAX_VARINT_BYTES: usize = 10;
 
-/// The one-byte tag of a length-delimited field.
+/// Returns the one-byte tag of a length-delimited field.
 pub(crate) const fn delimited_tag(number: u8) -> u8 {
     number << 3 | 2
 }
@@ -30,13 +30,13 @@ pub(crate) fn put_header(out: &mut Vec<u8>, tag: u8, len: usize) {
     put_varint(out, len as u64);
 }
 
-/// The size of a length-delimited field with a body of `len` bytes.
+/// Returns the size of a length-delimited field with a body of `len` bytes.
 #[inline(always)]
 pub(crate) fn delimited_len(len: usize) -> usize {
     len + if len < 0x80 { 2 } else { 2 + len.ilog2() as usize / 7 }
 }
 
-/// Bits past the 64th are ignored, as in Google's parsers.
+/// Takes a varint. Bits past the 64th are ignored, as in Google's parsers.
 #[inline]
 pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
@@ -64,7 +64,7 @@ pub(crate) fn take_delimited<'a>(bytes: &mut &'a [u8], tag: u8) -> Option<&'a [u
     Some(body)
 }
 
-/// The body of a message that consists of one length-delimited field.
+/// Returns the body of a message that consists of one length-delimited field.
 #[inline(always)]
 pub(crate) fn only_delimited(mut bytes: &[u8], tag: u8) -> Option<&[u8]> {
     let body = take_delimited(&mut bytes, tag)?;
@@ -86,10 +86,13 @@ pub(crate) enum Value<'a> {
     Fixed32([u8; 4]),
 }
 
-/// The fields of a message. `None` is a malformed one, and the last.
+/// Returns the fields of a message. A malformed field is `None`, and ends the iteration.
 pub(crate) fn fields(mut message: &[u8], max_nesting: usize) -> impl Iterator<Item = Option<(u32, Value<'_>)>> {
     std::iter::from_fn(move || {
-        let field = (!message.is_empty()).then(|| take_field(&mut message, max_nesting))?;
+        if message.is_empty() {
+            return None;
+        }
+        let field = take_field(&mut message, max_nesting);
         message = if field.is_some() { message } else { &[] };
         Some(field)
     })

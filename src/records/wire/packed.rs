@@ -1,8 +1,8 @@
-//! Packed runs of varints, in bulk.
+//! Encodes and decodes packed runs of varints in bulk.
 
 use super::{put_varint, take_varint};
 
-/// The number of varints in a run, or `None` if the last one is cut.
+/// Returns the number of varints in a run, or `None` if the last one is truncated.
 pub(crate) fn count_varints(packed: &[u8]) -> Option<usize> {
     if packed.last().is_some_and(|&byte| byte >= 0x80) {
         return None;
@@ -40,7 +40,7 @@ pub(crate) fn put_varints(out: &mut Vec<u8>, values: &[i64]) {
     for step in steps {
         match step.iter().fold(0, |all, &value| all | value as u64) {
             0..0x80 => out.extend_from_slice(&step.map(|value| value as u8)),
-            // With no branch on the length of a value, which cannot be predicted.
+            // This arm does not branch on the length of a value, which cannot be predicted.
             0x80..0x1000_0000 => {
                 let spelled = step.map(|value| {
                     let value = value as u32;
@@ -61,8 +61,8 @@ pub(crate) fn put_varints(out: &mut Vec<u8>, values: &[i64]) {
     rest.iter().for_each(|&value| put_varint(out, value as u64));
 }
 
-/// After Masked VByte: the continuation bits of eight bytes pick a shuffle that gives each varint
-/// of up to four bytes a lane of its own.
+/// Decodes as Masked VByte does: the continuation bits of eight bytes pick a shuffle that gives each varint of up to
+/// four bytes a lane of its own.
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
@@ -73,14 +73,14 @@ mod avx2 {
     /// Three steps start within the first 17 bytes, so each can load 16 from the window.
     const STEPS: usize = 3;
 
-    struct Table {
+    struct ShuffleTable {
         shuffles: [[u8; 32]; 256],
         values: [u8; 256],
         bytes: [u8; 256],
     }
 
-    static TABLE: Table = {
-        let mut table = Table { shuffles: [[0x80; 32]; 256], values: [0; 256], bytes: [0; 256] };
+    static TABLE: ShuffleTable = {
+        let mut table = ShuffleTable { shuffles: [[0x80; 32]; 256], values: [0; 256], bytes: [0; 256] };
         let mut mask = 0;
         while mask < 256 {
             let (mut start, mut lane) = (0, 0);

@@ -25,7 +25,11 @@ use crate::records::example::sampler::{Sampled, Sampler};
 use crate::records::payload::{BlockBatches, BlockDecoder};
 
 impl ReaderBuilder {
-    /// As [`build`](Self::build), for an `AsyncRead`.
+    /// Builds a reader of an `AsyncRead`. It infers the schema as [`build`](Self::build) does.
+    ///
+    /// # Errors
+    ///
+    /// Fails where `build` does, and if the options ask to skip damaged records.
     pub async fn build_async<R: AsyncRead + Unpin>(self, reader: R) -> Result<Reader<R>> {
         let (options, rows, context) = (self.options, self.rows, crate::base::context::Context::new(&self.settings));
         if options.framing.on_corrupt != crate::formats::tfrecord::OnCorrupt::Raise {
@@ -65,7 +69,7 @@ impl ReaderBuilder {
 struct Blocks<R> {
     records: RecordReader<R>,
     block_bytes: usize,
-    /// The block so far.
+    /// The decoder as it stood at the start of the current block, which `data` and `bounds` hold so far.
     start: FrameDecoder,
     data: Vec<u8>,
     bounds: Vec<usize>,
@@ -89,14 +93,14 @@ impl<R: AsyncRead + Unpin> Blocks<R> {
     }
 }
 
-/// The batches of one TFRecord stream. An error ends them.
+/// A stream of the batches of one TFRecord input. It ends after the first error.
 pub struct Reader<R> {
     blocks: Blocks<R>,
     sampled: VecDeque<RecordBlock>,
     schema: SchemaRef,
     decoder: Arc<dyn BlockDecoder>,
     current: Option<BlockBatches>,
-    /// What waits to fill a batch of the size that was asked for.
+    /// These batches wait until there are enough rows for a batch of the requested size.
     decoded: VecDeque<Result<RecordBatch>>,
     size: BatchSize,
     rows_left: usize,
@@ -104,7 +108,7 @@ pub struct Reader<R> {
 }
 
 impl<R> Reader<R> {
-    /// The columns of every batch.
+    /// Returns the schema that every batch has.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
@@ -138,8 +142,12 @@ impl<R: AsyncRead + Unpin> Stream for Reader<R> {
         }
         let mut sized = Rebatch::new(std::iter::from_fn(|| this.decoded.pop_front()), this.size, Some(this.rows_left));
         let batch = sized.next();
-        sized.into_rest().into_iter().for_each(|rest| this.decoded.push_front(rest));
-        this.rows_left -= batch.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
+        if let Some(rest) = sized.into_rest() {
+            this.decoded.push_front(rest);
+        }
+        if let Some(Ok(batch)) = &batch {
+            this.rows_left -= batch.num_rows();
+        }
         Poll::Ready(batch)
     }
 }

@@ -1,4 +1,4 @@
-//! TFRecord over the `AsyncRead` and `AsyncWrite` of futures-io, tied to no runtime.
+//! Reads and writes TFRecord over the `AsyncRead` and `AsyncWrite` of futures-io, with any runtime.
 //!
 //! ```
 //! use shardframe::tfrecord::asynchronous::{RecordReader, RecordWriter};

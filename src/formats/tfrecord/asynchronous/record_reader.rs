@@ -23,7 +23,7 @@ pub struct RecordReader<R> {
     source: Source<R>,
     pub(super) frames: FrameDecoder,
     buffer: Vec<u8>,
-    /// The input in `buffer` that is not yet used.
+    /// The bytes of `buffer` from `start` to `end` have been read but not yet used.
     start: usize,
     end: usize,
     /// The length of the frame that is being skipped, and how much of it is still to come.
@@ -32,7 +32,7 @@ pub struct RecordReader<R> {
 }
 
 impl<R: AsyncRead + Unpin> RecordReader<R> {
-    /// Detects the compression, and checks all checksums.
+    /// Creates a reader that detects the compression and checks all checksums.
     pub fn new(reader: R) -> Self {
         let frames = FrameDecoder::new(true, &Limits::default(), None);
         Self {
@@ -46,36 +46,50 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
         }
     }
 
-    /// How the input is compressed. It has no effect after the first read.
+    /// Sets how the input is compressed. It has no effect after the first read.
     pub fn with_compression(mut self, compression: Compression) -> Self {
         self.source.compression = compression;
         self
     }
 
-    /// Whether to check both checksums of each record.
+    /// Sets whether both checksums of each record are checked. By default they are.
     pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
         self.frames.verify_crc = verify_crc;
         self
     }
 
-    /// Bounds on what the input may ask for.
+    /// Sets the limits, of which `max_record_bytes` bounds the size of a record.
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.frames.max_record_bytes = limits.max_record_bytes;
         self
     }
 
-    /// The next record, or `None` at a clean end. An end inside a record is an error.
+    /// Returns the next record, or `None` if the input ends between records.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the input cannot be read, is not TFRecord or ends inside a record, or if the record is damaged or over
+    /// the size limit.
     pub async fn read(&mut self) -> Result<Option<&[u8]>> {
         let len = poll_fn(|cx| self.poll_frame(cx)).await?;
         len.map(|len| self.take_record(len)).transpose()
     }
 
-    /// The length of the next record, or `None` at a clean end. The record stays to be read or skipped.
+    /// Returns the length of the next record, or `None` if the input ends between records. The record can still be read
+    /// or skipped.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the input cannot be read, or if the header is damaged, truncated or declares a size over the limit.
     pub async fn read_len(&mut self) -> Result<Option<u64>> {
         Ok(poll_fn(|cx| self.poll_header(cx)).await?.map(|len| (len - HEADER - FOOTER) as u64))
     }
 
-    /// Passes over the next record, and says whether there was one. Its data is neither held nor checked.
+    /// Skips the next record, and returns whether there was one. Its data is neither kept nor checked.
+    ///
+    /// # Errors
+    ///
+    /// Fails where [`read_len`](Self::read_len) does, and if the input ends inside the record.
     pub async fn skip_record(&mut self) -> Result<bool> {
         if self.skipping.is_none() || self.has_failed {
             let Some(len) = poll_fn(|cx| self.poll_header(cx)).await? else { return Ok(false) };
@@ -84,7 +98,7 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
         poll_fn(|cx| self.guard(|this| this.poll_skipped(cx))).await.map(|()| true)
     }
 
-    /// Places an error, and lets nothing follow it.
+    /// Runs `step`. If that fails, it adds the place to the error and ends the stream.
     fn guard<T>(&mut self, step: impl FnOnce(&mut Self) -> Poll<Result<T>>) -> Poll<Result<T>> {
         step(self).map_err(|error| {
             self.has_failed = true;
@@ -92,13 +106,13 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
         })
     }
 
-    /// Says whether the buffer has `len` bytes, or the input ended first.
+    /// Reads until the buffer has `len` bytes. Returns false if the input ends first.
     fn poll_fill(&mut self, cx: &mut Context, len: usize) -> Poll<Result<bool>> {
         while self.end - self.start < len {
             if self.end == self.buffer.len() {
                 self.buffer.copy_within(self.start..self.end, 0);
                 (self.start, self.end) = (0, self.end - self.start);
-                // Room follows what the input has supplied, not what a length declares.
+                // The buffer grows with the bytes that have arrived, because a declared length may be false.
                 let room = (2 * self.end).min(len).max(READ_BYTES).max(self.buffer.len());
                 self.buffer.try_reserve_exact(room - self.buffer.len()).map_err(std::io::Error::from)?;
                 self.buffer.resize(room, 0);
@@ -129,7 +143,7 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
         Poll::Ready(Ok(()))
     }
 
-    /// The length of the next frame.
+    /// Returns the length of the next frame.
     fn poll_header(&mut self, cx: &mut Context) -> Poll<Result<Option<usize>>> {
         if self.has_failed {
             return Poll::Ready(Ok(None));
@@ -149,12 +163,15 @@ impl<R: AsyncRead + Unpin> RecordReader<R> {
         })
     }
 
-    /// As `poll_header`, once the whole frame is in the buffer.
+    /// Returns the length of the next frame once the whole frame is in the buffer.
     pub(super) fn poll_frame(&mut self, cx: &mut Context) -> Poll<Result<Option<usize>>> {
         let Some(len) = ready!(self.poll_header(cx))? else { return Poll::Ready(Ok(None)) };
-        self.guard(|this| match ready!(this.poll_fill(cx, len))? {
-            true => Poll::Ready(Ok(Some(len))),
-            false => Poll::Ready(this.frames.finish(&this.buffer[this.start..this.end]).map(|()| None)),
+        self.guard(|this| {
+            if ready!(this.poll_fill(cx, len))? {
+                Poll::Ready(Ok(Some(len)))
+            } else {
+                Poll::Ready(this.frames.finish(&this.buffer[this.start..this.end]).map(|()| None))
+            }
         })
     }
 

@@ -1,4 +1,4 @@
-//! The blocking codecs over an `AsyncRead`, whose `Pending` passes through them as `WouldBlock`.
+//! Runs the blocking codecs over an `AsyncRead`, whose `Pending` passes through them as `WouldBlock`.
 
 use std::io::{self, Cursor, Read};
 use std::pin::Pin;
@@ -20,7 +20,7 @@ impl<R: AsyncRead + Unpin> Read for Bridge<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         match Pin::new(&mut self.reader).poll_read(&mut Context::from_waker(&self.waker), out) {
             Poll::Pending => Err(io::ErrorKind::WouldBlock.into()),
-            // Nobody would wake us after this one.
+            // The reader's own `WouldBlock` must not pass for `Pending`, because nothing would wake the task.
             Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => Err(io::Error::other(error)),
             Poll::Ready(result) => result,
         }
@@ -28,7 +28,7 @@ impl<R: AsyncRead + Unpin> Read for Bridge<R> {
 }
 
 pub(super) struct Source<R> {
-    /// As asked for, and once the stream is open as found.
+    /// This is the requested compression until the stream is open, and the detected one afterwards.
     pub compression: Compression,
     unopened: Option<(Vec<u8>, Bridge<R>)>,
     stream: Option<Decompressor<Rewound<Bridge<R>>>>,

@@ -14,23 +14,27 @@ use crate::formats::tfrecord::{self, WriterBuilder};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// Frames records as TensorFlow does. Writes are buffered, and dropping it loses what is.
+/// Frames records as TensorFlow does. Writes are buffered, and dropping the writer loses the buffered records.
 ///
 /// For a compressed file, give it a compressing writer.
 pub struct RecordWriter<W> {
     writer: W,
     buffer: Vec<u8>,
-    /// How much of `buffer` the writer has taken.
+    /// The writer has taken this many bytes of `buffer`.
     written: usize,
 }
 
 impl<W: AsyncWrite + Unpin> RecordWriter<W> {
-    /// Writes to `writer`.
+    /// Creates a writer that writes uncompressed records to `writer`.
     pub fn new(writer: W) -> Self {
         Self { writer, buffer: Vec::new(), written: 0 }
     }
 
     /// Appends one record.
+    ///
+    /// # Errors
+    ///
+    /// Fails if earlier records cannot be written to the underlying writer.
     pub async fn write(&mut self, record: &[u8]) -> Result<()> {
         if self.buffer.len() >= BUFFER_BYTES {
             self.drain().await?;
@@ -39,13 +43,21 @@ impl<W: AsyncWrite + Unpin> RecordWriter<W> {
         Ok(())
     }
 
-    /// Passes on what is buffered.
+    /// Writes the buffered records, and flushes the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does.
     pub async fn flush(&mut self) -> Result<()> {
         self.drain().await?;
         Ok(self.writer.flush().await?)
     }
 
-    /// Flushes, and gives the underlying writer back without closing it.
+    /// Flushes, and returns the underlying writer without closing it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does.
     pub async fn into_inner(mut self) -> Result<W> {
         self.flush().await.map(|()| self.writer)
     }
@@ -65,7 +77,11 @@ impl<W: AsyncWrite + Unpin> RecordWriter<W> {
 }
 
 impl WriterBuilder {
-    /// As [`build`](Self::build), for an `AsyncWrite`.
+    /// Builds a writer to an `AsyncWrite`, for batches of `schema`.
+    ///
+    /// # Errors
+    ///
+    /// Fails where [`build`](Self::build) does.
     pub fn build_async<W: AsyncWrite + Unpin>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         Ok(Writer { encoder: self.build(Vec::new(), schema)?, output: RecordWriter::new(writer) })
     }
@@ -79,6 +95,10 @@ pub struct Writer<W> {
 
 impl<W: AsyncWrite + Unpin> Writer<W> {
     /// Adds the rows of a batch, which stay in memory as records until the next call.
+    ///
+    /// # Errors
+    ///
+    /// Fails where the blocking [`Writer::write`](tfrecord::Writer::write) does, and if earlier rows cannot be written.
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.output.drain().await?;
         self.encoder.write(batch)?;
@@ -87,12 +107,20 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
         Ok(())
     }
 
-    /// Passes on what is encoded. A codec may hold some rows back until the end.
+    /// Writes the encoded rows, and flushes the underlying writer. A codec may hold some rows back until the end.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does.
     pub async fn flush(&mut self) -> Result<()> {
         self.output.flush().await
     }
 
-    /// Ends the stream, and gives the underlying writer back without closing it.
+    /// Ends the stream, and returns the underlying writer without closing it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer does, or if an earlier batch could not be encoded.
     pub async fn finish(mut self) -> Result<W> {
         self.output.buffer.extend(self.encoder.finish()?);
         self.output.into_inner().await

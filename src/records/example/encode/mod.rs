@@ -1,4 +1,4 @@
-//! Columns as Examples, SequenceExamples or raw records.
+//! Encodes columns as Examples, SequenceExamples or raw records.
 
 mod payloads;
 mod plan;
@@ -21,7 +21,7 @@ use payloads::Payloads;
 pub use plan::FeatureSpec;
 use plan::{Feature, Plan};
 
-/// Rows are encoded so many at a time, which keeps their payloads in the cache.
+/// Rows are encoded this many at a time, which keeps their payloads in the cache.
 const STEP_ROWS: usize = 1024;
 
 /// How a Float64 column is written. An Example has only 32-bit floats.
@@ -50,12 +50,12 @@ pub(crate) struct EncodeOptions {
     pub is_never_raw: bool,
 }
 
-/// Shared by all threads of a write.
+/// Encodes rows as records. All threads of a write share it.
 pub(crate) struct RecordEncoder {
     plan: Plan,
     /// The features whose values were rounded, and the columns with structs that will come back null.
     rounded: Mutex<BTreeSet<String>>,
-    hollow: Mutex<BTreeSet<String>>,
+    all_null_structs: Mutex<BTreeSet<String>>,
     context: Context,
 }
 
@@ -65,12 +65,12 @@ impl RecordEncoder {
         Ok(Self {
             plan: Plan::new(schema, options)?,
             rounded: Mutex::default(),
-            hollow: Mutex::default(),
+            all_null_structs: Mutex::default(),
             context: context.clone(),
         })
     }
 
-    /// About what a row takes beyond its values.
+    /// Returns about how many bytes a row takes beyond its values.
     pub fn row_overhead(&self) -> usize {
         24 + self.plan.features.iter().map(|feature| feature.key.len() + 8).sum::<usize>()
     }
@@ -79,15 +79,19 @@ impl RecordEncoder {
         self.plan.features.iter().filter_map(Feature::spec).collect()
     }
 
-    /// `None` for raw records, of whose content nothing is known.
+    /// Returns the schema for a sidecar, or `None` for raw records, whose content is unknown.
     pub fn stored_schema(&self) -> Option<StoredSchema> {
-        let mut stored = StoredSchema::new(
-            Some(self.plan.record_type).filter(|&kind| kind != RecordType::Raw)?,
-            &self.plan.restored,
-        );
+        if self.plan.record_type == RecordType::Raw {
+            return None;
+        }
+        let mut stored = StoredSchema::new(self.plan.record_type, &self.plan.restored);
         for feature in &self.plan.features {
-            stored.feature_lists.extend((feature.section == Section::FeatureLists).then(|| feature.name.clone()));
-            stored.raw_features.extend(feature.is_raw().then(|| feature.name.clone()));
+            if feature.section == Section::FeatureLists {
+                stored.feature_lists.insert(feature.name.clone());
+            }
+            if feature.is_raw() {
+                stored.raw_features.insert(feature.name.clone());
+            }
         }
         Some(stored)
     }
@@ -123,12 +127,12 @@ impl RecordEncoder {
         Ok(())
     }
 
-    /// In the order in which they are written.
+    /// Returns the payloads of each feature, in the order in which they are written.
     fn payloads(&self, rows: &RecordBatch, first_row: usize) -> Result<Vec<Payloads<'_>>> {
         let mut flat = Vec::new();
         for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
             if matches!(field.data_type(), DataType::Struct(_)) && structs::has_hollow_struct(column)? {
-                lock(&self.hollow).insert(field.name().clone());
+                lock(&self.all_null_structs).insert(field.name().clone());
             }
             flat.extend(structs::split(column)?);
         }
@@ -156,7 +160,7 @@ impl RecordEncoder {
                 option("float64").variant("bytes")
             ));
         }
-        if let Some(names) = names(&self.hollow) {
+        if let Some(names) = names(&self.all_null_structs) {
             self.context.warn(format!("structs of {names} whose fields are all null were written as null"));
         }
     }

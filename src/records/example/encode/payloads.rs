@@ -1,4 +1,4 @@
-//! The bytes of one feature for some rows, without the headers around them.
+//! Encodes the bytes of one feature for some rows, without the headers around them.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt64Type};
@@ -27,7 +27,7 @@ pub(super) struct Wrapping {
 }
 
 impl Wrapping {
-    /// A `Feature` as the field `tag`.
+    /// Returns the wrapping of a `Feature` that is the field `tag`.
     fn feature(tag: u8, kind: Kind) -> Self {
         let is_packed = kind != Kind::Bytes;
         Self { tags: [tag, delimited_tag(kind as u8), FIRST], depth: 2 + usize::from(is_packed), is_packed }
@@ -60,7 +60,7 @@ pub(super) struct Payloads<'p> {
     /// The rows that have the feature, if not all do.
     pub present: Option<NullBuffer>,
     pub bytes: Buffer,
-    /// Where the payload of each of those rows starts, and the last ends.
+    /// The offset of the payload of each of those rows, followed by the end of the last one.
     pub bounds: Vec<usize>,
     pub is_rounded: bool,
 }
@@ -89,8 +89,8 @@ impl<'p> Payloads<'p> {
     }
 
     fn fill(&mut self, kind: Kind, rows: ArrayRef) -> Result<(), BadValue> {
-        let Some((steps, rows)) = (self.feature.section == Section::FeatureLists).then(|| list_parts(&rows)).flatten()
-        else {
+        let parts = if self.feature.section == Section::FeatureLists { list_parts(&rows) } else { None };
+        let Some((steps, rows)) = parts else {
             return self.fill_features(kind, rows);
         };
         check_no_nulls(&steps).and_then(|()| self.fill_features(kind, steps)).map_err(|bad| group_of(bad, &rows))?;
@@ -108,7 +108,7 @@ impl<'p> Payloads<'p> {
         Ok(())
     }
 
-    /// One payload for each item of `values`.
+    /// Encodes one payload for each item of `values`.
     fn fill_features(&mut self, kind: Kind, mut values: ArrayRef) -> Result<(), BadValue> {
         let mut groups: Vec<usize> = (0..=values.len()).collect();
         while let Some((items, bounds)) = list_parts(&values) {
@@ -139,7 +139,9 @@ impl<'p> Payloads<'p> {
         if let Some(doubles) = values.as_primitive_opt::<Float64Type>().map(|doubles| doubles.values()) {
             let changed =
                 doubles.iter().zip(floats).position(|(&double, &float)| f64::from(float) != double && !double.is_nan());
-            if let Some(index) = changed.filter(|_| self.feature.float64 == Some(Float64::Raise)) {
+            if let Some(index) = changed
+                && self.feature.float64 == Some(Float64::Raise)
+            {
                 let bad = BadValue::new(index, format!("{:?} is not exact as Float32", doubles[index]));
                 return Err(BadValue { hint: Some(format!("{} keeps it", option("float64").variant("bytes"))), ..bad });
             }
@@ -213,7 +215,7 @@ fn delimited_views(values: &BinaryViewArray, groups: &[usize]) -> (Buffer, Vec<u
     (bytes.into(), bounds)
 }
 
-/// Any text, bytes or decimals as a `BinaryView`.
+/// Casts any text, bytes or decimals to a `BinaryView`.
 pub(super) fn cast_to_bytes(values: &ArrayRef) -> Result<ArrayRef, BadValue> {
     let through = match values.data_type() {
         DataType::BinaryView => return Ok(values.clone()),

@@ -1,4 +1,4 @@
-//! Which feature each column becomes.
+//! Decides which feature each column becomes.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -26,16 +26,16 @@ pub struct FeatureSpec {
     pub dtype: String,
     /// The shape of its value in one record, or in one step. `None` is an axis of any length.
     pub shape: Vec<Option<usize>>,
-    /// Whether it is among the feature lists of a SequenceExample.
+    /// This is true if the feature is among the feature lists of a SequenceExample.
     pub is_feature_list: bool,
 }
 
 pub(super) struct Plan {
-    /// Never `Auto`.
+    /// This is never `Auto`.
     pub record_type: RecordType,
-    /// One for each flat column.
+    /// There is one feature for each flat column.
     pub features: Vec<Feature>,
-    /// Positions in `features`: the context by name, and then the feature lists.
+    /// These positions in `features` list the context by name, and then the feature lists.
     pub order: Vec<usize>,
     /// The columns as a reader can give them back.
     pub restored: Vec<FieldRef>,
@@ -46,9 +46,9 @@ pub(super) struct Feature {
     /// The key as a field of its map entry.
     pub key: Vec<u8>,
     pub section: Section,
-    /// `None` for a column of only nulls.
+    /// This is `None` for a column of only nulls.
     pub kind: Option<Kind>,
-    /// For a column of Float64.
+    /// Only a column of Float64 has this.
     pub float64: Option<Float64>,
     shape: Vec<Option<usize>>,
 }
@@ -128,7 +128,7 @@ impl Plan {
     }
 }
 
-/// The lengths of the Lists and Arrays around a column's values, and the type of those.
+/// Returns the lengths of the Lists and Arrays around a column's values, and the type of the values.
 fn axes(field: &Field) -> (Vec<Option<usize>>, &DataType) {
     let (mut axes, mut data_type) = (Vec::new(), field.data_type());
     while let Some(item) = list_item(data_type) {
@@ -172,7 +172,10 @@ impl Feature {
         if shape.iter().skip(1).any(Option::is_none) {
             return Err(refuse("records hold no more than two levels of List"));
         }
-        if let Some(tensor) = dtype::tensor_shape(field)?.filter(|_| !has_steps && shape.len() == 1) {
+        if let Some(tensor) = dtype::tensor_shape(field)?
+            && !has_steps
+            && shape.len() == 1
+        {
             shape = tensor.into_iter().map(Some).collect();
         }
         let kind = match leaf {

@@ -28,7 +28,7 @@ pub(super) fn raw(batch: &RecordBatch, first_row: usize, mut put: impl Put) -> R
     Ok(())
 }
 
-/// `features` has the context first.
+/// Assembles a record for each row. The context must come first in `features`.
 pub(super) fn examples(features: &[Payloads], rows: usize, has_lists: bool, mut put: impl Put) -> Result<()> {
     let mut cursors: Vec<_> = features.iter().map(Cursor::new).collect();
     let mut sizes = vec![[0; 2]; rows];
@@ -71,7 +71,7 @@ fn put_entry(out: &mut Vec<u8>, payloads: &Payloads, payload: &[u8]) {
     payloads.wrapping.put(out, payload);
 }
 
-/// All of an entry that comes before its payload.
+/// The bytes of an entry that come before its payload.
 struct Head {
     bytes: [u8; HEAD_BYTES],
     len: usize,
@@ -83,7 +83,7 @@ struct Cursor<'a> {
     present: Option<&'a NullBuffer>,
     bytes: &'a [u8],
     bounds: &'a [usize],
-    /// By the length of the payload, for short ones.
+    /// The heads of short payloads are prepared once, and indexed by the length of the payload.
     heads: Vec<Head>,
 }
 
@@ -95,10 +95,13 @@ impl<'a> Cursor<'a> {
             put_entry(&mut entry, payloads, &[0; SHORT_BYTES][..payload]);
             let len = entry.len() - payload;
             entry.resize(entry.len().max(HEAD_BYTES), 0);
-            entry.first_chunk().filter(|_| len <= HEAD_BYTES).map(|&bytes| Head { bytes, len })
+            if len > HEAD_BYTES {
+                return None;
+            }
+            entry.first_chunk().map(|&bytes| Head { bytes, len })
         };
         let is_worth_it = payloads.bounds.len() > 4 * SHORT_BYTES;
-        let heads = (0..=SHORT_BYTES).filter(|_| is_worth_it).map_while(head).collect();
+        let heads = if is_worth_it { (0..=SHORT_BYTES).map_while(head).collect() } else { Vec::new() };
         Self { payloads, present: payloads.present.as_ref(), bytes: &payloads.bytes, bounds: &payloads.bounds, heads }
     }
 }
