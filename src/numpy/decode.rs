@@ -1,4 +1,4 @@
-//! Runs of items as Arrow arrays.
+//! Decodes buffers of NumPy items as Arrow arrays.
 
 use std::sync::Arc;
 
@@ -19,14 +19,15 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    /// `bytes` holds `count` items. Numbers in the machine's byte order are not copied.
+    /// Decodes `count` items from `bytes`. Numbers in the machine's byte order are not copied.
     pub fn items(self, dtype: &Dtype, mut bytes: Buffer, count: usize) -> Result<ArrayRef, BadValue> {
         let class = match &dtype.form {
             Form::Scalar { class, .. } => *class,
             Form::SubArray(base, shape) => return self.arrays(base, shape, bytes, count),
             Form::Record(members) => {
-                let runs = split(members, dtype.item_size(), bytes);
-                let arrays = members.iter().zip(runs).map(|(member, run)| self.items(&member.dtype, run, count));
+                let buffers = split_records(members, dtype.item_size(), bytes);
+                let arrays =
+                    members.iter().zip(buffers).map(|(member, buffer)| self.items(&member.dtype, buffer, count));
                 return structure(
                     members.iter().map(|member| member.name.as_str()),
                     arrays.collect::<Result<_, _>>()?,
@@ -65,15 +66,15 @@ impl Decoder {
         })
     }
 
-    /// `bytes` holds `count` arrays of `shape`, in C order.
+    /// Decodes `count` arrays of `shape` from `bytes`, which is in C order.
     pub fn arrays(self, dtype: &Dtype, shape: &[usize], bytes: Buffer, count: usize) -> Result<ArrayRef, BadValue> {
         let each: usize = shape.iter().product();
         nest(self.items(dtype, bytes, count * each).map_err(|bad| bad.per(each))?, shape, count)
     }
 }
 
-/// The run of each member of some records.
-pub(crate) fn split(members: &[Member], record_size: usize, records: Buffer) -> Vec<Buffer> {
+/// Splits records into one buffer for each member.
+pub(crate) fn split_records(members: &[Member], record_size: usize, records: Buffer) -> Vec<Buffer> {
     let ranges: Vec<_> = members.iter().map(|member| member.offset..member.offset + member.dtype.item_size()).collect();
     match ranges.as_slice() {
         [whole] if whole.len() == record_size => vec![records],
@@ -81,7 +82,8 @@ pub(crate) fn split(members: &[Member], record_size: usize, records: Buffer) -> 
     }
 }
 
-/// Groups items as `count` arrays of `shape`. Polars and Parquet have no Array of width zero.
+/// Groups items as `count` arrays of `shape`. An empty axis becomes a list, because Polars and Parquet have no Array of
+/// width zero.
 pub(crate) fn nest(items: ArrayRef, shape: &[usize], count: usize) -> Result<ArrayRef, BadValue> {
     let Some((&len, inner)) = shape.split_first() else { return Ok(items) };
     let items = nest(items, inner, count * len)?;

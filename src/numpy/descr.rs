@@ -8,7 +8,7 @@ use super::literal::{self, Literal, quote, tuple};
 use super::time::TimeStep;
 use crate::base::error::{Error, Result};
 
-/// Other names for a type code. C's types have the sizes that they have on 64-bit Unix.
+/// Each type code is listed with its other names. C's types have the sizes that they have on 64-bit Unix.
 const ALIASES: [(&str, &str); 18] = [
     ("b1", "? bool bool_ bool8"),
     ("i1", "b int8 byte"),
@@ -145,7 +145,7 @@ impl FromStr for Dtype {
 }
 
 impl Dtype {
-    /// As a Python literal.
+    /// Spells the dtype as a Python literal.
     pub(crate) fn descr(&self) -> String {
         if self.class().is_some() { quote(&self.to_string()) } else { self.to_string() }
     }

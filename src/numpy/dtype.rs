@@ -1,4 +1,4 @@
-//! NumPy's data types.
+//! Describes NumPy's data types.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::time::TimeStep;
 use crate::base::error::{Error, Result};
 
-/// NumPy's own bound on an item, and Arrow's on a fixed-size list.
+/// This is NumPy's bound on an item, and Arrow's on a fixed-size list.
 const MAX_SIZE: usize = i32::MAX as usize;
 
 /// The type of an array's items. It parses from, and displays as, NumPy's spelling: `<f4`, or
@@ -14,7 +14,8 @@ const MAX_SIZE: usize = i32::MAX as usize;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Dtype {
     size: usize,
-    /// How many types it is made of, and how deep they lie. A pickle can share them without bound.
+    /// `parts` counts the types that this one is made of, and `depth` is how deeply they nest. Both are stored because
+    /// a pickle can share types without bound.
     pub(crate) parts: usize,
     pub(crate) depth: usize,
     pub(crate) form: Form,
@@ -51,12 +52,12 @@ pub(crate) struct Member {
 }
 
 impl Dtype {
-    /// The bytes in one item.
+    /// Returns the size of one item in bytes.
     pub fn item_size(&self) -> usize {
         self.size
     }
 
-    /// In the machine's byte order.
+    /// Creates a scalar type in the machine's byte order.
     pub(crate) fn scalar(class: Class, size: usize) -> Self {
         let form = Form::Scalar { class, is_big_endian: false };
         Self { size, parts: 1, depth: 0, form }.with_big_endian(cfg!(target_endian = "big"))
@@ -85,7 +86,7 @@ impl Dtype {
         Ok(Self { size, parts, depth, form: Form::Record(members.into()) })
     }
 
-    /// A record with no gaps.
+    /// Creates a record with no gaps.
     pub(crate) fn packed(fields: impl IntoIterator<Item = (String, Dtype)>) -> Result<Self> {
         let (mut members, mut size) = (Vec::new(), 0_usize);
         for (name, dtype) in fields {
@@ -96,7 +97,7 @@ impl Dtype {
         Self::record(members, size)
     }
 
-    /// An array of `self` as one item.
+    /// Returns the type whose item is an array of `self` with this shape.
     pub(crate) fn repeated(&self, shape: &[usize]) -> Result<Self> {
         let (base, inner) = self.split_shape();
         let shape = [shape, inner].concat();
@@ -111,7 +112,7 @@ impl Dtype {
         Ok(Self { size, parts, depth, form: Form::SubArray(Arc::new(base.clone()), shape.into()) })
     }
 
-    /// The type of a sub-array's items and its shape; any other type has no shape.
+    /// Returns the item type and the shape of a sub-array. Any other type gives itself and an empty shape.
     pub(crate) fn split_shape(&self) -> (&Self, &[usize]) {
         match &self.form {
             Form::SubArray(base, shape) => (base, shape),
@@ -126,7 +127,7 @@ impl Dtype {
         }
     }
 
-    /// The bytes that a change of byte order reverses together.
+    /// Returns the number of bytes that a change of byte order reverses together.
     pub(crate) fn word_size(&self) -> usize {
         match self.class() {
             None | Some(Class::Bytes | Class::Void | Class::Object) => 1,
@@ -140,7 +141,7 @@ impl Dtype {
         matches!(self.form, Form::Scalar { is_big_endian, .. } if self.word_size() > 1 && is_big_endian != cfg!(target_endian = "big"))
     }
 
-    /// Whether `test` holds for some scalar type within.
+    /// Returns true if `test` holds for any scalar type within this one.
     pub(crate) fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         match &self.form {
             Form::Scalar { .. } => test(self),
@@ -153,7 +154,7 @@ impl Dtype {
         self.any(&|scalar| scalar.class() == Some(Class::Object))
     }
 
-    /// Void or long double, which only Binary can hold.
+    /// Returns true for void and long double, which only Binary can hold.
     pub(crate) fn is_opaque(&self) -> bool {
         match self.class() {
             Some(Class::Float | Class::Complex) => self.word_size() > 8,
@@ -161,7 +162,7 @@ impl Dtype {
         }
     }
 
-    /// About the bytes that one item takes as Arrow values. Items of no size take some too.
+    /// Estimates the bytes that one item takes as Arrow values. Items of no size take some too.
     pub(crate) fn decoded_size(&self) -> usize {
         match &self.form {
             Form::Scalar { class: Class::Bytes | Class::Unicode | Class::Void, .. } => self.size.max(16),
@@ -174,13 +175,14 @@ impl Dtype {
     }
 }
 
-/// About the bytes that an array takes as Arrow values.
+/// Estimates the bytes that an array takes as Arrow values.
 pub(crate) fn decoded_size(dtype: &Dtype, shape: &[usize]) -> usize {
     let item = if shape.contains(&0) { size_of::<i64>() } else { dtype.decoded_size() };
     shape.iter().take_while(|&&len| len > 0).fold(item, |size, &len| size.saturating_mul(len))
 }
 
-/// `None` if the product overflows, even with the zeros left out, so that no part of it can.
+/// Multiplies the axes. Returns `None` if the product overflows with the zeros left out, so that no partial product can
+/// overflow later.
 pub(crate) fn checked_product(shape: &[usize]) -> Option<usize> {
     let others = shape.iter().try_fold(1_usize, |product, &len| product.checked_mul(len.max(1)))?;
     Some(if shape.contains(&0) { 0 } else { others })

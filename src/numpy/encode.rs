@@ -1,4 +1,4 @@
-//! Arrow arrays as runs of items of a given dtype.
+//! Encodes Arrow arrays as buffers of items of a given dtype.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
@@ -18,7 +18,7 @@ use crate::columns::arrays::STRICT;
 use crate::columns::bad_value::BadValue;
 use crate::columns::dtype;
 
-/// Leaves one kind each of text, bytes and list, and no dictionaries.
+/// Casts an array so that it has one kind each of text, bytes and list, and no dictionaries.
 pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef> {
     fn plain_type(data_type: &DataType) -> DataType {
         match data_type {
@@ -33,14 +33,14 @@ pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(cast(&crate::columns::arrays::compact(array)?, &target)?)
 }
 
-/// The bytes of `array`, which has been through [`plain`]. `fill` stands for nulls.
+/// Encodes `array`, which has been through [`plain`]. `fill` replaces nulls.
 pub(crate) fn encode(array: &ArrayRef, dtype: &Dtype, fill: Option<&str>) -> Result<Buffer, BadValue> {
     let class = match &dtype.form {
         Form::Scalar { class, .. } => *class,
         Form::SubArray(base, shape) => return nested(array, base, shape, fill),
         Form::Record(members) => {
-            let runs = members.iter().zip(fields(array)?).map(|(member, field)| encode(&field, &member.dtype, fill));
-            return Ok(records(dtype, &runs.collect::<Result<Vec<_>, _>>()?, array.len()));
+            let buffers = members.iter().zip(fields(array)?).map(|(member, field)| encode(&field, &member.dtype, fill));
+            return Ok(records(dtype, &buffers.collect::<Result<Vec<_>, _>>()?, array.len()));
         }
     };
     let size = dtype.item_size();
@@ -67,15 +67,14 @@ pub(crate) fn encode(array: &ArrayRef, dtype: &Dtype, fill: Option<&str>) -> Res
     Ok(if dtype.is_swapped() { swap_bytes(&bytes, dtype.word_size()).into() } else { bytes })
 }
 
-/// Puts together `count` records of `dtype` from the run of each member.
-pub(crate) fn records(dtype: &Dtype, runs: &[Buffer], count: usize) -> Buffer {
+/// Builds `count` records of `dtype` from one buffer for each member.
+pub(crate) fn records(dtype: &Dtype, buffers: &[Buffer], count: usize) -> Buffer {
     let Form::Record(members) = &dtype.form else { return Buffer::default() };
     let ranges = members.iter().map(|member| member.offset..member.offset + member.dtype.item_size());
-    match runs {
+    match buffers {
         [whole] if whole.len() == count * dtype.item_size() => whole.clone(),
-        _ => {
-            scatter(&ranges.zip(runs.iter().map(Buffer::as_slice)).collect::<Vec<_>>(), dtype.item_size(), count).into()
-        }
+        _ => scatter(&ranges.zip(buffers.iter().map(Buffer::as_slice)).collect::<Vec<_>>(), dtype.item_size(), count)
+            .into(),
     }
 }
 
@@ -109,8 +108,11 @@ fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -
     let items = if array.null_count() == 0 {
         values.slice(start(0), array.len() * len)
     } else {
-        if len == 0 {
-            first_null(array).filter(|_| fill.is_none()).map_or(Ok(()), Err)?;
+        if len == 0
+            && fill.is_none()
+            && let Some(null) = first_null(array)
+        {
+            return Err(null);
         }
         let positions = (0..array.len())
             .flat_map(|row| (0..len).map(move |item| array.is_valid(row).then(|| (start(row) + item) as u64)));
@@ -135,7 +137,8 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, BadValue> {
     let text = match fill {
         "true" if array.data_type().is_numeric() => "1",
         "false" if array.data_type().is_numeric() => "0",
-        _ => fill.strip_suffix(".0").filter(|_| array.data_type().is_integer()).unwrap_or(fill),
+        _ if array.data_type().is_integer() => fill.strip_suffix(".0").unwrap_or(fill),
+        _ => fill,
     };
     // A fraction may be rounded, as any float is. A whole number is a marker, and must stay itself.
     let is_kept = |value: &ArrayRef| match fill.parse::<f64>() {
@@ -169,7 +172,7 @@ fn ticks(array: &ArrayRef) -> Result<Buffer, BadValue> {
     Ok(ticks.values().inner().clone())
 }
 
-/// Each value in `width` units, with zeros after it.
+/// Pads each value with zeros to `width` units.
 fn padded<T: arrow_buffer::ArrowNativeType>(
     values: impl Iterator<Item = impl Iterator<Item = T>>,
     width: usize,

@@ -1,4 +1,4 @@
-//! The header of an npy file.
+//! Reads and writes the header of an npy file.
 
 use std::fmt;
 use std::io::Read;
@@ -20,7 +20,7 @@ pub(crate) const ALIGNMENT: usize = 64;
 const GROWTH_DIGITS: usize = 21;
 const MAX_AXES: usize = 64;
 
-/// How the items of an array follow each other.
+/// The order in which the items of an array are stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// The last axis varies fastest.
@@ -40,7 +40,11 @@ pub struct Header {
 }
 
 impl Header {
-    /// Fails if the array would be too large to address. Where both orders are the same, it is C.
+    /// Creates a header. If both orders store this shape alike, the order is C.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the shape has more than 64 axes, or if the array would be too large to address.
     pub fn new(dtype: Dtype, shape: &[usize], order: Order) -> Result<Self> {
         let nonzero = checked_product(&shape.iter().map(|&len| len.max(1)).collect::<Vec<_>>());
         let bytes = nonzero.and_then(|items| items.checked_mul(dtype.item_size().max(1)));
@@ -52,11 +56,20 @@ impl Header {
     }
 
     /// Reads a header, and leaves `reader` at the first byte of the data.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `reader` fails, or if the header is missing, truncated, malformed, of an unknown version or beyond the
+    /// default [`Limits`].
     pub fn read(reader: impl Read) -> Result<Self> {
         Self::read_with_limits(reader, &Limits::default())
     }
 
-    /// As [`read`](Self::read), with other bounds on the size and the nesting of the header.
+    /// Reads a header with the given limits on its size and nesting, and leaves `reader` at the first byte of the data.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`read`](Self::read) does, with `limits` in place of the defaults.
     pub fn read_with_limits(mut reader: impl Read, limits: &Limits) -> Result<Self> {
         let mut start = read_up_to(&mut reader, MAGIC.len())?;
         if start == MAGIC {
@@ -97,7 +110,7 @@ impl Header {
     }
 
     fn parse(text: &str, limits: &Limits) -> Result<Self> {
-        // The dict, and for each level of records a list and a tuple.
+        // The depth allows for the dict, and for a list and a tuple at each level of records.
         let parsed = literal::parse(text, limits.max_nesting.saturating_mul(2).saturating_add(3)).map_err(|rest| {
             let near: String = rest.trim_end().chars().take(24).collect();
             Error::corrupt(format!("the header is malformed, or nested beyond max_nesting, at {near:?}"))
@@ -124,22 +137,22 @@ impl Header {
         Self::new(dtype, &descr::shape(shape)?, if is_fortran { Order::Fortran } else { Order::C })
     }
 
-    /// The type of the items.
+    /// Returns the type of the items.
     pub fn dtype(&self) -> &Dtype {
         &self.dtype
     }
 
-    /// The length of each axis; none for a single item.
+    /// Returns the length of each axis. A single item has no axes.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
-    /// How the items follow each other.
+    /// Returns the order in which the items are stored.
     pub fn order(&self) -> Order {
         self.order
     }
 
-    /// The header as a file starts with it: in the lowest version that fits, aligned to 64 bytes.
+    /// Encodes the header as the start of a file, in the lowest version that fits, aligned to 64 bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let growing = if self.order == Order::C { self.shape.first() } else { self.shape.last() };
         let spare = growing.map_or(0, |len| GROWTH_DIGITS - len.to_string().len());
@@ -151,8 +164,8 @@ impl Header {
         }
     }
 
-    /// `old` is how a file has this header with fewer rows. Only the count changes, so that what we do
-    /// not keep of a header, such as titles, stays. The length is the same if there is room.
+    /// Updates the row count in `old`, which is this header as a file has it with fewer rows. Only the count changes,
+    /// so details that `Header` does not keep, such as titles, stay. The length is the same if there is room.
     pub(crate) fn patch(&self, old: &[u8], limits: &Limits) -> Vec<u8> {
         let patched = || {
             let (version, prefix) = (old[6], if old[6] == 1 { 10 } else { 12 });
@@ -173,7 +186,7 @@ impl Header {
         patched().filter(is_right).unwrap_or_else(|| self.to_bytes())
     }
 
-    /// In Latin-1 if that can hold it.
+    /// Returns the text of the header, and true if it is UTF-8. It is Latin-1 if that can hold it.
     fn text(&self) -> (Vec<u8>, bool) {
         let is_fortran = if self.order == Order::C { "False" } else { "True" };
         let text = format!(
@@ -191,12 +204,12 @@ impl Header {
         self.shape.iter().product()
     }
 
-    /// The size of the items together.
+    /// Returns the size of all items together, in bytes.
     pub fn data_bytes(&self) -> usize {
         self.items() * self.dtype.item_size()
     }
 
-    /// A single item is one row.
+    /// Returns the length of the first axis. A single item is one row.
     pub(crate) fn rows(&self) -> usize {
         self.shape.first().copied().unwrap_or(1)
     }
@@ -213,7 +226,7 @@ impl Header {
         Self::new(self.dtype.clone(), &[&[rows], self.row_shape()].concat(), self.order)
     }
 
-    /// The error for data that ends after `found` bytes.
+    /// Returns the error for data that ends after `found` bytes.
     pub(crate) fn short_data(&self, found: u64) -> Error {
         Error::corrupt(format!(
             "the data is truncated: {self} needs {} bytes, but there are {found}",

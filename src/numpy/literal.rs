@@ -1,4 +1,4 @@
-//! The Python literals that npy headers are written in.
+//! Parses and spells the Python literals that npy headers are written in.
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Literal {
@@ -11,12 +11,15 @@ pub(crate) enum Literal {
     Dict(Vec<(Literal, Literal)>),
 }
 
-/// Gives the rest of the text from where it stops being a literal.
+/// Parses one literal. The error is the rest of the text, from where it stops being a literal.
 pub(crate) fn parse(text: &str, max_nesting: usize) -> Result<Literal, &str> {
     let mut parser = Parser { rest: text };
     let literal = parser.value(max_nesting);
     parser.skip_space();
-    literal.filter(|_| parser.rest.is_empty()).ok_or(parser.rest)
+    match literal {
+        Some(literal) if parser.rest.is_empty() => Ok(literal),
+        _ => Err(parser.rest),
+    }
 }
 
 /// Spells text as Python's `repr` does.
@@ -55,13 +58,22 @@ impl Parser<'_> {
 
     fn eat(&mut self, token: &str) -> bool {
         self.skip_space();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn value(&mut self, depth_left: usize) -> Option<Literal> {
         let inner = |parser: &mut Self| parser.value(depth_left.checked_sub(1)?);
         Some(if self.eat("{") {
-            Literal::Dict(self.items("}", |parser| Some((inner(parser)?, parser.eat(":").then(|| inner(parser))??)))?.0)
+            let entry = |parser: &mut Self| {
+                let key = inner(parser)?;
+                if !parser.eat(":") {
+                    return None;
+                }
+                Some((key, inner(parser)?))
+            };
+            Literal::Dict(self.items("}", entry)?.0)
         } else if self.eat("[") {
             Literal::List(self.items("]", inner)?.0)
         } else if self.eat("(") {
@@ -86,11 +98,14 @@ impl Parser<'_> {
         })
     }
 
-    /// The items before `close`, and whether a comma follows the last.
+    /// Returns the items before `close`, and whether a comma follows the last.
     fn items<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Option<T>) -> Option<(Vec<T>, bool)> {
         let (mut items, mut may_go_on) = (Vec::new(), true);
         while !self.eat(close) {
-            items.push(may_go_on.then(|| item(self))??);
+            if !may_go_on {
+                return None;
+            }
+            items.push(item(self)?);
             may_go_on = self.eat(",");
         }
         Some((items, may_go_on))

@@ -13,7 +13,7 @@ use crate::columns::dtype::{self, tensor_shape};
 
 pub(crate) enum Measure {
     Fixed(Dtype),
-    /// The most characters or bytes so far.
+    /// The width is the most characters or bytes seen so far.
     Text(Class, usize),
     /// The axes are unknown until a list is seen.
     Nested(Option<Vec<usize>>, Box<Measure>),
@@ -21,7 +21,7 @@ pub(crate) enum Measure {
 }
 
 impl Measure {
-    /// Refuses a type that NumPy lacks.
+    /// Starts measuring a column, and refuses a type that NumPy lacks.
     pub fn new(field: &Field, context: &Context) -> Result<Self> {
         let warn = |what: &str| context.warn(format!("column {:?}: {what}", field.name()));
         Self::of(field, &warn).map_err(|error| error.about(format!("column {:?}", field.name())))
@@ -44,8 +44,9 @@ impl Measure {
             Date64 => fixed(Class::Datetime(step("ms")?), 8),
             Duration(time_unit) => fixed(Class::Timedelta(unit(time_unit)?), 8),
             Timestamp(time_unit, zone) => {
-                zone.iter()
-                    .for_each(|zone| warn(&format!("NumPy has no time zones, so {zone} is dropped, leaving UTC")));
+                if let Some(zone) = zone {
+                    warn(&format!("NumPy has no time zones, so {zone} is dropped, leaving UTC"));
+                }
                 fixed(Class::Datetime(unit(time_unit)?), 8)
             }
             Utf8 | LargeUtf8 | Utf8View => Self::Text(Class::Unicode, 1),
@@ -85,13 +86,16 @@ impl Measure {
         })
     }
 
-    /// Takes in an array that has been through `encode::plain`. A null will be written as `fill`.
+    /// Measures an array that has been through `encode::plain`. A null will be written as `fill`.
     pub fn add(&mut self, array: &ArrayRef, fill: &str) {
         if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0 && array.data_type().is_nested()) {
             // What lies under a null is not written, and must not set a length.
             self.make_room(fill);
             let valid = arrow_select::filter::filter(array, &BooleanArray::new(nulls.inner().clone(), None));
-            return valid.iter().for_each(|valid| self.add(valid, fill));
+            if let Ok(valid) = valid {
+                self.add(&valid, fill);
+            }
+            return;
         }
         match (self, array.data_type()) {
             (Self::Text(_, width), DataType::LargeUtf8) => {
@@ -139,7 +143,7 @@ impl Measure {
         }
     }
 
-    /// Whether no further value can change the dtype.
+    /// Returns true if no further value can change the dtype.
     pub fn is_settled(&self) -> bool {
         match self {
             Self::Fixed(_) => true,
@@ -162,7 +166,7 @@ impl Measure {
         }
     }
 
-    /// Whether values of this column can be written as `dtype`, if their widths and lengths fit.
+    /// Returns true if values of this column can be written as `dtype`, provided that their widths and lengths fit.
     pub fn suits(&self, dtype: &Dtype) -> bool {
         let (base, shape) = dtype.split_shape();
         match (self, &dtype.form) {
@@ -186,7 +190,7 @@ impl Measure {
     }
 }
 
-/// NumPy renames or refuses such fields.
+/// Refuses empty and repeated field names, which NumPy would rename or refuse.
 pub(crate) fn check_names<'a>(names: impl Iterator<Item = &'a String>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     match names.into_iter().find(|name| name.is_empty() || !seen.insert(*name)) {

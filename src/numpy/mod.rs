@@ -1,4 +1,5 @@
-//! NumPy's dtypes, headers and pickles, to and from Arrow. Both the array formats and tensors in records use them.
+//! Converts NumPy's dtypes, headers and pickles to and from Arrow. Both the array formats and tensors in records use
+//! this module.
 
 pub(crate) mod decode;
 pub(crate) mod descr;

@@ -1,4 +1,4 @@
-//! Moves bytes between layouts, in tiles that stay in the cache.
+//! Transposes, gathers and scatters bytes, in tiles that stay in the cache.
 
 use std::ops::Range;
 
@@ -49,7 +49,7 @@ fn transpose_items(size: usize, source: &[u8], target: &mut [u8], rows: usize) {
     }
 }
 
-/// Items of four bytes, in squares of four by four. The last square of a side may overlap the one before.
+/// Transposes items of four bytes, in squares of four by four. The last square of a side may overlap the one before.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "sse")]
 fn transpose_words(source: &[u8], target: &mut [u8], rows: usize) {
@@ -71,7 +71,7 @@ fn transpose_words(source: &[u8], target: &mut [u8], rows: usize) {
     }
 }
 
-/// For each item of `shape` in C order, its position in Fortran order.
+/// Yields the position in Fortran order of each item of `shape`, taken in C order.
 pub(crate) fn fortran_positions(shape: &[usize]) -> impl Iterator<Item = usize> {
     (0..shape.iter().product()).map(move |mut rest: usize| {
         shape.iter().rev().fold(0, |position, &len| {
@@ -82,38 +82,38 @@ pub(crate) fn fortran_positions(shape: &[usize]) -> impl Iterator<Item = usize> 
     })
 }
 
-/// A whole array in Fortran order, put in C order.
+/// Copies a whole array from Fortran order to C order.
 pub(crate) fn to_c_order(source: &[u8], shape: &[usize], item_size: usize) -> Vec<u8> {
     let items = fortran_positions(shape).flat_map(|position| &source[position * item_size..][..item_size]);
     if source.is_empty() { Vec::new() } else { items.copied().collect() }
 }
 
-/// Takes fields out of records, each into a run of its own.
+/// Copies each field of the records into a buffer of its own.
 pub(crate) fn gather(records: &[u8], record_size: usize, fields: &[Range<usize>]) -> Vec<Vec<u8>> {
     #[inline(always)]
-    fn field(size: usize, records: std::slice::ChunksExact<u8>, offset: usize, run: &mut Vec<u8>) {
-        let start = run.len();
-        run.resize(start + records.len() * size, 0);
-        for (item, record) in run[start..].chunks_exact_mut(size).zip(records) {
+    fn field(size: usize, records: std::slice::ChunksExact<u8>, offset: usize, buffer: &mut Vec<u8>) {
+        let start = buffer.len();
+        buffer.resize(start + records.len() * size, 0);
+        for (item, record) in buffer[start..].chunks_exact_mut(size).zip(records) {
             item.copy_from_slice(&record[offset..][..size]);
         }
     }
     let record_size = record_size.max(1);
-    let mut runs: Vec<_> =
+    let mut buffers: Vec<_> =
         fields.iter().map(|field| Vec::with_capacity(records.len() / record_size * field.len())).collect();
     for tile in records.chunks(records_per_tile(record_size) * record_size) {
-        for (range, run) in fields.iter().zip(&mut runs).filter(|(range, _)| !range.is_empty()) {
-            by_size!(range.len(), field(tile.chunks_exact(record_size), range.start, run));
+        for (range, buffer) in fields.iter().zip(&mut buffers).filter(|(range, _)| !range.is_empty()) {
+            by_size!(range.len(), field(tile.chunks_exact(record_size), range.start, buffer));
         }
     }
-    runs
+    buffers
 }
 
-/// Puts runs of fields together as `count` records. Gaps are zero.
+/// Builds `count` records from one buffer for each field. Gaps are zero.
 pub(crate) fn scatter(fields: &[(Range<usize>, &[u8])], record_size: usize, count: usize) -> Vec<u8> {
     #[inline(always)]
-    fn field(size: usize, records: std::slice::ChunksExactMut<u8>, offset: usize, run: &[u8]) {
-        for (record, item) in records.zip(run.chunks_exact(size)) {
+    fn field(size: usize, records: std::slice::ChunksExactMut<u8>, offset: usize, buffer: &[u8]) {
+        for (record, item) in records.zip(buffer.chunks_exact(size)) {
             record[offset..][..size].copy_from_slice(item);
         }
     }
@@ -121,10 +121,10 @@ pub(crate) fn scatter(fields: &[(Range<usize>, &[u8])], record_size: usize, coun
     let record_size = record_size.max(1);
     let per_tile = records_per_tile(record_size);
     for (number, tile) in records.chunks_mut(per_tile * record_size).enumerate() {
-        for (range, run) in fields.iter().filter(|(range, _)| !range.is_empty()) {
+        for (range, buffer) in fields.iter().filter(|(range, _)| !range.is_empty()) {
             by_size!(
                 range.len(),
-                field(tile.chunks_exact_mut(record_size), range.start, &run[number * per_tile * range.len()..])
+                field(tile.chunks_exact_mut(record_size), range.start, &buffer[number * per_tile * range.len()..])
             );
         }
     }

@@ -1,4 +1,4 @@
-//! datetime64 and timedelta64 as Arrow's temporal types.
+//! Decodes datetime64 and timedelta64 as Arrow's temporal types.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use crate::columns::bad_value::BadValue;
 
 pub(crate) const NOT_A_TIME: i64 = i64::MIN;
 
-/// Each unit, with the Arrow unit nearest to it, and its length in those as a fraction.
-/// Polars has no seconds. Years and months have no length.
+/// Each unit is listed with the nearest Arrow unit, and its length in that unit as a fraction. Polars has no seconds.
+/// Years and months have no fixed length.
 const UNITS: [(&str, TimeUnit, i128, i128); 14] = [
     ("", TimeUnit::Nanosecond, 0, 1),
     ("Y", TimeUnit::Millisecond, 0, 1),
@@ -30,10 +30,10 @@ const UNITS: [(&str, TimeUnit, i128, i128); 14] = [
     ("as", TimeUnit::Nanosecond, 1, 1_000_000_000),
 ];
 
-/// What one tick stands for, as in `[10ms]`.
+/// The length of one tick, as in `[10ms]`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct TimeStep {
-    /// A position in `UNITS`.
+    /// This is an index into `UNITS`.
     unit: u8,
     multiple: u32,
 }
@@ -52,7 +52,7 @@ impl TimeStep {
         Some(Self { unit: UNITS.iter().position(|known| known.0 == unit)? as u8, multiple })
     }
 
-    /// Whether a tick is one of Arrow's.
+    /// Returns true if a tick is exactly one of the Arrow unit, and so needs no scaling.
     pub fn is_arrow_unit(self) -> bool {
         let (_, _, numerator, denominator) = UNITS[usize::from(self.unit)];
         numerator * i128::from(self.multiple) == denominator
@@ -75,9 +75,10 @@ impl TimeStep {
         }
         let target = if is_instant { DataType::Timestamp(unit, None) } else { DataType::Duration(unit) };
         let exact = |count: i128| Some(count * numerator).filter(|scaled| numerator > 0 && scaled % denominator == 0);
-        let values = match self.is_arrow_unit() {
-            true => ticks,
-            false => self.convert(&ticks, &target, |count| exact(count).map(|scaled| scaled / denominator))?.into(),
+        let values = if self.is_arrow_unit() {
+            ticks
+        } else {
+            self.convert(&ticks, &target, |count| exact(count).map(|scaled| scaled / denominator))?.into()
         };
         Ok(make_array(Int64Array::new(values, nulls).into_data().into_builder().data_type(target).build()?))
     }
@@ -92,7 +93,7 @@ impl TimeStep {
             if tick == NOT_A_TIME {
                 return Ok(T::default());
             }
-            let value = scale(i128::from(tick) * i128::from(self.multiple)).filter(|_| self.multiple > 0);
+            let value = if self.multiple > 0 { scale(i128::from(tick) * i128::from(self.multiple)) } else { None };
             value.and_then(|value| T::try_from(value).ok()).ok_or_else(|| {
                 let reason = if value.is_some() { "overflows" } else { "has no exact value in" };
                 let unit = if self.unit == 0 { " of no unit".into() } else { self.to_string() };
@@ -113,7 +114,7 @@ impl fmt::Display for TimeStep {
     }
 }
 
-/// In the Gregorian calendar, for years far beyond those of date libraries.
+/// Counts the days since 1970-01-01 in the Gregorian calendar, for years far beyond those of date libraries.
 pub(crate) fn days_since_epoch(year: i128, month: i128, day: i128) -> i128 {
     // Years start in March here, which puts the leap day last.
     let (year, month) = if month <= 2 { (year - 1, month + 9) } else { (year, month - 3) };

@@ -10,7 +10,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::WriteOptions;
-use super::table::Table;
+use super::table::RowEncoder;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
@@ -20,12 +20,12 @@ use crate::numpy::{Dtype, Header, Order};
 
 pub(crate) struct Appender {
     file: File,
-    table: Table,
+    encoder: RowEncoder,
     record: Dtype,
     header: Header,
     old_header: Vec<u8>,
     limits: Limits,
-    /// Where the file is cut if this is dropped unfinished.
+    /// The file is truncated to this length if the appender is dropped unfinished.
     old_end: Option<u64>,
     pub rows: usize,
 }
@@ -44,14 +44,14 @@ impl Appender {
                 "rows can be appended only to an array in C order with an axis; the file holds {header}"
             )));
         }
-        let table = Table::new(schema, options, context)?;
-        let Some(record) = table.record(&header) else {
-            let columns = table
+        let encoder = RowEncoder::new(schema, options, context)?;
+        let Some(record) = encoder.record(&header) else {
+            let columns = encoder
                 .schema
                 .fields()
                 .iter()
                 .map(|field| format!("{:?}: {}", field.name(), crate::columns::dtype::name(field.data_type())));
-            let columns = crate::base::error::list_some(columns, table.schema.fields().len());
+            let columns = crate::base::error::list_some(columns, encoder.schema.fields().len());
             return Err(Error::schema(format!("the file holds {header}, which does not take rows of {columns}")));
         };
         let (header_len, len) = (file.stream_position()?, file.metadata()?.len());
@@ -73,17 +73,17 @@ impl Appender {
             file.set_len(old_end)?;
         }
         file.seek(SeekFrom::Start(old_end))?;
-        Ok(Self { file, table, record, header, old_header, limits: context.limits, old_end: Some(old_end), rows: 0 })
+        Ok(Self { file, encoder, record, header, old_header, limits: context.limits, old_end: Some(old_end), rows: 0 })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let columns = self.table.plain_columns(batch)?;
-        self.table.encode(&self.record, &columns, self.rows, |bytes, _| Ok(self.file.write_all(&bytes)?))?;
+        let columns = self.encoder.plain_columns(batch)?;
+        self.encoder.encode(&self.record, &columns, self.rows, |bytes, _| Ok(self.file.write_all(&bytes)?))?;
         self.rows += batch.num_rows();
         Ok(())
     }
 
-    /// If the old header has no room for the new count, `replace` gets the content of a new file.
+    /// Writes the new row count. If the old header has no room for it, `replace` gets the content of a new file.
     pub fn finish(mut self, replace: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
         let header = self.header.with_rows(self.header.rows().saturating_add(self.rows))?;
         match header.patch(&self.old_header, &self.limits) {
@@ -104,7 +104,9 @@ impl Appender {
 
 impl Drop for Appender {
     fn drop(&mut self) {
-        // If this fails, what stays is trailing bytes, which harm no reader.
-        let _ = self.old_end.map(|end| self.file.set_len(end));
+        if let Some(end) = self.old_end {
+            // If this fails, only trailing bytes remain, which harm no reader.
+            let _ = self.file.set_len(end);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A whole array, copied or mapped.
+//! Holds a whole array, either copied or memory-mapped.
 
 use std::fmt;
 use std::fs::File;
@@ -16,7 +16,9 @@ use crate::numpy::dtype::Class;
 use crate::numpy::rearrange::{swap_bytes, to_c_order};
 use crate::numpy::{Header, Order};
 
-/// A header and the bytes of its items. Arrays of Python objects are for [`Reader`](super::Reader).
+/// An array, as a header and the bytes of its items.
+///
+/// It cannot hold Python objects. Use [`Reader`](super::Reader) for those.
 #[derive(Clone)]
 pub struct Array {
     header: Header,
@@ -24,7 +26,11 @@ pub struct Array {
 }
 
 impl Array {
-    /// An array of any dtype, from the bytes of its items.
+    /// Creates an array of any dtype from the bytes of its items.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the dtype has Python objects, or if `data` is not [`Header::data_bytes`] long.
     pub fn from_bytes(header: Header, data: impl Into<Buffer>) -> Result<Self> {
         let data = data.into();
         refuse_objects(&header)?;
@@ -35,6 +41,10 @@ impl Array {
     }
 
     /// Reads a copy of one array, and leaves `reader` just after it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`Header::read`] does, if the data is truncated or cannot be read, or if the dtype has Python objects.
     pub fn read(mut reader: impl Read) -> Result<Self> {
         let header = Header::read(&mut reader)?;
         Self::read_data(header, &mut reader)
@@ -52,6 +62,10 @@ impl Array {
 
     /// Maps the first array of a file, in constant time.
     ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened or mapped, and wherever [`read`](Self::read) would.
+    ///
     /// # Safety
     ///
     /// Nothing may change or cut the file while the array is alive.
@@ -65,22 +79,31 @@ impl Array {
         open().map_err(|error: Error| error.in_file(path.as_ref().display()))
     }
 
-    /// Its type, shape and order.
+    /// Returns the dtype, shape and order of the array.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// The items as they are stored.
+    /// Returns the bytes of the items as they are stored.
     pub fn as_bytes(&self) -> &[u8] {
         &self.data
     }
 
-    /// The items without a copy, if dtype, byte order, rank and order are the ones asked for.
+    /// Returns a view of the items, without copying them.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the dtype, byte order, rank or order is not the one asked for, if the data is not aligned for `T`, or
+    /// if a Boolean is neither 0 nor 1.
     pub fn view<T: Element, const RANK: usize>(&self, order: Order) -> Result<View<'_, T, RANK>> {
         View::new(&self.header, &self.data, order)
     }
 
-    /// A copy of the items in C order, from any order, byte order and alignment.
+    /// Returns a copy of the items in C order, from any order, byte order and alignment.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the dtype differs from `T` in more than its byte order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         let (found, wanted) = (self.header.dtype(), T::dtype());
         if (found.class(), found.item_size()) != (wanted.class(), wanted.item_size()) {
@@ -98,7 +121,11 @@ impl Array {
         Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::checked::pod_read_unaligned).collect())
     }
 
-    /// Writes it as an npy file.
+    /// Writes the array as an npy file, and flushes `writer`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `writer` does.
     pub fn write(&self, mut writer: impl Write) -> Result<()> {
         writer.write_all(&self.header.to_bytes())?;
         writer.write_all(&self.data)?;
@@ -116,6 +143,10 @@ pub struct ArrayMut {
 impl ArrayMut {
     /// Maps a file for reading and writing.
     ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be opened for writing or mapped, and wherever [`Array::read`] would.
+    ///
     /// # Safety
     ///
     /// Nothing else may change or cut the file, or hold a map of it, while the array is alive.
@@ -129,22 +160,30 @@ impl ArrayMut {
         open().map_err(|error: Error| error.in_file(path.as_ref().display()))
     }
 
-    /// Its type, shape and order.
+    /// Returns the dtype, shape and order of the array.
     pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// The items as they are stored.
+    /// Returns the bytes of the items as they are stored.
     pub fn as_bytes_mut(&mut self) -> &mut [u8] {
         &mut self.file[self.data.clone()]
     }
 
-    /// The items, if dtype, byte order, rank and order are the ones asked for.
+    /// Returns a mutable view of the items.
+    ///
+    /// # Errors
+    ///
+    /// Fails wherever [`Array::view`] would.
     pub fn view_mut<T: Element, const RANK: usize>(&mut self, order: Order) -> Result<ViewMut<'_, T, RANK>> {
         ViewMut::new(&self.header, &mut self.file[self.data.clone()], order)
     }
 
     /// Waits until the changes are on disk.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the operating system cannot write them.
     pub fn flush(&self) -> Result<()> {
         Ok(self.file.flush()?)
     }
@@ -163,12 +202,12 @@ fn locate(file: &[u8]) -> Result<(Header, Range<usize>)> {
 }
 
 fn refuse_objects(header: &Header) -> Result<()> {
-    match header.dtype().has_objects() {
-        true => {
-            Err(Error::unsupported(format!("{header} holds Python objects, which can be read only as Arrow batches")))
-        }
-        false => Ok(()),
+    if header.dtype().has_objects() {
+        return Err(Error::unsupported(format!(
+            "{header} holds Python objects, which can be read only as Arrow batches"
+        )));
     }
+    Ok(())
 }
 
 impl fmt::Debug for Array {

@@ -7,7 +7,11 @@ use super::Element;
 use crate::base::error::{Error, Result};
 use crate::numpy::{Header, Order};
 
-/// Writes an npy file of any rank. `items` are in `order`.
+/// Writes an npy file of any rank. `items` must already be in `order`.
+///
+/// # Errors
+///
+/// Fails if `shape` is too large or does not match the number of items, or if `writer` fails.
 pub fn write_array<T: Element>(mut writer: impl Write, shape: &[usize], order: Order, items: &[T]) -> Result<()> {
     writer.write_all(&header_for(shape, order, items)?.to_bytes())?;
     writer.write_all(bytemuck::cast_slice(items))?;
@@ -16,15 +20,15 @@ pub fn write_array<T: Element>(mut writer: impl Write, shape: &[usize], order: O
 
 pub(crate) fn header_for<T: Element>(shape: &[usize], order: Order, items: &[T]) -> Result<Header> {
     let header = Header::new(T::dtype(), shape, order)?;
-    match header.items() == items.len() {
-        true => Ok(header),
-        false => Err(Error::invalid(format!("{header} needs {} items, not {}", header.items(), items.len()))),
+    if header.items() != items.len() {
+        return Err(Error::invalid(format!("{header} needs {} items, not {}", header.items(), items.len())));
     }
+    Ok(header)
 }
 
 /// An npy file in C order, whose count of rows is filled in at the end.
 #[derive(Debug)]
-pub(super) struct Growing<W: Write> {
+pub(super) struct GrowingFile<W: Write> {
     writer: BufWriter<W>,
     start: u64,
     pub header: Header,
@@ -32,11 +36,11 @@ pub(super) struct Growing<W: Write> {
     has_failed: bool,
 }
 
-impl<W: Write + Seek> Growing<W> {
+impl<W: Write + Seek> GrowingFile<W> {
     pub fn new(mut writer: W, header: Header) -> Result<Self> {
         let start = writer.stream_position()?;
         let mut writer = BufWriter::with_capacity(64 << 10, writer);
-        // Zeros until the end, so that an unfinished file cannot pass for an empty array.
+        // The header is all zeros until `finish`, so that an unfinished file cannot pass for an empty array.
         writer.write_all(&vec![0; header.to_bytes().len()])?;
         Ok(Self { writer, start, header, rows: 0, has_failed: false })
     }
@@ -75,18 +79,26 @@ impl<W: Write + Seek> Growing<W> {
 /// ```
 #[derive(Debug)]
 pub struct ArrayWriter<W: Write, T> {
-    file: Growing<W>,
+    file: GrowingFile<W>,
     element: PhantomData<fn(&T)>,
 }
 
 impl<W: Write + Seek, T: Element> ArrayWriter<W, T> {
-    /// `row_shape` has the axes after the first.
+    /// Starts a file at the current position of `writer`. `row_shape` has the axes after the first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `row_shape` is too large, or if `writer` fails.
     pub fn new(writer: W, row_shape: &[usize]) -> Result<Self> {
         let header = Header::new(T::dtype(), &[&[0], row_shape].concat(), Order::C)?;
-        Ok(Self { file: Growing::new(writer, header)?, element: PhantomData })
+        Ok(Self { file: GrowingFile::new(writer, header)?, element: PhantomData })
     }
 
     /// Appends whole rows, in C order.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `items` is not a whole number of rows, or if the underlying writer fails.
     pub fn write(&mut self, items: &[T]) -> Result<()> {
         let per_row: usize = self.file.header.row_shape().iter().product();
         if !items.len().is_multiple_of(per_row) {
@@ -95,7 +107,11 @@ impl<W: Write + Seek, T: Element> ArrayWriter<W, T> {
         self.file.write(bytemuck::cast_slice(items), items.len() / per_row.max(1))
     }
 
-    /// Writes the header, and gives the underlying writer back.
+    /// Writes the header, and returns the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer fails now, or has failed in an earlier write.
     pub fn finish(self) -> Result<W> {
         self.file.finish()
     }

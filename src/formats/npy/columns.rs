@@ -1,4 +1,4 @@
-//! Which columns an array has, and their values for some of its rows.
+//! Finds the columns of an array, and decodes their values for a range of rows.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -17,17 +17,17 @@ use crate::base::limits::Limits;
 use crate::columns::bad_value::BadValue;
 use crate::columns::dtype::{EXTENSION_METADATA, EXTENSION_NAME, TENSOR, item};
 use crate::columns::unify::Typing;
-use crate::numpy::decode::{Decoder, nest, split};
+use crate::numpy::decode::{Decoder, nest, split_records};
 use crate::numpy::dtype::{Class, Form, Member, decoded_size};
 use crate::numpy::{Header, Order, pickle};
 
 #[derive(Clone)]
 pub(crate) struct Columns {
     pub header: Header,
-    /// The columns, as fields of records of `record_size` bytes.
+    /// Each column is a field of a record of `record_size` bytes.
     members: Vec<Member>,
     record_size: usize,
-    /// The shape in which records make a row.
+    /// A row is an array of records with this shape.
     axes: Vec<usize>,
     spread: Spread,
     options: ArrayOptions,
@@ -41,7 +41,7 @@ enum Spread {
 }
 
 impl Columns {
-    /// The array as one column.
+    /// Treats the whole array as one column.
     pub fn whole(header: Header, name: &str, options: ArrayOptions, limits: &Limits) -> Result<Self> {
         let decoded = decoded_size(header.dtype(), header.shape());
         if !header.shape().is_empty() && header.rows() > 0 {
@@ -127,7 +127,7 @@ impl Columns {
         Decoder { bfloat16: self.options.dtype.is_some() }
     }
 
-    /// Warns of columns that hold bytes with a meaning that we cannot give them.
+    /// Warns about void and long double columns, which can be read only as Binary.
     pub fn warn_of_opaque(&self, context: &Context) {
         let is_bfloat16 = |scalar: &crate::numpy::Dtype| scalar.class() == Some(Class::Void) && scalar.item_size() == 2;
         for Member { name, dtype, .. } in &self.members {
@@ -142,12 +142,12 @@ impl Columns {
         }
     }
 
-    /// About the memory that a row takes while it is decoded.
+    /// Estimates the memory that a row takes while it is decoded.
     pub fn row_weight(&self) -> usize {
         decoded_size(self.header.dtype(), self.header.row_shape()).max(self.header.row_bytes()).max(1)
     }
 
-    /// Whether rows at `address` become columns without being touched.
+    /// Returns true if rows at `address` become columns without a copy.
     pub fn is_zero_copy(&self, address: usize) -> bool {
         let dtype = self.header.dtype();
         matches!(dtype.class(), Some(Class::Int | Class::UInt | Class::Float))
@@ -157,17 +157,18 @@ impl Columns {
             && address.is_multiple_of(dtype.item_size())
     }
 
-    /// `bytes` holds `rows` in C order.
+    /// Decodes the columns from `bytes`, which holds `rows` in C order.
     pub fn decode(&self, bytes: Buffer, rows: &Range<usize>) -> Result<Vec<ArrayRef>> {
-        let runs = self.members.iter().zip(split(&self.members, self.record_size, bytes));
-        let column = |(member, run): (&Member, Buffer)| {
-            let decoded = self.decoder().arrays(&member.dtype, &self.axes, run, rows.len());
+        let buffers = self.members.iter().zip(split_records(&self.members, self.record_size, bytes));
+        let column = |(member, buffer): (&Member, Buffer)| {
+            let decoded = self.decoder().arrays(&member.dtype, &self.axes, buffer, rows.len());
             decoded.map_err(|bad| bad.in_column(&member.name, rows.start))
         };
-        runs.map(column).collect()
+        buffers.map(column).collect()
     }
 
-    /// The columns of an array of objects, and the length of its pickle, which is `stored_bytes` long in its file.
+    /// Returns the columns of an array of objects, and the length of its pickle. The pickle takes `stored_bytes` in its
+    /// file.
     pub fn unpickle(&self, bytes: &[u8], stored_bytes: usize, limits: &Limits) -> Result<(Vec<ArrayRef>, usize)> {
         if matches!(self.spread, Spread::SecondAxis) {
             return pickle::read_columns(bytes, stored_bytes, &self.header, limits);
@@ -176,11 +177,13 @@ impl Columns {
         Ok((self.spread_items(&items)?, used))
     }
 
-    /// The columns of a whole array, from its items in C order.
+    /// Builds the columns of a whole array from its items in C order.
     fn spread_items(&self, items: &ArrayRef) -> Result<Vec<ArrayRef>> {
         let rows = self.header.rows();
-        let fields: HashMap<_, _> =
-            items.as_struct_opt().iter().flat_map(|all| all.column_names().into_iter().zip(all.columns())).collect();
+        let fields: HashMap<_, _> = match items.as_struct_opt() {
+            Some(all) => all.column_names().into_iter().zip(all.columns()).collect(),
+            None => HashMap::new(),
+        };
         let column = |member: &Member| -> Result<_, BadValue> {
             let items = match self.spread {
                 Spread::Fields => {
@@ -193,11 +196,13 @@ impl Columns {
         self.members.iter().map(|member| column(member).map_err(|bad| bad.in_column(&member.name, 0))).collect()
     }
 
-    /// Gives a column its last form: a tensor, or one row for the file, if that was asked for.
+    /// Gives a column its final form: a tensor, or one row for the whole file, if the options ask for that.
     pub fn present(&self, column: usize, mut array: ArrayRef) -> Result<(Field, ArrayRef)> {
         let mut metadata = HashMap::new();
         let (mut shape, mut flat) = (Vec::new(), array.clone());
-        while let Some(level) = flat.as_fixed_size_list_opt().filter(|_| self.options.fixed_shape_tensor) {
+        while self.options.fixed_shape_tensor
+            && let Some(level) = flat.as_fixed_size_list_opt()
+        {
             shape.push(level.value_length() as usize);
             flat = level.values().clone();
         }

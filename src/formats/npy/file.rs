@@ -10,7 +10,7 @@ use arrow_select::concat::concat;
 
 use super::ReadOptions;
 use super::columns::Columns;
-use super::rows::{Body, Rows, Taken, batch_rows};
+use super::rows::{Body, Rows, TakenRows, batch_rows};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
@@ -27,7 +27,7 @@ pub(crate) enum Rest<R> {
     Stream(R),
 }
 
-/// The rows of an array, and what follows it unless they have taken the stream.
+/// The rows of an array and the bytes that follow it. The latter are `None` while the rows own the stream.
 type OpenArray<R> = (Rows<R>, Option<Rest<R>>);
 
 impl<R: Read> Read for Rest<R> {
@@ -83,11 +83,11 @@ impl<R: Read> Rest<R> {
     }
 }
 
-/// The arrays of one file that agree in type.
+/// Reads the consecutive arrays of one file for as long as they agree in type.
 pub(crate) struct NpyFile<R> {
-    /// `None` at the end.
+    /// This is `None` after the last array.
     current: Option<OpenArray<R>>,
-    /// All those of the first array.
+    /// These are the columns of the first array, before projection.
     pub columns: Arc<Columns>,
     pub fields: Vec<Field>,
     projection: Option<Vec<usize>>,
@@ -117,13 +117,15 @@ impl<R: Read> NpyFile<R> {
 
     /// Keeps these columns, in this order.
     pub fn project(&mut self, projection: &[usize]) {
-        self.current.iter_mut().for_each(|(rows, _)| rows.project(projection));
-        self.current.iter().for_each(|(rows, _)| rows.columns.warn_of_opaque(&self.context));
+        if let Some((rows, _)) = &mut self.current {
+            rows.project(projection);
+            rows.columns.warn_of_opaque(&self.context);
+        }
         self.projection = Some(projection.to_vec());
     }
 
     /// Takes the next batch, of at most `limit` rows.
-    pub fn take(&mut self, size: &BatchSize, limit: usize) -> Result<Option<Taken>> {
+    pub fn take(&mut self, size: &BatchSize, limit: usize) -> Result<Option<TakenRows>> {
         while let Some((mut rows, rest)) = self.current.take() {
             if rows.left() > 0 {
                 let taken = rows
@@ -133,14 +135,17 @@ impl<R: Read> NpyFile<R> {
             }
             self.current = match (rows.body, rest) {
                 (Body::Stream(stream), _) => self.next_array(Rest::Stream(stream))?,
-                (_, rest) => rest.map(|rest| self.next_array(rest)).transpose()?.flatten(),
+                (_, Some(rest)) => self.next_array(rest)?,
+                (_, None) => None,
             };
         }
         Ok(None)
     }
 
     pub fn skip(&mut self, mut rows: usize) -> Result<()> {
-        while let Some(taken) = (rows > 0).then(|| self.take(&BatchSize::default(), rows)).transpose()?.flatten() {
+        while rows > 0
+            && let Some(taken) = self.take(&BatchSize::default(), rows)?
+        {
             rows -= taken.rows.len();
         }
         Ok(())
@@ -175,37 +180,40 @@ impl<R: Read> NpyFile<R> {
         if rows.columns.members().len() != self.fields.len() || !self.fields.iter().zip(rows.fields()?).all(fits) {
             return leave(different);
         }
-        self.projection.iter().for_each(|projection| rows.project(projection));
+        if let Some(projection) = &self.projection {
+            rows.project(projection);
+        }
         rows.columns.warn_of_opaque(&self.context);
         Ok(Some((rows, rest)))
     }
 
-    /// The whole file as one row.
+    /// Reads the whole file as one row.
     pub fn take_as_row(&mut self) -> Result<Vec<ArrayRef>> {
         let Some((rows, _)) = &mut self.current else { return Ok(Vec::new()) };
         let columns = Arc::clone(&rows.columns);
-        let mut pieces = vec![rows.take(usize::MAX)?.decode()?];
+        let mut decoded = vec![rows.take(usize::MAX)?.decode()?];
         while let Some(more) = self.take(&BatchSize::default(), usize::MAX)? {
             if self.columns.header.shape().is_empty() {
                 return Err(Error::schema("the file holds several single items")
                     .with_hint(format!("read it without {}", option("row_per_file"))));
             }
-            pieces.push(more.decode()?);
+            decoded.push(more.decode()?);
         }
         let column = |column: usize| {
-            let whole = concat(&pieces.iter().map(|piece| piece[column].as_ref()).collect::<Vec<_>>())?;
+            let whole = concat(&decoded.iter().map(|arrays| arrays[column].as_ref()).collect::<Vec<_>>())?;
             Ok(columns.present(column, whole)?.1)
         };
         (0..columns.members().len()).map(column).collect()
     }
 
-    /// Returns the work for each batch of `schema`, which has the projected columns. The file stands at `rows.start`.
+    /// Returns a task for each batch of `schema`, which has the projected columns. The file must already be at
+    /// `rows.start`.
     pub fn into_work(self, schema: SchemaRef, size: BatchSize, rows: Range<usize>) -> Work<R> {
         Work { file: self, schema, size, rows }
     }
 }
 
-/// Each item has done the serial share of a batch, and does the rest when it is called.
+/// Yields a task for each batch. The iterator does the serial work, and the task does the rest when it is called.
 pub(crate) struct Work<R> {
     file: NpyFile<R>,
     schema: SchemaRef,

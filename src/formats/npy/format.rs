@@ -1,4 +1,4 @@
-//! npy behind the format trait.
+//! Implements the format trait for npy.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -30,7 +30,7 @@ use crate::numpy::header::MAGIC;
 pub(crate) struct Npy;
 
 const WRITING: &str = "writing npy";
-/// Enough to tell a codec, and no more than the shortest npy file.
+/// This is enough to detect a codec, and no longer than the shortest npy file.
 const HEAD_BYTES: usize = 16;
 
 pub(crate) fn open_bytes(input: &Input, pass: Pass, context: &Context) -> Result<Opened> {
@@ -123,7 +123,9 @@ impl FormatReader for NpyReader {
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
         agreement::layout(request, |input, context| {
             let files = side_by_side::open_all(input, &self.0, Pass::Peek, context)?;
-            files.iter().for_each(|file| file.columns.warn_of_opaque(context));
+            for file in &files {
+                file.columns.warn_of_opaque(context);
+            }
             Ok(files.iter().flat_map(OpenFile::typed_fields).map(|(field, typing)| (field.clone(), typing)).collect())
         })
     }
@@ -191,7 +193,7 @@ impl FormatReader for NpyReader {
     }
 }
 
-/// Adds the columns of one file, and gives its rows.
+/// Adds the columns of one file to the report, and returns its row count.
 fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<u64> {
     let mut file = open(input, options, Pass::Last, context)?;
     let (columns, size) = (Arc::clone(&file.columns), BatchSize::default());
@@ -236,14 +238,15 @@ fn append(path: &Path, writing: WriteRequest) -> Result<WriteSummary> {
     Ok(WriteSummary { files: vec![path.into()], rows, bytes: path.metadata()?.len() })
 }
 
-/// Of two appends that each made the file, one would replace the other. Not every system can lock a folder.
+/// Locks the folder, because if two appends each created the file, one would replace the other. Returns `None` where
+/// the system cannot lock a folder.
 fn lock_folder(path: &Path) -> Result<Option<File>> {
     let folder = std::path::absolute(path)?.with_file_name("");
     std::fs::create_dir_all(&folder)?;
     Ok(File::open(folder).ok().filter(|folder| folder.lock().is_ok()))
 }
 
-/// Two appends at once would write over each other's rows.
+/// Opens and locks the file, because two appends at once would write over each other's rows.
 fn open_locked(path: &Path) -> Result<File> {
     loop {
         let file = File::options().read(true).write(true).open(path)?;

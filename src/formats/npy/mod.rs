@@ -1,4 +1,4 @@
-//! NumPy's npy files: as Arrow batches, or as arrays of any rank.
+//! Reads and writes NumPy's npy files, as Arrow batches or as arrays of any rank.
 //!
 //! ```
 //! use shardframe::npy::{Array, Order, ReaderBuilder, write_array};

@@ -1,10 +1,10 @@
-//! How arrays are read and written as columns.
+//! Defines the options for reading and writing arrays as columns.
 
 use serde::{Deserialize, Serialize};
 
 use crate::numpy::Order;
 
-/// How an npy file becomes columns.
+/// Options for reading an npy file as columns.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
@@ -28,14 +28,14 @@ impl Default for SplitColumns {
     }
 }
 
-/// What npy and npz share.
+/// The read options that npy and npz share.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ArrayOptions {
     pub row_per_file: bool,
     pub dtype: Option<VoidType>,
     pub fixed_shape_tensor: bool,
-    /// Reads go by the setting of this name. It is listed here so that these formats accept it, and no others.
+    /// Reads use the setting of the same name. The field exists so that these formats, and no others, accept it.
     memory_map: bool,
 }
 
@@ -45,11 +45,11 @@ pub(crate) struct ArrayOptions {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum VoidType {
-    /// Saved as `V2`, and read as `Float32`.
+    /// NumPy saves bfloat16 as `V2`. It is read as `Float32`.
     Bfloat16,
 }
 
-/// The setters of a field `arrays`.
+/// Defines the setters for a struct whose field `arrays` is an [`ArrayOptions`].
 macro_rules! array_setters {
     () => {
         /// Makes each file one row, with a list for its first axis and for any other that differs between files.
@@ -74,12 +74,13 @@ macro_rules! array_setters {
 pub(crate) use array_setters;
 
 impl ReadOptions {
-    /// A plain array is one column named `data`, and a structured one has a column for each field.
+    /// Returns the defaults: a plain array is one column named `data`, and a structured one has a column for each
+    /// field.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The name of a plain array's column, or the stem of the names of split ones.
+    /// Sets the name of a plain array's column, or the stem of the names of split columns.
     pub fn with_column_name(mut self, name: impl Into<String>) -> Self {
         self.column_name = Some(name.into());
         self
@@ -107,7 +108,7 @@ impl ReadOptions {
     array_setters!();
 }
 
-/// How columns become an npy file.
+/// Options for writing columns as an npy file.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WriteOptions {
@@ -117,7 +118,7 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
-    /// One column gives a plain array and several a structured one, in C order.
+    /// Returns the defaults: one column gives a plain array and several give a structured one, in C order.
     pub fn new() -> Self {
         Self::default()
     }
@@ -128,13 +129,14 @@ impl WriteOptions {
         self
     }
 
-    /// Fortran order needs all rows first, so they are spooled.
+    /// Sets the order of the array. Fortran order needs all rows first, so they are spooled.
     pub fn with_order(mut self, order: Order) -> Self {
         self.order = order;
         self
     }
 
-    /// What stands for a null, read as the type of each column that has one. Times use NaT.
+    /// Sets the value that replaces nulls. It is parsed as the type of each column that has a null. Times always use
+    /// NaT.
     pub fn with_fill_null(mut self, value: impl ToString) -> Self {
         self.fill_null = Some(value.to_string());
         self

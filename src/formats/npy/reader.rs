@@ -16,7 +16,12 @@ use crate::columns::batching::Rebatch;
 crate::columns::batching::reader_builder!();
 
 impl ReaderBuilder {
-    /// Reads the header. A stream in Fortran order, or of objects, is read into memory at once.
+    /// Reads the header and returns a reader. A stream in Fortran order, or of objects, is read into memory at once.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the stream cannot be read, is not valid npy or exceeds a limit, if the options or the chosen columns do
+    /// not fit the array, or if `column_per_file` is set.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
         if self.options.column_per_file {
             return Err(Error::invalid("one stream is one file").with_hint(hint::remove("column_per_file")));
@@ -26,19 +31,19 @@ impl ReaderBuilder {
         let projection = self.rows.projection(&all)?;
         file.project(&projection);
         let schema = Arc::new(all.project(&projection)?);
-        let run: Run<R> = |work| Ok(work()?.batch);
+        let call: CallTask<R> = |work| Ok(work()?.batch);
         let batches =
-            file.into_work(schema.clone(), self.rows.size, 0..self.rows.n_rows.unwrap_or(usize::MAX)).map(run);
+            file.into_work(schema.clone(), self.rows.size, 0..self.rows.n_rows.unwrap_or(usize::MAX)).map(call);
         Ok(Reader { schema, batches: Rebatch::new(batches, self.rows.size, None) })
     }
 }
 
-type Run<R> = fn(<Work<R> as Iterator>::Item) -> Result<RecordBatch>;
+type CallTask<R> = fn(<Work<R> as Iterator>::Item) -> Result<RecordBatch>;
 
-/// The batches of one npy stream. [`Error::from`](crate::Error) unwraps its errors.
+/// An iterator over the batches of one npy stream. [`Error::from`](crate::Error) unwraps its errors.
 pub struct Reader<R: Read> {
     schema: SchemaRef,
-    batches: Rebatch<Map<Work<R>, Run<R>>>,
+    batches: Rebatch<Map<Work<R>, CallTask<R>>>,
 }
 
 crate::columns::batching::batch_reader!(Reader<R>);

@@ -9,12 +9,12 @@ use crate::numpy::Dtype;
 /// One column of one file.
 pub(crate) struct Column<'a> {
     pub name: &'a str,
-    /// As Polars calls it.
+    /// The type is spelled as Polars spells it.
     pub dtype: String,
     pub stored: &'a Dtype,
     pub shape: &'a [usize],
     pub rows: u64,
-    /// The values in a row.
+    /// This is the number of values in a row.
     pub length: usize,
     pub sample: Option<String>,
 }

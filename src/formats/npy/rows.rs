@@ -19,13 +19,14 @@ use crate::numpy::{Header, Order};
 const STRIP_BYTES: usize = 4 << 10;
 
 pub(crate) enum Body<R> {
-    /// With the offset of the data.
+    /// The data starts at this offset of the file.
     Random(RandomAccess, u64),
-    /// In C order.
+    /// The data is a stream in C order.
     Stream(R),
-    /// In Fortran order: a reader at the start of each run along the first axis.
+    /// The data is in Fortran order, with a reader at the start of each strip. A strip is the items along the first
+    /// axis.
     Strips(Vec<Box<dyn Read + Send>>),
-    /// All the columns, as those of a pickle are known only together.
+    /// The columns are already decoded, because those of a pickle are known only together.
     Decoded(Vec<ArrayRef>),
 }
 
@@ -36,7 +37,7 @@ pub(crate) struct Rows<R> {
 }
 
 /// Rows whose serial work is done. Any thread can decode them.
-pub(crate) struct Taken {
+pub(crate) struct TakenRows {
     columns: Arc<Columns>,
     pub rows: Range<usize>,
     data: Data,
@@ -45,7 +46,7 @@ pub(crate) struct Taken {
 enum Data {
     Unread(RandomAccess, u64),
     Read(Buffer),
-    /// The strips one after another, in C order among themselves.
+    /// The strips follow one another, in C order among themselves.
     Strips(Vec<u8>),
     Decoded(Vec<ArrayRef>),
 }
@@ -75,7 +76,7 @@ impl<R: Read> Rows<R> {
         empty.into_iter().enumerate().map(|(column, array)| Ok(self.columns.present(column, array)?.0)).collect()
     }
 
-    /// About the memory that taking a row allocates.
+    /// Estimates the memory that taking a row allocates.
     pub fn row_weight(&self) -> usize {
         match &self.body {
             Body::Random(file, start)
@@ -87,7 +88,7 @@ impl<R: Read> Rows<R> {
         }
     }
 
-    pub fn take(&mut self, count: usize) -> Result<Taken> {
+    pub fn take(&mut self, count: usize) -> Result<TakenRows> {
         let header = &self.columns.header;
         let rows = self.next_row..self.next_row + count.min(self.left());
         self.next_row = rows.end;
@@ -113,18 +114,19 @@ impl<R: Read> Rows<R> {
                 Data::Decoded(arrays.iter().map(|array| array.slice(rows.start, rows.len())).collect())
             }
         };
-        Ok(Taken { columns: Arc::clone(&self.columns), rows, data })
+        Ok(TakenRows { columns: Arc::clone(&self.columns), rows, data })
     }
 }
 
-/// How many rows make a batch, where each takes `weight` with those of other arrays beside it.
+/// Returns the number of rows in a batch. `weight` is the memory for one row, including any arrays read beside this
+/// one.
 pub(crate) fn batch_rows(header: &Header, weight: usize, block_bytes: usize, size: &BatchSize) -> usize {
     let least = if header.order() == Order::C { 1 } else { STRIP_BYTES / header.dtype().item_size().max(1) };
     block_bytes.checked_div(weight).map_or(usize::MAX, |rows| rows.max(least).min(size.bytes / weight).max(1))
 }
 
-impl Taken {
-    /// The columns, before `Columns::present`.
+impl TakenRows {
+    /// Decodes the columns, without applying `Columns::present`.
     pub fn decode(self) -> Result<Vec<ArrayRef>> {
         let Self { columns, rows, data } = self;
         let (header, item_size) = (&columns.header, columns.header.dtype().item_size());
@@ -139,9 +141,10 @@ impl Taken {
             }
             Data::Unread(file, start) => {
                 // With few rows the strips are short, and one read of them all is cheaper.
-                let (file, start) = match rows.len() == header.rows() {
-                    true => (RandomAccess::memory(file.buffer(start, header.data_bytes())?), 0),
-                    false => (file, start),
+                let (file, start) = if rows.len() == header.rows() {
+                    (RandomAccess::memory(file.buffer(start, header.data_bytes())?), 0)
+                } else {
+                    (file, start)
                 };
                 let mut strips = Vec::with_capacity(rows.len() * header.row_bytes());
                 let offset = |strip| start + ((strip * header.rows() + rows.start) * item_size) as u64;
@@ -156,7 +159,7 @@ impl Taken {
         columns.decode(bytes, &rows)
     }
 
-    /// The columns in their last form.
+    /// Decodes the columns and gives them their final form.
     pub fn finish(self) -> Result<Vec<ArrayRef>> {
         let columns = Arc::clone(&self.columns);
         self.decode()?.into_iter().enumerate().map(|(column, array)| Ok(columns.present(column, array)?.1)).collect()

@@ -1,4 +1,4 @@
-//! npy files that are each a column of the same rows, as `column_per_file` reads them.
+//! Reads npy files that each hold one column of the same rows, for `column_per_file`.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -10,7 +10,7 @@ use arrow_schema::SchemaRef;
 use super::ReadOptions;
 use super::format::{OpenFile, open};
 use super::options::SplitColumns;
-use super::rows::Taken;
+use super::rows::TakenRows;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::{self, option};
@@ -22,10 +22,10 @@ use crate::io::input::{Input, Pass};
 use crate::io::source::names;
 
 pub(crate) fn column_name(input: &Input, options: &ReadOptions) -> Option<String> {
-    input.path().filter(|_| options.column_per_file).map(names::stem)
+    if options.column_per_file { input.path().map(names::stem) } else { None }
 }
 
-/// Makes one input of all files or, if their names come again in other folders, of those in each folder.
+/// Groups all files into one input. If a file name occurs in several folders, each folder becomes an input.
 pub(crate) fn group(inputs: Vec<Input>, options: &ReadOptions) -> Result<Vec<Input>> {
     if !options.column_per_file {
         return Ok(inputs);
@@ -68,7 +68,7 @@ pub(crate) fn open_all(input: &Input, options: &ReadOptions, pass: Pass, context
     Ok(files)
 }
 
-/// The tasks that read `rows` of the `chosen` files in step.
+/// Returns the tasks that read `rows` of the `chosen` files in step.
 pub(crate) fn tasks(
     input: &Input,
     files: Vec<OpenFile>,
@@ -91,7 +91,9 @@ pub(crate) fn tasks(
         };
         return Ok(Box::new(std::iter::once(row).take(rows.len()).map(task)));
     }
-    files.iter_mut().try_for_each(|(name, file)| file.skip(rows.start).map_err(|error| error.in_file(name)))?;
+    for (name, file) in &mut files {
+        file.skip(rows.start).map_err(|error| error.in_file(name))?;
+    }
     let weight = files.iter().fold(1, |sum: usize, (_, file)| sum.saturating_add(file.columns.row_weight()));
     let step = (size.block_bytes() / weight).max(1);
     Ok(Box::new(rows.clone().step_by(step).map(move |start| {
@@ -109,7 +111,7 @@ pub(crate) fn tasks(
     })))
 }
 
-fn take(file: &mut OpenFile, count: usize, is_last: bool, size: &BatchSize) -> Result<Taken> {
+fn take(file: &mut OpenFile, count: usize, is_last: bool, size: &BatchSize) -> Result<TakenRows> {
     let taken = file.take(size, count)?.filter(|taken| taken.rows.len() == count);
     match taken {
         Some(taken) if !is_last || file.take(size, 1)?.is_none() => Ok(taken),

@@ -14,23 +14,23 @@ use crate::numpy::encode::{encode, plain, records};
 use crate::numpy::measure::{Measure, check_names};
 use crate::numpy::{Dtype, Header};
 
-/// How many bytes are encoded at a time. Fortran order seeks once for each strip of them.
+/// This many bytes are encoded at a time. Fortran order seeks once for each strip in them.
 const STEP_BYTES: usize = 8 << 20;
 
-/// The columns of a table, on their way to being the rows of an array.
-pub(super) struct Table {
+/// Measures the columns of a table and encodes them as the rows of an array.
+pub(super) struct RowEncoder {
     pub schema: SchemaRef,
     measures: Vec<Measure>,
     pub options: WriteOptions,
 }
 
-impl Table {
+impl RowEncoder {
     pub fn new(schema: SchemaRef, options: WriteOptions, context: &Context) -> Result<Self> {
         let measures = schema.fields().iter().map(|field| Measure::new(field, context)).collect::<Result<_>>()?;
-        let table = Self { schema, measures, options };
-        match table.schema.fields().as_ref() {
+        let encoder = Self { schema, measures, options };
+        match encoder.schema.fields().as_ref() {
             [] => return Err(Error::schema("there are no columns to write")),
-            [first, rest @ ..] if table.options.stack => {
+            [first, rest @ ..] if encoder.options.stack => {
                 let plain_type = |field: &arrow_schema::Field| {
                     plain(&arrow_array::new_empty_array(field.data_type()))
                         .map(|empty| crate::columns::dtype::name(empty.data_type()))
@@ -50,7 +50,7 @@ impl Table {
             [_] => {}
             all => check_names(all.iter().map(|field| field.name()))?,
         }
-        Ok(table)
+        Ok(encoder)
     }
 
     pub fn measure(&mut self, columns: &[ArrayRef]) {
@@ -64,7 +64,7 @@ impl Table {
         self.measures.iter().take(if self.options.stack { 1 } else { usize::MAX }).all(Measure::is_settled)
     }
 
-    /// The header for the rows measured so far.
+    /// Returns the header for the rows measured so far.
     pub fn header(&self, rows: usize) -> Result<Header> {
         let row = match self.measures.as_slice() {
             [first, ..] if self.options.stack => first.dtype()?.repeated(&[self.measures.len()])?,
@@ -83,7 +83,8 @@ impl Table {
         Header::new(dtype.clone(), &[&[rows], row_shape].concat(), self.options.order)
     }
 
-    /// A row of `header` as a record with a member for each column, if the columns suit it.
+    /// Describes a row of `header` as a record with a member for each column. Returns `None` if the columns do not fit
+    /// it.
     pub fn record(&self, header: &Header) -> Option<Dtype> {
         let numbered = |dtypes: Vec<Dtype>| {
             Dtype::packed(dtypes.into_iter().enumerate().map(|(index, dtype)| (index.to_string(), dtype)))
@@ -95,16 +96,16 @@ impl Table {
             }
             _ if self.options.stack => return None,
             (Form::Record(members), [])
-                if members.iter().map(|member| &member.name).eq(names) && self.suit(header.dtype()) =>
+                if members.iter().map(|member| &member.name).eq(names) && self.suits(header.dtype()) =>
             {
                 header.dtype().clone()
             }
             (_, axes) => numbered(vec![header.dtype().repeated(axes).ok()?]).ok()?,
         };
-        Some(record).filter(|record| self.suit(record))
+        if self.suits(&record) { Some(record) } else { None }
     }
 
-    fn suit(&self, record: &Dtype) -> bool {
+    fn suits(&self, record: &Dtype) -> bool {
         matches!(&record.form, Form::Record(members) if members.len() == self.measures.len()
             && members.iter().zip(&self.measures).all(|(member, measure)| measure.suits(&member.dtype)))
     }
@@ -121,11 +122,12 @@ impl Table {
         let (rows, step) = (columns[0].len(), (STEP_BYTES / record.item_size().max(1)).max(1));
         for start in (0..rows).step_by(step) {
             let count = step.min(rows - start);
-            let runs = columns.iter().zip(members.iter()).zip(self.schema.fields()).map(|((column, member), field)| {
-                let run = encode(&column.slice(start, count), &member.dtype, self.options.fill_null.as_deref());
-                run.map_err(|bad| bad.in_column(field.name(), first_row + start))
-            });
-            write(records(record, &runs.collect::<Result<Vec<_>>>()?, count), count)?;
+            let buffers =
+                columns.iter().zip(members.iter()).zip(self.schema.fields()).map(|((column, member), field)| {
+                    let buffer = encode(&column.slice(start, count), &member.dtype, self.options.fill_null.as_deref());
+                    buffer.map_err(|bad| bad.in_column(field.name(), first_row + start))
+                });
+            write(records(record, &buffers.collect::<Result<Vec<_>>>()?, count), count)?;
         }
         Ok(())
     }

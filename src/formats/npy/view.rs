@@ -1,4 +1,4 @@
-//! An array's items as a Rust type.
+//! Views the items of an array as a Rust type.
 
 use std::ops::{Deref, DerefMut};
 
@@ -15,7 +15,7 @@ mod sealed {
 
 /// A Rust type that NumPy has too. `[f32; 2]` and `[f64; 2]` stand for complex numbers.
 pub trait Element: sealed::Sealed + NoUninit + CheckedBitPattern {
-    /// In the machine's byte order.
+    /// Returns the dtype of this type, in the machine's byte order.
     fn dtype() -> Dtype;
 }
 
@@ -95,22 +95,22 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
         Ok(Self { axes, items })
     }
 
-    /// The length of each axis.
+    /// Returns the length of each axis.
     pub fn shape(&self) -> [usize; RANK] {
         self.axes.shape
     }
 
-    /// The item at `index`, or `None` outside the array.
+    /// Returns the item at `index`, or `None` if it is out of bounds.
     pub fn get(&self, index: [usize; RANK]) -> Option<&'a T> {
         self.items.get(self.axes.position(index)?)
     }
 
-    /// The order that was asked for.
+    /// Returns the order that the view was created with.
     pub fn order(&self) -> Order {
         self.axes.order
     }
 
-    /// All items, for as long as the array lives.
+    /// Returns all items, borrowed for as long as the array lives.
     pub fn as_slice(&self) -> &'a [T] {
         self.items
     }
@@ -127,22 +127,22 @@ impl<'a, T: Element, const RANK: usize> ViewMut<'a, T, RANK> {
         Ok(Self { axes, items })
     }
 
-    /// The length of each axis.
+    /// Returns the length of each axis.
     pub fn shape(&self) -> [usize; RANK] {
         self.axes.shape
     }
 
-    /// The order that was asked for.
+    /// Returns the order that the view was created with.
     pub fn order(&self) -> Order {
         self.axes.order
     }
 
-    /// The item at `index`, or `None` outside the array.
+    /// Returns the item at `index`, or `None` if it is out of bounds.
     pub fn get(&self, index: [usize; RANK]) -> Option<&T> {
         self.items.get(self.axes.position(index)?)
     }
 
-    /// The item at `index`, or `None` outside the array.
+    /// Returns the item at `index`, or `None` if it is out of bounds.
     pub fn get_mut(&mut self, index: [usize; RANK]) -> Option<&mut T> {
         self.items.get_mut(self.axes.position(index)?)
     }

@@ -7,8 +7,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::WriteOptions;
-use super::array_writer::Growing;
-use super::table::Table;
+use super::array_writer::GrowingFile;
+use super::table::RowEncoder;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
@@ -25,19 +25,19 @@ pub struct WriterBuilder {
 }
 
 impl WriterBuilder {
-    /// Writes with the default [`WriteOptions`].
+    /// Creates a builder with the default [`WriteOptions`].
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How columns become the array.
+    /// Sets how the columns become an array.
     pub fn with_options(mut self, options: WriteOptions) -> Self {
         self.options = options;
         self
     }
 
-    /// Where rows wait, beyond 128 MiB of them, while the width of text is unknown or for Fortran order.
-    /// The default is the system's folder for temporary files.
+    /// Sets the folder where rows beyond the first 128 MiB are spooled. Rows are spooled while the width of text is
+    /// unknown, and for Fortran order. The default is the system's folder for temporary files.
     pub fn with_spool_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.spool.folder = Some(folder.into());
         self
@@ -45,7 +45,12 @@ impl WriterBuilder {
 
     crate::base::settings::warning_setter!();
 
-    /// Refuses a schema that NumPy cannot hold.
+    /// Creates a writer for batches of `schema`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the schema has no columns, has a type or a name that NumPy cannot hold, or has columns of different
+    /// types to stack.
     pub fn build<W: Write + Seek>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         Writer::new(writer, schema, self.options, self.spool, &Context::new(&self.settings))
     }
@@ -53,15 +58,15 @@ impl WriterBuilder {
 
 /// Writes batches as the rows of one array. The file is valid only after [`finish`](Self::finish).
 pub struct Writer<W: Write> {
-    table: Table,
-    /// `None` after an error.
+    encoder: RowEncoder,
+    /// This is `None` after an error.
     state: Option<State<W>>,
     context: Context,
 }
 
 enum State<W: Write> {
     Measuring(W, Spool),
-    Writing(Growing<W>, Dtype),
+    Writing(GrowingFile<W>, Dtype),
 }
 
 impl<W: Write + Seek> Writer<W> {
@@ -72,59 +77,70 @@ impl<W: Write + Seek> Writer<W> {
         spool: SpoolOptions,
         context: &Context,
     ) -> Result<Self> {
-        let table = Table::new(schema, options, context)?;
-        Ok(Self { table, state: Some(State::Measuring(writer, Spool::new(spool))), context: context.clone() })
+        let encoder = RowEncoder::new(schema, options, context)?;
+        Ok(Self { encoder, state: Some(State::Measuring(writer, Spool::new(spool))), context: context.clone() })
     }
 
     /// Adds the rows of a batch.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the batch does not match the schema, if NumPy cannot hold one of its values, or if writing or spooling
+    /// fails. A bad value in spooled rows is reported later, when they are encoded.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let columns = self.table.plain_columns(batch)?;
+        let columns = self.encoder.plain_columns(batch)?;
         self.state = Some(match self.state.take().ok_or_else(Error::failed_earlier)? {
             State::Writing(mut file, record) => {
-                self.table.encode(&record, &columns, file.rows, |bytes, rows| file.write(&bytes, rows))?;
+                self.encoder.encode(&record, &columns, file.rows, |bytes, rows| file.write(&bytes, rows))?;
                 State::Writing(file, record)
             }
             State::Measuring(writer, mut spool) => {
-                self.table.measure(&columns);
+                self.encoder.measure(&columns);
                 spool.push(columns)?;
-                match self.table.is_settled() && self.table.options.order == Order::C {
-                    true => self.start(writer, spool).map(|(file, record)| State::Writing(file, record))?,
-                    false => State::Measuring(writer, spool),
+                if self.encoder.is_settled() && self.encoder.options.order == Order::C {
+                    let (file, record) = self.start(writer, spool)?;
+                    State::Writing(file, record)
+                } else {
+                    State::Measuring(writer, spool)
                 }
             }
         });
         Ok(())
     }
 
-    /// Writes what waits and the header, and gives the underlying writer back.
+    /// Writes the spooled rows and the header, and returns the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if NumPy cannot hold a spooled value, if I/O fails, or if an earlier write left the file incomplete.
     pub fn finish(mut self) -> Result<W> {
         match self.state.take().ok_or_else(Error::failed_earlier)? {
             State::Writing(file, _) => file.finish(),
-            State::Measuring(writer, spool) => match self.table.header(spool.rows())? {
+            State::Measuring(writer, spool) => match self.encoder.header(spool.rows())? {
                 header if header.order() == Order::Fortran => self.write_strips(writer, &header, spool),
                 _ => self.start(writer, spool)?.0.finish(),
             },
         }
     }
 
-    fn start(&self, writer: W, spool: Spool) -> Result<(Growing<W>, Dtype)> {
-        let header = self.table.header(0)?;
-        let record = self.table.own_record(&header)?;
-        let mut file = Growing::new(writer, header)?;
+    fn start(&self, writer: W, spool: Spool) -> Result<(GrowingFile<W>, Dtype)> {
+        let header = self.encoder.header(0)?;
+        let record = self.encoder.own_record(&header)?;
+        let mut file = GrowingFile::new(writer, header)?;
         for columns in spool.finish()?.into_chunks() {
             self.context.check_interrupt()?;
-            self.table.encode(&record, &columns?, file.rows, |bytes, rows| file.write(&bytes, rows))?;
+            self.encoder.encode(&record, &columns?, file.rows, |bytes, rows| file.write(&bytes, rows))?;
         }
         Ok((file, record))
     }
 
     fn write_strips(&self, mut writer: W, header: &Header, spool: Spool) -> Result<W> {
-        let (record, item_size) = (self.table.own_record(header)?, header.dtype().item_size());
+        let (record, item_size) = (self.encoder.own_record(header)?, header.dtype().item_size());
         writer.write_all(&header.to_bytes())?;
         let (start, mut done) = (writer.stream_position()?, 0);
         for columns in spool.finish()?.into_chunks() {
             self.context.check_interrupt()?;
-            self.table.encode(&record, &columns?, done, |bytes, rows| {
+            self.encoder.encode(&record, &columns?, done, |bytes, rows| {
                 let strips = transpose(&bytes, rows, item_size);
                 for (strip, position) in
                     strips.chunks((rows * item_size).max(1)).zip(fortran_positions(header.row_shape()))
@@ -141,4 +157,4 @@ impl<W: Write + Seek> Writer<W> {
     }
 }
 
-crate::columns::batching::batch_writer!(table.schema, Seek);
+crate::columns::batching::batch_writer!(encoder.schema, Seek);

@@ -1,4 +1,4 @@
-//! The directory of an archive.
+//! Reads the directory of an archive.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -18,7 +18,7 @@ use crate::io::input::{RandomAccess, read_up_to};
 use crate::numpy::Header;
 use crate::numpy::header::MAGIC;
 
-/// Room for the longest entry that a directory can have.
+/// The buffer has room for the longest entry that a directory can have.
 const DIRECTORY_BUFFER: usize = 200 << 10;
 
 /// The arrays of an npz archive, by name.
@@ -27,7 +27,7 @@ pub struct Archive {
     zip: Arc<ZipArchive<Positional>>,
     pub(super) entries: Arc<[Entry]>,
     positions: Arc<HashMap<String, usize>>,
-    /// Names that a later entry took over.
+    /// A later entry took over each of these names.
     pub(super) duplicates: Vec<String>,
     limits: Limits,
 }
@@ -41,13 +41,21 @@ impl ReaderAt for Positional {
 }
 
 impl Archive {
-    /// Reads the directory of a file.
+    /// Opens a file and reads its directory.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, is not a zip archive, or has a damaged directory.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let open = || Self::from_file(RandomAccess::file(File::open(&path)?)?, &Limits::default());
         open().map_err(|error| error.in_file(path.as_ref().display()))
     }
 
-    /// Reads the directory of any archive.
+    /// Reads the directory of an archive from any seekable reader.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `reader` fails, does not hold a zip archive, or has a damaged directory.
     pub fn new(reader: impl Read + Seek + Send + 'static) -> Result<Self> {
         Self::from_file(RandomAccess::seekable(reader)?, &Limits::default())
     }
@@ -104,26 +112,36 @@ impl Archive {
         })
     }
 
-    /// Other bounds on the headers of members.
+    /// Sets the limits for the headers of members.
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
     }
 
-    /// The names of the members in archive order, without `.npy`.
+    /// Returns the names of the members in archive order, without `.npy`.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.entries.iter().map(|entry| entry.name.as_str())
     }
 
     /// Reads just the header of a member.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such member, if it is damaged, encrypted or compressed with an unsupported method, or if
+    /// [`Header::read_with_limits`] fails on it.
     pub fn header(&self, name: &str) -> Result<Header> {
         let entry = self.entry(name)?;
         self.open_entry(entry)
             .and_then(|reader| Header::read_with_limits(reader, &self.limits))
-            .map_err(|error| entry.blame(error))
+            .map_err(|error| entry.in_member(error))
     }
 
     /// Reads a copy of a member, and checks its CRC.
+    ///
+    /// # Errors
+    ///
+    /// Fails if [`header`](Self::header) would, if the data is truncated or does not match its size or CRC, or if the
+    /// dtype has Python objects.
     pub fn read(&self, name: &str) -> Result<Array> {
         let entry = self.entry(name)?;
         let read = || {
@@ -131,10 +149,11 @@ impl Archive {
             let array = Array::read_data(Header::read_with_limits(&mut reader, &self.limits)?, &mut reader)?;
             reader.finish().map(|_| array)
         };
-        read().map_err(|error| entry.blame(error))
+        read().map_err(|error| entry.in_member(error))
     }
 
-    /// Refuses a zip archive of other files. One with no members at all is what NumPy saves for no arrays.
+    /// Refuses a zip archive that holds only other files. An empty one is accepted, because NumPy saves that for no
+    /// arrays.
     pub(crate) fn check_holds_arrays(&self) -> Result<()> {
         let starts_as_array = |entry: &Entry| {
             let start = self.open_entry(entry).and_then(|mut reader| read_up_to(&mut reader, MAGIC.len()));
@@ -153,9 +172,9 @@ impl Archive {
         .with_hint("unzip it, and read what it holds"))
     }
 
-    /// Reads an entry for its size and its CRC alone.
+    /// Reads an entry only to check its size and its CRC.
     pub(crate) fn check(&self, entry: &Entry) -> Result<()> {
-        self.open_entry(entry).and_then(|mut reader| reader.finish()).map(drop).map_err(|error| entry.blame(error))
+        self.open_entry(entry).and_then(|mut reader| reader.finish()).map(drop).map_err(|error| entry.in_member(error))
     }
 
     pub(super) fn position(&self, name: &str) -> Option<usize> {
@@ -171,7 +190,7 @@ impl Archive {
         Error::schema(format!("there is no member {}; the members are {known}", with_closest(name, self.names())))
     }
 
-    /// The bytes of an entry as they are stored.
+    /// Returns the bytes of an entry as they are stored.
     pub(super) fn stored_bytes(&self, entry: &Entry) -> Result<RandomAccess> {
         let local = self.zip.get_entry(entry.wayfinder).map_err(zip_error)?;
         let (start, end) = local.compressed_data_range();

@@ -21,19 +21,19 @@ use crate::numpy::{Header, Order};
 /// The extra field with which Android's tools pad an entry, and which other readers skip.
 const PADDING_FIELD: u16 = 0xd935;
 const LOCAL_HEADER_BYTES: usize = 30;
-/// On numbers it takes half the time of level 6, for a few per cent in size.
+/// On numbers, this level takes half the time of level 6 and costs a few per cent in size.
 pub(super) const DEFAULT_LEVEL: u32 = 5;
-pub(super) const PIECE_BYTES: usize = 2 << 20;
+pub(super) const BLOCK_BYTES: usize = 2 << 20;
 
 /// Some bytes of a member, as they will be stored.
-pub(super) struct Piece {
+pub(super) struct Block {
     stored: Buffer,
     size: u64,
     crc: Crc,
 }
 
-impl Piece {
-    /// Deflates if there is a level.
+impl Block {
+    /// Computes the CRC of `bytes`, and deflates them if there is a level.
     pub fn new(bytes: Buffer, level: Option<u32>) -> Result<Self> {
         let (size, crc) = (bytes.len() as u64, deflate::crc(&bytes));
         let stored = level.map_or(Ok(bytes.clone()), |level| deflate::piece(&bytes, level).map(Buffer::from_vec))?;
@@ -41,7 +41,7 @@ impl Piece {
     }
 }
 
-impl MemorySize for Piece {
+impl MemorySize for Block {
     fn memory_size(&self) -> usize {
         self.stored.len()
     }
@@ -53,13 +53,13 @@ impl MemorySize for Piece {
 pub struct ArchiveWriter<W: Write> {
     zip: ZipArchiveWriter<BufWriter<W>>,
     names: HashSet<String>,
-    /// A member was begun and not ended.
+    /// This is true if a member was begun and not ended.
     has_failed: bool,
     pub(super) level: Option<u32>,
 }
 
 impl<W: Write> ArchiveWriter<W> {
-    /// Stores members without compression.
+    /// Creates a writer that stores members without compression.
     pub fn new(writer: W) -> Self {
         Self {
             zip: ZipArchiveWriter::new(BufWriter::new(writer)),
@@ -69,32 +69,41 @@ impl<W: Write> ArchiveWriter<W> {
         }
     }
 
-    /// Whether to deflate the members.
+    /// Sets whether the members are deflated.
     pub fn with_compressed(mut self, compressed: bool) -> Self {
         self.level = compressed.then_some(DEFAULT_LEVEL);
         self
     }
 
-    /// Adds an array of any rank. `items` are in `order`.
+    /// Adds an array of any rank. `items` must already be in `order`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `shape` is too large or does not match the number of items, and wherever [`write`](Self::write) would.
     pub fn write_array<T: Element>(&mut self, name: &str, shape: &[usize], order: Order, items: &[T]) -> Result<()> {
         self.write_bytes(name, &header_for(shape, order, items)?, bytemuck::cast_slice(items))
     }
 
     /// Adds an array of any dtype.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `name` is already used or is not safe as a path in a zip archive, if the underlying writer fails, or if
+    /// an earlier member was left incomplete.
     pub fn write(&mut self, name: &str, array: &Array) -> Result<()> {
         self.write_bytes(name, array.header(), array.as_bytes())
     }
 
     fn write_bytes(&mut self, name: &str, header: &Header, data: &[u8]) -> Result<()> {
         let level = self.level;
-        self.write_pieces(name, header, data.chunks(PIECE_BYTES).map(|chunk| Piece::new(chunk.into(), level)))
+        self.write_blocks(name, header, data.chunks(BLOCK_BYTES).map(|bytes| Block::new(bytes.into(), level)))
     }
 
-    pub(super) fn write_pieces(
+    pub(super) fn write_blocks(
         &mut self,
         name: &str,
         header: &Header,
-        pieces: impl Iterator<Item = Result<Piece>>,
+        blocks: impl Iterator<Item = Result<Block>>,
     ) -> Result<()> {
         check_name(name)?;
         if !self.names.insert(name.into()) {
@@ -121,11 +130,11 @@ impl<W: Write> ArchiveWriter<W> {
         };
         let (mut entry, _) = entry.start().map_err(zip_error)?;
         let (mut size, mut crc) = (0, Crc::new());
-        for piece in std::iter::once(Piece::new(header.to_bytes().into(), self.level)).chain(pieces) {
-            let piece = piece?;
-            entry.write_all(&piece.stored)?;
-            crc.combine(&piece.crc);
-            size += piece.size;
+        for block in std::iter::once(Block::new(header.to_bytes().into(), self.level)).chain(blocks) {
+            let block = block?;
+            entry.write_all(&block.stored)?;
+            crc.combine(&block.crc);
+            size += block.size;
         }
         if self.level.is_some() {
             entry.write_all(&deflate::END)?;
@@ -135,7 +144,11 @@ impl<W: Write> ArchiveWriter<W> {
         Ok(())
     }
 
-    /// Writes the directory, and gives the underlying writer back.
+    /// Writes the directory, and returns the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the underlying writer fails, or if a member was left incomplete.
     pub fn finish(self) -> Result<W> {
         if self.has_failed {
             return Err(Error::failed_earlier());

@@ -1,4 +1,4 @@
-//! The bytes of one zip entry, checked against its size and CRC.
+//! Reads one zip entry, and checks it against its size and CRC.
 
 use std::io::{self, Read};
 
@@ -11,7 +11,7 @@ use crate::io::input::RandomAccess;
 
 #[derive(Clone)]
 pub(crate) struct Entry {
-    /// As NumPy gives it.
+    /// This is the name as NumPy gives it.
     pub name: String,
     pub(super) stored_name: Box<[u8]>,
     pub(super) wayfinder: ZipArchiveEntryWayfinder,
@@ -37,7 +37,7 @@ impl Entry {
         }
     }
 
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn in_member(&self, error: Error) -> Error {
         error.about(format!("member {:?}", self.name))
     }
 
@@ -80,7 +80,7 @@ impl EntryReader {
         Ok(Self { content, crc: Crc::new(), position: 0, size: entry.size, expected_crc: entry.crc })
     }
 
-    /// Reads to the end, which checks the entry, and says how many bytes that took.
+    /// Reads to the end and checks the entry. Returns the number of bytes that were left.
     pub fn finish(&mut self) -> Result<u64> {
         let rest = io::copy(self, &mut io::sink())?;
         if self.position != self.size {
@@ -98,7 +98,7 @@ impl EntryReader {
 
 impl Read for EntryReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        // A piece that is still in the cache is quick to check.
+        // Reads are kept short, because bytes that are still in the cache are quick to check.
         let wanted = out.len().min(256 << 10);
         let len = match &mut self.content {
             Content::Stored(file) => file.read(&mut out[..wanted]),

@@ -1,11 +1,11 @@
-//! npz behind the format trait.
+//! Implements the format trait for npz.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
 use super::member::Member;
-use super::table::{Table, select};
+use super::table::{Selection, select};
 use super::{Archive, ReadOptions, WriteOptions, Writer};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -46,7 +46,7 @@ impl Format for Npz {
         head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
     }
 
-    /// Any zip archive looks like one.
+    /// Any zip archive looks like an npz file, so a match is often incidental.
     fn conventions(&self) -> Conventions {
         Conventions { is_often_incidental: true, ..Conventions::default() }
     }
@@ -67,7 +67,7 @@ impl Format for Npz {
 impl FormatReader for NpzReader {
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
         agreement::layout(request, |input, context| {
-            Table::new(open(input, Pass::Peek, context)?, input.name(), &self.0, request.columns, context)?.fields()
+            Selection::new(open(input, Pass::Peek, context)?, input.name(), &self.0, request.columns, context)?.fields()
         })
     }
 
@@ -79,12 +79,13 @@ impl FormatReader for NpzReader {
         Ok(Box::new(move |input| {
             let n_rows = usize::try_from(input.wanted_rows(n_rows).end).ok();
             let archive = open(input, Pass::Last, &context)?;
-            let table = || Table::new(archive.clone(), input.name(), &options, wanted.as_deref(), &context);
-            let tasks = table().and_then(|table| {
-                agreement.locate(table.names.iter())?;
-                table.read(schema.clone(), size, n_rows, |field, typing| agreement.check(field, typing))
+            let selection = || Selection::new(archive.clone(), input.name(), &options, wanted.as_deref(), &context);
+            let tasks = selection().and_then(|selection| {
+                agreement.locate(selection.names.iter())?;
+                selection.read(schema.clone(), size, n_rows, |field, typing| agreement.check(field, typing))
             });
-            let has_no_rows = || Ok::<_, Error>(table()?.fields()?.iter().any(|(_, typing)| *typing == Typing::NoRows));
+            let has_no_rows =
+                || Ok::<_, Error>(selection()?.fields()?.iter().any(|(_, typing)| *typing == Typing::NoRows));
             match tasks {
                 Err(error) if error.is_disagreement() && has_no_rows().unwrap_or(false) => {
                     Ok(Box::new(std::iter::empty()))
@@ -102,12 +103,12 @@ impl FormatReader for NpzReader {
         Ok(report.report)
     }
 
-    /// A read passes over the members that make no table.
+    /// A read skips the members that are not part of the table, so it does not verify them.
     fn is_verified_by_reading(&self) -> bool {
         false
     }
 
-    /// Member by member, so that one's damage hides no other's, and lengths need not agree.
+    /// Checks each member separately, so that damage in one hides none in another, and lengths need not agree.
     fn verify(&self, request: &PlanRequest, fault: &mut dyn FnMut(Error)) -> Result<u64> {
         let (input, options, context) = (&request.inputs[0], &self.0, request.context);
         let (archive, mut most_rows) = (open(input, Pass::Last, context)?, 0);
@@ -125,7 +126,7 @@ impl FormatReader for NpzReader {
     }
 }
 
-/// Lists the members as they are stored, also where they make no table, so that a user can choose some.
+/// Lists the members as they are stored, even if they do not form a table, so that a user can choose some.
 fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut ArrayReport) -> Result<()> {
     let archive = open(input, Pass::Last, context)?;
     archive.check_holds_arrays()?;
@@ -139,7 +140,7 @@ fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut
                 let (header, dtype) = (member.header().clone(), dtype::name(member.field()?.data_type()));
                 let is_quick = header.order() == crate::numpy::Order::C || header.data_bytes() <= SAMPLE_BYTES;
                 let has_sample = header.rows() > 0 && header.row_bytes() <= SAMPLE_BYTES && is_quick;
-                let first = has_sample.then(|| member.open(context)?.next_rows(1)).transpose()?;
+                let first = if has_sample { Some(member.open(context)?.next_rows(1)?) } else { None };
                 (header, dtype, first.map(|row| show_cell(&row, 0)))
             }
             Err(error) if matches!(error.kind(), ErrorKind::Schema | ErrorKind::Unsupported) => {

@@ -28,15 +28,15 @@ const BYTES_PER_MEMBER: usize = 1 << 20;
 enum State {
     Unopened(Box<Member>),
     Open(Box<Cursor>),
-    /// A single item, for every row.
+    /// The member is a single item, which is repeated in every row.
     Repeated(ArrayRef),
 }
 
-struct Gathering {
+struct PartialBatch {
     schema: SchemaRef,
     first_row: u64,
     rows: usize,
-    /// The columns so far, and how many are missing.
+    /// This holds the finished columns and the number still missing.
     columns: Mutex<(Vec<Option<ArrayRef>>, usize)>,
 }
 
@@ -53,7 +53,7 @@ pub(super) fn tasks(
         return Ok(one_task(std::iter::once(decoded)));
     }
     let block_bytes = size.block_bytes().max((BYTES_PER_MEMBER * members.len()).min(size.bytes / 4));
-    let (mut weight, mut headers, mut handoffs) = (0_usize, Vec::new(), Vec::new());
+    let (mut weight, mut headers, mut receivers) = (0_usize, Vec::new(), Vec::new());
     for member in members {
         headers.push(member.header().clone());
         let state = if member.header().shape().is_empty() && !is_one_row {
@@ -65,7 +65,7 @@ pub(super) fn tasks(
             context
                 .limits
                 .check_expansion(copies, rows.saturating_add(item_bytes), "repeating it in every row")
-                .map_err(|error| entry.blame(error))?;
+                .map_err(|error| entry.in_member(error))?;
             weight = weight.saturating_add(item_bytes);
             State::Repeated(item)
         } else {
@@ -74,7 +74,7 @@ pub(super) fn tasks(
         };
         let (sender, receiver) = channel();
         let _ = sender.send(state);
-        handoffs.push(receiver);
+        receivers.push(receiver);
     }
     // Each member costs a little in each batch, so with thousands of them batches must grow.
     let block_bytes = block_bytes.max((headers.len() * LEAST_MEMBER_BYTES).min(size.bytes / 2));
@@ -82,42 +82,41 @@ pub(super) fn tasks(
     let context = context.clone();
     // Members without rows are opened too, which checks their CRCs.
     Ok(Box::new((0..rows.max(1)).step_by(step).flat_map(move |start| {
-        let (count, width) = (step.min(rows - start), handoffs.len());
-        let gathering = Arc::new(Gathering {
+        let (count, width) = (step.min(rows - start), receivers.len());
+        let partial = Arc::new(PartialBatch {
             schema: schema.clone(),
             first_row: start as u64,
             rows: count,
             columns: Mutex::new((vec![None; width], width)),
         });
-        let steps = handoffs.iter_mut().enumerate().map(|(column, handoff)| {
+        let steps = receivers.iter_mut().enumerate().map(|(column, latest)| {
             let (next, receiver) = channel();
-            (column, std::mem::replace(handoff, receiver), next, Arc::clone(&gathering), context.clone())
+            (column, std::mem::replace(latest, receiver), next, Arc::clone(&partial), context.clone())
         });
-        steps.collect::<Vec<_>>().into_iter().map(
-            move |(column, previous, next, gathering, context)| -> Task<Decoded> {
-                let work = move || {
-                    let hand_on = move |state| drop(next.send(state));
-                    let array =
-                        take(&previous, hand_on, if is_one_row { usize::MAX } else { count }, &context).transpose()?;
-                    array.and_then(|array| gathering.add(column, array)).transpose()
-                };
-                Box::new(std::iter::once_with(work).flatten())
-            },
-        )
+        steps.collect::<Vec<_>>().into_iter().map(move |(column, previous, next, partial, context)| -> Task<Decoded> {
+            let work = move || {
+                let send_state = move |state| drop(next.send(state));
+                let array =
+                    take(&previous, send_state, if is_one_row { usize::MAX } else { count }, &context).transpose()?;
+                array.and_then(|array| partial.add(column, array)).transpose()
+            };
+            Box::new(std::iter::once_with(work).flatten())
+        })
     })))
 }
 
-/// `None` if an earlier task of this member has failed.
+/// Reads the next `count` rows of a member, and passes its state to the next task. Returns `None` if an earlier task of
+/// this member has failed.
 fn take(
     previous: &Receiver<State>,
-    hand_on: impl FnOnce(State),
+    send_state: impl FnOnce(State),
     count: usize,
     context: &Context,
 ) -> Result<Option<ArrayRef>> {
     let mut cursor = match previous.recv() {
         Err(_) => return Ok(None),
         Ok(State::Repeated(item)) => {
-            hand_on(State::Repeated(item.clone()));
+            send_state(State::Repeated(item.clone()));
             return Ok(Some(arrow_select::take::take(&item, &UInt32Array::from_value(0, count), None)?));
         }
         Ok(State::Unopened(member)) => Box::new(member.open(context)?),
@@ -126,12 +125,12 @@ fn take(
     let taken = cursor.take(count)?;
     // A cursor at its end is dropped, and its buffers with it.
     if cursor.left() > 0 {
-        hand_on(State::Open(cursor));
+        send_state(State::Open(cursor));
     }
     Ok(taken.finish()?.pop())
 }
 
-impl Gathering {
+impl PartialBatch {
     fn add(&self, column: usize, array: ArrayRef) -> Result<Option<Decoded>> {
         let (columns, missing) = &mut *lock(&self.columns);
         columns[column] = Some(array);

@@ -1,4 +1,4 @@
-//! The rows of one member.
+//! Reads the rows of one member.
 
 use std::io::Read;
 
@@ -15,7 +15,7 @@ use crate::columns::unify::Typing;
 use crate::formats::npy::columns::Columns;
 use crate::formats::npy::file::Rest;
 use crate::formats::npy::options::ArrayOptions;
-use crate::formats::npy::rows::{Body, Rows, Taken};
+use crate::formats::npy::rows::{Body, Rows, TakenRows};
 use crate::io::input::read_up_to;
 use crate::numpy::dtype::Class;
 use crate::numpy::header::MAGIC;
@@ -24,15 +24,15 @@ use crate::numpy::{Dtype, Header, Order};
 /// Up to this size, an array in Fortran order is simply read whole.
 const SMALL_BYTES: usize = 1 << 20;
 
-/// A member whose header is read. It holds no buffers, so that thousands can wait.
+/// A member whose header has been read. It holds no buffers, so that thousands can wait.
 #[derive(Clone)]
 pub(crate) struct Member {
     archive: Archive,
     pub entry: Entry,
     pub columns: Columns,
-    /// Where the data starts; zero if the member is no array, but other bytes.
+    /// The data starts at this offset. It is zero if the member is not an array.
     start: u64,
-    /// The whole member, if it is a pickle.
+    /// A pickled member is decoded whole and kept here.
     decoded: Option<Vec<ArrayRef>>,
     memory_map: bool,
     file_name: String,
@@ -48,10 +48,11 @@ impl Member {
     ) -> Result<Self> {
         let open = || {
             let mut reader = archive.open_entry(entry)?;
-            let (header, start) = match read_up_to(&mut reader, MAGIC.len())? == MAGIC {
-                true => (Header::read_after_magic(&mut reader, &context.limits)?, reader.position),
-                // NumPy gives its bytes.
-                false => (Header::new(Dtype::scalar(Class::Void, entry.size as usize), &[], Order::C)?, 0),
+            let (header, start) = if read_up_to(&mut reader, MAGIC.len())? == MAGIC {
+                (Header::read_after_magic(&mut reader, &context.limits)?, reader.position)
+            } else {
+                // NumPy returns the raw bytes of a member that is not an array.
+                (Header::new(Dtype::scalar(Class::Void, entry.size as usize), &[], Order::C)?, 0)
             };
             let found = entry.size.saturating_sub(start);
             let has_objects = header.dtype().has_objects();
@@ -78,7 +79,7 @@ impl Member {
             }
             Ok(member)
         };
-        open().map_err(|error| entry.blame(error))
+        open().map_err(|error| entry.in_member(error))
     }
 
     pub fn header(&self) -> &Header {
@@ -114,9 +115,9 @@ impl Member {
     }
 
     pub fn open(self, context: &Context) -> Result<Cursor> {
-        let body = self.body(context).map_err(|error| self.entry.blame(error))?;
+        let body = self.body(context).map_err(|error| self.entry.in_member(error))?;
         let mut cursor = Cursor { rows: Rows::new(self.columns.clone(), body), member: self, context: context.clone() };
-        cursor.check_end().map_err(|error| cursor.member.entry.blame(error))?;
+        cursor.check_end().map_err(|error| cursor.member.entry.in_member(error))?;
         Ok(cursor)
     }
 
@@ -145,19 +146,14 @@ impl Member {
         }
         // Strips are read out of order, so the CRC takes a pass of its own.
         self.warn_of_trailing(reader.finish()?.saturating_sub(header.data_bytes() as u64), context);
-        Ok(match is_stored {
-            true => Body::Random(stored, self.start),
-            false => Body::Strips(strips::open(
-                stored,
-                self.start,
-                header.data_bytes() / strip_bytes,
-                strip_bytes as u64,
-                context,
-            )?),
-        })
+        if is_stored {
+            return Ok(Body::Random(stored, self.start));
+        }
+        let count = header.data_bytes() / strip_bytes;
+        Ok(Body::Strips(strips::open(stored, self.start, count, strip_bytes as u64, context)?))
     }
 
-    /// Whether its rows become a column without being touched.
+    /// Returns true if the member is mapped and its rows become a column without a copy.
     pub fn is_mapped(&self) -> bool {
         let address = || self.archive.stored_bytes(&self.entry).ok()?.mapped_address(self.start);
         self.memory_map
@@ -178,15 +174,15 @@ impl Cursor {
         self.rows.left()
     }
 
-    /// The last rows come only after the CRC is checked.
-    pub fn take(&mut self, count: usize) -> Result<Taken> {
+    /// Takes up to `count` rows. The last rows are returned only after the CRC is checked.
+    pub fn take(&mut self, count: usize) -> Result<TakenRows> {
         self.rows
             .take(count)
             .and_then(|taken| self.check_end().map(|()| taken))
-            .map_err(|error| self.member.entry.blame(error))
+            .map_err(|error| self.member.entry.in_member(error))
     }
 
-    /// The next rows as they are, without `Columns::present`.
+    /// Decodes the next rows, without applying `Columns::present`.
     pub fn next_rows(&mut self, count: usize) -> Result<ArrayRef> {
         Ok(self.take(count)?.decode()?.remove(0))
     }

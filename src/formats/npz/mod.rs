@@ -1,4 +1,4 @@
-//! NumPy's npz archives: as Arrow batches with a column for each member, or array by array.
+//! Reads and writes NumPy's npz archives, as Arrow batches with a column for each member, or array by array.
 //!
 //! ```
 //! use std::io::Cursor;

@@ -1,10 +1,10 @@
-//! How archives are read and written as tables.
+//! Defines the options for reading and writing archives as tables.
 
 use serde::{Deserialize, Serialize};
 
 use crate::formats::npy::options::{ArrayOptions, array_setters};
 
-/// How an npz archive becomes columns.
+/// Options for reading an npz archive as columns.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
@@ -14,7 +14,7 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// A column for each member, or `row`, `col` and `value` for a SciPy sparse matrix.
+    /// Returns the defaults: each member is a column, and a SciPy sparse matrix gives `row`, `col` and `value`.
     pub fn new() -> Self {
         Self::default()
     }
@@ -28,7 +28,7 @@ impl ReadOptions {
     array_setters!();
 }
 
-/// How columns become an npz archive.
+/// Options for writing columns as an npz archive.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WriteOptions {
@@ -38,24 +38,25 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
-    /// A stored member for each column.
+    /// Returns the defaults: each column becomes an uncompressed member.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether to deflate the members.
+    /// Sets whether the members are deflated.
     pub fn with_compressed(mut self, compressed: bool) -> Self {
         self.compressed = compressed;
         self
     }
 
-    /// From 0 to 9. The default is 5.
+    /// Sets the deflate level, from 0 to 9. The default is 5. It needs [`with_compressed`](Self::with_compressed).
     pub fn with_compression_level(mut self, level: i32) -> Self {
         self.compression_level = Some(level);
         self
     }
 
-    /// What stands for a null, read as the type of each column that has one. Times use NaT.
+    /// Sets the value that replaces nulls. It is parsed as the type of each column that has a null. Times always use
+    /// NaT.
     pub fn with_fill_null(mut self, value: impl ToString) -> Self {
         self.fill_null = Some(value.to_string());
         self

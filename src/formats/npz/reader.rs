@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 
 use super::Archive;
-use super::table::Table;
+use super::table::Selection;
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::Task;
@@ -17,14 +17,19 @@ use crate::io::input::RandomAccess;
 crate::columns::batching::reader_builder!();
 
 impl ReaderBuilder {
-    /// Reads the directory and the headers of the members.
+    /// Reads the directory and the headers of the members, and returns a reader.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the archive cannot be read, is damaged or exceeds a limit, if a chosen member or column is missing, or
+    /// if the members differ in length.
     pub fn build(self, reader: impl Read + Seek + Send + 'static) -> Result<Reader> {
         let archive = Archive::from_file(RandomAccess::seekable(reader)?, &self.settings.limits)?;
         let context = Context::new(&self.settings);
-        let table = Table::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &context)?;
-        let all = Schema::new(table.fields()?.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
+        let selection = Selection::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &context)?;
+        let all = Schema::new(selection.fields()?.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
         let schema = Arc::new(all.project(&self.rows.projection(&all)?)?);
-        let tasks = table.read(schema.clone(), self.rows.size, self.rows.n_rows, |_, _| Ok(()))?;
+        let tasks = selection.read(schema.clone(), self.rows.size, self.rows.n_rows, |_, _| Ok(()))?;
         Ok(Reader {
             schema,
             batches: Rebatch::new(
@@ -36,7 +41,7 @@ impl ReaderBuilder {
     }
 }
 
-/// The batches of one archive. [`Error::from`](crate::Error) unwraps its errors.
+/// An iterator over the batches of one archive. [`Error::from`](crate::Error) unwraps its errors.
 ///
 /// A member's CRC is checked before its last rows are given.
 pub struct Reader {

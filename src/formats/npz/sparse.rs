@@ -1,4 +1,4 @@
-//! SciPy's sparse archives as rows of `row`, `col` and `value`, in stored order and never dense.
+//! Reads SciPy's sparse archives as rows of `row`, `col` and `value`, in stored order. The matrix is never made dense.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use arrow_select::filter::filter;
 
 use super::Archive;
 use super::member::{Cursor, Member};
-use super::table::Table;
+use super::table::Selection;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
@@ -23,7 +23,7 @@ use crate::formats::npy::options::ArrayOptions;
 use crate::numpy::dtype::Class;
 
 pub(super) const COLUMNS: [&str; 3] = ["row", "col", "value"];
-const INDEX_CHUNK: usize = 64 << 10;
+const INDEX_BLOCK_ROWS: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scheme {
@@ -36,24 +36,25 @@ enum Scheme {
 
 fn scheme(format: Member, context: &Context) -> Option<Scheme> {
     let is_word = format.header().shape().is_empty() && format.header().data_bytes() <= 16;
-    let word =
-        cast(&Some(format).filter(|_| is_word)?.open(context).ok()?.next_rows(1).ok()?, &DataType::Utf8View).ok()?;
+    if !is_word {
+        return None;
+    }
+    let word = cast(&format.open(context).ok()?.next_rows(1).ok()?, &DataType::Utf8View).ok()?;
     let schemes =
         [("csr", Scheme::Csr), ("csc", Scheme::Csc), ("bsr", Scheme::Bsr), ("coo", Scheme::Coo), ("dia", Scheme::Dia)];
     schemes.into_iter().find(|(name, _)| word.as_string_view().value(0) == *name).map(|(_, scheme)| scheme)
 }
 
-/// An archive with further members is no mere matrix, and reading it as one would lose them.
+/// Returns true if the archive holds a sparse matrix and nothing else. Reading it as a matrix would lose any further
+/// members.
 pub(super) fn is_sparse(archive: &Archive, file_name: &str, context: &Context) -> bool {
     const COMMON: [&str; 4] = ["format", "shape", "data", "_is_array"];
-    let format =
-        || Member::new(archive, archive.entry("format").ok()?, file_name, ArrayOptions::default(), context).ok();
-    let own: &[&str] = match COMMON[..3]
-        .iter()
-        .all(|name| archive.position(name).is_some())
-        .then(|| scheme(format()?, context))
-        .flatten()
-    {
+    if COMMON[..3].iter().any(|name| archive.position(name).is_none()) {
+        return false;
+    }
+    let Ok(entry) = archive.entry("format") else { return false };
+    let Ok(format) = Member::new(archive, entry, file_name, ArrayOptions::default(), context) else { return false };
+    let own: &[&str] = match scheme(format, context) {
         None => return false,
         Some(Scheme::Coo) if archive.position("coords").is_some() => &["coords"],
         Some(Scheme::Coo) => &["row", "col"],
@@ -64,7 +65,7 @@ pub(super) fn is_sparse(archive: &Archive, file_name: &str, context: &Context) -
 }
 
 pub(super) struct Sparse<'t> {
-    table: &'t Table,
+    selection: &'t Selection,
     data: Member,
 }
 
@@ -73,7 +74,7 @@ fn damaged(what: impl std::fmt::Display) -> Error {
         .with_hint(format!("{} reads its arrays as they are", option("members")))
 }
 
-/// The items under any levels of Array.
+/// Returns the items under all levels of lists.
 fn flat(mut array: ArrayRef) -> ArrayRef {
     while let Some(inner) = array
         .as_fixed_size_list_opt()
@@ -86,14 +87,16 @@ fn flat(mut array: ArrayRef) -> ArrayRef {
 }
 
 impl<'t> Sparse<'t> {
-    pub fn new(table: &'t Table) -> Result<Self> {
-        if table.options().arrays.row_per_file {
+    pub fn new(selection: &'t Selection) -> Result<Self> {
+        if selection.options().arrays.row_per_file {
             return Err(Error::unsupported("a sparse matrix cannot be one row")
                 .with_hint(format!("{} reads its arrays as they are", option("members").text("*"))));
         }
-        let data = table.member("data")?;
+        let data = selection.member("data")?;
         match data.header().dtype().class() {
-            Some(Class::Bool | Class::Int | Class::UInt | Class::Float | Class::Complex) => Ok(Self { data, table }),
+            Some(Class::Bool | Class::Int | Class::UInt | Class::Float | Class::Complex) => {
+                Ok(Self { data, selection })
+            }
             _ => Err(damaged(format!("its data is {}", data.header()))),
         }
     }
@@ -113,8 +116,9 @@ impl<'t> Sparse<'t> {
         size: BatchSize,
         context: &Context,
     ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
-        let indices = |name: &str| self.table.member(name).and_then(|member| Indices::new(member, context));
-        let scheme = scheme(self.table.member("format")?, context).ok_or_else(|| damaged("its format is unknown"))?;
+        let indices = |name: &str| self.selection.member(name).and_then(|member| Indices::new(member, context));
+        let scheme =
+            scheme(self.selection.member("format")?, context).ok_or_else(|| damaged("its format is unknown"))?;
         let mut axes = indices("shape")?;
         // A 1-D array is one row.
         let shape = match axes.len {
@@ -138,7 +142,7 @@ impl<'t> Sparse<'t> {
             "one block of the sparse matrix",
         )?;
         self.data.warn_of_opaque(context);
-        let (count, has_coords) = (self.data.header().rows(), self.table.has_member("coords"));
+        let (count, has_coords) = (self.data.header().rows(), self.selection.has_member("coords"));
         let (major, minor) = match scheme {
             Scheme::Dia => (Major::None, indices("offsets")?),
             Scheme::Coo if has_coords && axes.len == 1 => (Major::None, indices("coords")?),
@@ -149,7 +153,7 @@ impl<'t> Sparse<'t> {
                 if pointers.next()? != 0 {
                     return Err(damaged("indptr does not start at zero"));
                 }
-                (Major::Runs { pointers, line: -1, end: 0 }, indices("indices")?)
+                (Major::Compressed { pointers, line: -1, end: 0 }, indices("indices")?)
             }
         };
         let step =
@@ -157,7 +161,9 @@ impl<'t> Sparse<'t> {
         let mut entries = Some(Entries { scheme, shape, block, major, minor, data: self.data.open(context)?, done: 0 });
         Ok(Box::new(std::iter::from_fn(move || {
             let columns = entries.as_mut()?.next(step);
-            entries.take_if(|entries| columns.is_err() || entries.data.left() == 0);
+            if columns.is_err() || entries.as_ref()?.data.left() == 0 {
+                entries = None;
+            }
             Some(columns.and_then(|columns| {
                 let chosen = schema
                     .fields()
@@ -169,7 +175,7 @@ impl<'t> Sparse<'t> {
     }
 }
 
-/// The integers of a member, one at a time.
+/// Reads the integers of a member one at a time.
 struct Indices {
     cursor: Cursor,
     len: usize,
@@ -183,11 +189,11 @@ impl Indices {
 
     fn try_next(&mut self) -> Result<Option<i64>> {
         if self.ready.is_empty() && self.cursor.left() > 0 {
-            let chunk = flat(self.cursor.next_rows(INDEX_CHUNK)?);
-            let ints = cast_with_options(&chunk, &DataType::Int64, &STRICT);
-            let ints = ints.ok().filter(|_| chunk.data_type().is_integer() && chunk.null_count() == 0);
-            let ints =
-                ints.ok_or_else(|| damaged(format!("{:?} does not hold indices", self.cursor.member.entry.name)))?;
+            let stored = flat(self.cursor.next_rows(INDEX_BLOCK_ROWS)?);
+            let ints = match cast_with_options(&stored, &DataType::Int64, &STRICT) {
+                Ok(ints) if stored.data_type().is_integer() && stored.null_count() == 0 => ints,
+                _ => return Err(damaged(format!("{:?} does not hold indices", self.cursor.member.entry.name))),
+            };
             self.ready.extend(ints.as_primitive::<Int64Type>().values());
         }
         Ok(self.ready.pop_front())
@@ -198,16 +204,19 @@ impl Indices {
     }
 
     fn skip(mut self, count: usize) -> Result<Self> {
-        (0..count).try_for_each(|_| self.next().map(drop)).map(|()| self)
+        for _ in 0..count {
+            self.next()?;
+        }
+        Ok(self)
     }
 }
 
-/// Where the first coordinate of an entry comes from.
+/// The source of the first coordinate of an entry.
 enum Major {
     None,
     Listed(Indices),
     /// `line` holds the entries up to number `end`.
-    Runs {
+    Compressed {
         pointers: Indices,
         line: i64,
         end: i64,
@@ -217,7 +226,7 @@ enum Major {
 struct Entries {
     scheme: Scheme,
     shape: [i64; 2],
-    /// The values in one row of `data`.
+    /// One row of `data` is a block of this height and width.
     block: [usize; 2],
     major: Major,
     minor: Indices,
@@ -277,12 +286,13 @@ impl Entries {
         match &mut self.major {
             Major::None => Ok(0),
             Major::Listed(rows) => rows.next(),
-            Major::Runs { pointers, line, end } => {
+            Major::Compressed { pointers, line, end } => {
                 while *end < self.done {
-                    (*line, *end) = (
-                        *line + 1,
-                        Some(pointers.next()?).filter(|next| next >= end).ok_or_else(|| damaged("indptr falls"))?,
-                    );
+                    let next = pointers.next()?;
+                    if next < *end {
+                        return Err(damaged("indptr falls"));
+                    }
+                    (*line, *end) = (*line + 1, next);
                 }
                 Ok(*line)
             }
@@ -293,7 +303,7 @@ impl Entries {
     fn check_end(&mut self) -> Result<()> {
         let mut agree = self.minor.try_next()?.is_none();
         match &mut self.major {
-            Major::Runs { pointers, end, .. } => {
+            Major::Compressed { pointers, end, .. } => {
                 agree &= *end == self.done;
                 while let Some(pointer) = pointers.try_next()? {
                     agree &= pointer == self.done;

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::io::input::RandomAccess;
 
 const INPUT_BYTES: usize = 8 << 10;
-/// The memory that reading one strip takes.
+/// Reading one strip takes this much memory.
 pub(super) const STATE_BYTES: usize = size_of::<InflateState>() + INPUT_BYTES;
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ struct Inflater {
     used: usize,
 }
 
-/// A reader at the start of each of `count` strips of `len` bytes, which begin after `skip` bytes.
+/// Returns a reader at the start of each of `count` strips of `len` bytes, which begin after `skip` bytes.
 pub(super) fn open(
     input: RandomAccess,
     skip: u64,

@@ -1,4 +1,4 @@
-//! Which members of an archive make a table, and its columns.
+//! Chooses the members of an archive that make a table, and finds its columns.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -18,11 +18,11 @@ use crate::interface::request::{Decoded, number_rows};
 use crate::numpy::Header;
 
 /// An archive with its members chosen. None is opened until it is needed.
-pub(crate) struct Table {
+pub(crate) struct Selection {
     archive: Archive,
-    /// The names of the columns.
+    /// These are the names of the columns.
     pub names: Vec<String>,
-    /// The chosen members that are no columns, because nobody wants them.
+    /// These members were chosen, but are not among the wanted columns.
     unwanted: Vec<String>,
     is_sparse: bool,
     file_name: String,
@@ -30,8 +30,9 @@ pub(crate) struct Table {
     context: Context,
 }
 
-impl Table {
-    /// `wanted` are the only columns that will be read, so that the other members need not fit them.
+impl Selection {
+    /// Chooses the members. If `wanted` is given, only those columns will be read, so the other members need not fit
+    /// them.
     pub fn new(
         archive: Archive,
         file_name: &str,
@@ -45,7 +46,9 @@ impl Table {
         if is_sparse {
             names = sparse::COLUMNS.map(String::from).to_vec();
         } else if let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) {
-            wanted.iter().try_for_each(|name| archive.entry(name).map(drop))?;
+            for name in wanted {
+                archive.entry(name)?;
+            }
             let wanted: HashSet<_> = wanted.iter().collect();
             unwanted = names.extract_if(.., |name| !wanted.contains(name)).collect();
         }
@@ -74,11 +77,13 @@ impl Table {
         }
         let members = self.names.iter().map(|name| self.member(name)).collect::<Result<Vec<_>>>()?;
         self.rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())))?;
-        members.iter().for_each(|member| member.warn_of_opaque(&self.context));
+        for member in &members {
+            member.warn_of_opaque(&self.context);
+        }
         members.iter().map(|member| Ok((member.field()?, member.typing()))).collect()
     }
 
-    /// The rows that the members agree on; `None` if all are single items.
+    /// Returns the row count that the members agree on, or `None` if all are single items.
     fn rows<'a>(&self, members: impl Iterator<Item = (&'a str, Header)>) -> Result<Option<usize>> {
         if self.options.arrays.row_per_file {
             return Ok(Some(1));
@@ -103,7 +108,7 @@ impl Table {
         Ok(by_length.into_keys().next())
     }
 
-    /// The tasks that read the columns of `schema`. `check` sees the type that each has in this archive.
+    /// Returns the tasks that read the columns of `schema`. `check` sees the type that each has in this archive.
     pub fn read(
         self,
         schema: SchemaRef,
@@ -113,13 +118,19 @@ impl Table {
     ) -> Result<Tasks<Decoded>> {
         if self.is_sparse {
             let sparse = Sparse::new(&self)?;
-            sparse.fields()?.iter().try_for_each(|field| check(field, Typing::Declared))?;
+            for field in sparse.fields()? {
+                check(&field, Typing::Declared)?;
+            }
             let batches = sparse.batches(schema, size, &self.context)?;
             return Ok(one_task(number_rows(batches, 0)));
         }
         let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
-        members.iter().try_for_each(|member| check(&member.field()?, member.typing()))?;
-        members.iter().for_each(|member| member.warn_of_opaque(&self.context));
+        for member in &members {
+            check(&member.field()?, member.typing())?;
+        }
+        for member in &members {
+            member.warn_of_opaque(&self.context);
+        }
         let read: HashSet<_> = schema.fields().iter().map(|field| field.name()).collect();
         // The rows must not depend on the projection. A member that is not read may be damaged.
         let header = |name| Some((name, self.archive.header(name).ok()?));
@@ -142,7 +153,7 @@ impl Table {
     }
 }
 
-/// The chosen members, in archive order. A name that exists is never a glob.
+/// Returns the chosen members in archive order. A name that exists is never treated as a glob.
 pub(crate) fn select(archive: &Archive, patterns: Option<&[String]>) -> Result<Vec<String>> {
     let mut is_chosen = vec![patterns.is_none(); archive.entries.len()];
     for text in patterns.into_iter().flatten() {
@@ -160,7 +171,9 @@ pub(crate) fn select(archive: &Archive, patterns: Option<&[String]>) -> Result<V
         if matches.is_empty() {
             return Err(archive.no_member(text));
         }
-        matches.into_iter().for_each(|position| is_chosen[position] = true);
+        for position in matches {
+            is_chosen[position] = true;
+        }
     }
     Ok(archive.names().zip(is_chosen).filter(|(_, is_chosen)| *is_chosen).map(|(name, _)| name.into()).collect())
 }

@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::WriteOptions;
-use super::archive_writer::{ArchiveWriter, PIECE_BYTES, Piece, check_name};
+use super::archive_writer::{ArchiveWriter, BLOCK_BYTES, Block, check_name};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
@@ -22,7 +22,7 @@ use crate::numpy::encode::{encode, plain};
 use crate::numpy::measure::Measure;
 use crate::numpy::{Header, Order};
 
-/// Encoded bytes that may wait for the writer.
+/// This many encoded bytes may wait for the writer.
 const BUDGET: usize = 32 << 20;
 
 /// Makes a [`Writer`].
@@ -34,24 +34,26 @@ pub struct WriterBuilder {
 }
 
 impl WriterBuilder {
-    /// Writes with the default [`WriteOptions`].
+    /// Creates a builder with the default [`WriteOptions`].
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How columns become members.
+    /// Sets how the columns become members.
     pub fn with_options(mut self, options: WriteOptions) -> Self {
         self.options = options;
         self
     }
 
-    /// Where rows wait, beyond 128 MiB of them. The default is the system's folder for temporary files.
+    /// Sets the folder where rows beyond the first 128 MiB are spooled. The default is the system's folder for
+    /// temporary files.
     pub fn with_spool_folder(mut self, folder: impl Into<PathBuf>) -> Self {
         self.spool.folder = Some(folder.into());
         self
     }
 
-    /// How many threads encode and deflate. By default, and with zero, `POLARS_MAX_THREADS` or one for each core.
+    /// Sets how many threads encode and deflate. The default, which zero also selects, is `POLARS_MAX_THREADS` or one
+    /// for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
         self.settings.n_threads = std::num::NonZeroUsize::new(threads);
         self
@@ -59,7 +61,12 @@ impl WriterBuilder {
 
     crate::base::settings::warning_setter!();
 
-    /// Refuses a schema that NumPy cannot hold.
+    /// Creates a writer for batches of `schema`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the schema has a type or a name that an npz archive cannot hold, or if the compression level is out of
+    /// range or is set without compression.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         Writer::new(writer, schema, self.options, self.spool, Context::new(&self.settings))
     }
@@ -87,9 +94,10 @@ impl<W: Write> Writer<W> {
             }
         }
         let mut archive = ArchiveWriter::new(writer);
-        archive.level =
-            Some(deflate::check_level(compression_level.or(Some(super::archive_writer::DEFAULT_LEVEL as i32)))?)
-                .filter(|_| compressed);
+        let level = deflate::check_level(compression_level.or(Some(super::archive_writer::DEFAULT_LEVEL as i32)))?;
+        if compressed {
+            archive.level = Some(level);
+        }
         let measures = schema.fields().iter().map(|field| Measure::new(field, &context)).collect::<Result<_>>()?;
         Ok(Writer { archive, schema, measures, spool: Some(Spool::new(spool)), fill_null, context })
     }
@@ -101,7 +109,7 @@ pub struct Writer<W: Write> {
     archive: ArchiveWriter<W>,
     schema: SchemaRef,
     measures: Vec<Measure>,
-    /// `None` after an error.
+    /// This is `None` after an error.
     spool: Option<Spool>,
     fill_null: Option<String>,
     context: Context,
@@ -109,6 +117,11 @@ pub struct Writer<W: Write> {
 
 impl<W: Write> Writer<W> {
     /// Adds the rows of a batch.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the batch does not match the schema, or if spooling fails now or has failed before. Values are checked
+    /// only in [`finish`](Self::finish).
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         check_schema(&self.schema, batch)?;
         let columns = batch.columns().iter().map(plain).collect::<Result<Vec<_>>>()?;
@@ -121,7 +134,11 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    /// Writes the archive, and gives the underlying writer back.
+    /// Writes the archive, and returns the underlying writer.
+    ///
+    /// # Errors
+    ///
+    /// Fails if NumPy cannot hold one of the values, if I/O fails, or if spooling has failed before.
     pub fn finish(mut self) -> Result<W> {
         let spool = self.spool.ok_or_else(Error::failed_earlier)?;
         let (rows, spooled) = (spool.rows(), Arc::new(spool.finish()?));
@@ -129,10 +146,10 @@ impl<W: Write> Writer<W> {
         let (schema, row_types, level) = (self.schema.clone(), Arc::clone(&dtypes), self.archive.level);
         let fill: Option<Arc<str>> = self.fill_null.map(Arc::from);
 
-        let pieces = Ordered::new(dtypes.len(), BUDGET, &self.context, move |column| {
+        let blocks = Ordered::new(dtypes.len(), BUDGET, &self.context, move |column| {
             let (spooled, field, dtype, fill) =
                 (Arc::clone(&spooled), schema.fields()[column].clone(), row_types[column].clone(), fill.clone());
-            let step = (PIECE_BYTES / dtype.item_size().max(1)).max(1);
+            let step = (BLOCK_BYTES / dtype.item_size().max(1)).max(1);
             let (chunk_rows, mut first_row) = (spooled.chunk_rows().collect::<Vec<_>>(), 0);
             let slices =
                 chunk_rows.into_iter().enumerate().flat_map(move |(chunk, rows)| match spooled.column(chunk, column) {
@@ -145,19 +162,19 @@ impl<W: Write> Writer<W> {
                 let (field, dtype, fill, start) = (field.clone(), dtype.clone(), fill.clone(), first_row);
                 first_row += slice.as_ref().map_or(0, |slice| slice.len());
                 task(move || {
-                    Piece::new(
+                    Block::new(
                         encode(&slice?, &dtype, fill.as_deref()).map_err(|bad| bad.in_column(field.name(), start))?,
                         level,
                     )
                 })
             })))
         });
-        let mut pieces = pieces.peekable();
+        let mut blocks = blocks.peekable();
         for (column, (field, row)) in self.schema.fields().iter().zip(dtypes.iter()).enumerate() {
             let (dtype, row_shape) = row.split_shape();
             let header = Header::new(dtype.clone(), &[&[rows], row_shape].concat(), Order::C)?;
-            let own = std::iter::from_fn(|| pieces.next_if(|next| !matches!(next, Ok((part, _)) if *part != column)));
-            self.archive.write_pieces(field.name(), &header, own.map(|next| next.map(|(_, piece)| piece)))?;
+            let own = std::iter::from_fn(|| blocks.next_if(|next| !matches!(next, Ok((owner, _)) if *owner != column)));
+            self.archive.write_blocks(field.name(), &header, own.map(|next| next.map(|(_, block)| block)))?;
         }
         self.archive.finish()
     }

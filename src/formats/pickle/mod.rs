@@ -1,4 +1,4 @@
-//! Pickled tables behind the format trait.
+//! Implements the format trait for pickled tables.
 
 pub(crate) mod table;
 

@@ -1,4 +1,4 @@
-//! A pickled dict of columns: plain, behind Ray's prefix, or as base64 text.
+//! Reads a pickled dict of columns, which may be plain, behind Ray's prefix, or base64 text.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::numpy::pickle::objects::{Object, Objects, Value};
 const RAY_PREFIX: &[u8] = b"CPKL:";
 
 fn is_base64(head: &[u8]) -> bool {
-    // How the opcode PROTO and the numbers 2 to 5 come out.
+    // In base64, the opcode PROTO and a protocol from 2 to 5 start with these characters.
     matches!(head.trim_ascii_start(), [b'g', b'A', b'I'..=b'X', ..])
 }
 
@@ -25,7 +25,7 @@ pub(crate) fn sniff(head: &[u8]) -> bool {
     matches!(head, [0x80, 2..=5, ..]) || head.starts_with(RAY_PREFIX) || is_base64(head)
 }
 
-/// Also gives the count of the bytes that follow the pickle.
+/// Returns the table and the number of bytes that follow the pickle.
 pub(crate) fn read(file: &[u8], limits: &Limits) -> Result<(RecordBatch, usize)> {
     let decoded;
     let bytes = if is_base64(file) {
@@ -47,7 +47,7 @@ pub(crate) fn read(file: &[u8], limits: &Limits) -> Result<(RecordBatch, usize)>
         return Err(Error::unsupported(format!("the pickle holds {found}, and not a dict of columns")));
     };
     if !objects.have_names_as_keys(&[(root, 0)])? {
-        // It is what the same dict gives when NumPy saves it.
+        // The same dict gives this column when NumPy saves it.
         let batch = RecordBatch::try_from_iter_with_nullable([("data", objects.column(&[(root, 0)], 0)?, true)])?;
         return Ok((batch, bytes.len() - used));
     }
@@ -57,14 +57,14 @@ pub(crate) fn read(file: &[u8], limits: &Limits) -> Result<(RecordBatch, usize)>
     for pair in pairs.chunks(2) {
         let name = objects.name(pair[0]).unwrap_or_default();
         let (array, is_scalar) = column(&objects, pair[1]).map_err(|error| error.about(format!("column {name:?}")))?;
-        if let Some((other, rows)) = (!is_scalar)
-            .then(|| *first_column.get_or_insert((name, array.len())))
-            .filter(|first| first.1 != array.len())
-        {
-            return Err(Error::schema(format!(
-                "the columns differ in length: {other:?} has {rows} rows and {name:?} has {}",
-                array.len()
-            )));
+        if !is_scalar {
+            let (other, rows) = *first_column.get_or_insert((name, array.len()));
+            if rows != array.len() {
+                return Err(Error::schema(format!(
+                    "the columns differ in length: {other:?} has {rows} rows and {name:?} has {}",
+                    array.len()
+                )));
+            }
         }
         columns.push((name, array, is_scalar));
     }
@@ -81,7 +81,7 @@ pub(crate) fn read(file: &[u8], limits: &Limits) -> Result<(RecordBatch, usize)>
     Ok((unify::batch(Arc::new(Schema::new(fields)), arrays, rows)?, bytes.len() - used))
 }
 
-/// The rows of a value, and whether it is a single one for all rows.
+/// Returns the rows of a value, and true if it is a single value to repeat in all rows.
 fn column<'a>(objects: &Objects<'a>, value: Value<'a>) -> Result<(ArrayRef, bool)> {
     if let Some(array) = objects.array(value).filter(|array| !array.header.shape().is_empty()) {
         let rows = nest(objects.items(array)?, array.header.row_shape(), array.header.rows());

@@ -1,4 +1,4 @@
-//! The classes that a pickle may name, and the values that they would have made.
+//! Lists the classes that a pickle may name, and builds the values that they would have made.
 
 use super::objects::{NdArray, Object, Objects, Value, malformed};
 use crate::base::error::{Error, Result};
@@ -24,7 +24,7 @@ pub(crate) enum Class {
     OrderedDict,
     DefaultDict,
     Counter,
-    /// A built-in type as the factory of a `defaultdict`. No pickle of plain data calls it.
+    /// A built-in type may be the factory of a `defaultdict`. No pickle of plain data calls it.
     Factory,
     Date,
     Datetime,
@@ -70,7 +70,7 @@ pub(crate) fn look_up(module: &str, name: &str) -> Result<Value<'static>> {
     }))
 }
 
-/// What calling `class` would give.
+/// Returns the value that calling `class` would give, without calling anything.
 pub(crate) fn make<'a>(objects: &mut Objects<'a>, class: Value<'a>, arguments: Value<'a>) -> Result<Value<'a>> {
     let (Value::Class(class), Some(arguments)) = (class, objects.sequence(arguments)) else {
         return Err(malformed("it calls what is no class"));
@@ -151,7 +151,7 @@ pub(crate) fn make<'a>(objects: &mut Objects<'a>, class: Value<'a>, arguments: V
     Ok(objects.add(object))
 }
 
-/// What `np.transpose(array, axes)` gives, in C order. `None` unless `axes` has each axis once.
+/// Computes `np.transpose(array, axes)` in C order. Returns `None` unless `axes` has each axis once.
 fn transposed(header: &Header, data: &[u8], axes: &[usize]) -> Option<(Header, Vec<u8>)> {
     let (shape, item_size) = (header.shape(), header.dtype().item_size());
     if axes.len() != shape.len() || !(0..shape.len()).all(|axis| axes.contains(&axis)) || header.dtype().has_objects() {
@@ -205,7 +205,9 @@ pub(crate) fn set_state<'a>(objects: &mut Objects<'a>, target: Value<'a>, state:
         }
         _ => return Err(malformed("it sets the state of what has none")),
     };
-    objects.get_mut(target).into_iter().zip([filled]).for_each(|(object, filled)| *object = filled);
+    if let Some(object) = objects.get_mut(target) {
+        *object = filled;
+    }
     Ok(())
 }
 
@@ -229,9 +231,10 @@ fn array<'a>(
     // Walking a dtype costs as much as its parts, for each array that shares it.
     objects.spend(8 * (axes.len() + dtype.parts))?;
     let header = Header::new(dtype.clone(), &axes, if is_fortran { Order::Fortran } else { Order::C })?;
-    let fits = match dtype.has_objects() {
-        true => objects.sequence(data).is_some_and(|items| items.len() == header.items()),
-        false => objects.bytes(data).is_some_and(|bytes| bytes.len() == header.data_bytes()),
+    let fits = if dtype.has_objects() {
+        objects.sequence(data).is_some_and(|items| items.len() == header.items())
+    } else {
+        objects.bytes(data).is_some_and(|bytes| bytes.len() == header.data_bytes())
     };
     if fits { Ok(Box::new(NdArray { header, data })) } else { Err(malformed("an array's data does not fit its shape")) }
 }

@@ -1,4 +1,4 @@
-//! Python values as one Arrow array.
+//! Converts Python values to one Arrow array.
 //!
 //! Values are sorted into groups that each have an obvious type. The groups then get the one type
 //! that holds them all, and are put back in order.
@@ -29,7 +29,7 @@ use crate::numpy::{Dtype, Order};
 /// A value, and the row that it lies in.
 pub(super) type Cell<'a> = (Value<'a>, usize);
 
-/// What a value costs on its way into a column.
+/// A value takes this much memory on its way into a column.
 const CELL_BYTES: usize = size_of::<Cell>();
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,9 +51,9 @@ enum Kind<'s> {
     Decimal,
     Sequence,
     Dict,
-    /// NumPy scalars, or arrays with no axes.
+    /// The values are NumPy scalars, or arrays with no axes.
     Items(&'s Dtype),
-    /// Arrays with these axes after the first.
+    /// The values are arrays with these axes after the first.
     Arrays(&'s Dtype, &'s [usize]),
 }
 
@@ -62,13 +62,13 @@ fn in_row(row: usize, message: impl std::fmt::Display) -> Error {
 }
 
 impl<'a> Objects<'a> {
-    /// The items of an array in C order, in rows along its first axis.
+    /// Returns the items of an array in C order. Errors count rows along its first axis.
     pub fn items(&self, array: &NdArray<'a>) -> Result<ArrayRef> {
         let (dtype, per_row) = (array.header.dtype(), array.header.row_shape().iter().product::<usize>().max(1));
         self.array_items(dtype, &[(array, 0)], &|_, index| index / per_row, 0)
     }
 
-    /// The columns of a matrix of objects.
+    /// Returns the columns of a matrix of objects.
     pub fn columns(&self, array: &NdArray<'a>) -> Result<Vec<ArrayRef>> {
         let (Some(items), &[width]) = (self.sequence(array.data), array.header.row_shape()) else {
             return Err(malformed("a matrix holds no objects"));
@@ -105,7 +105,7 @@ impl<'a> Objects<'a> {
         let mut arrays =
             groups.iter().map(|(kind, cells)| self.group(*kind, cells, depth)).collect::<Result<Vec<_>>>()?;
         let is_text = arrays.iter().any(|array| matches!(array.data_type(), DataType::Utf8View | DataType::BinaryView));
-        if let Some(&number) = numbers.get(&Kind::NotANumber).filter(|_| is_text) {
+        if is_text && let Some(&number) = numbers.get(&Kind::NotANumber) {
             arrays[number] = Arc::new(NullArray::new(arrays[number].len()));
         }
         let mut target = DataType::Null;
@@ -243,7 +243,7 @@ impl<'a> Objects<'a> {
         Ok(Arc::new(values.finish()))
     }
 
-    /// The keys and values of a dict, in turn.
+    /// Returns the keys and values of a dict, alternating.
     fn pairs(&self, dict: Value<'a>) -> &[Value<'a>] {
         if let Some(Object::Dict(pairs)) = self.get(dict) { pairs } else { &[] }
     }
@@ -256,7 +256,7 @@ impl<'a> Objects<'a> {
         Ok(true)
     }
 
-    /// Dicts with keys of any kind, as lists of their entries.
+    /// Converts dicts with keys of any kind to lists of their entries.
     fn entries(&self, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
         let lengths = || cells.iter().map(|&(dict, _)| self.pairs(dict).len() / 2);
         self.spend(lengths().sum::<usize>().saturating_mul(2 * CELL_BYTES))?;
@@ -269,7 +269,7 @@ impl<'a> Objects<'a> {
         list(lengths(), entries.map_err(|bad| Error::schema(bad.reason))?)
     }
 
-    /// A key that a dict lacks is null.
+    /// Converts dicts with names as keys to a struct. A key that a dict lacks is null.
     fn dicts(&self, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
         let (mut names, mut fields, mut numbers) = (Vec::new(), Vec::<Vec<Cell>>::new(), HashMap::default());
         for (index, &(value, row)) in cells.iter().enumerate() {
@@ -297,7 +297,7 @@ impl<'a> Objects<'a> {
         structure(names.into_iter(), arrays, cells.len()).map_err(|bad| Error::schema(bad.reason))
     }
 
-    /// The items of arrays of one dtype, in C order. `row_of` gets an array's row and an item's index.
+    /// Returns the items of arrays of one dtype, in C order. `row_of` gets an array's row and an item's index.
     fn array_items(
         &self,
         dtype: &Dtype,
@@ -334,7 +334,7 @@ impl<'a> Objects<'a> {
         self.typed_column(dtype, &cells.collect::<Vec<_>>(), depth)
     }
 
-    /// Items of a dtype with objects in it. Even its plain fields come as Python values.
+    /// Converts the items of a dtype with objects in it. Even its plain fields come as Python values.
     fn typed_column(&self, dtype: &Dtype, cells: &[Cell<'a>], depth: usize) -> Result<ArrayRef> {
         let misplaced = |bad: BadValue| Error::schema(bad.reason);
         if let Form::Record(members) = &dtype.form {
@@ -369,7 +369,7 @@ impl<'a> Objects<'a> {
     }
 }
 
-/// There is no way to warn from here, so bytes without a meaning are refused.
+/// Decodes items without objects. Void and long double are refused, because there is no way to warn from here.
 fn plain_items(dtype: &Dtype, bytes: Vec<u8>, count: usize) -> Result<Result<ArrayRef, BadValue>> {
     if dtype.any(&Dtype::is_opaque) {
         return Err(Error::unsupported(format!(
@@ -388,7 +388,7 @@ fn list(lengths: impl Iterator<Item = usize>, items: ArrayRef) -> Result<ArrayRe
     )?))
 }
 
-/// With the scale of the value that has the most decimals.
+/// Parses decimals, using the scale of the value that has the most decimal places.
 fn decimals(text: &ArrayRef) -> Result<ArrayRef, BadValue> {
     let scale = |number: &str| {
         let (digits, exponent) = number.split_once('E').unwrap_or((number, "0"));

@@ -1,11 +1,11 @@
-//! The opcodes of pickle protocols 2 to 5.
+//! Interprets the opcodes of pickle protocols 2 to 5.
 
 use super::classes;
 use super::objects::{Object, Objects, Value, malformed};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 
-/// Gives the objects, the value of the pickle, and its length. It took `stored_bytes` in its file.
+/// Returns the objects, the value of the pickle, and its length. The pickle took `stored_bytes` in its file.
 pub(crate) fn run<'a>(
     bytes: &'a [u8],
     stored_bytes: usize,
@@ -47,7 +47,7 @@ struct Machine<'a> {
 impl<'a> Machine<'a> {
     fn step(&mut self, opcode: u8, position: usize) -> Result<()> {
         let value = match opcode {
-            // PROTO and FRAME
+            // These are PROTO and FRAME.
             0x80 => return self.take(1).map(drop),
             0x95 => return self.take(8).map(drop),
             b'(' => {
@@ -58,7 +58,7 @@ impl<'a> Machine<'a> {
             b'1' => return self.pop_to_mark().map(drop),
             b'2' => self.top()?,
 
-            // BINPUT, LONG_BINPUT, MEMOIZE, BINGET and LONG_BINGET
+            // These are BINPUT, LONG_BINPUT, MEMOIZE, BINGET and LONG_BINGET.
             b'q' => return self.number(1).and_then(|slot| self.remember(slot, position)),
             b'r' => return self.number(4).and_then(|slot| self.remember(slot, position)),
             0x94 => return self.remember(self.memo.len() as u64, position),
@@ -86,29 +86,28 @@ impl<'a> Machine<'a> {
             b'U' => Value::Ambiguous(self.sized(1)?),
             b'T' => Value::Ambiguous(self.sized(4)?),
 
-            // Empty containers, tuples of one to three, and containers up to a mark.
+            // These make empty containers, tuples of one to three items, and containers up to a mark.
             b']' | b')' | 0x8f => self.objects.add(Object::Sequence(Vec::new())),
             b'}' => self.objects.add(Object::Dict(Vec::new())),
             0x85..=0x87 => {
                 self.pop_some(usize::from(opcode - 0x84)).map(|items| self.objects.add(Object::Sequence(items)))?
             }
             b't' | b'l' | 0x91 => self.pop_to_mark().map(|items| self.objects.add(Object::Sequence(items)))?,
-            // APPEND, SETITEM, APPENDS, ADDITEMS and SETITEMS
+            // These are APPEND, SETITEM, APPENDS, ADDITEMS and SETITEMS.
             b'a' => return self.pop_some(1).and_then(|items| self.extend(items, false)),
             b's' => return self.pop_some(2).and_then(|items| self.extend(items, true)),
             b'e' | 0x90 | b'u' => return self.pop_to_mark().and_then(|items| self.extend(items, opcode == b'u')),
 
-            // GLOBAL and STACK_GLOBAL
+            // These are GLOBAL and STACK_GLOBAL.
             b'c' => classes::look_up(self.line()?, self.line()?)?,
             0x93 => {
                 let (name, module) = (self.pop()?, self.pop()?);
-                let names = self.objects.name(module).zip(self.objects.name(name));
-                names.map_or_else(
-                    || Err(malformed("a class has no name")),
-                    |(module, name)| classes::look_up(module, name),
-                )?
+                let (Some(module), Some(name)) = (self.objects.name(module), self.objects.name(name)) else {
+                    return Err(malformed("a class has no name"));
+                };
+                classes::look_up(module, name)?
             }
-            // REDUCE and BUILD
+            // These are REDUCE and BUILD.
             b'R' => {
                 let (arguments, class) = (self.pop()?, self.pop()?);
                 classes::make(&mut self.objects, class, arguments)?
@@ -151,7 +150,7 @@ impl<'a> Machine<'a> {
     }
 
     fn pop(&mut self) -> Result<Value<'a>> {
-        self.top().inspect(|_| self.stack.truncate(self.stack.len() - 1))
+        self.stack.pop().ok_or_else(|| malformed("its stack is empty"))
     }
 
     fn pop_some(&mut self, count: usize) -> Result<Vec<Value<'a>>> {
@@ -192,9 +191,10 @@ impl<'a> Machine<'a> {
 
 fn long(bytes: &[u8]) -> Result<Value<'static>> {
     let sign = if bytes.last().is_some_and(|&last| last >= 0x80) { -1 } else { 0 };
-    let number = (bytes.len() <= 15)
-        .then(|| bytes.iter().rev().fold(sign, |number: i128, &byte| number << 8 | i128::from(byte)));
-    let value = number
-        .and_then(|number| number.try_into().map(Value::Int).or_else(|_| number.try_into().map(Value::UInt)).ok());
-    value.ok_or_else(|| Error::unsupported("the pickle holds an integer of more than 64 bits"))
+    let too_large = || Error::unsupported("the pickle holds an integer of more than 64 bits");
+    if bytes.len() > 15 {
+        return Err(too_large());
+    }
+    let number = bytes.iter().rev().fold(sign, |number: i128, &byte| number << 8 | i128::from(byte));
+    number.try_into().map(Value::Int).or_else(|_| number.try_into().map(Value::UInt)).map_err(|_| too_large())
 }

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use objects::{NdArray, Objects, Value};
 
-/// The items of the object array that `header` announces, in C order, and the length of its pickle.
+/// Returns the items of the object array that `header` announces, in C order, and the length of its pickle.
 pub(crate) fn read_array(
     bytes: &[u8],
     stored_bytes: usize,
@@ -24,7 +24,8 @@ pub(crate) fn read_array(
     Ok((objects.items(announced(&objects, root, header)?)?, used))
 }
 
-/// As [`read_array`], for a matrix whose columns each get a type of their own.
+/// Returns the columns of the object matrix that `header` announces, each with its own type, and the length of its
+/// pickle.
 pub(crate) fn read_columns(
     bytes: &[u8],
     stored_bytes: usize,

@@ -1,5 +1,5 @@
-//! The values of a pickle. Containers refer to each other by number, so that sharing costs nothing
-//! and no depth can overflow the stack.
+//! Holds the values of a pickle. Containers refer to each other by number, so that sharing costs nothing and no depth
+//! can overflow the stack.
 
 use std::cell::Cell;
 
@@ -13,14 +13,14 @@ pub(crate) enum Value<'a> {
     None,
     Bool(bool),
     Int(i64),
-    /// Only above the range of `Int`.
+    /// This is used only above the range of `Int`.
     UInt(u64),
     Float(f64),
     Complex(f64, f64),
-    /// Meant to be UTF-8.
+    /// The bytes should be UTF-8, but are not checked yet.
     Text(&'a [u8]),
     Bytes(&'a [u8]),
-    /// Python 2's `str`, which stands for both.
+    /// This is Python 2's `str`, which stands for both text and bytes.
     Ambiguous(&'a [u8]),
     Date(i32),
     /// These three count microseconds.
@@ -33,21 +33,21 @@ pub(crate) enum Value<'a> {
 }
 
 pub(crate) enum Object<'a> {
-    /// A list, a tuple or a set.
+    /// This stands for a list, a tuple or a set.
     Sequence(Vec<Value<'a>>),
-    /// Keys and values in turn.
+    /// Keys and values alternate.
     Dict(Vec<Value<'a>>),
     Bytes(Vec<u8>),
     Dtype(Dtype),
-    /// A NumPy scalar, and its bytes.
+    /// A NumPy scalar has a dtype and bytes.
     Scalar(Dtype, Value<'a>),
-    /// `None` until its state is set.
+    /// The array is `None` until its state is set.
     Array(Option<Box<NdArray<'a>>>),
 }
 
 pub(crate) struct NdArray<'a> {
     pub header: Header,
-    /// Bytes in the header's order, or a list of objects in C order.
+    /// The data is bytes in the header's order, or a list of objects in C order.
     pub data: Value<'a>,
 }
 
@@ -106,7 +106,7 @@ impl<'a> Objects<'a> {
         }
     }
 
-    /// A name, which Python 2 and NumPy may have written as bytes.
+    /// Returns a name, which Python 2 and NumPy may have written as bytes.
     pub fn name(&self, value: Value<'a>) -> Option<&str> {
         str::from_utf8(if let Value::Text(text) = value { text } else { self.bytes(value)? }).ok()
     }
