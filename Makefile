@@ -67,7 +67,7 @@ fuzz: $(UV)
 		cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 $$target -- \
 			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -max_len=4096; done
 
-# Installing the sdist builds the optimized wheel, which takes about a quarter of an hour on two cores.
+# Installing the sdist builds the optimized wheel, which takes several minutes.
 package: $(UV)
 	rm -rf dist target/package
 	cargo package --locked --no-verify

@@ -8,7 +8,7 @@ const LAYERS: [&str; 9] = ["base", "columns", "io", "numpy", "interface", "recor
 
 type Module = Vec<String>;
 
-fn source_files(folder: &Path) -> Vec<PathBuf> {
+pub fn source_files(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for entry in folder.read_dir().unwrap() {
         let path = entry.unwrap().path();

@@ -4,16 +4,21 @@
 mod asynchronous;
 #[cfg(feature = "cli")]
 mod cli;
+mod convert;
 mod example;
 #[cfg(feature = "polars")]
 mod frames;
 mod handlers;
 mod layers;
 mod numpy;
+mod options;
+mod plan;
 mod proto;
 mod records;
 mod released;
 mod scan;
+mod sink;
+mod support;
 mod warnings;
 mod write;
 
