@@ -13,7 +13,6 @@ use serde::Serialize;
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint;
 use crate::base::settings::Settings;
 use crate::base::storage_options::StorageOptions;
 use crate::io::input::Input;
@@ -61,7 +60,7 @@ impl Report {
         let json = match &self.schema_file {
             SchemaFile::Json(json) => json,
             SchemaFile::NotInferred => {
-                return Err(Error::invalid("counting infers no schema").with_hint(hint::remove("count")));
+                return Err(Error::invalid("counting infers no schema").with_hint("inspect the files in full"));
             }
             SchemaFile::NotNeeded => {
                 return Err(Error::invalid(format!("{} files carry their own schema", self.format)));
