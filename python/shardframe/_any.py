@@ -33,13 +33,13 @@ class _WriteOptions(WriteOptions, total=False):
     limits: Limits | None
 
 
-def scan(source: Source, **options: "Unpack[ReadOptions]") -> pl.LazyFrame:
-    """Scans files of any format lazily, with the options of that format's scan.
+def scan(source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[ReadOptions]") -> pl.LazyFrame:
+    """Scans files of any format lazily, with the options of that format's scan; or only `columns`, in that order.
 
     The content of the first file tells the format, unless `format` names it.
     """
     check_names("scan", options, ReadOptions)
-    return lazy_frame(_native.Plan(to_native(source), to_json(options)), "shardframe")
+    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "columns": columns})), "shardframe")
 
 
 def read(source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[ReadOptions]") -> pl.DataFrame:

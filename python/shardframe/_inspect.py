@@ -2,11 +2,10 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from shardframe import _native
-from shardframe._options import Compression, FormatOptions, RecordType, SchemaFile, SourceOptions, check_names, to_json
+from shardframe._options import Compression, FormatOptions, SchemaFile, SourceOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 
 if TYPE_CHECKING:
@@ -101,15 +100,15 @@ class Verification:
         return not self.faults
 
 
-class _VerifyOptions(SourceOptions, total=False):
-    format: str | None
-    compression: Compression
-    record_type: RecordType
-    members: str | Sequence[str] | None
+class _VerifyOptions(_InspectOptions, total=False):
+    hive_partitioning: bool | None
 
 
 def verify(source: Source, **options: "Unpack[_VerifyOptions]") -> Verification:
-    """Reads every file to its end, and lists all damage and missing shards."""
+    """Reads every file to its end, and lists all damage and missing shards.
+
+    It takes the options of a read, and checks every record whatever `verify_crc` and `on_corrupt` say.
+    """
     check_names("verify", options, _VerifyOptions)
     result = json.loads(_native.verify(to_native(source), to_json(options)))
     return Verification(**result | {"faults": [Fault(**fault) for fault in result["faults"]]})

@@ -233,3 +233,35 @@ def test_hadoop_lz4_is_unsupported_and_not_damaged(count):
             read(file)
     with pytest.warns(sf.ShardframeWarning, match="not checked in full.*LZ4"):
         assert sf.verify(file).faults == []
+
+
+def test_a_split_named_with_its_count_is_that_set_alone(tmp_path):
+    sf.write_tfrecord(pl.DataFrame({"a": [1, 2]}), tmp_path / "train@2", write_schema=False)
+    sf.write_tfrecord(pl.DataFrame({"a": [3, 4, 5, 6]}), tmp_path / "train@4", write_schema=False)
+    assert sf.read(tmp_path, split="train@4")["a"].to_list() == [3, 4, 5, 6]
+    with pytest.raises(ValueError, match="no split"):
+        sf.read(tmp_path, split="train@9")
+
+
+def test_a_slice_says_that_it_needs_every_shard(tmp_path):
+    sf.write_tfrecord(pl.DataFrame({"a": [1, 2, 3]}), tmp_path / "t@3", write_schema=False)
+    (tmp_path / "t-00001-of-00003").unlink()
+    with pytest.raises(FileNotFoundError, match="needs every shard"):
+        sf.read(tmp_path, split="t[:1]", allow_missing_shards=True)
+
+
+def test_splits_are_not_set_side_by_side_in_silence(tmp_path):
+    for name in ["x_train", "y_train", "x_test", "y_test"]:
+        sf.write_npy(pl.DataFrame({"a": [1, 2]}), tmp_path / "in" / f"{name}.npy")
+    with pytest.warns(sf.ShardframeWarning, match="has the splits"):
+        sf.read(tmp_path / "in", column_per_file=True)
+    with pytest.raises(ValueError, match="side by side"):
+        sf.convert(tmp_path / "in", f"{tmp_path}/out/", column_per_file=True)
+    (output,) = sf.convert(tmp_path / "in", f"{tmp_path}/out/", column_per_file=True, split="test").files
+    assert pl.read_parquet(output).columns == ["x_test", "y_test"]
+
+
+def test_verify_takes_the_options_that_its_hints_name(tmp_path):
+    sf.write_tfrecord(pl.DataFrame({"k": [2]}), tmp_path / "k=3" / "a.tfrecord")
+    assert "hive_partitioning=False" in sf.verify(tmp_path).faults[0].message
+    assert sf.verify(tmp_path, hive_partitioning=False).ok

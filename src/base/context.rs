@@ -24,6 +24,7 @@ pub(crate) struct Context {
     pub bytes_read: Arc<AtomicU64>,
     warned: Arc<Mutex<HashSet<Warning>>>,
     /// The storage layer keeps what it has listed here. This layer does not know its type.
+    #[cfg_attr(not(feature = "object-store"), expect(dead_code))]
     listings: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
     budget: Option<Arc<ThreadBudget>>,
 }

@@ -106,7 +106,8 @@ pub(crate) fn default_for_folders() -> Result<Arc<dyn Format>> {
 /// or pickle.
 pub(crate) fn all() -> Vec<Arc<dyn Format>> {
     let mut all = built_in();
-    all.splice(2..2, lock(&REGISTERED).iter().cloned());
+    let after_tfrecord = all.iter().position(|format| format.name() == "tfrecord").map_or(0, |position| position + 1);
+    all.splice(after_tfrecord..after_tfrecord, lock(&REGISTERED).iter().cloned());
     all
 }
 

@@ -236,7 +236,8 @@ impl Agreement {
             return Ok(());
         }
         let error = disagree(wanted, found, &self.first_file);
-        Err(if is_shaped { error.or_drift() } else { error })
+        let hint = "a lazy scan takes the axes from a sample of the files, while reading or converting looks at all";
+        Err(if is_shaped { error.or_drift().with_hint(hint) } else { error })
     }
 }
 

@@ -42,6 +42,10 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&[u8], Place) -> Result<()>;
 /// are for containers that can do better than reading every block.
 pub(crate) trait Container: Send + Sync {
     /// Divides an input into blocks. It may leave out the records before the input's span and past `limits`.
+    ///
+    /// Make each with [`RecordBlock::new`], and number its records from the start of the file. Put damage into
+    /// [`RecordBlock::error`], after the intact records before it. Check sizes against the limits of `context` before
+    /// allocating, and give `pass` to [`Input::open`].
     fn blocks(&self, input: &Input, pass: Pass, limits: BlockLimits, context: &Context) -> Result<Blocks>;
 
     /// Names the codec of an input, for reports.

@@ -8,7 +8,6 @@ use arrow_array::RecordBatch;
 
 use super::block::RecordBlock;
 use super::container::Container;
-use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::interface::report::Report;
 use crate::interface::request::{Decoded, Layout, PlanRequest, ReadRequest};
@@ -41,21 +40,38 @@ pub(crate) trait Payload: Send + Sync {
         Ok(None)
     }
 
-    /// Reports all damage in an input, and counts its intact records. By default only the container is checked.
+    /// Reports all damage in the one input of `request`, and counts its intact records. By default it decodes each.
     fn verify(
         &self,
         container: &Arc<dyn Container>,
-        input: &Input,
-        context: &Context,
+        request: &PlanRequest,
         fault: &mut dyn FnMut(Error),
     ) -> Result<u64> {
-        let mut count = 0;
-        let mut add = |_: &[u8], _| {
-            count += 1;
+        let decoding = self.layout(container, request).and_then(|layout| {
+            let projection = Vec::from_iter(0..layout.schema.fields().len());
+            self.decoding(container, &ReadRequest::new(&layout, &projection, request.context))
+        });
+        let (mut count, mut refused, mut is_intact) = (0, Vec::new(), true);
+        let mut check = |record: &[u8], place| {
+            if let Ok(Decoding::ByBlock(decoder)) = &decoding
+                && let Err(error) = decoder.decode(&RecordBlock::gather([(record, place)].into_iter()), 0..1)
+            {
+                refused.push(error);
+            } else {
+                count += 1;
+            }
             Ok(())
         };
-        container.walk(input, context, &mut add, fault)?;
-        Ok(count)
+        container.walk(&request.inputs[0], request.context, &mut check, &mut |error| {
+            is_intact = false;
+            fault(error);
+        })?;
+        refused.into_iter().for_each(&mut *fault);
+        // Damage to the container is the likely reason why there is no layout, and is reported already.
+        match decoding {
+            Err(error) if is_intact => Err(error),
+            _ => Ok(count),
+        }
     }
 }
 

@@ -18,6 +18,9 @@ use crate::io::input::{Input, Pass, Position};
 use crate::io::output::{WriteSummary, write_whole};
 use crate::io::storage;
 
+/// A record with its place, and the number of its input.
+type Fetched = (Vec<u8>, Place, u32);
+
 pub(crate) struct Records {
     container: Arc<dyn Container>,
     payload: Arc<dyn Payload>,
@@ -38,7 +41,7 @@ impl Records {
     }
 
     /// Fetches the records with these numbers, counted over all inputs. Each comes with the number of its input.
-    fn fetch(&self, inputs: &[Input], rows: &[u64], context: &Context) -> Result<BTreeMap<u64, (Vec<u8>, Place, u32)>> {
+    fn fetch(&self, inputs: &[Input], rows: &[u64], context: &Context) -> Result<BTreeMap<u64, Fetched>> {
         let mut wanted = rows.to_vec();
         wanted.sort_unstable();
         wanted.dedup();
@@ -153,7 +156,7 @@ impl FormatReader for Records {
     }
 
     fn verify(&self, request: &PlanRequest, fault: &mut dyn FnMut(Error)) -> Result<u64> {
-        self.payload.verify(&self.container, &request.inputs[0], request.context, fault)
+        self.payload.verify(&self.container, request, fault)
     }
 
     fn take(&self, request: &ReadRequest, inputs: &[Input], rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {

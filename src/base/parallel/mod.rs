@@ -416,7 +416,7 @@ mod tests {
         let mut second_stage = Pool::new(&context);
         let results = Ordered::single(first_stage, usize::MAX, &context);
         let pending: Vec<_> = results.map(|_| second_stage.spawn(work.clone()).unwrap()).collect();
-        assert_eq!(pending.into_iter().map(|task| task.wait().unwrap()).count(), 50);
+        assert_eq!(pending.into_iter().filter_map(|task| task.wait().ok()).count(), 50);
         assert!(observed.load(Ordering::SeqCst) <= 2);
     }
 

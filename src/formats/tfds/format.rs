@@ -21,7 +21,6 @@ use crate::formats::tfrecord::ReadOptions;
 use crate::interface::folder::{Dataset, FolderFormat};
 use crate::interface::format::{Format, FormatReader};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
-use crate::io::input::Input;
 use crate::io::source::Listing;
 use crate::records::block::RecordBlock;
 use crate::records::container::Container;
@@ -183,10 +182,9 @@ impl Payload for Features {
     fn verify(
         &self,
         container: &Arc<dyn Container>,
-        input: &Input,
-        context: &Context,
+        request: &PlanRequest,
         fault: &mut dyn FnMut(Error),
     ) -> Result<u64> {
-        self.0.verify(container, input, context, fault)
+        self.0.verify(container, request, fault)
     }
 }

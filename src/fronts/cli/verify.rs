@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::arguments::SourceFlags;
+use super::arguments::{ColumnFlags, ReadFlags};
 use super::terminal::{self, count};
 use crate::base::error::{Error, Result};
-use crate::base::options::NamedOptions;
-use crate::formats::tfrecord::RecordType;
 
 #[derive(Args)]
 #[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
@@ -19,26 +17,19 @@ pub(super) struct Arguments {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Do not compare the files with folder names like day=2026-01-31
+    #[arg(long)]
+    no_hive_partitioning: bool,
     #[command(flatten)]
-    checks: Checks,
-    #[command(flatten)]
-    read: SourceFlags,
-}
-
-#[derive(Args, Default, serde::Serialize)]
-struct Checks {
-    /// What each TFRecord record must hold; raw checks only the checksums [default: auto]
-    #[arg(long, value_name = "TYPE")]
-    record_type: Option<RecordType>,
-    /// Only the npz members with these names or globs
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    members: Option<Vec<String>>,
+    read: ReadFlags,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let mut options = NamedOptions::default();
-    options.set(&arguments.checks);
-    let result = arguments.read.scan(&arguments.sources, options)?.verify()?;
+    let mut scan = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?;
+    if arguments.no_hive_partitioning {
+        scan = scan.with_hive_partitioning(false);
+    }
+    let result = scan.verify()?;
     if arguments.json {
         terminal::print_json(&result)?;
     } else {

@@ -7,7 +7,6 @@ use std::path::Path;
 use super::shards::{ShardName, ShardSet};
 use super::{Listing, names};
 use crate::base::error::{Error, Result, list_some, with_closest};
-use crate::base::hint::option;
 use crate::io::input::{Input, Span};
 
 /// This name stands for every split.
@@ -138,13 +137,15 @@ fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
 
 /// Returns the files of the split `name`, if there is one. A set may be named with its count, as in `train@4`.
 pub(crate) fn files_of(listing: &Listing, name: &str) -> Option<Vec<Input>> {
-    let name = ShardSet::of(Path::new(name)).map_or(name, |set| set.prefix);
-    let names: Vec<_> = listing.inputs.iter().map(|input| names_of(input, listing.root.as_deref())).collect();
+    let (name, count) = ShardSet::of(Path::new(name)).map_or((name, None), |set| (set.prefix, set.total));
+    let total = |input: &Input| Some(ShardName::of(input.path()?)?.total);
+    let inputs: Vec<_> = listing.inputs.iter().filter(|input| count.is_none() || total(input) == count).collect();
+    let names: Vec<_> = inputs.iter().map(|input| names_of(input, listing.root.as_deref())).collect();
     let has_name = |names: &Vec<String>| names.iter().any(|known| known == name);
     // An expression is looked up as a name first, and a word in a name must not hide its meaning.
     let ranks = if name == ALL { 2 } else { 3 };
     let rank = (0..ranks).find(|&rank| names.iter().any(|names| has_name(&names[rank])))?;
-    let chosen = listing.inputs.iter().zip(&names).filter(|(_, names)| has_name(&names[rank]));
+    let chosen = inputs.into_iter().zip(&names).filter(|(_, names)| has_name(&names[rank]));
     Some(chosen.map(|(input, _)| input.clone()).collect())
 }
 
@@ -160,11 +161,11 @@ pub(crate) fn no_such_split(name: &str, known: &[String]) -> Error {
     Error::invalid(format!("there is no split {name}; the splits are {known}"))
 }
 
-/// Returns a warning if the listing mixes splits that are plainly meant to be kept apart.
-pub(crate) fn mixture(listing: &Listing) -> Option<String> {
+/// Lists the splits of `files`, if they have several that are plainly meant to be kept apart.
+pub(crate) fn mixture<'a>(files: impl Iterator<Item = &'a Input>, root: Option<&Path>) -> Option<String> {
     let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    for input in &listing.inputs {
-        let names = names_of(input, listing.root.as_deref());
+    for input in files {
+        let names = names_of(input, root);
         let meaning =
             |name: &str| USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(name)));
         let Some((meaning, name)) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name))) else {
@@ -176,12 +177,5 @@ pub(crate) fn mixture(listing: &Listing) -> Option<String> {
         }
     }
     let names: Vec<_> = found.values().flatten().collect();
-    (found.len() > 1).then(|| {
-        format!(
-            "the folder has the splits {}, and the rows of all are read; {} chooses one, and {} takes all",
-            list_some(&names, names.len()),
-            option("split"),
-            option("split").text("all"),
-        )
-    })
+    (found.len() > 1).then(|| list_some(&names, names.len()))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{ScanRun, folder};
 use crate::base::context::Context;
-use crate::base::error::{Error, Result, list_some};
+use crate::base::error::{Error, ErrorKind, Result, list_some};
 use crate::base::hint::{self, option};
 use crate::formats::registry;
 use crate::interface::folder::Dataset;
@@ -204,12 +204,16 @@ impl ScanRun {
             }
             // Without a shard, the rows after it would have other numbers.
             let may_have_gaps = self.scan.listing.allow_missing_shards && slice.is_none();
+            let explain = |gap: Error| match slice {
+                Some(_) if gap.kind() == ErrorKind::NotFound => gap.with_hint("a slice of a split needs every shard"),
+                _ => gap,
+            };
             let inputs = match dataset {
-                Some(dataset) => dataset.shards((!is_all).then_some(name), listing, may_have_gaps)?,
+                Some(dataset) => dataset.shards((!is_all).then_some(name), listing, may_have_gaps).map_err(explain)?,
                 None => splits::files_of(listing, name).unwrap_or_else(|| listing.inputs.clone()),
             };
             if dataset.is_none() && !listing.has_partial_sets && !may_have_gaps {
-                shards::check_complete(inputs.iter().filter_map(Input::path))?;
+                shards::check_complete(inputs.iter().filter_map(Input::path)).map_err(explain)?;
             }
             Ok((inputs, slice))
         };

@@ -6,9 +6,10 @@ use super::added::Added;
 use super::finding::FoundFiles;
 use super::{Scan, ScanPlan};
 use crate::base::context::Context;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::interface::request::PlanRequest;
-use crate::io::source::splits;
+use crate::io::source::{Listing, splits};
 
 /// A copy of a scan that a job may adjust, with the state of its run.
 #[derive(Clone)]
@@ -29,12 +30,8 @@ impl ScanRun {
     /// Settles the schema, from a sample or with `is_thorough` from all rows.
     pub fn plan(&self, found: &FoundFiles, is_thorough: bool) -> Result<ScanPlan> {
         let (Scan { options, rows, .. }, listing) = (&self.scan, &found.listing);
-        if options.split.is_none()
-            && !self.keeps_splits_apart
-            && listing.is_one_folder
-            && let Some(warning) = splits::mixture(listing)
-        {
-            self.context.warn(warning);
+        if options.split.is_none() && listing.is_one_folder {
+            self.check_splits(listing)?;
         }
         let mut added = Added::new(options, listing)?;
         let stored_columns: Option<Vec<_>> =
@@ -60,6 +57,24 @@ impl ScanRun {
             Some((index, count)) => plan.shard(index, count, &self.context),
             None => Ok(plan),
         }
+    }
+
+    /// Keeps the splits of a folder from being mixed in silence.
+    fn check_splits(&self, listing: &Listing) -> Result<()> {
+        let (root, split) = (listing.root.as_deref(), option("split"));
+        if self.keeps_splits_apart {
+            let joined = listing.inputs.iter().filter(|input| !input.beside.is_empty());
+            if let Some(names) = joined.filter_map(|input| splits::mixture(input.files(), root)).next() {
+                let error = Error::invalid(format!("files of the splits {names} would be set side by side"));
+                return Err(error.with_hint(format!("convert one at a time with {split}")));
+            }
+        } else if let Some(names) = splits::mixture(listing.files(), root) {
+            self.context.warn(format!(
+                "the folder has the splits {names}, and the rows of all are read; {split} chooses one, and {} takes all",
+                split.text("all")
+            ));
+        }
+        Ok(())
     }
 
     /// Runs `job`, and once more on a schema from all rows if that of the sample does not hold.

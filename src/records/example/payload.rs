@@ -20,7 +20,7 @@ use crate::base::hint::option;
 use crate::columns::text::is_text;
 use crate::interface::report::{Report, SchemaFile};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
-use crate::io::input::{Input, Pass};
+use crate::io::input::Pass;
 use crate::io::output::{Companion, WriteRequest, Written};
 use crate::records::block::RecordBlock;
 use crate::records::container::Container;
@@ -113,11 +113,10 @@ impl Payload for Examples {
     fn verify(
         &self,
         container: &Arc<dyn Container>,
-        input: &Input,
-        context: &Context,
+        request: &PlanRequest,
         fault: &mut dyn FnMut(Error),
     ) -> Result<u64> {
-        verify::verify(&**container, input, &self.0.columns, context, fault)
+        verify::verify(&**container, &request.inputs[0], &self.0.columns, request.context, fault)
     }
 }
 
