@@ -133,6 +133,7 @@ class WriteOptions(TypedDict, total=False):
     float64: Float64
     feature_lists: Sequence[str] | None
     write_schema: bool | None
+    group_size: int | None
     append: bool
     stack: bool
     order: Literal["C", "F"]

@@ -72,6 +72,8 @@ pub(crate) struct Conventions {
     pub numbers_follow_extension: bool,
     /// Such files often lie beside the data without being it, unless they have the format's extension.
     pub is_often_incidental: bool,
+    /// Its files hold records of any payload, and it takes TFRecord's options for reading them.
+    pub holds_records: bool,
 }
 
 /// Describes the input of a conversion to the format of its output.

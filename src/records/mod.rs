@@ -7,6 +7,7 @@
 pub(crate) mod block;
 pub(crate) mod container;
 pub(crate) mod example;
+pub(crate) mod options;
 pub(crate) mod payload;
 pub(crate) mod reader;
 pub(crate) mod tensor;

@@ -107,7 +107,7 @@ impl Format for Tfds {
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let ReadOptions { framing, payload } = options.resolve(self.name(), "reading TFDS")?;
-        Ok(Records::reader(framing, Arc::new(Features(Examples(payload)))))
+        Ok(Records::reader(framing, Arc::new(Features(Examples(payload.examples)))))
     }
 }
 

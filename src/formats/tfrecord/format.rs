@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::options::FormatOptions;
 use crate::interface::format::{Conventions, CopyRequest, Format, FormatReader};
 use crate::io::output::{WriteRequest, WriteSummary};
-use crate::records::example::payload::{ExampleEncoder, Examples};
+use crate::records::options::PayloadWriteOptions;
 use crate::records::reader::Records;
 
 pub(crate) struct TfRecord;
@@ -36,31 +36,37 @@ impl Format for TfRecord {
             may_be_compressed: true,
             takes_codec_extension: true,
             numbers_follow_extension: true,
+            holds_records: true,
             ..Conventions::default()
         }
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let ReadOptions { framing, payload } = options.resolve(NAME, READING)?;
-        Ok(Records::reader(framing, Arc::new(Examples(payload))))
+        Ok(Records::reader(framing, payload.into_payload()?))
     }
 
     fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
         let WriteOptions { compression, compression_level, payload } = request.options.resolve(NAME, WRITING)?;
-        let payload = Box::new(ExampleEncoder::new(payload, &request)?);
+        let payload = payload.into_encoder(&request)?;
         let encoder = FrameEncoder::new(payload, compression, compression_level, &request)?;
         request.run(encoder)
     }
 
-    fn prepare_copy(&self, request: CopyRequest) -> Result<()> {
-        if request.source.name() != NAME {
-            return Ok(());
-        }
-        let mut read: ReadOptions = request.read_options.resolve(NAME, READING)?;
+    fn prepare_copy(&self, mut request: CopyRequest) -> Result<()> {
         let mut write: WriteOptions = request.write_options.resolve(NAME, WRITING)?;
-        read.payload.prepare_copy(&mut write.payload, &request)?;
-        request.read_options.set(NAME, read);
+        prepare_payload_copy(&mut write.payload, &mut request)?;
         request.write_options.set(NAME, write);
         Ok(())
     }
+}
+
+/// Adjusts the options of a conversion into any container of records.
+pub(crate) fn prepare_payload_copy(output: &mut PayloadWriteOptions, request: &mut CopyRequest) -> Result<()> {
+    if request.source.conventions().holds_records {
+        let mut read: ReadOptions = request.read_options.resolve(NAME, READING)?;
+        read.payload.prepare_copy(output, request)?;
+        request.read_options.set(NAME, read);
+    }
+    Ok(())
 }

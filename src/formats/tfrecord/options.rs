@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::container::Framing;
 use super::{Compression, ExtraColumns, Lists, OnCorrupt, RecordType, Strings};
 use crate::records::example::ListChoice;
-use crate::records::example::options::{ExampleOptions, InferLength};
+use crate::records::example::options::InferLength;
+use crate::records::options::PayloadOptions;
 
 /// The options that say how records become columns.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -17,7 +18,7 @@ pub struct ReadOptions {
     #[serde(flatten)]
     pub(crate) framing: Framing,
     #[serde(flatten)]
-    pub(crate) payload: ExampleOptions,
+    pub(crate) payload: PayloadOptions,
 }
 
 impl ReadOptions {
@@ -28,7 +29,7 @@ impl ReadOptions {
 
     /// Sets what each record holds. By default the sample decides.
     pub fn with_record_type(mut self, record_type: RecordType) -> Self {
-        self.payload.columns.record_type = record_type;
+        self.payload.examples.columns.record_type = record_type;
         self
     }
 
@@ -56,50 +57,50 @@ impl ReadOptions {
     /// then goes on to 1,000 records, and passes over their long values. A number that is given has no bound
     /// in bytes.
     pub fn with_infer_schema_length(mut self, records: Option<usize>) -> Self {
-        self.payload.infer_schema_length = InferLength::Given(records);
+        self.payload.examples.infer_schema_length = InferLength::Given(records);
         self
     }
 
     /// Reads just these features, as these types and in this order.
     pub fn with_schema(mut self, schema: impl Into<SchemaRef>) -> Self {
-        self.payload.columns.schema = Some(schema.into());
+        self.payload.examples.columns.schema = Some(schema.into());
         self
     }
 
     /// Takes the schema from a file: a sidecar, or one that [`Report::save_schema`](crate::report::Report::save_schema) wrote.
     pub fn with_schema_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.payload.schema_file = Some(path.into());
+        self.payload.examples.schema_file = Some(path.into());
         self
     }
 
     /// Sets the types of some features, and infers the rest.
     pub fn with_schema_overrides(mut self, overrides: impl Into<SchemaRef>) -> Self {
-        self.payload.columns.schema_overrides = Some(overrides.into());
+        self.payload.examples.columns.schema_overrides = Some(overrides.into());
         self
     }
 
     /// Sets when a feature becomes a list column.
     pub fn with_lists(mut self, lists: Lists) -> Self {
-        self.payload.columns.lists = ListChoice::Rule(lists);
+        self.payload.examples.columns.lists = ListChoice::Rule(lists);
         self
     }
 
     /// Makes list columns of the features with these names or globs, which keeps their empty lists. It takes
     /// the place of [`with_lists`](Self::with_lists).
     pub fn with_list_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.payload.columns.lists = ListChoice::Names(names.into_iter().map(Into::into).collect());
+        self.payload.examples.columns.lists = ListChoice::Names(names.into_iter().map(Into::into).collect());
         self
     }
 
     /// Sets when a bytes feature becomes a string column.
     pub fn with_strings(mut self, strings: Strings) -> Self {
-        self.payload.columns.strings = strings;
+        self.payload.examples.columns.strings = strings;
         self
     }
 
     /// Sets what happens to a feature that the sample did not show.
     pub fn with_extra_columns(mut self, extra_columns: ExtraColumns) -> Self {
-        self.payload.columns.extra_columns = extra_columns;
+        self.payload.examples.columns.extra_columns = extra_columns;
         self
     }
 }

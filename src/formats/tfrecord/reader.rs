@@ -31,7 +31,7 @@ impl ReaderBuilder {
         let frames = FrameDecoder::new(options.framing.verify_crc, &context.limits, None);
         let stream = FrameStream::open(reader, &options.framing, &frames, Some(&context))?;
         let mut blocks = StreamBlocks::new(stream, frames, BlockLimits::new(rows.size.block_bytes(), None));
-        let mut sampler = Sampler::new(options.payload, &context)?;
+        let mut sampler = Sampler::new(options.payload.examples, &context)?;
         while sampler.wants_more() {
             sampler.add(blocks.next().map(UncheckedBlock::check))?;
         }

@@ -7,14 +7,14 @@ use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::frame::put_frame;
-use super::{Compression, FeatureSpec, Float64, RecordType};
+use super::{Compression, FeatureSpec};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
 use crate::columns::arrays::{check_schema, logical_bytes};
 use crate::io::compression::Compressor;
 use crate::records::example::RecordEncoder;
-use crate::records::example::options::ExampleWriteOptions;
+use crate::records::options::PayloadWriteOptions;
 use crate::records::payload::PIECE_BYTES;
 
 /// The options that say how columns become records.
@@ -24,7 +24,7 @@ pub struct WriteOptions {
     pub(crate) compression: Compression,
     pub(crate) compression_level: Option<i32>,
     #[serde(flatten)]
-    pub(crate) payload: ExampleWriteOptions,
+    pub(crate) payload: PayloadWriteOptions,
 }
 
 impl WriteOptions {
@@ -32,12 +32,6 @@ impl WriteOptions {
     /// a column is a list of lists, and otherwise Examples.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Sets what each record holds.
-    pub fn with_record_type(mut self, record_type: RecordType) -> Self {
-        self.payload.records.record_type = record_type;
-        self
     }
 
     /// Sets the compression, which may be none, gzip, zlib or zstd. TensorFlow cannot read zstd.
@@ -52,24 +46,7 @@ impl WriteOptions {
         self
     }
 
-    /// Sets how Float64 columns are written.
-    pub fn with_float64(mut self, float64: Float64) -> Self {
-        self.payload.records.float64 = float64;
-        self
-    }
-
-    /// Makes these list columns feature lists too, with a step for each item.
-    pub fn with_feature_lists(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.payload.records.feature_lists = names.into_iter().map(Into::into).collect();
-        self
-    }
-
-    /// Sets whether a [`Sink`](crate::Sink) writes `_name.schema.json`, from which scans restore the columns.
-    /// By default it does for sharded output.
-    pub fn with_write_schema(mut self, enabled: bool) -> Self {
-        self.payload.write_schema = Some(enabled);
-        self
-    }
+    crate::records::options::write_setters!();
 }
 
 /// Returns the features that the columns of `schema` are written as, for TensorFlow's parsers.
@@ -78,7 +55,7 @@ impl WriteOptions {
 ///
 /// Fails if records cannot hold the schema with these options.
 pub fn feature_spec(schema: &Schema, options: &WriteOptions) -> Result<Vec<FeatureSpec>> {
-    Ok(RecordEncoder::new(schema, &options.payload.records, &Context::default())?.feature_specs())
+    Ok(RecordEncoder::new(schema, &options.payload.examples.records, &Context::default())?.feature_specs())
 }
 
 /// Makes a [`Writer`].
@@ -115,7 +92,7 @@ impl WriterBuilder {
     /// Fails if records cannot hold the schema, or if the codec or its level cannot be written.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         let (options, context) = (self.options, Context::new(&self.settings));
-        let encoder = RecordEncoder::new(&schema, &options.payload.records, &context)?;
+        let encoder = RecordEncoder::new(&schema, &options.payload.examples.records, &context)?;
         let output = Compressor::new(writer, options.compression, options.compression_level, &context)?;
         Ok(Writer { schema, encoder, output: Some(output), frames: Vec::new(), rows: 0 })
     }

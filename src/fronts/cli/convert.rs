@@ -61,7 +61,8 @@ struct WriteFlags {
     #[arg(id = "output_storage_options", long = "output-storage-options", value_name = "NAME=VALUE")]
     #[serde(serialize_with = "as_settings")]
     storage_options: Vec<String>,
-    /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd
+    /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd.
+    /// ArrayRecord: zstd (the default), snappy, none
     #[arg(long, value_name = "CODEC")]
     compression: Option<String>,
     /// The level of the codec
@@ -97,6 +98,9 @@ struct WriteFlags {
     #[arg(long, conflicts_with = "write_schema")]
     #[serde(rename = "write_schema", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
     no_write_schema: bool,
+    /// The records in each chunk of ArrayRecord [default: 1]
+    #[arg(long, value_name = "RECORDS")]
+    group_size: Option<usize>,
     /// Add the rows to an npy file
     #[arg(long)]
     append: bool,

@@ -46,7 +46,7 @@ impl ReaderBuilder {
             data: Vec::new(),
             bounds: vec![0],
         };
-        let mut sampler = Sampler::new(options.payload, &context)?;
+        let mut sampler = Sampler::new(options.payload.examples, &context)?;
         while sampler.wants_more() {
             sampler.add(poll_fn(|cx| blocks.poll_next(cx)).await)?;
         }
