@@ -44,7 +44,7 @@ pub use base::error::{Error, ErrorKind, Result, Warning};
 pub use base::limits::Limits;
 #[cfg(feature = "parquet")]
 pub use formats::parquet;
-pub use formats::{events, ipc, npy, npz, tfrecord};
+pub use formats::{array_record, events, ipc, npy, npz, tfrecord};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use fronts::cli;

@@ -1,6 +1,7 @@
 """The public names, which the package loads when the first is used."""
 
 from shardframe._any import read, scan, write
+from shardframe._array_record import read_array_record, scan_array_record, write_array_record
 from shardframe._batches import Batches, open_batches
 from shardframe._convert import convert
 from shardframe._datasets import scan_events, scan_tfds
@@ -46,11 +47,13 @@ __all__ = [
     "parse_npy",
     "parse_tensor",
     "read",
+    "read_array_record",
     "read_npy",
     "read_npz",
     "read_tfrecord",
     "register_format",
     "scan",
+    "scan_array_record",
     "scan_events",
     "scan_npy",
     "scan_npz",
@@ -60,6 +63,7 @@ __all__ = [
     "to_example",
     "verify",
     "write",
+    "write_array_record",
     "write_npy",
     "write_npz",
     "write_tfrecord",

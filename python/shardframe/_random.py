@@ -1,4 +1,4 @@
-"""Random access to TFRecord shards."""
+"""Random access to shards of records."""
 
 import operator
 from collections.abc import Iterable, Sequence
@@ -29,9 +29,9 @@ def take(
 ) -> pl.DataFrame:
     """Reads the records with these numbers, counted from zero over all files, in this order.
 
-    It uses `<shard>.idx` unless that is stale, and otherwise hops over the headers of records. A
-    compressed shard is read from its start. The options are those of `read_tfrecord`, save `n_rows` and
-    `on_corrupt="skip"`.
+    For TFRecord it uses `<shard>.idx` unless that is stale, and otherwise hops over the headers of records. A
+    compressed shard is read from its start. For ArrayRecord it uses the footer. The options are those of
+    `read_tfrecord`, save `n_rows` and `on_corrupt="skip"`.
     """
     check_names("take", options, _TakeOptions)
     given = list(rows)

@@ -216,13 +216,6 @@ def test_a_public_detection_export_becomes_one_table(tmp_path, path, row):
     assert pl.read_parquet(tmp_path / "**/*.parquet").height == pq.read_table(tmp_path).num_rows == 3
 
 
-@pytest.mark.parametrize(("path", "row"), corpus_files("array_record"))
-def test_array_record_is_unsupported_and_not_damaged(path, row):
-    for read in [sf.read, sf.read_tfrecord]:
-        with pytest.raises(sf.UnsupportedError, match="ArrayRecord"):
-            read(path)
-
-
 @pytest.mark.parametrize("count", [1, 30, 5000])
 def test_hadoop_lz4_is_unsupported_and_not_damaged(count):
     plain = frame([example(n=n, text=str(n**5)) for n in range(count)])

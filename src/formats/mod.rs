@@ -1,5 +1,6 @@
 //! The file formats, each in a folder of its own, and the registry that lists them.
 
+pub mod array_record;
 pub mod events;
 pub(crate) mod handler;
 pub mod ipc;

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::handler::{Custom, Handler};
-use super::{events, ipc, npy, npz, pickle, tfds, tfrecord};
+use super::{array_record, events, ipc, npy, npz, pickle, tfds, tfrecord};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::sync::lock;
 use crate::interface::format::{Format, Identify};
 use crate::io::compression::{Compression, Decompressor, describe, unsupported};
 use crate::io::input::{Input, read_up_to};
+use crate::io::source::shards::ShardName;
 
 static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
 
@@ -81,6 +82,7 @@ fn built_in() -> Vec<Arc<dyn Format>> {
     vec![
         Arc::new(events::format::Events),
         Arc::new(tfrecord::format::TfRecord),
+        Arc::new(array_record::format::ArrayRecord),
         Arc::new(npy::format::Npy),
         Arc::new(npz::format::Npz),
         #[cfg(feature = "parquet")]
@@ -185,6 +187,7 @@ pub(crate) fn of_inputs(inputs: &[Input], has_options: bool, context: &Context) 
         }
     }
     // An empty `.npy` is damaged, and must not pass for an empty shard.
-    let named = inputs.iter().filter(|input| input.size() == Some(0)).find_map(|input| by_extension(input.path()?));
+    let by_name = |path: &Path| by_extension(path).or_else(|| by_extension(ShardName::of(path)?.prefix.as_ref()));
+    let named = inputs.iter().filter(|input| input.size() == Some(0)).find_map(|input| by_name(input.path()?));
     Ok(named.unwrap_or_else(default_for_shards))
 }

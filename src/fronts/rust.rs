@@ -1,12 +1,12 @@
 //! The setters through which Rust gives each format its options. They are here because jobs name no format.
 
-use crate::formats::{events, ipc, npy, npz, tfrecord};
+use crate::formats::{array_record, events, ipc, npy, npz, tfrecord};
 use crate::jobs::scan::Scan;
 use crate::jobs::write::Sink;
 
 /// Options for any format but that of the files are an error when the scan runs.
 impl Scan {
-    /// Sets how TFRecord records become columns. TFDS folders take these options too.
+    /// Sets how TFRecord records become columns. ArrayRecord files and TFDS folders take these options too.
     pub fn with_tfrecord_options(mut self, options: tfrecord::ReadOptions) -> Self {
         self.format_options.set("tfrecord", options);
         self
@@ -36,6 +36,12 @@ impl Sink {
     /// Sets how TFRecord is written.
     pub fn with_tfrecord_options(mut self, options: tfrecord::WriteOptions) -> Self {
         self.format_options.set("tfrecord", options);
+        self
+    }
+
+    /// Sets how ArrayRecord is written.
+    pub fn with_array_record_options(mut self, options: array_record::WriteOptions) -> Self {
+        self.format_options.set("array_record", options);
         self
     }
 

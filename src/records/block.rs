@@ -6,6 +6,7 @@ use arrow_buffer::Buffer;
 
 use crate::base::error::{Error, Place};
 use crate::columns::batching::BatchSize;
+use crate::io::input::Input;
 
 /// Intact records that share one buffer. One thread decodes a block.
 pub(crate) struct RecordBlock {
@@ -124,6 +125,12 @@ impl BlockLimits {
     /// Asks for the first records, or for all, in blocks of the default size.
     pub fn first(max_records: Option<u64>) -> Self {
         Self::new(BatchSize::default().block_bytes(), max_records)
+    }
+
+    /// Returns the numbers of the records that are wanted of `input`. Their end may lie past the last record.
+    pub fn wanted_records(&self, input: &Input) -> Range<u64> {
+        let span = input.wanted_rows(None);
+        span.start..span.end.min(span.start.saturating_add(self.max_records))
     }
 
     /// Returns the size of the next block. Sizes double until they are full.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::block::{BlockLimits, RecordBlock};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
+use crate::base::hint;
 use crate::base::parallel::{Task, Tasks, task};
 use crate::interface::format::cannot_index;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
@@ -63,22 +64,7 @@ pub(crate) trait Container: Send + Sync {
 
     /// Visits the records with the ascending numbers `wanted`. If any lies past the end, it returns the count of all.
     fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        let (most, mut count) = (wanted.last().map_or(0, |last| last.saturating_add(1)), 0);
-        for block in in_order(self.blocks(input, Pass::Last, BlockLimits::first(Some(most)), context)?) {
-            context.check_interrupt()?;
-            let block = block?;
-            let [from, to] = [0, block.len()].map(|index| wanted.partition_point(|&row| row < block.number(index)));
-            for index in wanted[from..to].iter().map(|row| (row - block.number(0)) as usize) {
-                visit(block.record(index), block.place(index))?;
-            }
-            count = block.number(block.len());
-            match block.error {
-                _ if count >= most => break,
-                Some(error) => return Err(error),
-                None => {}
-            }
-        }
-        Ok(count)
+        fetch_by_reading(|limits| self.blocks(input, Pass::Last, limits, context), wanted, context, visit)
     }
 
     /// Visits every intact record, and reports each damaged place. It goes on past damage as far as it can.
@@ -126,6 +112,36 @@ pub(crate) trait RecordCursor {
 
     /// Reads and checks the whole record that [`advance`](Self::advance) returned last.
     fn read(&self) -> Result<Buffer>;
+}
+
+/// Does what [`Container::fetch`] does, by reading from the start the blocks that `open` gives.
+pub(crate) fn fetch_by_reading(
+    open: impl FnOnce(BlockLimits) -> Result<Blocks>,
+    wanted: &[u64],
+    context: &Context,
+    visit: Visit,
+) -> Result<u64> {
+    let (most, mut count) = (wanted.last().map_or(0, |last| last.saturating_add(1)), 0);
+    for block in in_order(open(BlockLimits::first(Some(most)))?) {
+        context.check_interrupt()?;
+        let block = block?;
+        let [from, to] = [0, block.len()].map(|index| wanted.partition_point(|&row| row < block.number(index)));
+        for index in wanted[from..to].iter().map(|row| (row - block.number(0)) as usize) {
+            visit(block.record(index), block.place(index))?;
+        }
+        count = block.number(block.len());
+        match block.error {
+            _ if count >= most => break,
+            Some(error) => return Err(error),
+            None => {}
+        }
+    }
+    Ok(count)
+}
+
+/// Makes the error for counting or fetching records while damage is skipped.
+pub(crate) fn unnumbered() -> Error {
+    Error::invalid("records have no numbers once some are skipped").with_hint(hint::remove("on_corrupt"))
 }
 
 /// Reads blocks on the calling thread.

@@ -11,11 +11,10 @@ use super::index::{Index, hop};
 use super::{Compression, OnCorrupt, detect};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
-use crate::base::hint;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
 use crate::io::storage;
 use crate::records::block::BlockLimits;
-use crate::records::container::{RecordCursor, Visit};
+use crate::records::container::{RecordCursor, Visit, unnumbered};
 
 /// A stored index is trusted only after this many records, besides the wanted ones, are found where it says.
 const PROBES: u64 = 16;
@@ -39,8 +38,7 @@ impl FramedInput<'_> {
     /// Opens the file, unless it is compressed or a pipe.
     fn plain(&self) -> Result<Option<RandomAccess>> {
         if self.framing.on_corrupt != OnCorrupt::Raise {
-            let error = Error::invalid("records have no numbers once some are skipped");
-            return Err(error.with_hint(hint::remove("on_corrupt")));
+            return Err(unnumbered());
         }
         let head = self.input.head(self.context)?;
         if self.input.size().is_none()

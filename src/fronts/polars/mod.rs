@@ -110,6 +110,7 @@ macro_rules! for_format {
     };
 }
 for_format!("tfrecord", scan_tfrecord, read_tfrecord, write_tfrecord);
+for_format!("array_record", scan_array_record, read_array_record, write_array_record);
 for_format!("npy", scan_npy, read_npy, write_npy);
 for_format!("npz", scan_npz, read_npz, write_npz);
 

@@ -25,8 +25,7 @@ pub(crate) fn unsupported(head: &[u8]) -> Option<Error> {
 }
 
 fn unsupported_kind(head: &[u8]) -> Option<&'static str> {
-    const MAGIC: [(&[u8], &str); 5] = [
-        (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file"),
+    const MAGIC: [(&[u8], &str); 4] = [
         (b"\x89HDF", "an HDF5 file"),
         (b"Obj\x01", "an Avro file"),
         (b"\xfd7zXZ", "xz-compressed data"),
@@ -71,7 +70,8 @@ pub(crate) fn is_hadoop_lz4(head: &[u8]) -> bool {
 }
 
 fn describe_plain(head: &[u8]) -> Option<String> {
-    const MAGIC: [(&[u8], &str); 8] = [
+    const MAGIC: [(&[u8], &str); 9] = [
+        (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file"),
         (b"PAR1", "a Parquet file"),
         (b"\x93NUMPY", "an npy file"),
         (b"PK\x03\x04", "a zip or npz archive"),

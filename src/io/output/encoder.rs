@@ -19,6 +19,11 @@ pub(crate) trait Encoder: Send + Sync + Sized + 'static {
 
     fn piece_size(&self) -> PieceSize;
 
+    /// Every piece but the last of a file gets a multiple of this many rows, even if it must exceed its size for that.
+    fn row_multiple(&self) -> usize {
+        1
+    }
+
     /// Encodes a piece with up to `threads` threads. Pieces are encoded side by side, in any order.
     fn encode(&self, piece: Piece<Self::Gathered>, threads: usize) -> Result<Self::Encoded>;
 

@@ -49,14 +49,15 @@ pub(crate) struct Piece<G = Vec<RecordBatch>> {
 pub(super) struct Pieces {
     source: Option<Numbered>,
     size: PieceSize,
+    row_multiple: usize,
     rows_done: usize,
     /// This holds the file number and the rest of the last batch, and the bytes in one of its rows.
     rest: Option<(usize, RecordBatch, usize)>,
 }
 
 impl Pieces {
-    pub fn new(source: Numbered, size: PieceSize) -> Self {
-        Self { source: Some(source), size, rows_done: 0, rest: None }
+    pub fn new(source: Numbered, size: PieceSize, row_multiple: usize) -> Self {
+        Self { source: Some(source), size, row_multiple, rows_done: 0, rest: None }
     }
 
     fn next_batch<G: Gather>(&mut self) -> Result<Option<(usize, RecordBatch, usize)>> {
@@ -79,13 +80,11 @@ impl Pieces {
     pub fn gather<G: Gather>(&mut self) -> Result<Option<Piece<G>>> {
         let mut piece = Piece { file: 0, first_row: self.rows_done, rows: 0, bytes: 0, batches: G::default() };
         while let Some((file, batch, row_bytes)) = self.next_batch::<G>()? {
-            let room = (self.size.rows - piece.rows).min(self.size.bytes.saturating_sub(piece.bytes) / row_bytes);
-            let rows = match piece.rows {
-                0 => room.max(1),
-                _ if file == piece.file => room,
-                _ => 0,
-            }
-            .min(batch.num_rows());
+            let room = self.size.bytes.saturating_sub(piece.bytes) / row_bytes;
+            let fitting = piece.rows.saturating_add(room).min(self.size.rows).max(1);
+            let most = fitting.checked_next_multiple_of(self.row_multiple).unwrap_or(usize::MAX);
+            let is_same_file = piece.rows == 0 || file == piece.file;
+            let rows = if is_same_file { (most - piece.rows).min(batch.num_rows()) } else { 0 };
             let left = batch.num_rows() - rows;
             self.rest = (left > 0).then(|| (file, batch.slice(rows, left), row_bytes));
             if rows > 0 {

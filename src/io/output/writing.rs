@@ -168,7 +168,7 @@ impl<'a> WriteRequest<'a> {
         let workers = context.with_max_threads((WORKING_BYTES / size.bytes).max(2));
         let threads_each = context.threads() / workers.threads();
         let shared = Arc::new((Arc::clone(encoder), context.uninterrupted()));
-        let mut pieces = Pieces::new(batches, size);
+        let mut pieces = Pieces::new(batches, size, encoder.row_multiple());
         let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
             let shared = Arc::clone(&shared);
             task(move || {

@@ -106,3 +106,10 @@ impl NamePattern {
         ShardName::of(path).map(|shard| Self::Set(shard.prefix.into(), shard.total))
     }
 }
+
+/// Says whether the file `name` has this extension, which the number of a shard or another extension may follow.
+pub(crate) fn has_extension(name: &str, extension: &str) -> bool {
+    let file_name = name.rsplit(std::path::is_separator).next().unwrap_or(name);
+    let is_extension = |part: &str| part.split(['-', '?']).next().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+    file_name.split('.').skip(1).any(is_extension)
+}

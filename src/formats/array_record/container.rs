@@ -1,0 +1,97 @@
+//! Implements [`Container`] for the chunks of ArrayRecord and plain Riegeli files.
+
+use super::buffer::RecordBuffer;
+use super::codec::Codec;
+use super::file::ChunkFile;
+use super::salvage::{Salvage, Step, Walker};
+use super::{random, runs};
+use crate::base::context::Context;
+use crate::base::error::{Error, ErrorKind, Place, Result};
+use crate::base::hint;
+use crate::formats::tfrecord::container::Framing;
+use crate::io::compression::Compression;
+use crate::io::input::{Input, Pass};
+use crate::records::block::BlockLimits;
+use crate::records::container::{self, Blocks, Container, OnCorrupt, Visit};
+
+/// The options for reading chunks, which do not depend on the payload.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Chunking {
+    checks_hashes: bool,
+    on_corrupt: OnCorrupt,
+}
+
+impl Chunking {
+    pub fn new(Framing { compression, verify_crc, on_corrupt }: Framing) -> Result<Self> {
+        if compression != Compression::Auto {
+            let error = Error::invalid("each chunk of an ArrayRecord file names its own codec");
+            return Err(error.with_hint(hint::remove("compression")));
+        }
+        Ok(Self { checks_hashes: verify_crc || on_corrupt == OnCorrupt::Skip, on_corrupt })
+    }
+
+    fn open(&self, input: &Input, pass: Pass, context: &Context) -> Result<ChunkFile> {
+        ChunkFile::open(input, pass, self.checks_hashes, context)
+    }
+}
+
+impl Container for Chunking {
+    fn blocks(&self, input: &Input, pass: Pass, limits: BlockLimits, context: &Context) -> Result<Blocks> {
+        let (file, wanted) = (self.open(input, pass, context)?, limits.wanted_records(input));
+        match self.on_corrupt {
+            OnCorrupt::Raise => runs::blocks(file, wanted, limits),
+            OnCorrupt::Skip => Salvage::blocks(file, wanted, limits),
+        }
+    }
+
+    fn compression(&self, input: &Input, context: &Context) -> Result<String> {
+        let codec = match self.open(input, Pass::Peek, context)?.codec() {
+            // The read reports damage, with its place.
+            Err(error) if error.kind() == ErrorKind::CorruptData => Codec::None,
+            codec => codec?,
+        };
+        Ok(codec.name().into())
+    }
+
+    fn skips_damage(&self) -> bool {
+        self.on_corrupt == OnCorrupt::Skip
+    }
+
+    fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
+        if self.skips_damage() {
+            return Err(container::unnumbered());
+        }
+        let file = self.open(input, Pass::Last, context)?;
+        let Some(footer) = file.footer()? else {
+            let blocks = |limits: BlockLimits| runs::blocks(file, 0..limits.max_records, limits);
+            return container::fetch_by_reading(blocks, wanted, context, visit);
+        };
+        random::fetch(&file, &footer, wanted, context, visit)?;
+        Ok(footer.records())
+    }
+
+    fn walk(&self, input: &Input, context: &Context, visit: Visit, fault: &mut dyn FnMut(Error)) -> Result<()> {
+        let mut walker = Walker::new(ChunkFile::open(input, Pass::Last, true, context)?)?;
+        let mut records = RecordBuffer::default();
+        while let Some(step) = walker.next(&mut records)? {
+            match step {
+                Step::Records(first) => {
+                    for index in 0..records.len() {
+                        let record = first.record.map(|first| first + index as u64);
+                        visit(records.record(index), Place { record, ..first.clone() })?;
+                    }
+                    records.truncate(0);
+                }
+                Step::Damage(error, _) => fault(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
+        if self.skips_damage() || input.size().is_none() {
+            return Ok(None);
+        }
+        Ok(self.open(input, Pass::Peek, context)?.footer()?.map(|footer| footer.records()))
+    }
+}
