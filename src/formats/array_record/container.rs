@@ -61,11 +61,14 @@ impl Container for Chunking {
         if self.skips_damage() {
             return Err(container::unnumbered());
         }
-        let file = self.open(input, Pass::Last, context)?;
+        let mut file = self.open(input, Pass::Last, context)?;
         let Some(footer) = file.footer()? else {
             let blocks = |limits: BlockLimits| runs::blocks(file, 0..limits.max_records, limits);
             return container::fetch_by_reading(blocks, wanted, context, visit);
         };
+        if wanted.len() > 1 {
+            file.share(input)?;
+        }
         random::fetch(&file, &footer, wanted, context, visit)?;
         Ok(footer.records())
     }

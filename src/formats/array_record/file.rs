@@ -36,11 +36,9 @@ pub(super) struct ChunkFile {
 impl ChunkFile {
     /// Opens an input. A stream is read into memory, since only its end tells which chunks hold records.
     pub fn open(input: &Input, pass: Pass, checks_hashes: bool, context: &Context) -> Result<Self> {
-        // Threads share an object, and none of them may ask whether to stop.
-        let for_workers = context.uninterrupted();
-        let bytes = input.open(pass, if input.is_remote() { &for_workers } else { context })?.into_random()?;
+        let bytes = input.open(pass, context)?.into_random()?;
         let name = Arc::clone(input.name());
-        let mut file = Self { bytes, name, footer_begin: None, checks_hashes, pass, context: for_workers };
+        let mut file = Self { bytes, name, footer_begin: None, checks_hashes, pass, context: context.clone() };
         file.footer_begin = match file.read_postscript() {
             Err(error) if error.kind() == ErrorKind::CorruptData => None,
             found => found?,
@@ -49,6 +47,14 @@ impl ChunkFile {
             file.check_start().map_err(|error| error.at(file.place(0, 0)))?;
         }
         Ok(file)
+    }
+
+    /// Lets other threads read the file. A wait for a store asks whether to stop, which only the calling thread may do.
+    pub fn share(&mut self, input: &Input) -> Result<()> {
+        if self.is_remote() {
+            self.bytes = input.open(self.pass, &self.context.uninterrupted())?.into_random()?;
+        }
+        Ok(())
     }
 
     pub fn len(&self) -> u64 {

@@ -22,7 +22,7 @@ const MAX_RESERVED_BYTES: u64 = 8 << 20;
 pub(super) fn blocks(file: ChunkFile, wanted: Range<u64>, limits: BlockLimits) -> Result<Blocks> {
     let wants_first_rows = wanted.start == 0 && limits.max_records < u64::MAX;
     let footer = if wants_first_rows { None } else { file.footer().map_err(with_hint)? };
-    let (reader, file) = (file.reader(0), Arc::new(file));
+    let (mut reader, file) = (file.reader(0), Arc::new(file));
     let mut runs = Runs { file, wanted, limits, offset: 0, record: 0, decoded_len: 0, has_ended: false };
     let pending = |run: Run| -> PendingBlock { Box::new(|| Ok(run.read())) };
     Ok(match footer {
@@ -33,10 +33,7 @@ pub(super) fn blocks(file: ChunkFile, wanted: Range<u64>, limits: BlockLimits) -
             }
             Box::new(std::iter::from_fn(move || runs.next_listed(&footer, &mut next)).map(pending))
         }
-        None => {
-            let mut reader = reader;
-            Box::new(std::iter::from_fn(move || runs.next_walked(&mut reader)).map(pending))
-        }
+        None => Box::new(std::iter::from_fn(move || runs.next_walked(&mut reader)).map(pending)),
     })
 }
 
