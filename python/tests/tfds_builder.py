@@ -1,6 +1,6 @@
 """Builds datasets with the real tensorflow-datasets, and pickles what it reads back from them.
 
-It runs as a script, `tfds_builder.py FOLDER`, so that nothing of it is loaded beside shardframe.
+It runs as a script, `tfds_builder.py FOLDER [file-formats]`, so that nothing of it is loaded beside shardframe.
 """
 
 import io
@@ -158,7 +158,22 @@ def build_sliced(folder):
     Path(folder, "slices.pickle").write_bytes(pickle.dumps(ids))
 
 
-if __name__ == "__main__":
+def build_file_formats(folder):
+    """Builds the same rows in each file format, and pickles the order in which TFDS reads those of ArrayRecord."""
+    global rng
+    for file_format in ["tfrecord", "parquet", "array_record"]:
+        rng = np.random.default_rng(0)
+        for dataset in [Everything, Sliced]:
+            builder = dataset(data_dir=Path(folder, file_format), file_format=file_format)
+            config = tfds.download.DownloadConfig(try_download_gcs=False, num_shards=2)
+            builder.download_and_prepare(download_config=config)
+    ids = {split: [int(row["id"]) for row in builder.as_data_source(split)] for split in ["train", "train[10:-3]"]}
+    Path(folder, "ids.pickle").write_bytes(pickle.dumps(ids))
+
+
+if __name__ == "__main__" and sys.argv[2:] == ["file-formats"]:
+    build_file_formats(sys.argv[1])
+elif __name__ == "__main__":
     build_sliced(sys.argv[1])
     builder = Everything(data_dir=sys.argv[1])
     builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False, num_shards=2))

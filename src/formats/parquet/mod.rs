@@ -13,6 +13,7 @@
 //! ```
 
 mod columns;
+pub(crate) mod container;
 pub(crate) mod encoder;
 pub(crate) mod file;
 pub(crate) mod format;

@@ -1,4 +1,4 @@
-//! A split of a TFDS folder behind the format trait: TFRecord, with the types of `features.json`.
+//! A split of a TFDS folder behind the format trait: Examples in any of its file formats, with the types of `features.json`.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::{self, Column, Sampled};
 use super::info::{self, Description};
+use super::shards::{Shards, format_by_name};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
@@ -107,7 +108,7 @@ impl Format for Tfds {
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let ReadOptions { framing, payload } = options.resolve(self.name(), "reading TFDS")?;
-        Ok(Records::reader(framing, Arc::new(Features(Examples(payload.examples)))))
+        Ok(Records::reader(Shards(framing), Arc::new(Features(Examples(payload.examples)))))
     }
 }
 
@@ -115,8 +116,9 @@ impl Payload for Features {
     fn layout(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
         let mut asked = self.0.0.clone();
         if asked.columns.record_type != RecordType::Auto || asked.names_types() {
+            let stored = option("format").text(request.inputs.iter().find_map(format_by_name).unwrap_or("tfrecord"));
             return Err(Error::invalid("a TFDS folder has its own types")
-                .with_hint(format!("{} reads its features as they are stored", option("format").text("tfrecord"))));
+                .with_hint(format!("{stored} reads its features as they are stored")));
         }
         asked.columns.record_type = RecordType::Example;
         let inferred = Examples(asked.clone()).layout(container, &PlanRequest { columns: None, ..*request })?;

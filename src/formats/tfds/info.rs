@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::shards::FILE_FORMATS;
 use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
@@ -113,7 +114,7 @@ impl Description {
 
 impl Dataset for Description {
     fn has_own_format(&self) -> bool {
-        self.file_format() == "tfrecord"
+        FILE_FORMATS.contains(&self.file_format())
     }
 
     fn split_names(&self) -> Vec<String> {

@@ -4,6 +4,7 @@ pub(crate) mod features;
 pub(crate) mod format;
 pub(crate) mod info;
 pub(crate) mod leaf;
+mod shards;
 
 use std::path::Path;
 
