@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse
 import tensorflow as tf
 import zstandard
+from array_record.python.array_record_module import ArrayRecordWriter
 from tensorboard.plugins.hparams import summary_v2 as hparams
 
 SEPARATOR = b"\xfe"
@@ -40,6 +41,35 @@ def framing() -> Iterator[bytes]:
         plain = file.read()
     for compress in [bytes, gzip.compress, zlib.compress, bz2.compress, zstandard.compress]:
         yield b"\x09\x00\x01" + compress(plain)
+
+
+def array_record() -> Iterator[bytes]:
+    def chunks(records: list[bytes], options: str) -> Iterator[tuple[bytes, bytes]]:
+        """Yields the first two chunks of a file, each as it is stored and as the fuzz function takes it."""
+        with tempfile.NamedTemporaryFile() as file:
+            writer = ArrayRecordWriter(file.name, f"group_size:{len(records)},{options}")
+            for record in records:
+                writer.write(record)
+            writer.close()
+            rest = Path(file.name).read_bytes()[64:]
+        for _ in range(2):
+            end = 40 + int.from_bytes(rest[8:16], "little")
+            yield rest[:end], rest[24:26] + rest[32:34] + rest[40:end]
+            rest = rest[end:]
+
+    # These have varints of both kinds, both fixed widths, bytes, nested messages, a group, and no message at all.
+    records = [
+        b"\x08\x01\x10\xac\x02\x1d1234\x2112345678",
+        b"\x0a\x07\x0a\x02\x08\x05\x12\x01\xff",
+        b"\x0b\x08\x01\x0c",
+    ]
+    records = [*records, b"", b"no message", *records]
+    for codec in ["uncompressed", "zstd", "snappy", "brotli"]:
+        for transpose in ["false", "true"]:
+            (stored, fuzzed), _ = chunks(records, f"{codec},transpose:{transpose}")
+            yield from [b"\x00" + fuzzed, b"\x01" + fuzzed, b"\x03\0\0\0\0" + stored * 2]
+    _, (_, footer) = chunks([b"abc"], "uncompressed")
+    yield b"\x02" + footer
 
 
 def example() -> Iterator[bytes]:
@@ -97,7 +127,8 @@ def npz() -> Iterator[bytes]:
 
 
 if __name__ == "__main__":
-    for name, seeds in {make.__name__: make for make in [framing, example, tensor, event, npy, pickled, npz]}.items():
+    makers = [framing, array_record, example, tensor, event, npy, pickled, npz]
+    for name, seeds in {make.__name__: make for make in makers}.items():
         folder = Path(__file__).parent / "corpus" / name.replace("pickled", "pickle")
         folder.mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds()):

@@ -1,5 +1,7 @@
 //! The functions that the targets in `fuzz/` run. Each takes any bytes, and panics only on a fault of ours.
 
+mod array_record;
+
 use std::io::Cursor;
 
 use arrow_array::RecordBatch;
@@ -17,6 +19,8 @@ use crate::formats::tfrecord::{self, Compression, Lists, ReadOptions, RecordType
 use crate::formats::{npy, npz};
 use crate::io::input::RandomAccess;
 use crate::records::block::BlockLimits;
+
+pub use array_record::array_record;
 
 /// This byte separates the records of an input.
 const SEPARATOR: u8 = 0xfe;

@@ -86,7 +86,8 @@ fn violations(sources: &[(Module, String)]) -> Vec<String> {
 fn imports_follow_the_layers() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let folders = root.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
-    let folders: BTreeSet<_> = folders.collect();
+    // The fuzz functions are tests, and may import from any layer.
+    let folders: BTreeSet<_> = folders.filter(|path| !path.ends_with("fuzzing")).collect();
     assert_eq!(folders, LAYERS.iter().map(|layer| root.join(layer)).collect());
 
     let load = |path: PathBuf| {
