@@ -1,5 +1,6 @@
 //! Tests of the public interface, in one binary to keep linking short.
 
+mod array_record;
 #[cfg(feature = "async")]
 mod asynchronous;
 #[cfg(feature = "cli")]
