@@ -1,5 +1,6 @@
 """The command as the wheel has it. The Rust tests run the binary, which is the same code."""
 
+import functools
 import json
 import os
 import signal
@@ -168,7 +169,9 @@ def test_bash_completes_flags_and_values(before, typed, offered):
 @pytest.mark.parametrize(("number", "is_ignored"), [("SIGHUP", False), ("SIGTERM", False), ("SIGHUP", True)])
 def test_a_signal_removes_temporary_files_unless_it_is_ignored(tmp_path, number, is_ignored):
     command = ["nohup"] * is_ignored + [*COMMAND, "convert", "-", tmp_path / "a.parquet", "--infer-schema-length", "1"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as job:
+    # The tests themselves may run under nohup.
+    restore = functools.partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, preexec_fn=restore) as job:
         job.stdin.write(frame([example(blob=bytes(1 << 20))] * 8))
         job.stdin.flush()
         while not list(tmp_path.iterdir()):

@@ -197,7 +197,7 @@ def test_options_that_could_have_no_effect_are_refused(tmp_path):
     write(tmp_path / "day=1/a", numbered(0, 2))
     with pytest.raises(ValueError, match="remove `hive_schema`"):
         sf.read_tfrecord(tmp_path, hive_partitioning=False, hive_schema={"day": pl.Int8})
-    with pytest.raises(ValueError, match="remove `count`"):
+    with pytest.raises(ValueError, match="counting infers no schema"):
         sf.inspect(tmp_path, count=True, save_schema=tmp_path / "schema.json")
     with pytest.raises(ValueError, match="remove `feature_lists`"):
         sf.write_tfrecord(pl.Series("record", [b""]), tmp_path / "b", feature_lists=["steps"])
