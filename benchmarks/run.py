@@ -21,17 +21,23 @@ TENSORFLOW = "tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"
 # environment: what to install
 ENVIRONMENTS = {
     "ours": [f"{HERE.parent}[ray]", "numpy", TENSORFLOW],
+    "workloads": [TENSORFLOW, "array-record", "grpcio-tools"],
     "tfdata": [TENSORFLOW],
+    "ptars_arrow": ["ptars", "grpcio-tools"],
+    "array_record_reader": ["array-record"],
     "bsl": ["tfx-bsl"],
     "board": ["tensorboard", TENSORFLOW],
     "numpy_polars": ["numpy", "polars"],
 }
 # contender: its script, and the environment of that name. All others are in `rust/`.
 SCRIPTS = {"shardframe": "ours", "tf.data": "tfdata", "tfx-bsl": "bsl", "TensorBoard": "board", "NumPy": "numpy_polars"}
+SCRIPTS |= {"ptars": "ptars_arrow", "array-record": "array_record_reader"}
 # job: (peers, {workload: how many times as fast shardframe aims to be})
 JOBS: dict[str, tuple[list[str], dict[str, float | None]]] = {
     "load": (["tf.data", "tfx-bsl"], dict(zip(RECORDS, [10, 7, 4.5, 5, 6, 5, 5], strict=True))),
     "raw": (["tf.data"], {"tabular": 12, "images": 4}),
+    "messages": (["ptars"], {"scenes": 5}),
+    "array_record": (["array-record"], {"tabular.array_record": 3}),
     "project": (["tf.data"], {"tabular": 8, "images": 5}),
     "convert": (["tfx-bsl"], {"tabular": 5, "tokens": 3, "embeddings": 2, "images": 2}),
     "write": (["tfx-bsl"], {"tabular": 10, "tokens": 3, "embeddings": 2}),
@@ -80,7 +86,7 @@ class Bench:
     def make_workloads(self) -> None:
         if not (self.data / "ready").exists():
             print("writing the workloads", file=sys.stderr)
-            call(self.python("tfdata"), HERE / "workloads.py", self.data, "--scale", str(self.scale))
+            call(self.python("workloads"), HERE / "workloads.py", self.data, "--scale", str(self.scale))
             (self.data / "ready").touch()
 
     def command(self, contender: str, job: str) -> list[str | Path]:
@@ -113,8 +119,9 @@ class Bench:
 
     def row(self, job: str, workload: str, peers: list[str]) -> list[str]:
         aim = JOBS[job][1][workload]
-        # For a deflated archive, a copy of the file would be no fair floor.
-        has_floor = bool(peers and aim) and job != "ray" and (job, workload) != ("arrays", "deflated.npz")
+        # For compressed records or a deflated archive, a copy of the file would be no fair floor.
+        is_compressed = job == "array_record" or (job, workload) == ("arrays", "deflated.npz")
+        has_floor = bool(peers and aim) and job != "ray" and not is_compressed
         ours, *theirs = self.in_turns(["shardframe", *peers, *["floor"] * has_floor], job, workload)
         floor = theirs.pop()["seconds"] if has_floor else None
         if any(result["rows"] != ours["rows"] for result in theirs):

@@ -20,6 +20,15 @@ def raw(workload: Path, out: Path) -> Work:
     return lambda: sf.scan_tfrecord(workload, record_type="raw").collect().height
 
 
+def messages(workload: Path, out: Path) -> Work:
+    descriptor = Path(__file__).parents[1] / "scene.proto"
+    return lambda: sf.scan_tfrecord(workload, message="Scene", descriptor=descriptor).collect().height
+
+
+def array_record(workload: Path, out: Path) -> Work:
+    return lambda: sf.scan_array_record(workload, record_type="raw").collect().height
+
+
 def project(workload: Path, out: Path) -> Work:
     return lambda: sf.scan_tfrecord(workload).select(PROJECTIONS[workload.name]).collect().height
 
@@ -52,4 +61,5 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({job.__name__: job for job in [load, raw, project, convert, write, events, arrays, write_arrays]})
+    jobs = [load, raw, messages, array_record, project, convert, write, events, arrays, write_arrays]
+    main({job.__name__: job for job in jobs})

@@ -20,7 +20,7 @@ pub fn prepare(job: &str, workload: &Path, out: PathBuf) -> Work {
     let (paths, name) = (files(workload), workload.file_name().unwrap().to_str().unwrap());
     match (job, name) {
         ("load", "gzip") => inflate(paths),
-        ("load" | "raw" | "arrays", _) => copy(paths, true),
+        ("load" | "raw" | "messages" | "arrays", _) => copy(paths, true),
         ("project", _) => copy(paths, false),
         ("convert", _) => encode(paths, out),
         ("write_arrays", "deflated.npz") => deflate(&workload.with_file_name("stored.npz")),
