@@ -9,6 +9,7 @@ import polars as pl
 from shardframe import _native
 from shardframe._options import (
     Limits,
+    MessageOptions,
     ReadOptions,
     RecordType,
     StorageOptions,
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _WriteOptions(WriteOptions, total=False):
+class _WriteOptions(WriteOptions, MessageOptions, total=False):
     record_type: RecordType
     encoding: Encoding
     storage_options: StorageOptions | None

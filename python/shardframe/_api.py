@@ -6,9 +6,9 @@ from shardframe._batches import Batches, open_batches
 from shardframe._convert import convert
 from shardframe._datasets import scan_events, scan_tfds
 from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
-from shardframe._expressions import parse_example, parse_npy, parse_tensor, to_example
+from shardframe._expressions import parse_example, parse_npy, parse_protobuf, parse_tensor, to_example, to_protobuf
 from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
-from shardframe._inspect import Fault, FeatureReport, FileReport, Report, Verification, inspect, verify
+from shardframe._inspect import Fault, FeatureReport, FieldOutline, FileReport, Report, Verification, inspect, verify
 from shardframe._native import VERSION as __version__
 from shardframe._numpy import read_npy, read_npz, scan_npy, scan_npz, write_npy, write_npz
 from shardframe._options import Limits
@@ -23,6 +23,7 @@ __all__ = [
     "Fault",
     "FeatureReport",
     "FeatureSpec",
+    "FieldOutline",
     "FileReport",
     "FormatHandler",
     "FormatInfo",
@@ -45,6 +46,7 @@ __all__ = [
     "open_batches",
     "parse_example",
     "parse_npy",
+    "parse_protobuf",
     "parse_tensor",
     "read",
     "read_array_record",
@@ -61,6 +63,7 @@ __all__ = [
     "scan_tfrecord",
     "take",
     "to_example",
+    "to_protobuf",
     "verify",
     "write",
     "write_array_record",

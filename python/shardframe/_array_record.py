@@ -1,7 +1,7 @@
 """ArrayRecord files."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from shardframe import _native
 from shardframe._options import (
     Float64,
     Limits,
+    MessageOptions,
     RecordType,
     ScanOptions,
     StorageOptions,
@@ -28,7 +29,7 @@ class _ReadOptions(ScanOptions, TfrecordOptions, total=False):
     pass
 
 
-class _WriteOptions(TypedDict, total=False):
+class _WriteOptions(MessageOptions, total=False):
     record_type: RecordType
     float64: Float64
     feature_lists: Sequence[str] | None
@@ -40,14 +41,16 @@ class _WriteOptions(TypedDict, total=False):
     limits: Limits | None
 
 
-def scan_array_record(source: Source, **options: "Unpack[_ReadOptions]") -> pl.LazyFrame:
+def scan_array_record(
+    source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[_ReadOptions]"
+) -> pl.LazyFrame:
     """Scans ArrayRecord or plain Riegeli files lazily, with projections, filters and row limits pushed down.
 
     The options are those of `scan_tfrecord`, save `compression`: each chunk names its own codec. `verify_crc`
     governs the hashes, and `on_corrupt="skip"` goes on with the next intact chunk.
     """
     check_names("scan_array_record", options, _ReadOptions)
-    plan = _native.Plan(to_native(source), to_json({**options, "format": "array_record"}))
+    plan = _native.Plan(to_native(source), to_json({**options, "columns": columns, "format": "array_record"}))
     return lazy_frame(plan, "array_record")
 
 

@@ -16,6 +16,7 @@ from shardframe._options import (
     check_names,
     to_json,
 )
+from shardframe._protobuf import Message
 from shardframe._sources import Source, to_native
 from shardframe._write import WriteSummary
 
@@ -37,13 +38,14 @@ def convert(
     engine: Literal["local", "ray"] = "local",
     input_compression: Compression | None = None,
     output_record_type: RecordType | None = None,
+    output_message: Message | None = None,
     output_storage_options: StorageOptions | None = None,
     **options: "Unpack[_ConvertOptions]",
 ) -> WriteSummary:
     """Converts files in bounded memory, with the options of one format's reader and another's writer.
 
-    If the sample for the schema proves too small, this infers from every record and starts again. From
-    TFRecord to TFRecord, records are copied untouched unless columns or types are asked for. Without
+    If the sample for the schema proves too small, this infers from every record and starts again. Between
+    TFRecord and ArrayRecord files, records are copied untouched unless columns or types are asked for. Without
     `resume` or Ray, no output appears before all are complete.
 
     Args:
@@ -55,6 +57,7 @@ def convert(
         engine: "ray" makes a task of each input, for a folder that all nodes can reach.
         input_compression: What `read_tfrecord` calls `compression`.
         output_record_type: What `write_tfrecord` calls `record_type`.
+        output_message: The protobuf message to write, if it is not `message`. Both use `descriptor`.
         output_storage_options: For a destination that needs other `storage_options` than the sources.
     """
     check_names("convert", options, _ConvertOptions)
@@ -66,6 +69,7 @@ def convert(
         "to": to,
         "overwrite": overwrite,
         "record_type": output_record_type,
+        "message": output_message,
         "storage_options": output_storage_options,
     }
     cluster = ray_tasks if engine == "ray" else None

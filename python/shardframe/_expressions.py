@@ -7,7 +7,8 @@ import polars as pl
 from polars.plugins import register_plugin_function
 
 from shardframe import _native
-from shardframe._options import Float64, Limits, SchemaLike, to_json
+from shardframe._options import Enums, Float64, IncludePaths, Limits, SchemaLike, TimeUnit, embed_message, to_json
+from shardframe._protobuf import Descriptor, Message
 
 
 def parse_example(expr: str | pl.Expr, schema: SchemaLike, *, limits: Limits | None = None) -> pl.Expr:
@@ -34,6 +35,40 @@ def to_example(
     return _call("to_example", expr, pl.Binary, **options)
 
 
+def parse_protobuf(
+    expr: str | pl.Expr,
+    message: Message,
+    *,
+    descriptor: Descriptor | None = None,
+    include_paths: IncludePaths | None = None,
+    columns: Sequence[str] | None = None,
+    enums: Enums = "names",
+    defaults: bool = False,
+    time_unit: TimeUnit = "ns",
+    strings: Literal["auto", "never"] = "auto",
+    limits: Limits | None = None,
+) -> pl.Expr:
+    """Decodes serialized protobuf messages as a Struct, with the options of `scan_tfrecord`. Nulls stay null.
+
+    An Example within the message stays Binary, for `parse_example`, since its type would depend on the data.
+    """
+    options = {name: value for name, value in locals().items() if name != "expr"}
+    return _call("parse_protobuf", expr, None, **embed_message(options))
+
+
+def to_protobuf(
+    expr: str | pl.Expr,
+    message: Message,
+    *,
+    descriptor: Descriptor | None = None,
+    include_paths: IncludePaths | None = None,
+    limits: Limits | None = None,
+) -> pl.Expr:
+    """Encodes a Struct as serialized protobuf messages, as `write_tfrecord` does. Nulls stay null."""
+    options = {name: value for name, value in locals().items() if name != "expr"}
+    return _call("to_protobuf", expr, pl.Binary, **embed_message(options))
+
+
 def parse_tensor(expr: str | pl.Expr, dtype: Any, *, limits: Limits | None = None) -> pl.Expr:
     """Decodes what `tf.io.serialize_tensor` makes. Nulls stay null.
 
@@ -50,11 +85,12 @@ def parse_npy(expr: str | pl.Expr, dtype: Any, *, limits: Limits | None = None) 
 
 
 def _call(function: str, expr: str | pl.Expr, result: Any, **options: Any) -> pl.Expr:
+    schema = None if function == "parse_protobuf" else {"result": result}
     return register_plugin_function(
         plugin_path=_native.__file__,
         function_name=function,
         args=expr,
-        kwargs={"options": to_json({**options, "schema": {"result": result}})},
+        kwargs={"options": to_json({**options, "schema": schema})},
         is_elementwise=True,
         use_abs_path=True,
     )

@@ -47,14 +47,35 @@ class FeatureReport:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class FieldOutline:
+    """One field of a protobuf message whose descriptor is not known.
+
+    Attributes:
+        path: The numbers of the fields from the record down to this one, as in "3.1".
+        wire_type: "varint", "fixed32", "fixed64", "delimited" or "group".
+        sample: A value, or a guess at what the values are.
+    """
+
+    path: str
+    wire_type: str
+    is_repeated: bool
+    sample: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Report:
-    """What `inspect` finds, and `shardframe inspect --json` prints."""
+    """What `inspect` finds, and `shardframe inspect --json` prints.
+
+    Attributes:
+        outline: If raw records are protobuf messages, the fields that the first few have. `message` reads them.
+    """
 
     format: str
     record_type: str | None
     records: int
     files: list[FileReport]
     features: list[FeatureReport]
+    outline: list[FieldOutline] = dataclasses.field(default_factory=list)
 
 
 class _InspectOptions(SourceOptions, FormatOptions, total=False):
@@ -74,6 +95,7 @@ def inspect(
     report = json.loads(_native.inspect(to_native(source), to_json(options), count, save_schema))
     report["files"] = [FileReport(**file) for file in report["files"]]
     report["features"] = [FeatureReport(**feature) for feature in report["features"]]
+    report["outline"] = [FieldOutline(**field) for field in report.get("outline", [])]
     return Report(**report)
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import polars as pl
 
 from shardframe import _native
+from shardframe._protobuf import Descriptor, Folder, Message, message_options
 
 SchemaLike: TypeAlias = Mapping[str, Any]
 EventKind: TypeAlias = Literal["scalars", "histograms", "images", "text", "hparams", "tensors"]
@@ -19,6 +20,9 @@ Float64: TypeAlias = Literal["warn", "bytes", "raise"]
 FillValue: TypeAlias = bool | int | float | str
 StorageOptions: TypeAlias = Mapping[str, str | bool | int | float | None]
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
+Enums: TypeAlias = Literal["names", "numbers"]
+TimeUnit: TypeAlias = Literal["ns", "us", "ms"]
+IncludePaths: TypeAlias = Folder | Sequence[Folder]
 Lists: TypeAlias = Literal["auto", "always"] | Sequence[str]
 Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"]
 
@@ -71,9 +75,20 @@ class ScanOptions(SourceOptions, total=False):
     hive_schema: SchemaLike | None
 
 
-class TfrecordOptions(TypedDict, total=False):
-    """For reading TFRecord."""
+class MessageOptions(TypedDict, total=False):
+    """For naming the protobuf message that records hold."""
 
+    message: Message | None
+    descriptor: Descriptor | None
+    include_paths: IncludePaths | None
+
+
+class TfrecordOptions(MessageOptions, total=False):
+    """For reading TFRecord and ArrayRecord."""
+
+    enums: Enums
+    defaults: bool
+    time_unit: TimeUnit
     record_type: RecordType
     verify_crc: bool
     on_corrupt: Literal["raise", "skip"]
@@ -155,7 +170,18 @@ def to_json(options: Mapping[str, Any]) -> str:
         del given["infer_schema_length"]
     if isinstance(given.get("schema"), str | os.PathLike):
         given["schema_file"] = os.fsdecode(given.pop("schema"))
+    given = {name: value for name, value in given.items() if name not in MessageOptions.__annotations__}
+    given |= message_options(options)
     return json.dumps({name: _plain(name, value) for name, value in given.items()}, default=operator.index)
+
+
+def embed_message(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Loads the message of `options` now, so that the processes which use the result need none of its files."""
+    if all(options.get(name) is None for name in MessageOptions.__annotations__):
+        return dict(options)
+    named = message_options(options)
+    loaded = _native.embed_descriptor(to_json({**named, "storage_options": options.get("storage_options")}))
+    return {**options, "message": named["message"], "descriptor": json.loads(loaded), "include_paths": None}
 
 
 def _plain(name: str, value: Any) -> object:

@@ -9,7 +9,9 @@ from shardframe import _native
 from shardframe._options import (
     DEFAULT_SAMPLE,
     Compression,
+    Enums,
     Float64,
+    IncludePaths,
     Limits,
     Lists,
     RecordType,
@@ -18,10 +20,12 @@ from shardframe._options import (
     SchemaLike,
     StorageOptions,
     TfrecordOptions,
+    TimeUnit,
     check_names,
     to_json,
 )
 from shardframe._plugin import lazy_frame
+from shardframe._protobuf import Descriptor, Message
 from shardframe._sources import Source, to_native
 from shardframe._write import Data, Destination, WriteSummary, write_data
 
@@ -32,7 +36,14 @@ if TYPE_CHECKING:
 def scan_tfrecord(
     source: Source,
     *,
+    columns: Sequence[str] | None = None,
     record_type: RecordType = "auto",
+    message: Message | None = None,
+    descriptor: Descriptor | None = None,
+    include_paths: IncludePaths | None = None,
+    enums: Enums = "names",
+    defaults: bool = False,
+    time_unit: TimeUnit = "ns",
     compression: Compression = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
@@ -62,8 +73,17 @@ def scan_tfrecord(
 
     Args:
         source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
+        columns: Only these columns, in this order. With `message`, a dotted path such as "notes.pitch" chooses a
+            field within a column, which a query cannot push down.
         record_type: What each record holds. "auto" decodes Examples and SequenceExamples, and gives
             anything else as one Binary column, `record`.
+        message: The protobuf message that each record holds: a class, a full name, or the end of one.
+            "ExampleListWithContext" is built in.
+        descriptor: Where a named message is defined: `.proto` files, or a descriptor set as a path or as bytes.
+        include_paths: Folders to look for imports in, before the folders above the importing file.
+        enums: "names" makes an Enum of each enum field, and "numbers" an Int32.
+        defaults: Give an absent number, string or enum its declared default, and not null.
+        time_unit: The unit of Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: "auto" detects it from the content of each file.
         verify_crc: Check both checksums of every record that is read.
         on_corrupt: "skip" goes on with the next intact record, and warns of what it passed over.
@@ -119,6 +139,9 @@ def write_tfrecord(
     path: Destination,
     *,
     record_type: RecordType = "auto",
+    message: Message | None = None,
+    descriptor: Descriptor | None = None,
+    include_paths: IncludePaths | None = None,
     compression: Literal["auto", "none", "gzip", "zlib", "zstd"] | None = "auto",
     compression_level: int | None = None,
     float64: Float64 = "warn",
@@ -137,9 +160,11 @@ def write_tfrecord(
         path: One file, or `name@16` for the shards `name-00000-of-00016` and so on.
         record_type: "auto" is raw for a lone Binary column named `record`, SequenceExample if a column
             is a list of lists, and otherwise Example.
+        message: Write each row as this protobuf message, with a field for each column. It is named as for
+            `scan_tfrecord`, with `descriptor` and `include_paths`. A value that a field cannot hold is an error.
         compression: "auto" goes by an extension such as `.gz`. TensorFlow cannot read zstd.
         compression_level: By default 6 for gzip and zlib, and 3 for zstd.
-        float64: Records have only 32-bit floats. If a value would change, "warn" warns and "raise"
+        float64: Examples have only 32-bit floats. If a value would change, "warn" warns and "raise"
             refuses. "bytes" writes raw little-endian doubles.
         feature_lists: Make these List columns feature lists too, with a step for each item.
         max_rows_per_file: Make shards of at most this many rows.

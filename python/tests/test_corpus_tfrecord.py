@@ -4,7 +4,8 @@ import math
 
 import pytest
 from conftest import corpus_files
-from records import parse
+from messages import as_row, assert_same, compile_text
+from records import parse, unframe
 
 import shardframe as sf
 
@@ -60,3 +61,47 @@ def test_values_equal_protobufs(tf, path, entry, lists):
     assert frame.columns == list(expected)
     for name, column in expected.items():
         assert comparable(frame[name].to_list()) == comparable(column), name
+
+
+# These give the wire layout of the fields that the files have, by the folder of each file.
+LAYOUTS = {
+    "tensorflow__lingvo/en_fr.tfrecord": """
+        message Sentence { string text = 1; string language = 2; }
+        message M { Sentence source = 1; Sentence target = 2; }
+    """,
+    "tensorflow__model-card-toolkit/metrics": """
+        import "google/protobuf/wrappers.proto";
+        message Slice { string column = 1; oneof kind { bytes text = 2; float real = 3; int64 integer = 4; } }
+        message Key { repeated Slice slices = 1; }
+        message Metric { google.protobuf.DoubleValue value = 1; }
+        message M { Key key = 1; map<string, Metric> metrics = 2; }
+    """,
+    "magenta__magenta/bach-one_phrase-note_sequence.tfrecord": """
+        message Signature { double time = 1; int32 first = 2; int32 second = 3; }
+        message Tempo { double time = 1; double qpm = 2; }
+        message Note { int32 pitch = 1; int32 velocity = 2; double start = 3; double end = 4; int32 part = 10; }
+        message M {
+          string id = 1; string file = 2; string collection = 3; int32 ticks = 4; repeated Signature meters = 5;
+          repeated Signature keys = 6; repeated Tempo tempos = 7; repeated Note notes = 8; double total = 9;
+        }
+    """,
+}
+
+
+@pytest.mark.filterwarnings("ignore:fields that M does not declare")
+@pytest.mark.parametrize(("path", "entry"), corpus_files("other_proto"))
+def test_custom_messages_equal_protobufs(tmp_path, path, entry):
+    if "elwc" in path.name:
+        cls = compile_text(tmp_path, "message M { repeated bytes examples = 1; optional bytes context = 2; }", "M")
+        frame = sf.read_tfrecord(path, message="ExampleListWithContext", lists="always")
+        for (examples, context), record in zip(frame.rows(), unframe(path.read_bytes()), strict=True):
+            theirs = cls.FromString(record)
+            for ours, example in zip([*examples, context or {}], [*theirs.examples, theirs.context], strict=True):
+                present = {name: comparable(values) for name, values in ours.items() if values is not None}
+                assert present == parse(example)[0]
+    elif layout := LAYOUTS.get(f"{path.parent.name}/{path.name}"):
+        cls = compile_text(tmp_path, f'syntax = "proto3"; {layout}', "M")
+        expected = [as_row(cls.FromString(record)) for record in unframe(path.read_bytes())]
+        assert_same(sf.read_tfrecord(path, message="M", descriptor=tmp_path / "m.proto").to_dicts(), expected)
+    else:
+        assert sf.inspect(path).outline == []

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from messages import as_row, compile_text
 from ray_cluster import two_nodes
 from records import example, frame, numbered, parse, unframe, write
 from test_resume import tree
@@ -157,3 +158,19 @@ def test_a_conversion_outlives_a_killed_worker(ray, tmp_path):
         assert job.result().rows == 1_600_000
     assert pl.read_parquet(tmp_path / "out")["n"].value_counts().sort("n").rows() == [(n, 2000) for n in range(800)]
     assert len(os.listdir(tmp_path / "out")) == 8
+
+
+def test_messages_and_array_record(ray, tmp_path):
+    cls = compile_text(
+        tmp_path, "message M { enum E { A = 0; B = 1; } repeated E kinds = 1; optional int32 n = 2; }", "M"
+    )
+    messages = [cls(kinds=[n % 2], n=n) for n in range(6)]
+    write(tmp_path / "in/a", [message.SerializeToString() for message in messages])
+    named = {"message": "M", "descriptor": tmp_path / "m.proto"}
+    sf.convert(tmp_path / "in", f"{tmp_path}/middle/", to="array_record", engine="ray", columns=["n", "kinds"], **named)
+    dataset = ray.data.read_datasource(sf.ray.Datasource(tmp_path / "middle", **named))
+    sink = sf.ray.TFRecordDatasink(tmp_path / "out@1", **named)
+    (tmp_path / "m.proto").unlink()
+    assert table(dataset).to_pylist() == list(map(as_row, messages))
+    dataset.repartition(1).write_datasink(sink)
+    assert list(map(cls.FromString, unframe((tmp_path / "out-00000-of-00001").read_bytes()))) == messages

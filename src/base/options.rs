@@ -49,6 +49,11 @@ impl FormatOptions {
         &self.named
     }
 
+    /// Gives access to the options that came by name. A struct that Rust gave is not changed by it.
+    pub fn named_mut(&mut self) -> &mut NamedOptions {
+        &mut self.named
+    }
+
     /// Returns the options as the struct of `format`. Any option that the struct lacks is an error.
     ///
     /// `job` ends the sentence "an option does not apply to".

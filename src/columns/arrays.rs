@@ -166,3 +166,14 @@ pub(crate) fn check_schema(schema: &Schema, batch: &RecordBatch) -> Result<()> {
         None => Ok(()),
     }
 }
+
+/// Returns the bytes of text, of binary values or of the labels of a dictionary.
+pub(crate) fn as_bytes(array: &ArrayRef) -> Result<arrow_array::BinaryViewArray> {
+    let plain = match array.data_type() {
+        DataType::Dictionary(_, values) => arrow_cast::cast(array, values)?,
+        DataType::FixedSizeBinary(_) => arrow_cast::cast(array, &DataType::LargeBinary)?,
+        _ => array.clone(),
+    };
+    let views = if plain.data_type().is_string() { arrow_cast::cast(&plain, &DataType::Utf8View)? } else { plain };
+    Ok(arrow_cast::cast(&views, &DataType::BinaryView)?.as_binary_view().clone())
+}

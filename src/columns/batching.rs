@@ -63,7 +63,8 @@ macro_rules! reader_setters {
     () => {
         /// Reads only these columns, in this order. The others are skipped, not decoded.
         ///
-        /// The read fails if a name is unknown or is given twice.
+        /// For a protobuf message, a dotted path such as `notes.pitch` chooses a field within a column. The read fails
+        /// if a name is unknown, or if that of any other column is given twice.
         pub fn with_columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
             self.rows.columns = Some(names.into_iter().map(Into::into).collect());
             self
@@ -194,6 +195,21 @@ pub(crate) fn projection(schema: &Schema, names: &[String]) -> Result<Vec<usize>
         }
     };
     names.iter().map(find).collect()
+}
+
+/// Says whether a dotted path means the column `name`, or a field within it.
+pub(crate) fn is_within(path: &str, name: &str) -> bool {
+    path.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// Replaces each dotted path with the column of `schema` that it lies in. A column stands where it is first mentioned.
+pub(crate) fn outer_names(paths: &[String], schema: &Schema) -> Vec<String> {
+    let outer = |path: &String| {
+        let names = schema.fields().iter().map(|field| field.name());
+        names.into_iter().find(|name| is_within(path, name)).unwrap_or(path).clone()
+    };
+    let mut seen = HashSet::new();
+    paths.iter().map(outer).filter(|name| seen.insert(name.clone())).collect()
 }
 
 /// This iterator cuts and joins batches to size, and ends at a row limit or after an error.

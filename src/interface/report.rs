@@ -25,7 +25,7 @@ use crate::io::source::expand_home;
 pub struct Report {
     /// The name of the format.
     pub format: String,
-    /// The type of TFRecord records: `raw`, `example` or `sequence_example`.
+    /// The type of the records: `raw`, `example`, `sequence_example`, or the full name of a protobuf message.
     pub record_type: Option<String>,
     /// The number of rows in all files.
     pub records: u64,
@@ -33,6 +33,10 @@ pub struct Report {
     pub files: Vec<FileReport>,
     /// The columns, in the order that a scan gives them.
     pub features: Vec<FeatureReport>,
+    /// If raw records are protobuf messages, these are the fields that the first few have, depth first.
+    /// [`with_message`](crate::tfrecord::ReadOptions::with_message) reads them as columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outline: Vec<FieldOutline>,
     #[serde(skip)]
     pub(crate) schema_file: SchemaFile,
     #[serde(skip)]
@@ -116,6 +120,20 @@ pub struct FeatureReport {
     pub shape: Option<Vec<usize>>,
     /// The start of the first value, with control characters escaped.
     pub sample: Option<String>,
+}
+
+/// One field of a protobuf message whose descriptor is not known.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct FieldOutline {
+    /// The numbers of the fields from the record down to this one, as in `3.1`.
+    pub path: String,
+    /// One of `varint`, `fixed32`, `fixed64`, `delimited` and `group`.
+    pub wire_type: String,
+    /// Some message has the field more than once.
+    pub is_repeated: bool,
+    /// A value, or a guess at what the values are.
+    pub sample: String,
 }
 
 /// The result of [`Scan::verify`](crate::Scan::verify).

@@ -47,6 +47,9 @@ pub(crate) struct Layout {
     pub schema: SchemaRef,
     /// The schema comes from a sample, so a thorough look may widen it.
     pub is_guess: bool,
+    /// The option `columns` may have dotted paths, and the schema has just what they select.
+    #[serde(skip)]
+    pub has_nested_paths: bool,
     details: serde_json::Value,
 }
 
@@ -54,7 +57,7 @@ impl Layout {
     /// Plans store `details`, so later releases must still be able to read what it serializes to.
     pub fn new(schema: SchemaRef, is_guess: bool, details: &impl Serialize) -> Result<Self> {
         let details = serde_json::to_value(details).map_err(|error| Error::unsupported(error.to_string()))?;
-        Ok(Self { schema, is_guess, details })
+        Ok(Self { schema, is_guess, has_nested_paths: false, details })
     }
 
     pub fn details<T: DeserializeOwned>(&self) -> Result<T> {

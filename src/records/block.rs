@@ -58,6 +58,17 @@ impl RecordBlock {
         &self.data[self.records[index].clone()]
     }
 
+    /// Returns where a record lies in [`data`](Self::data).
+    pub fn range(&self, index: usize) -> Range<usize> {
+        self.records[index].clone()
+    }
+
+    /// Returns the index of the record that has a byte at `offset`, or that ends there.
+    pub fn record_at(&self, offset: usize) -> usize {
+        let within = self.records.iter().position(|record| record.contains(&offset));
+        within.or_else(|| self.records.iter().position(|record| record.end == offset)).unwrap_or(0)
+    }
+
     /// Returns the size of these records with their frames.
     pub fn bytes(&self, records: Range<usize>) -> usize {
         self.records[records].iter().map(|record| record.len() + self.frame_bytes).sum()

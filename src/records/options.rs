@@ -2,12 +2,22 @@
 
 use std::sync::Arc;
 
+use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::example::options::{ExampleOptions, ExampleWriteOptions};
 use super::example::payload::{ExampleEncoder, Examples};
-use super::payload::{Payload, PayloadEncoder};
-use crate::base::error::Result;
+use super::example::sampler::ExampleSampler;
+use super::example::{RecordEncoder, RecordType};
+use super::payload::{Payload, PayloadEncoder, Sampler};
+use super::protobuf::MessageEncoder;
+use super::protobuf::options::{Mapping, MessageSource};
+use super::protobuf::payload::Messages;
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
+use crate::base::options::FormatOptions;
+use crate::columns::batching::RowOptions;
 use crate::interface::format::CopyRequest;
 use crate::io::output::WriteRequest;
 
@@ -16,6 +26,10 @@ use crate::io::output::WriteRequest;
 pub(crate) struct PayloadOptions {
     #[serde(flatten)]
     pub examples: ExampleOptions,
+    #[serde(flatten)]
+    pub source: MessageSource,
+    #[serde(flatten)]
+    pub mapping: Mapping,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -23,23 +37,165 @@ pub(crate) struct PayloadOptions {
 pub(crate) struct PayloadWriteOptions {
     #[serde(flatten)]
     pub examples: ExampleWriteOptions,
+    #[serde(flatten)]
+    pub source: MessageSource,
+}
+
+enum Chosen {
+    Examples(ExampleOptions),
+    Messages(Messages),
+}
+
+/// Refuses the first option that is given, of those that a message leaves no room for.
+fn refuse_with_message<const N: usize>(options: [(&str, bool); N]) -> Result<()> {
+    match options.into_iter().find(|(_, is_given)| *is_given) {
+        Some((name, _)) => Err(Error::invalid(format!("{} settles the types of the records", option("message")))
+            .with_hint(hint::remove(name))),
+        None => Ok(()),
+    }
 }
 
 impl PayloadOptions {
+    fn choose(self) -> Result<Chosen> {
+        let Self { mut examples, source, mapping } = self;
+        if let Some(record_type) = source.as_record_type() {
+            examples.columns.record_type = record_type;
+        } else if source.is_given()? {
+            refuse_with_message([
+                ("record_type", examples.columns.record_type != RecordType::Auto),
+                ("schema", examples.columns.schema.is_some()),
+                ("schema_file", examples.schema_file.is_some()),
+                ("schema_overrides", examples.columns.schema_overrides.is_some()),
+            ])?;
+            return Ok(Chosen::Messages(Messages { source, mapping, examples }));
+        }
+        if mapping != Mapping::default() {
+            let names = ["enums", "defaults", "time_unit"].map(option);
+            let error = Error::invalid(format!(
+                "{}, {} and {} apply only to a message of your own",
+                names[0], names[1], names[2]
+            ));
+            return Err(error.with_hint(format!("name it with {}", option("message"))));
+        }
+        Ok(Chosen::Examples(examples))
+    }
+
     pub fn into_payload(self) -> Result<Arc<dyn Payload>> {
-        Ok(Arc::new(Examples(self.examples)))
+        Ok(match self.choose()? {
+            Chosen::Examples(options) => Arc::new(Examples(options)),
+            Chosen::Messages(messages) => Arc::new(messages),
+        })
+    }
+
+    pub fn into_sampler(self, rows: &RowOptions, context: &Context) -> Result<Box<dyn Sampler>> {
+        match self.choose()? {
+            Chosen::Examples(options) => Ok(Box::new(ExampleSampler::new(options, rows, context)?)),
+            Chosen::Messages(messages) => messages.into_sampler(rows, context),
+        }
+    }
+
+    /// Returns the options for a format whose records are always Examples.
+    pub fn into_examples(self, format: &str) -> Result<ExampleOptions> {
+        match self.choose()? {
+            Chosen::Examples(options) => Ok(options),
+            Chosen::Messages(_) => {
+                Err(Error::invalid(format!("{format} holds Examples")).with_hint(hint::remove("message")))
+            }
+        }
     }
 
     /// Makes a conversion from records to records copy them raw, unless the user has asked for columns or types.
     pub fn prepare_copy(&mut self, output: &mut PayloadWriteOptions, request: &CopyRequest) -> Result<()> {
-        self.examples.prepare_copy(&mut output.examples, request)
+        match self.clone().choose()? {
+            _ if output.source.message.is_some() => Ok(()),
+            Chosen::Examples(examples) => {
+                *self = Self { examples, ..Self::default() };
+                self.examples.prepare_copy(&mut output.examples, request)
+            }
+            Chosen::Messages(_) if output.examples.records.record_type != RecordType::Auto => Ok(()),
+            Chosen::Messages(messages) => {
+                output.source = messages.source.embedded(request.context)?;
+                if request.is_whole && !messages.mapping.defaults {
+                    (*self, output.source) = Default::default();
+                    self.examples.columns.record_type = RecordType::Raw;
+                }
+                Ok(())
+            }
+        }
     }
 }
 
 impl PayloadWriteOptions {
-    pub fn into_encoder(self, request: &WriteRequest) -> Result<Box<dyn PayloadEncoder>> {
-        Ok(Box::new(ExampleEncoder::new(self.examples, request)?))
+    /// Returns the message that the records will hold, unless they are Examples or raw.
+    fn take_message(&mut self) -> Result<Option<MessageSource>> {
+        let (source, examples) = (std::mem::take(&mut self.source), &mut self.examples);
+        if let Some(record_type) = source.as_record_type() {
+            examples.records.record_type = record_type;
+        } else if source.is_given()? {
+            refuse_with_message([
+                ("record_type", examples.records.record_type != RecordType::Auto),
+                ("feature_lists", !examples.records.feature_lists.is_empty()),
+                ("write_schema", examples.write_schema == Some(true)),
+            ])?;
+            return Ok(Some(source));
+        }
+        Ok(None)
     }
+
+    pub fn into_encoder(mut self, request: &WriteRequest) -> Result<Box<dyn PayloadEncoder>> {
+        match self.take_message()? {
+            Some(source) => Ok(Box::new(MessageEncoder::new(
+                &source,
+                self.examples.records.float64,
+                &request.schema,
+                request.context,
+            )?)),
+            None => Ok(Box::new(ExampleEncoder::new(self.examples, request)?)),
+        }
+    }
+
+    /// Makes an encoder for one stream, which has no sidecar.
+    pub fn into_stream_encoder(mut self, schema: &SchemaRef, context: &Context) -> Result<Box<dyn PayloadEncoder>> {
+        match self.take_message()? {
+            Some(source) => Ok(Box::new(MessageEncoder::new(&source, self.examples.records.float64, schema, context)?)),
+            None => Ok(Box::new(ExampleEncoder::without_sidecar(schema, &self.examples.records, context)?)),
+        }
+    }
+
+    /// Makes the encoder of Examples, which alone have features.
+    pub fn into_example_encoder(mut self, schema: &Schema, context: &Context) -> Result<RecordEncoder> {
+        if self.take_message()?.is_some() {
+            return Err(Error::invalid("only Examples have features").with_hint(hint::remove("message")));
+        }
+        RecordEncoder::new(schema, &self.examples.records, context)
+    }
+
+    /// Loads the message now, so that the processes which write need none of its files.
+    pub fn embed_message(&mut self, context: &Context) -> Result<()> {
+        if self.source.is_given()? && self.source.as_record_type().is_none() {
+            self.source = self.source.embedded(context)?;
+        }
+        Ok(())
+    }
+}
+
+/// Shares out the named options of a conversion into records. Users give a message and its descriptor once, and those
+/// arrive among the options for reading, whichever side needs them.
+pub(crate) fn share_message(read: &mut FormatOptions, write: &mut FormatOptions, reads_records: bool) -> Result<()> {
+    let (read, write) = (read.named_mut(), write.named_mut());
+    let (mut input, mut output): (MessageSource, MessageSource) = (read.take()?, write.take()?);
+    if !reads_records && output.message.is_none() {
+        output.message = input.message.take();
+    }
+    if output.message.is_some() && output.descriptor.is_empty() {
+        output = MessageSource { message: output.message, ..input.clone() };
+        if input.message.is_none() {
+            input = MessageSource::default();
+        }
+    }
+    read.set(&input);
+    write.set(&output);
+    Ok(())
 }
 
 /// Defines the setters of a container's `WriteOptions`, whose field `payload` holds [`PayloadWriteOptions`].
@@ -50,6 +206,8 @@ macro_rules! write_setters {
             self.payload.examples.records.record_type = record_type;
             self
         }
+
+        crate::records::protobuf::options::message_setters!();
 
         /// Sets how Float64 columns are written.
         pub fn with_float64(mut self, float64: crate::records::example::Float64) -> Self {

@@ -1,13 +1,16 @@
 //! Defines the traits for the messages that records hold.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
 use super::block::RecordBlock;
 use super::container::Container;
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::interface::report::Report;
 use crate::interface::request::{Decoded, Layout, PlanRequest, ReadRequest};
@@ -33,6 +36,11 @@ pub(crate) trait Payload: Send + Sync {
     /// Says whether the schema is inferred, so that a user may want to save it.
     fn infers_schema(&self) -> bool {
         false
+    }
+
+    /// Names the type of the records for a report, if the options settle it.
+    fn record_type(&self, _: &Context) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Describes the records, and counts those of each input. Without this, the decoded columns are described.
@@ -99,6 +107,24 @@ pub(crate) trait BlockDecoder: Send + Sync {
     fn largest_record(&self) -> usize {
         0
     }
+}
+
+/// Settles the columns of one stream from its first blocks, with no I/O.
+pub(crate) trait Sampler: Send {
+    fn wants_more(&self) -> bool;
+
+    /// Adds a block, or takes `None` as the end. Damage after the first record is left for the read to report, after
+    /// the rows before it.
+    fn add(&mut self, block: Option<RecordBlock>) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<Sampled>;
+}
+
+/// The decoder of a stream, and the blocks that were taken from the stream to infer it.
+pub(crate) struct Sampled {
+    pub schema: SchemaRef,
+    pub decoder: Arc<dyn BlockDecoder>,
+    pub blocks: VecDeque<RecordBlock>,
 }
 
 /// The batches of one block. The rows before a fault come first, so that a row limit can stop short of it.

@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 
 use super::block::{BlockLimits, RecordBlock};
 use super::container::{self, Container, in_order};
+use super::outline;
 use super::payload::{BlockBatches, Decoding, Payload};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
@@ -124,14 +125,18 @@ impl FormatReader for Records {
     fn inspect(&self, request: &PlanRequest) -> Result<Report> {
         // A stream can no longer be looked into once it is read.
         let files = self.file_reports(request)?;
-        let (report, counts) = match self.payload.inspect(&self.container, request)? {
+        let first_records = self.payload.infers_schema().then(|| outline::sample(&*self.container, request)).flatten();
+        let (mut report, counts) = match self.payload.inspect(&self.container, request)? {
             Some(described) => described,
             None => {
                 let report = inspect_by_reading(self, request)?;
                 let counts = report.files.iter().map(|file| file.records).collect();
-                (report, counts)
+                (Report { record_type: self.payload.record_type(request.context)?, ..report }, counts)
             }
         };
+        if let (Some("raw"), Some(block)) = (report.record_type.as_deref(), first_records) {
+            report.outline = outline::describe(&block);
+        }
         Ok(with_counts(report, files, counts))
     }
 

@@ -15,6 +15,7 @@ mod numpy;
 mod options;
 mod plan;
 mod proto;
+mod protobuf;
 mod records;
 mod released;
 mod scan;

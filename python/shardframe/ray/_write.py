@@ -5,7 +5,7 @@ import re
 import uuid
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import ray.data
@@ -13,7 +13,17 @@ from ray.data.block import BlockAccessor
 
 from shardframe import _native
 from shardframe._errors import SchemaError, ShardframeWarning, warn
-from shardframe._options import Float64, Limits, RecordType, StorageOptions, check_names, schema_to_json, to_json
+from shardframe._options import (
+    Float64,
+    Limits,
+    MessageOptions,
+    RecordType,
+    StorageOptions,
+    check_names,
+    embed_message,
+    schema_to_json,
+    to_json,
+)
 from shardframe._write import Destination, WriteSummary, write_data
 from shardframe.ray._types import plain_schema
 
@@ -22,7 +32,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _SinkOptions(TypedDict, total=False):
+class _SinkOptions(MessageOptions, total=False):
     record_type: RecordType
     compression: str | None
     compression_level: int | None
@@ -53,7 +63,7 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
     def __init__(self, path: Destination, **options: "Unpack[_SinkOptions]") -> None:
         check_names("TFRecordDatasink", options, _SinkOptions)
         self.summary: WriteSummary | None = None
-        self._options: Mapping[str, Any] = {**options, "to": "tfrecord"}
+        self._options: Mapping[str, Any] = {**embed_message(options), "to": "tfrecord"}
         self._dest = os.fsdecode(path)
         # Any size makes the destination a set. The tasks decide the real one.
         size = {} if re.search(r"@\d+(\.[^/]*)?$", self._dest) else {"max_rows_per_file": 1}

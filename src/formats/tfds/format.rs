@@ -108,7 +108,7 @@ impl Format for Tfds {
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let ReadOptions { framing, payload } = options.resolve(self.name(), "reading TFDS")?;
-        Ok(Records::reader(Shards(framing), Arc::new(Features(Examples(payload.examples)))))
+        Ok(Records::reader(Shards(framing), Arc::new(Features(Examples(payload.into_examples("a TFDS folder")?)))))
     }
 }
 

@@ -68,5 +68,5 @@ pub(crate) fn prepare_payload_copy(output: &mut PayloadWriteOptions, request: &m
         read.payload.prepare_copy(output, request)?;
         request.read_options.set(NAME, read);
     }
-    Ok(())
+    output.embed_message(request.context)
 }

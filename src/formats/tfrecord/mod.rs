@@ -1,4 +1,5 @@
-//! Reads and writes TFRecord files, as single records or as Arrow batches of raw records, Examples or SequenceExamples.
+//! Reads and writes TFRecord files, as single records or as Arrow batches of raw records, Examples,
+//! SequenceExamples or any other protobuf message.
 //!
 //! ```
 //! use shardframe::tfrecord::{ReaderBuilder, RecordReader, RecordWriter};
@@ -47,3 +48,4 @@ pub use writer::{WriteOptions, Writer, WriterBuilder, feature_spec};
 
 pub use crate::io::compression::Compression;
 pub use crate::records::example::{ExtraColumns, FeatureSpec, Float64, Lists, RecordType, Strings};
+pub use crate::records::protobuf::options::{Enums, TimeUnit};

@@ -6,7 +6,7 @@ use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
 use super::container::Framing;
-use super::{Compression, ExtraColumns, Lists, OnCorrupt, RecordType, Strings};
+use super::{Compression, Enums, ExtraColumns, Lists, OnCorrupt, RecordType, Strings, TimeUnit};
 use crate::records::example::ListChoice;
 use crate::records::example::options::InferLength;
 use crate::records::options::PayloadOptions;
@@ -30,6 +30,27 @@ impl ReadOptions {
     /// Sets what each record holds. By default the sample decides.
     pub fn with_record_type(mut self, record_type: RecordType) -> Self {
         self.payload.examples.columns.record_type = record_type;
+        self
+    }
+
+    crate::records::protobuf::options::message_setters!();
+
+    /// Sets what the enum fields of a message become.
+    pub fn with_enums(mut self, enums: Enums) -> Self {
+        self.payload.mapping.enums = enums;
+        self
+    }
+
+    /// Sets whether an absent number, string or enum of a message gets its declared default. Otherwise it is null, if
+    /// the field has presence.
+    pub fn with_defaults(mut self, enabled: bool) -> Self {
+        self.payload.mapping.defaults = enabled;
+        self
+    }
+
+    /// Sets the unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
+    pub fn with_time_unit(mut self, unit: TimeUnit) -> Self {
+        self.payload.mapping.time_unit = unit;
         self
     }
 

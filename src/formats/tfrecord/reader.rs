@@ -14,8 +14,7 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::columns::batching::Rebatch;
 use crate::records::block::{BlockLimits, RecordBlock};
-use crate::records::example::sampler::{Sampled, Sampler};
-use crate::records::payload::{BlockBatches, BlockDecoder};
+use crate::records::payload::{BlockBatches, BlockDecoder, Sampled};
 
 crate::columns::batching::reader_builder!();
 
@@ -31,11 +30,11 @@ impl ReaderBuilder {
         let frames = FrameDecoder::new(options.framing.verify_crc, &context.limits, None);
         let stream = FrameStream::open(reader, &options.framing, &frames, Some(&context))?;
         let mut blocks = StreamBlocks::new(stream, frames, BlockLimits::new(rows.size.block_bytes(), None));
-        let mut sampler = Sampler::new(options.payload.examples, &context)?;
+        let mut sampler = options.payload.into_sampler(&rows, &context)?;
         while sampler.wants_more() {
             sampler.add(blocks.next().map(UncheckedBlock::check))?;
         }
-        let Sampled { schema, decoder, blocks: sampled } = sampler.finish(&rows, &context)?;
+        let Sampled { schema, decoder, blocks: sampled } = sampler.finish()?;
         let decoded = StreamBatches { sampled, blocks, decoder, max_bytes: rows.size.bytes, current: None };
         let batches = Rebatch::new(decoded, rows.size, rows.n_rows);
         Ok(Reader { schema, batches })

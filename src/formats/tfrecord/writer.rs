@@ -13,9 +13,8 @@ use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
 use crate::columns::arrays::{check_schema, logical_bytes};
 use crate::io::compression::Compressor;
-use crate::records::example::RecordEncoder;
 use crate::records::options::PayloadWriteOptions;
-use crate::records::payload::PIECE_BYTES;
+use crate::records::payload::{PIECE_BYTES, PayloadEncoder};
 
 /// The options that say how columns become records.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -55,7 +54,7 @@ impl WriteOptions {
 ///
 /// Fails if records cannot hold the schema with these options.
 pub fn feature_spec(schema: &Schema, options: &WriteOptions) -> Result<Vec<FeatureSpec>> {
-    Ok(RecordEncoder::new(schema, &options.payload.examples.records, &Context::default())?.feature_specs())
+    Ok(options.payload.clone().into_example_encoder(schema, &Context::default())?.feature_specs())
 }
 
 /// Makes a [`Writer`].
@@ -92,7 +91,7 @@ impl WriterBuilder {
     /// Fails if records cannot hold the schema, or if the codec or its level cannot be written.
     pub fn build<W: Write>(self, writer: W, schema: SchemaRef) -> Result<Writer<W>> {
         let (options, context) = (self.options, Context::new(&self.settings));
-        let encoder = RecordEncoder::new(&schema, &options.payload.examples.records, &context)?;
+        let encoder = options.payload.into_stream_encoder(&schema, &context)?;
         let output = Compressor::new(writer, options.compression, options.compression_level, &context)?;
         Ok(Writer { schema, encoder, output: Some(output), frames: Vec::new(), rows: 0 })
     }
@@ -102,7 +101,7 @@ impl WriterBuilder {
 /// [`finish`](Self::finish).
 pub struct Writer<W: Write> {
     schema: SchemaRef,
-    encoder: RecordEncoder,
+    encoder: Box<dyn PayloadEncoder>,
     /// This is `None` after an error.
     pub(super) output: Option<Compressor<W>>,
     frames: Vec<u8>,
@@ -124,7 +123,8 @@ impl<W: Write> Writer<W> {
         for start in (0..batch.num_rows()).step_by(step) {
             self.frames.clear();
             let rows = batch.slice(start, step.min(batch.num_rows() - start));
-            self.encoder.encode(&rows, self.rows + start, |len, append| put_frame(&mut self.frames, len, append))?;
+            self.encoder
+                .encode(&rows, self.rows + start, &mut |len, append| put_frame(&mut self.frames, len, append))?;
             output.write(&self.frames)?;
         }
         self.rows += batch.num_rows();
@@ -138,7 +138,7 @@ impl<W: Write> Writer<W> {
     ///
     /// Fails if the underlying writer does, or if an earlier batch could not be encoded or written.
     pub fn finish(self) -> Result<W> {
-        self.encoder.finish();
+        self.encoder.warn();
         self.output.ok_or_else(Error::failed_earlier)?.finish()
     }
 }

@@ -13,7 +13,7 @@ use crate::base::error::Result;
 use crate::base::options::NamedOptions;
 use crate::base::settings::Settings;
 use crate::columns::dtype;
-use crate::formats::tfrecord::{Compression, ExtraColumns, RecordType, Strings};
+use crate::formats::tfrecord::{Compression, Enums, ExtraColumns, RecordType, Strings, TimeUnit};
 use crate::io::source::Source;
 use crate::jobs::scan::Scan;
 
@@ -29,6 +29,9 @@ pub(super) struct ReadFlags {
     #[command(flatten)]
     #[serde(flatten)]
     tfrecord: TfRecordFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    message: MessageFlags,
     #[command(flatten)]
     #[serde(flatten)]
     arrays: ArrayFlags,
@@ -65,7 +68,7 @@ pub(super) struct SourceFlags {
 }
 
 #[derive(Args, Default, Serialize)]
-#[command(next_help_heading = "Reading TFRecord")]
+#[command(next_help_heading = "Reading TFRecord and ArrayRecord")]
 struct TfRecordFlags {
     /// What each record holds [default: auto]
     #[arg(long, value_name = "TYPE")]
@@ -97,6 +100,29 @@ struct TfRecordFlags {
     /// What to do with a feature that the sample did not show [default: raise]
     #[arg(long, value_name = "ACTION")]
     extra_columns: Option<ExtraColumns>,
+}
+
+#[derive(Args, Default, Serialize)]
+#[command(next_help_heading = "Protobuf messages")]
+struct MessageFlags {
+    /// The message that each record holds; the end of its full name is enough
+    #[arg(long, value_name = "NAME")]
+    message: Option<String>,
+    /// A .proto file or a descriptor set that defines it; may be repeated
+    #[arg(long, value_name = "FILE")]
+    descriptor: Option<Vec<String>>,
+    /// A folder to look for imports in; may be repeated [default: the folders above the .proto file]
+    #[arg(short = 'I', long, value_name = "FOLDER")]
+    include_paths: Option<Vec<String>>,
+    /// What enum fields become [default: names]
+    #[arg(long, value_name = "AS")]
+    enums: Option<Enums>,
+    /// Give absent fields their declared defaults, not nulls
+    #[arg(long)]
+    defaults: bool,
+    /// The unit of Timestamps and Durations [default: ns]
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<TimeUnit>,
 }
 
 #[derive(Args, Default, Serialize)]
@@ -158,7 +184,7 @@ struct LimitFlags {
 #[derive(Args, Default, Serialize)]
 #[command(next_help_heading = "Columns")]
 pub(super) struct ColumnFlags {
-    /// Only these columns, in this order
+    /// Only these columns, in this order; a.b is a field within a message
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
     /// Add a column with the path of each row's file

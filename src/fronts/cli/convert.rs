@@ -80,17 +80,21 @@ struct WriteFlags {
     /// Make shards of about this many bytes
     #[arg(long, value_name = "BYTES")]
     approximate_bytes_per_file: Option<usize>,
-    /// What each TFRecord record will hold: auto (the default), raw, example or sequence_example
+    /// The protobuf message that each record will hold [default: --message]
+    #[arg(long, value_name = "NAME")]
+    #[serde(rename = "message")]
+    output_message: Option<String>,
+    /// What each record will hold: auto (the default), raw, example or sequence_example
     #[arg(long, value_name = "TYPE", hide_possible_values = true)]
     #[serde(rename = "record_type")]
     output_record_type: Option<RecordType>,
-    /// How Float64 goes into TFRecord [default: warn]
+    /// How Float64 goes into Examples [default: warn]
     #[arg(long, value_name = "HOW")]
     float64: Option<Float64>,
     /// Make these list columns feature lists, with a step for each item
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     feature_lists: Option<Vec<String>>,
-    /// Leave _name.schema.json beside TFRecord output [default: if it is sharded]
+    /// Leave _name.schema.json beside Examples [default: if they are sharded]
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     write_schema: bool,

@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, HumanCount};
 use super::arguments::{ColumnFlags, ReadFlags};
 use super::terminal::{self, count};
 use crate::base::error::Result;
-use crate::interface::report::{FeatureReport, Report};
+use crate::interface::report::{FeatureReport, FieldOutline, Report};
 
 #[derive(Args)]
 #[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
@@ -49,7 +49,22 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     };
     let rows = report.features.iter().map(|feature| row(feature, report.records));
     let features = terminal::table(header.map(String::from).to_vec(), rows);
-    terminal::print(&format!("{}\n\n{features}", overview(&report)))
+    terminal::print(&format!("{}\n\n{features}", overview(&report)))?;
+    if report.outline.is_empty() { Ok(()) } else { terminal::print(&outline(&report.outline)) }
+}
+
+fn outline(fields: &[FieldOutline]) -> String {
+    let row = |field: &FieldOutline| {
+        let repeated = if field.is_repeated { "yes" } else { "" };
+        vec![field.path.clone(), field.wire_type.clone(), repeated.into(), field.sample.clone()]
+    };
+    let header = ["field", "wire type", "repeated", "sample"].map(String::from).to_vec();
+    format!(
+        "\nThe first records are protobuf messages with these fields:\n\n{}\n\n\
+         To read them as columns, give --message NAME and --descriptor FILE.proto.\n\
+         Ranking's --message ExampleListWithContext needs no descriptor.",
+        terminal::table(header, fields.iter().map(row))
+    )
 }
 
 fn overview(report: &Report) -> String {

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
+use crate::base::context::Context;
 use crate::base::error::Error;
 use crate::base::settings::Settings;
 use crate::formats::registry;
@@ -24,6 +25,7 @@ use crate::formats::tfrecord;
 use crate::jobs::convert::Convert;
 use crate::jobs::scan::Query;
 use crate::jobs::write::Sink;
+use crate::records::protobuf::options::MessageSource;
 use call::{Call, parse_options, to_json};
 use capsules::Table;
 use scan::{Sources, make_scan};
@@ -77,6 +79,17 @@ fn feature_spec(py: Python, schema: &str, options: &str) -> PyResult<String> {
     Call::new(py)?.run(py, || {
         let schema = serde_json::from_str(schema).map_err(|error| Error::invalid(error.to_string()))?;
         to_json(&tfrecord::feature_spec(&schema, &parse_options(options)?.parse("writing TFRecord")?)?)
+    })
+}
+
+/// Loads a message, and returns the descriptor that stands for it in a process that lacks its files.
+#[pyfunction]
+fn embed_descriptor(py: Python, options: &str) -> PyResult<String> {
+    let call = Call::new(py)?;
+    call.run(py, || {
+        let mut options = parse_options(options)?;
+        let context = Context::new(&call.handlers().take_from(&mut options)?);
+        to_json(&options.parse::<MessageSource>("a message")?.embedded(&context)?.descriptor)
     })
 }
 
@@ -134,7 +147,8 @@ mod native {
     use super::write::{output_format, write, write_bytes};
     #[pymodule_export]
     use super::{
-        collect, convert, detect_format, feature_spec, find_format, formats, index, inspect, main, take, verify,
+        collect, convert, detect_format, embed_descriptor, feature_spec, find_format, formats, index, inspect, main,
+        take, verify,
     };
 
     #[pymodule_export]

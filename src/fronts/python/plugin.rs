@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BinaryViewArray};
+use arrow_array::{ArrayRef, BinaryViewArray, StructArray};
 use arrow_schema::{DataType, Field, SchemaRef};
 use polars_core::prelude::{Field as PolarsField, PolarsResult, Series};
 use pyo3::prelude::*;
@@ -14,10 +14,13 @@ use super::plugin_abi::export_expression;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::NamedOptions;
+use crate::columns::batching::RowOptions;
 use crate::columns::dtype;
 use crate::columns::polars_arrays::{to_arrays, to_polars_error, to_series};
-use crate::jobs::expressions::{parse_examples, parse_npys, parse_tensors, to_examples};
+use crate::jobs::expressions::{parse_examples, parse_messages, parse_npys, parse_tensors, to_examples, to_messages};
 use crate::records::example::EncodeOptions;
+use crate::records::protobuf::options::MessageSource;
+use crate::records::protobuf::payload::{MessageDecoder, Messages};
 
 #[derive(Deserialize)]
 struct Kwargs {
@@ -34,6 +37,8 @@ struct Target {
 
 struct Call {
     target: Field,
+    /// A call that has no type of its own takes that of a protobuf message.
+    decoder: Option<MessageDecoder>,
     options: NamedOptions,
     context: Context,
 }
@@ -55,12 +60,21 @@ impl Call {
         let handlers = crate::base::settings::Settings { on_warning: Some(Arc::new(warn)), ..Default::default() };
         let context = Context::new(&handlers.take_from(&mut options)?);
         let target = options.take::<Target>()?.schema.and_then(|schema| Some(Field::clone(schema.fields().first()?)));
-        Ok(Self {
-            target: target.ok_or_else(|| Error::invalid("the expression has no type"))?.with_name(name),
-            options,
-            context,
-        })
+        let (target, decoder) = match target {
+            Some(target) => (target, None),
+            None => {
+                let decoder = message_decoder(&mut options, &context)?;
+                (Field::new_struct("", decoder.schema.fields().clone(), true), Some(decoder))
+            }
+        };
+        Ok(Self { target: target.with_name(name), decoder, options, context })
     }
+}
+
+fn message_decoder(options: &mut NamedOptions, context: &Context) -> Result<MessageDecoder> {
+    let rows: RowOptions = options.take()?;
+    let messages = Messages { source: options.take()?, mapping: options.take()?, examples: options.take()? };
+    messages.unsampled_decoder(rows.columns.as_deref(), context)
 }
 
 fn output_type(input: &PolarsField, kwargs: &Kwargs) -> PolarsResult<PolarsField> {
@@ -84,6 +98,12 @@ fn bytes(array: &ArrayRef) -> Result<BinaryViewArray> {
     }
 }
 
+fn structs(array: &ArrayRef) -> Result<&StructArray> {
+    array
+        .as_struct_opt()
+        .ok_or_else(|| Error::schema(format!("it is {}, and not a Struct", dtype::name(array.data_type()))))
+}
+
 fn parse_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
     run(input, kwargs, |array, call| match call.target.data_type() {
         DataType::Struct(fields) => {
@@ -95,10 +115,20 @@ fn parse_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
 
 fn to_example(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
     run(input, kwargs, |array, call| {
-        let structs = array
-            .as_struct_opt()
-            .ok_or_else(|| Error::schema(format!("it is {}, and not a Struct", dtype::name(array.data_type()))))?;
-        to_examples(structs, &EncodeOptions { is_never_raw: true, ..call.options.parse("to_example")? }, &call.context)
+        let options = EncodeOptions { is_never_raw: true, ..call.options.parse("to_example")? };
+        to_examples(structs(array)?, &options, &call.context)
+    })
+}
+
+fn parse_protobuf(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| {
+        parse_messages(&bytes(array)?, call.decoder.as_ref().ok_or_else(|| Error::invalid("the message is missing"))?)
+    })
+}
+
+fn to_protobuf(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| {
+        to_messages(structs(array)?, &call.options.parse::<MessageSource>("to_protobuf")?, &call.context)
     })
 }
 
@@ -112,5 +142,7 @@ fn parse_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
 
 export_expression!(parse_example, output_type);
 export_expression!(to_example, output_type);
+export_expression!(parse_protobuf, output_type);
+export_expression!(to_protobuf, output_type);
 export_expression!(parse_tensor, output_type);
 export_expression!(parse_npy, output_type);

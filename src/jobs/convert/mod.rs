@@ -20,6 +20,7 @@ use crate::interface::format::CopyRequest;
 use crate::io::input::Input;
 use crate::io::output::WriteSummary;
 use crate::io::storage;
+use crate::records::options::share_message;
 use journal::Journal;
 use part::{Engine, Local};
 use resume::ByInput;
@@ -39,8 +40,8 @@ type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 /// A destination that ends in `/` or is a folder gets one file for each input, and any other gets a single file. A
 /// folder keeps the splits of a dataset apart, and gives them all one schema. No file appears before all are complete.
 ///
-/// If the sample for the schema proves too small, the conversion infers from all rows and starts again. From TFRecord
-/// to TFRecord, records are copied untouched unless columns or types are asked for.
+/// If the sample for the schema proves too small, the conversion infers from all rows and starts again. Between
+/// TFRecord and ArrayRecord files, records are copied untouched unless columns or types are asked for.
 #[derive(Clone)]
 pub struct Convert {
     scan: Scan,
@@ -128,7 +129,12 @@ impl Convert {
                 .with_hint("choose another destination, or name the sources with a glob"));
         }
         scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
-        let mut found = reading.find()?;
+        let mut found = reading.find_with(|source, read_options| {
+            if format.conventions().holds_records {
+                share_message(read_options, &mut writing.sink.format_options, source.conventions().holds_records)?;
+            }
+            Ok(())
+        })?;
         let extension = format.extensions().into_iter().next();
         let outputs = if is_per_input {
             Some(naming::per_input(&found.listing, &sink.dest, extension.as_deref())?)

@@ -6,6 +6,7 @@ use super::{ScanRun, folder};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result, list_some};
 use crate::base::hint::{self, option};
+use crate::base::options::FormatOptions;
 use crate::formats::registry;
 use crate::interface::folder::Dataset;
 use crate::interface::format::{Format, FormatReader};
@@ -56,7 +57,21 @@ impl FoundFiles {
 
 impl ScanRun {
     pub fn find(&self) -> Result<FoundFiles> {
-        let (Listed { mut listing, dataset, .. }, format) = self.list_one_format()?;
+        let (listed, format) = self.list_one_format()?;
+        self.open(listed, format)
+    }
+
+    /// Finds the files, and lets `adjust` change the options once their format is known.
+    pub fn find_with(
+        &mut self,
+        adjust: impl FnOnce(&dyn Format, &mut FormatOptions) -> Result<()>,
+    ) -> Result<FoundFiles> {
+        let (listed, format) = self.list_one_format()?;
+        adjust(&*format, &mut self.scan.format_options)?;
+        self.open(listed, format)
+    }
+
+    fn open(&self, Listed { mut listing, dataset, .. }: Listed, format: Arc<dyn Format>) -> Result<FoundFiles> {
         let reader = format.reader(&self.scan.format_options)?;
         self.warn_of_skipped(&listing.skipped, &*format)?;
         let selected = self.select_split(&listing, dataset.as_deref())?;

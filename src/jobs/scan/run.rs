@@ -8,6 +8,7 @@ use super::{Scan, ScanPlan};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
+use crate::columns::batching::outer_names;
 use crate::interface::request::PlanRequest;
 use crate::io::source::{Listing, splits};
 
@@ -43,6 +44,10 @@ impl ScanRun {
             ..self.request(found)
         })?;
         added.settle_names(&layout.schema, options.hive_schema.as_deref())?;
+        let mut rows = rows.clone();
+        if layout.has_nested_paths {
+            rows.columns = rows.columns.map(|paths| outer_names(&paths, &layout.schema));
+        }
         let plan = ScanPlan {
             format: found.format.name().into(),
             options: self.scan.format_options.clone(),
@@ -50,7 +55,7 @@ impl ScanRun {
             inputs: listing.inputs.as_slice().into(),
             layout,
             added,
-            rows: rows.clone(),
+            rows,
             warned: self.context.warnings(),
         };
         match options.shard {

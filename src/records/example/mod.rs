@@ -25,7 +25,7 @@ mod sample;
 pub(crate) mod sampler;
 mod selection;
 mod shortcuts;
-mod sidecar;
+pub(crate) mod sidecar;
 mod skim;
 mod spec;
 mod stored;
@@ -48,11 +48,12 @@ pub(crate) use grid::ROWS as GROUP_ROWS;
 pub(crate) use infer::CLASH_SUFFIX;
 pub use infer::{ExtraColumns, Lists, RecordType, Strings};
 pub(crate) use infer::{ListChoice, SchemaOptions, agree};
+pub(crate) use sample::choose_shards;
 pub(crate) use selection::Selection;
 pub(crate) use spec::RecordLayout;
 pub(crate) use stored::StoredSchema;
 pub(crate) use survey::Survey;
-pub(crate) use views::Backing;
+pub(crate) use views::{Backing, ViewError, collect_views};
 
 /// The kind of list that a `Feature` holds. The number is its protobuf field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::options::{ExampleOptions, ExampleWriteOptions};
 use super::raw::RawDecoder;
 use super::sample::Sampling;
 use super::{
-    Backing, Decoder, GROUP_ROWS, RecordEncoder, RecordLayout, RecordType, Selection, StoredSchema, agree,
-    describe_features, sidecar, verify,
+    Backing, Decoder, EncodeOptions, GROUP_ROWS, RecordEncoder, RecordLayout, RecordType, Selection, StoredSchema,
+    agree, describe_features, sidecar, verify,
 };
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -165,6 +166,10 @@ pub(crate) struct ExampleEncoder {
 }
 
 impl ExampleEncoder {
+    pub fn without_sidecar(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
+        Ok(Self { records: RecordEncoder::new(schema, options, context)?, sidecar: None, context: context.clone() })
+    }
+
     pub fn new(options: ExampleWriteOptions, request: &WriteRequest) -> Result<Self> {
         let records = RecordEncoder::new(&request.schema, &options.records, request.context)?;
         // A scan takes records with such keys for another message, unless a sidecar says what they are.

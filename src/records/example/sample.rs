@@ -103,7 +103,7 @@ impl Sampling<'_> {
         let least = if is_remote && size.least_records < size.records { 1 } else { size.least_records };
         let (mut all, mut is_whole, mut bytes_left) = (self.new_survey(), true, size.bytes);
         while all.records < least && !unseen.is_empty() {
-            let shards = choose(&mut unseen);
+            let shards = choose_shards(&mut unseen);
             let mut open: Vec<_> = shards.iter().map(|&shard| (shard, Position::default())).collect();
             if bytes_left > 0 {
                 let shared = self.share(&shards, (size.records - all.records, bytes_left), all.records > 0)?;
@@ -185,7 +185,7 @@ impl Sampling<'_> {
 }
 
 /// Takes some shards out of `unseen`, in order: evenly spaced ones, and one of each set or folder if those are few.
-fn choose<'a>(unseen: &mut Vec<&'a Input>) -> Vec<&'a Input> {
+pub(crate) fn choose_shards<'a>(unseen: &mut Vec<&'a Input>) -> Vec<&'a Input> {
     let (count, last) = (unseen.len().min(SAMPLED_SHARDS), unseen.len().saturating_sub(1));
     let mut chosen: BTreeSet<_> = (0..count).map(|step| step * last / (count - 1).max(1)).collect();
     let set_of =

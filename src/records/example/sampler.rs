@@ -1,9 +1,6 @@
 //! Infers the schema of one stream from its first blocks, with no I/O.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-
-use arrow_schema::SchemaRef;
 
 use super::options::ExampleOptions;
 use super::payload::block_decoder;
@@ -12,42 +9,45 @@ use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
 use crate::columns::batching::RowOptions;
 use crate::records::block::RecordBlock;
-use crate::records::payload::BlockDecoder;
+use crate::records::payload::{Sampled, Sampler};
 
-pub(crate) struct Sampler {
+pub(crate) struct ExampleSampler {
     options: ExampleOptions,
     survey: Survey,
     blocks: VecDeque<RecordBlock>,
     bytes: u64,
     is_complete: bool,
     is_damaged: bool,
+    rows: RowOptions,
+    context: Context,
 }
 
-/// The decoder of a stream, and the blocks that were taken from the stream to infer it.
-pub(crate) struct Sampled {
-    pub schema: SchemaRef,
-    pub decoder: Arc<dyn BlockDecoder>,
-    pub blocks: VecDeque<RecordBlock>,
-}
-
-impl Sampler {
-    pub fn new(mut options: ExampleOptions, context: &Context) -> Result<Self> {
+impl ExampleSampler {
+    pub fn new(mut options: ExampleOptions, rows: &RowOptions, context: &Context) -> Result<Self> {
         options.load_schema_file(context)?;
-        let survey = Survey::new(options.columns.record_type, context.limits);
-        Ok(Self { options, survey, blocks: VecDeque::new(), bytes: 0, is_complete: false, is_damaged: false })
+        Ok(Self {
+            survey: Survey::new(options.columns.record_type, context.limits),
+            options,
+            blocks: VecDeque::new(),
+            bytes: 0,
+            is_complete: false,
+            is_damaged: false,
+            rows: rows.clone(),
+            context: context.clone(),
+        })
     }
 
     fn size(&self) -> (u64, u64) {
         self.options.sample_size().map_or((u64::MAX, u64::MAX), |size| (size.records, size.bytes))
     }
+}
 
-    pub fn wants_more(&self) -> bool {
+impl Sampler for ExampleSampler {
+    fn wants_more(&self) -> bool {
         !(self.is_complete || self.is_damaged) && self.survey.records < self.size().0 && self.bytes < self.size().1
     }
 
-    /// Adds a block, or takes `None` as the end. Damage after the first record is left for the read to report, after
-    /// the rows before it.
-    pub fn add(&mut self, block: Option<RecordBlock>) -> Result<()> {
+    fn add(&mut self, block: Option<RecordBlock>) -> Result<()> {
         let Some(mut block) = block else {
             self.is_complete = true;
             return Ok(());
@@ -67,7 +67,8 @@ impl Sampler {
         Ok(())
     }
 
-    pub fn finish(self, rows: &RowOptions, context: &Context) -> Result<Sampled> {
+    fn finish(self: Box<Self>) -> Result<Sampled> {
+        let (rows, context) = (&self.rows, &self.context);
         let layout = agree(&self.survey, &self.options.columns, rows.columns.as_deref(), self.is_complete)?;
         layout.warn(&self.survey, &self.options.columns, context);
         let selection = Selection::new(&layout, &rows.projection(&layout.schema())?, context)?;

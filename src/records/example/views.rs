@@ -35,6 +35,30 @@ impl<'a> Backing<'a> {
     }
 }
 
+/// The reason why a value cannot be a view.
+pub(crate) enum ViewError {
+    NotText,
+    TooLarge,
+}
+
+/// Makes an array of strings or of bytes. An error comes with the index of its value.
+pub(crate) fn collect_views(
+    values: impl Iterator<Item = impl AsRef<[u8]>>,
+    is_text: bool,
+    backing: &Backing,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef, (usize, ViewError)> {
+    let mut views = Views::new(is_text);
+    views.views.reserve_exact(values.size_hint().0);
+    for value in values {
+        views.push(value.as_ref(), backing).map_err(|fault| {
+            (views.views.len(), if matches!(fault, Fault::NotText) { ViewError::NotText } else { ViewError::TooLarge })
+        })?;
+    }
+    assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.views.len()), "each value has a validity bit");
+    Ok(views.finish(nulls))
+}
+
 pub(super) struct Views {
     pub views: Vec<u128>,
     pub is_text: bool,

@@ -6,6 +6,29 @@ pub(crate) use packed::{count_varints, extend_varints, put_varints};
 
 const MAX_VARINT_BYTES: usize = 10;
 
+/// The low three bits of a tag, which say how its value is laid out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WireType {
+    Varint = 0,
+    Fixed64 = 1,
+    Delimited = 2,
+    StartGroup = 3,
+    EndGroup = 4,
+    Fixed32 = 5,
+}
+
+impl WireType {
+    #[inline(always)]
+    pub fn of(tag: u32) -> Option<Self> {
+        let all = [Self::Varint, Self::Fixed64, Self::Delimited, Self::StartGroup, Self::EndGroup, Self::Fixed32];
+        all.get(tag as usize & 7).copied()
+    }
+
+    pub fn tag(self, number: u32) -> u32 {
+        number << 3 | self as u32
+    }
+}
+
 /// Returns the one-byte tag of a length-delimited field.
 pub(crate) const fn delimited_tag(number: u8) -> u8 {
     number << 3 | 2
@@ -124,6 +147,20 @@ pub(crate) fn take_field<'a>(bytes: &mut &'a [u8], max_nesting: usize) -> Option
         if open_groups.is_empty() {
             return Some((number, value));
         }
+    }
+}
+
+/// Takes the body and the end tag of a group, whose start tag is taken already.
+pub(crate) fn take_group<'a>(bytes: &mut &'a [u8], number: u32, max_nesting: usize) -> Option<&'a [u8]> {
+    let start = *bytes;
+    loop {
+        let mut after_tag = *bytes;
+        if take_varint(&mut after_tag)? == u64::from(WireType::EndGroup.tag(number)) {
+            let body = &start[..start.len() - bytes.len()];
+            *bytes = after_tag;
+            return Some(body);
+        }
+        take_field(bytes, max_nesting)?;
     }
 }
 

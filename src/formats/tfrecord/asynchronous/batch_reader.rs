@@ -21,8 +21,7 @@ use crate::formats::tfrecord::ReaderBuilder;
 use crate::formats::tfrecord::frame::FrameDecoder;
 use crate::formats::tfrecord::stream::UncheckedBlock;
 use crate::records::block::RecordBlock;
-use crate::records::example::sampler::{Sampled, Sampler};
-use crate::records::payload::{BlockBatches, BlockDecoder};
+use crate::records::payload::{BlockBatches, BlockDecoder, Sampled};
 
 impl ReaderBuilder {
     /// Builds a reader of an `AsyncRead`. It infers the schema as [`build`](Self::build) does.
@@ -46,11 +45,11 @@ impl ReaderBuilder {
             data: Vec::new(),
             bounds: vec![0],
         };
-        let mut sampler = Sampler::new(options.payload.examples, &context)?;
+        let mut sampler = options.payload.into_sampler(&rows, &context)?;
         while sampler.wants_more() {
             sampler.add(poll_fn(|cx| blocks.poll_next(cx)).await)?;
         }
-        let Sampled { schema, decoder, blocks: sampled } = sampler.finish(&rows, &context)?;
+        let Sampled { schema, decoder, blocks: sampled } = sampler.finish()?;
         let rows_left = rows.n_rows.unwrap_or(usize::MAX);
         Ok(Reader {
             blocks,

@@ -1,0 +1,20 @@
+//! Decodes any protobuf message straight into nested Arrow columns, and encodes it from them.
+//!
+//! A descriptor is boiled down to `types`, which plans store. `shape` unrolls those into a tree of columns. Decoding
+//! then goes level by level: `scatter` walks all messages of one level and sorts their fields into columns, and each
+//! column of submessages becomes the next level. No message is ever built as an object.
+
+mod decode;
+mod descriptor;
+mod encode;
+mod imports;
+pub(crate) mod options;
+pub(crate) mod payload;
+mod scalars;
+mod scatter;
+mod shape;
+mod survey;
+mod time;
+mod types;
+
+pub(crate) use encode::MessageEncoder;

@@ -1,0 +1,308 @@
+//! Walks the messages of one level, and sorts the values of their fields into a slot for each column.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::scalars::Bits;
+use super::types::{FieldType, Kind};
+use crate::records::wire::{WireType, take_field, take_group, take_varint};
+
+/// Tags below this are looked up by index. Nearly all are.
+const INDEXED_TAGS: u32 = 1 << 11;
+/// One message keeps count of at most this many distinct unknown fields.
+const COUNTED_UNKNOWN: usize = 100;
+const NO_SLOT: u32 = u32::MAX;
+
+/// Some bytes of a block, and the row that they belong to. A message may come in several parts, which merge.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub row: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Part {
+    pub fn range(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// The values of one field in all rows.
+#[derive(Default)]
+pub(super) struct Slot {
+    /// A single scalar has a value for each row. That of a string is its start, with its end in the upper half.
+    pub bits: Bits,
+    /// This says which rows have a single scalar. It is empty if nobody asks.
+    pub present: Vec<bool>,
+    /// Any other field has its occurrences here, in order. Those of repeated numbers are runs of values.
+    pub parts: Vec<Part>,
+    default_bits: u64,
+}
+
+impl Slot {
+    pub fn new(field: &FieldType, rows: usize, tracks_presence: bool) -> Self {
+        let mut slot = Self { default_bits: field.default_bits, ..Self::default() };
+        if let Some(scalar) = field.kind.scalar().filter(|_| !field.label.is_repeated()) {
+            if scalar.is_narrow() {
+                slot.bits.narrow = vec![field.default_bits as u32; rows];
+            } else {
+                slot.bits.wide = vec![field.default_bits; rows];
+            }
+            slot.present = vec![false; if tracks_presence { rows } else { 0 }];
+        }
+        slot
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, row: usize) {
+        if let Some(present) = self.present.get_mut(row) {
+            *present = true;
+        }
+    }
+
+    #[inline(always)]
+    fn set_narrow(&mut self, row: usize, bits: u32) {
+        self.bits.narrow[row] = bits;
+        self.mark(row);
+    }
+
+    #[inline(always)]
+    fn set_wide(&mut self, row: usize, bits: u64) {
+        self.bits.wide[row] = bits;
+        self.mark(row);
+    }
+
+    /// Forgets the value of the current row, because another member of its oneof follows.
+    fn clear(&mut self, row: usize) {
+        while self.parts.pop_if(|part| part.row as usize == row).is_some() {}
+        if let Some(bits) = self.bits.narrow.get_mut(row) {
+            *bits = self.default_bits as u32;
+        }
+        if let Some(bits) = self.bits.wide.get_mut(row) {
+            *bits = self.default_bits;
+        }
+        if let Some(present) = self.present.get_mut(row) {
+            *present = false;
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+enum Action {
+    #[default]
+    Unknown,
+    Skip,
+    SetVarint32,
+    SetVarint64,
+    SetFixed32,
+    SetFixed64,
+    SetBytes,
+    AppendDelimited,
+    /// The tag precedes one number of a repeated field that is not packed.
+    AppendNumber,
+    AppendGroup,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Route {
+    action: Action,
+    oneof: Option<u16>,
+    slot: u32,
+}
+
+/// Says what to do at each tag of a message. A known number with another wire type is unknown, as in Google's parsers.
+#[derive(Default)]
+pub(super) struct Routes {
+    indexed: Vec<Route>,
+    others: HashMap<u32, Route>,
+    oneofs: usize,
+}
+
+/// What [`Routes::scatter`] found, besides the values in its slots.
+#[derive(Default)]
+pub(super) struct Unknown {
+    /// This counts the occurrences of each field number.
+    pub counts: BTreeMap<u32, u64>,
+    pub total: u64,
+}
+
+impl Routes {
+    /// Routes a field to a slot. With none it is skipped, but still displaces the other members of its oneof.
+    pub fn add(&mut self, field: &FieldType, slot: Option<usize>) {
+        let oneof = field.oneof.and_then(|oneof| u16::try_from(oneof).ok());
+        self.oneofs = self.oneofs.max(oneof.map_or(0, |oneof| usize::from(oneof) + 1));
+        let mut add = |wire_type: WireType, action| {
+            let route = match slot {
+                Some(slot) => Route { action, oneof, slot: slot as u32 },
+                None => Route { action: Action::Skip, oneof, slot: NO_SLOT },
+            };
+            self.insert(wire_type.tag(field.number), route);
+        };
+        match (field.kind, field.kind.scalar()) {
+            (Kind::Group(_), _) => add(WireType::StartGroup, Action::AppendGroup),
+            (_, Some(scalar)) if !field.label.is_repeated() => {
+                let action = match scalar.wire_type() {
+                    WireType::Varint if scalar.is_narrow() => Action::SetVarint32,
+                    WireType::Varint => Action::SetVarint64,
+                    WireType::Fixed32 => Action::SetFixed32,
+                    WireType::Fixed64 => Action::SetFixed64,
+                    _ => Action::SetBytes,
+                };
+                add(scalar.wire_type(), action);
+            }
+            (_, scalar) => {
+                // Numbers may come packed or not, whatever their declaration says.
+                if let Some(number) = scalar.filter(|scalar| scalar.is_number()) {
+                    add(number.wire_type(), Action::AppendNumber);
+                }
+                add(WireType::Delimited, Action::AppendDelimited);
+            }
+        }
+    }
+
+    fn insert(&mut self, tag: u32, route: Route) {
+        if tag < INDEXED_TAGS {
+            self.indexed.resize(self.indexed.len().max(tag as usize + 1), Route::default());
+            self.indexed[tag as usize] = route;
+        } else {
+            self.others.insert(tag, route);
+        }
+    }
+
+    #[inline(always)]
+    fn get(&self, tag: u32) -> Route {
+        match self.indexed.get(tag as usize) {
+            Some(route) => *route,
+            None => self.others.get(&tag).copied().unwrap_or_default(),
+        }
+    }
+
+    /// Fills `slots` from the messages at `parts` of `data`, whose rows must ascend. The error is a malformed part.
+    pub fn scatter(
+        &self,
+        data: &[u8],
+        parts: &[Part],
+        slots: &mut [Slot],
+        max_nesting: usize,
+    ) -> Result<Unknown, Part> {
+        let chosen = vec![(u32::MAX, NO_SLOT); self.oneofs];
+        let mut walk = Walk { routes: self, slots, chosen, unknown: Unknown::default(), max_nesting };
+        for &part in parts {
+            walk.message(&data[part.range()], part).ok_or(part)?;
+        }
+        Ok(walk.unknown)
+    }
+}
+
+struct Walk<'a> {
+    routes: &'a Routes,
+    slots: &'a mut [Slot],
+    /// For each oneof, this has the last row that set it and the slot of that member.
+    chosen: Vec<(u32, u32)>,
+    unknown: Unknown,
+    max_nesting: usize,
+}
+
+impl Walk<'_> {
+    #[inline(always)]
+    fn message(&mut self, mut rest: &[u8], Part { row, end, .. }: Part) -> Option<()> {
+        let position = |rest: &[u8]| end - rest.len() as u32;
+        while !rest.is_empty() {
+            let field = rest;
+            let tag = u32::try_from(varint(&mut rest)?).ok()?;
+            let route = self.routes.get(tag);
+            if let Some(oneof) = route.oneof {
+                self.choose(oneof.into(), row, route.slot);
+            }
+            let slot = route.slot as usize;
+            match route.action {
+                Action::SetVarint32 => self.slots[slot].set_narrow(row as usize, varint(&mut rest)? as u32),
+                Action::SetVarint64 => self.slots[slot].set_wide(row as usize, varint(&mut rest)?),
+                Action::SetFixed32 => self.slots[slot].set_narrow(row as usize, u32::from_le_bytes(fixed(&mut rest)?)),
+                Action::SetFixed64 => self.slots[slot].set_wide(row as usize, u64::from_le_bytes(fixed(&mut rest)?)),
+                Action::SetBytes => {
+                    let (len, end) = (skip_delimited(&mut rest)?, position(rest));
+                    self.slots[slot].set_wide(row as usize, u64::from(end - len) | u64::from(end) << 32);
+                }
+                Action::AppendDelimited => {
+                    let (len, end) = (skip_delimited(&mut rest)?, position(rest));
+                    self.slots[slot].parts.push(Part { row, start: end - len, end });
+                }
+                Action::AppendNumber => {
+                    let start = position(rest);
+                    skip_value(tag, &mut rest)?;
+                    self.slots[slot].parts.push(Part { row, start, end: position(rest) });
+                }
+                Action::AppendGroup => {
+                    let start = position(rest);
+                    let body = take_group(&mut rest, tag >> 3, self.max_nesting)?;
+                    self.slots[slot].parts.push(Part { row, start, end: start + body.len() as u32 });
+                }
+                Action::Skip if WireType::of(tag) != Some(WireType::StartGroup) => skip_value(tag, &mut rest)?,
+                Action::Skip | Action::Unknown => rest = self.pass_over(field, route)?,
+            }
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn choose(&mut self, oneof: usize, row: u32, slot: u32) {
+        let (last_row, last_slot) = std::mem::replace(&mut self.chosen[oneof], (row, slot));
+        if last_row == row && last_slot != slot && last_slot != NO_SLOT {
+            self.slots[last_slot as usize].clear(row as usize);
+        }
+    }
+
+    /// Passes over the field at the start of `bytes`, and returns what follows it.
+    #[cold]
+    fn pass_over<'a>(&mut self, mut bytes: &'a [u8], route: Route) -> Option<&'a [u8]> {
+        let (number, _) = take_field(&mut bytes, self.max_nesting)?;
+        if matches!(route.action, Action::Unknown) {
+            let Unknown { counts, total } = &mut self.unknown;
+            *total += 1;
+            if counts.len() < COUNTED_UNKNOWN || counts.contains_key(&number) {
+                *counts.entry(number).or_default() += 1;
+            }
+        }
+        Some(bytes)
+    }
+}
+
+#[inline(always)]
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
+    match **bytes {
+        [first @ ..0x80, ref rest @ ..] => {
+            *bytes = rest;
+            Some(first.into())
+        }
+        _ => take_varint(bytes),
+    }
+}
+
+#[inline(always)]
+fn fixed<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (value, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*value)
+}
+
+/// Skips a length and that many bytes, and returns the length.
+#[inline(always)]
+fn skip_delimited(bytes: &mut &[u8]) -> Option<u32> {
+    let len = u32::try_from(varint(bytes)?).ok()?;
+    *bytes = bytes.get(len as usize..)?;
+    Some(len)
+}
+
+#[inline(always)]
+fn skip_value(tag: u32, bytes: &mut &[u8]) -> Option<()> {
+    match WireType::of(tag)? {
+        WireType::Varint => varint(bytes).map(drop),
+        WireType::Fixed32 => fixed::<4>(bytes).map(drop),
+        WireType::Fixed64 => fixed::<8>(bytes).map(drop),
+        WireType::Delimited => skip_delimited(bytes).map(drop),
+        WireType::StartGroup | WireType::EndGroup => None,
+    }
+}
