@@ -16,6 +16,7 @@ import scipy.sparse
 import tensorflow as tf
 import zstandard
 from array_record.python.array_record_module import ArrayRecordWriter
+from google.protobuf import descriptor_pb2
 from tensorboard.plugins.hparams import summary_v2 as hparams
 
 SEPARATOR = b"\xfe"
@@ -84,6 +85,28 @@ def example() -> Iterator[bytes]:
                 yield bytes([choice]) + SEPARATOR.join([message.SerializeToString()] * 2)
 
 
+def protobuf() -> Iterator[bytes]:
+    bodies = [b"", b"\x08\x01", b"\x08\x01\x12\x02\x08\x02", b"\x0a\x01a\x12\x01b", b"\x0d\0\0\x80\x3f"]
+    bodies.append(tf.train.Example(features={"feature": {"a": {"int64_list": {"value": [1]}}}}).SerializeToString())
+    yield b"\0\x3b\x0d\0\0\0\0\x3c\x40\x01\x58\x01"
+    for number in range(1, 16):
+        yield from (bytes([0, number << 3 | 2, len(body)]) + body for body in bodies)
+
+
+def descriptor() -> Iterator[bytes]:
+    old = b"""package p; import "google/protobuf/duration.proto"; enum E { option allow_alias = true; A = 0; B = 0; }
+        message M { required sint32 a = 1 [default = -1]; map<string, M> b = 2;
+        repeated group G = 3 { optional E e = 1; }
+        oneof o { bytes c = 4 [default = "\\0"]; google.protobuf.Duration d = 5; } extensions 9 to max; reserved 7; }
+        extend M { repeated double x = 9 [packed = true]; } /* a comment */ service S { rpc F (M) returns (M); }"""
+    new = b'syntax = "proto3"; message M { message N {} optional float a = 1; repeated N b = 2; N c = 5; }'
+    yield from (b"\0" + text for text in [old, new])
+    for module in [tf.train.Feature, tf.compat.v1.HistogramProto]:
+        file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.file.serialized_pb)
+        file.message_type[-1].name = "M"
+        yield b"\x04" + descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString()
+
+
 def tensor() -> Iterator[bytes]:
     for dtype in [tf.bool, tf.int8, tf.uint64, tf.half, tf.bfloat16, tf.float64, tf.complex64, tf.string]:
         values = tf.zeros((2, 3), dtype)
@@ -127,7 +150,7 @@ def npz() -> Iterator[bytes]:
 
 
 if __name__ == "__main__":
-    makers = [framing, array_record, example, tensor, event, npy, pickled, npz]
+    makers = [framing, array_record, example, protobuf, descriptor, tensor, event, npy, pickled, npz]
     for name, seeds in {make.__name__: make for make in makers}.items():
         folder = Path(__file__).parent / "corpus" / name.replace("pickled", "pickle")
         folder.mkdir(parents=True, exist_ok=True)

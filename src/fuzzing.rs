@@ -1,6 +1,7 @@
 //! The functions that the targets in `fuzz/` run. Each takes any bytes, and panics only on a fault of ours.
 
 mod array_record;
+mod protobuf;
 
 use std::io::Cursor;
 
@@ -21,6 +22,7 @@ use crate::io::input::RandomAccess;
 use crate::records::block::BlockLimits;
 
 pub use array_record::array_record;
+pub use protobuf::{descriptor, protobuf};
 
 /// This byte separates the records of an input.
 const SEPARATOR: u8 = 0xfe;
