@@ -13,7 +13,9 @@ pub(crate) mod payload;
 mod scalars;
 mod scatter;
 mod shape;
+mod slot;
 mod survey;
+mod sweep;
 mod time;
 mod types;
 

@@ -1,11 +1,11 @@
 //! Walks the messages of one level, and sorts the values of their fields into a slot for each column.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::scalars::Bits;
+use super::slot::{Part, Slot};
+use super::sweep::sweep;
 use super::types::{FieldType, Kind};
 use crate::records::wire::{WireType, take_field, take_group, take_varint};
 
@@ -13,81 +13,9 @@ use crate::records::wire::{WireType, take_field, take_group, take_varint};
 const INDEXED_TAGS: u32 = 1 << 11;
 /// One message keeps count of at most this many distinct unknown fields.
 const COUNTED_UNKNOWN: usize = 100;
+/// This many messages are swept at a time, so that they stay in the cache from one field to the next.
+const SWEPT_PARTS: usize = 256;
 const NO_SLOT: u32 = u32::MAX;
-
-/// Some bytes of a block, and the row that they belong to. A message may come in several parts, which merge.
-#[derive(Clone, Copy)]
-pub(super) struct Part {
-    pub row: u32,
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Part {
-    pub fn range(&self) -> Range<usize> {
-        self.start as usize..self.end as usize
-    }
-}
-
-/// The values of one field in all rows.
-#[derive(Default)]
-pub(super) struct Slot {
-    /// A single scalar has a value for each row. That of a string is its start, with its end in the upper half.
-    pub bits: Bits,
-    /// This says which rows have a single scalar. It is empty if nobody asks.
-    pub present: Vec<bool>,
-    /// Any other field has its occurrences here, in order. Those of repeated numbers are runs of values.
-    pub parts: Vec<Part>,
-    default_bits: u64,
-}
-
-impl Slot {
-    pub fn new(field: &FieldType, rows: usize, tracks_presence: bool) -> Self {
-        let mut slot = Self { default_bits: field.default_bits, ..Self::default() };
-        if let Some(scalar) = field.kind.scalar().filter(|_| !field.label.is_repeated()) {
-            if scalar.is_narrow() {
-                slot.bits.narrow = vec![field.default_bits as u32; rows];
-            } else {
-                slot.bits.wide = vec![field.default_bits; rows];
-            }
-            slot.present = vec![false; if tracks_presence { rows } else { 0 }];
-        }
-        slot
-    }
-
-    #[inline(always)]
-    fn mark(&mut self, row: usize) {
-        if let Some(present) = self.present.get_mut(row) {
-            *present = true;
-        }
-    }
-
-    #[inline(always)]
-    fn set_narrow(&mut self, row: usize, bits: u32) {
-        self.bits.narrow[row] = bits;
-        self.mark(row);
-    }
-
-    #[inline(always)]
-    fn set_wide(&mut self, row: usize, bits: u64) {
-        self.bits.wide[row] = bits;
-        self.mark(row);
-    }
-
-    /// Forgets the value of the current row, because another member of its oneof follows.
-    fn clear(&mut self, row: usize) {
-        while self.parts.pop_if(|part| part.row as usize == row).is_some() {}
-        if let Some(bits) = self.bits.narrow.get_mut(row) {
-            *bits = self.default_bits as u32;
-        }
-        if let Some(bits) = self.bits.wide.get_mut(row) {
-            *bits = self.default_bits;
-        }
-        if let Some(present) = self.present.get_mut(row) {
-            *present = false;
-        }
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 enum Action {
@@ -189,10 +117,30 @@ impl Routes {
     ) -> Result<Unknown, Part> {
         let chosen = vec![(u32::MAX, NO_SLOT); self.oneofs];
         let mut walk = Walk { routes: self, slots, chosen, unknown: Unknown::default(), max_nesting };
-        for &part in parts {
-            walk.message(&data[part.range()], part).ok_or(part)?;
+        // The parts of one message must be merged in their order, which sweeps do not keep.
+        let may_sweep = parts.array_windows().all(|[a, b]| a.row < b.row);
+        let mut rests = Vec::with_capacity(SWEPT_PARTS.min(parts.len()));
+        for group in parts.chunks(SWEPT_PARTS) {
+            rests.clear();
+            rests.extend_from_slice(group);
+            if may_sweep {
+                self.sweep(data, &mut rests, walk.slots);
+            }
+            for (rest, &part) in rests.iter().zip(group).filter(|(rest, _)| rest.start < rest.end) {
+                walk.message(&data[rest.range()], *rest).ok_or(part)?;
+            }
         }
         Ok(walk.unknown)
+    }
+
+    /// Takes the single scalars whose tags are one byte from the fronts of `parts`.
+    fn sweep(&self, data: &[u8], parts: &mut [Part], slots: &mut [Slot]) {
+        for (route, tag) in self.indexed.iter().zip(0..0x80).filter(|(route, _)| route.oneof.is_none()) {
+            match route.action {
+                Action::Unknown | Action::AppendDelimited | Action::AppendNumber | Action::AppendGroup => {}
+                _ => sweep(data, parts, tag, slots.get_mut(route.slot as usize)),
+            }
+        }
     }
 }
 

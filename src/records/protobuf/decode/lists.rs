@@ -12,8 +12,8 @@ use crate::base::error::{Error, Result};
 use crate::base::hint;
 use crate::columns::map_keys::find_repeated_keys;
 use crate::records::protobuf::scalars::{Bits, Scalar};
-use crate::records::protobuf::scatter::Part;
 use crate::records::protobuf::shape::{Arity, Column, Content};
+use crate::records::protobuf::slot::Part;
 use crate::records::wire::{WireType, extend_varints};
 
 impl Pass<'_> {

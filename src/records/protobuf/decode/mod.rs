@@ -9,8 +9,8 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
-use super::scatter::{Part, Slot};
 use super::shape::{Arity, Column, Content, Message, join};
+use super::slot::{Part, Slot};
 use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::base::limits::Limits;

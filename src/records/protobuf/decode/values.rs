@@ -15,8 +15,8 @@ use crate::base::hint::option;
 use crate::columns::dtype;
 use crate::records::example::{Backing, Decoder, Selection, ViewError, collect_views};
 use crate::records::protobuf::scalars::Bits;
-use crate::records::protobuf::scatter::Part;
 use crate::records::protobuf::shape::{Column, Content, Example, Labels, Message};
+use crate::records::protobuf::slot::Part;
 use crate::records::protobuf::time::{self, TimeError};
 
 impl Pass<'_> {
