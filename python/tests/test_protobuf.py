@@ -179,6 +179,27 @@ def test_unknown_fields_and_the_wrong_message(Song):
         sf.read_tfrecord(frame([b"\x50\x01"]), message=Song)
 
 
+def test_a_selected_field_of_another_wire_type(Song):
+    records = frame([delimited(3, b"x")] * 5000 + [delimited(4, b"1999")])
+    with pytest.warns(sf.ShardframeWarning, match=r"year with another wire type \(once\)"):
+        sf.scan_tfrecord(records, message=Song).select("year").collect()
+
+
+def test_a_closed_enum_takes_only_its_numbers(tmp_path):
+    cls = compile_text(tmp_path, "message M { enum E { A = 1; } optional E e = 1; }", "M")
+    with pytest.raises(sf.SchemaError, match=r"row 1.*no value 7"):
+        sf.write_tfrecord(pl.DataFrame({"e": [1, 7]}), tmp_path / "out", message=cls)
+
+
+def test_parquet_that_nests_too_deeply_for_readers(tmp_path):
+    text = (
+        "".join(f"message M{n or ''} {{ repeated M{n + 1} a = 1; }}" for n in range(31))
+        + "message M31 { optional bool b = 1; }"
+    )
+    with pytest.warns(sf.ShardframeWarning, match="nests more than 60 deep"):
+        sf.write(read(text, tmp_path, [b""]), tmp_path / "deep.parquet")
+
+
 def test_values_that_need_an_option(tmp_path, Song):
     with pytest.raises(sf.SchemaError, match=r'record 1.*"mode".*no name for 7.*enums="numbers"'):
         sf.read_tfrecord(frame([b"", b"\x10\x07"]), message=Song)
@@ -229,6 +250,18 @@ def test_imports(tmp_path):
     with pytest.raises(FileNotFoundError, match=r'whole.proto.*"app/protos/part.proto".*include_paths'):
         sf.read_tfrecord(data, message="Whole", descriptor=moved)
     assert sf.read_tfrecord(data, message="Whole", descriptor=moved, include_paths=tmp_path / "src").height == 1
+    shutil.move(folder / "part.proto", tmp_path)
+    with pytest.warns(sf.ShardframeWarning, match="part.proto is taken for it"):
+        assert sf.read_tfrecord(data, message="Whole", descriptor=moved).item() == {"n": 5}
+
+
+def test_files_in_latin_1(tmp_path):
+    path, named = tmp_path / "m.proto", {"message": "M", "descriptor": tmp_path / "m.proto"}
+    path.write_bytes(b"// caf\xe9\nmessage M { optional int32 a_1 = 1; optional int32 a1 = 2; }")
+    assert sf.read_tfrecord(frame([b"\x08\x02"]), **named).to_dicts() == [{"a_1": 2, "a1": None}]
+    path.write_bytes(b'message M { optional bytes b = 1 [default = "caf\xe9"]; }')
+    with pytest.raises(ValueError, match="not UTF-8"):
+        sf.read_tfrecord(frame([b""]), **named)
 
 
 def test_a_file_from_windows(tmp_path):

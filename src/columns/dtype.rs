@@ -105,6 +105,20 @@ pub(crate) fn null_bytes(data_type: &DataType) -> usize {
     }
 }
 
+/// Returns how many lists and structs lie around the innermost values of a type.
+#[cfg(feature = "parquet")]
+pub(crate) fn depth(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::Struct(fields) => 1 + fields.iter().map(|field| depth(field.data_type())).max().unwrap_or(0),
+        other => list_item(other).map_or(0, |item| 1 + depth(item.data_type())),
+    }
+}
+
+/// Names the type of a field, whose metadata tells an Enum from a Categorical.
+pub(crate) fn name_of(field: &Field) -> String {
+    if field.metadata().contains_key(ENUM_KEY) { "Enum".into() } else { name(field.data_type()) }
+}
+
 pub(crate) fn unit_name(unit: &TimeUnit) -> &'static str {
     match unit {
         TimeUnit::Second => "s",
@@ -125,11 +139,10 @@ pub(crate) fn name(data_type: &DataType) -> String {
         DataType::Timestamp(time_unit, Some(zone)) => format!("Datetime({}, {zone})", unit_name(time_unit)),
         DataType::Duration(time_unit) => format!("Duration({})", unit_name(time_unit)),
         DataType::Dictionary(..) => "Categorical".into(),
-        DataType::List(inner) | DataType::LargeList(inner) => format!("List({})", name(inner.data_type())),
+        DataType::List(inner) | DataType::LargeList(inner) => format!("List({})", name_of(inner)),
         DataType::FixedSizeList(inner, size) => format!("Array({}, {size})", name(inner.data_type())),
         DataType::Struct(fields) => {
-            let fields: Vec<_> =
-                fields.iter().map(|field| format!("{}: {}", field.name(), name(field.data_type()))).collect();
+            let fields: Vec<_> = fields.iter().map(|field| format!("{}: {}", field.name(), name_of(field))).collect();
             format!("Struct({})", fields.join(", "))
         }
         other => other.to_string(),

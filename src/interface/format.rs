@@ -178,7 +178,7 @@ pub(crate) fn inspect_by_reading(reader: &(impl FormatReader + ?Sized), request:
     let open = reader.open(&ReadRequest::new(&layout, &projection, request.context))?;
     let feature = |field: &arrow_schema::FieldRef| FeatureReport {
         name: field.name().clone(),
-        dtype: dtype::name(field.data_type()),
+        dtype: dtype::name_of(field),
         ..FeatureReport::default()
     };
     let mut report = Report {

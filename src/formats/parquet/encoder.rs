@@ -21,12 +21,16 @@ use crate::base::hint::{self, option};
 use crate::base::limits::Limits;
 use crate::base::parallel::{self, MemorySize};
 use crate::base::sync::lock;
+use crate::columns::dtype;
 use crate::columns::retype;
 use crate::io::output::{Encoder, FileWriter, Piece, PieceSize};
 
 /// Bounds the rows of a page by their size in memory. The writer counts encoded bytes, and would
 /// hold eight million values of a mask for one page.
 const PAGE_BYTES: usize = 8 << 20;
+
+/// The Arrow schema in the footer is a flatbuffer, and readers bound how deep one may be.
+const READABLE_DEPTH: usize = 60;
 
 pub(crate) struct RowGroups {
     schema: SchemaRef,
@@ -53,6 +57,13 @@ impl RowGroups {
                 option("row_group_size"),
                 option("row_group_bytes")
             )));
+        }
+        if let Some(field) = schema.fields().iter().find(|field| dtype::depth(field.data_type()) > READABLE_DEPTH) {
+            context.warn(format!(
+                "column {:?} nests more than {READABLE_DEPTH} deep, which Parquet readers may refuse; {} chooses others",
+                field.name(),
+                option("columns")
+            ));
         }
         let compression = compression(options)?;
         let mut properties = WriterProperties::builder().set_compression(compression).build();

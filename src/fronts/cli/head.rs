@@ -30,7 +30,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let scan = arguments.read.scan(&arguments.sources, &arguments.columns)?;
     let (schema, batches) = scan.with_n_rows(arguments.n_rows).collect()?;
     let names = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let types = schema.fields().iter().map(|field| dtype::name(field.data_type())).collect();
+    let types = schema.fields().iter().map(|field| dtype::name_of(field)).collect();
     let cells = |batch: &RecordBatch, row| batch.columns().iter().map(|column| show_cell(column, row)).collect();
     let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| cells(batch, row)));
     terminal::print(&terminal::table(names, [types].into_iter().chain(rows)))

@@ -23,13 +23,14 @@ use crate::records::protobuf::payload::MessageDecoder;
 const BLOCK_BYTES: usize = 64 << 20;
 
 pub(crate) fn parse_messages(records: &BinaryViewArray, decoder: &MessageDecoder) -> Result<ArrayRef> {
-    let (mut rows, mut batches) = (records.iter().zip(0..).peekable(), Vec::new());
+    let (mut rows, mut batches) = (records.iter().peekable(), Vec::new());
     while rows.peek().is_some() {
         let mut bytes = 0;
         let block = RecordBlock::gather(std::iter::from_fn(|| {
-            let (record, row) = rows.next_if(|_| bytes < BLOCK_BYTES)?;
+            let record = rows.next_if(|_| bytes < BLOCK_BYTES)?;
             bytes += record.map_or(0, <[u8]>::len);
-            Some((record.unwrap_or_default(), Place { record: Some(row), ..Place::default() }))
+            // Polars passes any chunk of a column, so the number of a row is not known.
+            Some((record.unwrap_or_default(), Place::default()))
         }));
         batches.push(decoder.decode(&block, 0..block.len())?);
     }

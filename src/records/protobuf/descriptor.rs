@@ -88,6 +88,8 @@ fn strip_enum(definition: &mut EnumDescriptorProto) {
 }
 
 fn strip_field(field: &mut FieldDescriptorProto) {
+    // In proto2, the names for JSON may clash.
+    field.json_name = field.name.clone();
     if let Some(options) = &mut field.options {
         keep_only("packed", &mut options.uninterpreted_option);
     }

@@ -65,7 +65,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        let missing = || Error::not_found("there is no such descriptor file").in_file(path.display());
+        let missing = || Error::not_found("the descriptor does not exist, or is not a file").in_file(path.display());
         storage::read(path, self.context)?.ok_or_else(missing)
     }
 
@@ -119,7 +119,11 @@ impl<'a> Loader<'a> {
             ends.filter(|path| Some(path.as_path()) != importer && !BUILT_IN.iter().any(|(known, _)| *known == name))
         });
         let mut candidates = roots.map(|root| root.join(name)).chain(beside);
-        candidates.find(|path| matches!(storage::find_file(path, self.context), Ok(Some(_))))
+        let found = candidates.find(|path| matches!(storage::find_file(path, self.context), Ok(Some(_))))?;
+        if !found.ends_with(Path::new(name).components().collect::<PathBuf>()) {
+            self.context.warn(format!("the import {name:?} was not found, so {} is taken for it", found.display()));
+        }
+        Some(found)
     }
 
     fn add(&mut self, mut file: FileDescriptorProto, path: Option<&Path>) -> Result<()> {
@@ -151,6 +155,9 @@ pub(super) fn parse(name: &str, source: &str) -> Result<FileDescriptorProto> {
     if code.trim_start().starts_with("edition") {
         return Err(refuse_editions().in_file(name));
     }
+    if code.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(Error::invalid("it has text that is not UTF-8, outside its comments").in_file(name));
+    }
     let mut depth = 0_usize;
     for character in code.chars() {
         match character {
@@ -169,6 +176,7 @@ pub(super) fn parse(name: &str, source: &str) -> Result<FileDescriptorProto> {
     parsing(|| protox_parse::parse(name, source).map_err(explain)).map_err(|error| error.in_file(name))
 }
 
+/// Keeps of a string only the marks that stand for bytes which were not UTF-8.
 fn without_comments_and_strings(source: &str) -> String {
     let (mut code, mut characters) = (String::new(), source.chars());
     while let Some(character) = characters.next() {
@@ -178,8 +186,10 @@ fn without_comments_and_strings(source: &str) -> String {
             '/' if rest.starts_with('*') => characters = rest[1..].split_once("*/").unwrap_or_default().1.chars(),
             '"' | '\'' => {
                 while let Some(inner) = characters.next().filter(|&inner| inner != character && inner != '\n') {
-                    if inner == '\\' {
-                        characters.next();
+                    match inner {
+                        '\\' => _ = characters.next(),
+                        char::REPLACEMENT_CHARACTER => code.push(inner),
+                        _ => {}
                     }
                 }
             }

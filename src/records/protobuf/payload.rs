@@ -112,7 +112,7 @@ impl Messages {
             details.examples.insert(path.into(), layout);
         }
         if !survey.unknown.0.is_empty() {
-            let records = format!("the {} {}records", survey.records, if is_complete { "" } else { "sampled " });
+            let records = if is_complete { "the records".into() } else { format!("a sample of {}", survey.records) };
             context.warn(describe_unknown(&root.name, &records, &survey.unknown));
         }
         details.unknown = survey.unknown.0.into_keys().collect();
@@ -144,7 +144,7 @@ fn describe_unknown(message: &str, records: &str, unknown: &UnknownFields) -> St
         _ => format!("{path} ({count} times)"),
     });
     let counts = list_some(counts, unknown.0.len());
-    format!("fields that {message} does not declare are left out; {records} have {counts}")
+    format!("fields that {message} does not declare are left out; in {records} these are {counts}")
 }
 
 /// Surveys the starts of some shards, or with no size all records. It also returns whether it saw every record.
@@ -239,11 +239,7 @@ impl BlockDecoder for MessageDecoder {
             columns = pass.columns(&self.root, Level { parts: &parts, rows, nulls: None })?;
             pass.unknown.0.retain(|path, _| !self.details.unknown.contains(path));
             if !pass.unknown.0.is_empty() && !self.has_warned.swap(true, Ordering::Relaxed) {
-                self.context.warn(describe_unknown(
-                    &self.root.name,
-                    &format!("{rows} records in a row"),
-                    &pass.unknown,
-                ));
+                self.context.warn(describe_unknown(&self.root.name, &format!("a batch of {rows}"), &pass.unknown));
             }
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));

@@ -316,7 +316,10 @@ impl<'a> Unroller<'a> {
             return Ok((Content::Example(example), unnamed(DataType::BinaryView)));
         };
         let positions = match &example.wanted {
-            Some(names) => projection(&layout.schema(), names).map_err(|error| error.about(format!("in {path:?}")))?,
+            Some(names) => projection(&layout.schema(), names).map_err(|error| {
+                let all = option("infer_schema_length").unlimited();
+                error.about(format!("in the sampled Examples of {path:?}")).with_hint(format!("{all} looks at all"))
+            })?,
             None => (0..layout.fields.len()).collect(),
         };
         let selection = example.selection.insert(Selection::new(layout, &positions, self.context)?);

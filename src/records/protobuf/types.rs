@@ -31,6 +31,8 @@ pub(super) struct EnumType {
     pub name: String,
     /// Aliases follow the name that they share a number with.
     pub values: Vec<(String, i32)>,
+    /// Parsers of proto2 drop a number that has no name.
+    pub is_closed: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -122,6 +124,7 @@ impl Types {
         }
         let describe = |definition: &EnumDescriptor| EnumType {
             name: definition.full_name().into(),
+            is_closed: definition.parent_file().syntax() == Syntax::Proto2,
             values: Vec::from_iter(
                 definition.enum_descriptor_proto().value.iter().map(|value| (value.name().into(), value.number())),
             ),

@@ -103,9 +103,11 @@ impl<'a> Pass<'a> {
                 let error = Error::corrupt(format!("{subject} is not a well-formed {}", message.name));
                 error.with_hint(hint::check("message")).at(self.place(part))
             })?;
-        if message.is_whole {
-            for (number, count) in unknown.counts {
-                self.unknown.add(join(&message.path, number), count);
+        for (number, count) in unknown.counts {
+            match message.columns.iter().find(|column| column.declared.number == number) {
+                Some(column) => self.unknown.add(format!("{} with another wire type", column.path), count),
+                None if message.is_whole => self.unknown.add(join(&message.path, number), count),
+                None => {}
             }
         }
         Ok((slots, unknown.total))

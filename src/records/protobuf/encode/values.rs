@@ -34,7 +34,7 @@ impl MessageEncoder {
                 bytes(&scalar.name(), path, &values, is_valid)
             }
             Kind::Enum(position) if values.data_type().is_string() => names(&self.types.enums[position], path, &values),
-            Kind::Enum(_) => numbers(Scalar::Int32, path, &values),
+            Kind::Enum(position) => enum_numbers(&self.types.enums[position], path, &values),
             Kind::Message(position) | Kind::Group(position) => self.submessages(position, path, &values),
         }
     }
@@ -48,9 +48,9 @@ impl MessageEncoder {
     fn submessages(&self, position: usize, path: &str, values: &ArrayRef) -> Result<Encoded, Refusal> {
         let (message, rows) = (&self.types.messages[position], values.len());
         match (message.well_known(), values.data_type()) {
-            (Some(WellKnown::Example(record_type)), DataType::Struct(_)) => {
-                self.examples(record_type, values.as_struct()).map_err(|error| Refusal::of_column(path, error))
-            }
+            (Some(WellKnown::Example(record_type)), DataType::Struct(_)) => self
+                .examples(record_type, values.as_struct())
+                .map_err(|error| Refusal::of_column(path, error.about("with each of its Examples counted as a row"))),
             (_, DataType::Struct(fields)) => self.messages(message, path, (fields, values.as_struct().columns()), rows),
             (Some(WellKnown::Wrapper), _) => self.messages_of(message, path, vec![values.clone()]),
             (Some(kind @ WellKnown::Timestamp), DataType::Timestamp(unit, _))
@@ -126,6 +126,19 @@ fn names(definition: &EnumType, path: &str, values: &ArrayRef) -> Result<Encoded
         out.end_row();
     }
     Ok(out)
+}
+
+fn enum_numbers(definition: &EnumType, path: &str, values: &ArrayRef) -> Result<Encoded, Refusal> {
+    let values = exactly(Scalar::Int32, path, values)?;
+    if definition.is_closed {
+        let known: foldhash::HashSet<_> = definition.values.iter().map(|(_, number)| number).collect();
+        let given = values.as_primitive::<Int32Type>().values();
+        if let Some(index) = given.iter().position(|number| !known.contains(number)) {
+            let reason = format!("the enum {} has no value {}", definition.name, given[index]);
+            return Err(Refusal::of_value(path, index, reason));
+        }
+    }
+    numbers(Scalar::Int32, path, &values)
 }
 
 fn numbers(scalar: Scalar, path: &str, values: &ArrayRef) -> Result<Encoded, Refusal> {
