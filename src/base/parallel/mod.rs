@@ -60,8 +60,11 @@ pub(crate) fn in_turn<T: 'static>(
     })
 }
 
+/// Arrow and Parquet recurse over nested types, and the deepest message needs more than the default stack.
+const STACK_BYTES: usize = 16 << 20;
+
 pub(crate) fn thread() -> std::thread::Builder {
-    std::thread::Builder::new().name("shardframe".into())
+    std::thread::Builder::new().name("shardframe".into()).stack_size(STACK_BYTES)
 }
 
 /// A result reports how many bytes it holds while it waits for the consumer.

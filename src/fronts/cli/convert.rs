@@ -94,7 +94,7 @@ struct WriteFlags {
     /// Make these list columns feature lists, with a step for each item
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     feature_lists: Option<Vec<String>>,
-    /// Leave _name.schema.json beside Examples [default: if they are sharded]
+    /// Leave _name.schema.json beside output of Examples [default: if it is sharded]
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     write_schema: bool,

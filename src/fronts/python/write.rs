@@ -78,7 +78,7 @@ pub(super) fn write(
         answer.recv().unwrap_or_else(|_| Some(Err(Error::new(ErrorKind::Interrupted, "interrupted").into())))
     };
     let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema.clone());
-    let job = std::thread::Builder::new().name("shardframe".into()).spawn(move || {
+    let job = crate::base::parallel::thread().spawn(move || {
         let _end = end;
         sink.write(batches)
     })?;
