@@ -40,7 +40,7 @@ def scan(source: Source, *, columns: Sequence[str] | None = None, **options: "Un
     The content of the first file tells the format, unless `format` names it.
     """
     check_names("scan", options, ReadOptions)
-    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "columns": columns})), "shardframe")
+    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "columns": columns})))
 
 
 def read(source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[ReadOptions]") -> pl.DataFrame:

@@ -51,7 +51,7 @@ def scan_array_record(
     """
     check_names("scan_array_record", options, _ReadOptions)
     plan = _native.Plan(to_native(source), to_json({**options, "columns": columns, "format": "array_record"}))
-    return lazy_frame(plan, "array_record")
+    return lazy_frame(plan)
 
 
 def read_array_record(

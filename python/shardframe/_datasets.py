@@ -36,7 +36,7 @@ def scan_tfds(folder: str | os.PathLike[str], **options: "Unpack[_TfdsOptions]")
             the like, as TFDS spells and rounds them.
     """
     check_names("scan_tfds", options, _TfdsOptions)
-    return lazy_frame(_native.Plan(to_native(folder), to_json({**options, "format": "tfds"})), "tfds")
+    return lazy_frame(_native.Plan(to_native(folder), to_json({**options, "format": "tfds"})))
 
 
 def scan_events(logdir: Source, *, kind: EventKind = "scalars", **options: "Unpack[_RecordOptions]") -> pl.LazyFrame:
@@ -46,4 +46,4 @@ def scan_events(logdir: Source, *, kind: EventKind = "scalars", **options: "Unpa
     `value`. Other files in the folder are ignored.
     """
     check_names("scan_events", options, _RecordOptions)
-    return lazy_frame(_native.Plan(to_native(logdir), to_json({**options, "kind": kind, "format": "events"})), "events")
+    return lazy_frame(_native.Plan(to_native(logdir), to_json({**options, "kind": kind, "format": "events"})))

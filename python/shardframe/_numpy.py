@@ -64,7 +64,7 @@ def scan_npy(
     check_names("scan_npy", options, _ScanArrayOptions)
     named = {"format": "npy", "column_name": column_name, "split_columns": split_columns}
     named |= {"column_per_file": column_per_file}
-    return lazy_frame(_native.Plan(to_native(source), to_json({**options, **named})), "npy")
+    return lazy_frame(_native.Plan(to_native(source), to_json({**options, **named})))
 
 
 def scan_npz(
@@ -80,7 +80,7 @@ def scan_npz(
     """
     check_names("scan_npz", options, _ScanArrayOptions)
     named = {"format": "npz", "members": members}
-    return lazy_frame(_native.Plan(to_native(source), to_json({**options, **named})), "npz")
+    return lazy_frame(_native.Plan(to_native(source), to_json({**options, **named})))
 
 
 def read_npy(

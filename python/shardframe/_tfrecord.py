@@ -112,7 +112,7 @@ def scan_tfrecord(
         limits: Bounds on what the input may ask for.
     """
     options = {name: value for name, value in locals().items() if name != "source"}
-    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "format": "tfrecord"})), "tfrecord")
+    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "format": "tfrecord"})))
 
 
 class _ReadTfrecordOptions(ScanOptions, TfrecordOptions, total=False):

@@ -138,15 +138,15 @@ def test_exit_waits_for_a_pull_that_has_not_yet_begun(folder):
         import atexit, sys, threading, time
         events = []
         atexit.register(lambda: print(events))
-        from shardframe import _native, _plugin
+        from shardframe import _native, _plugin, _reads
 
         def pull(read):
-            while not _plugin._Read.exits:
+            while not _reads._Read.exits:
                 time.sleep(0.001)
             time.sleep(0.02)
             events.append("pulled")
 
-        _plugin._IDLE_PATIENCE_SECONDS = 10
+        _reads._IDLE_PATIENCE_SECONDS = 10
         read = _plugin._Source(_native.Plan([sys.argv[1]], "{}"))(None, None, None, None)
         threading.Thread(target=pull, args=[read], daemon=True).start()
         del read

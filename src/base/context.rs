@@ -119,6 +119,13 @@ impl Context {
         }
     }
 
+    /// Reports only the first warning of a run that has this topic.
+    pub fn warn_once(&self, topic: &str, message: impl FnOnce() -> String) {
+        if lock(&self.warned).insert(Warning(topic.into())) {
+            self.warn(message());
+        }
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         lock(&self.warned).iter().map(ToString::to_string).collect()
     }

@@ -120,6 +120,7 @@ impl<'a> Mention<'a> {
     fn in_rust(&self) -> String {
         let setter = match self.name {
             "to" => "with_format".into(),
+            "offset" => "with_slice".into(),
             "row_index_name" => "with_row_index".into(),
             name => format!("with_{name}"),
         };

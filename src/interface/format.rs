@@ -6,7 +6,7 @@ use arrow_array::{Array, RecordBatch};
 
 use super::folder::FolderFormat;
 use super::report::{FeatureReport, FileReport, Report};
-use super::request::{Decoded, Layout, OpenInput, PlanRequest, ReadRequest, name_errors};
+use super::request::{Counted, Decoded, Layout, OpenInput, PlanRequest, ReadRequest, name_errors};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint;
@@ -108,6 +108,11 @@ pub(crate) trait FormatReader: Send + Sync {
     /// Returns the count of rows, if a header, a footer or an index states it and a read can start at any row.
     fn stated_rows(&self, _: &Input, _: &Context) -> Result<Option<u64>> {
         Ok(None)
+    }
+
+    /// Counts the rows of a whole file, if that needs no decoding. It may stop once it has `enough`.
+    fn count_rows(&self, input: &Input, _enough: u64, context: &Context) -> Result<Option<Counted>> {
+        Ok(self.stated_rows(input, context)?.map(Counted::from))
     }
 
     /// Finds the first row at or after each of the ascending `offsets`, if the format can tell where rows lie.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -13,7 +14,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::{MemorySize, Tasks, map_results};
 use crate::columns::batching::BatchSize;
-use crate::io::input::Input;
+use crate::io::input::{Input, Position};
 
 /// The request that a format gets when a scan is planned.
 pub(crate) struct PlanRequest<'a> {
@@ -77,14 +78,46 @@ pub(crate) struct ReadRequest<'a> {
     /// No input needs to give more rows than this. See [`Input::wanted_rows`].
     pub n_rows: Option<usize>,
     pub size: BatchSize,
+    /// A format that ignores this gives all columns for all rows, which is always right.
+    pub filter_columns: Option<&'a FilterColumns>,
     pub context: &'a Context,
+}
+
+/// A filter needs only the first columns of the projection. A batch may have just those, if it has the [`Rest`].
+#[derive(Clone)]
+pub(crate) struct FilterColumns {
+    pub count: usize,
+    /// While this is set, so many rows pass that decoding all columns at once is quicker.
+    pub is_dense: Arc<AtomicBool>,
+}
+
+/// The count of rows in a file, and some positions at which a read can start, in ascending order.
+#[derive(Clone)]
+pub(crate) struct Counted {
+    pub rows: u64,
+    pub marks: Vec<Position>,
+}
+
+impl From<u64> for Counted {
+    fn from(rows: u64) -> Self {
+        Self { rows, marks: Vec::new() }
+    }
 }
 
 impl<'a> ReadRequest<'a> {
     /// Asks for all rows of these columns, in batches of the default size.
     pub fn new(layout: &'a Layout, projection: &'a [usize], context: &'a Context) -> Self {
         let size = BatchSize::default();
-        Self { layout, projection, is_selection: false, collected_bytes: None, n_rows: None, size, context }
+        Self {
+            layout,
+            projection,
+            is_selection: false,
+            collected_bytes: None,
+            n_rows: None,
+            size,
+            filter_columns: None,
+            context,
+        }
     }
 
     /// Returns the schema that the batches must have.
@@ -98,9 +131,24 @@ pub(crate) struct Decoded {
     pub batch: RecordBatch,
     /// The number of its first row in the input, counted from zero.
     pub first_row: u64,
+    /// This is set if the batch has only the [`FilterColumns`].
+    pub rest: Option<Rest>,
 }
 
+/// The undecoded bytes behind a batch.
+pub(crate) struct Rest {
+    pub bytes: usize,
+    pub decode: DecodeRows,
+}
+
+/// Decodes all projected columns of the rows that have these ascending numbers in their input.
+pub(crate) type DecodeRows = Box<dyn FnOnce(&[u64]) -> Result<RecordBatch> + Send>;
+
 impl Decoded {
+    pub fn new(batch: RecordBatch, first_row: u64) -> Self {
+        Self { batch, first_row, rest: None }
+    }
+
     /// Cuts off the rows that lie outside `rows` of the input.
     pub fn within(self, rows: &std::ops::Range<u64>) -> Self {
         let end = self.first_row + self.batch.num_rows() as u64;
@@ -108,13 +156,17 @@ impl Decoded {
         if (from, to) == (self.first_row, end) {
             return self;
         }
-        Self { batch: self.batch.slice((from - self.first_row) as usize, (to - from) as usize), first_row: from }
+        Self {
+            batch: self.batch.slice((from - self.first_row) as usize, (to - from) as usize),
+            first_row: from,
+            ..self
+        }
     }
 }
 
 impl MemorySize for Decoded {
     fn memory_size(&self) -> usize {
-        self.batch.memory_size()
+        self.batch.memory_size() + self.rest.as_ref().map_or(0, |rest| rest.bytes)
     }
 }
 
@@ -124,7 +176,7 @@ pub(crate) fn number_rows(
     mut first_row: u64,
 ) -> impl Iterator<Item = Result<Decoded>> {
     batches.map(move |batch| {
-        let decoded = Decoded { batch: batch?, first_row };
+        let decoded = Decoded::new(batch?, first_row);
         first_row += decoded.batch.num_rows() as u64;
         Ok(decoded)
     })

@@ -55,7 +55,7 @@ impl FormatReader for Sequential {
             let (own, batches) = open_file(input, Pass::Last, &context)?;
             let chosen = agreement.choose_in(&own, &projection)?;
             let (schema, limits, end) = (schema.clone(), context.limits, input.wanted_rows(None).end);
-            let slices = move |Decoded { batch, first_row }| -> Result<Task<Decoded>> {
+            let slices = move |Decoded { batch, first_row, .. }| -> Result<Task<Decoded>> {
                 check_schema(&own, &batch)?;
                 let rows = batch.num_rows();
                 // Nulls have no bytes behind their count.

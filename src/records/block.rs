@@ -44,6 +44,18 @@ impl RecordBlock {
         Self { data: data.into(), records: ranges, places: Places::Listed(places), frame_bytes: 0, error: None }
     }
 
+    /// Makes a block of some of these records, without a copy.
+    pub fn select(&self, indices: impl Iterator<Item = usize>) -> Self {
+        let (records, places) = indices.map(|index| (self.range(index), self.place(index))).unzip();
+        Self {
+            data: self.data.clone(),
+            records,
+            places: Places::Listed(places),
+            frame_bytes: self.frame_bytes,
+            error: None,
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.records.len()
     }

@@ -13,6 +13,7 @@ use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::base::parallel::{Task, Tasks, task};
 use crate::interface::format::cannot_index;
+use crate::interface::request::Counted;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
 
 /// What to do with damaged records.
@@ -85,6 +86,11 @@ pub(crate) trait Container: Send + Sync {
     /// See [`FormatReader::stated_rows`](crate::interface::format::FormatReader::stated_rows).
     fn stated_rows(&self, _: &Input, _: &Context) -> Result<Option<u64>> {
         Ok(None)
+    }
+
+    /// See [`FormatReader::count_rows`](crate::interface::format::FormatReader::count_rows).
+    fn count_rows(&self, input: &Input, _enough: u64, context: &Context) -> Result<Option<Counted>> {
+        Ok(self.stated_rows(input, context)?.map(Counted::from))
     }
 
     /// See [`FormatReader::locate`](crate::interface::format::FormatReader::locate).

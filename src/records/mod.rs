@@ -12,5 +12,6 @@ mod outline;
 pub(crate) mod payload;
 pub(crate) mod protobuf;
 pub(crate) mod reader;
+mod staged;
 pub(crate) mod tensor;
 pub(crate) mod wire;

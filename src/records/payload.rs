@@ -129,7 +129,8 @@ pub(crate) struct Sampled {
 
 /// The batches of one block. The rows before a fault come first, so that a row limit can stop short of it.
 pub(crate) struct BlockBatches {
-    block: RecordBlock,
+    pub block: Arc<RecordBlock>,
+    error: Option<Error>,
     decoder: Arc<dyn BlockDecoder>,
     max_rows: usize,
     left: Range<usize>,
@@ -137,8 +138,9 @@ pub(crate) struct BlockBatches {
 
 impl BlockBatches {
     /// The block bounds the values in a batch. `max_bytes` bounds the room that nulls take besides.
-    pub fn new(block: RecordBlock, decoder: Arc<dyn BlockDecoder>, max_bytes: usize) -> Self {
-        Self { max_rows: (max_bytes / decoder.least_row_bytes().max(1)).max(1), left: 0..block.len(), block, decoder }
+    pub fn new(mut block: RecordBlock, decoder: Arc<dyn BlockDecoder>, max_bytes: usize) -> Self {
+        let (max_rows, error) = ((max_bytes / decoder.least_row_bytes().max(1)).max(1), block.error.take());
+        Self { max_rows, left: 0..block.len(), block: Arc::new(block), error, decoder }
     }
 }
 
@@ -151,20 +153,20 @@ impl Iterator for BlockBatches {
             match self.decoder.decode(&self.block, records.clone()) {
                 Ok(batch) => {
                     self.left.start = records.end;
-                    return Some(Ok(Decoded { batch, first_row: self.block.number(records.start) }));
+                    return Some(Ok(Decoded::new(batch, self.block.number(records.start))));
                 }
                 Err(error) => {
                     // The records before the faulty one are decoded again, without it.
                     let faulty = records.clone().find(|&index| Some(self.block.number(index)) == error.record());
-                    (self.left.end, self.block.error) = (faulty.unwrap_or(records.start), Some(error));
+                    (self.left.end, self.error) = (faulty.unwrap_or(records.start), Some(error));
                 }
             }
         }
-        self.block.error.take().map(Err)
+        self.error.take().map(Err)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (0, Some(self.left.len() + usize::from(self.block.error.is_some())))
+        (0, Some(self.left.len() + usize::from(self.error.is_some())))
     }
 }
 

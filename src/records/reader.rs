@@ -8,13 +8,14 @@ use arrow_array::RecordBatch;
 use super::block::{BlockLimits, RecordBlock};
 use super::container::{self, Container, in_order};
 use super::outline;
-use super::payload::{BlockBatches, Decoding, Payload};
+use super::payload::{BlockBatches, BlockDecoder, Decoding, Payload};
+use super::staged::StagedDecoder;
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::parallel::{Ordered, one_task};
 use crate::interface::format::{FormatReader, cannot_take, inspect_by_reading};
 use crate::interface::report::{FileReport, Report, SchemaFile};
-use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
+use crate::interface::request::{Counted, Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use crate::io::input::{Input, Pass, Position};
 use crate::io::output::{WriteSummary, write_whole};
 use crate::io::storage;
@@ -30,6 +31,17 @@ pub(crate) struct Records {
 impl Records {
     pub fn reader(container: impl Container + 'static, payload: Arc<dyn Payload>) -> Arc<dyn FormatReader> {
         Arc::new(Self { container: Arc::new(container), payload })
+    }
+
+    fn staged(&self, request: &ReadRequest, all: &Arc<dyn BlockDecoder>) -> Result<Option<Arc<StagedDecoder>>> {
+        let Some(filter) = request.filter_columns else { return Ok(None) };
+        let first = ReadRequest { projection: &request.projection[..filter.count], ..*request };
+        Ok(match self.payload.decoding(&self.container, &first)? {
+            Decoding::ByBlock(first) => {
+                Some(Arc::new(StagedDecoder { filter: filter.clone(), first, all: Arc::clone(all) }))
+            }
+            Decoding::ByFile(_) => None,
+        })
     }
 
     /// Describes the files, with no records counted yet.
@@ -91,14 +103,20 @@ impl FormatReader for Records {
         let (container, context) = (Arc::clone(&self.container), request.context.uninterrupted());
         let (size, n_rows) = (request.size, request.n_rows);
         Ok(match self.payload.decoding(&self.container, request)? {
-            Decoding::ByBlock(decoder) => Box::new(move |input| {
-                let mut limits = BlockLimits::new(size.block_bytes(), n_rows.map(|rows| rows as u64));
-                limits.largest_record = decoder.largest_record();
-                let (blocks, decoder) = (container.blocks(input, Pass::Last, limits, &context)?, Arc::clone(&decoder));
-                Ok(container::tasks(blocks, move |block| {
-                    Box::new(BlockBatches::new(block, Arc::clone(&decoder), size.bytes))
-                }))
-            }),
+            Decoding::ByBlock(decoder) => {
+                let staged = self.staged(request, &decoder)?;
+                Box::new(move |input| {
+                    let mut limits = BlockLimits::new(size.block_bytes(), n_rows.map(|rows| rows as u64));
+                    limits.largest_record = decoder.largest_record();
+                    let (decoder, staged) = (Arc::clone(&decoder), staged.clone());
+                    Ok(container::tasks(container.blocks(input, Pass::Last, limits, &context)?, move |block| {
+                        match &staged {
+                            Some(staged) => Arc::clone(staged).batches(block, size.bytes),
+                            None => Box::new(BlockBatches::new(block, Arc::clone(&decoder), size.bytes)),
+                        }
+                    }))
+                })
+            }
             Decoding::ByFile(begin) => Box::new(move |input| {
                 // Rows are not records here, so a row limit only makes the first blocks small.
                 let limits = BlockLimits::new(size.block_bytes(), n_rows.map(|_| u64::MAX));
@@ -116,6 +134,10 @@ impl FormatReader for Records {
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
         if self.payload.has_row_per_record() { self.container.stated_rows(input, context) } else { Ok(None) }
+    }
+
+    fn count_rows(&self, input: &Input, enough: u64, context: &Context) -> Result<Option<Counted>> {
+        if self.payload.has_row_per_record() { self.container.count_rows(input, enough, context) } else { Ok(None) }
     }
 
     fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {
@@ -146,7 +168,9 @@ impl FormatReader for Records {
         }
         let (files, inputs) = (self.file_reports(request)?, Vec::from_iter(request.inputs.iter().map(Input::whole)));
         let context = request.context.for_waiting(inputs.iter().any(Input::is_remote));
-        let (container, for_workers) = (Arc::clone(&self.container), context.uninterrupted());
+        // The files share the threads out between them.
+        let for_workers = context.uninterrupted().with_max_threads(context.threads().div_ceil(inputs.len().max(1)));
+        let container = Arc::clone(&self.container);
         let counts = Ordered::new(inputs.len(), 1 << 20, &context, move |number| {
             let count = container.count(&inputs[number], &for_workers);
             Ok(one_task(std::iter::once(count.map_err(|error| error.in_file(inputs[number].name())))))

@@ -16,6 +16,7 @@ mod options;
 mod plan;
 mod proto;
 mod protobuf;
+mod query;
 mod records;
 mod released;
 mod scan;

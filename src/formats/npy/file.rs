@@ -232,11 +232,11 @@ impl<R: Read> Iterator for Work<R> {
         if self.file.options.arrays.row_per_file {
             self.rows = 0..0;
             let row = self.file.take_as_row();
-            return Some(Box::new(move || Ok(Decoded { batch: unify::batch(schema, row?, 1)?, first_row: 0 })));
+            return Some(Box::new(move || Ok(Decoded::new(unify::batch(schema, row?, 1)?, 0))));
         }
         let taken = self.file.take(&self.size, self.rows.len()).transpose()?;
         let rows = taken.as_ref().map_or(self.rows.len(), |taken| taken.rows.len());
         self.rows.start += rows;
-        Some(Box::new(move || Ok(Decoded { batch: unify::batch(schema, taken?.finish()?, rows)?, first_row })))
+        Some(Box::new(move || Ok(Decoded::new(unify::batch(schema, taken?.finish()?, rows)?, first_row))))
     }
 }

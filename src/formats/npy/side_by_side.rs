@@ -87,7 +87,7 @@ pub(crate) fn tasks(
             let column =
                 |(name, file): &mut (Arc<str>, OpenFile)| file.take_as_row().map_err(|error| error.in_file(name));
             let columns = files.iter_mut().map(column).collect::<Result<Vec<_>>>()?.concat();
-            Ok(Decoded { batch: unify::batch(schema, columns, 1)?, first_row: 0 })
+            Ok(Decoded::new(unify::batch(schema, columns, 1)?, 0))
         };
         return Ok(Box::new(std::iter::once(row).take(rows.len()).map(task)));
     }
@@ -106,7 +106,7 @@ pub(crate) fn tasks(
         task(move || {
             let columns = taken?.into_iter().map(|(name, taken)| taken.finish().map_err(|error| error.in_file(name)));
             let batch = unify::batch(schema, columns.collect::<Result<Vec<_>>>()?.concat(), count)?;
-            Ok(Decoded { batch, first_row: start as u64 })
+            Ok(Decoded::new(batch, start as u64))
         })
     })))
 }

@@ -77,12 +77,12 @@ impl FormatReader for NpzReader {
         let wanted: Option<Vec<_>> = agreement.is_narrowed.then(|| names.collect());
         let (size, n_rows, context) = (request.size, request.n_rows, request.context.clone());
         Ok(Box::new(move |input| {
-            let n_rows = usize::try_from(input.wanted_rows(n_rows).end).ok();
+            let rows = (input.wanted_rows(n_rows), input.span.as_ref().is_some_and(|span| span.is_slice));
             let archive = open(input, Pass::Last, &context)?;
             let selection = || Selection::new(archive.clone(), input.name(), &options, wanted.as_deref(), &context);
             let tasks = selection().and_then(|selection| {
                 agreement.locate(selection.names.iter())?;
-                selection.read(schema.clone(), size, n_rows, |field, typing| agreement.check(field, typing))
+                selection.read(schema.clone(), size, rows, |field, typing| agreement.check(field, typing))
             });
             let has_no_rows =
                 || Ok::<_, Error>(selection()?.fields()?.iter().any(|(_, typing)| *typing == Typing::NoRows));

@@ -3,6 +3,7 @@
 //! There is a task for each member of each batch. It gets the member's cursor from the task of the
 //! batch before, and whichever task of a batch ends last gives the batch.
 
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
@@ -26,7 +27,8 @@ const LEAST_MEMBER_BYTES: usize = 8 << 10;
 const BYTES_PER_MEMBER: usize = 1 << 20;
 
 enum State {
-    Unopened(Box<Member>),
+    /// The read starts at this row.
+    Unopened(Box<Member>, usize),
     Open(Box<Cursor>),
     /// The member is a single item, which is repeated in every row.
     Repeated(ArrayRef),
@@ -43,13 +45,13 @@ struct PartialBatch {
 pub(super) fn tasks(
     members: Vec<Member>,
     schema: SchemaRef,
-    rows: usize,
+    Range { start: first_row, end: rows }: Range<usize>,
     is_one_row: bool,
     size: BatchSize,
     context: &Context,
 ) -> Result<Tasks<Decoded>> {
     if members.is_empty() {
-        let decoded = unify::batch(schema, Vec::new(), rows).map(|batch| Decoded { batch, first_row: 0 });
+        let decoded = unify::batch(schema, Vec::new(), rows).map(|batch| Decoded::new(batch, 0));
         return Ok(one_task(std::iter::once(decoded)));
     }
     let block_bytes = size.block_bytes().max((BYTES_PER_MEMBER * members.len()).min(size.bytes / 4));
@@ -70,7 +72,7 @@ pub(super) fn tasks(
             State::Repeated(item)
         } else {
             weight = weight.saturating_add(if member.is_mapped() { 0 } else { member.columns.row_weight() });
-            State::Unopened(Box::new(member))
+            State::Unopened(Box::new(member), first_row)
         };
         let (sender, receiver) = channel();
         let _ = sender.send(state);
@@ -81,7 +83,7 @@ pub(super) fn tasks(
     let step = headers.iter().map(|header| batch_rows(header, weight, block_bytes, &size)).max().unwrap_or(1);
     let context = context.clone();
     // Members without rows are opened too, which checks their CRCs.
-    Ok(Box::new((0..rows.max(1)).step_by(step).flat_map(move |start| {
+    Ok(Box::new((first_row..rows.max(1)).step_by(step).flat_map(move |start| {
         let (count, width) = (step.min(rows - start), receivers.len());
         let partial = Arc::new(PartialBatch {
             schema: schema.clone(),
@@ -119,7 +121,7 @@ fn take(
             send_state(State::Repeated(item.clone()));
             return Ok(Some(arrow_select::take::take(&item, &UInt32Array::from_value(0, count), None)?));
         }
-        Ok(State::Unopened(member)) => Box::new(member.open(context)?),
+        Ok(State::Unopened(member, first_row)) => Box::new(member.open_at(first_row, context)?),
         Ok(State::Open(cursor)) => cursor,
     };
     let taken = cursor.take(count)?;
@@ -139,6 +141,6 @@ impl PartialBatch {
             return Ok(None);
         }
         let batch = unify::batch(self.schema.clone(), columns.drain(..).flatten().collect(), self.rows)?;
-        Ok(Some(Decoded { batch, first_row: self.first_row }))
+        Ok(Some(Decoded::new(batch, self.first_row)))
     }
 }

@@ -35,6 +35,8 @@ pub(crate) struct Member {
     /// A pickled member is decoded whole and kept here.
     decoded: Option<Vec<ArrayRef>>,
     memory_map: bool,
+    /// A stored member is read in place, without the pass over all of it that its CRC needs.
+    pub is_unchecked: bool,
     file_name: String,
 }
 
@@ -66,8 +68,16 @@ impl Member {
             }
             let columns = Columns::whole(header, &entry.name, options, &context.limits)?;
             let (archive, entry, file_name) = (archive.clone(), entry.clone(), file_name.into());
-            let mut member =
-                Self { archive, entry, columns, start, decoded: None, memory_map: context.memory_map, file_name };
+            let mut member = Self {
+                archive,
+                entry,
+                columns,
+                start,
+                decoded: None,
+                memory_map: context.memory_map,
+                is_unchecked: context.memory_map,
+                file_name,
+            };
             if has_objects {
                 let stored = member.archive.stored_bytes(&member.entry)?.len().min(found) as usize;
                 context.limits.check_expansion(found as usize, stored, "the pickle")?;
@@ -121,13 +131,24 @@ impl Member {
         Ok(cursor)
     }
 
+    /// Opens the member, and passes over its first rows without decoding them.
+    pub fn open_at(self, mut row: usize, context: &Context) -> Result<Cursor> {
+        let step = (SMALL_BYTES / self.header().row_bytes().max(1)).max(1);
+        let mut cursor = self.open(context)?;
+        while row > 0 && cursor.left() > 0 {
+            context.check_interrupt()?;
+            row -= cursor.take(row.min(step))?.rows.len();
+        }
+        Ok(cursor)
+    }
+
     fn body(&self, context: &Context) -> Result<Body<EntryReader>> {
         if let Some(arrays) = &self.decoded {
             return Ok(Body::Decoded(arrays.clone()));
         }
         let (header, stored) = (self.header(), self.archive.stored_bytes(&self.entry)?);
         let is_stored = self.entry.method == CompressionMethod::STORE && stored.len() == self.entry.size;
-        if is_stored && self.memory_map {
+        if is_stored && self.is_unchecked {
             self.warn_of_trailing(self.entry.size - self.start - header.data_bytes() as u64, context);
             return Ok(Body::Random(stored, self.start));
         }

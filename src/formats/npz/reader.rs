@@ -29,7 +29,8 @@ impl ReaderBuilder {
         let selection = Selection::new(archive, "<stream>", &self.options, self.rows.columns.as_deref(), &context)?;
         let all = Schema::new(selection.fields()?.into_iter().map(|(field, _)| field).collect::<Vec<_>>());
         let schema = Arc::new(all.project(&self.rows.projection(&all)?)?);
-        let tasks = selection.read(schema.clone(), self.rows.size, self.rows.n_rows, |_, _| Ok(()))?;
+        let wanted = 0..self.rows.n_rows.map_or(u64::MAX, |rows| rows as u64);
+        let tasks = selection.read(schema.clone(), self.rows.size, (wanted, false), |_, _| Ok(()))?;
         Ok(Reader {
             schema,
             batches: Rebatch::new(

@@ -1,6 +1,7 @@
 //! Chooses the members of an archive that make a table, and finds its columns.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 
 use arrow_schema::{Field, SchemaRef};
 use glob::Pattern;
@@ -113,7 +114,7 @@ impl Selection {
         self,
         schema: SchemaRef,
         size: BatchSize,
-        n_rows: Option<usize>,
+        (wanted, is_slice): (Range<u64>, bool),
         check: impl Fn(&Field, Typing) -> Result<()>,
     ) -> Result<Tasks<Decoded>> {
         if self.is_sparse {
@@ -124,8 +125,9 @@ impl Selection {
             let batches = sparse.batches(schema, size, &self.context)?;
             return Ok(one_task(number_rows(batches, 0)));
         }
-        let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
-        for member in &members {
+        let mut members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
+        for member in &mut members {
+            member.is_unchecked |= is_slice && wanted.start > 0;
             check(&member.field()?, member.typing())?;
         }
         for member in &members {
@@ -140,8 +142,9 @@ impl Selection {
         if rows.is_none() {
             rows = self.rows(self.unwanted.iter().map(String::as_str).filter_map(header))?;
         }
-        let rows = rows.unwrap_or(usize::from(!self.names.is_empty())).min(n_rows.unwrap_or(usize::MAX));
-        in_step::tasks(members, schema, rows, self.options.arrays.row_per_file, size, &self.context)
+        let rows = rows.unwrap_or(usize::from(!self.names.is_empty()));
+        let [start, end] = [wanted.start, wanted.end].map(|row| row.min(rows as u64) as usize);
+        in_step::tasks(members, schema, start..end, self.options.arrays.row_per_file, size, &self.context)
     }
 
     pub(super) fn options(&self) -> &ReadOptions {

@@ -8,6 +8,7 @@ use crate::formats::array_record::chunk::has_signature;
 use crate::formats::array_record::container::Chunking;
 use crate::formats::tfrecord::container::Framing;
 use crate::formats::tfrecord::frame::starts_with_header;
+use crate::interface::request::Counted;
 use crate::io::input::{Input, Pass, Position};
 use crate::io::source::names::has_extension;
 use crate::records::block::BlockLimits;
@@ -90,6 +91,10 @@ impl Container for Shards {
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
         self.of(input, context)?.stated_rows(input, context)
+    }
+
+    fn count_rows(&self, input: &Input, enough: u64, context: &Context) -> Result<Option<Counted>> {
+        self.of(input, context)?.count_rows(input, enough, context)
     }
 
     fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {

@@ -15,6 +15,7 @@ use super::walker::Step;
 use super::{Compression, OnCorrupt, detect};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::interface::request::Counted;
 use crate::io::input::{Input, Opened, Pass, Position, RandomAccess, read_up_to};
 use crate::records::block::BlockLimits;
 use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit};
@@ -61,7 +62,10 @@ impl Framing {
             if framing.compression == Compression::None {
                 detect::check_start(&head, Compression::None, self.verify_crc)?;
                 let bytes = match input.span.as_ref().and_then(|span| span.bytes.clone()) {
-                    None if rows.start > 0 => Some(offset_of(rows.start, file, &frames, context)?..u64::MAX),
+                    None if rows.start > 0 => {
+                        let near = input.span.as_ref().and_then(|span| span.near).unwrap_or_default();
+                        Some(offset_of(rows.start, near, file, &frames, context)?..u64::MAX)
+                    }
                     bytes => bytes,
                 };
                 if let Some(bytes) = bytes {
@@ -84,14 +88,21 @@ impl Framing {
     }
 }
 
-/// Finds where a record of a plain file starts. If the file has fewer records, that is its end.
-fn offset_of(record: u64, file: &RandomAccess, frames: &FrameDecoder, context: &Context) -> Result<u64> {
-    let (mut passed, mut offset) = (0, 0);
-    hop(file, frames.clone(), context, |frame_end| {
-        (passed, offset) = (passed + 1, frame_end);
-        passed < record
-    })?;
-    Ok(offset)
+/// Finds where a record of a plain file starts, from a position before it. If there are fewer records, that is the end.
+fn offset_of(
+    record: u64,
+    mut at: Position,
+    file: &RandomAccess,
+    frames: &FrameDecoder,
+    context: &Context,
+) -> Result<u64> {
+    if at.row < record {
+        hop(file, FrameDecoder { record: at.row, offset: at.byte, ..frames.clone() }, context, |frame_end| {
+            at = Position { row: at.row + 1, byte: frame_end };
+            at.row < record
+        })?;
+    }
+    Ok(at.byte)
 }
 
 impl Container for Framing {
@@ -130,6 +141,13 @@ impl Container for Framing {
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
         if self.skips_damage() { Ok(None) } else { FramedInput { input, framing: self, context }.indexed_rows() }
+    }
+
+    fn count_rows(&self, input: &Input, enough: u64, context: &Context) -> Result<Option<Counted>> {
+        if self.skips_damage() || input.size().is_none() {
+            return Ok(None);
+        }
+        FramedInput { input: &input.whole(), framing: self, context }.count_rows(enough).map(Some)
     }
 
     fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {

@@ -1,7 +1,7 @@
 //! Indexes the records of a plain file. The text form has a line of `offset size` for each, as DALI reads it.
 
 use std::fmt::Write;
-use std::io::{BufReader, Read};
+use std::io::{ErrorKind, Read};
 
 use super::frame::{FOOTER, FrameDecoder, HEADER};
 use crate::base::context::Context;
@@ -12,26 +12,41 @@ use crate::io::input::RandomAccess;
 #[derive(PartialEq)]
 pub(crate) struct Index(pub Vec<u64>);
 
-/// Calls `found` with the end of each frame until it returns false. Only the headers are read.
+/// Headers are read this many bytes at a time, which stay in the cache.
+const READ_BYTES: usize = 128 << 10;
+/// After a frame of this size, a read of its own for the next header is cheaper than copying what lies between.
+const LARGE_FRAME: usize = 8 << 10;
+
+/// Calls `found` with the end of each frame from where `frames` stands, until it returns false. It checks only headers.
 pub(crate) fn hop(
     file: &RandomAccess,
     mut frames: FrameDecoder,
     context: &Context,
     mut found: impl FnMut(u64) -> bool,
 ) -> Result<()> {
-    let (mut reader, mut header) = (BufReader::new(file.section(0..u64::MAX)), Vec::new());
+    let (mut reader, mut buffer) = (file.clone(), vec![0; READ_BYTES.min(file.len() as usize).max(HEADER)]);
+    // This part of the buffer has the bytes from the offset of `frames` on.
+    let (mut held, mut len) = (0..0, 0);
     frames.input_len = Some(file.len());
     loop {
-        if frames.record.is_multiple_of(1024) {
+        if held.len() < HEADER {
             context.check_interrupt()?;
+            buffer.copy_within(held.clone(), 0);
+            (reader.position, held) = (frames.offset + held.len() as u64, 0..held.len());
+            let wanted = if len >= LARGE_FRAME { HEADER } else { buffer.len() };
+            while held.end < HEADER {
+                match reader.read(&mut buffer[held.end..wanted]) {
+                    Ok(0) => break,
+                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                    filled => held.end += filled?,
+                }
+            }
         }
-        header.clear();
-        reader.by_ref().take(HEADER as u64).read_to_end(&mut header)?;
-        let len = frames.needs(&header)?;
-        if header.len() < HEADER || len as u64 > file.len() - frames.offset {
+        len = frames.needs(&buffer[held.clone()])?;
+        if held.len() < HEADER || len as u64 > file.len() - frames.offset {
             return frames.finish(&file.buffer(frames.offset, len)?);
         }
-        reader.seek_relative((len - HEADER) as i64)?;
+        held.start = held.end.min(held.start + len);
         frames.advance(len);
         if !found(frames.offset) {
             return Ok(());

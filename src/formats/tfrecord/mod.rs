@@ -23,6 +23,7 @@
 #[cfg(feature = "async")]
 pub mod asynchronous;
 pub(crate) mod container;
+mod counting;
 pub(crate) mod detect;
 pub(crate) mod encoder;
 pub(crate) mod format;

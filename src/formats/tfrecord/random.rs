@@ -8,9 +8,10 @@ use arrow_buffer::Buffer;
 use super::container::Framing;
 use super::frame::{self, FOOTER, FrameDecoder, HEADER};
 use super::index::{Index, hop};
-use super::{Compression, OnCorrupt, detect};
+use super::{Compression, OnCorrupt, counting, detect};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
+use crate::interface::request::Counted;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
 use crate::io::storage;
 use crate::records::block::BlockLimits;
@@ -52,12 +53,19 @@ impl FramedInput<'_> {
 
     pub fn count(&self) -> Result<u64> {
         let Some(file) = self.plain()? else { return self.fetch_from_stream(&[], None, &mut |_, _| Ok(())) };
-        let mut count = 0;
-        hop(&file, self.frames(), self.context, |_| {
-            count += 1;
-            true
-        })?;
-        Ok(count)
+        Ok(counting::count(&file, self.frames(), u64::MAX, self.context)?.rows)
+    }
+
+    /// Counts by the index if there is one, and otherwise by the lengths of the frames.
+    pub fn count_rows(&self, enough: u64) -> Result<Counted> {
+        let Some(file) = self.plain()? else {
+            return self.fetch_from_stream(&[], Some(enough), &mut |_, _| Ok(())).map(Counted::from);
+        };
+        let Some(index) = self.stored_index(&file, &[])? else {
+            return counting::count(&file, self.frames(), enough, self.context);
+        };
+        let marks = index.0.iter().zip(0..).map(|(&byte, row)| Position { row, byte });
+        Ok(Counted { rows: index.len(), marks: marks.collect() })
     }
 
     pub fn indexed_rows(&self) -> Result<Option<u64>> {

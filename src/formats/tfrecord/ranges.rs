@@ -175,7 +175,7 @@ impl FileRange {
 }
 
 /// Finds the first header. It looks only near two zero bytes at an even offset, which the upper half of any length has.
-fn first_header(data: &[u8]) -> Option<usize> {
+pub(super) fn first_header(data: &[u8]) -> Option<usize> {
     let has_zeros = |run: &[u8]| run.as_chunks().0.iter().fold(false, |found, pair| found | (*pair == [0; 2]));
     let runs = (0_usize..).step_by(64).zip(data.chunks(64)).filter(|(_, run)| has_zeros(run));
     let mut places = runs.flat_map(|(at, run)| at.saturating_sub(6)..at + run.len());

@@ -31,6 +31,9 @@ pub(super) struct Arguments {
     /// Convert only the first rows
     #[arg(short, long, value_name = "N")]
     n_rows: Option<usize>,
+    /// Start at this row; a negative number counts from the end
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    offset: i64,
     /// Keep each finished output of a folder, and go on where the same command stopped
     #[arg(long)]
     resume: bool,
@@ -144,7 +147,7 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
             counted.fetch_add(1, Ordering::Relaxed);
             for_warnings.suspend(|| terminal::report_warning(warning));
         });
-    scan.rows.n_rows = arguments.n_rows;
+    (scan.options.offset, scan.rows.n_rows) = (arguments.offset, arguments.n_rows);
     let mut options = NamedOptions::default();
     options.set(&arguments.write);
     let sink = Sink::from_options(dest, options, Settings::default())?;

@@ -20,6 +20,9 @@ pub(super) struct Arguments {
     /// How many rows
     #[arg(short, long, value_name = "N", default_value_t = 10)]
     n_rows: usize,
+    /// The first row to show; a negative number counts from the end
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    offset: i64,
     #[command(flatten)]
     columns: ColumnFlags,
     #[command(flatten)]
@@ -28,7 +31,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     let scan = arguments.read.scan(&arguments.sources, &arguments.columns)?;
-    let (schema, batches) = scan.with_n_rows(arguments.n_rows).collect()?;
+    let (schema, batches) = scan.with_slice(arguments.offset, arguments.n_rows).collect()?;
     let names = schema.fields().iter().map(|field| field.name().clone()).collect();
     let types = schema.fields().iter().map(|field| dtype::name_of(field)).collect();
     let cells = |batch: &RecordBatch, row| batch.columns().iter().map(|column| show_cell(column, row)).collect();

@@ -15,13 +15,15 @@
 //! # What is pushed down
 //!
 //! Rust Polars has no source that both streams and learns what a query needs. These scans stream, and
-//! are safe under every engine and sink. What to skip is therefore said on the `Scan`:
+//! are safe under every engine and sink, but a query pushes nothing into them by itself. What to skip is therefore said on the `Scan`:
 //!
 //! | To | Use | If left to the query |
 //! |-|-|-|
 //! | Skip columns | [`Scan::with_columns`] | All are decoded |
 //! | Stop early | [`Scan::with_n_rows`] | The streaming engine stops early, and the in-memory one reads all |
-//! | Filter | The query | |
+//! | Slice, or take the last rows | [`Scan::with_slice`] | All rows before are decoded |
+//! | Filter | [`Scan::with_filter`] | All columns of all rows are decoded |
+//! | Count | [`Scan::num_rows`] | All are decoded |
 //!
 //! The streaming engine gets frames of about 16 MiB, or of about 1% of the input if that is more. Past
 //! eight times the size of the input, they grow to a tenth of the rows so far. A query that stops early
@@ -30,14 +32,48 @@
 mod lazy;
 mod slots;
 
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions};
-use arrow_schema::Schema;
-use polars::prelude::{DataFrame, LazyFrame, PolarsResult};
+use std::collections::BTreeSet;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator, RecordBatchOptions};
+use arrow_schema::{ArrowError, Schema};
+use polars::prelude::{DataFrame, Expr, IntoLazy, LazyFrame, PolarsResult};
 
 use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error, to_series};
 use crate::io::output::WriteSummary;
 use crate::jobs::scan::{Query, Scan};
 use crate::jobs::write::Sink;
+
+impl Scan {
+    /// Keeps only the rows for which a Polars expression is true, as [`with_predicate`](Self::with_predicate) does.
+    ///
+    /// The expression must name its columns, and judge each row on its own: it sees one batch at a time, so a mean
+    /// or a rank would be that of the batch.
+    ///
+    /// ```
+    /// use polars::prelude::*;
+    ///
+    /// let clicked = shardframe::Scan::new("examples/data/clicks@2").with_filter(col("label").eq(lit(1)));
+    /// assert_eq!(shardframe::polars::scan(clicked)?.collect()?.height(), 50);
+    /// # Ok::<(), PolarsError>(())
+    /// ```
+    pub fn with_filter(self, filter: Expr) -> Self {
+        let name = |node: &Expr| if let Expr::Column(name) = node { Some(name.to_string()) } else { None };
+        let columns: BTreeSet<_> = filter.into_iter().filter_map(name).collect();
+        self.with_predicate(columns, move |batch| {
+            evaluate(&filter, batch).map_err(|error| ArrowError::ComputeError(error.to_string()))
+        })
+    }
+}
+
+fn evaluate(filter: &Expr, batch: &RecordBatch) -> PolarsResult<BooleanArray> {
+    const MASK: &str = "shardframe mask";
+    let frame = to_frame(batch.schema_ref(), std::slice::from_ref(batch))?;
+    let frame = frame.lazy().with_column(filter.clone().alias(MASK)).collect()?;
+    let mask = frame.column(MASK)?.as_materialized_series().rechunk();
+    mask.bool()?;
+    Ok(to_arrays(&mask)?.1[0].as_boolean().clone())
+}
 
 /// Scans files of any format. This call lists the files and infers the schema, and the query reads the rows.
 ///

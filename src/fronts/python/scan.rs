@@ -1,10 +1,13 @@
 //! Plans and their running scans.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_buffer::BooleanBuffer;
 use arrow_schema::ArrowError;
+use arrow_select::concat::concat_batches;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyCapsule;
@@ -12,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::{Call, parse_options, to_json, to_python};
 use super::capsules::{Table, export_stream};
+use super::stream::ArrowStream;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
@@ -19,13 +23,44 @@ use crate::base::sync::lock;
 use crate::io::input::Input;
 use crate::io::source::Source;
 use crate::jobs::scan::saved::SavedSettings;
-use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader, Split};
+use crate::jobs::scan::{Predicate, Query, Scan, ScanPlan, ScanReader, Split};
 
 /// A pickled plan carries this version.
 const PLAN_VERSION: u32 = 1;
 /// A smaller span of a file is not worth a task on a cluster.
 const LEAST_TASK_BYTES: u64 = 32 << 20;
 const GATHERED_BYTES: usize = 24 << 20;
+const BATCHES_PER_FRAME: usize = 16;
+
+/// What a Polars query pushes down, besides its columns and its row limit.
+#[derive(FromPyObject)]
+struct Pushed {
+    has_all_columns: bool,
+    offset: i64,
+    predicates: Vec<(Vec<String>, Py<PyAny>)>,
+    row_index: Option<(String, u32)>,
+}
+
+/// Makes a predicate of a function from a table to a frame of one Boolean column, or to `None` if all rows may pass.
+fn hint(columns: Vec<String>, function: Py<PyAny>) -> Predicate {
+    let test = move |batch: &RecordBatch| {
+        let table = Table { schema: batch.schema(), batches: vec![batch.clone()] };
+        let call = |py: Python| {
+            let mask = function.bind(py).call1((table,))?;
+            if mask.is_none() { Ok(None) } else { ArrowStream::new(&mask).map(Some) }
+        };
+        let Some(mut stream) = Python::attach(call).map_err(|raised: PyErr| std::io::Error::other(raised))? else {
+            return Ok(BooleanArray::new(BooleanBuffer::new_set(batch.num_rows()), None));
+        };
+        let masks = concat_batches(
+            &stream.schema.clone(),
+            &std::iter::from_fn(|| stream.next()).collect::<Result<Vec<_>, _>>()?,
+        )?;
+        let mask = masks.columns().first().and_then(|mask| mask.as_boolean_opt());
+        mask.cloned().ok_or_else(|| Error::invalid("a filter must be Boolean"))
+    };
+    Predicate { columns, test: Arc::new(test), is_hint: true }
+}
 
 #[derive(FromPyObject)]
 pub(super) enum PySource {
@@ -73,23 +108,37 @@ impl Plan {
         Ok(Table { schema, batches: Vec::new() })
     }
 
-    #[pyo3(signature = (columns=None, n_rows=None, parts=None, most_per_call=1))]
+    #[pyo3(signature = (columns=None, n_rows=None, pushed=None))]
     fn batches(
         &self,
         py: Python,
         columns: Option<Vec<String>>,
         n_rows: Option<usize>,
-        parts: Option<Vec<bool>>,
-        most_per_call: usize,
+        pushed: Option<Pushed>,
     ) -> PyResult<Batches> {
-        let (reader, call) = self.start(py, Query { columns, n_rows, inputs: parts, ..Query::for_polars() })?;
+        let (mut query, mut most_per_call) = (Query { columns, n_rows, ..Query::for_polars() }, 1);
+        if let Some(Pushed { has_all_columns, offset, predicates, row_index }) = pushed {
+            let predicates = predicates.into_iter().map(|(columns, test)| hint(columns, test)).collect();
+            (query, most_per_call) =
+                (Query { has_all_columns, offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
+        }
+        let (reader, call) = self.start(py, query)?;
         Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
     }
 
-    /// Returns a row for each input, with the columns by which a filter may leave inputs out.
-    fn partitions(&self, py: Python) -> PyResult<Table> {
-        let batch = self.plan.partitions().map_err(|error| to_python(py, error))?;
-        Ok(Table { schema: batch.schema(), batches: vec![batch] })
+    /// Returns the name of the format, that of the first input, and the count of inputs.
+    fn describe(&self) -> (&str, Option<&str>, usize) {
+        (self.plan.format_name(), self.plan.inputs.first().map(|input| &**input.name()), self.plan.inputs.len())
+    }
+
+    /// Says whether the inputs can be read twice, which a stream cannot.
+    fn is_repeatable(&self) -> bool {
+        self.plan.inputs.iter().all(|input| input.size().is_some())
+    }
+
+    /// Returns the name and the first value of the scan's own row index.
+    fn row_index(&self) -> Option<(String, u32)> {
+        self.plan.row_index()
     }
 
     /// Returns a capsule with a new run of the plan, which starts when its first batch is asked for.

@@ -52,7 +52,8 @@ enum Content {
 }
 
 /// A span selects the rows of an input that are read.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Span {
     pub rows: Range<u64>,
     /// The rows lie in these bytes, if the format can seek to them.
@@ -60,10 +61,14 @@ pub(crate) struct Span {
     /// For a slice of a dataset's split, this counts the rows of the whole input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub of_rows: Option<u64>,
+    /// The search for the first row may start here.
+    pub near: Option<Position>,
+    /// No other read covers the rows before it, so nobody expects them to be checked.
+    pub is_slice: bool,
 }
 
 /// A position lies between two rows of an input.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Position {
     /// This is the number of the row that follows.
     pub row: u64,

@@ -101,7 +101,8 @@ impl Slice {
         let cut = |input: &Input, rows: Range<u64>, count: u64| {
             let mut input = input.clone();
             if rows != (0..count) {
-                (input.span, input.expected_rows) = (Some(Span { rows, bytes: None, of_rows: Some(count) }), None);
+                (input.span, input.expected_rows) =
+                    (Some(Span { rows, of_rows: Some(count), ..Span::default() }), None);
             }
             input
         };

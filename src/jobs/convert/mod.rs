@@ -14,7 +14,7 @@ use super::scan::{Batches, FoundFiles, Query, Scan, ScanPlan, ScanRun};
 use super::write::{Sink, SinkRun};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint::option;
+use crate::base::hint::{self, option};
 use crate::base::limits::Limits;
 use crate::interface::format::CopyRequest;
 use crate::io::input::Input;
@@ -112,8 +112,11 @@ impl Convert {
             ))
             .with_hint("end the destination in /, and give no size for files"));
         }
-        if is_per_input && scan.options.shard.is_some() {
-            return Err(Error::invalid("a shard of a scan is converted to a file, not to a folder"));
+        if is_per_input && (scan.options.shard.is_some() || scan.options.offset != 0) {
+            return Err(Error::invalid("a shard or a slice of a scan is converted to a file, not to a folder"));
+        }
+        if is_by_input && !scan.predicates.is_empty() {
+            return Err(Error::invalid("a journal cannot record a predicate").with_hint(hint::remove("resume")));
         }
         scan.rows.size.bytes = scan.rows.size.bytes.min(BATCH_BYTES);
         if is_per_input && scan.options.hive_schema.is_none() && scan.rows.columns.is_none() {

@@ -1,9 +1,11 @@
 //! Serialized Examples as structs, and back.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::{Array, ArrayRef, BinaryViewArray, RecordBatch, StructArray};
+use arrow_buffer::Buffer;
 use arrow_schema::{Field, Schema, SchemaRef};
 
 use crate::base::context::Context;
@@ -11,23 +13,47 @@ use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::columns::dtype::list_item;
 use crate::records::example::{
-    Backing, CLASH_SUFFIX, Decoder, EncodeOptions, RecordEncoder, RecordType, SchemaOptions, Section, Selection,
-    Survey, agree,
+    Backing, CLASH_SUFFIX, Decoder, EncodeOptions, GROUP_ROWS, RecordEncoder, RecordType, SchemaOptions, Section,
+    Selection, Survey, agree, sections,
 };
 
+/// A view holds a value of up to this size in itself.
+const MAX_INLINE_BYTES: u32 = 12;
+/// Plain Examples are decoded after a look at this many.
+const SAMPLED_RECORDS: usize = 16;
+
 pub(crate) fn parse_examples(records: &BinaryViewArray, schema: SchemaRef, context: &Context) -> Result<ArrayRef> {
-    let place = |row: usize| move || Place { record: Some(row as u64), ..Place::default() };
-    // Any Example is a SequenceExample.
-    let mut survey = Survey::new(RecordType::SequenceExample, context.limits);
-    for (row, record) in records.iter().enumerate() {
-        if let Some(record) = record {
-            survey.add(record, record, place(row))?;
-        }
+    // Without feature lists every name is a feature, so no pass has to find out. Any error is left to the full look.
+    let is_plain = |record: &[u8]| sections(record).is_some_and(|[_, lists]| lists.is_empty());
+    if records.iter().flatten().all(is_plain)
+        && let Ok(parsed) = parse_as(RecordType::Example, records, schema.clone(), context)
+    {
+        return Ok(parsed);
     }
-    settle_sections(&mut survey, &schema)?;
-    let options =
-        SchemaOptions { record_type: RecordType::SequenceExample, schema: Some(schema), ..SchemaOptions::default() };
-    let layout = agree(&survey, &options, None, true)?;
+    // Any Example is a SequenceExample.
+    parse_as(RecordType::SequenceExample, records, schema, context)
+}
+
+fn place(row: usize) -> impl Fn() -> Place {
+    move || Place { record: Some(row as u64), ..Place::default() }
+}
+
+fn parse_as(
+    record_type: RecordType,
+    records: &BinaryViewArray,
+    schema: SchemaRef,
+    context: &Context,
+) -> Result<ArrayRef> {
+    let (mut survey, is_complete) = (Survey::new(record_type, context.limits), record_type != RecordType::Example);
+    let present = records.iter().enumerate().filter_map(|(row, record)| Some((row, record?)));
+    for (row, record) in present.take(if is_complete { usize::MAX } else { SAMPLED_RECORDS }) {
+        survey.add(record, record, place(row))?;
+    }
+    if is_complete {
+        settle_sections(&mut survey, &schema)?;
+    }
+    let options = SchemaOptions { record_type, schema: Some(schema), ..SchemaOptions::default() };
+    let layout = agree(&survey, &options, None, is_complete)?;
     layout.warn_of_raw_numbers(&survey, context);
     let selection = Selection::new(&layout, &(0..layout.fields.len()).collect::<Vec<_>>(), context)?;
     let input_bytes = records.total_buffer_bytes_used() + records.len();
@@ -37,12 +63,33 @@ pub(crate) fn parse_examples(records: &BinaryViewArray, schema: SchemaRef, conte
         "Arrays for absent features",
     )?;
     let mut decoder = Decoder::new(&selection, records.len(), input_bytes);
-    for (row, record) in records.iter().map(Option::unwrap_or_default).enumerate() {
-        decoder.push(record, &Backing::transient(record), place(row))?;
+    for first in (0..records.len()).step_by(GROUP_ROWS) {
+        let group = first..records.len().min(first + GROUP_ROWS);
+        let backing = shared_buffer(records, group.clone()).map(Backing::shared);
+        if !backing.is_some_and(|backing| decoder.push_group(group.clone().map(|row| records.value(row)), &backing)) {
+            for row in group {
+                let record = if records.is_valid(row) { records.value(row) } else { &[] };
+                decoder.push(record, &backing.unwrap_or(Backing::transient(record)), place(row))?;
+            }
+        }
     }
     let batch = decoder.finish()?;
     let (schema, columns, rows) = batch.into_parts();
     Ok(Arc::new(StructArray::try_new_with_length(schema.fields().clone(), columns, records.nulls().cloned(), rows)?))
+}
+
+/// Returns the buffer that all these rows lie in, if there is one.
+fn shared_buffer(records: &BinaryViewArray, rows: Range<usize>) -> Option<&Buffer> {
+    let index_of = |row: usize| {
+        let view = records.views()[row];
+        (records.is_valid(row) && view as u32 > MAX_INLINE_BYTES).then_some((view >> 64) as u32)
+    };
+    let index = index_of(rows.start)?;
+    if rows.into_iter().all(|row| index_of(row) == Some(index)) {
+        records.data_buffers().get(index as usize)
+    } else {
+        None
+    }
 }
 
 /// Settles whether each name is a feature or a feature list, which must not depend on which rows share a Polars chunk.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_schema::SchemaRef;
+use arrow_select::filter::filter_record_batch;
 
-use super::added::Origin;
+use super::filter::{RowFilter, Selected};
 use crate::base::error::Result;
 use crate::columns::batching::{BatchSize, Rebatch};
 use crate::interface::request::Decoded;
@@ -14,10 +15,11 @@ use crate::io::input::Input;
 /// The batches of all inputs in order, each with the number of its input. Dropping this ends the work on them.
 pub(super) type DecodedBatches = Box<dyn Iterator<Item = Result<(usize, Decoded)>> + Send>;
 
-/// Completes decoded batches with the added columns, up to the row limit.
+/// Completes decoded batches with the added columns, within the row limit and for the rows that pass the filter.
 pub(crate) struct Batches {
     pub schema: SchemaRef,
-    origins: Vec<Origin>,
+    selected: Selected,
+    filter: Option<RowFilter>,
     /// An input that the query leaves out is `None`.
     inputs: Arc<[Option<Input>]>,
     /// This is `None` once the run has ended.
@@ -26,21 +28,28 @@ pub(crate) struct Batches {
     current_input: usize,
     /// The row of that input at which its last batch ended.
     current_row: u64,
-    rows_done: u64,
-    n_rows: u64,
+    window: Window,
+}
+
+/// The rows that are still to come, counted before the filter.
+pub(super) struct Window {
+    /// This many are dropped first.
+    pub dropped: u64,
+    /// The next row that is not dropped has this number in the scan.
+    pub next: u64,
+    pub left: u64,
 }
 
 impl Batches {
     pub(super) fn new(
-        schema: SchemaRef,
-        origins: Vec<Origin>,
+        selected: Selected,
+        filter: Option<RowFilter>,
         inputs: Arc<[Option<Input>]>,
         decoded: DecodedBatches,
-        n_rows: Option<usize>,
+        window: Window,
     ) -> Self {
-        let n_rows = n_rows.map_or(u64::MAX, |rows| rows as u64);
-        let decoded = (n_rows > 0).then_some(decoded);
-        Self { schema, origins, inputs, decoded, current_input: 0, current_row: 0, rows_done: 0, n_rows }
+        let (schema, decoded) = (selected.schema.clone(), (window.left > 0).then_some(decoded));
+        Self { schema, selected, filter, inputs, decoded, current_input: 0, current_row: 0, window }
     }
 
     /// Checks that the inputs before this one had the rows that their dataset states.
@@ -56,34 +65,65 @@ impl Batches {
     }
 
     fn complete(&mut self, number: usize, decoded: Decoded) -> Result<RecordBatch> {
-        self.move_to(number)?;
-        let Decoded { batch: mut data, first_row } = decoded;
-        self.current_row = first_row + data.num_rows() as u64;
-        if data.num_rows() as u64 >= self.n_rows - self.rows_done {
-            data = data.slice(0, (self.n_rows - self.rows_done) as usize);
+        let (window, rows) = (&mut self.window, decoded.batch.num_rows() as u64);
+        self.current_row = decoded.first_row + rows;
+        let dropped = window.dropped.min(rows);
+        let (start, taken, first) = (decoded.first_row + dropped, window.left.min(rows - dropped), window.next);
+        *window = Window { dropped: window.dropped - dropped, next: first + taken, left: window.left - taken };
+        if window.left == 0 {
             self.decoded = None;
         }
-        let rows = data.num_rows();
-        let columns = self.origins.iter().zip(self.schema.fields()).map(|(origin, field)| {
-            let inputs = || UInt32Array::from_value(number as u32, rows);
-            origin.values(field, data.columns(), inputs, (self.rows_done..).take(rows))
-        });
-        let columns = columns.collect::<Result<_>>().map_err(|error| match &self.inputs[number] {
-            Some(input) => error.in_file(input.name()),
-            None => error,
-        })?;
-        self.rows_done += rows as u64;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+
+        let Decoded { batch: data, rest, .. } = decoded.within(&(start..start + taken));
+        let build_all = |selected: &Selected| build(selected, &data, number, first..first + taken);
+        let kept = match &mut self.filter {
+            Some(filter) => filter.keep(data.num_rows(), rest.is_none(), build_all)?,
+            None => None,
+        };
+        let Some(kept) = kept else {
+            return if taken == 0 {
+                Ok(RecordBatch::new_empty(self.schema.clone()))
+            } else {
+                build_all(&self.selected)
+            };
+        };
+        let numbered_from = |first: u64| kept.set_indices().map(move |position| first + position as u64);
+        let data = match rest {
+            _ if kept.count_set_bits() == 0 => return Ok(RecordBatch::new_empty(self.schema.clone())),
+            Some(rest) => (rest.decode)(&Vec::from_iter(numbered_from(start)))?,
+            None => filter_record_batch(&data, &BooleanArray::new(kept.clone(), None))?,
+        };
+        build(&self.selected, &data, number, Vec::from_iter(numbered_from(first)).into_iter())
     }
 
     fn advance(&mut self) -> Result<Option<(usize, RecordBatch)>> {
         let Some(decoded) = &mut self.decoded else { return Ok(None) };
         match decoded.next().transpose()? {
-            Some((number, decoded)) => Ok(Some((number, self.complete(number, decoded)?))),
+            Some((number, decoded)) => {
+                self.move_to(number)?;
+                let batch = self.complete(number, decoded).map_err(|error| match &self.inputs[number] {
+                    Some(input) => error.in_file(input.name()),
+                    None => error,
+                });
+                Ok(Some((number, batch?)))
+            }
             None => self.move_to(self.inputs.len()).map(|()| None),
         }
     }
+}
+
+/// Makes the `selected` columns for some rows of one input. `rows` has their numbers in the scan.
+fn build(
+    selected: &Selected,
+    data: &RecordBatch,
+    input: usize,
+    rows: impl Iterator<Item = u64> + Clone,
+) -> Result<RecordBatch> {
+    let inputs = || UInt32Array::from_value(input as u32, data.num_rows());
+    let columns = selected.origins.iter().zip(selected.schema.fields());
+    let columns = columns.map(|(origin, field)| origin.values(field, data.columns(), inputs, rows.clone()));
+    let options = RecordBatchOptions::new().with_row_count(Some(data.num_rows()));
+    Ok(RecordBatch::try_new_with_options(selected.schema.clone(), columns.collect::<Result<_>>()?, &options)?)
 }
 
 impl Iterator for Batches {

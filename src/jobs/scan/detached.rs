@@ -37,7 +37,7 @@ const VERSION: u32 = 1;
 /// # Other processes
 ///
 /// A plan and its splits serialize with any serde format, and later releases can read them. A plan over a
-/// [stream](crate::Source::reader) cannot be serialized. Secrets among the storage options are left out, so
+/// [stream](crate::Source::reader), or with a predicate, cannot be serialized. Secrets among the storage options are left out, so
 /// another process needs them in its environment or from [`with_storage_options`](Self::with_storage_options).
 /// A deserialized plan maps no files, and has no warning handler.
 #[derive(Clone)]
@@ -126,6 +126,9 @@ impl Plan {
 
 impl Serialize for Plan {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !self.plan.predicates.is_empty() {
+            return Err(ser::Error::custom("a plan with a predicate cannot be serialized"));
+        }
         let json = serde_json::to_string(&(&self.plan, self.settings.without_secrets())).map_err(ser::Error::custom)?;
         Stored { version: VERSION, json }.serialize(serializer)
     }

@@ -241,7 +241,7 @@ impl ScanRun {
             return Ok(stated);
         }
         let mut whole = self.clone();
-        (whole.scan.options.shard, whole.scan.rows.n_rows) = (None, None);
+        (whole.scan.options.shard, whole.scan.options.offset, whole.scan.rows.n_rows) = (None, 0, None);
         let mut found = found.clone();
         found.listing.inputs = inputs.to_vec();
         whole.widening(&found, |plan| (0..inputs.len()).map(|input| plan.count_input(input, &self.context)).collect())

@@ -3,19 +3,22 @@
 mod added;
 mod batches;
 mod detached;
+mod filter;
 mod finding;
 mod folder;
 mod plan;
+mod reading;
 mod run;
 pub(crate) mod saved;
+mod slicing;
 mod splitting;
 mod verify;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_schema::{ArrowError, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
@@ -31,6 +34,7 @@ use crate::io::source::{ListingOptions, Source};
 pub(crate) use batches::Batches;
 pub use batches::ScanReader;
 pub use detached::Plan;
+pub(crate) use filter::Predicate;
 pub(crate) use finding::FoundFiles;
 pub(crate) use plan::{Query, ScanPlan};
 pub(crate) use run::ScanRun;
@@ -59,6 +63,7 @@ pub struct Scan {
     pub(crate) listing: ListingOptions,
     pub(crate) options: ScanOptions,
     pub(crate) rows: RowOptions,
+    pub(crate) predicates: Vec<Predicate>,
     pub(crate) format_options: FormatOptions,
     pub(crate) settings: Settings,
 }
@@ -71,6 +76,7 @@ pub(crate) struct ScanOptions {
     include_file_paths: Option<String>,
     row_index_name: Option<String>,
     row_index_offset: u32,
+    pub offset: i64,
     pub shard: Option<(usize, usize)>,
     pub hive_partitioning: Option<bool>,
     pub hive_schema: Option<SchemaRef>,
@@ -89,6 +95,7 @@ impl Scan {
             listing: ListingOptions::default(),
             options: ScanOptions::default(),
             rows: RowOptions::default(),
+            predicates: Vec::new(),
             format_options: FormatOptions::default(),
             settings: Settings::default(),
         }
@@ -111,6 +118,7 @@ impl Scan {
             listing: options.take()?,
             options: options.take()?,
             rows: options.take()?,
+            predicates: Vec::new(),
             format_options: options.into(),
         }
         .redacted())
@@ -145,6 +153,45 @@ impl Scan {
     crate::columns::batching::reader_setters!();
 
     crate::base::settings::storage_setter!();
+
+    /// Reads up to `len` rows from `offset`, which counts from the end if it is negative. It takes the place of
+    /// [`with_n_rows`](Self::with_n_rows).
+    ///
+    /// The rows before it are counted as [`num_rows`](Self::num_rows) does, and not checked for damage. A row index
+    /// still counts them. The read fails if the scan has a shard too, or if a stream is sliced from its end.
+    pub fn with_slice(mut self, offset: i64, len: usize) -> Self {
+        (self.options.offset, self.rows.n_rows) = (offset, Some(len));
+        self
+    }
+
+    /// Keeps only the rows for which `predicate` is true. It gets batches of `columns`, which need not be among
+    /// those that are read. Each call of this adds a further predicate.
+    ///
+    /// Records decode these columns first, and the others only for rows that pass. If all are hive keys or the file
+    /// path, whole files are left out. A slice, a row limit and a row index count rows before any predicate.
+    ///
+    /// `predicate` runs on the thread that takes the batches, and must judge each row on its own.
+    ///
+    /// ```
+    /// use arrow_array::cast::AsArray;
+    /// use arrow_array::types::Int64Type;
+    /// use arrow_array::BooleanArray;
+    ///
+    /// let clicked = shardframe::Scan::new("examples/data/clicks@2").with_predicate(["label"], |batch| {
+    ///     Ok(BooleanArray::from_unary(batch.column(0).as_primitive::<Int64Type>(), |label| label == 1))
+    /// });
+    /// assert_eq!(clicked.num_rows()?, 50);
+    /// # Ok::<(), shardframe::Error>(())
+    /// ```
+    pub fn with_predicate(
+        mut self,
+        columns: impl IntoIterator<Item = impl Into<String>>,
+        predicate: impl Fn(&RecordBatch) -> Result<BooleanArray, ArrowError> + Send + Sync + 'static,
+    ) -> Self {
+        let columns = columns.into_iter().map(Into::into).collect();
+        self.predicates.push(Predicate { columns, test: Arc::new(move |batch| Ok(predicate(batch)?)), is_hint: false });
+        self
+    }
 
     /// Divides the rows into `count` consecutive ranges, and reads only range number `index`. The ranges are disjoint,
     /// complete, and about equal in stored bytes. All have the schema of the whole scan.
@@ -232,6 +279,18 @@ impl Scan {
         })
     }
 
+    /// Returns how many rows a read would give, and decodes no column but those of a predicate.
+    ///
+    /// The count comes from a header, a footer, an index or TFDS's lengths, and otherwise from the lengths of records.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`reader`](Self::reader) does, but damage to what it does not read goes unseen.
+    pub fn num_rows(&self) -> Result<u64> {
+        let run = self.start();
+        run.widening(&run.find()?, |plan| plan.num_rows(&run.context))
+    }
+
     /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
     ///
     /// # Errors
@@ -284,10 +343,13 @@ impl Scan {
     ///
     /// # Errors
     ///
-    /// Fails if a number is past the last row, if the files hold no records, or if the scan has a row limit or a shard.
+    /// Fails if a number is past the last row, if the files hold no records, or if the scan leaves out any rows.
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
         if self.rows.n_rows.is_some() {
             return Err(Error::invalid("a row limit does not apply to taking rows").with_hint(hint::remove("n_rows")));
+        }
+        if self.options.offset != 0 || !self.predicates.is_empty() {
+            return Err(Error::invalid("rows are taken from the whole scan, with no slice or predicate"));
         }
         if self.options.shard.is_some() {
             return Err(Error::invalid("rows are taken from the whole scan").with_hint(hint::remove("shard")));

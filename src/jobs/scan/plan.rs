@@ -3,21 +3,19 @@
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::{RecordBatch, UInt32Array};
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::added::{Added, Origin};
-use super::batches::{Batches, DecodedBatches, ScanReader};
+use super::filter::Predicate;
 use crate::base::context::Context;
 use crate::base::error::{Result, closest};
 use crate::base::options::FormatOptions;
-use crate::base::parallel::{self, Ordered, Tasks, map_results};
 use crate::columns::batching::{RowOptions, projection};
 use crate::columns::polars_types;
 use crate::formats::registry;
 use crate::interface::format::FormatReader;
-use crate::interface::request::{Decoded, Layout, ReadRequest, name_errors};
+use crate::interface::request::Layout;
 use crate::io::input::Input;
 
 /// Pickled plans store this, so its serde names must stay.
@@ -35,15 +33,28 @@ pub(crate) struct ScanPlan {
     pub(super) rows: RowOptions,
     /// Planning gave these warnings, so no run repeats them.
     pub(super) warned: Vec<String>,
+    /// A slice has left out this many rows, which the row index still counts.
+    #[serde(default)]
+    pub(super) rows_before: u64,
+    /// A stream cannot be counted first, so this many of those rows are still to be read and dropped.
+    #[serde(skip)]
+    pub(super) dropped_rows: u64,
+    #[serde(skip)]
+    pub(super) predicates: Vec<Predicate>,
 }
 
 /// Narrows one run of a plan.
 #[derive(Debug, Clone)]
 pub(crate) struct Query {
     pub columns: Option<Vec<String>>,
+    /// The query names its columns, but leaves none out.
+    pub has_all_columns: bool,
+    /// With `n_rows`, this is a slice of the rows before the predicates. A negative one counts from the end.
+    pub offset: i64,
     pub n_rows: Option<usize>,
-    /// For each input, this says whether it is read.
-    pub inputs: Option<Vec<bool>>,
+    pub predicates: Vec<Predicate>,
+    /// A further column with this name counts rows from this value, for `columns` and predicates to name.
+    pub row_index: Option<(String, u32)>,
     /// This many decoded bytes may wait for the consumer.
     pub read_ahead: usize,
     /// The columns get types that Polars can take.
@@ -66,7 +77,10 @@ impl Default for Query {
         Self {
             columns: None,
             n_rows: None,
-            inputs: None,
+            has_all_columns: false,
+            offset: 0,
+            predicates: Vec::new(),
+            row_index: None,
             on_calling_thread: false,
             read_ahead: 128 << 20,
             is_for_polars: false,
@@ -95,7 +109,20 @@ impl ScanPlan {
             added,
             rows: self.rows.clone(),
             warned: self.warned.clone(),
+            rows_before: self.rows_before,
+            dropped_rows: self.dropped_rows,
+            predicates: self.predicates.clone(),
         }
+    }
+
+    #[cfg(feature = "python")]
+    pub fn format_name(&self) -> &str {
+        &self.format
+    }
+
+    #[cfg(feature = "python")]
+    pub fn row_index(&self) -> Option<(String, u32)> {
+        self.added.row_index.clone()
     }
 
     pub fn is_guess(&self) -> bool {
@@ -120,7 +147,12 @@ impl ScanPlan {
 
     /// Returns the schema of a run with `query`, and where each of its columns comes from.
     pub fn select(&self, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
-        let (schema, origins) = self.select_as_stored(query)?;
+        self.select_named(query.columns.as_deref(), query)
+    }
+
+    /// Works as `select`, but for other columns than those of the query.
+    pub(super) fn select_named(&self, names: Option<&[String]>, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
+        let (schema, origins) = self.select_as_stored(names.or(self.rows.columns.as_deref()), query)?;
         if !query.is_for_polars {
             return Ok((schema, origins));
         }
@@ -131,112 +163,17 @@ impl ScanPlan {
         Ok((schema?, origins))
     }
 
-    fn select_as_stored(&self, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
-        let (fields, origins): (Vec<_>, Vec<_>) =
-            self.added.around(&self.layout.schema, &self.inputs)?.into_iter().unzip();
+    fn select_as_stored(&self, names: Option<&[String]>, query: &Query) -> Result<(SchemaRef, Vec<Origin>)> {
+        let mut columns = self.added.around(&self.layout.schema, &self.inputs)?;
+        if let Some((name, offset)) = &query.row_index {
+            columns.push((Arc::new(Field::new(name, DataType::UInt32, true)), Origin::RowIndex { offset: *offset }));
+        }
+        let (fields, origins): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let all = Schema::new(fields);
-        let Some(names) = query.columns.as_ref().or(self.rows.columns.as_ref()) else {
+        let Some(names) = names else {
             return Ok((Arc::new(all), origins));
         };
         let positions = projection(&all, names)?;
         Ok((Arc::new(all.project(&positions)?), positions.iter().map(|&position| origins[position].clone()).collect()))
     }
-
-    /// Returns the columns that have one value for each input, with a row for each input. There are no columns if
-    /// leaving inputs out would change other rows.
-    #[cfg(feature = "python")]
-    pub fn partitions(&self) -> Result<RecordBatch> {
-        let (schema, origins) = self.select(&Query::for_polars())?;
-        let counts_rows =
-            self.rows.n_rows.is_some() || origins.iter().any(|origin| matches!(origin, Origin::RowIndex { .. }));
-        let per_input = if counts_rows { Vec::new() } else { origins }.into_iter().enumerate();
-        let (positions, values): (Vec<_>, _) = per_input
-            .filter_map(|(position, origin)| match origin {
-                Origin::PerInput(values) => Some((position, values)),
-                // A null there may stand for an empty string too.
-                Origin::StoredKey(_, values) if values.null_count() == 0 => Some((position, values)),
-                _ => None,
-            })
-            .unzip();
-        crate::columns::unify::batch(Arc::new(schema.project(&positions)?), values, self.inputs.len())
-    }
-
-    /// Returns what `select` does, and the projection that the format must read. Positions in the origins refer to that
-    /// projection.
-    fn project(&self, query: &Query, context: &Context) -> Result<(SchemaRef, Vec<Origin>, Vec<usize>)> {
-        let (schema, mut origins) = self.select(query)?;
-        context.suppress(&self.warned);
-        let mut projection = Vec::new();
-        for origin in &mut origins {
-            if let Origin::Data(position) | Origin::StoredKey(position, _) = origin {
-                projection.push(std::mem::replace(position, projection.len()));
-            }
-        }
-        Ok((schema, origins, projection))
-    }
-
-    pub fn take(&self, rows: &[u64], context: &Context) -> Result<RecordBatch> {
-        let (schema, origins, projection) = self.project(&Query::default(), context)?;
-        let request = ReadRequest::new(&self.layout, &projection, context);
-        let (data, inputs) = self.format_reader()?.take(&request, &self.inputs, rows)?;
-        let inputs = inputs.into();
-        let columns = origins.iter().zip(schema.fields()).map(|(origin, field)| {
-            origin.values(field, data.columns(), || UInt32Array::clone(&inputs), rows.iter().copied())
-        });
-        crate::columns::unify::batch(schema.clone(), columns.collect::<Result<_>>()?, rows.len())
-    }
-
-    /// Starts a run. It gives batches as they are decoded, each with the number of its input.
-    pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
-        let (schema, origins, projection) = self.project(query, context)?;
-        let n_rows = query.n_rows.into_iter().chain(self.rows.n_rows).min();
-        let request = ReadRequest {
-            is_selection: query.columns.is_some(),
-            collected_bytes: query.is_collected.then(|| self.inputs.iter().filter_map(Input::size).sum()),
-            n_rows,
-            size: self.rows.size,
-            ..ReadRequest::new(&self.layout, &projection, context)
-        };
-        let open_input = self.format_reader()?.open(&request)?;
-        let adapter = if query.is_for_polars {
-            polars_types::Adapter::new(&*request.schema()?, context)?.map(Arc::new)
-        } else {
-            None
-        };
-
-        let is_read = |number: usize| query.inputs.as_ref().and_then(|inputs| inputs.get(number)) != Some(&false);
-        let inputs: Arc<[_]> =
-            self.inputs.iter().enumerate().map(|(number, input)| is_read(number).then(|| input.clone())).collect();
-        let for_threads = Arc::clone(&inputs);
-        let open = move |number: usize| match &for_threads[number] {
-            Some(input) => name_errors(input, open_input(input).map(|tasks| finish(tasks, input, adapter.clone()))),
-            None => Ok(Box::new(std::iter::empty()) as Tasks<Decoded>),
-        };
-        let decoded: DecodedBatches = if query.on_calling_thread {
-            Box::new(parallel::in_turn(inputs.len(), open))
-        } else {
-            let context = context.for_waiting(n_rows.is_none() && self.inputs.iter().any(Input::is_remote));
-            Box::new(Ordered::new(inputs.len(), query.read_ahead, &context, open))
-        };
-        Ok(Batches::new(schema, origins, inputs, decoded, n_rows))
-    }
-
-    /// Starts a run whose batches have the size that was asked for.
-    pub fn reader(&self, query: &Query, context: &Context) -> Result<ScanReader> {
-        let mut reader = ScanReader::new(self.batches(query, context)?, self.rows.size);
-        reader.batches.joins_single_rows = self.inputs.len() > 1;
-        Ok(reader)
-    }
-}
-
-/// Cuts the batches of `input` to its rows and changes their types for Polars, on the threads that decode them.
-fn finish(tasks: Tasks<Decoded>, input: &Input, adapter: Option<Arc<polars_types::Adapter>>) -> Tasks<Decoded> {
-    let rows = input.wanted_rows(None);
-    map_results(tasks, move |decoded| {
-        let mut decoded = decoded?.within(&rows);
-        if let Some(adapter) = &adapter {
-            decoded.batch = adapter.adapt(&decoded.batch)?;
-        }
-        Ok(decoded)
-    })
 }

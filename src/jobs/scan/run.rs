@@ -7,8 +7,8 @@ use super::finding::FoundFiles;
 use super::{Scan, ScanPlan};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint::option;
-use crate::columns::batching::outer_names;
+use crate::base::hint::{self, option};
+use crate::columns::batching::{is_within, outer_names};
 use crate::interface::request::PlanRequest;
 use crate::io::source::{Listing, splits};
 
@@ -30,13 +30,20 @@ impl Scan {
 impl ScanRun {
     /// Settles the schema, from a sample or with `is_thorough` from all rows.
     pub fn plan(&self, found: &FoundFiles, is_thorough: bool) -> Result<ScanPlan> {
-        let (Scan { options, rows, .. }, listing) = (&self.scan, &found.listing);
+        let (Scan { options, rows, predicates, .. }, listing) = (&self.scan, &found.listing);
         if options.split.is_none() && listing.is_one_folder {
             self.check_splits(listing)?;
         }
         let mut added = Added::new(options, listing)?;
-        let stored_columns: Option<Vec<_>> =
-            rows.columns.as_ref().map(|names| names.iter().filter(|name| !added.contains(name)).cloned().collect());
+        let mut stored_columns = rows.columns.clone();
+        if let Some(names) = &mut stored_columns {
+            for name in predicates.iter().flat_map(|predicate| &predicate.columns) {
+                if !names.iter().any(|path| is_within(path, name)) {
+                    names.push(name.clone());
+                }
+            }
+            names.retain(|name| !added.contains(name));
+        }
         let layout = found.reader.layout(&PlanRequest {
             may_prune: added.has_hive_keys(),
             columns: stored_columns.as_deref(),
@@ -48,7 +55,8 @@ impl ScanRun {
         if layout.has_nested_paths {
             rows.columns = rows.columns.map(|paths| outer_names(&paths, &layout.schema));
         }
-        let plan = ScanPlan {
+        let len = rows.n_rows.take_if(|_| options.offset != 0);
+        let mut plan = ScanPlan {
             format: found.format.name().into(),
             options: self.scan.format_options.clone(),
             reader: Arc::clone(&found.reader).into(),
@@ -57,7 +65,16 @@ impl ScanRun {
             added,
             rows,
             warned: self.context.warnings(),
+            rows_before: 0,
+            dropped_rows: 0,
+            predicates: predicates.clone(),
         };
+        if options.offset != 0 {
+            if options.shard.is_some() {
+                return Err(Error::invalid("a shard has no offset").with_hint(hint::remove("shard")));
+            }
+            plan = plan.slice(options.offset, len, options.row_index_name.is_some(), &self.context)?;
+        }
         match options.shard {
             Some((index, count)) => plan.shard(index, count, &self.context),
             None => Ok(plan),
@@ -104,14 +121,16 @@ impl ScanRun {
             root: found.listing.root.as_deref(),
             may_prune: false,
             columns: None,
-            n_rows: self.scan.rows.n_rows,
+            n_rows: self.scan.rows.n_rows.and_then(|rows| rows.checked_add(self.scan.options.offset.try_into().ok()?)),
             is_thorough: true,
             context: &self.context,
         }
     }
 
-    /// Says whether the scan leaves out no column and adds none.
+    /// Says whether the scan leaves out no column, adds none and tests none.
     pub fn gives_all_and_only_data(&self, found: &FoundFiles) -> Result<bool> {
-        Ok(self.scan.rows.columns.is_none() && Added::new(&self.scan.options, &found.listing)?.is_empty())
+        Ok(self.scan.rows.columns.is_none()
+            && self.scan.predicates.is_empty()
+            && Added::new(&self.scan.options, &found.listing)?.is_empty())
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Query, ScanPlan};
+use super::ScanPlan;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
@@ -93,7 +93,11 @@ impl ScanPlan {
             let inputs = self.narrow(split)?.inputs;
             split.num_rows = inputs.iter().zip(&stated[split.inputs()]).map(|(input, &all)| rows_in(input, all)).sum();
         }
-        self.count_rows_before(splits, context)
+        let mut splits = self.count_rows_before(splits, context)?;
+        if !self.predicates.is_empty() {
+            splits.iter_mut().for_each(|split| split.num_rows = None);
+        }
+        Ok(splits)
     }
 
     /// Makes a split of each input.
@@ -134,7 +138,7 @@ impl ScanPlan {
             let offsets = [(from, all_bytes.start), (to, all_bytes.end)]
                 .map(|(cut, edge)| cut.map_or(Some(edge), |cut| cut.offset));
             let bytes = offsets[0].zip(offsets[1]).map(|(start, end)| start..end);
-            (input.span, input.expected_rows) = (Some(Span { rows, bytes, of_rows: None }), None);
+            (input.span, input.expected_rows) = (Some(Span { rows, bytes, ..Span::default() }), None);
         }
         let mut plan = self.with_inputs(inputs.into(), self.added.slice(&range));
         plan.rows.n_rows = plan.rows.n_rows.map(|rows| rows.saturating_sub(*rows_before as usize));
@@ -152,9 +156,8 @@ impl ScanPlan {
 
     fn count(&self, split: &Split, context: &Context) -> Result<u64> {
         let mut alone = self.narrow(split)?;
-        alone.rows.n_rows = None;
-        let batches = alone.batches(&Query { columns: Some(Vec::new()), ..Query::default() }, context)?;
-        batches.map(|next| Ok(next?.1.num_rows() as u64)).sum()
+        (alone.rows.n_rows, alone.predicates) = (None, Vec::new());
+        alone.num_rows(context)
     }
 
     /// Returns the stored bytes of each input, unless one is a stream.

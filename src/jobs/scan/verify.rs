@@ -48,6 +48,7 @@ impl Scan {
         let mut strict = self.format_options.named().clone();
         LENIENT_OPTIONS.iter().for_each(|name| strict.remove(name));
         (run.scan.format_options, run.scan.rows, run.scan.options.shard) = (strict.into(), RowOptions::default(), None);
+        (run.scan.options.offset, run.scan.predicates) = (0, Vec::new());
         let groups = match run.files_by_format() {
             Err(gap) if gap.kind() == ErrorKind::NotFound => {
                 all.faults.push(Fault::of(&gap));

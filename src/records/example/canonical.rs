@@ -11,7 +11,7 @@ pub(super) const THIRD: u8 = delimited_tag(3);
 
 /// Returns the entries of the context and of the feature lists.
 #[inline]
-pub(super) fn sections(mut record: &[u8]) -> Option<[&[u8]; 2]> {
+pub(crate) fn sections(mut record: &[u8]) -> Option<[&[u8]; 2]> {
     let context = take_delimited(&mut record, FIRST).unwrap_or_default();
     let feature_lists = take_delimited(&mut record, SECOND).unwrap_or_default();
     record.is_empty().then_some([context, feature_lists])

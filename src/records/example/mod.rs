@@ -39,6 +39,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "plugin")]
+pub(crate) use canonical::sections;
 pub(crate) use decoder::Decoder;
 pub(crate) use describe::describe_features;
 pub(crate) use encode::{EncodeOptions, RecordEncoder};

@@ -193,11 +193,13 @@ impl Selection {
             return false;
         }
         if !self.ignore_extra.swap(true, Ordering::Relaxed) {
-            self.context.warn(format!(
-                "{place}: {section} {:?} is not in the schema, and the query leaves out all such features; {}",
-                String::from_utf8_lossy(key),
-                more_inference()
-            ));
+            self.context.warn_once("features that a query leaves out", || {
+                format!(
+                    "{place}: {section} {:?} is not in the schema, and the query leaves out all such features; {}",
+                    String::from_utf8_lossy(key),
+                    more_inference()
+                )
+            });
         }
         true
     }

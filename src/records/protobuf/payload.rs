@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Schema, SchemaRef};
@@ -64,7 +63,7 @@ impl Details {
 
     fn into_decoder(self, root: Message, context: &Context) -> MessageDecoder {
         let schema = Arc::new(Schema::new(root.fields.clone()));
-        MessageDecoder { root, schema, details: self, has_warned: AtomicBool::new(false), context: context.clone() }
+        MessageDecoder { root, schema, details: self, context: context.clone() }
     }
 }
 
@@ -226,7 +225,6 @@ pub(crate) struct MessageDecoder {
     root: Message,
     pub schema: SchemaRef,
     details: Details,
-    has_warned: AtomicBool,
     context: Context,
 }
 
@@ -238,8 +236,9 @@ impl BlockDecoder for MessageDecoder {
             pass.reserve(rows, self.root.row_bytes)?;
             columns = pass.columns(&self.root, Level { parts: &parts, rows, nulls: None })?;
             pass.unknown.0.retain(|path, _| !self.details.unknown.contains(path));
-            if !pass.unknown.0.is_empty() && !self.has_warned.swap(true, Ordering::Relaxed) {
-                self.context.warn(describe_unknown(&self.root.name, &format!("a batch of {rows}"), &pass.unknown));
+            if !pass.unknown.0.is_empty() {
+                let describe = || describe_unknown(&self.root.name, &format!("a batch of {rows}"), &pass.unknown);
+                self.context.warn_once("unknown fields past the sample", describe);
             }
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
