@@ -1,0 +1,114 @@
+"""Times queries that need only part of a scan's work: `python benchmarks/queries.py WORKLOADS`.
+
+WORKLOADS is the folder that `run.py` writes, which has no indexes. It needs shardframe. Making a scan lists files
+and infers a schema, so each query and its baseline are timed both with that and without it.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+import shardframe as sf
+
+Scan = Callable[[], pl.LazyFrame]
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+@dataclass
+class Case:
+    name: str
+    scan: Scan
+    query: Query
+    aim: float
+    against: str = "full load"
+    baseline: Query = pl.LazyFrame.lazy
+    # A query over rows that are in memory starts from these, and only its baseline makes a scan.
+    frame: pl.DataFrame | None = None
+
+
+def checked(case: Case, expected: pl.DataFrame) -> Case:
+    source = case.scan() if case.frame is None else case.frame.lazy()
+    if expected.is_empty() or not case.query(source).collect().equals(expected):
+        raise SystemExit(f"{case.name} gives no rows, or other rows than it does after a full load")
+    return case
+
+
+def positions(name: str, scan: Scan, aims: list[float]) -> Iterator[Case]:
+    loaded = scan().collect()
+    # At a small scale the slice must still fall among the rows.
+    offset = min(90_000, loaded.height * 9 // 10)
+    queries: dict[str, Query] = {
+        "len": lambda rows: rows.select(pl.len()),
+        "tail(5)": lambda rows: rows.tail(5),
+        f"slice({offset}, 5)": lambda rows: rows.slice(offset, 5),
+    }
+    for (label, query), aim in zip(queries.items(), aims, strict=True):
+        yield checked(Case(f"`{label}` of {name}", scan, query, aim), query(loaded.lazy()).collect())
+
+
+def rare_rows(name: str, scan: Scan, predicate: pl.Expr) -> Case:
+    loaded, columns = scan().collect(), predicate.meta.root_names()
+    kept = loaded.filter(predicate)
+    label = f"A filter that keeps {kept.height / loaded.height:.2%} of {name}"
+    case = Case(label, scan, lambda rows: rows.filter(predicate), 0.85, "its column", lambda rows: rows.select(columns))
+    return checked(case, kept)
+
+
+def parsing(name: str, scan: Scan, raw: pl.DataFrame) -> Case:
+    loaded = scan().collect()
+    parsed = sf.parse_example(raw.columns[0], loaded.schema).struct.unnest()
+    return checked(
+        Case(f"`parse_example` of raw {name}", scan, lambda rows: rows.select(parsed), 0.9, frame=raw), loaded
+    )
+
+
+def cases(workloads: Path) -> Iterator[Case]:
+    tabular, tokens = (partial(sf.scan_tfrecord, workloads / name) for name in ["tabular", "tokens"])
+    yield from positions("tabular", tabular, [4, 10, 8])
+    yield from positions("matrix.npy", partial(sf.scan_npy, workloads / "arrays/matrix.npy"), [20, 20, 20])
+    # Both filters keep rows from all over the files, so that no long stretch can be passed over.
+    threshold = tabular().select(pl.col("int_0").quantile(0.999)).collect().item()
+    yield rare_rows("tabular", tabular, pl.col("int_0") > threshold)
+    yield rare_rows("tokens", tokens, pl.col("doc") % 1000 == 500)
+    yield parsing("tabular", tabular, tabular(record_type="raw").collect())
+
+
+def seconds(scan: Scan, query: Query, *, is_scan_timed: bool) -> float:
+    # Every run has a new scan, so that none gains from what an earlier one learnt of the files.
+    made = None if is_scan_timed else scan()
+    start = time.perf_counter()
+    query(scan() if made is None else made).collect()
+    return time.perf_counter() - start
+
+
+def row(case: Case, repeats: int) -> list[str]:
+    sides = [(case.scan if case.frame is None else case.frame.lazy, case.query), (case.scan, case.baseline)]
+    runs = [partial(seconds, *side, is_scan_timed=is_timed) for is_timed in [True, False] for side in sides]
+    # Taking turns spreads a slow spell of the machine over them all.
+    best = [min(times) for times in zip(*([run() for run in runs] for _ in range(repeats)), strict=True)]
+    cells = [case.name, case.against]
+    for query, baseline in [best[:2], best[2:]]:
+        ratio = baseline / query
+        cells += [f"{query * 1000:.1f} ms; {baseline * 1000:.1f} ms"]
+        cells += [f"**{ratio:.2f}**" if ratio < case.aim else f"{ratio:.2f}"]
+    return [*cells, f"{case.aim:g}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", type=Path)
+    parser.add_argument("--repeats", type=int, default=9, help="runs of each, which take turns; the best counts")
+    options = parser.parse_args()
+    columns = ["query", "against", "scan timed: query; baseline", "ratio", "scan made beforehand", "ratio", "aim"]
+    print(f"\n| {' | '.join(columns)} |\n{'|-' * len(columns)}|")
+    for case in cases(options.workloads):
+        print(f"| {' | '.join(row(case, options.repeats))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
