@@ -13,7 +13,8 @@ def ratios() -> list[tuple[str, float, float]]:
         cells = [cell.strip(" *") for cell in line.split("|")[1:-1]]
         if "aim" in cells or not cells:
             header = cells
-        elif header and header[0] != "ray" and cells[-2] not in ("", "-"):
+        # Tables of queries and of stores have aims too, but no ratio to the fastest peer.
+        elif header[-3:-1] == ["times as fast", "aim"] and header[0] != "ray" and cells[-2] not in ("", "-"):
             rows.append((f"{header[0].replace('_', ' ')}: {cells[0]}", float(cells[-3]), float(cells[-2])))
     return rows
 

@@ -26,24 +26,38 @@ ENVIRONMENTS = {
     "ptars_arrow": ["ptars", "grpcio-tools"],
     "array_record_reader": ["array-record"],
     "bsl": ["tfx-bsl"],
-    "board": ["tensorboard", TENSORFLOW],
+    "dali": ["nvidia-dali-cuda120"],
+    "chdb_arrow": ["chdb", "pyarrow"],
+    "rustboard": ["tensorboard", "grpcio"],
     "numpy_polars": ["numpy", "polars"],
 }
 # contender: its script, and the environment of that name. All others are in `rust/`.
-SCRIPTS = {"shardframe": "ours", "tf.data": "tfdata", "tfx-bsl": "bsl", "TensorBoard": "board", "NumPy": "numpy_polars"}
-SCRIPTS |= {"ptars": "ptars_arrow", "array-record": "array_record_reader"}
+SCRIPTS = {
+    "shardframe": "ours",
+    "tf.data": "tfdata",
+    "tfx-bsl": "bsl",
+    "rustboard": "rustboard",
+    "NumPy": "numpy_polars",
+}
+SCRIPTS |= {"ptars": "ptars_arrow", "array-record": "array_record_reader", "DALI": "dali", "chdb": "chdb_arrow"}
+# peer: the workloads that it can read, if not all. DALI is built for Linux alone.
+READS = {
+    "DALI": ["tokens", "embeddings", "images"] if sys.platform == "linux" else [],
+    "chdb": ["matrix.npy"],
+}
 # job: (peers, {workload: how many times as fast shardframe aims to be})
 JOBS: dict[str, tuple[list[str], dict[str, float | None]]] = {
-    "load": (["tf.data", "tfx-bsl"], dict(zip(RECORDS, [10, 7, 4.5, 5, 6, 5, 5], strict=True))),
+    "load": (["tf.data", "tfx-bsl", "DALI"], dict(zip(RECORDS, [10, 7, 4.5, 5, 6, 5, 5], strict=True))),
+    "first": (["tf.data"], {"tabular": 7, "tokens": 3, "embeddings": 3, "images": 3}),
     "raw": (["tf.data"], {"tabular": 12, "images": 4}),
     "messages": (["ptars"], {"scenes": 5}),
     "array_record": (["array-record"], {"tabular.array_record": 3}),
     "project": (["tf.data"], {"tabular": 8, "images": 5}),
     "convert": (["tfx-bsl"], {"tabular": 5, "tokens": 3, "embeddings": 2, "images": 2}),
     "write": (["tfx-bsl"], {"tabular": 10, "tokens": 3, "embeddings": 2}),
-    "arrays": (["NumPy"], dict(zip(ARRAYS, [1.2, 1.5, 2, 2, 2.5], strict=True))),
+    "arrays": (["NumPy", "chdb"], dict(zip(ARRAYS, [1.2, 1.5, 2, 2, 2.5], strict=True))),
     "write_arrays": (["NumPy"], dict(zip(ARRAYS, [None, None, None, 1.5, 5], strict=True))),
-    "events": (["TensorBoard"], {"scalars": None}),
+    "events": (["rustboard"], {"scalars": None}),
     "ray": (["Ray Data"], {"tabular": 10}),
     "rust_raw": (["tfrecord"], {"tabular": None, "images": None}),
     "rust_examples": (["tfrecord"], {"tabular": None, "tokens": None, "embeddings": None}),
@@ -104,29 +118,31 @@ class Bench:
         # A memory file system keeps the disk out of the figures.
         with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as out:
             source = self.data / ("arrays" if workload in ARRAYS else "") / workload
-            # At the full scale one run of it takes many minutes.
-            repeats = 1 if contender == "Ray Data" else self.repeats
+            # At the full scale one run of Ray Data takes many minutes.
+            repeats = 1 if contender == "Ray Data" or job == "first" else self.repeats
             printed = call(*self.command(contender, job), source, Path(out, "out"), str(repeats))
             return dict(json.loads(printed.splitlines()[-1]))
 
     def in_turns(self, contenders: list[str], job: str, workload: str) -> list[dict[str, float]]:
         """The best figures of each. Taking turns spreads a slow spell of the machine over them all."""
-        rounds = [
-            [self.measure(contender, job, workload) for contender in contenders]
-            for _ in range(1 if job == "ray" else self.rounds)
-        ]
+        # A process has only one first run, so that job takes a process for each repeat.
+        count = {"ray": 1, "first": self.rounds * self.repeats}.get(job, self.rounds)
+        rounds = [[self.measure(contender, job, workload) for contender in contenders] for _ in range(count)]
         return [{key: min(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
 
     def row(self, job: str, workload: str, peers: list[str]) -> list[str]:
         aim = JOBS[job][1][workload]
         # For compressed records or a deflated archive, a copy of the file would be no fair floor.
         is_compressed = job == "array_record" or (job, workload) == ("arrays", "deflated.npz")
-        has_floor = bool(peers and aim) and job != "ray" and not is_compressed
-        ours, *theirs = self.in_turns(["shardframe", *peers, *["floor"] * has_floor], job, workload)
+        # The floor copies into memory that is mapped already, which a first run cannot do.
+        has_floor = bool(peers and aim) and job not in ("ray", "first") and not is_compressed
+        able = [peer for peer in peers if peer not in READS or workload in READS[peer]]
+        ours, *theirs = self.in_turns(["shardframe", *able, *["floor"] * has_floor], job, workload)
         floor = theirs.pop()["seconds"] if has_floor else None
         if any(result["rows"] != ours["rows"] for result in theirs):
             sys.exit(f"the row counts of {workload} differ: {[result['rows'] for result in [ours, *theirs]]}")
-        cells = [workload, *map(cell, [ours, *theirs])]
+        shown = {peer: cell(result, job) for peer, result in zip(able, theirs, strict=True)}
+        cells = [workload, cell(ours, job), *(shown.get(peer, "-") for peer in peers)]
         if not peers:
             return cells
         ratio = min(result["seconds"] for result in theirs) / ours["seconds"]
@@ -138,8 +154,8 @@ class Bench:
         ]
 
 
-def cell(result: dict[str, float]) -> str:
-    first = f" ({result['first']:.2f})" if "first" in result else ""
+def cell(result: dict[str, float], job: str) -> str:
+    first = f" ({result['first']:.2f})" if "first" in result and job != "first" else ""
     peak = f", {result['peak_mib']:.0f} MiB" if "peak_mib" in result else ""
     written = f", wrote {result['written'] / 2**20:.1f} MiB" if result.get("written") else ""
     return f"{result['seconds']:.3f} s{first}{peak}{written}"

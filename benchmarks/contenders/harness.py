@@ -25,7 +25,7 @@ def peak_mib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def main(jobs: Mapping[str, Job]) -> None:
+def main(jobs: Mapping[str, Job], *, has_peak: bool = True) -> None:
     name, workload, out, repeats = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4])
     work = jobs[name](workload, out)
     times, counts, peaks = [], set(), []
@@ -38,6 +38,5 @@ def main(jobs: Mapping[str, Job]) -> None:
         peaks.append(peak_mib())
     (rows,) = counts
     written = sum(path.stat().st_size for path in out.iterdir())
-    print(
-        json.dumps({"seconds": min(times), "first": times[0], "rows": rows, "peak_mib": peaks[0], "written": written})
-    )
+    peak = {"peak_mib": peaks[0]} if has_peak else {}
+    print(json.dumps({"seconds": min(times), "first": times[0], "rows": rows, **peak, "written": written}))

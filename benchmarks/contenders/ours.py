@@ -62,4 +62,4 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 if __name__ == "__main__":
     jobs = [load, raw, messages, array_record, project, convert, write, events, arrays, write_arrays]
-    main({job.__name__: job for job in jobs})
+    main({"first": load} | {job.__name__: job for job in jobs})

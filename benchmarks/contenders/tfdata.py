@@ -1,6 +1,7 @@
 """tf.data at its best: a parse spec, a 4 MiB buffer, batches parsed per file under interleave, no autotuning.
 
-It only streams its batches and keeps none, which is less work than building a table.
+It only streams its batches and keeps none, which is less work than building a table. In `first` it keeps them,
+so that it must map fresh memory as a loader does.
 """
 
 import os
@@ -30,7 +31,7 @@ STEPS = {"item": Sequence([], tf.int64), "state": Sequence([8], tf.float32)}
 PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 
 
-def pipeline(workload: Path, parse: Callable[[tf.Tensor], object]) -> Work:
+def pipeline(workload: Path, parse: Callable[[tf.Tensor], object], *, is_kept: bool = False) -> Work:
     files, threads = shards(workload), os.cpu_count()
     codec = "GZIP" if workload.name == "gzip" else ""
     batch_size = 64 if workload.name == "images" else 1024
@@ -43,7 +44,7 @@ def pipeline(workload: Path, parse: Callable[[tf.Tensor], object]) -> Work:
     options.autotune.enabled = False
     batches = tf.data.Dataset.from_tensor_slices(files).interleave(read, threads, num_parallel_calls=threads)
     batches = batches.with_options(options)
-    return lambda: sum(int(rows) for rows, _ in batches)
+    return lambda: sum(int(rows) for rows, _ in (list(batches) if is_kept else batches))
 
 
 def load(workload: Path, out: Path) -> Work:
@@ -51,6 +52,10 @@ def load(workload: Path, out: Path) -> Work:
     if workload.name == "sequences":
         return pipeline(workload, lambda records: tf.io.parse_sequence_example(records, spec, STEPS))
     return pipeline(workload, lambda records: tf.io.parse_example(records, spec))
+
+
+def first(workload: Path, out: Path) -> Work:
+    return pipeline(workload, lambda records: tf.io.parse_example(records, SPECS[workload.name]), is_kept=True)
 
 
 def raw(workload: Path, out: Path) -> Work:
@@ -63,4 +68,4 @@ def project(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({"load": load, "raw": raw, "project": project})
+    main({"load": load, "first": first, "raw": raw, "project": project})
