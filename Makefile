@@ -31,7 +31,7 @@ test-old-readers: develop old-readers
 
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
-	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(foreach name,ray resume stores,--ignore python/tests/test_$(name).py)
+	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(foreach name,clouds ray resume stores,--ignore python/tests/test_$(name).py)
 
 examples: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
@@ -58,6 +58,8 @@ bench:
 	$(PYTHON) benchmarks/run.py
 	$(PYTHON) benchmarks/run.py ray --scale 0.02 --no-install
 	benchmarks/.work/env-ours/bin/python benchmarks/scaling.py benchmarks/.work/scale-1/tabular
+	benchmarks/.work/env-ours/bin/python benchmarks/queries.py benchmarks/.work/scale-1
+	benchmarks/.work/env-ours/bin/python benchmarks/stores.py
 
 # Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.
 fuzz: $(UV)

@@ -56,7 +56,7 @@ JOBS: dict[str, tuple[list[str], dict[str, float | None]]] = {
     "convert": (["tfx-bsl"], {"tabular": 5, "tokens": 3, "embeddings": 2, "images": 2}),
     "write": (["tfx-bsl"], {"tabular": 10, "tokens": 3, "embeddings": 2}),
     "arrays": (["NumPy", "chdb"], dict(zip(ARRAYS, [1.2, 1.5, 2, 2, 2.5], strict=True))),
-    "write_arrays": (["NumPy"], dict(zip(ARRAYS, [None, None, None, 1.5, 5], strict=True))),
+    "write_arrays": (["NumPy"], dict(zip(ARRAYS, [1.2, None, None, 1.5, 5], strict=True))),
     "events": (["rustboard"], {"scalars": None}),
     "ray": (["Ray Data"], {"tabular": 10}),
     "rust_raw": (["tfrecord"], {"tabular": None, "images": None}),

@@ -56,6 +56,9 @@ pub use io::source::Source;
 pub use jobs::convert::Convert;
 pub use jobs::scan::{Plan, Scan, ScanReader, Split};
 pub use jobs::write::Sink;
+/// The version of the crate that [`Scan::with_object_store`] takes.
+#[cfg(feature = "object-store")]
+pub use object_store;
 
 pub mod format {
     //! The registry of file formats, which is open to formats of your own.

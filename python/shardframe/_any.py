@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider
 from shardframe._options import (
     Limits,
     MessageOptions,
@@ -15,6 +16,7 @@ from shardframe._options import (
     StorageOptions,
     WriteOptions,
     check_names,
+    store_options,
     to_json,
 )
 from shardframe._pickle import Encoding, write_pickle
@@ -30,6 +32,7 @@ class _WriteOptions(WriteOptions, MessageOptions, total=False):
     record_type: RecordType
     encoding: Encoding
     storage_options: StorageOptions | None
+    credential_provider: CredentialProvider
     n_threads: int | None
     limits: Limits | None
 
@@ -66,9 +69,9 @@ def write(
     """
     check_names("write", options, _WriteOptions)
     given: dict[str, Any] = dict(options)
-    store = to_json({"storage_options": options.get("storage_options")})
+    store = to_json(store_options(options))
     if (format or _native.output_format(os.fsdecode(path), store)) == "pickle":
-        for name in given.keys() - {"encoding", "storage_options", "n_threads", "limits"}:
+        for name in given.keys() - {"encoding", "storage_options", "credential_provider", "n_threads", "limits"}:
             raise ValueError(f"an option does not apply to writing a pickle; remove `{name}`")
         return write_pickle(data, path, options.get("encoding", "plain"), store)
     return write_data(data, path, {**given, "to": format})

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider
 from shardframe._options import (
     Float64,
     Limits,
@@ -37,6 +38,7 @@ class _WriteOptions(MessageOptions, total=False):
     approximate_bytes_per_file: int | None
     write_schema: bool | None
     storage_options: StorageOptions | None
+    credential_provider: CredentialProvider
     n_threads: int | None
     limits: Limits | None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider
 from shardframe._engine import ray_tasks
 from shardframe._options import (
     Compression,
@@ -40,6 +41,7 @@ def convert(
     output_record_type: RecordType | None = None,
     output_message: Message | None = None,
     output_storage_options: StorageOptions | None = None,
+    output_credential_provider: CredentialProvider = "auto",
     **options: "Unpack[_ConvertOptions]",
 ) -> WriteSummary:
     """Converts files in bounded memory, with the options of one format's reader and another's writer.
@@ -59,6 +61,7 @@ def convert(
         output_record_type: What `write_tfrecord` calls `record_type`.
         output_message: The protobuf message to write, if it is not `message`. Both use `descriptor`.
         output_storage_options: For a destination that needs other `storage_options` than the sources.
+        output_credential_provider: For such a destination. With neither of the two, it signs in as the sources do.
     """
     check_names("convert", options, _ConvertOptions)
     if engine not in ("local", "ray"):
@@ -71,6 +74,7 @@ def convert(
         "record_type": output_record_type,
         "message": output_message,
         "storage_options": output_storage_options,
+        "credential_provider": output_credential_provider,
     }
     cluster = ray_tasks if engine == "ray" else None
     return WriteSummary(

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider
 from shardframe._errors import UnsupportedError
 from shardframe._options import StorageOptions, to_json
 from shardframe._sources import Source, to_native
@@ -52,9 +53,11 @@ def find_format(name: str) -> FormatInfo:
     return FormatInfo(**json.loads(_native.find_format(name)))
 
 
-def detect_format(source: Source, *, storage_options: StorageOptions | None = None) -> FormatInfo:
+def detect_format(
+    source: Source, *, storage_options: StorageOptions | None = None, credential_provider: CredentialProvider = "auto"
+) -> FormatInfo:
     """The format that the content of files or bytes shows."""
-    options = to_json({"storage_options": storage_options})
+    options = to_json({"storage_options": storage_options, "credential_provider": credential_provider})
     return FormatInfo(**json.loads(_native.detect_format(to_native(source), options)))
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider
 from shardframe._options import (
     ArrayOptions,
     FillValue,
@@ -110,6 +111,7 @@ def write_npy(
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: int | None = None,
     storage_options: StorageOptions | None = None,
+    credential_provider: CredentialProvider = "auto",
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> WriteSummary:
@@ -138,6 +140,7 @@ def write_npz(
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: int | None = None,
     storage_options: StorageOptions | None = None,
+    credential_provider: CredentialProvider = "auto",
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> WriteSummary:

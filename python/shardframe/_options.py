@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import polars as pl
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider, token_of
 from shardframe._protobuf import Descriptor, Folder, Message, message_options
 
 SchemaLike: TypeAlias = Mapping[str, Any]
@@ -60,6 +61,7 @@ class SourceOptions(TypedDict, total=False):
     hidden_file_prefix: str | Sequence[str] | None
     allow_missing_shards: bool
     storage_options: StorageOptions | None
+    credential_provider: CredentialProvider
     n_threads: int | None
     limits: Limits | None
 
@@ -164,8 +166,11 @@ def check_names(function: str, options: Mapping[str, object], known: Any) -> Non
 
 
 def to_json(options: Mapping[str, Any]) -> str:
-    """None stands for the default, save in `infer_schema_length`."""
+    """None stands for the default, save in `infer_schema_length` and `credential_provider`."""
     given = {name: value for name, value in options.items() if value is not None or name == "infer_schema_length"}
+    given.pop("credential_provider", None)
+    if (provider := options.get("credential_provider", "auto")) != "auto":
+        given["storage_options"] = {**given.get("storage_options", {}), "credential_provider": token_of(provider)}
     if given.get("infer_schema_length") is DEFAULT_SAMPLE:
         del given["infer_schema_length"]
     if isinstance(given.get("schema"), str | os.PathLike):
@@ -175,12 +180,17 @@ def to_json(options: Mapping[str, Any]) -> str:
     return json.dumps({name: _plain(name, value) for name, value in given.items()}, default=operator.index)
 
 
+def store_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Picks the options that say how to reach a store."""
+    return {name: options[name] for name in ("storage_options", "credential_provider") if name in options}
+
+
 def embed_message(options: Mapping[str, Any]) -> dict[str, Any]:
     """Loads the message of `options` now, so that the processes which use the result need none of its files."""
     if all(options.get(name) is None for name in MessageOptions.__annotations__):
         return dict(options)
     named = message_options(options)
-    loaded = _native.embed_descriptor(to_json({**named, "storage_options": options.get("storage_options")}))
+    loaded = _native.embed_descriptor(to_json({**named, **store_options(options)}))
     return {**options, "message": named["message"], "descriptor": json.loads(loaded), "include_paths": None}
 
 

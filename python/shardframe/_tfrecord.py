@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider
 from shardframe._options import (
     DEFAULT_SAMPLE,
     Compression,
@@ -63,6 +64,7 @@ def scan_tfrecord(
     hidden_file_prefix: str | Sequence[str] | None = None,
     allow_missing_shards: bool = False,
     storage_options: StorageOptions | None = None,
+    credential_provider: CredentialProvider = "auto",
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> pl.LazyFrame:
@@ -107,7 +109,9 @@ def scan_tfrecord(
             "all", "train+test", "train[:80%]" and "train[100:200]". All splits get one schema.
         hidden_file_prefix: Folders and globs skip names that start so. By default "." and "_".
         allow_missing_shards: Read a set of shards that has gaps.
-        storage_options: For `s3://`, `gs://`, `az://` and `https://`, under the names that Polars takes.
+        storage_options: For `s3://`, `gs://`, `az://`, `hf://` and `https://`, under the names that Polars takes.
+        credential_provider: A function that returns credentials and their expiry, as in Polars. "auto" asks boto3,
+            google-auth or azure-identity if it is installed, and None does not.
         n_threads: By default `POLARS_MAX_THREADS`, or one for each core.
         limits: Bounds on what the input may ask for.
     """
@@ -150,6 +154,7 @@ def write_tfrecord(
     approximate_bytes_per_file: int | None = None,
     write_schema: bool | None = None,
     storage_options: StorageOptions | None = None,
+    credential_provider: CredentialProvider = "auto",
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> WriteSummary:

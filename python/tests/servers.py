@@ -25,32 +25,36 @@ def options_for(port, **more):
     return {**settings, "aws_endpoint_url": f"http://127.0.0.1:{port}", "retry_init_backoff_ms": 5, **more}
 
 
-class S3:
-    """SeaweedFS, seen through pyarrow's client. It has the buckets `private` and `public`."""
+class Store:
+    """A store, seen through pyarrow's client `fs`."""
+
+    def put(self, url, content):
+        with self.fs.open_output_stream(url.split("://")[1], compression=None) as file:
+            file.write(content)
+
+    def get(self, url):
+        with self.fs.open_input_stream(url.split("://")[1], compression=None) as file:
+            return file.read()
+
+    def names(self, url):
+        folder = url.split("://")[1].rstrip("/")
+        found = self.fs.get_file_info(fs.FileSelector(folder, recursive=True, allow_not_found=True))
+        return sorted(file.path.removeprefix(f"{folder}/") for file in found if file.is_file)
+
+
+class S3(Store):
+    """SeaweedFS. Anyone may read its bucket `public` and write to `open`, but `private` needs the key."""
 
     def __init__(self, port):
         self.port, self.options = port, options_for(port)
         endpoint = {"endpoint_override": f"127.0.0.1:{port}", "scheme": "http", "region": "us-east-1"}
         self.fs = fs.S3FileSystem(access_key=KEY, secret_key=SECRET, allow_bucket_creation=True, **endpoint)
 
-    def put(self, url, content):
-        with self.fs.open_output_stream(url.removeprefix("s3://"), compression=None) as file:
-            file.write(content)
-
-    def get(self, url):
-        with self.fs.open_input_stream(url.removeprefix("s3://"), compression=None) as file:
-            return file.read()
-
-    def names(self, url):
-        folder = url.removeprefix("s3://").rstrip("/")
-        found = self.fs.get_file_info(fs.FileSelector(folder, recursive=True, allow_not_found=True))
-        return sorted(file.path.removeprefix(f"{folder}/") for file in found if file.is_file)
-
 
 @contextlib.contextmanager
 def seaweed(program, folder):
     admin = {"name": "admin", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    anonymous = {"name": "anonymous", "actions": ["Read:public", "List:public"]}
+    anonymous = {"name": "anonymous", "actions": ["Read:public", "List:public", "Read:open", "List:open", "Write:open"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [admin, anonymous]}))
     flags = [f"-{part}.port{kind}" for part in ["s3", "master", "volume", "filer"] for kind in ["", ".grpc"]]
     ports = free_ports(len(flags))
@@ -72,7 +76,7 @@ def seaweed(program, folder):
         deadline, store = time.monotonic() + 180, S3(ports[0])
         while True:
             try:
-                for bucket in ["private", "public"]:
+                for bucket in ["private", "public", "open"]:
                     store.fs.create_dir(bucket)
                     store.put(f"s3://{bucket}/ready", b"yes")
                 break
@@ -108,12 +112,24 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(body[: len(body) // 2] if is_cut else body)
         self.close_connection = self.close_connection or is_cut
 
+    def reply_in_chunks(self, status, headers, body):
+        self.send_response_only(status)
+        for name, value in {**headers, "transfer-encoding": "chunked"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            for chunk in [*(body[start : start + 50_000] for start in range(0, len(body), 50_000)), b""]:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+
 
 class Server(http.server.ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def handle_error(self, *_):
@@ -125,19 +141,28 @@ class Server(http.server.ThreadingHTTPServer):
 
 
 class Proxy(Server):
-    """`fault(request)` gives None, a status, "drop" (no answer), "lose" (done, no answer) or "cut" (half a body)."""
+    """Spoils the answers of a store.
 
-    def __init__(self, store):
-        super().__init__()
-        self.store, self.options = store, options_for(self.server_port)
+    `fault(request)` gives None, a status, a whole reply, "drop" (no answer), "lose" (done, but no answer) or "cut"
+    (half a body).
+    """
+
+    def __init__(self, store, tls=None):
+        super().__init__(tls)
+        self.store, self.options = store, options_for(self.server_port, aws_endpoint_url=self.url)
         self.fault, self.requests, self.sent = lambda request: None, [], 0
 
+    def receive(self, request):
+        return request.rfile.read(int(request.headers.get("content-length", 0)))
+
     def answer(self, request):
-        content = request.rfile.read(int(request.headers.get("content-length", 0)))
+        content = self.receive(request)
         fault = self.fault(request)
         self.requests.append((request.command, request.path, fault))
         if isinstance(fault, int):
             return request.reply(fault, {}, b"")
+        if isinstance(fault, tuple):
+            return request.reply(*fault)
         if fault != "drop":
             with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.store.port)) as upstream:
                 upstream.request(request.command, request.path, content, dict(request.headers))
@@ -153,17 +178,19 @@ class Proxy(Server):
 class Web(Server):
     """Serves `files` by their paths, query included."""
 
-    def __init__(self, files, has_ranges=True):
+    def __init__(self, files, has_ranges=True, head_status=None, is_chunked=False):
         super().__init__()
-        self.files, self.has_ranges, self.url = files, has_ranges, f"http://127.0.0.1:{self.server_port}"
+        self.files, self.has_ranges, self.head_status, self.is_chunked = files, has_ranges, head_status, is_chunked
 
     def answer(self, request):
         content, wanted = self.files.get(request.path), request.headers.get("range")
+        if request.command == "HEAD" and self.head_status:
+            return request.reply(self.head_status, {}, b"")
         if content is None:
             return request.reply(404, {}, b"")
-        headers = {"etag": f'"{hash(content)}"'}
+        headers, reply = {"etag": f'"{hash(content)}"'}, request.reply_in_chunks if self.is_chunked else request.reply
         if not (wanted and self.has_ranges):
-            return request.reply(200, headers, content)
+            return reply(200, headers, content)
         first, last = map(int, wanted.removeprefix("bytes=").split("-"))
         headers["content-range"] = f"bytes {first}-{last}/{len(content)}"
-        return request.reply(206, headers, content[first : last + 1])
+        return reply(206, headers, content[first : last + 1])

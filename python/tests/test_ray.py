@@ -174,3 +174,31 @@ def test_messages_and_array_record(ray, tmp_path):
     assert table(dataset).to_pylist() == list(map(as_row, messages))
     dataset.repartition(1).write_datasink(sink)
     assert list(map(cls.FromString, unframe((tmp_path / "out-00000-of-00001").read_bytes()))) == messages
+
+
+def test_resources_go_to_ray(ray, tmp_path):
+    write(tmp_path / "a", numbered(0, 3))
+    assert sf.ray.read_tfrecord(tmp_path, num_cpus=0.5, memory=2**20).count() == 3
+
+
+def test_tasks_share_a_large_file(ray, tmp_path):
+    write(tmp_path / "a", [example(n=n, blob=bytes(100_000)) for n in range(400)])
+    source = sf.ray.Datasource(tmp_path / "a", columns=["n"])
+    parts = [pa.concat_tables(task())["n"].to_pylist() for task in source.get_read_tasks(4)]
+    assert len(parts) > 1 and [n for part in parts for n in part] == [*range(400)]
+
+
+def test_an_empty_projection_adds_no_column(ray, tmp_path):
+    write(tmp_path / "a", numbered(0, 3))
+    dataset = sf.ray.read_tfrecord(tmp_path).select_columns([])
+    assert dataset.count() == 3
+    assert "n" not in dataset.materialize().schema().names
+
+
+def test_a_credential_provider_goes_to_the_workers(ray, s3, url):
+    keys = {name: value for name, value in s3.options.items() if "key" in name}
+    place = {name: value for name, value in s3.options.items() if name not in keys}
+    options = {"storage_options": place, "credential_provider": lambda: (keys, None)}
+    s3.put(f"{url}/in/a", frame(numbered(0, 3)))
+    assert sf.ray.write_tfrecord(sf.ray.read_tfrecord(f"{url}/in", **options), f"{url}/out/a@2", **options).rows == 3
+    assert sf.convert(f"{url}/out", f"{url}/pq/", engine="ray", **options).rows == 3

@@ -18,6 +18,9 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub n_threads: Option<NonZeroUsize>,
     pub storage_options: Arc<StorageOptions>,
+    /// These are the caller's own stores, by the URLs of their buckets.
+    #[cfg(feature = "object-store")]
+    pub object_stores: std::collections::BTreeMap<String, Arc<dyn object_store::ObjectStore>>,
     pub on_warning: Option<WarningHandler>,
     /// The thread that waits for results polls this.
     pub should_stop: Option<Interrupt>,
@@ -95,6 +98,16 @@ macro_rules! storage_setter {
             options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
         ) -> Self {
             self.settings.add_storage_options(options);
+            self
+        }
+
+        /// Reaches the URLs that start with `bucket`, such as `s3://logs`, through a store of your own. Any scheme
+        /// will do, and storage options do not apply to it.
+        ///
+        /// This is the way to sign in with a `CredentialProvider`. The store's requests run on shardframe's runtime.
+        #[cfg(feature = "object-store")]
+        pub fn with_object_store(mut self, bucket: &str, store: std::sync::Arc<dyn object_store::ObjectStore>) -> Self {
+            self.settings.object_stores.insert(bucket.trim_end_matches('/').replacen("gcs://", "gs://", 1), store);
             self
         }
     };

@@ -1,7 +1,7 @@
 //! Holds the options for object stores, and keeps their secrets out of messages.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +26,12 @@ const PUBLIC: [&str; 14] = [
     "user_agent",
     "virtual_hosted",
 ];
+
+/// This option stands for a credential provider of the host program, or is `false` for none.
+#[cfg(feature = "object-store")]
+pub(crate) const PROVIDER: &str = "credential_provider";
+/// This option lists the schemes that one job reaches, so that each store lets the options of the others pass.
+pub(crate) const OTHER_SCHEMES: &str = "allow_options_for";
 
 const SIGNED: [&str; 4] = ["credential=", "sig=", "signature=", "token="];
 
@@ -57,6 +63,14 @@ impl StorageOptions {
         }
         *path = PathBuf::from(&name);
         self.0.insert(name, link);
+    }
+
+    /// Notes that these options serve all of `paths`.
+    pub fn share_between(&mut self, paths: impl Iterator<Item = PathBuf>) {
+        let schemes: BTreeSet<_> = paths.filter_map(|path| Some(split_url(&path)?.0.to_ascii_lowercase())).collect();
+        if schemes.len() > 1 {
+            self.0.insert(OTHER_SCHEMES.into(), Vec::from_iter(schemes).join(","));
+        }
     }
 
     pub fn public(&self) -> Self {

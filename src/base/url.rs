@@ -16,3 +16,23 @@ pub(crate) fn is_url(path: &Path) -> bool {
 pub(crate) fn is_web(path: &Path) -> bool {
     split_url(path).is_some_and(|(scheme, _)| ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web)))
 }
+
+/// Returns the one scheme that stands for all spellings of a store. `scheme` must be in lower case.
+pub(crate) fn usual_scheme(scheme: &str) -> &str {
+    match scheme {
+        "s3a" => "s3",
+        "gcs" | "gcp" => "gs",
+        "azure" | "adl" | "abfs" | "abfss" => "az",
+        other => other,
+    }
+}
+
+/// Returns the path that a `file://` URL names. As in Polars, it is not percent-decoded.
+pub(crate) fn without_file_scheme(path: &Path) -> &Path {
+    match split_url(path) {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("file") => {
+            Path::new(rest.strip_prefix("localhost").filter(|rest| rest.starts_with('/')).unwrap_or(rest))
+        }
+        _ => path,
+    }
+}

@@ -21,6 +21,8 @@ mod records;
 mod released;
 mod scan;
 mod sink;
+#[cfg(feature = "object-store")]
+mod stores;
 mod support;
 mod warnings;
 mod write;

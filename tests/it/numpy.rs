@@ -151,3 +151,22 @@ fn a_sink_appends_and_replaces_only_on_request() -> Result<()> {
     assert_eq!(Array::read(File::open(&summary.files[0])?)?.to_vec::<i32>()?, cube().repeat(2));
     Ok(())
 }
+
+#[test]
+fn archives_agree_with_the_zip_crate() -> std::result::Result<(), Box<dyn std::error::Error>> {
+    for (is_compressed, method) in [(false, zip::CompressionMethod::Stored), (true, zip::CompressionMethod::Deflated)] {
+        let mut ours = ArchiveWriter::new(Vec::new()).with_compressed(is_compressed);
+        ours.write_array("cube", &[2, 3, 4], Order::C, &cube())?;
+        let mut archive = zip::ZipArchive::new(Cursor::new(ours.finish()?))?;
+        let (mut member, mut content) = (archive.by_name("cube.npy")?, Vec::new());
+        std::io::copy(&mut member, &mut content)?;
+        assert_eq!((member.compression(), content.as_slice()), (method, CUBE));
+
+        let mut theirs = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        theirs.start_file("cube.npy", zip::write::SimpleFileOptions::default().compression_method(method))?;
+        std::io::Write::write_all(&mut theirs, CUBE)?;
+        let array = Archive::new(Cursor::new(theirs.finish()?.into_inner()))?.read("cube")?;
+        assert_eq!(array.to_vec::<i32>()?, cube());
+    }
+    Ok(())
+}

@@ -46,8 +46,9 @@ fn every_hinted_option_has_a_setter() {
     let names: BTreeSet<_> =
         calls.iter().flat_map(|call| code.split(call).skip(1)).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(names.contains("overwrite"));
-    // The first two have setters of other names, and Rust has no engines.
-    let is_known =
-        |name: &&str| ["to", "row_index_name", "engine"].contains(name) || code.contains(&format!("fn with_{name}("));
+    // The first three have setters of other names, and Rust has no engines.
+    let is_known = |name: &&str| {
+        ["to", "row_index_name", "offset", "engine"].contains(name) || code.contains(&format!("fn with_{name}("))
+    };
     assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_known(name))), [""; 0]);
 }

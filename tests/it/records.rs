@@ -32,6 +32,17 @@ fn the_writer_gives_tensorflows_bytes() {
 }
 
 #[test]
+fn checksums_of_every_length_are_those_of_the_crc32c_crate() {
+    let masked = |bytes: &[u8]| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
+    let bytes: Vec<u8> = (0..1_100_000_u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
+    for len in (0..1100).chain([65_535, 1 << 20]) {
+        // The start moves too, since vector code treats unaligned bytes apart.
+        let (record, header) = (&bytes[len % 64..][..len], (len as u64).to_le_bytes());
+        assert_eq!(framed([record]), [&header, masked(&header).as_slice(), record, &masked(record)].concat());
+    }
+}
+
+#[test]
 fn the_reader_gives_tensorflows_records_however_bytes_arrive() {
     for data in ["plain", "gzip", "zlib"].map(fixture) {
         assert_eq!(RecordReader::new(data.as_slice()).collect::<Result<Vec<_>>>().unwrap(), expected());

@@ -9,6 +9,7 @@ import ray.data
 from ray.data.block import BlockMetadata
 
 from shardframe import _native
+from shardframe._credentials import Provider, adopt, providers_in
 from shardframe._options import ReadOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 from shardframe.ray._types import plain_schema
@@ -21,7 +22,21 @@ class _SourceOptions(ReadOptions, total=False):
     columns: Sequence[str] | None
 
 
+# Ray loses the count of rows that have no columns, unless they have this one, which it hides.
+_STUB = pa.field("__bsp_stub", pa.null())
+
+
 class _ReadOptions(_SourceOptions, total=False):
+    num_cpus: float | None
+    num_gpus: float | None
+    memory: float | None
+    compute: Any
+    label_selector: dict[str, str] | None
+    fallback_strategy: list[dict[str, Any]] | None
+    max_calls: int | None
+    resources: dict[str, float] | None
+    accelerator_type: str | None
+    runtime_env: dict[str, Any] | None
     override_num_blocks: int | None
     concurrency: int | None
     ray_remote_args: dict[str, Any] | None
@@ -30,7 +45,8 @@ class _ReadOptions(_SourceOptions, total=False):
 class Datasource(ray.data.Datasource):
     """Files of any format, for `ray.data.read_datasource`, with the options of `shardframe.read`.
 
-    The files are listed and the schema is inferred here, once. Each task reads a run of whole files.
+    The files are listed and the schema is inferred here, once. Each task reads a run of rows, and tasks share a large
+    file if a read can start in its middle.
     """
 
     __module__ = "shardframe.ray"
@@ -55,12 +71,13 @@ class Datasource(ray.data.Datasource):
     def get_read_tasks(
         self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None
     ) -> list[ray.data.ReadTask]:
-        # Ray loses the count of rows that have no columns.
-        names = self._projection_map or (self._schema.names if self._projection_map is None else self._schema.names[:1])
+        names = self._schema.names if self._projection_map is None else list(self._projection_map)
         schema = pa.schema(self._schema.field(name) for name in names)
         return [
             ray.data.ReadTask(
-                functools.update_wrapper(functools.partial(_read, plan, schema, per_task_row_limit), _read),
+                functools.update_wrapper(
+                    functools.partial(_read, plan, providers_in(plan[1]), schema, per_task_row_limit), _read
+                ),
                 BlockMetadata(num_rows=None, size_bytes=size, input_files=tuple(files), exec_stats=None),
                 schema,
             )
@@ -68,11 +85,15 @@ class Datasource(ray.data.Datasource):
         ]
 
 
-def _read(plan: tuple[int, str], schema: pa.Schema, n_rows: int | None) -> Iterator[pa.Table]:
+def _read(
+    plan: tuple[int, str], providers: dict[str, Provider], schema: pa.Schema, n_rows: int | None
+) -> Iterator[pa.Table]:
+    adopt(providers)
     is_empty = True
     for batch in _native.load_plan(*plan).batches(schema.names, n_rows):
         is_empty = False
-        yield pa.table(batch).cast(schema)
+        table = pa.table(batch)
+        yield table.cast(schema) if schema.names else table.append_column(_STUB, pa.nulls(table.num_rows))
     if is_empty:
         yield schema.empty_table()
 
@@ -80,8 +101,8 @@ def _read(plan: tuple[int, str], schema: pa.Schema, n_rows: int | None) -> Itera
 def read_tfrecord(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
     """Reads TFRecord files lazily, with the options of `shardframe.read_tfrecord`.
 
-    `override_num_blocks`, `concurrency` and `ray_remote_args` go to Ray. A record that does not fit the
-    sampled schema fails its task; `infer_schema_length=None` rules that out.
+    The options of `ray.data.read_datasource`, such as `override_num_blocks`, `num_cpus` and `memory`, go to Ray.
+    A record that does not fit the sampled schema fails its task; `infer_schema_length=None` rules that out.
     """
     return _dataset("tfrecord", source, options)
 

@@ -5,13 +5,15 @@ from typing import Any
 import ray
 
 from shardframe import _native
+from shardframe._credentials import Provider, adopt, providers_in
 
 # A part replaces its output whole, so it can be run again after any loss of a worker or a node.
 _RETRIES = 10
 
 
 @ray.remote(max_retries=_RETRIES)
-def _convert_part(assignment: str) -> str:
+def _convert_part(assignment: str, providers: dict[str, Provider]) -> str:
+    adopt(providers)
     return _native.run_part(assignment)
 
 
@@ -28,7 +30,7 @@ class Tasks:
         return max(0, 2 * int(ray.cluster_resources().get("CPU", 0)) + 2 - len(self._running))
 
     def submit(self, assignment: str) -> None:
-        self._running.append(_convert_part.remote(assignment))
+        self._running.append(_convert_part.remote(assignment, providers_in(assignment)))
 
     def wait(self, seconds: float) -> list[str]:
         ready, self._running = ray.wait(self._running, timeout=seconds)

@@ -12,6 +12,7 @@ import ray.data
 from ray.data.block import BlockAccessor
 
 from shardframe import _native
+from shardframe._credentials import CredentialProvider, adopt, providers_in
 from shardframe._errors import SchemaError, ShardframeWarning, warn
 from shardframe._options import (
     Float64,
@@ -40,6 +41,7 @@ class _SinkOptions(MessageOptions, total=False):
     feature_lists: Sequence[str] | None
     write_schema: bool | None
     storage_options: StorageOptions | None
+    credential_provider: CredentialProvider
     limits: Limits | None
 
 
@@ -68,10 +70,12 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
         # Any size makes the destination a set. The tasks decide the real one.
         size = {} if re.search(r"@\d+(\.[^/]*)?$", self._dest) else {"max_rows_per_file": 1}
         self._set_options = to_json({**self._options, **size, "overwrite": True})
+        self._providers = providers_in(self._set_options)
         folder, self._name, self._count = _native.locate_shards(self._dest, self._set_options)
         self._folder = os.path.join(folder, f".shardframe-{uuid.uuid4().hex}")
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> _Shard | None:
+        adopt(self._providers)
         tables = [_storage(BlockAccessor.for_block(block).to_arrow()) for block in blocks]
         tables = [table for table in tables if table.num_columns]
         if not tables:

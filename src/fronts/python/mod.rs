@@ -3,6 +3,7 @@
 mod call;
 mod capsules;
 mod cluster;
+mod credentials;
 mod handler;
 #[cfg(feature = "plugin")]
 mod plugin;
@@ -158,6 +159,7 @@ mod native {
     fn init(_: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::base::error::silence_parser_panics();
         crate::base::hint::Front::Python.activate();
+        super::credentials::install();
         Ok(())
     }
 }

@@ -145,8 +145,11 @@ impl Plan {
     fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
         let (mut reader, call) = self.start(py, Query::default())?;
         let schema = reader.schema.clone();
+        let is_remote = self.plan.inputs.iter().any(Input::is_remote);
         let next = move || {
-            let batch = reader.next();
+            // The consumer may hold the GIL, which a credential provider needs.
+            let released = if is_remote { Python::try_attach(|py| py.detach(|| reader.next())) } else { None };
+            let batch = released.unwrap_or_else(|| reader.next());
             if call.has_warnings()
                 && let Some(Err(refusal)) =
                     Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string()))

@@ -12,7 +12,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 use crate::io::source::TEMPORARY_PREFIX;
-use crate::io::source::shards::{ShardName, marker_of};
+use crate::io::source::shards::{self, ShardName, marker_of};
 use crate::io::storage::remote::{self, Upload};
 use crate::io::storage::{self, Mode, resolve, sync_folder};
 
@@ -132,20 +132,20 @@ impl Staging {
         // Of two writers that race for a set, the loser must leave the other's marker alone, and none of its own.
         let mut own = markers.clone();
         if self.new_files > 0 {
-            let mut found = storage::find_files(&markers, &self.context.without_listings())?.into_iter();
-            own.retain(|_| found.next().flatten().is_none());
+            let mut found = shards::are_in_force(&markers, &self.context.without_listings())?.into_iter();
+            own.retain(|_| found.next() != Some(true));
         }
         for marker in &own {
             storage::touch(marker, &self.context)?;
         }
         if let Err(error) = self.commit() {
             if error.kind() == ErrorKind::AlreadyExists {
-                storage::remove(&own, &self.context)?;
+                shards::lift(&own, &self.context)?;
             }
             return Err(error);
         }
         storage::remove(stale, &self.context)?;
-        storage::remove(&markers, &self.context)
+        shards::lift(&markers, &self.context)
     }
 
     /// Gives every file its name. The first file goes alone, which decides a race, and the last goes after all

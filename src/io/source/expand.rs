@@ -355,7 +355,9 @@ impl Step {
     }
 }
 
+/// Returns the path that a user's spelling means, which may start with `~` or `file://`.
 pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    let path = crate::base::url::without_file_scheme(path);
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
         _ => path.to_owned(),

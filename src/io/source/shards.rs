@@ -75,14 +75,39 @@ pub(crate) fn job_marker_of(path: &Path) -> PathBuf {
     marker_of(path).with_extension("unfinished")
 }
 
+/// Returns the file that cancels a marker, for a writer that may not delete.
+fn cancellation_of(marker: &Path) -> PathBuf {
+    marker.with_added_extension("done")
+}
+
+/// Says of each marker whether it exists, and has not been cancelled since.
+pub(crate) fn are_in_force(markers: &[PathBuf], context: &Context) -> Result<Vec<bool>> {
+    let is_in_force = |(marker, stamp): (&PathBuf, Option<storage::Stamp>)| match stamp {
+        Some(set) => {
+            Ok(storage::find_file(&cancellation_of(marker), context)?.is_none_or(|done| done.modified < set.modified))
+        }
+        None => Ok(false),
+    };
+    markers.iter().zip(storage::find_files(markers, context)?).map(is_in_force).collect()
+}
+
+/// Removes markers, or cancels them in a store that lets this writer put but not delete.
+pub(crate) fn lift(markers: &[PathBuf], context: &Context) -> Result<()> {
+    match storage::remove(markers, context) {
+        Err(error) if error.is_denied() && markers.iter().all(|marker| storage::is_url(marker)) => {
+            markers.iter().try_for_each(|marker| storage::touch(&cancellation_of(marker), context))
+        }
+        removed => removed,
+    }
+}
+
 /// Fails if a write is replacing some of `paths`, or was stopped while it did.
 pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Result<()> {
     let mut paths: Vec<_> = paths.filter(|path| !storage::is_web(path)).collect();
     paths.dedup_by_key(|path| (path.parent(), ShardName::of(path).map(|name| name.prefix)));
     let markers = paths.into_iter().flat_map(|path| [marker_of(path), job_marker_of(path)]);
     let markers = Vec::from_iter(markers.collect::<BTreeSet<_>>());
-    let Some((marker, _)) =
-        markers.iter().zip(storage::find_files(&markers, context)?).find(|(_, found)| found.is_some())
+    let Some((marker, _)) = markers.iter().zip(are_in_force(&markers, context)?).find(|(_, is_marked)| *is_marked)
     else {
         return Ok(());
     };

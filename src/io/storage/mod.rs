@@ -17,8 +17,8 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
 use crate::base::parallel;
-use crate::base::url::split_url;
 pub(crate) use crate::base::url::{is_url, is_web};
+use crate::base::url::{split_url, usual_scheme};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use random::{RandomAccess, map_file, read_up_to};
 pub(crate) use remote::forget_listings;
@@ -77,6 +77,9 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
     if is_web(path) {
         return Err(Error::unsupported("a web server cannot be written to").in_file(path.display()));
     }
+    if split_url(path).is_some_and(|(scheme, _)| scheme.eq_ignore_ascii_case("hf")) {
+        return Err(Error::unsupported("the Hugging Face Hub cannot be written to").in_file(path.display()));
+    }
     Ok(())
 }
 
@@ -103,14 +106,6 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
         return fs::canonicalize(or_current(path)).or_else(|_| absolute(path));
     };
     Ok(format!("{}://{rest}", usual_scheme(&scheme.to_ascii_lowercase())).into())
-}
-
-fn usual_scheme(scheme: &str) -> &str {
-    match scheme {
-        "s3a" => "s3",
-        "azure" | "adl" | "abfs" | "abfss" => "az",
-        other => other,
-    }
 }
 
 pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {

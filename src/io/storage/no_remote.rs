@@ -83,6 +83,6 @@ pub(crate) fn delete(_: &Path, _: &Context) -> Result<()> {
     refuse()
 }
 
-pub(crate) fn environment() -> Vec<(String, String)> {
-    Vec::new()
+pub(crate) fn has_variables_of_clouds() -> bool {
+    false
 }

@@ -54,12 +54,18 @@ pub struct Convert {
 impl Convert {
     /// Creates a conversion of `scan` to `dest`, which is a path or a [`Sink`]. Threads, limits, warnings, interrupts
     /// and storage options are those of `scan`, unless the sink has its own.
-    pub fn new(scan: Scan, dest: impl Into<Sink>) -> Self {
+    pub fn new(mut scan: Scan, dest: impl Into<Sink>) -> Self {
         let mut sink = dest.into();
+        if sink.settings.storage_options.0.is_empty() {
+            let paths: Vec<_> = scan.patterns().chain([sink.dest.clone()]).collect();
+            Arc::make_mut(&mut scan.settings.storage_options).share_between(paths.into_iter());
+        }
         let own = std::mem::replace(&mut sink.settings, scan.settings.clone());
         let shared = &mut sink.settings;
         shared.n_threads = own.n_threads.or(shared.n_threads);
         shared.on_warning = own.on_warning.or(shared.on_warning.take());
+        #[cfg(feature = "object-store")]
+        shared.object_stores.extend(own.object_stores);
         if own.limits != Limits::default() {
             shared.limits = own.limits;
         }

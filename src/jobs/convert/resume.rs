@@ -17,7 +17,7 @@ use crate::columns::schema_json::Column;
 use crate::interface::format::Format;
 use crate::io::input::Input;
 use crate::io::output::{Targets, WriteRequest, WriteStep, WriteSummary, Written, clear_temporaries, output_exists};
-use crate::io::source::shards::job_marker_of;
+use crate::io::source::shards::{self, job_marker_of};
 use crate::io::storage::{self, Mode};
 use crate::jobs::scan::{FoundFiles, Query, Scan, ScanPlan, ScanRun};
 use crate::jobs::write::Sink;
@@ -118,8 +118,13 @@ impl ByInput<'_> {
             self.convert(job, plan, &left, Some(&journal), &mut receipts)
         })?;
         let summary = self.finish(&plan, &targets, receipts)?;
-        storage::remove(&markers(self.outputs), context)?;
-        journal.remove(context)?;
+        shards::lift(&markers(self.outputs), context)?;
+        match journal.remove(context) {
+            Err(error) if error.is_denied() => {
+                context.warn(format!("the conversion is complete, but its journal stays: {error}"))
+            }
+            removed => removed?,
+        }
         Ok(summary)
     }
 

@@ -11,7 +11,7 @@ use super::splitting::Split;
 use super::{Query, Scan, ScanPlan, ScanReader};
 use crate::base::context::Context;
 use crate::base::error::{Result, Warning};
-use crate::base::settings::{Settings, WarningHandler};
+use crate::base::settings::Settings;
 
 const VERSION: u32 = 1;
 
@@ -39,13 +39,14 @@ const VERSION: u32 = 1;
 /// A plan and its splits serialize with any serde format, and later releases can read them. A plan over a
 /// [stream](crate::Source::reader), or with a predicate, cannot be serialized. Secrets among the storage options are left out, so
 /// another process needs them in its environment or from [`with_storage_options`](Self::with_storage_options).
-/// A deserialized plan maps no files, and has no warning handler.
+/// A deserialized plan maps no files, and has no warning handler and no store of your own.
 #[derive(Clone)]
 pub struct Plan {
     plan: ScanPlan,
     schema: SchemaRef,
     settings: SavedSettings,
-    on_warning: Option<WarningHandler>,
+    /// This holds what cannot be serialized: the warning handler, and the caller's own stores.
+    handlers: Settings,
 }
 
 /// The content is one string, so that formats which do not describe themselves can hold it too.
@@ -64,19 +65,18 @@ impl Scan {
     pub fn plan(&self) -> Result<Plan> {
         let run = self.start();
         let mut plan = Plan::new(run.plan(&run.find()?, false)?, SavedSettings::of(&self.settings))?;
-        plan.on_warning = self.settings.on_warning.clone();
+        plan.handlers = Settings { should_stop: None, ..self.settings.clone() };
         Ok(plan)
     }
 }
 
 impl Plan {
     fn new(plan: ScanPlan, settings: SavedSettings) -> Result<Self> {
-        Ok(Self { schema: plan.select(&Query::default())?.0, plan, settings, on_warning: None })
+        Ok(Self { schema: plan.select(&Query::default())?.0, plan, settings, handlers: Settings::default() })
     }
 
     fn start(&self) -> Result<Context> {
-        let handlers = Settings { on_warning: self.on_warning.clone(), ..Settings::default() };
-        Ok(Context::new(&self.settings.restore(handlers)?))
+        Ok(Context::new(&self.settings.restore(self.handlers.clone())?))
     }
 
     /// Returns the schema of every batch.
@@ -119,7 +119,7 @@ impl Plan {
 
     /// Passes the warnings of each read to `handler`, in place of the scan's.
     pub fn with_warning_handler(mut self, handler: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
-        self.on_warning = Some(Arc::new(handler));
+        self.handlers.on_warning = Some(Arc::new(handler));
         self
     }
 }

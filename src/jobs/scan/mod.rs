@@ -105,6 +105,7 @@ impl Scan {
     fn redacted(mut self) -> Self {
         let plain = self.patterns().filter(|path| crate::io::storage::is_url(path)).collect();
         let options = Arc::make_mut(&mut self.settings.storage_options);
+        options.share_between(self.sources.iter().filter_map(Source::pattern));
         self.sources.iter_mut().for_each(|source| source.redact(options, &plain));
         self
     }

@@ -55,7 +55,7 @@ impl SavedSettings {
     pub fn restore(&self, handlers: Settings) -> Result<Settings> {
         let storage_options = match self.withheld.map(|token| lock(&WITHHELD).get(&token).cloned()) {
             Some(Some(whole)) => whole,
-            Some(None) if storage::remote::environment().is_empty() => {
+            Some(None) if !storage::remote::has_variables_of_clouds() => {
                 let error =
                     Error::invalid("a pickled scan has no secrets, and this process's environment has none either");
                 return Err(error.with_hint("open the scan in this process, or set the store's environment variables"));

@@ -11,6 +11,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::task::AbortHandle;
 
 use super::config::Config;
+use super::connection::Connection;
 use super::failure::{translate, was_cut};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
@@ -24,7 +25,7 @@ const EXTRA_TRIES: usize = 5;
 struct Process {
     id: u32,
     runtime: Runtime,
-    stores: HashMap<Config, Arc<dyn ObjectStore>>,
+    stores: HashMap<Config, Arc<Connection>>,
 }
 
 static PROCESS: Mutex<Option<Process>> = Mutex::new(None);
@@ -47,7 +48,7 @@ fn with_process<T>(threads: usize, work: impl FnOnce(&mut Process) -> T) -> Resu
 /// A client addresses one key in one store.
 #[derive(Clone)]
 pub(super) struct Client {
-    pub store: Arc<dyn ObjectStore>,
+    pub connection: Arc<Connection>,
     pub key: Key,
     config: Arc<Config>,
     runtime: Handle,
@@ -58,14 +59,22 @@ impl Client {
         let ((config, key), threads) = (Config::new(path, &context.storage_options)?, context.threads());
         let (runtime, known) =
             with_process(threads, |process| (process.runtime.handle().clone(), process.stores.get(&config).cloned()))?;
-        let store = known.map_or_else(|| config.build(), Ok)?;
+        if let Some(own) = context.object_stores.get(&config.url) {
+            return Ok(Self {
+                connection: Arc::new(Connection::of(Arc::clone(own))),
+                key,
+                config: Arc::new(config),
+                runtime,
+            });
+        }
+        let connection = known.map_or_else(|| Connection::new(&config).map(Arc::new), Ok)?;
         with_process(threads, |process| {
             if process.stores.len() >= MAX_STORES {
                 process.stores.clear();
             }
-            process.stores.entry(config.clone()).or_insert_with(|| Arc::clone(&store));
+            process.stores.entry(config.clone()).or_insert_with(|| Arc::clone(&connection));
         })?;
-        Ok(Self { store, key, config: Arc::new(config), runtime })
+        Ok(Self { connection, key, config: Arc::new(config), runtime })
     }
 
     pub fn spawn<T: Send + 'static>(
@@ -84,15 +93,17 @@ impl Client {
         &self,
         work: impl Fn(Arc<dyn ObjectStore>, Key) -> F + Send + 'static,
     ) -> Request<T> {
-        let (store, key) = (Arc::clone(&self.store), self.key.clone());
+        let (connection, key) = (Arc::clone(&self.connection), self.key.clone());
         self.spawn(async move {
             for _ in 0..EXTRA_TRIES {
+                let store = connection.store();
                 match work(Arc::clone(&store), key.clone()).await {
-                    Err(error) if was_cut(&error) => {}
+                    // There is another store if the answer has named the region of the bucket.
+                    Err(error) if was_cut(&error) || !Arc::ptr_eq(&store, &connection.store()) => {}
                     result => return result,
                 }
             }
-            work(store, key).await
+            work(connection.store(), key).await
         })
     }
 }

@@ -1,14 +1,12 @@
 //! Makes writes that must not replace an object.
 //!
 //! The object_store crate has conditional PUTs, but cannot complete a multipart upload on a condition, and
-//! does not say whether a refusal answered its first try. The transport here adds both.
+//! does not say whether a refusal answered its first try. Our transport adds both, through `send`.
 
 use std::cell::Cell;
 
-use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
-};
-use object_store::{ClientOptions, HeaderValue};
+use object_store::HeaderValue;
+use object_store::client::{HttpError, HttpRequest, HttpResponse};
 
 tokio::task_local! {
     /// This counts the requests that the running conditional write has sent.
@@ -40,40 +38,24 @@ pub(super) async fn create<T>(write: impl Future<Output = object_store::Result<T
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Connector {
-    /// Only S3 takes a header that was added after signing. Google has no condition for this request.
-    pub is_s3: bool,
-}
-
-impl HttpConnector for Connector {
-    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Transport { inner: ReqwestConnector::default().connect(options)?, is_s3: self.is_s3 }))
-    }
-}
-
-#[derive(Debug)]
-struct Transport {
-    inner: HttpClient,
+/// Sends a request with `execute`, and counts it if it belongs to a conditional write.
+///
+/// Only S3 takes a header that was added after signing. Google has no condition for completing an upload.
+pub(super) async fn send<F: Future<Output = Result<HttpResponse, HttpError>>>(
+    request: HttpRequest,
     is_s3: bool,
-}
-
-#[async_trait::async_trait]
-impl HttpService for Transport {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        if REQUESTS.try_with(|sent| sent.set(sent.get() + 1)).is_err() {
-            return self.inner.execute(request).await;
+    execute: impl Fn(HttpRequest) -> F,
+) -> Result<HttpResponse, HttpError> {
+    let is_conditional = REQUESTS.try_with(|sent| sent.set(sent.get() + 1)).is_ok();
+    let is_of_upload = request.uri().query().is_some_and(|query| query.contains("uploadId="));
+    if is_conditional && is_s3 && is_of_upload && request.method() == "POST" {
+        let mut conditional = request.clone();
+        conditional.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
+        let response = execute(conditional).await?;
+        // The crate can complete an upload only once, so the second try for a store without conditions is made here.
+        if response.status() != 501 {
+            return Ok(response);
         }
-        let is_of_upload = request.uri().query().is_some_and(|query| query.contains("uploadId="));
-        if self.is_s3 && is_of_upload && request.method() == "POST" {
-            let mut conditional = request.clone();
-            conditional.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
-            let response = self.inner.execute(conditional).await?;
-            // The crate can complete an upload only once, so the second try for a store without conditions is made here.
-            if response.status() != 501 {
-                return Ok(response);
-            }
-        }
-        self.inner.execute(request).await
     }
+    execute(request).await
 }

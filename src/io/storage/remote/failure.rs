@@ -5,18 +5,47 @@ use std::io;
 use object_store::client::{HttpError, HttpErrorKind};
 
 use super::config::Config;
+use super::credentials::PROVIDER_FAILED;
 use crate::base::error::Error;
 use crate::base::hint::option;
 
+/// A request to one of these was for credentials, so its failure means that there are none.
+const SIGN_IN_PATHS: [&str; 5] =
+    ["/latest/api/token", "/latest/meta-data/", "/computeMetadata/", "/oauth2/", "oauth2.googleapis.com"];
+
+/// Returns the message with the innermost cause, which often alone has the reason, such as a refused connection.
+pub(super) fn with_causes(error: &object_store::Error) -> String {
+    let message = error.to_string();
+    match causes(error).last().map(ToString::to_string).filter(|cause| !message.contains(cause)) {
+        Some(cause) => format!("{message}: {cause}"),
+        None => message,
+    }
+}
+
 pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
     use object_store::Error::*;
-    let mut message = error.to_string();
-    // The reason, such as a refused connection, is often only in the innermost cause.
-    if let Some(cause) = causes(error).last().map(ToString::to_string).filter(|cause| !message.contains(cause)) {
-        message = format!("{message}: {cause}");
-    }
-    let message = scrub(&message, config);
+    let message = scrub(&with_causes(error), config);
+    let failed = |message: String, hint: String| Error::from(io::Error::other(message)).with_hint(hint);
+    let options = option("storage_options");
     match error {
+        Generic { store: PROVIDER_FAILED, source } => failed(
+            format!("signing in failed: {}", scrub(&source.to_string().replace(['<', '\n'], " "), config)),
+            format!("check the credential provider, or give credentials in {options}"),
+        ),
+        Generic { .. }
+            if SIGN_IN_PATHS.iter().any(|path| message.contains(path)) && !config.url.starts_with("http") =>
+        {
+            failed(
+                format!("signing in failed, since no credentials were found or they were refused: {message}"),
+                format!("give credentials in {options}, or skip_signature=true there for a public bucket"),
+            )
+        }
+        _ if message.contains("invalid peer certificate") => {
+            failed(message, "name the certificate of its authority in SSL_CERT_FILE".into())
+        }
+        _ if message.contains("timed out") => {
+            failed(message, format!("read_timeout in {options} sets how long to wait"))
+        }
         _ if message.contains("NoSuchBucket") => Error::not_found("there is no such bucket"),
         NotFound { .. } => missing(),
         Precondition { .. } => Error::file_changed(),

@@ -1,6 +1,6 @@
 //! Presents objects and prefixes as files and folders.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::failure::missing;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
-use crate::io::storage::{Child, Entry, Stamp, ends_in_separator, is_absent, is_web};
+use crate::io::storage::{Child, Entry, Stamp, ends_in_separator, for_each, is_absent, is_web};
 
 /// A run caches what it has listed, so that it need not ask about each of a thousand objects.
 #[derive(Default)]
@@ -66,10 +66,16 @@ pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
     let request = Client::new(path, context)?.request(move |store, key| async move {
         match store.head(&key).await {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            // A signed link is good for GET alone.
-            Err(error) if is_web => {
-                let first = store.get_opts(&key, GetOptions::new().with_range(Some(0..1))).await;
-                first.map(|first| Some(stamp(&first.meta))).map_err(|_| error)
+            // A signed link is good for GET alone, and some servers refuse HEAD or give no length for it.
+            object if is_web && !object.as_ref().is_ok_and(|object| object.size > 0) => {
+                let answer = match store.get_opts(&key, GetOptions::new().with_range(Some(0..1))).await {
+                    Err(object_store::Error::NotSupported { .. }) => store.get(&key).await,
+                    answer => answer,
+                };
+                match answer {
+                    Err(object_store::Error::NotFound { .. }) => Ok(None),
+                    answer => answer.map(|answer| answer.meta).or(object).map(|object| Some(stamp(&object))),
+                }
             }
             object => object.map(|object| Some(stamp(&object))),
         }
@@ -134,6 +140,49 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     Ok(entries.map(|(name, entry)| Child { path: folder.join(name), entry: Some(entry), is_link: false }).collect())
 }
 
+/// Leaves out the empty objects by which tools mark a folder: `name_$folder$`, and `name/`.
+///
+/// The crate drops the last slash of a key, so only a request tells the second kind from an empty file.
+fn without_folder_markers(
+    mut objects: Vec<ObjectMeta>,
+    is_deep: bool,
+    client: &Client,
+    context: &Context,
+) -> Result<Vec<ObjectMeta>> {
+    objects.retain(|object| object.size > 0 || !object.location.as_ref().ends_with("_$folder$"));
+    if !is_deep {
+        return Ok(objects);
+    }
+    let folders = objects.iter().flat_map(|object| {
+        let key = object.location.as_ref();
+        key.match_indices('/').map(|(slash, _)| &key[..slash])
+    });
+    let folders: HashSet<_> = folders.collect();
+    let is_unclear = |object: &&ObjectMeta| {
+        let key = object.location.as_ref();
+        object.size == 0
+            && !folders.contains(key)
+            && !object.location.filename().is_some_and(|name| name.contains("-of-") || name == "_SUCCESS")
+    };
+    let unclear: Vec<_> = objects.iter().filter(is_unclear).map(|object| object.location.clone()).collect();
+    let markers = for_each(&unclear, true, context, |key, context| {
+        let mut client = client.clone();
+        client.key = key.clone();
+        let is_marker = client.request(|store, key| async move {
+            match store.head(&key).await {
+                Err(object_store::Error::NotFound { .. }) => Ok(true),
+                // Whoever may not look at it gets an error from the read, if it is data.
+                Err(object_store::Error::PermissionDenied { .. }) => Ok(false),
+                found => found.map(|_| false),
+            }
+        });
+        Ok(is_marker.wait(context)?.then(|| key.clone()))
+    })?;
+    let markers: HashSet<_> = markers.into_iter().flatten().collect();
+    objects.retain(|object| !markers.contains(&object.location));
+    Ok(objects)
+}
+
 /// Lists a folder in the store. The crate follows the pages of a listing to their end.
 fn fetch(root: &Path, is_deep: bool, context: &Context) -> Result<HashMap<PathBuf, Folder>> {
     let client = Client::new(root, context)?;
@@ -144,6 +193,7 @@ fn fetch(root: &Path, is_deep: bool, context: &Context) -> Result<HashMap<PathBu
         store.list_with_delimiter(Some(&key)).await.map(|level| (level.objects, level.common_prefixes))
     });
     let (objects, prefixes): (Vec<ObjectMeta>, Vec<Key>) = request.wait(context)?;
+    let objects = without_folder_markers(objects, is_deep, &client, context)?;
     let steps =
         |key: &Key| key.prefix_match(&client.key).into_iter().flatten().map(|step| step.as_ref().into()).collect();
     let mut folders = HashMap::from([(root.to_owned(), Folder::default())]);

@@ -1,14 +1,19 @@
-//! Reaches S3, Google Cloud Storage, Azure and web servers, through the object_store crate.
+//! Reaches S3, Google Cloud Storage, Azure, the Hugging Face Hub and web servers, through the object_store crate.
 
 mod client;
 mod conditional;
 mod config;
+mod connection;
+pub(crate) mod credentials;
 mod failure;
+mod hub;
 mod listing;
 mod object;
+mod options;
+mod transport;
 mod upload;
 
-pub(crate) use config::environment;
 pub(crate) use listing::{forget_listings, head, list, stat};
 pub(crate) use object::{Object, Window};
+pub(crate) use options::has_variables_of_clouds;
 pub(crate) use upload::{Upload, copy, delete, put, put_file};

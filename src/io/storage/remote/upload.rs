@@ -34,7 +34,7 @@ pub(crate) fn put(path: &Path, content: Vec<u8>, mode: Mode, context: &Context) 
     let (client, content) = (writer(path, context)?, Bytes::from(content));
     if mode == Mode::Create {
         check_absent(path, context)?;
-        let (store, key, payload) = (Arc::clone(&client.store), client.key.clone(), content.clone().into());
+        let (store, key, payload) = (client.connection.store(), client.key.clone(), content.clone().into());
         let write = async move { store.put_opts(&key, payload, PutMode::Create.into()).await };
         let outcome = client.spawn(conditional::create(write)).wait(context);
         let fingerprint = Fingerprint::of(&RandomAccess::memory(content.clone().into()))?;

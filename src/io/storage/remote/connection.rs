@@ -1,0 +1,104 @@
+//! Builds the store for a config, and builds it again if its server names another region.
+
+use std::sync::{Arc, Mutex};
+
+use object_store::ObjectStore;
+use object_store::aws::AmazonS3Builder;
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::http::HttpBuilder;
+
+use super::config::{Config, client_options};
+use super::credentials::{self, Provider, Renewing};
+use super::failure::{scrub, with_causes};
+use super::hub::Hub;
+use super::options::{Kind, StoreOptions};
+use super::transport::Connector;
+use crate::base::error::{Error, Result};
+use crate::base::hint;
+use crate::base::sync::lock;
+
+pub(super) struct Connection {
+    /// The store comes with the region that its server had named when it was built.
+    current: Mutex<(Arc<dyn ObjectStore>, Option<String>)>,
+    /// A store of the caller's own has no recipe.
+    recipe: Option<Recipe>,
+}
+
+struct Recipe {
+    config: Config,
+    options: StoreOptions,
+    provider: Option<Provider>,
+    connector: Connector,
+}
+
+impl Connection {
+    pub fn of(store: Arc<dyn ObjectStore>) -> Self {
+        Self { current: Mutex::new((store, None)), recipe: None }
+    }
+
+    pub fn new(config: &Config) -> Result<Self> {
+        let mut options = config.store_options()?;
+        let provider = credentials::find(&config.url, &mut options)?;
+        let connector = Connector { kind: options.kind, stall: options.stall, named_region: Arc::default() };
+        let recipe = Recipe { config: config.clone(), options, provider, connector };
+        let store = recipe.build(None).map_err(|error| {
+            let message = scrub(&with_causes(&error), config);
+            match message.to_lowercase().contains("certificates") {
+                true => Error::invalid(format!("no trusted certificates could be loaded: {message}"))
+                    .with_hint("install the system's CA certificates, or name a bundle in SSL_CERT_FILE"),
+                false => Error::invalid(message).with_hint(hint::check("storage_options")),
+            }
+        })?;
+        Ok(Self { current: Mutex::new((store, None)), recipe: Some(recipe) })
+    }
+
+    pub fn store(&self) -> Arc<dyn ObjectStore> {
+        let mut current = lock(&self.current);
+        if let Some(recipe) = self.recipe.as_ref().filter(|recipe| recipe.options.kind == Kind::S3)
+            && let named = lock(&recipe.connector.named_region).clone()
+            && named != current.1
+            && let Ok(store) = recipe.build(named.as_deref())
+        {
+            *current = (store, named);
+        }
+        Arc::clone(&current.0)
+    }
+}
+
+impl Recipe {
+    fn build(&self, region: Option<&str>) -> object_store::Result<Arc<dyn ObjectStore>> {
+        let (url, options) = (&self.config.url, &self.options);
+        macro_rules! configured {
+            ($builder:expr, $client:expr) => {{
+                let builder = $builder.with_client_options($client).with_retry(options.retry.clone());
+                let known = options.all().filter_map(|(name, value)| Some((name.parse().ok()?, value)));
+                let builder = known.fold(builder, |builder, (name, value)| builder.with_config(name, value));
+                builder.with_http_connector(self.connector.clone())
+            }};
+        }
+        macro_rules! signed_in {
+            ($builder:expr) => {{
+                let builder = configured!($builder.with_url(url), client_options(None));
+                match &self.provider {
+                    Some(provider) => builder.with_credentials(Renewing::new(provider)),
+                    None => builder,
+                }
+            }};
+        }
+        let web = |url: &str, authorization| {
+            configured!(HttpBuilder::new().with_url(url), client_options(authorization)).build()
+        };
+        Ok(match options.kind {
+            Kind::S3 => {
+                // Objects are deleted one by one anyway, and not every server has the request for many.
+                let builder = signed_in!(AmazonS3Builder::new().with_disable_bulk_delete(true));
+                Arc::new(region.into_iter().fold(builder, AmazonS3Builder::with_region).build()?)
+            }
+            Kind::Google => Arc::new(signed_in!(GoogleCloudStorageBuilder::new()).build()?),
+            Kind::Azure => Arc::new(signed_in!(MicrosoftAzureBuilder::new()).build()?),
+            Kind::Web => Arc::new(web(url, self.config.basic_authorization())?),
+            Kind::Hub => Arc::new(Hub::new(url, options, &self.connector, web)?),
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Presents one revision of a repository on the Hugging Face Hub as a store that can only be read.
+
+use std::fmt;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::client::{HttpClient, HttpConnector, HttpRequest, HttpRequestBody};
+use object_store::http::HttpStore;
+use object_store::path::Path as Key;
+use object_store::{
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
+    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::Deserialize;
+
+use super::config::client_options;
+use super::options::StoreOptions;
+use super::transport::Connector;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[derive(Debug)]
+pub(super) struct Hub {
+    files: HttpStore,
+    tree: Tree,
+}
+
+/// The part of the Hub's API that lists folders.
+#[derive(Debug, Clone)]
+struct Tree {
+    client: HttpClient,
+    endpoint: String,
+    url: String,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    r#type: String,
+    path: String,
+    #[serde(default)]
+    size: u64,
+}
+
+fn failed(reason: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::Generic { store: "Hugging Face", source: reason.into() }
+}
+
+fn read_only<T>() -> Result<T> {
+    Err(failed("the Hub cannot be written to"))
+}
+
+/// Returns the token of the options or the environment, or else the one that `hf auth login` has saved.
+fn token(options: &StoreOptions) -> Option<String> {
+    let saved = || {
+        let home = std::env::var_os("HF_HOME")
+            .map(Into::into)
+            .or(std::env::home_dir().map(|home| home.join(".cache/huggingface")));
+        std::fs::read_to_string(home?.join("token")).ok()
+    };
+    options
+        .get("token")
+        .map(String::from)
+        .or_else(saved)
+        .map(|token| token.trim().into())
+        .filter(|token: &String| !token.is_empty())
+}
+
+impl Hub {
+    /// `url` is like `hf://datasets/user/name@revision`. `web` makes a store of a URL and an `Authorization`.
+    pub fn new(
+        url: &str,
+        options: &StoreOptions,
+        connector: &Connector,
+        web: impl Fn(&str, Option<String>) -> Result<HttpStore>,
+    ) -> Result<Self> {
+        let name = url.trim_start_matches("hf://");
+        let (repository, revision) = name.split_once('@').unwrap_or((name, "main"));
+        let revision = utf8_percent_encode(&percent_decode_str(revision).decode_utf8_lossy(), ESCAPED).to_string();
+        let endpoint =
+            format!("{}/", options.get("endpoint").unwrap_or("https://huggingface.co").trim_end_matches('/'));
+        let authorization = token(options).map(|token| format!("Bearer {token}"));
+        let known = options.all().filter_map(|(name, value)| Some((name.parse().ok()?, value)));
+        let client =
+            known.fold(client_options(authorization.clone()), |client, (name, value)| client.with_config(name, value));
+        let url = format!("{endpoint}api/{repository}/tree/{revision}");
+        let files = web(&format!("{endpoint}{repository}/resolve/{revision}"), authorization)?;
+        Ok(Self { files, tree: Tree { client: connector.connect(&client)?, endpoint, url } })
+    }
+}
+
+impl Tree {
+    async fn list(self, folder: Key, is_deep: bool) -> Result<ListResult> {
+        let steps: String =
+            folder.parts().map(|step| format!("/{}", utf8_percent_encode(step.as_ref(), ESCAPED))).collect();
+        let mut next = Some(format!("{}{steps}?recursive={is_deep}", self.url));
+        let mut found = ListResult { common_prefixes: Vec::new(), objects: Vec::new(), extensions: Default::default() };
+        while let Some(url) = next.take() {
+            let mut request = HttpRequest::new(HttpRequestBody::empty());
+            *request.uri_mut() = url.parse().map_err(failed)?;
+            let (head, body) = self.client.execute(request).await.map_err(failed)?.into_parts();
+            match head.status.as_u16() {
+                200 => {}
+                404 if found.objects.is_empty() && found.common_prefixes.is_empty() => break,
+                status => return Err(failed(format!("listing {url} gave the status code: {status}"))),
+            }
+            let entries: Vec<Entry> = serde_json::from_slice(&body.bytes().await.map_err(failed)?).map_err(failed)?;
+            for Entry { r#type, path, size } in entries {
+                let location = Key::parse(path)?;
+                match r#type.as_str() {
+                    "file" => found.objects.push(ObjectMeta {
+                        location,
+                        size,
+                        last_modified: Default::default(),
+                        e_tag: None,
+                        version: None,
+                    }),
+                    _ => found.common_prefixes.push(location),
+                }
+            }
+            let links = head.headers.get("link").and_then(|links| links.to_str().ok()).unwrap_or_default();
+            next = links
+                .split('<')
+                .find(|link| link.contains("rel=\"next\""))
+                .and_then(|link| Some(link.split_once('>')?.0.into()));
+            // The token goes with every request, so it must not follow a link to another server.
+            if next.as_ref().is_some_and(|next| *next == url || !next.starts_with(&self.endpoint)) {
+                return Err(failed("the listing goes on at another server, or not at all"));
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl fmt::Display for Hub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Hugging Face")
+    }
+}
+
+#[async_trait::async_trait]
+impl ObjectStore for Hub {
+    /// A listing has no time, and other tags than the servers of the content have. So only sizes tell versions apart.
+    async fn get_opts(&self, key: &Key, options: GetOptions) -> Result<GetResult> {
+        let mut answer = self.files.get_opts(key, options).await?;
+        (answer.meta.e_tag, answer.meta.last_modified) = Default::default();
+        Ok(answer)
+    }
+
+    fn list(&self, folder: Option<&Key>) -> BoxStream<'static, Result<ObjectMeta>> {
+        let listed = stream::once(self.tree.clone().list(folder.cloned().unwrap_or_default(), true));
+        listed.map_ok(|listed| stream::iter(listed.objects).map(Ok)).try_flatten().boxed()
+    }
+
+    async fn list_with_delimiter(&self, folder: Option<&Key>) -> Result<ListResult> {
+        self.tree.clone().list(folder.cloned().unwrap_or_default(), false).await
+    }
+
+    async fn put_opts(&self, _: &Key, _: PutPayload, _: PutOptions) -> Result<PutResult> {
+        read_only()
+    }
+
+    async fn put_multipart_opts(&self, _: &Key, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
+        read_only()
+    }
+
+    async fn copy_opts(&self, _: &Key, _: &Key, _: CopyOptions) -> Result<()> {
+        read_only()
+    }
+
+    fn delete_stream(&self, keys: BoxStream<'static, Result<Key>>) -> BoxStream<'static, Result<Key>> {
+        keys.map(|_| read_only()).boxed()
+    }
+}
