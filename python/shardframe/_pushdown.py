@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
@@ -13,8 +14,9 @@ from shardframe import _native
 RowIndex: TypeAlias = tuple[str, int]
 Slice: TypeAlias = tuple[int, int | None]
 
-# Polars panics on the first if it is run outside its query, and a function of the user's should run only once.
-_LEFT_TO_POLARS = ("dynamic_pred", "python_udf")
+# Polars panics on the first if it is run outside its query. The others may give another answer when Polars runs them
+# again: functions of the user's, whatever is random, and plugins, which are named by their library.
+_LEFT_TO_POLARS = re.compile(r"dynamic_pred|python_udf|\.(sample\w*|shuffle|rank)\(|\.(so|pyd|dll|dylib):")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +43,7 @@ def start(
     indexes = dict(filter(None, [plan.row_index(), row_index]))
     for test in (test for each in filters for test in _conjuncts(each)):
         names = tuple(sorted(set(test.meta.root_names())))
-        if names and not any(name in str(test) for name in _LEFT_TO_POLARS):
+        if names and not _LEFT_TO_POLARS.search(str(test)):
             by_columns.setdefault(names, []).append(test)
             if len(names) == 1 and names[0] in indexes and rows[0] >= 0:
                 low, high = _bounds(test, pl.col(names[0]))

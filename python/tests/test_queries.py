@@ -167,3 +167,10 @@ def test_the_command_takes_an_offset(tmp_path):
     assert "stream" in run("head", "-", *flags, -3, stdin=data)[2]
     assert run("convert", tmp_path / "a", tmp_path / "b.parquet", "--offset", 7)[0] == 0
     assert pl.read_parquet(tmp_path / "b.parquet")["n"].to_list() == [7, 8]
+
+
+def test_a_random_filter_runs_once(tmp_path, engine):
+    sf.write_tfrecord(pl.DataFrame({"coin": [[0, 1]] * 20_000}), tmp_path / "a")
+    heads = sf.scan(tmp_path / "a").filter(pl.col("coin").list.sample(1).list.first() == 1)
+    # Tossing twice would keep a quarter. These bounds are 28 standard deviations from a half.
+    assert 8_000 < heads.collect(engine=engine).height < 12_000
