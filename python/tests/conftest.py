@@ -7,7 +7,11 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import ray_cluster
 import servers
+
+# Ray reads its settings when it is first imported, which any test may do.
+os.environ.update(ray_cluster.SETTINGS)
 
 
 def corpus_files(*kinds):

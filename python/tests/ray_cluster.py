@@ -20,7 +20,7 @@ SETTINGS = {
 
 @contextlib.contextmanager
 def two_nodes():
-    """Ray must not have been imported yet, as it reads its settings then."""
+    """If Ray has been imported already, `SETTINGS` must have been in the environment then."""
     with (
         tempfile.TemporaryDirectory(prefix="ray") as home,
         mock.patch.dict(os.environ, SETTINGS, HOME=home, RAY_TMPDIR=home),

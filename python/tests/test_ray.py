@@ -182,7 +182,7 @@ def test_resources_go_to_ray(ray, tmp_path):
 
 
 def test_tasks_share_a_large_file(ray, tmp_path):
-    write(tmp_path / "a", [example(n=n, blob=bytes(100_000)) for n in range(400)])
+    write(tmp_path / "a", [example(n=n, blob=bytes(200_000)) for n in range(400)])
     source = sf.ray.Datasource(tmp_path / "a", columns=["n"])
     parts = [pa.concat_tables(task())["n"].to_pylist() for task in source.get_read_tasks(4)]
     assert len(parts) > 1 and [n for part in parts for n in part] == [*range(400)]
