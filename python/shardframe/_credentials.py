@@ -2,12 +2,16 @@
 
 import importlib
 import os
+import sys
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 Provider: TypeAlias = Callable[[], tuple[Mapping[str, str | None], float | None]]
 CredentialProvider: TypeAlias = Provider | Literal["auto"] | None
+
+# These are the errors by which the libraries of the three clouds say that they have found nobody.
+_NO_IDENTITY = ("EmptyCredentialError", "DefaultCredentialsError", "ClientAuthenticationError")
 
 # Options reach the core as text, so a provider travels as its token here.
 _PROVIDERS: dict[str, Provider] = {}
@@ -33,14 +37,18 @@ def adopt(providers: Mapping[str, Provider]) -> None:
 
 
 def find(
-    url: str, token: str | None, profile: str | None, options: list[tuple[str, str]]
+    url: str, token: str | None, profile: str | None, has_ambient_secret: bool, options: list[tuple[str, str]]
 ) -> tuple[Provider | None, dict[str, str]]:
-    """The core calls this once for each store. It returns a provider if there is one, and the options of a profile."""
-    import polars as pl
-
+    """Returns a provider if there is one, and the options of a profile. Each run of the core asks once for a store."""
     if token is not None and token not in _PROVIDERS:
         raise ValueError("the credential provider belongs to another process")
-    provider, added = _PROVIDERS[token] if token else None if profile else _default_of_polars(), {}
+    provider: Any = _PROVIDERS[token] if token else None if profile else _default_of_polars()
+    if provider is None and has_ambient_secret and not profile:
+        return None, {}
+
+    import polars as pl
+
+    added = {}
     if provider is None:
         provider = _automatic(url.split("://")[0], profile, dict(options))
     if isinstance(provider, pl.CredentialProviderAWS):
@@ -54,10 +62,8 @@ def _without_nones(names: Mapping[str, str | None], expiry: float | None) -> tup
 
 def _default_of_polars() -> Any:
     """`pl.Config.set_default_credential_provider` has no getter."""
-    try:
-        default = importlib.import_module("polars.io.cloud.credential_provider._builder").DEFAULT_CREDENTIAL_PROVIDER
-    except (ImportError, AttributeError):
-        return None
+    builder = sys.modules.get("polars.io.cloud.credential_provider._builder")
+    default = getattr(builder, "DEFAULT_CREDENTIAL_PROVIDER", None)
     return default if callable(default) else None
 
 
@@ -72,10 +78,10 @@ def _automatic(scheme: str, profile: str | None, options: dict[str, str]) -> Any
             provider = pl.CredentialProviderAWS(profile_name=profile)
         else:
             tenants = [value for name, value in options.items() if name.endswith(("tenant_id", "authority_id"))]
-            return pl.CredentialProviderAzure(tenant_id=tenants[0] if tenants else None)
+            provider = pl.CredentialProviderAzure(tenant_id=tenants[0] if tenants else None)
         provider()
     except Exception as error:
-        finds_nothing = type(error).__name__ in ("EmptyCredentialError", "DefaultCredentialsError")
+        finds_nothing = type(error).__name__ in _NO_IDENTITY
         is_asked_for = profile or (scheme.startswith("s3") and os.environ.get("AWS_PROFILE") and finds_nothing)
         if is_asked_for or not (finds_nothing or isinstance(error, ImportError)):
             raise

@@ -109,9 +109,37 @@ def test_profiles(url, place, profile, monkeypatch):
     assert subprocess.run(command, capture_output=True).returncode == 0
 
 
-def test_the_default_provider_of_polars(url, place):
+def test_the_default_provider_of_polars_beats_the_environment(url, place, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "someone")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "else")
     with pl.Config(default_credential_provider=lambda: (KEYS, None)):
         assert sf.read(url, storage_options=place).height == 4
+    with pytest.raises(PermissionError):
+        sf.read(url, storage_options=place)
+
+
+def test_each_run_signs_in_anew(url, place, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "left-over")
+    with pytest.raises(OSError, match="signing in failed"):
+        sf.read(url, storage_options=place)
+    profile = f"[default]\naws_access_key_id = {KEY}\naws_secret_access_key = "
+    (tmp_path / "credentials").write_text(profile + SECRET)
+    assert sf.read(url, storage_options=place).height == 4
+    (tmp_path / "credentials").write_text(profile + "wrong")
+    with pytest.raises(PermissionError):
+        sf.read(url, storage_options=place)
+
+
+def test_a_provider_beats_a_variable_for_anonymous_access(url, place, monkeypatch):
+    monkeypatch.setenv("AWS_SKIP_SIGNATURE", "true")
+    assert sf.read(url, storage_options=place, credential_provider=lambda: (KEYS, None)).height == 4
+
+
+@pytest.mark.parametrize(("name", "value"), [("aws_session_token", "token\n"), ("aws_endpoint_url", "127.0.0.1:1")])
+def test_a_value_that_no_request_can_hold(s3, url, name, value):
+    with pytest.raises(ValueError, match=name):
+        sf.read(url, storage_options=s3.options | {name: value})
 
 
 @pytest.mark.parametrize("provider", ["auto", None])

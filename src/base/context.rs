@@ -26,6 +26,9 @@ pub(crate) struct Context {
     /// The storage layer keeps what it has listed here. This layer does not know its type.
     #[cfg_attr(not(feature = "object-store"), expect(dead_code))]
     listings: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
+    /// It keeps its connections here, so that each run signs in anew.
+    #[cfg_attr(not(feature = "object-store"), expect(dead_code))]
+    connections: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
     budget: Option<Arc<ThreadBudget>>,
 }
 
@@ -105,6 +108,11 @@ impl Context {
     #[cfg(feature = "object-store")]
     pub fn listings<T: Any + Default + Send + Sync>(&self) -> &T {
         self.listings.get_or_init(|| Box::new(T::default())).downcast_ref().expect("listings have one type")
+    }
+
+    #[cfg(feature = "object-store")]
+    pub fn connections<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.connections.get_or_init(|| Box::new(T::default())).downcast_ref().expect("connections have one type")
     }
 
     /// Reports each distinct warning once in a run.

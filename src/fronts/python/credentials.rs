@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::io::storage::remote::credentials::{FINDER, Provider, Wanted};
+use crate::io::storage::remote::credentials::{FINDER, Found, Provider, Wanted};
 
 pub(super) fn install() {
     FINDER.get_or_init(|| find);
@@ -17,10 +17,11 @@ fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>, kind: ErrorKind) -> Re
     result.unwrap_or_else(|| Err("the interpreter is exiting".into())).map_err(|reason| Error::new(kind, reason))
 }
 
-fn find(Wanted { url, token, profile, options }: Wanted) -> Result<(Option<Provider>, Vec<(String, String)>)> {
+fn find(Wanted { url, token, profile, has_ambient_secret, options }: Wanted) -> Result<Found> {
     let ask = |py: Python| {
-        let found =
-            py.import("shardframe._credentials")?.call_method1("find", (url, token, profile, options.clone()))?;
+        let found = py
+            .import("shardframe._credentials")?
+            .call_method1("find", (url, token, profile, has_ambient_secret, options.clone()))?;
         found.extract::<(Option<Py<PyAny>>, BTreeMap<String, String>)>()
     };
     let (function, added) =

@@ -12,6 +12,7 @@ use tokio::task::AbortHandle;
 
 use super::config::Config;
 use super::connection::Connection;
+use super::credentials;
 use super::failure::{translate, was_cut};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
@@ -45,6 +46,33 @@ fn with_process<T>(threads: usize, work: impl FnOnce(&mut Process) -> T) -> Resu
     Ok(work(process))
 }
 
+/// Returns the run's connection. Runs share one, unless its identity was looked up, since the user may have changed that.
+fn connect(config: &Config, context: &Context) -> Result<Arc<Connection>> {
+    type OfRun = Mutex<HashMap<(u32, Config), Arc<Connection>>>;
+    let (mut of_run, key) = (lock(context.connections::<OfRun>()), (std::process::id(), config.clone()));
+    if let Some(connection) = of_run.get(&key) {
+        return Ok(Arc::clone(connection));
+    }
+    let mut options = config.store_options()?;
+    let provider = credentials::find(&config.url, &mut options)?;
+    let is_shared = provider.is_none() || options.has_given_provider();
+    let shared = with_process(context.threads(), |process| process.stores.get(config).filter(|_| is_shared).cloned())?;
+    let connection = shared.map_or_else(|| Connection::new(config, options, provider).map(Arc::new), Ok)?;
+    if is_shared {
+        with_process(context.threads(), |process| {
+            if process.stores.len() >= MAX_STORES {
+                process.stores.clear();
+            }
+            process.stores.insert(config.clone(), Arc::clone(&connection));
+        })?;
+    }
+    // Each signed link has a store of its own, and a run may have any number of links.
+    if !config.url.starts_with("http") {
+        of_run.insert(key, Arc::clone(&connection));
+    }
+    Ok(connection)
+}
+
 /// A client addresses one key in one store.
 #[derive(Clone)]
 pub(super) struct Client {
@@ -56,24 +84,12 @@ pub(super) struct Client {
 
 impl Client {
     pub fn new(path: &Path, context: &Context) -> Result<Self> {
-        let ((config, key), threads) = (Config::new(path, &context.storage_options)?, context.threads());
-        let (runtime, known) =
-            with_process(threads, |process| (process.runtime.handle().clone(), process.stores.get(&config).cloned()))?;
-        if let Some(own) = context.object_stores.get(&config.url) {
-            return Ok(Self {
-                connection: Arc::new(Connection::of(Arc::clone(own))),
-                key,
-                config: Arc::new(config),
-                runtime,
-            });
-        }
-        let connection = known.map_or_else(|| Connection::new(&config).map(Arc::new), Ok)?;
-        with_process(threads, |process| {
-            if process.stores.len() >= MAX_STORES {
-                process.stores.clear();
-            }
-            process.stores.entry(config.clone()).or_insert_with(|| Arc::clone(&connection));
-        })?;
+        let (config, key) = Config::new(path, &context.storage_options)?;
+        let runtime = with_process(context.threads(), |process| process.runtime.handle().clone())?;
+        let connection = match context.object_stores.get(&config.url) {
+            Some(own) => Arc::new(Connection::of(Arc::clone(own))),
+            None => connect(&config, context)?,
+        };
         Ok(Self { connection, key, config: Arc::new(config), runtime })
     }
 

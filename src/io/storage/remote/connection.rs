@@ -9,7 +9,7 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::http::HttpBuilder;
 
 use super::config::{Config, client_options};
-use super::credentials::{self, Provider, Renewing};
+use super::credentials::{Provider, Renewing};
 use super::failure::{scrub, with_causes};
 use super::hub::Hub;
 use super::options::{Kind, StoreOptions};
@@ -37,18 +37,26 @@ impl Connection {
         Self { current: Mutex::new((store, None)), recipe: None }
     }
 
-    pub fn new(config: &Config) -> Result<Self> {
-        let mut options = config.store_options()?;
-        let provider = credentials::find(&config.url, &mut options)?;
+    pub fn new(config: &Config, options: StoreOptions, provider: Option<Provider>) -> Result<Self> {
         let connector = Connector { kind: options.kind, stall: options.stall, named_region: Arc::default() };
         let recipe = Recipe { config: config.clone(), options, provider, connector };
         let store = recipe.build(None).map_err(|error| {
             let message = scrub(&with_causes(&error), config);
-            match message.to_lowercase().contains("certificates") {
-                true => Error::invalid(format!("no trusted certificates could be loaded: {message}"))
-                    .with_hint("install the system's CA certificates, or name a bundle in SSL_CERT_FILE"),
-                false => Error::invalid(message).with_hint(hint::check("storage_options")),
-            }
+            let (message, hint) = if message.to_lowercase().contains("certificates") {
+                let hint = "install the system's CA certificates, or name a bundle in SSL_CERT_FILE";
+                (format!("no trusted certificates could be loaded: {message}"), hint.into())
+            } else if message.contains("Missing") && recipe.options.names_identity() {
+                (
+                    message,
+                    format!(
+                        "give all credentials in {}, as the environment's are not mixed in",
+                        hint::option("storage_options")
+                    ),
+                )
+            } else {
+                (message, hint::check("storage_options"))
+            };
+            Error::invalid(message).with_hint(hint)
         })?;
         Ok(Self { current: Mutex::new((store, None)), recipe: Some(recipe) })
     }

@@ -26,16 +26,19 @@ pub(crate) struct Wanted<'a> {
     /// This stands for a provider that the user gave. Without it, the finder looks for the user's own identity.
     pub token: Option<&'a str>,
     pub profile: Option<&'a str>,
+    /// The environment has secrets, which only a default provider that the user has set may overrule.
+    pub has_ambient_secret: bool,
     pub options: &'a Pairs,
 }
 
-/// Returns a provider if it finds one, and the options that a profile adds.
-pub(crate) type Finder = fn(Wanted) -> Result<(Option<Provider>, Pairs)>;
+/// A provider if there is one, and the options that a profile adds.
+pub(crate) type Found = (Option<Provider>, Pairs);
+pub(crate) type Finder = fn(Wanted) -> Result<Found>;
 
 /// The Python package sets this, so that it serves the command and unpickled scans too.
 pub(crate) static FINDER: OnceLock<Finder> = OnceLock::new();
 
-/// Finds the provider for a store, unless its options or the environment hold credentials themselves.
+/// Finds the provider for a store, unless its options say who signs in.
 pub(super) fn find(url: &str, options: &mut StoreOptions) -> Result<Option<Provider>> {
     let is_off = options.provider.as_deref() == Some("false");
     let (token, profile) = (options.provider.as_deref().filter(|_| !is_off), options.profile.as_deref());
@@ -45,12 +48,16 @@ pub(super) fn find(url: &str, options: &mut StoreOptions) -> Result<Option<Provi
             return refuse("does not go with other credentials");
         }
         None if profile.is_some() => return refuse("needs the Python package, with its automatic provider"),
-        Some(finder) if token.or(profile).is_some() || !(options.names_identity() || options.has_ambient_secret()) => {
-            finder
-        }
+        Some(finder) if token.or(profile).is_some() || !(options.names_identity() || options.names_machine()) => finder,
         _ => return Ok(None),
     };
-    let (provider, added) = finder(Wanted { url, token, profile, options: &options.given })?;
+    let (provider, added) = finder(Wanted {
+        url,
+        token,
+        profile,
+        has_ambient_secret: options.has_ambient_secret(),
+        options: &options.given,
+    })?;
     options.add_from_profile(added);
     Ok(provider)
 }

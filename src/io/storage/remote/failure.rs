@@ -43,7 +43,7 @@ pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
         _ if message.contains("invalid peer certificate") => {
             failed(message, "name the certificate of its authority in SSL_CERT_FILE".into())
         }
-        _ if message.contains("timed out") => {
+        _ if message.contains("timed out") && !message.contains("os error") => {
             failed(message, format!("read_timeout in {options} sets how long to wait"))
         }
         _ if message.contains("NoSuchBucket") => Error::not_found("there is no such bucket"),

@@ -15,7 +15,7 @@ use crate::base::url::usual_scheme;
 const DEFAULT_STALL: Duration = Duration::from_secs(30);
 
 /// An option says who signs in if its name has one of these, unless it also has one of [`NOT_SIGNING_IN`].
-const SIGNING_IN: [&str; 7] = ["key", "secret", "token", "service_account", "credential", "role_arn", "azure_cli"];
+const SIGNING_IN: [&str; 7] = ["key", "secret", "token", "service_account", "credential", "role_arn", "use_azure_cli"];
 const NOT_SIGNING_IN: [&str; 2] = ["sse_", "encryption"];
 
 pub(super) type Pairs = Vec<(String, String)>;
@@ -75,7 +75,8 @@ pub(super) fn environment() -> Pairs {
     let starts = ["AWS_", "GOOGLE_", "AZURE_", "HF_", "SERVICE_ACCOUNT", "IDENTITY_ENDPOINT"];
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    variables.filter(|(name, _)| starts.iter().any(|start| name.starts_with(start))).collect()
+    // CI systems set the variables of secrets that they lack to nothing.
+    variables.filter(|(name, value)| !value.is_empty() && starts.iter().any(|start| name.starts_with(start))).collect()
 }
 
 /// Says whether the environment may hold credentials. Many machines have variables for the Hub that hold none.
@@ -95,11 +96,29 @@ fn topic((name, value): &(String, String)) -> Option<Topic> {
     let has = |pieces: &[&str]| pieces.iter().any(|piece| name.contains(piece));
     let is_off = ["false", "0", "off", "no", "n"].contains(&value.to_ascii_lowercase().as_str());
     match name.trim_start_matches("aws_") {
-        "endpoint" | "endpoint_url" | "endpoint_url_s3" => Some(Topic::Endpoint),
+        "endpoint" | "endpoint_url" | "endpoint_url_s3" | "azure_endpoint" | "azure_storage_endpoint" => {
+            Some(Topic::Endpoint)
+        }
+        _ if has(&["use_emulator"]) => (!is_off).then_some(Topic::Endpoint),
         "region" | "default_region" => Some(Topic::Region),
-        _ if has(&["skip_signature", "azure_cli"]) => (!is_off).then_some(Topic::Identity),
+        _ if has(&["skip_signature", "use_azure_cli"]) => (!is_off).then_some(Topic::Identity),
         _ => (has(&SIGNING_IN) && !has(&NOT_SIGNING_IN)).then_some(Topic::Identity),
     }
+}
+
+/// Refuses the values on which the object_store crate would panic when it builds a request.
+fn check_value(name: &str, value: &str) -> Result<()> {
+    let goes_in_header = name.ends_with("token") || name.ends_with("key_id") || name.ends_with("region");
+    let is_server = name.ends_with("base_url")
+        || (topic(&(name.into(), value.into())) == Some(Topic::Endpoint) && name.contains("endpoint"));
+    let reason = if (goes_in_header || is_server) && value.contains(char::is_control) {
+        "has a line break or another control character"
+    } else if is_server && !value.contains("://") {
+        "must start with https:// or http://"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("the storage option or variable {name:?} {reason}")))
 }
 
 /// The options of one store.
@@ -127,6 +146,7 @@ impl StoreOptions {
         for (name, value) in options {
             this.add(name, value, &others)?;
         }
+        this.all().try_for_each(|(name, value)| check_value(name, value))?;
         let backoff = &mut this.retry.backoff;
         backoff.init_backoff = backoff.init_backoff.min(backoff.max_backoff);
         Ok(this)
@@ -164,6 +184,9 @@ impl StoreOptions {
                 self.stall = stall.min(Duration::from_secs(u32::MAX.into()));
             }
             "file_cache_ttl" | OTHER_SCHEMES => {}
+            PROVIDER if self.kind == Kind::Hub && value != "false" && others.is_empty() => {
+                return Err(refuse("does not apply to the Hub").with_hint("give the option \"token\""));
+            }
             PROVIDER => self.provider = Some(value.into()),
             "profile" | "aws_profile" if self.kind == Kind::S3 => self.profile = Some(value.into()),
             "anon" | "anonymous" => self.given.push(("skip_signature".into(), value.into())),
@@ -184,10 +207,23 @@ impl StoreOptions {
         self.given.iter().any(|option| topic(option) == Some(Topic::Identity))
     }
 
+    pub fn has_given_provider(&self) -> bool {
+        self.provider.as_ref().is_some_and(|token| token != "false")
+    }
+
+    /// Says whether the options ask for the identity of the machine, by naming one or the service that has it.
+    pub fn names_machine(&self) -> bool {
+        let ends = ["metadata_endpoint", "msi_endpoint", "identity_endpoint", "object_id", "msi_resource_id"];
+        self.given.iter().any(|(name, _)| ends.iter().any(|end| name.ends_with(end)))
+    }
+
     /// Says whether the environment has secrets of its own, and not just files that a library may know better.
     pub fn has_ambient_secret(&self) -> bool {
-        let is_for_library =
-            |name: &str| ["application_credentials", "_file", "_uri", "role_arn"].iter().any(|end| name.ends_with(end));
+        let is_for_library = |name: &str| {
+            ["application_credentials", "_file", "_uri", "role_arn", "session_token"]
+                .iter()
+                .any(|end| name.ends_with(end))
+        };
         self.ambient.iter().any(|option| topic(option) == Some(Topic::Identity) && !is_for_library(&option.0))
     }
 
@@ -206,8 +242,12 @@ impl StoreOptions {
 
     /// Returns all options, so that of two with one meaning the later counts.
     pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
-        let is_overruled =
-            |option| topic(option).is_some_and(|own| self.given.iter().filter_map(topic).any(|given| given == own));
+        let is_overruled = |option| {
+            topic(option).is_some_and(|own| {
+                (own == Topic::Identity && self.has_given_provider())
+                    || self.given.iter().filter_map(topic).any(|given| given == own)
+            })
+        };
         let pairs = self.ambient.iter().filter(move |option| !is_overruled(option)).chain(&self.given);
         // As in Polars, whoever gives an `http://` endpoint means it.
         [("allow_http", "true")].into_iter().chain(pairs.map(|(name, value)| (name.as_str(), value.as_str())))
@@ -215,5 +255,27 @@ impl StoreOptions {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.all().filter(|(own, _)| *own == name).last().map(|(_, value)| value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Kind, StoreOptions};
+
+    fn azure(options: &[(&str, &str)], environment: &[(&str, &str)]) -> StoreOptions {
+        let owned = |pairs: &[(&str, &str)]| pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        StoreOptions::new(Kind::Azure, &owned(options), &owned(environment)).unwrap()
+    }
+
+    #[test]
+    fn a_client_id_goes_with_the_secret_in_the_environment() {
+        let options = azure(&[("azure_client_id", "app")], &[("AZURE_CLIENT_SECRET", "word")]);
+        assert_eq!(options.get("azure_client_secret"), Some("word"));
+    }
+
+    #[test]
+    fn an_endpoint_beats_the_emulator_of_the_environment() {
+        let options = azure(&[("azure_endpoint", "http://127.0.0.1")], &[("AZURE_STORAGE_USE_EMULATOR", "true")]);
+        assert_eq!(options.get("azure_storage_use_emulator"), None);
     }
 }
