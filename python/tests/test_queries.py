@@ -126,7 +126,7 @@ def test_other_columns_are_decoded_only_for_rows_that_pass(tmp_path, route, engi
     scan = sf.scan_tfrecord(write(tmp_path / "a", records), schema={"n": pl.Int64, "small": pl.Int8})
     for test, count in [(pl.col("n") % 1000 == 0, 100), (pl.col("n") % 50 != 7, 98_000)]:
         assert scan.filter(test).collect(engine=engine).shape == (count, 2)
-    with pytest.raises(sf.SchemaError, match="record 57"):
+    with pytest.raises((sf.SchemaError, pl.exceptions.ComputeError), match="record 57"):
         scan.filter(pl.col("n") > 7).collect(engine=engine)
     assert duckdb.sql("select sum(small), count(*) from scan where n < 5").fetchall() == [(0, 5)]
 

@@ -53,6 +53,10 @@ fn polars_field(mut field: Field) -> Result<Field> {
     }
     // With this, Polars would take Binary for a type of its own that no query can use.
     field.metadata_mut().remove("pl");
+    // Polars 1.44 cannot import a dictionary that has an extension, and one with no name means nothing.
+    if field.extension_type_name() == Some("") {
+        field.metadata_mut().remove(dtype::EXTENSION_NAME);
+    }
     // This key names only the pool of the categories, and no value depends on it.
     if field.metadata().get(CATEGORICAL_KEY).is_some_and(|spelled| !has_labels || !is_pool(spelled)) {
         field.metadata_mut().remove(CATEGORICAL_KEY);
