@@ -20,7 +20,7 @@ fn multiples_of(step: i64, scan: Scan) -> Scan {
 fn slices_count_from_either_end() -> Result<()> {
     let folder = tempfile::tempdir()?;
     for (name, rows) in [("a", 0..10), ("b", 10..10), ("c", 10..30)] {
-        write_shard(&folder.path().join(name), rows);
+        write_shard(folder.path().join(name), rows);
     }
     for (offset, len, expected) in [(8, 4, 8..12), (10, 99, 10..30), (-3, 2, 27..29), (-35, 7, 0..2), (40, 1, 0..0)] {
         let scan = Scan::new(folder.path()).with_slice(offset, len);
@@ -36,7 +36,7 @@ fn slices_count_from_either_end() -> Result<()> {
 #[test]
 fn a_predicate_applies_after_the_slice_and_the_row_index() -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let path = write_shard(&folder.path().join("a"), 100..200);
+    let path = write_shard(folder.path().join("a"), 100..200);
     for source in [Source::from(&path), Source::reader("pipe", std::fs::File::open(&path)?)] {
         let scan = multiples_of(7, Scan::new(source).with_slice(10, 20)).with_row_index("i", 0).with_columns(["i"]);
         let (_, batches) = scan.collect()?;
@@ -55,7 +55,7 @@ fn hive_keys_are_tested_once_for_each_file() -> Result<()> {
     let folder = tempfile::tempdir()?;
     for day in 0..3 {
         std::fs::create_dir(folder.path().join(format!("day={day}")))?;
-        write_shard(&folder.path().join(format!("day={day}/a")), day * 10..day * 10 + 10);
+        write_shard(folder.path().join(format!("day={day}/a")), day * 10..day * 10 + 10);
     }
     let tested = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&tested);
