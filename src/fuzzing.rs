@@ -129,7 +129,7 @@ pub fn example(input: &[u8]) {
 
 /// Fuzzes a TensorProto, whose items must fill its shape.
 pub fn tensor(input: &[u8]) {
-    if let Ok(tensor) = crate::records::tensor::parse(input, &limits()) {
+    if let Ok(tensor) = crate::numpy::serialized::tensor::parse(input, &limits()) {
         validate(&tensor.items);
         assert_eq!(tensor.shape.iter().fold(1, |items: usize, &axis| items.saturating_mul(axis)), tensor.items.len());
     }

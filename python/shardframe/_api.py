@@ -4,14 +4,36 @@ from shardframe._any import read, scan, write
 from shardframe._array_record import read_array_record, scan_array_record, write_array_record
 from shardframe._batches import Batches, open_batches
 from shardframe._convert import convert
-from shardframe._datasets import scan_events, scan_tfds
+from shardframe._datasets import read_events, read_tfds, scan_events, scan_tfds, write_events
 from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
-from shardframe._expressions import parse_example, parse_npy, parse_protobuf, parse_tensor, to_example, to_protobuf
+from shardframe._expressions import (
+    parse_example,
+    parse_npy,
+    parse_protobuf,
+    parse_tensor,
+    to_example,
+    to_npy,
+    to_protobuf,
+    to_tensor,
+)
 from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
-from shardframe._inspect import Fault, FeatureReport, FieldOutline, FileReport, Report, Verification, inspect, verify
+from shardframe._inspect import (
+    Fault,
+    FeatureReport,
+    FieldOutline,
+    FileReport,
+    LogReport,
+    PartitionReport,
+    Report,
+    SplitReport,
+    Verification,
+    inspect,
+    verify,
+)
 from shardframe._native import VERSION as __version__
 from shardframe._numpy import read_npy, read_npz, scan_npy, scan_npz, write_npy, write_npz
 from shardframe._options import Limits
+from shardframe._progress import set_progress
 from shardframe._random import index, take
 from shardframe._spec import FeatureSpec, feature_spec
 from shardframe._tfrecord import read_tfrecord, scan_tfrecord, write_tfrecord
@@ -28,10 +50,13 @@ __all__ = [
     "FormatHandler",
     "FormatInfo",
     "Limits",
+    "LogReport",
+    "PartitionReport",
     "Report",
     "SchemaError",
     "ShardframeError",
     "ShardframeWarning",
+    "SplitReport",
     "UnsupportedError",
     "Verification",
     "WriteSummary",
@@ -50,8 +75,10 @@ __all__ = [
     "parse_tensor",
     "read",
     "read_array_record",
+    "read_events",
     "read_npy",
     "read_npz",
+    "read_tfds",
     "read_tfrecord",
     "register_format",
     "scan",
@@ -61,12 +88,16 @@ __all__ = [
     "scan_npz",
     "scan_tfds",
     "scan_tfrecord",
+    "set_progress",
     "take",
     "to_example",
+    "to_npy",
     "to_protobuf",
+    "to_tensor",
     "verify",
     "write",
     "write_array_record",
+    "write_events",
     "write_npy",
     "write_npz",
     "write_tfrecord",

@@ -1,16 +1,34 @@
 """Streams of batches, for training loops and for whatever reads Arrow."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import polars as pl
 
 from shardframe import _native
-from shardframe._options import ReadOptions, check_names, to_json
+from shardframe._any import scan
+from shardframe._credentials import CredentialProvider
+from shardframe._keywords import documented_by, given
+from shardframe._options import (
+    DEFAULT_SAMPLE,
+    Compression,
+    Encodings,
+    Enums,
+    EventKind,
+    IncludePaths,
+    Limits,
+    Lists,
+    Names,
+    RecordType,
+    SchemaFile,
+    SchemaLike,
+    Size,
+    StorageOptions,
+    TimeUnit,
+    to_json,
+)
+from shardframe._protobuf import Descriptor, Message
 from shardframe._sources import Source, to_native
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 class Batches:
@@ -36,16 +54,56 @@ class Batches:
         return f"<shardframe.Batches {dict(self.schema)}>"
 
 
+@documented_by(scan)
 def open_batches(
     source: Source,
     *,
     columns: Sequence[str] | None = None,
     batch_size: int | None = None,
-    batch_bytes: int | None = None,
+    batch_bytes: Size | None = None,
     shard: tuple[int, int] | None = None,
-    **options: "Unpack[ReadOptions]",
+    format: str | None = None,
+    record_type: RecordType = "auto",
+    message: Message | None = None,
+    descriptor: Descriptor | None = None,
+    include_paths: IncludePaths | None = None,
+    enums: Enums = "names",
+    defaults: bool = False,
+    time_unit: TimeUnit = "ns",
+    verify_crc: bool = True,
+    on_corrupt: Literal["raise", "skip"] = "raise",
+    infer_schema_length: int | None = DEFAULT_SAMPLE,
+    schema: SchemaLike | SchemaFile | None = None,
+    schema_overrides: SchemaLike | None = None,
+    encodings: Encodings | None = None,
+    lists: Lists = "auto",
+    strings: Literal["auto", "never"] = "auto",
+    extra_columns: Literal["raise", "ignore"] = "raise",
+    column_name: str | None = None,
+    split_columns: bool | Sequence[str] = False,
+    column_per_file: bool = False,
+    members: Names | None = None,
+    row_per_file: bool = False,
+    dtype: Literal["bfloat16"] | None = None,
+    fixed_shape_tensor: bool = False,
+    memory_map: bool = False,
+    kind: EventKind = "scalars",
+    compression: Compression = "auto",
+    n_rows: int | None = None,
+    include_file_paths: str | None = None,
+    row_index_name: str | None = None,
+    row_index_offset: int = 0,
+    hive_partitioning: bool | None = None,
+    hive_schema: SchemaLike | None = None,
+    split: str | None = None,
+    hidden_file_prefix: Names | None = None,
+    allow_missing_shards: bool = False,
+    storage_options: StorageOptions | None = None,
+    credential_provider: CredentialProvider = "auto",
+    n_threads: int | None = None,
+    limits: Limits | None = None,
 ) -> Batches:
-    """Opens files as a stream of batches, in bounded memory, with the options of the format's scan.
+    """Opens files as a stream of batches, in bounded memory.
 
     Iterate over the result for `pl.DataFrame`s, or pass it to pyarrow, DuckDB or pandas.
 
@@ -57,6 +115,4 @@ def open_batches(
         shard: `(i, n)` gives run `i` of `n` runs of rows, which are disjoint, complete, and about equal
             in stored bytes. All have the same schema.
     """
-    check_names("open_batches", options, ReadOptions)
-    sizes = {"columns": columns, "batch_size": batch_size, "batch_bytes": batch_bytes, "shard": shard}
-    return Batches(_native.Plan(to_native(source), to_json({**options, **sizes})))
+    return Batches(_native.Plan(to_native(source), to_json(given(open_batches, locals()))))

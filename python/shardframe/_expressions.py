@@ -84,6 +84,19 @@ def parse_npy(expr: str | pl.Expr, dtype: Any, *, limits: Limits | None = None) 
     return _call("parse_npy", expr, dtype, limits=limits)
 
 
+def to_tensor(expr: str | pl.Expr) -> pl.Expr:
+    """Encodes each value as `tf.io.serialize_tensor` does. Nulls stay null.
+
+    A List or an Array is an axis. Lists that differ in length within one value, or that hold a null, are an error.
+    """
+    return _call("to_tensor", expr, pl.Binary)
+
+
+def to_npy(expr: str | pl.Expr) -> pl.Expr:
+    """Encodes each value as the content of an npy file, as `to_tensor` makes a tensor of it."""
+    return _call("to_npy", expr, pl.Binary)
+
+
 def _call(function: str, expr: str | pl.Expr, result: Any, **options: Any) -> pl.Expr:
     schema = None if function == "parse_protobuf" else {"result": result}
     return register_plugin_function(

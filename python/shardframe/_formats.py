@@ -10,10 +10,10 @@ import polars as pl
 
 from shardframe import _native
 from shardframe._credentials import CredentialProvider
+from shardframe._data import ArrowStream, as_streams
 from shardframe._errors import UnsupportedError
 from shardframe._options import StorageOptions, to_json
 from shardframe._sources import Source, to_native
-from shardframe._write import ArrowStream, as_streams
 
 
 class FormatHandler(Protocol):

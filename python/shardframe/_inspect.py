@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from typing import TYPE_CHECKING
 
 from shardframe import _native
@@ -34,6 +35,9 @@ class FeatureReport:
         max_length: The most values in a record, counted the same way.
         shape: For an array, its shape in the first file that has it.
         sample: The start of the first value.
+        min_bytes: The size of the smallest value of bytes or text.
+        max_bytes: The size of the largest.
+        content: What values of bytes hold, if that is recognized, as in "JPEG" or "TensorProto Float32 (?, 3)".
     """
 
     name: str
@@ -44,6 +48,38 @@ class FeatureReport:
     max_length: int | None
     shape: list[int] | None
     sample: str | None
+    min_bytes: int | None = None
+    max_bytes: int | None = None
+    content: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SplitReport:
+    """One split of a dataset, with the counts of its files and of their records."""
+
+    name: str
+    files: int
+    records: int
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PartitionReport:
+    """One key of hive folders, with the count of its distinct values and the first few of them."""
+
+    name: str
+    dtype: str
+    values: int
+    sample: str
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LogReport:
+    """The count of the summaries that one run has logged under one tag."""
+
+    run: str
+    kind: str
+    tag: str
+    count: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -62,11 +98,12 @@ class FieldOutline:
     sample: str
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
-    """What `inspect` finds, and `shardframe inspect --json` prints.
+    """What `inspect` finds. It prints as the table of `shardframe inspect`, and a notebook shows it with charts.
 
     Attributes:
+        is_partial: `n_rows` has ended the inspection, so the counts are only those of the rows that were read.
         outline: If raw records are protobuf messages, the fields that the first few have. `message` reads them.
     """
 
@@ -76,6 +113,43 @@ class Report:
     files: list[FileReport]
     features: list[FeatureReport]
     outline: list[FieldOutline] = dataclasses.field(default_factory=list)
+    is_partial: bool = False
+    splits: list[SplitReport] = dataclasses.field(default_factory=list)
+    partitions: list[PartitionReport] = dataclasses.field(default_factory=list)
+    logs: list[LogReport] = dataclasses.field(default_factory=list)
+
+    def to_html(self) -> str:
+        """Returns a page that needs no network, with charts and thumbnails. It reads a bounded sample of the files."""
+        page = self._render(is_page=True)
+        if page is None:
+            raise ValueError("a copy of a report does not know its files; inspect them again")
+        return page
+
+    def _repr_html_(self) -> str | None:
+        return self._render(is_page=False)
+
+    def _render(self, *, is_page: bool) -> str | None:
+        scan: tuple[list[str | bytes], str] | None = vars(self).get("_scan")
+        return scan and _native.report_to_html(json.dumps(dataclasses.asdict(self)), *scan, is_page)
+
+    def __repr__(self) -> str:
+        return _native.report_to_text(
+            json.dumps(dataclasses.asdict(self)), shutil.get_terminal_size((0, 0)).columns or None
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        # The options of the scan may hold secrets.
+        return {name: value for name, value in vars(self).items() if name != "_scan"}
+
+
+_PARTS = {
+    "files": FileReport,
+    "features": FeatureReport,
+    "outline": FieldOutline,
+    "splits": SplitReport,
+    "partitions": PartitionReport,
+    "logs": LogReport,
+}
 
 
 class _InspectOptions(SourceOptions, FormatOptions, total=False):
@@ -83,20 +157,30 @@ class _InspectOptions(SourceOptions, FormatOptions, total=False):
 
 
 def inspect(
-    source: Source, *, count: bool = False, save_schema: SchemaFile | None = None, **options: "Unpack[_InspectOptions]"
+    source: Source,
+    *,
+    n_rows: int | None = None,
+    count: bool = False,
+    save_schema: SchemaFile | None = None,
+    **options: "Unpack[_InspectOptions]",
 ) -> Report:
     """Describes files and their columns, from every record of a TFRecord file or the headers of arrays.
 
     Args:
+        n_rows: Stop after about this many records.
         count: Only count the records. Of a plain TFRecord file that reads just the lengths.
         save_schema: Save the schema of TFRecord files here. A read takes the path as its `schema`.
     """
     check_names("inspect", options, _InspectOptions)
-    report = json.loads(_native.inspect(to_native(source), to_json(options), count, save_schema))
-    report["files"] = [FileReport(**file) for file in report["files"]]
-    report["features"] = [FeatureReport(**feature) for feature in report["features"]]
-    report["outline"] = [FieldOutline(**field) for field in report.get("outline", [])]
-    return Report(**report)
+    if count and n_rows is not None:
+        raise ValueError("`count` counts all records; remove `n_rows`")
+    scan = to_native(source), to_json({**options, "n_rows": n_rows})
+    found = json.loads(_native.inspect(*scan, count, save_schema))
+    for name, part in _PARTS.items():
+        found[name] = [part(**each) for each in found.get(name, [])]
+    report = Report(**found)
+    vars(report)["_scan"] = scan
+    return report
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,9 @@ RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
 Enums: TypeAlias = Literal["names", "numbers"]
 TimeUnit: TypeAlias = Literal["ns", "us", "ms"]
 IncludePaths: TypeAlias = Folder | Sequence[Folder]
+Size: TypeAlias = int | str
+Names: TypeAlias = str | Sequence[str]
+Encodings: TypeAlias = Mapping[str, Literal["raw", "tensor", "npy"]]
 Lists: TypeAlias = Literal["auto", "always"] | Sequence[str]
 Compression: TypeAlias = Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"]
 
@@ -39,6 +42,8 @@ DEFAULT_SAMPLE = _Default(10_000)
 class Limits:
     """Bounds on what an input may ask for, checked before anything is allocated. None is the default.
 
+    A size in bytes may have a unit, as in "2GiB".
+
     Attributes:
         max_record_bytes: The largest record, row of an array, or pickled npz member; 1 GiB.
         max_features: The most distinct features, fields or members in one dataset; 100,000.
@@ -47,11 +52,11 @@ class Limits:
         max_expansion_bytes: How far values may expand beyond 64 times their stored size; 1 GiB.
     """
 
-    max_record_bytes: int | None = None
+    max_record_bytes: Size | None = None
     max_features: int | None = None
     max_nesting: int | None = None
-    max_header_bytes: int | None = None
-    max_expansion_bytes: int | None = None
+    max_header_bytes: Size | None = None
+    max_expansion_bytes: Size | None = None
 
 
 class SourceOptions(TypedDict, total=False):
@@ -97,6 +102,7 @@ class TfrecordOptions(MessageOptions, total=False):
     infer_schema_length: int | None
     schema: SchemaLike | SchemaFile | None
     schema_overrides: SchemaLike | None
+    encodings: Encodings | None
     lists: Lists
     strings: Literal["auto", "never"]
     extra_columns: Literal["raise", "ignore"]
@@ -136,27 +142,6 @@ class ReadOptions(ScanOptions, FormatOptions, total=False):
     """For the calls that give rows of any format."""
 
     compression: Compression
-
-
-class WriteOptions(TypedDict, total=False):
-    """For the calls that write any format."""
-
-    compression: str | None
-    compression_level: int | None
-    row_group_size: int | None
-    row_group_bytes: int | None
-    max_rows_per_file: int | None
-    approximate_bytes_per_file: int | None
-    float64: Float64
-    feature_lists: Sequence[str] | None
-    write_schema: bool | None
-    group_size: int | None
-    append: bool
-    stack: bool
-    order: Literal["C", "F"]
-    compressed: bool
-    fill_null: FillValue | None
-    view_types: bool
 
 
 def check_names(function: str, options: Mapping[str, object], known: Any) -> None:
@@ -199,9 +184,14 @@ def _plain(name: str, value: Any) -> object:
         return json.loads(schema_to_json(value))
     if isinstance(value, Limits):
         return {limit: bound for limit, bound in dataclasses.asdict(value).items() if bound is not None}
-    if name in ("columns", "hidden_file_prefix", "members", "split_columns", "feature_lists") and isinstance(
-        value, Iterable
-    ):
+    if name in (
+        "columns",
+        "hidden_file_prefix",
+        "members",
+        "split_columns",
+        "feature_lists",
+        "partition_by",
+    ) and isinstance(value, Iterable):
         return [value] if isinstance(value, str) else list(value)
     if name == "lists" and isinstance(value, Iterable) and not isinstance(value, str):
         return list(value)
@@ -209,6 +199,8 @@ def _plain(name: str, value: Any) -> object:
         if not isinstance(value, Mapping):
             raise TypeError(f"storage_options is a mapping, not {type(value).__name__}")
         return {key: _as_text(f"the storage option {key!r}", it) for key, it in value.items() if it is not None}
+    if name == "encodings" and isinstance(value, Mapping):
+        return dict(value)
     if name == "fill_null":
         return _as_text(name, value)
     return value

@@ -1,21 +1,21 @@
 """Writes a table as a pickled dict of lists."""
 
 import base64
-import os
 import pickle
 from typing import Literal
 
 import polars as pl
 
 from shardframe import _native
+from shardframe._data import Data, as_streams
 from shardframe._errors import SchemaError
-from shardframe._write import Data, Destination, WriteSummary, as_streams
+from shardframe._write import WriteSummary
 
 Encoding = Literal["plain", "cpkl", "base64"]
 _PROTOCOL = 4
 
 
-def write_pickle(data: Data, path: Destination, encoding: Encoding, options: str) -> WriteSummary:
+def write_pickle(data: Data, path: str, encoding: Encoding, options: str) -> WriteSummary:
     if encoding not in ("plain", "cpkl", "base64"):
         raise ValueError(f'encoding is "plain", "cpkl" or "base64", not {encoding!r}')
     frame = pl.concat(pl.DataFrame(stream) for stream in as_streams(data))
@@ -27,5 +27,5 @@ def write_pickle(data: Data, path: Destination, encoding: Encoding, options: str
             raise SchemaError(f"column {name!r} has nanoseconds, which Python's times cannot hold")
     content = pickle.dumps(columns, _PROTOCOL)
     content = base64.b64encode(content) if encoding == "base64" else b"CPKL:" * (encoding == "cpkl") + content
-    file, size = _native.write_bytes(os.fsdecode(path), content, options)
+    file, size = _native.write_bytes(path, content, options)
     return WriteSummary(files=[file], rows=frame.height, bytes=size)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from shardframe import _native
-from shardframe._options import Float64, RecordType, SchemaLike, schema_to_json, to_json
+from shardframe._options import Encodings, Float64, RecordType, SchemaLike, schema_to_json, to_json
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,9 +46,12 @@ def feature_spec(
     record_type: RecordType = "auto",
     float64: Float64 = "warn",
     feature_lists: Sequence[str] | None = None,
+    encodings: Encodings | None = None,
 ) -> dict[str, FeatureSpec]:
     """The features that `write_tfrecord` makes of these columns with these options, by name."""
-    options = to_json({"record_type": record_type, "float64": float64, "feature_lists": feature_lists})
+    options = to_json(
+        {"record_type": record_type, "float64": float64, "feature_lists": feature_lists, "encodings": encodings}
+    )
     return {
         spec["name"]: FeatureSpec(
             dtype=spec["dtype"], shape=tuple(spec["shape"]), is_feature_list=spec["is_feature_list"]

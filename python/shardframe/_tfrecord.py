@@ -1,37 +1,34 @@
 """TFRecord files."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import polars as pl
 
-from shardframe import _native
 from shardframe._credentials import CredentialProvider
+from shardframe._data import Data
+from shardframe._keywords import documented_by, given
 from shardframe._options import (
     DEFAULT_SAMPLE,
     Compression,
+    Encodings,
     Enums,
     Float64,
     IncludePaths,
     Limits,
     Lists,
+    Names,
     RecordType,
-    ScanOptions,
     SchemaFile,
     SchemaLike,
+    Size,
     StorageOptions,
-    TfrecordOptions,
     TimeUnit,
-    check_names,
-    to_json,
 )
-from shardframe._plugin import lazy_frame
 from shardframe._protobuf import Descriptor, Message
-from shardframe._sources import Source, to_native
-from shardframe._write import Data, Destination, WriteSummary, write_data
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from shardframe._reading import read_files, scan_files
+from shardframe._sources import Source
+from shardframe._write import Destination, WriteSummary, write_data
 
 
 def scan_tfrecord(
@@ -51,6 +48,7 @@ def scan_tfrecord(
     infer_schema_length: int | None = DEFAULT_SAMPLE,
     schema: SchemaLike | SchemaFile | None = None,
     schema_overrides: SchemaLike | None = None,
+    encodings: Encodings | None = None,
     lists: Lists = "auto",
     strings: Literal["auto", "never"] = "auto",
     extra_columns: Literal["raise", "ignore"] = "raise",
@@ -94,6 +92,8 @@ def scan_tfrecord(
         schema: Read just these features, as these types; or the path of a saved schema. By default a
             sidecar that `write_tfrecord` left gives the types.
         schema_overrides: Set the types of some features, and infer the rest.
+        encodings: The features whose bytes are whole arrays, as in `{"x": "tensor"}`. The sample gives the dtype
+            and the shape of "tensor" and "npy". "raw" is a List of UInt8, unless `schema_overrides` has its type.
         lists: "always" makes every feature a List, and not only those with several values. Names or
             globs, as in `["image/object/*"]`, make those Lists.
         strings: "never" keeps bytes Binary, even if they are text.
@@ -115,29 +115,53 @@ def scan_tfrecord(
         n_threads: By default `POLARS_MAX_THREADS`, or one for each core.
         limits: Bounds on what the input may ask for.
     """
-    options = {name: value for name, value in locals().items() if name != "source"}
-    return lazy_frame(_native.Plan(to_native(source), to_json({**options, "format": "tfrecord"})))
+    return scan_files(source, given(scan_tfrecord, locals()) | {"format": "tfrecord"})
 
 
-class _ReadTfrecordOptions(ScanOptions, TfrecordOptions, total=False):
-    compression: Compression
-
-
+@documented_by(scan_tfrecord)
 def read_tfrecord(
-    source: Source, *, columns: Sequence[str] | None = None, **options: "Unpack[_ReadTfrecordOptions]"
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    record_type: RecordType = "auto",
+    message: Message | None = None,
+    descriptor: Descriptor | None = None,
+    include_paths: IncludePaths | None = None,
+    enums: Enums = "names",
+    defaults: bool = False,
+    time_unit: TimeUnit = "ns",
+    verify_crc: bool = True,
+    on_corrupt: Literal["raise", "skip"] = "raise",
+    infer_schema_length: int | None = DEFAULT_SAMPLE,
+    schema: SchemaLike | SchemaFile | None = None,
+    schema_overrides: SchemaLike | None = None,
+    encodings: Encodings | None = None,
+    lists: Lists = "auto",
+    strings: Literal["auto", "never"] = "auto",
+    extra_columns: Literal["raise", "ignore"] = "raise",
+    compression: Compression = "auto",
+    n_rows: int | None = None,
+    include_file_paths: str | None = None,
+    row_index_name: str | None = None,
+    row_index_offset: int = 0,
+    hive_partitioning: bool | None = None,
+    hive_schema: SchemaLike | None = None,
+    split: str | None = None,
+    hidden_file_prefix: Names | None = None,
+    allow_missing_shards: bool = False,
+    storage_options: StorageOptions | None = None,
+    credential_provider: CredentialProvider = "auto",
+    n_threads: int | None = None,
+    limits: Limits | None = None,
 ) -> pl.DataFrame:
-    """Reads TFRecord files into memory, with the options of `scan_tfrecord`.
+    """Reads TFRecord files into memory.
 
     If the sample for the schema proves too small, this infers from every record and starts again.
-
-    Args:
-        columns: Only these columns, in this order. The other features are skipped, not decoded.
     """
-    check_names("read_tfrecord", options, _ReadTfrecordOptions)
-    table = _native.collect(to_native(source), to_json({**options, "columns": columns, "format": "tfrecord"}))
-    return pl.DataFrame(table)
+    return read_files(source, given(read_tfrecord, locals()) | {"format": "tfrecord"})
 
 
+@documented_by(scan_tfrecord)
 def write_tfrecord(
     data: Data,
     path: Destination,
@@ -150,8 +174,11 @@ def write_tfrecord(
     compression_level: int | None = None,
     float64: Float64 = "warn",
     feature_lists: Sequence[str] | None = None,
+    encodings: Encodings | None = None,
+    partition_by: Names | None = None,
+    include_key: bool | None = None,
     max_rows_per_file: int | None = None,
-    approximate_bytes_per_file: int | None = None,
+    approximate_bytes_per_file: Size | None = None,
     write_schema: bool | None = None,
     storage_options: StorageOptions | None = None,
     credential_provider: CredentialProvider = "auto",
@@ -161,8 +188,9 @@ def write_tfrecord(
     """Writes each row as a record, with a null as a feature that is left out. It replaces `path`.
 
     Args:
-        data: A DataFrame, a Series, a LazyFrame (which is streamed) or any Arrow stream.
-        path: One file, or `name@16` for the shards `name-00000-of-00016` and so on.
+        data: A DataFrame, a Series, a LazyFrame (which is streamed), any Arrow stream, a NumPy array, a dict of
+            arrays, or an iterator of those.
+        path: One file, a binary file object, or `name@16` for the shards `name-00000-of-00016` and so on.
         record_type: "auto" is raw for a lone Binary column named `record`, SequenceExample if a column
             is a list of lists, and otherwise Example.
         message: Write each row as this protobuf message, with a field for each column. It is named as for
@@ -172,10 +200,16 @@ def write_tfrecord(
         float64: Examples have only 32-bit floats. If a value would change, "warn" warns and "raise"
             refuses. "bytes" writes raw little-endian doubles.
         feature_lists: Make these List columns feature lists too, with a step for each item.
+        encodings: Write these columns as one value of bytes each, as in `{"x": "raw"}`: "raw" as
+            `ndarray.tobytes()` does, "tensor" as `tf.io.serialize_tensor` does, and "npy" as `numpy.save` does.
+        partition_by: Make `path` a folder, with a hive folder such as `day=2026-01-31` for each value of these
+            columns. The write replaces all partitions that the folder had.
+        include_key: Whether the files hold those columns too. By default they do not, unless they are tables and the
+            names of the folders would give other values back, as for the text "007".
         max_rows_per_file: Make shards of at most this many rows.
-        approximate_bytes_per_file: End each shard once it has this many bytes, before compression.
+        approximate_bytes_per_file: End each shard once it has this size, as in "100MB". TFRecord counts before
+            compression.
         write_schema: Leave `_name.schema.json`, from which scans restore the types and the order of the
             columns. By default, for sharded output.
     """
-    options = {name: value for name, value in locals().items() if name not in ("data", "path")}
-    return write_data(data, path, {**options, "to": "tfrecord"})
+    return write_data(data, path, given(write_tfrecord, locals()) | {"to": "tfrecord"})

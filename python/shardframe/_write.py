@@ -1,23 +1,21 @@
-"""Writes frames and Arrow streams."""
+"""Writes data to a path or to a file object."""
 
 import dataclasses
+import io
 import os
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol, TypeAlias
-
-import polars as pl
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import IO, Any, TypeAlias
 
 from shardframe import _native
-from shardframe._errors import SchemaError
+from shardframe._data import Data, as_streams, is_in_memory
 from shardframe._options import to_json
 
+Path: TypeAlias = str | os.PathLike[str]
+Destination: TypeAlias = Path | IO[bytes] | io.IOBase
 
-class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-Data: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream
-Destination: TypeAlias = str | os.PathLike[str]
+_FOR_SEVERAL_FILES = ("partition_by", "max_rows_per_file", "approximate_bytes_per_file", "write_schema", "append")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,30 +28,23 @@ class WriteSummary:
 
 
 def write_data(data: Data, path: Destination, options: Mapping[str, Any]) -> WriteSummary:
-    streams, settings = as_streams(data), to_json({**options, "overwrite": True})
-    is_in_memory = isinstance(data, pl.DataFrame | pl.Series)
-    return WriteSummary(**_native.write(next(streams), streams, is_in_memory, os.fsdecode(path), settings))
+    def write(name: str) -> WriteSummary:
+        streams, settings = as_streams(data), to_json({**options, "overwrite": True})
+        return WriteSummary(**_native.write(next(streams), streams, is_in_memory(data), name, settings))
+
+    return write_to(path, options, write)
 
 
-def as_streams(data: Data) -> Iterator[ArrowStream]:
-    """The first has the schema. A query starts only after that has been accepted."""
-    if isinstance(data, pl.Series):
-        data = data.to_frame(data.name or "data")
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        _check_types(data.collect_schema())
-    if isinstance(data, pl.LazyFrame):
-        yield pl.DataFrame(schema=data.collect_schema())
-        yield from data.collect_batches(lazy=True, engine="streaming")
-    elif hasattr(data, "__arrow_c_stream__"):
-        yield data
-    else:
-        raise TypeError(f"data is a DataFrame, a LazyFrame or an Arrow stream, not {type(data).__name__}")
-
-
-def _check_types(schema: pl.Schema) -> None:
-    """Polars would hand over the addresses of objects, and Arrow has no integers of 128 bits."""
-    for name, dtype in schema.items():
-        if dtype == pl.Object:
-            raise SchemaError(f"column {name!r} holds Python objects, which cannot be written")
-        if str(dtype) in ("Int128", "UInt128"):
-            raise SchemaError(f"column {name!r} is {dtype}, which cannot be written; cast it or leave it out")
+def write_to(path: Destination, options: Mapping[str, Any], write: Callable[[str], WriteSummary]) -> WriteSummary:
+    """Calls `write` with a path. A file object gets its bytes once they are complete, as many formats seek."""
+    if isinstance(path, str | bytes | os.PathLike):
+        return write(os.fsdecode(path))
+    if isinstance(path, io.TextIOBase) or not hasattr(path, "write"):
+        raise TypeError(f"the destination is a path or a file that is open in mode 'wb', not {type(path).__name__}")
+    for name in filter(options.get, _FOR_SEVERAL_FILES):
+        raise ValueError(f"a file object is one new file; remove `{name}`")
+    with tempfile.TemporaryDirectory() as folder:
+        summary = write(os.path.join(folder, "data"))
+        with open(summary.files[0], "rb") as written:
+            shutil.copyfileobj(written, path)
+    return dataclasses.replace(summary, files=[])

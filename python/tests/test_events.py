@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from conftest import corpus_files
 from records import example, unframe, write
+from test_write_events import load
 
 import shardframe as sf
 
@@ -93,6 +94,9 @@ def test_other_kinds(tf, logdir):
         4,
     )
     assert old["left"][1:] == old["right"][:-1]
+    assert np.allclose(
+        np.transpose([old["left"], old["right"], old["count"]]), load(logdir / "tf1", "weights")[1][0][1]
+    )
     assert read("images", "width", "height") == [(3, 2)] * 3
     assert [tf.io.decode_png(png).numpy().tolist() for (png,) in read("images", "value")] == [PIXELS[0].tolist()] * 3
     assert read("text", "step", "shape", "value") == [

@@ -64,6 +64,7 @@ COLUMNS = {
     "image": (F.Image(shape=(2, 2, 3)), lambda n: ints(2, 2, 3).astype("u1")),
     "audio": (F.Audio(file_format="wav", lazy_decode=True), sound),
     "samples": (F.Audio(), lambda n: ints(n + 1)),
+    "clip": (F.Audio(sample_rate=8000), lambda n: ints(n + 1) - 100),
     "box": (F.BBoxFeature(), lambda n: F.BBox(0.0, 0.25, 0.5, 1.0)),
     "pair": (F.Translation(["en", "de"]), lambda n: {"en": "one", "de": "eins"}),
     "meta": (

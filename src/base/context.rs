@@ -42,7 +42,8 @@ impl Deref for Context {
 
 impl Context {
     pub fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), ..Self::default() }
+        let bytes_read = settings.meter.as_ref().map(|meter| Arc::clone(&meter.done)).unwrap_or_default();
+        Self { settings: settings.clone(), bytes_read, ..Self::default() }
     }
 
     /// Continues the run with changed settings.

@@ -1,4 +1,4 @@
-//! Provides what every layer needs: errors, settings, the state of a run, and threads.
+//! Provides what every layer needs: errors, settings, the state of a run, threads, and protobuf's wire format.
 
 pub(crate) mod context;
 pub(crate) mod error;
@@ -10,3 +10,4 @@ pub(crate) mod settings;
 pub(crate) mod storage_options;
 pub(crate) mod sync;
 pub(crate) mod url;
+pub(crate) mod wire;

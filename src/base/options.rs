@@ -80,6 +80,25 @@ fn fields(group: &impl Serialize) -> Map<String, Value> {
     }
 }
 
+/// Lets a codec have any letter case, and a size a unit.
+fn respell(name: &str, value: Value) -> Result<Value> {
+    Ok(match value {
+        Value::String(codec) if name == "compression" => codec.to_ascii_lowercase().into(),
+        Value::String(size) if name.split('_').any(|word| word == "bytes") => {
+            parse_size(&size).map_err(|reason| Error::invalid(reason).with_hint(hint::check(name)))?.into()
+        }
+        Value::Object(limits) if name == "limits" => {
+            let each = limits.into_iter().map(|(name, value)| respell(&name, value).map(|value| (name, value)));
+            Value::Object(each.collect::<Result<_>>()?)
+        }
+        other => other,
+    })
+}
+
+pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
+    parse_size::parse_size(text).map_err(|_| format!("{text:?} is no size such as 5000, 5MB or 1.5GiB"))
+}
+
 impl IntoIterator for NamedOptions {
     type Item = (String, Value);
     type IntoIter = serde_json::map::IntoIter;
@@ -115,10 +134,18 @@ impl NamedOptions {
         self.0.remove(name);
     }
 
+    /// Hands an option over, unless `other` has its own.
+    pub fn move_to(&mut self, name: &str, other: &mut Self) {
+        if !other.0.contains_key(name) {
+            other.0.extend(self.0.remove_entry(name));
+        }
+    }
+
     /// Removes the options of one group, and returns them as its struct.
     pub fn take<T: Group>(&mut self) -> Result<T> {
         let mut given = Map::new();
         for (name, value) in fields(&T::default()).keys().filter_map(|name| self.0.remove_entry(name)) {
+            let value = respell(&name, value)?;
             // Each option is tried alone, because serde does not say which field it refused.
             let alone = Value::Object(Map::from_iter([(name.clone(), value.clone())]));
             T::deserialize(&alone)

@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::error::Warning;
 use super::limits::Limits;
@@ -24,8 +25,23 @@ pub(crate) struct Settings {
     pub on_warning: Option<WarningHandler>,
     /// The thread that waits for results polls this.
     pub should_stop: Option<Interrupt>,
+    pub meter: Option<Arc<Meter>>,
     /// The user vouches that no file changes, so formats may map them. No safe Rust call sets this.
     pub memory_map: bool,
+}
+
+/// A front that shows progress has a run count its bytes of input here.
+#[derive(Default)]
+pub(crate) struct Meter {
+    pub done: Arc<AtomicU64>,
+    /// This is zero while it is unknown.
+    pub total: AtomicU64,
+}
+
+impl Meter {
+    pub fn set_total(&self, total: Option<u64>) {
+        self.total.store(total.unwrap_or(0), Ordering::Relaxed);
+    }
 }
 
 impl Settings {

@@ -7,6 +7,7 @@ pub(crate) mod dtype;
 #[cfg(any(feature = "python", feature = "polars"))]
 pub(crate) mod ffi;
 pub(crate) mod map_keys;
+pub(crate) mod media;
 #[cfg(any(feature = "polars", feature = "plugin"))]
 pub(crate) mod polars_arrays;
 pub(crate) mod polars_types;

@@ -17,3 +17,8 @@ pub(crate) fn count_controls(bytes: &[u8]) -> Option<usize> {
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
     count_controls(bytes) == Some(0)
 }
+
+/// Says whether a character could steer a terminal, or reorder the text around it.
+pub(crate) fn is_hazard(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

@@ -156,7 +156,7 @@ impl Format for Custom {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        Sequential::reader(self, options, Typing::Declared, self.opener())
+        Ok(Arc::new(Sequential::new(self, options, Typing::Declared, self.opener())?))
     }
 
     fn write(&self, request: WriteRequest) -> Result<WriteSummary> {

@@ -4,6 +4,7 @@ pub mod array_record;
 pub mod events;
 pub(crate) mod handler;
 pub mod ipc;
+pub(crate) mod ndjson;
 pub mod npy;
 pub mod npz;
 #[cfg(feature = "parquet")]

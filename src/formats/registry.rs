@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::handler::{Custom, Handler};
-use super::{array_record, events, ipc, npy, npz, pickle, tfds, tfrecord};
+use super::{array_record, events, ipc, ndjson, npy, npz, pickle, tfds, tfrecord};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::sync::lock;
@@ -153,6 +153,30 @@ pub(crate) fn by_name(name: &str) -> Result<Arc<dyn Format>> {
         let known: Vec<_> = all().iter().map(|format| format.name().to_owned()).collect();
         Error::invalid(format!("there is no format {name:?}; the formats are {}", known.join(", ")))
     })
+}
+
+/// Returns the formats that can be written. JSON lines come last and cannot be read, so that such files beside the
+/// data stay no data, and a format of the user's may take their name.
+fn outputs() -> impl Iterator<Item = Arc<dyn Format>> {
+    all().into_iter().chain([default_for_standard_output()])
+}
+
+pub(crate) fn default_for_standard_output() -> Arc<dyn Format> {
+    Arc::new(ndjson::Ndjson)
+}
+
+pub(crate) fn output_by_name(name: &str) -> Result<Arc<dyn Format>> {
+    outputs().find(|format| format.name() == name).map_or_else(|| by_name(name), Ok)
+}
+
+pub(crate) fn output_by_extension(path: &Path) -> Option<Arc<dyn Format>> {
+    let extension = || Some(path.extension()?.to_str()?.to_ascii_lowercase());
+    by_extension(path)
+        .or_else(|| outputs().find(|format| extension().is_some_and(|own| format.extensions().contains(&own))))
+}
+
+pub(crate) fn output_extensions() -> Vec<String> {
+    outputs().flat_map(|format| format.extensions()).map(|extension| format!(".{extension}")).collect()
 }
 
 pub(crate) fn by_extension(path: &Path) -> Option<Arc<dyn Format>> {

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "cli")]
+mod display;
 #[cfg(feature = "polars")]
 pub mod polars;
 #[cfg(feature = "python")]

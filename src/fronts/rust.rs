@@ -45,6 +45,12 @@ impl Sink {
         self
     }
 
+    /// Sets what is written to TensorBoard's event files. The format's name is `events`.
+    pub fn with_events_options(mut self, options: events::WriteOptions) -> Self {
+        self.format_options.set("events", options);
+        self
+    }
+
     /// Sets how npy is written.
     pub fn with_npy_options(mut self, options: npy::WriteOptions) -> Self {
         self.format_options.set("npy", options);

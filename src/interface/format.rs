@@ -2,22 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::RecordBatch;
 
 use super::folder::FolderFormat;
-use super::report::{FeatureReport, FileReport, Report};
-use super::request::{Counted, Decoded, Layout, OpenInput, PlanRequest, ReadRequest, name_errors};
+use super::inspection::describe_rows;
+use super::report::{FileReport, Report};
+use super::request::{Counted, Layout, OpenInput, PlanRequest, ReadRequest};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint;
 use crate::base::options::FormatOptions;
-use crate::base::parallel::Ordered;
-use crate::columns::dtype;
-use crate::columns::show::show_cell;
+use crate::columns::media::Meanings;
 use crate::io::input::{Input, Position};
 use crate::io::output::{WriteRequest, WriteSummary};
-
-const REPORT_BUDGET: usize = 64 << 20;
+use crate::io::storage;
 
 /// These options let a reader pass over damage, so `verify` ignores them.
 pub(crate) const LENIENT_OPTIONS: [&str; 2] = ["verify_crc", "on_corrupt"];
@@ -74,6 +72,12 @@ pub(crate) struct Conventions {
     pub is_often_incidental: bool,
     /// Its files hold records of any payload, and it takes TFRecord's options for reading them.
     pub holds_records: bool,
+    /// One more column does not change what kind of file is written, as it would turn a plain array into a structured one.
+    pub takes_any_columns: bool,
+    /// Its writer never seeks, so it can write to a pipe.
+    pub streams: bool,
+    /// The destination is a folder, in which the writer names its own files.
+    pub names_its_files: bool,
 }
 
 /// Describes the input of a conversion to the format of its output.
@@ -100,6 +104,16 @@ pub(crate) trait FormatReader: Send + Sync {
     /// Prepares a read, and returns the function that opens each of its inputs.
     fn open(&self, request: &ReadRequest) -> Result<OpenInput>;
 
+    /// Returns what the dataset's description says that columns stand for.
+    fn meanings(&self, _: &Layout) -> Result<Meanings> {
+        Ok(Meanings::new())
+    }
+
+    /// Names the codec of a file for a report.
+    fn compression(&self, _: &Input, _: &Context) -> Result<String> {
+        Ok("none".into())
+    }
+
     /// Says whether damaged rows are left out, so that an input may have fewer than its dataset states.
     fn skips_damage(&self) -> bool {
         false
@@ -121,7 +135,23 @@ pub(crate) trait FormatReader: Send + Sync {
     }
 
     fn inspect(&self, request: &PlanRequest) -> Result<Report> {
-        inspect_by_reading(self, request)
+        self.inspect_rows(request)
+    }
+
+    /// Makes a report from the decoded rows.
+    fn inspect_rows(&self, request: &PlanRequest) -> Result<Report> {
+        let layout = self.layout(request)?;
+        let projection = Vec::from_iter(0..layout.schema.fields().len());
+        let read = ReadRequest { n_rows: request.n_rows, ..ReadRequest::new(&layout, &projection, request.context) };
+        describe_rows(&layout.schema, self.open(&read)?, self.file_reports(request)?, request)
+    }
+
+    /// Describes the files, with no rows counted yet.
+    fn file_reports(&self, request: &PlanRequest) -> Result<Vec<FileReport>> {
+        let report = |input: &Input, context: &Context| {
+            Ok(FileReport::new(input, self.compression(input, context).map_err(|error| error.in_file(input.name()))?))
+        };
+        storage::for_each(request.inputs, request.inputs.iter().any(Input::is_remote), request.context, report)
     }
 
     /// Returns a report with no features, after as little decoding as the format allows.
@@ -136,7 +166,7 @@ pub(crate) trait FormatReader: Send + Sync {
 
     /// Checks the one input of `request`, and counts its intact rows. An error is its last fault.
     fn verify(&self, request: &PlanRequest, _fault: &mut dyn FnMut(Error)) -> Result<u64> {
-        inspect_by_reading(self, request).map(|report| report.records)
+        self.inspect_rows(request).map(|report| report.records)
     }
 
     /// Reads these rows, counted over all inputs, in this order. It also returns the number of the input of each.
@@ -174,37 +204,4 @@ impl Identify {
             None => error,
         }
     }
-}
-
-/// Makes a report from every row.
-pub(crate) fn inspect_by_reading(reader: &(impl FormatReader + ?Sized), request: &PlanRequest) -> Result<Report> {
-    let layout = reader.layout(request)?;
-    let projection = Vec::from_iter(0..layout.schema.fields().len());
-    let open = reader.open(&ReadRequest::new(&layout, &projection, request.context))?;
-    let feature = |field: &arrow_schema::FieldRef| FeatureReport {
-        name: field.name().clone(),
-        dtype: dtype::name_of(field),
-        ..FeatureReport::default()
-    };
-    let mut report = Report {
-        files: request.inputs.iter().map(|input| FileReport::new(input, "none".into())).collect(),
-        features: layout.schema.fields().iter().map(feature).collect(),
-        ..Report::default()
-    };
-    // A report is about whole files.
-    let inputs: Vec<_> = request.inputs.iter().map(Input::whole).collect();
-    let open = move |number: usize| name_errors(&inputs[number], open(&inputs[number]));
-    for next in Ordered::new(request.inputs.len(), REPORT_BUDGET, request.context, open) {
-        let (number, Decoded { batch, .. }) = next?;
-        report.records += batch.num_rows() as u64;
-        report.files[number].records += batch.num_rows() as u64;
-        for (feature, column) in report.features.iter_mut().zip(batch.columns()) {
-            feature.present += (column.len() - column.logical_null_count()) as u64;
-            if feature.sample.is_none() && feature.present > 0 {
-                let first_valid = column.logical_nulls().and_then(|nulls| nulls.valid_indices().next());
-                feature.sample = Some(show_cell(column, first_valid.unwrap_or(0)));
-            }
-        }
-    }
-    Ok(report)
 }

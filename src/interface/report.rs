@@ -9,7 +9,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -20,7 +20,8 @@ use crate::io::output::{Targets, write_whole};
 use crate::io::source::expand_home;
 
 /// A description of some files.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Report {
     /// The name of the format.
@@ -37,6 +38,18 @@ pub struct Report {
     /// [`with_message`](crate::tfrecord::ReadOptions::with_message) reads them as columns.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outline: Vec<FieldOutline>,
+    /// A row limit has ended the inspection, so the counts are only those of the rows that were read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// The splits of a dataset, such as `train` and `test`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub splits: Vec<SplitReport>,
+    /// The keys of hive folders, such as `day` in `day=2026-01-31`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<PartitionReport>,
+    /// What a logdir holds, in the order of runs, kinds and tags.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<LogReport>,
     #[serde(skip)]
     pub(crate) schema_file: SchemaFile,
     #[serde(skip)]
@@ -70,12 +83,17 @@ impl Report {
                 return Err(Error::invalid(format!("{} files carry their own schema", self.format)));
             }
         };
-        let mut path = expand_home(path.as_ref());
+        self.save_beside(path.as_ref(), json)
+    }
+
+    /// Replaces a file, unless it is one of those that the report describes.
+    pub(crate) fn save_beside(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let mut path = expand_home(path);
         let mut settings = Settings { storage_options: Arc::clone(&self.storage_options), ..Settings::default() };
         settings.redact(&mut path);
         let (context, inputs) = (Context::new(&settings), self.files.iter().map(|file| Path::new(&file.path)));
         Targets::given(vec![path.clone()], &context)?.check(true, inputs, &context)?;
-        write_whole(&path, json.as_slice(), &context).map(drop)
+        write_whole(&path, content, &context).map(drop)
     }
 }
 
@@ -87,7 +105,7 @@ impl FileReport {
 }
 
 /// One file of a [`Report`].
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileReport {
     /// The path, as the source names it.
@@ -101,7 +119,7 @@ pub struct FileReport {
 }
 
 /// One column of a [`Report`].
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FeatureReport {
     /// The name of the column.
@@ -120,10 +138,56 @@ pub struct FeatureReport {
     pub shape: Option<Vec<usize>>,
     /// The start of the first value, with control characters escaped.
     pub sample: Option<String>,
+    /// The size of the smallest value of bytes or text.
+    pub min_bytes: Option<usize>,
+    /// The size of the largest value of bytes or text.
+    pub max_bytes: Option<usize>,
+    /// What values of bytes hold, if that is recognized: `JPEG, PNG`, for example, or `TensorProto Float32 (?, 3)`.
+    pub content: Option<String>,
+}
+
+/// One split of a dataset.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SplitReport {
+    /// The name that [`with_split`](crate::Scan::with_split) takes.
+    pub name: String,
+    /// The number of its files.
+    pub files: u64,
+    /// The number of rows in those files.
+    pub records: u64,
+}
+
+/// One key of hive folders.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PartitionReport {
+    /// The name of the key, and of its column.
+    pub name: String,
+    /// The type of that column.
+    pub dtype: String,
+    /// The number of distinct values.
+    pub values: u64,
+    /// The first few of them.
+    pub sample: String,
+}
+
+/// The summaries that one run has logged under one tag.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LogReport {
+    /// The folder of the run, below the logdir.
+    pub run: String,
+    /// The [kind](crate::events::Kind) that reads them.
+    pub kind: String,
+    /// The tag.
+    pub tag: String,
+    /// The number of summaries.
+    pub count: u64,
 }
 
 /// One field of a protobuf message whose descriptor is not known.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FieldOutline {
     /// The numbers of the fields from the record down to this one, as in `3.1`.

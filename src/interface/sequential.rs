@@ -23,18 +23,23 @@ type OpenFile = dyn Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> +
 pub(crate) struct Sequential {
     open_file: Arc<OpenFile>,
     typing: Typing,
+    compression: fn(&Input, &Context) -> Result<String>,
 }
 
 impl Sequential {
     /// Makes the reader of a format that has no options. With [`Typing::Inferred`], the types of files may widen.
-    pub fn reader(
+    pub fn new(
         format: &dyn Format,
         options: &FormatOptions,
         typing: Typing,
         open_file: impl Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> + Send + Sync + 'static,
-    ) -> Result<Arc<dyn FormatReader>> {
+    ) -> Result<Self> {
         options.resolve::<NoOptions>(format.name(), &format!("reading {}", format.name()))?;
-        Ok(Arc::new(Self { open_file: Arc::new(open_file), typing }))
+        Ok(Self { open_file: Arc::new(open_file), typing, compression: |_, _| Ok("none".into()) })
+    }
+
+    pub fn with_compression(self, compression: fn(&Input, &Context) -> Result<String>) -> Self {
+        Self { compression, ..self }
     }
 }
 
@@ -44,6 +49,10 @@ impl FormatReader for Sequential {
             let (schema, _) = (self.open_file)(input, Pass::Peek, context)?;
             Ok(schema.fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), self.typing)).collect())
         })
+    }
+
+    fn compression(&self, input: &Input, context: &Context) -> Result<String> {
+        (self.compression)(input, context)
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

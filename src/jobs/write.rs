@@ -10,14 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint::option;
+use crate::base::hint::{self, option};
 use crate::base::limits::Limits;
 use crate::base::options::FormatOptions;
 use crate::base::settings::Settings;
+use crate::columns::media::Meanings;
 use crate::formats::registry;
 use crate::interface::format::Format;
 use crate::io::compression::Compression;
-use crate::io::output::{Numbered, Progress, Sharding, Targets, WriteRequest, WriteSummary};
+use crate::io::output::{Numbered, Partitioning, Progress, Sharding, Targets, WriteRequest, WriteSummary};
 use crate::io::source::expand_home;
 use crate::io::source::shards::{MAX_SHARDS, ShardSet};
 use crate::io::storage;
@@ -41,6 +42,8 @@ pub struct Sink {
     pub(crate) settings: Settings,
     /// The caller holds all rows anyway, so spooling them would save nothing.
     pub(crate) is_in_memory: bool,
+    /// The rows go to standard output, and `dest` means nothing. Only the command sets this.
+    pub(crate) is_standard_output: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -51,6 +54,8 @@ struct SinkOptions {
     append: bool,
     max_rows_per_file: Option<usize>,
     approximate_bytes_per_file: Option<usize>,
+    partition_by: Vec<String>,
+    include_key: Option<bool>,
 }
 
 impl Sink {
@@ -70,6 +75,7 @@ impl Sink {
             format_options: FormatOptions::default(),
             settings,
             is_in_memory: false,
+            is_standard_output: false,
         }
     }
 
@@ -114,6 +120,22 @@ impl Sink {
         self
     }
 
+    /// Makes the destination a folder, with a hive folder such as `day=2026-01-31` for each value of these columns.
+    ///
+    /// The rows are grouped before any is written, beyond 128 MiB in a temporary file. With
+    /// [`with_overwrite`](Self::with_overwrite), the write replaces all partitions that the folder had.
+    pub fn with_partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.partition_by = columns.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets whether the files of a partition hold its keys too. By default they do not, unless they are tables and the
+    /// names of the folders would give other values back, as for the text `007`.
+    pub fn with_include_key(mut self, include: bool) -> Self {
+        self.options.include_key = Some(include);
+        self
+    }
+
     /// Sets how many threads encode and compress. The default, which zero also selects, is `POLARS_MAX_THREADS` or one
     /// for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
@@ -147,7 +169,7 @@ impl Sink {
             let batch = batch?;
             crate::columns::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
         });
-        run.write(schema, Box::new(batches), &run.targets(None, std::iter::empty())?, Arc::new(|| {}))
+        run.write(schema, Box::new(batches), &run.targets(None, std::iter::empty())?, Meanings::new(), Arc::new(|| {}))
     }
 
     pub(crate) fn start(&self) -> SinkRun {
@@ -156,6 +178,10 @@ impl Sink {
 
     pub(crate) fn overwrites(&self) -> bool {
         self.options.overwrite
+    }
+
+    pub(crate) fn is_partitioned(&self) -> bool {
+        !self.options.partition_by.is_empty()
     }
 
     pub(crate) fn appends(&self) -> bool {
@@ -172,12 +198,16 @@ pub(crate) struct SinkRun {
 impl SinkRun {
     fn is_folder(&self) -> Result<bool> {
         storage::check_writable(&self.sink.dest)?;
-        Ok(storage::ends_in_separator(&self.sink.dest) || storage::is_folder(&self.sink.dest, &self.context)?)
+        let dest = &self.sink.dest;
+        Ok(!self.sink.is_standard_output
+            && (storage::ends_in_separator(dest) || storage::is_folder(dest, &self.context)?))
     }
 
     /// Says whether each input of a conversion gets a file of its own.
     pub fn is_per_input(&self) -> Result<bool> {
         Ok(self.is_folder()?
+            && !self.sink.is_partitioned()
+            && !self.format()?.conventions().names_its_files
             && self.sink.options.max_rows_per_file.or(self.sink.options.approximate_bytes_per_file).is_none())
     }
 
@@ -193,19 +223,21 @@ impl SinkRun {
         let set = self.named_set()?;
         let name =
             set.as_ref().map_or_else(|| self.sink.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
-        match (&self.sink.options.to, registry::by_extension(&name)) {
-            (Some(name), _) => registry::by_name(name),
-            _ if self.is_folder()? => registry::default_for_folders(),
+        match (&self.sink.options.to, registry::output_by_extension(&name)) {
+            (Some(name), _) => registry::output_by_name(name),
+            _ if self.sink.is_standard_output => Ok(registry::default_for_standard_output()),
+            (None, Some(format)) if self.sink.is_partitioned() => Ok(format),
+            _ if self.is_folder()? || self.sink.is_partitioned() => registry::default_for_folders(),
             (None, Some(format)) => Ok(format),
             _ if set.is_some_and(|set| set.suffix.is_empty() || Compression::from_extension(&name).is_some()) => {
                 Ok(registry::default_for_shards())
             }
-            _ => Err(Error::invalid("its extension names no format").in_file(self.sink.dest.display()).with_hint(
-                format!(
+            _ => Err(Error::invalid(format!("its extension is none of {}", registry::output_extensions().join(", ")))
+                .in_file(self.sink.dest.display())
+                .with_hint(format!(
                     "name the format, or in a conversion give {} or end it in / for one file per input",
                     option("to")
-                ),
-            )),
+                ))),
         }
     }
 
@@ -235,10 +267,36 @@ impl SinkRun {
             }
         };
         let (format, context) = (self.format()?, &self.context);
-        let extension = match format.extensions().first() {
-            Some(extension) if !format.conventions().numbers_follow_extension => format!(".{extension}"),
-            _ => String::new(),
-        };
+        let extension = shard_suffix(&*format);
+        let (options, conventions) = (&self.sink.options, format.conventions());
+        if options.include_key.is_some() && !self.sink.is_partitioned() {
+            return Err(Error::invalid("there are no partitions").with_hint(hint::remove("include_key")));
+        }
+        if self.sink.is_standard_output {
+            if !conventions.streams || sharding.is_some() || self.sink.is_partitioned() || options.append {
+                return Err(Error::invalid("standard output takes one stream of ndjson, ipc or tfrecord"));
+            }
+            return Ok(Targets::standard_output());
+        }
+        if self.sink.is_partitioned() || conventions.names_its_files {
+            let takes_size = self.sink.is_partitioned() && matches!(sharding, Some(Sharding::Rows(_)));
+            if (sharding.is_some() && !takes_size)
+                || options.append
+                || (self.sink.is_partitioned() && conventions.names_its_files)
+            {
+                let hint = format!(
+                    "name a folder; only {} limits the size of a partition's files",
+                    option("max_rows_per_file")
+                );
+                return Err(refuse("the rows decide the files of this write").with_hint(hint));
+            }
+            let inputs: Vec<_> = inputs.map(Path::to_owned).collect();
+            let mut targets = Targets::folder(&self.sink.dest, inputs.clone());
+            if self.sink.is_partitioned() {
+                targets = targets.replacing_partitions(self.partitioning(&*format).old_files(context)?);
+            }
+            return targets.check(options.overwrite, inputs.iter().map(PathBuf::as_path), context);
+        }
         let targets = match (sharding, set) {
             (None, _) => Targets::given(per_input.unwrap_or_else(|| vec![self.sink.dest.clone()]), context),
             (Some(sharding), Some(set)) => Targets::set(folder, set.prefix, set.suffix, sharding, context),
@@ -254,7 +312,7 @@ impl SinkRun {
                     .ok_or_else(|| refuse("shards need a name in UTF-8"))?;
                 // Most extensions must stay last to be recognized.
                 let keeps_extension = Compression::from_extension(&self.sink.dest).is_some()
-                    || registry::by_extension(&self.sink.dest)
+                    || registry::output_by_extension(&self.sink.dest)
                         .is_some_and(|named| !named.conventions().numbers_follow_extension);
                 let (prefix, suffix) = match name.rfind('.') {
                     Some(dot) if keeps_extension => name.split_at(dot),
@@ -266,20 +324,46 @@ impl SinkRun {
         targets?.check(self.sink.options.overwrite || self.sink.options.append, inputs, context)
     }
 
+    fn partitioning(&self, format: &dyn Format) -> Partitioning<'_> {
+        let SinkOptions { partition_by, include_key, max_rows_per_file, .. } = &self.sink.options;
+        Partitioning {
+            folder: &self.sink.dest,
+            keys: partition_by,
+            include_key: *include_key,
+            takes_any_columns: format.conventions().takes_any_columns,
+            max_rows_per_file: *max_rows_per_file,
+            suffix: shard_suffix(format),
+        }
+    }
+
     pub fn write(
         &self,
         schema: SchemaRef,
         batches: Numbered,
         targets: &Targets,
+        meanings: Meanings,
         on_progress: Progress,
     ) -> Result<WriteSummary> {
         let mut writing = WriteRequest {
             on_progress,
+            meanings,
             ..WriteRequest::new(schema, batches, targets, &self.sink.format_options, &self.context)
         };
         writing.is_sharded |= self.is_folder()?;
         writing.spool.is_in_memory = self.sink.is_in_memory;
-        if self.sink.options.append { self.format()?.append(writing) } else { self.format()?.write(writing) }
+        let format = self.format()?;
+        if self.sink.is_partitioned() {
+            return self.partitioning(&*format).run(writing, |request| format.write(request));
+        }
+        if self.sink.options.append { format.append(writing) } else { format.write(writing) }
+    }
+}
+
+/// Returns the end of a shard's name, for a set that the user has not named.
+fn shard_suffix(format: &dyn Format) -> String {
+    match format.extensions().first() {
+        Some(extension) if !format.conventions().numbers_follow_extension => format!(".{extension}"),
+        _ => String::new(),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::dtype::{self, tensor_shape};
 
+#[derive(Clone)]
 pub(crate) enum Measure {
     Fixed(Dtype),
     /// The width is the most characters or bytes seen so far.

@@ -10,6 +10,7 @@ pub(crate) mod literal;
 pub(crate) mod measure;
 pub(crate) mod pickle;
 pub(crate) mod rearrange;
+pub(crate) mod serialized;
 pub(crate) mod time;
 
 pub use dtype::Dtype;

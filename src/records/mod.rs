@@ -13,5 +13,3 @@ pub(crate) mod payload;
 pub(crate) mod protobuf;
 pub(crate) mod reader;
 mod staged;
-pub(crate) mod tensor;
-pub(crate) mod wire;

@@ -66,6 +66,7 @@ impl PayloadOptions {
                 ("schema", examples.columns.schema.is_some()),
                 ("schema_file", examples.schema_file.is_some()),
                 ("schema_overrides", examples.columns.schema_overrides.is_some()),
+                ("encodings", !examples.columns.encodings.is_empty()),
             ])?;
             return Ok(Chosen::Messages(Messages { source, mapping, examples }));
         }
@@ -135,6 +136,7 @@ impl PayloadWriteOptions {
             refuse_with_message([
                 ("record_type", examples.records.record_type != RecordType::Auto),
                 ("feature_lists", !examples.records.feature_lists.is_empty()),
+                ("encodings", !examples.records.encodings.is_empty()),
                 ("write_schema", examples.write_schema == Some(true)),
             ])?;
             return Ok(Some(source));
@@ -179,10 +181,13 @@ impl PayloadWriteOptions {
     }
 }
 
-/// Shares out the named options of a conversion into records. Users give a message and its descriptor once, and those
-/// arrive among the options for reading, whichever side needs them.
-pub(crate) fn share_message(read: &mut FormatOptions, write: &mut FormatOptions, reads_records: bool) -> Result<()> {
+/// Shares out the named options of a conversion into records. Users give a message, its descriptor and encodings once,
+/// and those arrive among the options for reading, whichever side needs them.
+pub(crate) fn share_options(read: &mut FormatOptions, write: &mut FormatOptions, reads_records: bool) -> Result<()> {
     let (read, write) = (read.named_mut(), write.named_mut());
+    if !reads_records {
+        read.move_to("encodings", write);
+    }
     let (mut input, mut output): (MessageSource, MessageSource) = (read.take()?, write.take()?);
     if !reads_records && output.message.is_none() {
         output.message = input.message.take();
@@ -218,6 +223,16 @@ macro_rules! write_setters {
         /// Makes these list columns feature lists too, with a step for each item.
         pub fn with_feature_lists(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
             self.payload.examples.records.feature_lists = names.into_iter().map(Into::into).collect();
+            self
+        }
+
+        /// Writes each of these columns as one value of bytes in a record, or in a step if it is a feature list.
+        pub fn with_encodings(
+            mut self,
+            encodings: impl IntoIterator<Item = (impl Into<String>, crate::numpy::serialized::Encoding)>,
+        ) -> Self {
+            self.payload.examples.records.encodings =
+                encodings.into_iter().map(|(name, how)| (name.into(), how)).collect();
             self
         }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::block::{BlockLimits, RecordBlock};
 use super::container::{Container, in_order};
-use super::wire::{self, Value};
+use crate::base::wire::{self, Value};
 use crate::columns::text::is_text;
 use crate::interface::report::FieldOutline;
 use crate::interface::request::PlanRequest;

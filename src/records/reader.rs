@@ -13,12 +13,12 @@ use super::staged::StagedDecoder;
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::parallel::{Ordered, one_task};
-use crate::interface::format::{FormatReader, cannot_take, inspect_by_reading};
+use crate::columns::media::Meanings;
+use crate::interface::format::{FormatReader, cannot_take};
 use crate::interface::report::{FileReport, Report, SchemaFile};
 use crate::interface::request::{Counted, Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use crate::io::input::{Input, Pass, Position};
 use crate::io::output::{WriteSummary, write_whole};
-use crate::io::storage;
 
 /// A record with its place, and the number of its input.
 type Fetched = (Vec<u8>, Place, u32);
@@ -42,15 +42,6 @@ impl Records {
             }
             Decoding::ByFile(_) => None,
         })
-    }
-
-    /// Describes the files, with no records counted yet.
-    fn file_reports(&self, request: &PlanRequest) -> Result<Vec<FileReport>> {
-        let report = |input: &Input, context: &Context| {
-            let compression = self.container.compression(input, context);
-            Ok(FileReport::new(input, compression.map_err(|error| error.in_file(input.name()))?))
-        };
-        storage::for_each(request.inputs, request.inputs.iter().any(Input::is_remote), request.context, report)
     }
 
     /// Fetches the records with these numbers, counted over all inputs. Each comes with the number of its input.
@@ -128,6 +119,14 @@ impl FormatReader for Records {
         })
     }
 
+    fn meanings(&self, layout: &Layout) -> Result<Meanings> {
+        self.payload.meanings(layout)
+    }
+
+    fn compression(&self, input: &Input, context: &Context) -> Result<String> {
+        self.container.compression(input, context)
+    }
+
     fn skips_damage(&self) -> bool {
         self.container.skips_damage()
     }
@@ -151,7 +150,8 @@ impl FormatReader for Records {
         let (mut report, counts) = match self.payload.inspect(&self.container, request)? {
             Some(described) => described,
             None => {
-                let report = inspect_by_reading(self, request)?;
+                let report =
+                    Report { logs: self.payload.logs(&self.container, request)?, ..self.inspect_rows(request)? };
                 let counts = report.files.iter().map(|file| file.records).collect();
                 (Report { record_type: self.payload.record_type(request.context)?, ..report }, counts)
             }
@@ -164,7 +164,7 @@ impl FormatReader for Records {
 
     fn count(&self, request: &PlanRequest) -> Result<Report> {
         if !self.payload.has_row_per_record() {
-            return Ok(Report { features: Vec::new(), ..self.inspect(request)? });
+            return Ok(Report { features: Vec::new(), ..self.inspect_rows(request)? });
         }
         let (files, inputs) = (self.file_reports(request)?, Vec::from_iter(request.inputs.iter().map(Input::whole)));
         let context = request.context.for_waiting(inputs.iter().any(Input::is_remote));

@@ -15,6 +15,7 @@ from shardframe import _native
 from shardframe._credentials import CredentialProvider, adopt, providers_in
 from shardframe._errors import SchemaError, ShardframeWarning, warn
 from shardframe._options import (
+    Encodings,
     Float64,
     Limits,
     MessageOptions,
@@ -25,7 +26,7 @@ from shardframe._options import (
     schema_to_json,
     to_json,
 )
-from shardframe._write import Destination, WriteSummary, write_data
+from shardframe._write import Path, WriteSummary, write_data
 from shardframe.ray._types import plain_schema
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class _SinkOptions(MessageOptions, total=False):
     compression_level: int | None
     float64: Float64
     feature_lists: Sequence[str] | None
+    encodings: Encodings | None
     write_schema: bool | None
     storage_options: StorageOptions | None
     credential_provider: CredentialProvider
@@ -62,7 +64,7 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
 
     __module__ = "shardframe.ray"
 
-    def __init__(self, path: Destination, **options: "Unpack[_SinkOptions]") -> None:
+    def __init__(self, path: Path, **options: "Unpack[_SinkOptions]") -> None:
         check_names("TFRecordDatasink", options, _SinkOptions)
         self.summary: WriteSummary | None = None
         self._options: Mapping[str, Any] = {**embed_message(options), "to": "tfrecord"}
@@ -137,7 +139,7 @@ def _agree(schemas: Iterable[pa.Schema]) -> pa.Schema:
         raise SchemaError(f"the blocks of the dataset differ in their types: {error}") from None
 
 
-def write_tfrecord(dataset: ray.data.Dataset, path: Destination, **options: "Unpack[_SinkOptions]") -> WriteSummary:
+def write_tfrecord(dataset: ray.data.Dataset, path: Path, **options: "Unpack[_SinkOptions]") -> WriteSummary:
     """Writes a shard for each task, with the options of `shardframe.write_tfrecord`. It replaces the set.
 
     Args:

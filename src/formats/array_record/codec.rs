@@ -8,7 +8,7 @@ use super::Compression;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
 use crate::base::limits::Limits;
-use crate::records::wire::{put_varint, take_varint};
+use crate::base::wire::{put_varint, take_varint};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// These start the header of a zstd frame that has no checksum, and states its size in one or in two bytes.

@@ -6,7 +6,7 @@
 use super::buffer::RecordBuffer;
 use super::chunk::{Chunk, HEADER, SIGNATURE};
 use crate::base::error::{Error, Result};
-use crate::records::wire::{self, Value, delimited_tag, put_delimited, put_varint};
+use crate::base::wire::{self, Value, delimited_tag, put_delimited, put_varint};
 
 const VERSION: u64 = 1;
 const MAGIC: u64 = 0x7193_0e70_4fda_e05e;

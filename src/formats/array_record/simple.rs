@@ -7,7 +7,7 @@ use super::chunk::{HEADER, Header, SIMPLE};
 use super::codec::{Codec, Compressed, Compressor, take_size};
 use super::decoder::{Budget, mismatch};
 use crate::base::error::Result;
-use crate::records::wire::put_varint;
+use crate::base::wire::put_varint;
 
 const MAX_VARINT_BYTES: u64 = 10;
 

@@ -254,7 +254,7 @@ impl Output<'_> {
 
     fn put_varint(&mut self, value: u64) {
         let start = self.out.data.len();
-        crate::records::wire::put_varint(&mut self.out.data, value);
+        crate::base::wire::put_varint(&mut self.out.data, value);
         self.out.data[start..].reverse();
     }
 

@@ -11,10 +11,10 @@ use super::columns::{Builder, Cell, schema};
 use super::messages::{Payload, Summary, doubles, each, fields, last, malformed, text, varint};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::wire::Value;
 use crate::columns::arrays::array_bytes;
 use crate::columns::unify::conform;
-use crate::records::tensor::{self, Tensor};
-use crate::records::wire::Value;
+use crate::numpy::serialized::tensor::{self, Tensor};
 
 /// A summary with this `data_class` is a scalar, whatever its plugin is called.
 const SCALAR_CLASS: i64 = 1;
@@ -129,7 +129,20 @@ impl Decoder {
         Ok(())
     }
 
-    fn push_summary(&mut self, summary: &Summary) -> Result<()> {
+    /// Calls `found` with the kind and the tag of each summary in an event, and decodes none.
+    pub fn survey(&mut self, event: &[u8], mut found: impl FnMut(Kind, &[u8])) -> Result<()> {
+        for summaries in each(event, 5) {
+            for summary in each(summaries?, 1) {
+                let summary = Summary::parse(summary?)?;
+                found(self.classify(&summary)?.0, summary.tag);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the kind of a summary, and its `plugin_data`.
+    #[inline]
+    fn classify<'a>(&mut self, summary: &Summary<'a>) -> Result<(Kind, &'a [u8])> {
         let plugin_data = note_plugin(summary, &mut self.plugins)?;
         if let (Payload::Tensor(_) | Payload::None, Some(earlier)) = (&summary.payload, &self.earlier)
             && !self.plugins.contains_key(summary.tag)
@@ -151,9 +164,15 @@ impl Decoder {
             },
             Payload::Audio(_) | Payload::None => Kind::Tensors,
         };
+        Ok((kind, plugin_data))
+    }
+
+    fn push_summary(&mut self, summary: &Summary) -> Result<()> {
+        let (kind, plugin_data) = self.classify(summary)?;
         if kind != self.kind {
             return Ok(());
         }
+        let plugin = || self.plugins.get(summary.tag).map_or(&[][..], |plugin| plugin);
         let (rows, tag) = (&mut self.rows, text(summary.tag)?);
         match (kind, &summary.payload) {
             (_, &Payload::Simple(value)) => rows.push(tag, &[Cell::Float(value.into())]),
@@ -196,18 +215,20 @@ impl Decoder {
     }
 }
 
-/// Only the right edges are stored. As in TensorBoard, the first bucket starts at the least value.
+/// Only the right edges are stored, and the last is the greatest float. As in TensorBoard, the empty buckets at both
+/// ends are left out, and the others reach from the least value to the greatest.
 fn push_histogram(rows: &mut Rows, tag: &str, histogram: &[u8]) -> Result<()> {
-    let (right, count) = (doubles(histogram, 6)?, doubles(histogram, 7)?);
+    let (edges, count) = (doubles(histogram, 6)?, doubles(histogram, 7)?);
     let statistics =
         (1..=5).map(|number| Ok(doubles(histogram, number)?.pop().unwrap_or(0.0))).collect::<Result<Vec<_>>>()?;
-    let left: Vec<_> = right
-        .first()
-        .map(|&first| statistics[0].min(first))
-        .into_iter()
-        .chain(right.iter().copied())
-        .take(right.len())
-        .collect();
+    let is_filled = |count: &f64| *count != 0.0;
+    let (left, right, count) = match count.iter().position(is_filled).zip(count.iter().rposition(is_filled)) {
+        Some((first, last)) => {
+            let inner = edges.get(first..last).ok_or_else(malformed)?;
+            ([&statistics[..1], inner].concat(), [inner, &statistics[1..2]].concat(), count[first..=last].to_vec())
+        }
+        None => Default::default(),
+    };
     let cells = [&left, &right, &count]
         .map(|list| Cell::Floats(list))
         .into_iter()

@@ -1,6 +1,6 @@
 //! TensorBoard's event files behind the format trait.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::schema;
 use super::decoder::{Decoder, Earlier, Plugins, note_plugins};
 use super::messages::is_first_event;
-use super::{Kind, ReadOptions};
+use super::{KINDS, Kind, ReadOptions};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::FormatOptions;
@@ -18,8 +18,10 @@ use crate::formats::tfrecord;
 use crate::formats::tfrecord::frame::{HEADER, starts_with_header};
 use crate::interface::folder::FolderFormat;
 use crate::interface::format::{Conventions, Format, FormatReader};
+use crate::interface::report::LogReport;
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::{Input, Pass};
+use crate::io::output::{WriteRequest, WriteSummary};
 use crate::io::source::Listing;
 use crate::records::block::BlockLimits;
 use crate::records::container::{Container, in_order};
@@ -156,7 +158,7 @@ impl Format for Events {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { is_often_incidental: true, ..Conventions::default() }
+        Conventions { is_often_incidental: true, names_its_files: true, ..Conventions::default() }
     }
 
     fn folder(&self) -> Option<&dyn FolderFormat> {
@@ -166,6 +168,10 @@ impl Format for Events {
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let options: ReadOptions = options.resolve(self.name(), "reading event files")?;
         Ok(Records::reader(options.framing(), Arc::new(Summaries(options.kind))))
+    }
+
+    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+        super::writer::write(request.options.resolve(self.name(), "writing event files")?, request)
     }
 }
 
@@ -177,6 +183,39 @@ impl Payload for Summaries {
 
     fn has_row_per_record(&self) -> bool {
         false
+    }
+
+    /// A pipe can be read only once, which is for its rows.
+    fn logs(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Vec<LogReport>> {
+        let (context, mut counts) = (request.context, BTreeMap::<_, u64>::new());
+        let history = Arc::new(History::new(request.inputs.to_vec(), Arc::clone(container), context.clone()));
+        let limits = BlockLimits::first(request.n_rows.map(|rows| rows as u64));
+        for input in request.inputs.iter().filter(|input| input.size().is_some()) {
+            let mut decoder = Decoder::new(self.0, String::new(), &[], context.clone());
+            decoder.earlier = history.before(input);
+            let mut tags = foldhash::HashMap::<Vec<u8>, [u64; KINDS.len()]>::default();
+            // The read of the rows reports any damage.
+            for block in in_order(container.blocks(&input.whole(), Pass::Peek, limits, context)?).map_while(Result::ok)
+            {
+                context.check_interrupt()?;
+                for index in 0..block.len() {
+                    let _ = decoder.survey(block.record(index), |kind, tag| match tags.get_mut(tag) {
+                        Some(counts) => counts[kind as usize] += 1,
+                        None => tags.entry(tag.into()).or_default()[kind as usize] += 1,
+                    });
+                }
+            }
+            for (tag, of_kinds) in tags {
+                for (kind, count) in of_kinds.into_iter().enumerate().filter(|(_, count)| *count > 0) {
+                    *counts
+                        .entry((run_of(input, request.root), kind, String::from_utf8_lossy(&tag).into_owned()))
+                        .or_default() += count;
+                }
+            }
+        }
+        let report =
+            |((run, kind, tag), count): ((_, usize, _), _)| LogReport { run, kind: KINDS[kind].into(), tag, count };
+        Ok(counts.into_iter().map(report).collect())
     }
 
     /// What a tag means carries over from record to record, so each file has one decoder.

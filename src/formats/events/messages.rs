@@ -1,7 +1,7 @@
 //! The protobufs of an event file, taken apart no further than a reader asks.
 
 use crate::base::error::{Error, Result};
-use crate::records::wire::{self, Value};
+use crate::base::wire::{self, Value};
 
 /// These messages have no groups, so any depth will do for one in an unknown field.
 const MAX_GROUP_NESTING: usize = 8;

@@ -1,4 +1,4 @@
-//! TensorBoard's event files as tables, for a [`Scan`](crate::Scan).
+//! TensorBoard's event files as tables, for a [`Scan`](crate::Scan) and a [`Sink`](crate::Sink).
 //!
 //! ```
 //! use shardframe::Scan;
@@ -15,6 +15,8 @@ pub(crate) mod columns;
 pub(crate) mod decoder;
 pub(crate) mod format;
 pub(crate) mod messages;
+mod summaries;
+mod writer;
 
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +42,29 @@ pub enum Kind {
     Hparams,
     /// A row for each summary of no other kind, with its tensor still serialized.
     Tensors,
+}
+
+/// These are the names of the kinds, in their order.
+const KINDS: [&str; 6] = ["scalars", "histograms", "images", "text", "hparams", "tensors"];
+
+/// Options for writing a logdir, with a folder for each value of the column `run`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WriteOptions {
+    kind: Option<Kind>,
+}
+
+impl WriteOptions {
+    /// Creates the default options, with which the columns tell the kind.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets what the rows are: scalars, histograms, images or text. Their columns are those that a scan gives.
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.kind = Some(kind);
+        self
+    }
 }
 
 /// Options for reading event files.

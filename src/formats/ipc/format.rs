@@ -7,12 +7,12 @@ use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::WriteOptions;
-use super::writer::IpcWriter;
+use super::writer::{IpcStreamWriter, IpcWriter};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
 use crate::base::options::FormatOptions;
 use crate::columns::unify::Typing;
-use crate::interface::format::{Format, FormatReader, Identify};
+use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Opened, Pass, RandomAccess, read_up_to};
 use crate::io::output::{Serial, WriteRequest, WriteSummary};
@@ -95,6 +95,29 @@ fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef
     Ok((schema, Box::new(std::iter::from_fn(move || next().transpose()))))
 }
 
+/// Names the codec of the first batch. The read reports any damage, so here it only ends the search.
+fn compression(input: &Input, context: &Context) -> Result<String> {
+    let mut file = BufReader::new(input.open(Pass::Peek, context)?);
+    let mut next_message = || {
+        // A file starts with its magic and some padding, and then holds a stream.
+        let mut words = std::iter::from_fn(|| read_up_to(&mut file, 4).ok()?.try_into().ok());
+        words.by_ref().take(32).find(|word: &[u8; 4]| word == STREAM_MAGIC)?;
+        let len = u32::from_le_bytes(words.next()?) as usize;
+        read_up_to(&mut file, len.min(context.limits.max_header_bytes)).ok()
+    };
+    let message = next_message().and_then(|_schema| next_message()).unwrap_or_default();
+    let message = arrow_ipc::root_as_message(&message).ok();
+    let batch = message.and_then(|message| {
+        message.header_as_record_batch().or(message.header_as_dictionary_batch().and_then(|labels| labels.data()))
+    });
+    Ok(match batch.and_then(|batch| batch.compression()).map(|compression| compression.codec()) {
+        Some(arrow_ipc::CompressionType::ZSTD) => "zstd",
+        Some(_) => "lz4",
+        None => "none",
+    }
+    .into())
+}
+
 impl Format for Ipc {
     fn name(&self) -> &str {
         "ipc"
@@ -110,17 +133,26 @@ impl Format for Ipc {
             || matches!(head.strip_prefix(STREAM_MAGIC), Some(&[low, _, _, 0, ..]) if low % 8 == 0)
     }
 
+    fn conventions(&self) -> Conventions {
+        Conventions { takes_any_columns: true, streams: true, ..Conventions::default() }
+    }
+
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let format = *self;
-        Sequential::reader(self, options, Typing::Declared, move |input, pass, context| {
+        let reader = Sequential::new(self, options, Typing::Declared, move |input, pass, context| {
             open(format, input, pass, context)
-        })
+        })?;
+        Ok(Arc::new(reader.with_compression(compression)))
     }
 
     fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
         let options: WriteOptions = request.options.resolve(self.name(), "writing Arrow IPC")?;
         let (schema, options) = (options.file_schema(&request.schema)?, options.to_arrow()?);
         let (spool, limits) = (request.spool.clone(), request.context.limits);
+        if request.targets.is_standard_output() {
+            return request
+                .run(Serial(move |file| IpcStreamWriter::new(file, schema.clone(), options.clone(), limits)));
+        }
         request.run(Serial(move |file| IpcWriter::new(file, schema.clone(), options.clone(), spool.clone(), limits)))
     }
 }

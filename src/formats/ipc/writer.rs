@@ -1,4 +1,4 @@
-//! Writes one Arrow IPC file.
+//! Writes one Arrow IPC file or stream.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, DictionaryArray, RecordBatch, RecordBatchWriter, StringViewArray, UInt32Array};
 use arrow_cast::{cast, cast_with_options};
-use arrow_ipc::writer::{FileWriter, IpcWriteOptions};
+use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use arrow_schema::{ArrowError, DataType, Field, SchemaRef};
 
 use crate::base::error::Result;
@@ -73,6 +73,32 @@ impl RecordBatchWriter for IpcWriter {
             }
         }
         self.writer.finish()
+    }
+}
+
+/// A stream may replace its dictionaries, so its batches need not wait.
+pub(super) struct IpcStreamWriter {
+    writer: StreamWriter<BufWriter<File>>,
+    schema: SchemaRef,
+    limits: Limits,
+}
+
+impl IpcStreamWriter {
+    pub fn new(file: File, schema: SchemaRef, options: IpcWriteOptions, limits: Limits) -> Result<Self> {
+        Ok(Self { writer: StreamWriter::try_new_with_options(BufWriter::new(file), &schema, options)?, schema, limits })
+    }
+}
+
+impl RecordBatchWriter for IpcStreamWriter {
+    fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
+        let columns =
+            retype::batch(batch, &self.schema, &self.limits)?.columns().iter().map(compact).collect::<Result<_>>()?;
+        self.writer.write(&RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
+
+    fn close(mut self) -> Result<(), ArrowError> {
+        self.writer.finish()?;
+        self.writer.flush()
     }
 }
 

@@ -48,7 +48,7 @@ impl Format for Npz {
 
     /// Any zip archive looks like an npz file, so a match is often incidental.
     fn conventions(&self) -> Conventions {
-        Conventions { is_often_incidental: true, ..Conventions::default() }
+        Conventions { is_often_incidental: true, takes_any_columns: true, ..Conventions::default() }
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {

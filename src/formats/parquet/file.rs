@@ -99,6 +99,15 @@ fn in_microseconds(field: &Field) -> Field {
 }
 
 impl ParquetFile {
+    /// Names the codecs of the columns in the first row group.
+    pub fn compression(&self) -> String {
+        let columns = self.metadata.metadata().row_groups().iter().take(1).flat_map(|group| group.columns());
+        let name = |codec: String| codec.split(['(', '_']).next().unwrap_or_default().replace("uncompressed", "none");
+        let codecs: std::collections::BTreeSet<_> =
+            columns.map(|column| name(column.compression().to_string().to_lowercase())).collect();
+        if codecs.is_empty() { "none".into() } else { Vec::from_iter(codecs).join(", ") }
+    }
+
     pub fn open(file: RandomAccess, context: &Context) -> Result<Self> {
         let bytes = Positional::new(file.clone());
         let mut metadata = bytes.parse(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()))?;

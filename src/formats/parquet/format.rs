@@ -7,13 +7,14 @@ use arrow_schema::Field;
 
 use super::encoder::RowGroups;
 use super::file::ParquetFile;
+use super::{WriteOptions, huggingface};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel::{Task, task};
 use crate::columns::unify::{self, Typing};
 use crate::interface::agreement::{self, Agreement};
-use crate::interface::format::{Format, FormatReader, Identify};
+use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use crate::io::input::{Input, Pass};
 use crate::io::output::{WriteRequest, WriteSummary};
@@ -41,13 +42,20 @@ impl Format for Parquet {
         head.starts_with(b"PAR1")
     }
 
+    fn conventions(&self) -> Conventions {
+        Conventions { takes_any_columns: true, ..Conventions::default() }
+    }
+
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         options.resolve::<NoOptions>(self.name(), "reading Parquet")?;
         Ok(Arc::new(*self))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
-        let options = request.options.resolve(self.name(), "writing Parquet")?;
+    fn write(&self, mut request: WriteRequest) -> Result<WriteSummary> {
+        let options: WriteOptions = request.options.resolve(self.name(), "writing Parquet")?;
+        if options.huggingface {
+            request = huggingface::prepare(request)?;
+        }
         let encoder = RowGroups::new(&request.schema, &options, request.context)?;
         request.run(encoder)
     }
@@ -59,6 +67,10 @@ impl FormatReader for Parquet {
             let file = self.open_file(input, Pass::Peek, context)?;
             Ok(file.schema().fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
         })
+    }
+
+    fn compression(&self, input: &Input, context: &Context) -> Result<String> {
+        Ok(self.open_file(input, Pass::Peek, context)?.compression())
     }
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {

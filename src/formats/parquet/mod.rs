@@ -17,6 +17,7 @@ pub(crate) mod container;
 pub(crate) mod encoder;
 pub(crate) mod file;
 pub(crate) mod format;
+mod huggingface;
 mod statistics;
 mod types;
 
@@ -52,6 +53,7 @@ pub struct WriteOptions {
     compression_level: Option<i32>,
     row_group_size: usize,
     row_group_bytes: usize,
+    huggingface: bool,
 }
 
 impl Default for WriteOptions {
@@ -61,6 +63,7 @@ impl Default for WriteOptions {
             compression_level: None,
             row_group_size: 1 << 20,
             row_group_bytes: 64 << 20,
+            huggingface: false,
         }
     }
 }
@@ -92,6 +95,13 @@ impl WriteOptions {
     /// Ends a row group when its rows take about this much memory. The default is 64 MiB.
     pub fn with_row_group_bytes(mut self, bytes: usize) -> Self {
         self.row_group_bytes = bytes;
+        self
+    }
+
+    /// Writes images, sounds and Enums as the Image, Audio and ClassLabel features of Hugging Face's datasets library.
+    /// A TFDS folder says which columns those are, and otherwise their first values do.
+    pub fn with_huggingface(mut self, enabled: bool) -> Self {
+        self.huggingface = enabled;
         self
     }
 }

@@ -40,7 +40,7 @@ impl Format for Pickle {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        Sequential::reader(self, options, Typing::Inferred, open)
+        Ok(Arc::new(Sequential::new(self, options, Typing::Inferred, open)?))
     }
 
     fn write(&self, _: WriteRequest) -> Result<WriteSummary> {

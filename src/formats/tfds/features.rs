@@ -13,6 +13,7 @@ use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::dtype;
+use crate::columns::media::Meaning;
 use crate::io::storage;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -137,6 +138,14 @@ impl Parser<'_> {
             self.leaf(key, Field::new("", data_type, true), Vec::new(), Encoding::None, depth)
         };
         let sequence = |item: Column| Column { field: list_around(item.field), ..item };
+        let meaning = |meaning: Option<Meaning>| {
+            move |mut column: Column| {
+                column.leaves[0].meaning = meaning;
+                column
+            }
+        };
+        let count =
+            |values: [&Value; 2]| values.into_iter().find_map(integer).and_then(|count| u32::try_from(count).ok());
         match class {
             "FeaturesDict" => {
                 let content = content("featuresDict");
@@ -146,8 +155,8 @@ impl Parser<'_> {
                 dict(key, children.keys().map(String::as_str), |name, key| self.node(&children[name], key, depth))
             }
             "Sequence" | "Dataset" => self.node(&content("sequence")["feature"], key, depth + 1).map(sequence),
-            "Video" => scalar(key, DataType::BinaryView, depth + 1).map(sequence),
-            "Image" | "LabeledImage" => scalar(key, DataType::BinaryView, depth),
+            "Video" => scalar(key, DataType::BinaryView, depth + 1).map(meaning(Some(Meaning::Image))).map(sequence),
+            "Image" | "LabeledImage" => scalar(key, DataType::BinaryView, depth).map(meaning(Some(Meaning::Image))),
             // An encoder has turned the text into the numbers of its tokens.
             "Text" if content("text")["use_encoder"] == true => {
                 self.leaf(key, Field::new("", DataType::Int64, true), vec![None], Encoding::None, depth)
@@ -166,16 +175,22 @@ impl Parser<'_> {
                     .map(sequence)
             }
             "ClassLabel" => {
-                let classes = [&content("classLabel")["numClasses"], &content("classLabel")["num_classes"]]
-                    .into_iter()
-                    .find_map(integer);
-                self.leaf(key, self.labels(key, classes), Vec::new(), Encoding::None, depth)
+                let classes = count([&content("classLabel")["numClasses"], &content("classLabel")["num_classes"]]);
+                let column =
+                    self.leaf(key, self.labels(key, classes.map(i64::from)), Vec::new(), Encoding::None, depth);
+                column.map(meaning(classes.map(Meaning::Classes)))
             }
             "BBoxFeature" => {
                 self.leaf(key, Field::new("", DataType::Float32, true), vec![Some(4)], Encoding::None, depth)
             }
-            "Audio" if content("audio")["lazyDecode"] == true => scalar(key, DataType::BinaryView, depth),
-            "Audio" => self.tensor(content("audio"), key, depth),
+            "Audio" if content("audio")["lazyDecode"] == true => {
+                scalar(key, DataType::BinaryView, depth).map(meaning(Some(Meaning::Audio)))
+            }
+            "Audio" => {
+                let rate =
+                    count([&content("audio")["sampleRate"], &content("audio")["sample_rate"]]).filter(|&rate| rate > 0);
+                self.tensor(content("audio"), key, depth).map(meaning(Some(Meaning::Samples(rate))))
+            }
             "Tensor" | "Scalar" => self.tensor(content("tensor"), key, depth),
             _ => None,
         }

@@ -32,7 +32,7 @@ pub(crate) enum Encoding {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Leaf {
-    key: String,
+    pub key: String,
     /// The type of one value.
     value: Field,
     shape: Vec<Option<usize>>,
@@ -42,6 +42,8 @@ pub(crate) struct Leaf {
     /// Its values are Float32, and raw bytes hold only their upper halves.
     #[serde(default)]
     pub is_bfloat16: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<crate::columns::media::Meaning>,
 }
 
 fn mismatch(what: &str) -> Error {
@@ -75,7 +77,7 @@ fn sizes(values: &ArrayRef) -> Result<Vec<usize>> {
 impl Leaf {
     /// Returns `None` for a form that TFDS itself cannot store.
     pub fn new(key: &str, value: Field, shape: Vec<Option<usize>>, encoding: Encoding, depth: usize) -> Option<Self> {
-        let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false };
+        let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false, meaning: None };
         let is_stored = match (encoding, leaf.unknown_axes()) {
             (Encoding::None, unknown) => unknown == 0 || (unknown == 1 && depth == 0),
             (_, unknown) => unknown <= 1 || depth <= 1,

@@ -23,7 +23,7 @@ impl Format for TfRecord {
     }
 
     fn extensions(&self) -> Vec<String> {
-        ["tfrecord", "tfrecords", "tfrec", "tfr"].map(String::from).into()
+        ["tfrecord", "tfrecords", "tfrec", "tfr", "record"].map(String::from).into()
     }
 
     fn sniff(&self, head: &[u8]) -> bool {
@@ -37,6 +37,7 @@ impl Format for TfRecord {
             takes_codec_extension: true,
             numbers_follow_extension: true,
             holds_records: true,
+            streams: true,
             ..Conventions::default()
         }
     }

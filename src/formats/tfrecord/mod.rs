@@ -48,5 +48,6 @@ pub use record_writer::RecordWriter;
 pub use writer::{WriteOptions, Writer, WriterBuilder, feature_spec};
 
 pub use crate::io::compression::Compression;
+pub use crate::numpy::serialized::Encoding;
 pub use crate::records::example::{ExtraColumns, FeatureSpec, Float64, Lists, RecordType, Strings};
 pub use crate::records::protobuf::options::{Enums, TimeUnit};

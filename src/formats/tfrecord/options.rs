@@ -100,6 +100,13 @@ impl ReadOptions {
         self
     }
 
+    /// Reads the bytes of these features as arrays. The sample gives the dtype and the shape of tensors and npy files.
+    /// Raw bytes are a List of UInt8, unless [an override](Self::with_schema_overrides) gives their type.
+    pub fn with_encodings(mut self, encodings: impl IntoIterator<Item = (impl Into<String>, super::Encoding)>) -> Self {
+        self.payload.examples.columns.encodings = encodings.into_iter().map(|(name, how)| (name.into(), how)).collect();
+        self
+    }
+
     /// Sets when a feature becomes a list column.
     pub fn with_lists(mut self, lists: Lists) -> Self {
         self.payload.examples.columns.lists = ListChoice::Rule(lists);

@@ -10,10 +10,10 @@ use serde::{Serialize, Serializer};
 
 use super::terminal;
 use crate::base::error::Result;
-use crate::base::options::NamedOptions;
+use crate::base::options::{NamedOptions, parse_size};
 use crate::base::settings::Settings;
 use crate::columns::dtype;
-use crate::formats::tfrecord::{Compression, Enums, ExtraColumns, RecordType, Strings, TimeUnit};
+use crate::formats::tfrecord::{Compression, Encoding, Enums, ExtraColumns, RecordType, Strings, TimeUnit};
 use crate::io::source::Source;
 use crate::jobs::scan::Scan;
 
@@ -43,7 +43,7 @@ pub(super) struct SourceFlags {
     /// The format of the input [default: detected from content]
     #[arg(long)]
     format: Option<String>,
-    /// The split of a folder, as in train, all, train+test or 'train[:80%]'
+    /// The split, as in train, all or 'train[:80%]'
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
     /// Read a set of shards that has gaps
@@ -60,7 +60,7 @@ pub(super) struct SourceFlags {
     #[serde(serialize_with = "as_settings")]
     storage_options: Vec<String>,
     /// How TFRecord input is compressed [default: auto]
-    #[arg(long, value_name = "CODEC")]
+    #[arg(long, value_name = "CODEC", ignore_case = true)]
     #[serde(rename = "compression")]
     input_compression: Option<Compression>,
     #[command(flatten)]
@@ -86,10 +86,16 @@ struct TfRecordFlags {
     /// Read just the features of a schema file, as `inspect --save-schema` writes it
     #[arg(long = "schema", value_name = "FILE")]
     schema_file: Option<String>,
-    /// Set the type of a feature, as in 'pixels=Array(UInt8, 28, 28)'; may be repeated
+    /// The type of a feature, as in label=UInt8
+    ///
+    /// Types are spelled as in Polars, such as 'pixels=Array(UInt8, 28, 28)'. The flag may be repeated.
     #[arg(long, value_name = "NAME=TYPE", value_parser = field)]
     #[serde(serialize_with = "as_schema")]
     schema_overrides: Option<Vec<Field>>,
+    /// Say that the bytes of a feature are an array: raw, tensor or npy; may be repeated
+    #[arg(long, value_name = "NAME=HOW", value_parser = encoding)]
+    #[serde(serialize_with = "as_map")]
+    encodings: Vec<(String, Encoding)>,
     /// When a feature becomes a list column: auto, always, or names and globs as in 'box/*,id' [default: auto]
     #[arg(long, value_name = "WHEN", value_delimiter = ',')]
     #[serde(serialize_with = "rule_or_names")]
@@ -105,10 +111,10 @@ struct TfRecordFlags {
 #[derive(Args, Default, Serialize)]
 #[command(next_help_heading = "Protobuf messages")]
 struct MessageFlags {
-    /// The message that each record holds; the end of its full name is enough
+    /// The protobuf message that each record holds
     #[arg(long, value_name = "NAME")]
     message: Option<String>,
-    /// A .proto file or a descriptor set that defines it; may be repeated
+    /// A .proto file or a descriptor set that defines it
     #[arg(long, value_name = "FILE")]
     descriptor: Option<Vec<String>>,
     /// A folder to look for imports in; may be repeated [default: the folders above the .proto file]
@@ -159,7 +165,7 @@ struct ArrayFlags {
 #[command(next_help_heading = "Limits")]
 struct LimitFlags {
     /// The largest record [default: 1 GiB]
-    #[arg(long, value_name = "BYTES")]
+    #[arg(long, value_name = "BYTES", value_parser = parse_size)]
     #[serde(skip_serializing_if = "Option::is_none")]
     max_record_bytes: Option<u64>,
     /// The most distinct features [default: 100000]
@@ -171,11 +177,11 @@ struct LimitFlags {
     #[serde(skip_serializing_if = "Option::is_none")]
     max_nesting: Option<usize>,
     /// The largest npy header [default: 16 MiB]
-    #[arg(long, value_name = "BYTES")]
+    #[arg(long, value_name = "BYTES", value_parser = parse_size)]
     #[serde(skip_serializing_if = "Option::is_none")]
-    max_header_bytes: Option<usize>,
+    max_header_bytes: Option<u64>,
     /// How far values may expand beyond 64 times their stored size [default: 1 GiB]
-    #[arg(long, value_name = "BYTES")]
+    #[arg(long, value_name = "BYTES", value_parser = parse_size)]
     #[serde(skip_serializing_if = "Option::is_none")]
     max_expansion_bytes: Option<u64>,
 }
@@ -184,7 +190,9 @@ struct LimitFlags {
 #[derive(Args, Default, Serialize)]
 #[command(next_help_heading = "Columns")]
 pub(super) struct ColumnFlags {
-    /// Only these columns, in this order; a.b is a field within a message
+    /// Only these columns, in this order
+    ///
+    /// a.b is a field within a message.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
     /// Add a column with the path of each row's file
@@ -241,6 +249,16 @@ fn field(text: &str) -> Result<Field, String> {
     let data_type =
         dtype::parse(data_type).ok_or("expected a type such as Int32, String, List(Float64) or Array(UInt8, 3)")?;
     Ok(Field::new(name, data_type, true))
+}
+
+pub(super) fn encoding(text: &str) -> Result<(String, Encoding), String> {
+    let parsed =
+        text.rsplit_once('=').and_then(|(name, how)| Some((name.into(), clap::ValueEnum::from_str(how, true).ok()?)));
+    parsed.ok_or_else(|| "expected NAME=raw, NAME=tensor or NAME=npy".into())
+}
+
+pub(super) fn as_map<S: Serializer>(pairs: &[(String, Encoding)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(name, encoding)| (name, encoding)))
 }
 
 /// Serializes `NAME=VALUE` settings, where a name alone is a switch. clap does not check them, because its message

@@ -7,7 +7,7 @@ use super::terminal;
 use crate::base::error::Result;
 use crate::formats::registry;
 
-const OUTPUTS: [&str; 6] = ["parquet", "tfrecord", "array_record", "npy", "npz", "ipc"];
+const OUTPUTS: [&str; 8] = ["parquet", "tfrecord", "array_record", "npy", "npz", "ipc", "ndjson", "events"];
 const CODECS: [&str; 6] = ["none", "gzip", "zlib", "zstd", "snappy", "lz4"];
 
 pub(super) fn run(command: Command, shell: Shell) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `shardframe convert`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,12 +10,13 @@ use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::arguments::{ColumnFlags, ReadFlags, as_settings, negated};
-use super::terminal::{self, count};
+use super::arguments::{ColumnFlags, ReadFlags, as_map, as_settings, encoding, negated};
+use super::terminal;
 use crate::base::error::{Error, Result};
-use crate::base::options::NamedOptions;
+use crate::base::options::{NamedOptions, parse_size};
 use crate::base::settings::Settings;
-use crate::formats::tfrecord::{Float64, RecordType};
+use crate::formats::tfrecord::{Encoding, Float64, RecordType};
+use crate::fronts::display::text::count;
 use crate::jobs::convert::Convert;
 use crate::jobs::convert::part::Engine;
 use crate::jobs::write::Sink;
@@ -22,9 +24,9 @@ use crate::jobs::write::Sink;
 #[derive(Args)]
 #[command(override_usage = "shardframe convert [OPTIONS] <SOURCE>... <DEST>")]
 pub(super) struct Arguments {
-    /// The sources, and last the destination
+    /// The sources, and last the destination; - is standard input or output
     ///
-    /// A source is a file, a folder, a glob or a shard set such as train@128; - is standard input. The
+    /// A source is a file, a folder, a glob or a shard set such as train@128. The
     /// destination is one file, a shard set, or a folder (ending in /) for one file per input.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -34,7 +36,9 @@ pub(super) struct Arguments {
     /// Start at this row; a negative number counts from the end
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     offset: i64,
-    /// Keep each finished output of a folder, and go on where the same command stopped
+    /// Go on where the same command stopped
+    ///
+    /// Each finished output of a folder is kept at once.
     #[arg(long)]
     resume: bool,
     /// Where the inputs are converted; ray needs the Python package shardframe[ray]
@@ -54,7 +58,9 @@ pub(super) struct Arguments {
 #[derive(Args, Default, Serialize)]
 #[command(next_help_heading = "Writing")]
 struct WriteFlags {
-    /// The format to write [default: by the extension; parquet for a folder]
+    /// The format to write, such as parquet
+    ///
+    /// Standard output takes ndjson (its default), ipc or tfrecord. [default: by the extension; parquet for a folder]
     #[arg(long, value_name = "FORMAT")]
     to: Option<String>,
     /// Replace outputs that exist
@@ -64,6 +70,8 @@ struct WriteFlags {
     #[arg(id = "output_storage_options", long = "output-storage-options", value_name = "NAME=VALUE")]
     #[serde(serialize_with = "as_settings")]
     storage_options: Vec<String>,
+    /// The codec of the output
+    ///
     /// Parquet: zstd (the default), snappy, lz4, gzip, none. TFRecord: gzip, zlib, zstd. IPC: lz4, zstd.
     /// ArrayRecord: zstd (the default), snappy, none
     #[arg(long, value_name = "CODEC")]
@@ -75,14 +83,32 @@ struct WriteFlags {
     #[arg(long, value_name = "ROWS")]
     row_group_size: Option<usize>,
     /// The most bytes in a Parquet row group, before encoding [default: 64 MiB]
-    #[arg(long, value_name = "BYTES")]
-    row_group_bytes: Option<usize>,
+    #[arg(long, value_name = "BYTES", value_parser = parse_size)]
+    row_group_bytes: Option<u64>,
+    /// Write Parquet with the Image, Audio and ClassLabel features of Hugging Face
+    #[arg(long)]
+    huggingface: bool,
+    /// Make a hive folder for each value
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    partition_by: Option<Vec<String>>,
+    /// Keep those columns in the files too [default: if folder names would change their values]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    include_key: bool,
+    /// Leave them out in any case
+    #[arg(long, conflicts_with = "include_key")]
+    #[serde(rename = "include_key", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
+    no_include_key: bool,
     /// Make shards of at most this many rows
     #[arg(long, value_name = "ROWS")]
     max_rows_per_file: Option<usize>,
     /// Make shards of about this many bytes
-    #[arg(long, value_name = "BYTES")]
-    approximate_bytes_per_file: Option<usize>,
+    #[arg(long, value_name = "BYTES", value_parser = parse_size)]
+    approximate_bytes_per_file: Option<u64>,
+    /// Write a column as one value of bytes: raw, tensor or npy; may be repeated [default: --encodings]
+    #[arg(long, value_name = "NAME=HOW", value_parser = encoding)]
+    #[serde(rename = "encodings", serialize_with = "as_map")]
+    output_encodings: Vec<(String, Encoding)>,
     /// The protobuf message that each record will hold [default: --message]
     #[arg(long, value_name = "NAME")]
     #[serde(rename = "message")]
@@ -134,23 +160,29 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
     let Some((dest, sources @ [_, ..])) = arguments.paths.split_last() else {
         return Err(Error::invalid("convert needs a source and a destination"));
     };
-    if dest.as_os_str() == "-" {
-        return Err(Error::invalid("the destination must be a file or a folder, not standard output"));
+    let is_standard_output = dest.as_os_str() == "-";
+    let fills_terminal = is_standard_output && std::io::stdout().is_terminal();
+    if let Some(format) = arguments.write.to.as_ref().filter(|format| fills_terminal && *format != "ndjson") {
+        return Err(Error::invalid(format!("{format} is not for a terminal")).with_hint("send it to a pipe or a file"));
     }
-    let bar = if arguments.quiet { ProgressBar::hidden() } else { progress_bar() };
+    let bar = if arguments.quiet || is_standard_output { ProgressBar::hidden() } else { progress_bar() };
     let warnings = Arc::new(AtomicU64::new(0));
     let counted = Arc::clone(&warnings);
     let (for_warnings, for_progress) = (bar.clone(), bar.clone());
-    let mut scan = (arguments.read.scan(sources, &arguments.columns)?)
-        .with_interrupt(super::signals::catch()?)
-        .with_warning_handler(move |warning| {
-            counted.fetch_add(1, Ordering::Relaxed);
-            for_warnings.suspend(|| terminal::report_warning(warning));
-        });
+    let mut scan = arguments.read.scan(sources, &arguments.columns)?;
+    // A stream leaves no temporary files, and a write to a full pipe would never notice a signal that is caught.
+    if !is_standard_output {
+        scan = scan.with_interrupt(super::signals::catch()?);
+    }
+    let mut scan = scan.with_warning_handler(move |warning| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        for_warnings.suspend(|| terminal::report_warning(warning));
+    });
     (scan.options.offset, scan.rows.n_rows) = (arguments.offset, arguments.n_rows);
     let mut options = NamedOptions::default();
     options.set(&arguments.write);
-    let sink = Sink::from_options(dest, options, Settings::default())?;
+    let mut sink = Sink::from_options(dest, options, Settings::default())?;
+    sink.is_standard_output = is_standard_output;
     let mut convert = Convert::new(scan, sink).with_resume(arguments.resume).with_progress(move |done, total| {
         if let Some(total) = total {
             for_progress.set_length(total);
@@ -163,12 +195,15 @@ pub(super) fn run(arguments: Arguments, ray: Option<Arc<dyn Engine>>) -> Result<
     bar.enable_steady_tick(Duration::from_millis(100));
     let summary = convert.run();
     bar.finish_and_clear();
-    let summary = summary?;
+    let summary = match summary {
+        Err(error) if is_standard_output && error.io_kind() == Some(std::io::ErrorKind::BrokenPipe) => return Ok(()),
+        summary => summary?,
+    };
     let warned = match warnings.load(Ordering::Relaxed) {
         0 => String::new(),
         warnings => format!(", with {} above of what was skipped or changed", count(warnings, "warning")),
     };
-    if !arguments.quiet {
+    if !(arguments.quiet || is_standard_output) {
         terminal::note(&format!(
             "wrote {} to {} ({}, {}) in {:.2} s{warned}",
             count(summary.rows, "row"),

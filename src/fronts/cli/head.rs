@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use arrow_array::RecordBatch;
 use clap::Args;
 
 use super::arguments::{ColumnFlags, ReadFlags};
 use super::terminal;
 use crate::base::error::Result;
-use crate::columns::dtype;
-use crate::columns::show::show_cell;
+use crate::formats::ndjson;
+use crate::fronts::display::rows::{self, Layout};
 
 #[derive(Args)]
 #[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
@@ -23,6 +22,15 @@ pub(super) struct Arguments {
     /// The first row to show; a negative number counts from the end
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     offset: i64,
+    /// Show each row as a list of its columns [default: if a table would not fit]
+    #[arg(long)]
+    vertical: bool,
+    /// Cut no value
+    #[arg(long)]
+    full: bool,
+    /// Print whole rows as JSON lines, with bytes in base64
+    #[arg(long, conflicts_with = "vertical")]
+    json: bool,
     #[command(flatten)]
     columns: ColumnFlags,
     #[command(flatten)]
@@ -31,10 +39,17 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
     let scan = arguments.read.scan(&arguments.sources, &arguments.columns)?;
-    let (schema, batches) = scan.with_slice(arguments.offset, arguments.n_rows).collect()?;
-    let names = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let types = schema.fields().iter().map(|field| dtype::name_of(field)).collect();
-    let cells = |batch: &RecordBatch, row| batch.columns().iter().map(|column| show_cell(column, row)).collect();
-    let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| cells(batch, row)));
-    terminal::print(&terminal::table(names, [types].into_iter().chain(rows)))
+    let scan = scan.with_slice(arguments.offset, arguments.n_rows);
+    let (schema, batches) = scan.collect()?;
+    if arguments.json {
+        let mut lines = Vec::new();
+        batches.iter().try_for_each(|batch| ndjson::put_rows(&mut lines, batch, &scan.settings.limits))?;
+        return String::from_utf8_lossy(&lines).lines().try_for_each(terminal::print);
+    }
+    // Fewer rows than were asked for reach to the end, wherever they start.
+    let count = batches.iter().map(|batch| batch.num_rows()).sum::<usize>();
+    let first_row = if arguments.offset < 0 && count < arguments.n_rows { -(count as i64) } else { arguments.offset };
+    let layout =
+        Layout { width: terminal::width(), is_vertical: arguments.vertical, is_full: arguments.full, first_row };
+    terminal::print(&rows::show(&schema, &batches, &layout))
 }

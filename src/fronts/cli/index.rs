@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::arguments::SourceFlags;
-use super::terminal::{self, count};
+use super::terminal;
 use crate::base::error::Result;
 use crate::base::options::NamedOptions;
+use crate::fronts::display::text::count;
 
 #[derive(Args)]
 pub(super) struct Arguments {

@@ -4,6 +4,7 @@ mod arguments;
 mod completions;
 mod convert;
 mod head;
+mod help;
 mod index;
 mod inspect;
 mod signals;
@@ -13,7 +14,7 @@ mod verify;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::base::error::ErrorKind;
 use crate::base::hint::Front;
@@ -63,7 +64,9 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc
 
 fn run_verb(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     let arguments: Vec<_> = arguments.into_iter().collect();
-    let result = match Arguments::try_parse_from(&arguments).map(|arguments| arguments.verb) {
+    let matches = help::with_short_help(Arguments::command()).try_get_matches_from(&arguments);
+    let result = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)).map(|arguments| arguments.verb)
+    {
         Ok(Verb::Convert(arguments)) => convert::run(*arguments, ray),
         Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
         Ok(Verb::Head(arguments)) => head::run(arguments),

@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{ContentArrangement, Table, presets};
-
 use crate::base::error::{Error, Result, Warning};
+use crate::fronts::display::text::{escape, escape_with};
 
-/// Spells out control characters, and those that reorder the text around them.
-pub(super) fn escape(text: &str) -> String {
-    escape_with(text, |hazard| hazard.escape_default().to_string())
+/// Returns the columns that results should fit into. A pipe or a file has no bound.
+pub(super) fn width() -> Option<usize> {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&columns| columns > 0);
+    given.or_else(|| console::Term::stdout().size_checked().map(|(_, columns)| columns.into()))
 }
 
 pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
@@ -18,30 +18,6 @@ pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
 /// Escapes what JSON may leave raw in a string.
 fn escape_json(json: &str) -> String {
     escape_with(json, |hazard| if hazard == '\n' { "\n".into() } else { format!("\\u{:04x}", u32::from(hazard)) })
-}
-
-fn escape_with(text: &str, spell: impl Fn(char) -> String) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            safe.push_str(&spell(character));
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
-pub(super) fn table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
-    for row in [header].into_iter().chain(rows) {
-        table.add_row(row.iter().map(|cell| escape(cell)));
-    }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
-    table.trim_fmt()
 }
 
 /// Prints a line of results. A reader that has seen enough and closed the pipe is no error.
@@ -74,9 +50,4 @@ pub(super) fn report_usage(error: &clap::Error, arguments: &[std::ffi::OsString]
     } else {
         error.render().to_string().split_terminator('\n').for_each(note);
     }
-}
-
-/// Spells a count, as in "1 file" and "12,000 rows".
-pub(super) fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
 }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::arguments::{ColumnFlags, ReadFlags};
-use super::terminal::{self, count};
+use super::terminal;
 use crate::base::error::{Error, Result};
+use crate::fronts::display::text::{count, escape};
 
 #[derive(Args)]
 #[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
@@ -33,7 +34,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     if arguments.json {
         terminal::print_json(&result)?;
     } else {
-        result.faults.iter().try_for_each(|fault| terminal::print(&terminal::escape(&fault.message)))?;
+        result.faults.iter().try_for_each(|fault| terminal::print(&escape(&fault.message)))?;
     }
     let checked = format!("{} with {}", count(result.files, "file"), count(result.records, "intact record"));
     if !result.faults.is_empty() {

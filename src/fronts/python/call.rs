@@ -1,5 +1,6 @@
 //! Runs the core without the GIL, and brings its warnings, errors and Ctrl-C to Python.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use pyo3::prelude::*;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::NamedOptions;
-use crate::base::settings::Settings;
+use crate::base::settings::{Meter, Settings};
 use crate::base::sync::lock;
 
 /// Taking the GIL can cost a switch interval, so signals are not looked for at every batch.
@@ -29,10 +30,34 @@ struct Shared {
     raised: Mutex<Option<PyErr>>,
     /// Workers never take the GIL, so their warnings wait here.
     warnings: Mutex<Vec<String>>,
+    /// A call that may run long has a line of progress, which is redrawn whenever signals are looked for.
+    progress: Option<(Py<PyAny>, Arc<Meter>)>,
 }
 
 impl Call {
     pub fn new(py: Python) -> PyResult<Self> {
+        Self::with_line(py, None)
+    }
+
+    /// `activity` and `unit` say what the call does and counts, as "Reading" and "bytes" do.
+    pub fn with_progress(py: Python, activity: &str, unit: &str) -> PyResult<Self> {
+        let line = py.import("shardframe._progress")?.call_method1("start", (activity, unit))?;
+        Self::with_line(py, (!line.is_none()).then(|| line.unbind()))
+    }
+
+    pub fn meter(&self) -> Option<Arc<Meter>> {
+        self.0.progress.as_ref().map(|(_, meter)| Arc::clone(meter))
+    }
+
+    pub fn show_progress(&self, py: Python) -> PyResult<()> {
+        self.0.show_progress(py)
+    }
+
+    fn clear_progress(&self, py: Python) -> PyResult<()> {
+        self.0.progress.iter().try_for_each(|(line, _)| line.call_method0(py, "clear").map(drop))
+    }
+
+    fn with_line(py: Python, line: Option<Py<PyAny>>) -> PyResult<Self> {
         let threading = py.import("threading")?;
         let is_main =
             threading.call_method0("main_thread")?.getattr("ident")?.eq(threading.call_method0("get_ident")?)?;
@@ -41,6 +66,7 @@ impl Call {
             last_poll: Mutex::new(Instant::now()),
             raised: Mutex::default(),
             warnings: Mutex::default(),
+            progress: line.map(|line| (line, Arc::default())),
         })))
     }
 
@@ -50,6 +76,7 @@ impl Call {
         Settings {
             on_warning: Some(Arc::new(move |warning| lock(&for_warnings.warnings).push(warning.to_string()))),
             should_stop: Some(Arc::new(move || for_signals.is_interrupted())),
+            meter: self.meter(),
             ..Settings::default()
         }
     }
@@ -72,6 +99,7 @@ impl Call {
     pub fn run<T: Send>(&self, py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
         let result = py.detach(work);
         let raised = lock(&self.0.raised).take();
+        self.clear_progress(py)?;
         self.emit_warnings(py)?;
         match raised {
             Some(error) => Err(error),
@@ -86,6 +114,9 @@ impl Call {
     /// Issues the waiting warnings in Python. It fails if a filter turns them into errors.
     pub fn emit_warnings(&self, py: Python) -> PyResult<()> {
         let warnings = std::mem::take(&mut *lock(&self.0.warnings));
+        if !warnings.is_empty() {
+            self.clear_progress(py)?;
+        }
         warnings
             .into_iter()
             .try_for_each(|message| py.import("shardframe._errors")?.call_method1("warn", (message,)).map(drop))
@@ -93,6 +124,12 @@ impl Call {
 }
 
 impl Shared {
+    fn show_progress(&self, py: Python) -> PyResult<()> {
+        let Some((line, meter)) = &self.progress else { return Ok(()) };
+        line.call_method1(py, "show", (meter.done.load(Ordering::Relaxed), meter.total.load(Ordering::Relaxed)))
+            .map(drop)
+    }
+
     fn is_interrupted(&self) -> bool {
         if lock(&self.raised).is_some() {
             return true;
@@ -100,7 +137,7 @@ impl Shared {
         if self.main_thread != Some(std::thread::current().id()) || lock(&self.last_poll).elapsed() < SIGNAL_POLL {
             return false;
         }
-        let raised = Python::attach(|py| py.check_signals()).err();
+        let raised = Python::attach(|py| py.check_signals().and_then(|()| self.show_progress(py))).err();
         *lock(&self.last_poll) = Instant::now();
         let Some(error) = raised else { return false };
         *lock(&self.raised) = Some(error);

@@ -168,7 +168,7 @@ pub(super) fn sweep(py: Python, folder: PathBuf, options: &str) -> PyResult<()> 
         let is_ours =
             |folder: &Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY_PREFIX));
         if is_ours(&folder) {
-            storage::remove(&storage::paths_in(&folder, &context)?, &context)?;
+            storage::remove(&storage::paths_in(&folder, false, &context)?, &context)?;
             storage::remove_folder(&folder, &context);
         }
         Ok(())

@@ -19,10 +19,12 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 
 use crate::base::context::Context;
-use crate::base::error::Error;
+use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
 use crate::formats::registry;
 use crate::formats::tfrecord;
+use crate::fronts::display;
+use crate::interface::report::Report;
 use crate::jobs::convert::Convert;
 use crate::jobs::scan::Query;
 use crate::jobs::write::Sink;
@@ -37,7 +39,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyfunction]
 fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
-    let call = Call::new(py)?;
+    let call = Call::with_progress(py, "Reading", "bytes")?;
     let (schema, batches) =
         call.run(py, || make_scan(sources, options, call.prompt_handlers())?.collect_as(Query::for_polars()))?;
     Ok(Table { schema, batches })
@@ -45,7 +47,7 @@ fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
 
 #[pyfunction]
 fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema: Option<PathBuf>) -> PyResult<String> {
-    let call = Call::new(py)?;
+    let call = Call::with_progress(py, "Inspecting", "bytes")?;
     call.run(py, || {
         let scan = make_scan(sources, options, call.handlers())?;
         let report = if count { scan.count() } else { scan.inspect() }?;
@@ -56,9 +58,25 @@ fn inspect(py: Python, sources: Sources, options: &str, count: bool, save_schema
     })
 }
 
+fn parse_report(json: &str) -> Result<Report> {
+    serde_json::from_str(json).map_err(|error| Error::invalid(format!("the report is not valid: {error}")))
+}
+
+#[pyfunction]
+fn report_to_text(py: Python, report: &str, width: Option<usize>) -> PyResult<String> {
+    Call::new(py)?.run(py, || Ok(display::report::show(&parse_report(report)?, width)))
+}
+
+#[pyfunction]
+fn report_to_html(py: Python, report: &str, sources: Sources, options: &str, is_page: bool) -> PyResult<String> {
+    let call = Call::new(py)?;
+    let render = if is_page { display::html::page } else { display::html::fragment };
+    call.run(py, || render(&parse_report(report)?, &make_scan(sources, options, call.handlers())?))
+}
+
 #[pyfunction]
 fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
-    let call = Call::new(py)?;
+    let call = Call::with_progress(py, "Verifying", "bytes")?;
     call.run(py, || to_json(&make_scan(sources, options, call.handlers())?.verify()?))
 }
 
@@ -120,10 +138,16 @@ fn convert(
     resume: bool,
     cluster: Option<Py<PyAny>>,
 ) -> PyResult<write::Summary> {
-    let call = Call::new(py)?;
+    let call = Call::with_progress(py, "Converting", "bytes")?;
     call.run(py, || {
         let sink = Sink::from_options(&dest, parse_options(write)?, Settings::default())?;
         let mut convert = Convert::new(make_scan(sources, read, call.prompt_handlers())?, sink).with_resume(resume);
+        if let Some(meter) = call.meter() {
+            convert = convert.with_progress(move |done, total| {
+                meter.done.store(done, std::sync::atomic::Ordering::Relaxed);
+                meter.set_total(total);
+            });
+        }
         convert.engine = cluster.map(cluster::engine);
         convert.run().map(write::summary)
     })
@@ -149,7 +173,7 @@ mod native {
     #[pymodule_export]
     use super::{
         collect, convert, detect_format, embed_descriptor, feature_spec, find_format, formats, index, inspect, main,
-        take, verify,
+        report_to_html, report_to_text, take, verify,
     };
 
     #[pymodule_export]

@@ -17,7 +17,10 @@ use crate::base::options::NamedOptions;
 use crate::columns::batching::RowOptions;
 use crate::columns::dtype;
 use crate::columns::polars_arrays::{to_arrays, to_polars_error, to_series};
-use crate::jobs::expressions::{parse_examples, parse_messages, parse_npys, parse_tensors, to_examples, to_messages};
+use crate::jobs::expressions::{parse_examples, parse_messages, to_examples, to_messages};
+use crate::numpy::serialized::Encoding;
+use crate::numpy::serialized::parse::parse_column;
+use crate::numpy::serialized::write::Serializer;
 use crate::records::example::EncodeOptions;
 use crate::records::protobuf::options::MessageSource;
 use crate::records::protobuf::payload::{MessageDecoder, Messages};
@@ -132,12 +135,34 @@ fn to_protobuf(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
     })
 }
 
+fn parse_arrays(input: &Series, kwargs: &Kwargs, encoding: Encoding) -> PolarsResult<Series> {
+    run(input, kwargs, |array, Call { target, context, .. }| {
+        let flattens = matches!(target.data_type(), DataType::LargeList(_));
+        parse_column(&bytes(array)?, encoding, target.data_type(), flattens, &context.limits)
+    })
+}
+
+fn serialize_arrays(input: &Series, kwargs: &Kwargs, encoding: Encoding) -> PolarsResult<Series> {
+    run(input, kwargs, |array, call| {
+        let field = call.target.clone().with_data_type(array.data_type().clone());
+        Serializer::new(&field, encoding, &call.context)?.serialize(array).map_err(|bad| Error::schema(bad.reason))
+    })
+}
+
 fn parse_tensor(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
-    run(input, kwargs, |array, call| parse_tensors(&bytes(array)?, call.target.data_type(), &call.context.limits))
+    parse_arrays(input, kwargs, Encoding::Tensor)
 }
 
 fn parse_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
-    run(input, kwargs, |array, call| parse_npys(&bytes(array)?, call.target.data_type(), &call.context.limits))
+    parse_arrays(input, kwargs, Encoding::Npy)
+}
+
+fn to_tensor(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    serialize_arrays(input, kwargs, Encoding::Tensor)
+}
+
+fn to_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
+    serialize_arrays(input, kwargs, Encoding::Npy)
 }
 
 export_expression!(parse_example, output_type);
@@ -146,3 +171,5 @@ export_expression!(parse_protobuf, output_type);
 export_expression!(to_protobuf, output_type);
 export_expression!(parse_tensor, output_type);
 export_expression!(parse_npy, output_type);
+export_expression!(to_tensor, output_type);
+export_expression!(to_npy, output_type);

@@ -61,10 +61,14 @@ pub(super) fn write(
     options: &str,
 ) -> PyResult<Summary> {
     let py = first.py();
-    let (call, stream) = (Call::new(py)?, ArrowStream::new(first)?);
+    let (call, stream) = (Call::with_progress(py, "Writing", "rows")?, ArrowStream::new(first)?);
     let is_stopped = Arc::new(AtomicBool::new(false));
     let for_job = Arc::clone(&is_stopped);
-    let handlers = Settings { should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))), ..call.handlers() };
+    let handlers = Settings {
+        should_stop: Some(Arc::new(move || for_job.load(Ordering::Relaxed))),
+        meter: None,
+        ..call.handlers()
+    };
     let sink = parse_options(options).and_then(|options| Sink::from_options(&dest, options, handlers));
     let mut sink = sink.map_err(|error| to_python(py, error))?;
     sink.is_in_memory = is_in_memory;
@@ -86,8 +90,8 @@ pub(super) fn write(
     let served = serve(&call, Mutex::new(inbox), stream, rest);
     is_stopped.store(served.is_err(), Ordering::Relaxed);
     let result = py.detach(|| job.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    served?;
-    call.run(py, || result.map(summary))
+    let finished = call.run(py, || result.map(summary));
+    served.and(finished)
 }
 
 fn serve(
@@ -101,6 +105,7 @@ fn serve(
         let request = py.detach(|| lock(&inbox).recv_timeout(INTERRUPT_POLL));
         py.check_signals()?;
         call.emit_warnings(py)?;
+        call.show_progress(py)?;
         match request {
             Ok(Request::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
             Err(RecvTimeoutError::Timeout) => {}
@@ -110,6 +115,9 @@ fn serve(
                     let Some(data) = rest.next() else { break };
                     stream = ArrowStream::new(&data?)?;
                     batch = py.detach(|| stream.next());
+                }
+                if let (Some(Ok(batch)), Some(meter)) = (&batch, call.meter()) {
+                    meter.done.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
                 }
                 let _ = reply.send(batch);
             }

@@ -1,6 +1,9 @@
 //! Writes batches to files that appear whole or not at all.
 
+mod buckets;
 mod encoder;
+mod grouping;
+mod partitions;
 mod pieces;
 mod sharding;
 mod spool;
@@ -11,6 +14,8 @@ mod writing;
 use std::path::PathBuf;
 
 pub(crate) use encoder::{Companion, Encoder, FileWriter, Serial};
+pub(crate) use grouping::{Groups, group};
+pub(crate) use partitions::Partitioning;
 pub(crate) use pieces::{Gather, Numbered, Piece, PieceSize};
 pub(crate) use spool::{Spool, SpoolOptions};
 pub(crate) use staging::{Staging, clear_temporaries, write_whole};

@@ -27,6 +27,13 @@ pub(crate) struct SpoolOptions {
     pub is_in_memory: bool,
 }
 
+impl SpoolOptions {
+    /// Makes a file that has no name, and so is gone with the process however that ends.
+    pub(super) fn file(&self) -> std::io::Result<File> {
+        tempfile::tempfile_in(self.folder.clone().unwrap_or_else(std::env::temp_dir))
+    }
+}
+
 /// Each column of each chunk is stored alone, so that one column can be read without the others.
 enum Stored {
     Memory(ArrayRef),
@@ -82,9 +89,7 @@ impl Spool {
     fn spill(&mut self, array: &ArrayRef) -> Result<Range<u64>> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(BufWriter::new(tempfile::tempfile_in(
-                self.options.folder.clone().unwrap_or_else(std::env::temp_dir),
-            )?)),
+            none => none.insert(BufWriter::new(self.options.file()?)),
         };
         let batch = RecordBatch::try_from_iter_with_nullable([("", compact(array)?, true)])?;
         let start = file.stream_position()?;

@@ -122,8 +122,8 @@ impl Staging {
     }
 
     /// Commits, and removes `stale` files. That takes several steps, so marker files flag the set until it is done.
-    pub fn commit_set(&mut self, data: &[PathBuf], stale: &[PathBuf]) -> Result<()> {
-        let markers = markers(data);
+    pub fn commit_set(&mut self, data: &[PathBuf], stale: &[PathBuf], partitioned: Option<&Path>) -> Result<()> {
+        let markers = partitioned.map_or_else(|| markers(data), |folder| vec![shards::partitions_marker_in(folder)]);
         if !markers.is_empty() {
             for number in 0..self.files.len() {
                 self.send(number).and_then(|()| self.settle(number))?;
@@ -241,7 +241,10 @@ pub(crate) fn clear_temporaries(paths: &[PathBuf], context: &Context) -> Result<
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.rfind('-').is_some_and(|last| prefixes.contains(&name[..=last]))
         };
-        storage::remove(&Vec::from_iter(storage::paths_in(&folder, context)?.into_iter().filter(is_left)), context)?;
+        storage::remove(
+            &Vec::from_iter(storage::paths_in(&folder, false, context)?.into_iter().filter(is_left)),
+            context,
+        )?;
     }
     Ok(())
 }

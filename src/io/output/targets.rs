@@ -21,11 +21,24 @@ pub(crate) struct Targets {
     /// An earlier write left these shards under the same names. They would double the rows if they stayed.
     old: Vec<PathBuf>,
     pub mode: Mode,
+    /// The files are the partitions of this folder, and one marker there stands for them all.
+    pub partitioned: Option<PathBuf>,
 }
 
 enum Names {
     Given(Vec<PathBuf>),
-    Set { folder: PathBuf, prefix: String, suffix: String, sharding: Sharding },
+    Set {
+        folder: PathBuf,
+        prefix: String,
+        suffix: String,
+        sharding: Sharding,
+    },
+    /// The rows will decide the files in this folder. None of them may be one of `inputs`.
+    Folder {
+        folder: PathBuf,
+        inputs: Vec<PathBuf>,
+    },
+    StandardOutput,
 }
 
 impl Targets {
@@ -34,22 +47,51 @@ impl Targets {
         for path in &paths {
             storage::check_writable(path)?;
         }
-        Ok(Self { old: stale_shards(&paths, context)?, names: Names::Given(paths), mode: Mode::Replace })
+        Ok(Self { old: stale_shards(&paths, context)?, ..Self::of(Names::Given(paths)) })
+    }
+
+    fn of(names: Names) -> Self {
+        Self { names, old: Vec::new(), mode: Mode::Replace, partitioned: None }
+    }
+
+    pub fn standard_output() -> Self {
+        Self::of(Names::StandardOutput)
+    }
+
+    pub fn is_standard_output(&self) -> bool {
+        matches!(self.names, Names::StandardOutput)
+    }
+
+    /// Targets a folder whose files are named later, by [`with_files`](Self::with_files).
+    pub fn folder(folder: &Path, inputs: Vec<PathBuf>) -> Self {
+        Self::of(Names::Folder { folder: folder.into(), inputs })
+    }
+
+    /// Says that the folder gets partitions, which replace all of `old`.
+    pub fn replacing_partitions(self, old: Vec<PathBuf>) -> Self {
+        Self { old, partitioned: Some(self.path(0, None)), ..self }
+    }
+
+    /// Names the files of a [folder](Self::folder), and checks them.
+    pub fn with_files(&self, paths: Vec<PathBuf>, context: &Context) -> Result<Self> {
+        let inputs = if let Names::Folder { inputs, .. } = &self.names { &inputs[..] } else { &[] };
+        let named =
+            Self { old: self.old.clone(), partitioned: self.partitioned.clone(), ..Self::of(Names::Given(paths)) };
+        named.check(self.mode == Mode::Replace, inputs.iter().map(PathBuf::as_path), context)
     }
 
     /// Targets one file, without checking what is there.
     pub fn exactly(path: PathBuf, mode: Mode) -> Self {
-        Self { old: Vec::new(), names: Names::Given(vec![path]), mode }
+        Self { mode, ..Self::of(Names::Given(vec![path])) }
     }
 
     pub fn set(folder: &Path, prefix: &str, suffix: &str, sharding: Sharding, context: &Context) -> Result<Self> {
         let is_old =
             |path: &PathBuf| ShardName::of(path).is_some_and(|name| (name.prefix, name.suffix) == (prefix, suffix));
-        let old = storage::paths_in(folder, context)?.into_iter().filter(is_old).collect();
+        let old = storage::paths_in(folder, false, context)?.into_iter().filter(is_old).collect();
         Ok(Self {
-            names: Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), sharding },
             old,
-            mode: Mode::Replace,
+            ..Self::of(Names::Set { folder: folder.into(), prefix: prefix.into(), suffix: suffix.into(), sharding })
         })
     }
 
@@ -62,7 +104,8 @@ impl Targets {
         match self.names {
             Names::Given(ref paths) => Some(paths.len()),
             Names::Set { sharding: Sharding::Count(count), .. } => Some(count),
-            Names::Set { .. } => None,
+            Names::StandardOutput => Some(1),
+            Names::Set { .. } | Names::Folder { .. } => None,
         }
     }
 
@@ -77,6 +120,8 @@ impl Targets {
     pub fn path(&self, number: usize, total: Option<usize>) -> PathBuf {
         match &self.names {
             Names::Given(paths) => paths[number].clone(),
+            Names::Folder { folder, .. } => folder.clone(),
+            Names::StandardOutput => "<stdout>".into(),
             Names::Set { folder, prefix, suffix, .. } => folder.join(shard_name(prefix, number, total, suffix)),
         }
     }
@@ -135,7 +180,7 @@ fn stale_shards(paths: &[PathBuf], context: &Context) -> Result<Vec<PathBuf>> {
     }
     let mut stale = Vec::new();
     for (folder, totals) in folders {
-        stale.extend(storage::paths_in(folder, context)?.into_iter().filter(|path| {
+        stale.extend(storage::paths_in(folder, false, context)?.into_iter().filter(|path| {
             ShardName::of(path).is_some_and(|name| {
                 // Only a whole set takes the place of another.
                 totals.get(&(name.prefix, name.suffix)).is_some_and(|written| {

@@ -9,11 +9,12 @@ use arrow_schema::SchemaRef;
 
 use super::pieces::{Numbered, Pieces};
 use super::staging::sync;
-use super::{Encoder, Sharding, SpoolOptions, Staging, Targets, WriteSummary, output_exists, sharding};
+use super::{Encoder, PieceSize, Sharding, SpoolOptions, Staging, Targets, WriteSummary, output_exists, sharding};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::FormatOptions;
 use crate::base::parallel::{MemorySize, Ordered, task};
+use crate::columns::media::Meanings;
 use crate::io::input::{Fingerprint, RandomAccess};
 use crate::io::storage::{self, Mode};
 
@@ -73,6 +74,8 @@ pub(crate) struct WriteRequest<'a> {
     pub spool: SpoolOptions,
     pub on_progress: Progress,
     pub step: WriteStep<'a>,
+    /// The source of a conversion may know what its flat columns stand for.
+    pub meanings: Meanings,
 }
 
 impl<'a> WriteRequest<'a> {
@@ -86,7 +89,8 @@ impl<'a> WriteRequest<'a> {
         // The spool goes beside the output, where there is room for it. The system's temporary folder may be in
         // memory.
         let first = targets.path(0, None);
-        let first = if storage::is_url(&first) { None } else { storage::absolute(&first).ok() };
+        let first =
+            if storage::is_url(&first) || targets.is_standard_output() { None } else { storage::absolute(&first).ok() };
         let folder = first.and_then(|path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
         Self {
             schema,
@@ -98,7 +102,14 @@ impl<'a> WriteRequest<'a> {
             spool: SpoolOptions { folder, is_in_memory: false },
             on_progress: Arc::new(|| {}),
             step: WriteStep::Whole,
+            meanings: Meanings::new(),
         }
+    }
+
+    /// Returns a request that only checks whether the format takes `schema`, and the options.
+    pub fn to_check(&self, schema: SchemaRef) -> WriteRequest<'_> {
+        let request = WriteRequest::new(schema, Box::new(std::iter::empty()), self.targets, self.options, self.context);
+        WriteRequest { step: WriteStep::Check, ..request }
     }
 
     /// Writes every target, also those that get no rows. None appears before all are complete.
@@ -110,6 +121,7 @@ impl<'a> WriteRequest<'a> {
         let mut staging = Staging::new(context);
         let (written, part) = match std::mem::replace(&mut self.step, WriteStep::Whole) {
             WriteStep::Check => return Ok(WriteSummary::default()),
+            WriteStep::Whole if targets.is_standard_output() => return self.stream(&encoder),
             WriteStep::Whole => (self.encode(&encoder, &mut staging, false)?, None),
             WriteStep::Part { is_compared, written } => {
                 (self.encode(&encoder, &mut staging, is_compared)?, Some((is_compared, written)))
@@ -149,7 +161,27 @@ impl<'a> WriteRequest<'a> {
                 .and_then(|mut file| Ok(file.write_all(&content).and_then(|()| sync(&file, &path))?));
             written.map_err(|error| error.in_file(path.display()))?;
         }
-        staging.commit_set(&summary.files, &stale).map(|()| summary)
+        staging.commit_set(&summary.files, &stale, targets.partitioned.as_deref()).map(|()| summary)
+    }
+
+    /// Writes to standard output, each piece as soon as it is encoded.
+    fn stream<E: Encoder>(self, encoder: &Arc<E>) -> Result<WriteSummary> {
+        #[cfg(unix)]
+        let out = std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned();
+        #[cfg(windows)]
+        let out = std::os::windows::io::AsHandle::as_handle(&std::io::stdout()).try_clone_to_owned();
+        let write = || {
+            let (mut writer, mut summary) = (encoder.open(out?.into())?, WriteSummary::default());
+            for piece in encode_pieces(self.batches, encoder.piece_size(), encoder, self.context) {
+                let (_, piece) = piece?;
+                summary.rows += piece.rows as u64;
+                writer.write(piece.encoded)?;
+                (self.on_progress)();
+            }
+            encoder.warn();
+            writer.finish().map(|()| summary)
+        };
+        write().map_err(|error: Error| error.in_file(self.targets.path(0, None).display()))
     }
 
     fn encode<E: Encoder>(self, encoder: &Arc<E>, staging: &mut Staging, is_compared: bool) -> Result<Vec<Written>> {
@@ -164,21 +196,7 @@ impl<'a> WriteRequest<'a> {
                 batches
             }
         };
-        // Large pieces are encoded a few at a time, each by several threads.
-        let workers = context.with_max_threads((WORKING_BYTES / size.bytes).max(2));
-        let threads_each = context.threads() / workers.threads();
-        let shared = Arc::new((Arc::clone(encoder), context.uninterrupted()));
-        let mut pieces = Pieces::new(batches, size, encoder.row_multiple());
-        let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
-            let shared = Arc::clone(&shared);
-            task(move || {
-                let (piece, (encoder, context)) = (piece?, &*shared);
-                let _permit = context.permit(threads_each);
-                Ok(EncodedPiece { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, threads_each)? })
-            })
-        });
-        // Gathering a piece waits for the reader, so only the encoding takes a permit.
-        let mut encoded = Ordered::single(Box::new(tasks), BUDGET, &workers.without_thread_budget());
+        let mut encoded = encode_pieces(batches, size, encoder, context);
 
         let (mut written, mut waiting) = (Vec::new(), None);
         staging.has_final_names = targets.count().is_some();
@@ -226,6 +244,29 @@ impl<'a> WriteRequest<'a> {
         }
         Ok(written)
     }
+}
+
+fn encode_pieces<E: Encoder>(
+    batches: Numbered,
+    size: PieceSize,
+    encoder: &Arc<E>,
+    context: &Context,
+) -> Ordered<EncodedPiece<E::Encoded>> {
+    // Large pieces are encoded a few at a time, each by several threads.
+    let workers = context.with_max_threads((WORKING_BYTES / size.bytes).max(2));
+    let threads_each = context.threads() / workers.threads();
+    let shared = Arc::new((Arc::clone(encoder), context.uninterrupted()));
+    let mut pieces = Pieces::new(batches, size, encoder.row_multiple());
+    let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
+        let shared = Arc::clone(&shared);
+        task(move || {
+            let (piece, (encoder, context)) = (piece?, &*shared);
+            let _permit = context.permit(threads_each);
+            Ok(EncodedPiece { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, threads_each)? })
+        })
+    });
+    // Gathering a piece waits for the reader, so only the encoding takes a permit.
+    Ordered::single(Box::new(tasks), BUDGET, &workers.without_thread_budget())
 }
 
 fn compare(new: File, path: &Path, context: &Context) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Reads the columns that are spelled in folder names, as in `day=2026-01-31/`.
+//! Reads and spells the columns that are spelled in folder names, as in `day=2026-01-31/`.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringViewArray};
 use arrow_cast::{cast, cast_with_options};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
@@ -30,6 +30,11 @@ pub(crate) struct HiveColumn {
 impl HiveColumn {
     pub fn slice(&self, inputs: std::ops::Range<usize>) -> Self {
         Self { field: self.field.clone(), values: self.values[inputs].to_vec() }
+    }
+
+    /// Returns the value of one input as its folder spells it.
+    pub fn spelling(&self, input: usize) -> Option<&str> {
+        self.values[input].as_deref()
     }
 
     pub fn to_array(&self) -> Result<ArrayRef> {
@@ -112,6 +117,44 @@ fn is_datetime(value: &str) -> bool {
 fn has_shape(value: &str, shape: &str) -> bool {
     let blank = |byte: u8| if byte.is_ascii_digit() { b'0' } else { byte };
     value.bytes().map(blank).eq(shape.bytes())
+}
+
+/// Returns the name of the folder for one value of a key. It is one step of a path on any system.
+pub(crate) fn folder_name(key: &str, value: Option<&str>) -> String {
+    // Listings skip a name that starts so, and readers take these two values for nulls.
+    let key = escape(key, key.starts_with(['_', '.']), "");
+    let value =
+        value.map_or(NULL.into(), |value| escape(value, value == NULL || value.eq_ignore_ascii_case("NULL"), " "));
+    format!("{key}={value}")
+}
+
+/// Escapes what Spark does, and what Windows forbids. Spark would misread an escaped letter outside ASCII.
+fn escape(text: &str, escapes_first: bool, more: &str) -> String {
+    let mut escaped = String::new();
+    for (at, letter) in text.char_indices() {
+        let is_special = letter.is_control() || "\"#%'*/:<=>?[\\]^{|}".contains(letter) || more.contains(letter);
+        if is_special || (at == 0 && escapes_first) || (letter == '.' && at + 1 == text.len()) {
+            escaped.extend(letter.to_string().bytes().map(percent_encode_byte));
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
+}
+
+/// Says whether the names of folders give back these values of a column, with a type of the same kind.
+pub(crate) fn gives_back(field: &Field, values: Vec<Option<String>>) -> bool {
+    let is_lost =
+        values.iter().flatten().any(|value| value.is_empty() || value == NULL) || values.iter().all(Option::is_none);
+    let mut column = HiveColumn { field: Field::new(field.name(), DataType::Utf8View, true), values };
+    column.infer_type();
+    let own = if let DataType::Dictionary(_, labels) = field.data_type() { labels } else { field.data_type() };
+    !is_lost
+        && match column.field.data_type() {
+            DataType::Utf8View => own.is_string(),
+            DataType::Int64 => own.is_integer(),
+            inferred => inferred == own,
+        }
 }
 
 fn pairs(input: &Input, root: Option<&Path>) -> Vec<(String, Option<String>)> {

@@ -42,6 +42,14 @@ impl Source {
         if let Origin::Pattern(pattern) = &self.0 { Some(expand_home(pattern)) } else { None }
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_stream(&self) -> bool {
+        match &self.0 {
+            Origin::Pattern(path) => path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()),
+            Origin::Ready(input) => input.size().is_none(),
+        }
+    }
+
     pub(crate) fn redact(&mut self, options: &mut StorageOptions, plain: &HashSet<PathBuf>) {
         if let Origin::Pattern(pattern) = &mut self.0 {
             options.redact(pattern, plain);

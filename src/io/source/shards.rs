@@ -75,6 +75,17 @@ pub(crate) fn job_marker_of(path: &Path) -> PathBuf {
     marker_of(path).with_extension("unfinished")
 }
 
+/// Returns the marker that exists while the hive folders in `folder` are replaced.
+pub(crate) fn partitions_marker_in(folder: &Path) -> PathBuf {
+    folder.join("_partitions.incomplete")
+}
+
+/// Returns the folders that `path` may be a partition of.
+fn partitioned_folders(path: &Path) -> impl Iterator<Item = &Path> {
+    let is_hive = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='));
+    path.ancestors().skip(1).take_while(is_hive).filter_map(Path::parent)
+}
+
 /// Returns the file that cancels a marker, for a writer that may not delete.
 fn cancellation_of(marker: &Path) -> PathBuf {
     marker.with_added_extension("done")
@@ -105,7 +116,9 @@ pub(crate) fn lift(markers: &[PathBuf], context: &Context) -> Result<()> {
 pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Result<()> {
     let mut paths: Vec<_> = paths.filter(|path| !storage::is_web(path)).collect();
     paths.dedup_by_key(|path| (path.parent(), ShardName::of(path).map(|name| name.prefix)));
-    let markers = paths.into_iter().flat_map(|path| [marker_of(path), job_marker_of(path)]);
+    let markers = paths.into_iter().flat_map(|path| {
+        partitioned_folders(path).map(partitions_marker_in).chain([marker_of(path), job_marker_of(path)])
+    });
     let markers = Vec::from_iter(markers.collect::<BTreeSet<_>>());
     let Some((marker, _)) = markers.iter().zip(are_in_force(&markers, context)?).find(|(_, is_marked)| *is_marked)
     else {

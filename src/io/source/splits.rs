@@ -162,20 +162,21 @@ pub(crate) fn no_such_split(name: &str, known: &[String]) -> Error {
     Error::invalid(format!("there is no split {name}; the splits are {known}"))
 }
 
+/// Returns the usual name of a split that a file has, with the position of its meaning in [`USUAL`].
+pub(crate) fn usual_name(input: &Input, root: Option<&Path>) -> Option<(usize, String)> {
+    let names = names_of(input, root);
+    let meaning = |name: &str| USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(name)));
+    let (meaning, name) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name)))?;
+    // A hive key tells the rows of each split apart.
+    let is_hive_value = names[2].iter().any(|folder| folder.split_once('=').is_some_and(|(_, value)| value == name));
+    (!is_hive_value).then(|| (meaning, name.clone()))
+}
+
 /// Lists the splits of `files`, if they have several that are plainly meant to be kept apart.
 pub(crate) fn mixture<'a>(files: impl Iterator<Item = &'a Input>, root: Option<&Path>) -> Option<String> {
     let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    for input in files {
-        let names = names_of(input, root);
-        let meaning =
-            |name: &str| USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(name)));
-        let Some((meaning, name)) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name))) else {
-            continue;
-        };
-        // A hive key tells the rows of each split apart.
-        if !names[2].iter().any(|folder| folder.split_once('=').is_some_and(|(_, value)| value == name)) {
-            found.entry(meaning).or_default().insert(format!("{name:?}"));
-        }
+    for (meaning, name) in files.filter_map(|input| usual_name(input, root)) {
+        found.entry(meaning).or_default().insert(format!("{name:?}"));
     }
     let names: Vec<_> = found.values().flatten().collect();
     (found.len() > 1).then(|| list_some(&names, names.len()))

@@ -164,9 +164,9 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     children.map_err(|error: Error| error.in_file(folder.display()))
 }
 
-/// Returns the paths in a folder, or none if the folder does not exist.
-pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
-    match list(folder, false, context) {
+/// Returns the paths in a folder, or none if the folder does not exist. `is_deep` is as for [`list`].
+pub(crate) fn paths_in(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<PathBuf>> {
+    match list(folder, is_deep, context) {
         Err(error) if error.is_denied() => {
             context.warn(format!("{} may not be listed, so what earlier writes left in it stays", folder.display()));
             Ok(Vec::new())

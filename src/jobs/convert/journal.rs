@@ -129,7 +129,7 @@ impl Journal {
 
     /// Returns the receipts of `job`. A receipt that cannot be parsed counts as absent.
     pub fn receipts(&self, job: &Job, context: &Context) -> Result<Vec<Receipt>> {
-        let paths = storage::paths_in(&self.0, context)?;
+        let paths = storage::paths_in(&self.0, false, context)?;
         let read = |path: &PathBuf, context: &Context| Ok(read::<Receipt>(path, context)?.and_then(Result::ok));
         let receipts = storage::for_each(&paths, storage::is_url(&self.0), context, read)?.into_iter().flatten();
         Ok(receipts.filter(|receipt| receipt.job == job.id && receipt.number < job.outputs.len()).collect())
@@ -138,13 +138,13 @@ impl Journal {
     /// Returns the numbers of the outputs that any attempt has written.
     pub fn written(&self, context: &Context) -> Result<HashSet<usize>> {
         let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse().ok();
-        Ok(storage::paths_in(&self.0, &context.without_listings())?.iter().filter_map(number).collect())
+        Ok(storage::paths_in(&self.0, false, &context.without_listings())?.iter().filter_map(number).collect())
     }
 
     pub fn remove(&self, context: &Context) -> Result<()> {
         storage::forget_listings(context);
         let (job, others): (Vec<_>, Vec<_>) =
-            storage::paths_in(&self.0, context)?.into_iter().partition(|path| path.ends_with(JOB));
+            storage::paths_in(&self.0, false, context)?.into_iter().partition(|path| path.ends_with(JOB));
         storage::remove(&others, context)?;
         storage::remove(&job, context)?;
         storage::remove_folder(&self.0, context);

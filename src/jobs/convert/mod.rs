@@ -20,7 +20,7 @@ use crate::interface::format::CopyRequest;
 use crate::io::input::Input;
 use crate::io::output::WriteSummary;
 use crate::io::storage;
-use crate::records::options::share_message;
+use crate::records::options::share_options;
 use journal::Journal;
 use part::{Engine, Local};
 use resume::ByInput;
@@ -140,7 +140,7 @@ impl Convert {
         scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
         let mut found = reading.find_with(|source, read_options| {
             if format.conventions().holds_records {
-                share_message(read_options, &mut writing.sink.format_options, source.conventions().holds_records)?;
+                share_options(read_options, &mut writing.sink.format_options, source.conventions().holds_records)?;
             }
             Ok(())
         })?;
@@ -153,7 +153,7 @@ impl Convert {
         format.prepare_copy(CopyRequest {
             source: &*found.format,
             inputs: &found.listing.inputs,
-            is_whole: reading.gives_all_and_only_data(&found)?,
+            is_whole: reading.gives_all_and_only_data(&found)? && !sink.is_partitioned(),
             read_options: &mut reading.scan.format_options,
             write_options: &mut writing.sink.format_options,
             context: &reading.context,
@@ -203,7 +203,7 @@ impl Convert {
         let is_per_input = outputs.is_some();
         let targets = sink.targets(outputs, found.listing.files().filter_map(Input::path))?;
         let total: Option<u64> = found.listing.files().map(Input::size).sum();
-        let summary = scan.widening(found, |plan| {
+        let write = |plan: &ScanPlan| {
             let reading = scan.context.counting_apart();
             let batches = read(plan, &reading)?;
             let (bytes_read, report) = (reading.bytes_read, self.on_progress.clone());
@@ -216,8 +216,19 @@ impl Convert {
             let schema = batches.schema.clone();
             let batches =
                 batches.map(move |next| next.map(|(input, batch)| (if is_per_input { input } else { 0 }, batch)));
-            sink.write(schema, Box::new(batches), &targets, on_progress)
-        })?;
+            // A partitioned write reads all rows before it writes any.
+            let after_batch = Arc::clone(&on_progress);
+            let is_grouped = self.sink.is_partitioned();
+            let batches = batches.inspect(move |_| {
+                if is_grouped {
+                    after_batch()
+                }
+            });
+            sink.write(schema, Box::new(batches), &targets, plan.meanings()?, on_progress)
+        };
+        // Rows that have gone to a pipe cannot be taken back for a second start.
+        let summary =
+            if targets.is_standard_output() { write(&scan.plan(found, false)?) } else { scan.widening(found, write) }?;
         if is_per_input {
             resume::discard_if_covered(&self.sink.dest, &summary.files, &sink.context)?;
         }

@@ -93,7 +93,7 @@ impl Part {
     fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Vec<Written>> {
         let batches = super::read(&self.plan, reading)?;
         let (targets, mut written) = (Targets::exactly(self.path.clone(), self.mode), Vec::new());
-        registry::by_name(&self.format)?.write(WriteRequest {
+        registry::output_by_name(&self.format)?.write(WriteRequest {
             step: WriteStep::Part { is_compared, written: &mut written },
             is_sharded: true,
             ..WriteRequest::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, writing)

@@ -2,8 +2,6 @@
 
 mod examples;
 mod messages;
-mod tensors;
 
 pub(crate) use examples::{parse_examples, to_examples};
 pub(crate) use messages::{parse_messages, to_messages};
-pub(crate) use tensors::{parse_npys, parse_tensors};

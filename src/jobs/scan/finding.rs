@@ -48,7 +48,7 @@ impl FoundFiles {
 
     /// Names the format in a report, and compares its counts with those that the dataset states.
     pub(super) fn complete(&self, report: Report) -> Result<Report> {
-        for (input, file) in self.listing.inputs.iter().zip(&report.files) {
+        for (input, file) in self.listing.inputs.iter().zip(&report.files).filter(|_| !report.is_partial) {
             input.check_rows(file.records)?;
         }
         Ok(Report { format: self.format.name().into(), ..report })
@@ -71,7 +71,11 @@ impl ScanRun {
         self.open(listed, format)
     }
 
-    fn open(&self, Listed { mut listing, dataset, .. }: Listed, format: Arc<dyn Format>) -> Result<FoundFiles> {
+    pub(super) fn open(
+        &self,
+        Listed { mut listing, dataset, .. }: Listed,
+        format: Arc<dyn Format>,
+    ) -> Result<FoundFiles> {
         let reader = format.reader(&self.scan.format_options)?;
         self.warn_of_skipped(&listing.skipped, &*format)?;
         let selected = self.select_split(&listing, dataset.as_deref())?;
@@ -87,6 +91,9 @@ impl ScanRun {
                 None => inputs,
             };
             found.listing.inputs.extend(inputs);
+        }
+        if let Some(meter) = &self.context.meter {
+            meter.set_total(found.listing.files().map(Input::size).sum());
         }
         if found.reader.skips_damage() {
             // Skipped rows get their own warning, so the stated counts are not checked.

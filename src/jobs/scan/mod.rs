@@ -6,9 +6,12 @@ mod detached;
 mod filter;
 mod finding;
 mod folder;
+mod inspecting;
 mod plan;
 mod reading;
 mod run;
+#[cfg(feature = "cli")]
+mod sampling;
 pub(crate) mod saved;
 mod slicing;
 mod splitting;
@@ -290,18 +293,6 @@ impl Scan {
     pub fn num_rows(&self) -> Result<u64> {
         let run = self.start();
         run.widening(&run.find()?, |plan| plan.num_rows(&run.context))
-    }
-
-    /// Describes the files and their columns, from every record of a TFRecord file or the headers of arrays.
-    ///
-    /// # Errors
-    ///
-    /// Fails at the first damage, and for a slice of a split such as `train[:80%]`.
-    pub fn inspect(&self) -> Result<Report> {
-        let run = self.start();
-        let found = run.find()?.of_whole_files()?;
-        let report = found.complete(found.reader.inspect(&run.request(&found))?)?;
-        Ok(Report { storage_options: Arc::clone(&self.settings.storage_options), ..report })
     }
 
     /// Counts the rows of each file, and describes no columns. Of a plain TFRecord file it reads only the lengths.

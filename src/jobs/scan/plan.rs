@@ -125,6 +125,10 @@ impl ScanPlan {
         self.added.row_index.clone()
     }
 
+    pub fn meanings(&self) -> Result<crate::columns::media::Meanings> {
+        self.format_reader()?.meanings(&self.layout)
+    }
+
     pub fn is_guess(&self) -> bool {
         self.layout.is_guess
     }

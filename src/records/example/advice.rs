@@ -2,10 +2,11 @@
 
 use super::spec::RecordLayout;
 use super::text::Content;
-use super::{ListChoice, SchemaOptions, Section, Survey};
+use super::{Kind, ListChoice, SchemaOptions, Section, Survey};
 use crate::base::context::Context;
 use crate::base::error::{list_some, with_closest};
 use crate::base::hint::option;
+use crate::numpy::serialized::Encoding;
 
 /// More names than this get no suggestion, as each is compared with every feature.
 const SUGGESTED_NAMES: usize = 10;
@@ -16,6 +17,22 @@ impl RecordLayout {
             self.warn_of_unseen(survey, options, context);
         }
         self.warn_of_raw_numbers(survey, context);
+        if self.is_written_back {
+            self.warn_of_new_kinds(context);
+        }
+    }
+
+    /// Warns of features whose new type makes them another kind of feature when they are written again.
+    fn warn_of_new_kinds(&self, context: &Context) {
+        for spec in self.columns.iter().filter(|spec| spec.encoding().is_none()) {
+            let written = spec.shape().ok().and_then(|shape| Kind::of(shape.leaf.data_type()));
+            if let Some(((stored, _), written)) =
+                spec.kind.as_ref().zip(written).filter(|((stored, _), new)| stored != new)
+            {
+                context
+                    .warn(format!("{} holds {stored}, but with its new type it is written as {written}", spec.label()));
+            }
+        }
     }
 
     /// Warns of names that no record has. A mistyped name would give a column of nulls, or leave a feature as it is.
@@ -41,15 +58,21 @@ impl RecordLayout {
     }
 
     pub fn warn_of_raw_numbers(&self, survey: &Survey, context: &Context) {
-        for spec in self.columns.iter().filter(|spec| spec.declared && !spec.is_raw) {
+        for spec in self.columns.iter().filter(|spec| spec.declared && !spec.is_raw && spec.serialized.is_none()) {
             let Some(content) = survey.feature(spec.section, &spec.feature).and_then(|stats| stats.bytes.content())
             else {
                 continue;
             };
+            let decode = |encoding: &str, expression: &str| {
+                format!(
+                    "give it the encoding {encoding} in {}, or decode its bytes with {expression}",
+                    option("encodings")
+                )
+            };
             let (what, right_way) = match content {
-                Content::Text => ("text", "read it as String, and cast that"),
-                Content::TensorProto => ("a TensorProto", "read it as Binary, and decode that with parse_tensor"),
-                Content::Npy => ("an npy file", "read it as Binary, and decode that with parse_npy"),
+                Content::Text => ("text", "read it as String, and cast that".into()),
+                Content::Arrays(Encoding::Npy) => ("an npy file", decode("npy", "parse_npy")),
+                Content::Arrays(_) => ("a TensorProto", decode("tensor", "parse_tensor")),
             };
             if spec.shape().is_ok_and(|shape| shape.raw_item_bytes().is_some()) {
                 let label = spec.label();

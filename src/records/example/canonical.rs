@@ -3,7 +3,7 @@
 //! The functions return `None` for any other bytes, whether or not those are valid.
 
 use super::Kind;
-use crate::records::wire::{count_varints, delimited_tag, only_delimited, take_delimited};
+use crate::base::wire::{count_varints, delimited_tag, only_delimited, take_delimited};
 
 pub(super) const FIRST: u8 = delimited_tag(1);
 pub(super) const SECOND: u8 = delimited_tag(2);

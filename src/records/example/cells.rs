@@ -13,7 +13,7 @@ use super::spec::{Count, Shape};
 use super::values::{Fault, Values};
 use super::views::Backing;
 use crate::base::error::{Error, Result};
-use crate::records::wire::take_varint;
+use crate::base::wire::take_varint;
 
 /// Groups the items of the level below, and knows which groups are null.
 pub(super) struct Groups {

@@ -188,7 +188,8 @@ impl<'s> Decoder<'s> {
                     format!("empty lists were read as nulls, and are written as absent features; {}, or their names in {}, keeps them", option("lists").variant("always"), option("lists")),
                 );
             }
-            arrays.push(column.finish(shape, spec.field.data_type())?);
+            let stored = column.finish(shape, spec.stored_field().data_type())?;
+            arrays.push(spec.parse_arrays(stored, &self.selection.context.limits)?);
         }
         let (mut flat, fields) = (arrays.as_slice(), self.selection.schema.fields().iter().zip(&self.selection.widths));
         let arrays =

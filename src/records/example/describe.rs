@@ -13,8 +13,7 @@ pub(crate) fn describe_features(layout: &RecordLayout, survey: &Survey) -> Vec<F
             _ => survey.feature(spec.section, &spec.feature).unwrap_or(&unseen),
         };
         let lengths = if spec.section == Section::FeatureLists { stats.steps } else { stats.values };
-        FeatureReport {
-            shape: None,
+        let mut feature = FeatureReport {
             name: spec.field.name().clone(),
             dtype: dtype::name(spec.field.data_type()),
             kinds: stats.kinds.iter().map(|(kind, _)| kind.to_string()).collect(),
@@ -22,7 +21,10 @@ pub(crate) fn describe_features(layout: &RecordLayout, survey: &Survey) -> Vec<F
             min_length: lengths.0.map(|(least, _)| least),
             max_length: lengths.0.map(|(_, greatest)| greatest),
             sample: stats.sample.clone(),
-        }
+            ..FeatureReport::default()
+        };
+        stats.bytes.contents.add_to(&mut feature);
+        feature
     };
     layout.columns.iter().map(describe).collect()
 }

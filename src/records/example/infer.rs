@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::{ColumnSpec, RecordLayout};
 use super::survey::{FeatureStats, Survey};
-use super::{Kind, Section, StoredSchema};
-use crate::base::error::{Error, Place, Result};
+use super::{Encodings, Kind, Section, StoredSchema, encodings};
+use crate::base::error::{Error, Place, Result, with_closest};
 use crate::base::hint::option;
 use crate::columns::dtype::{self, list_of};
 use crate::columns::structs;
@@ -127,6 +127,7 @@ pub(crate) struct SchemaOptions {
     pub extra_columns: ExtraColumns,
     pub schema: Option<SchemaRef>,
     pub schema_overrides: Option<SchemaRef>,
+    pub encodings: Encodings,
     /// The rows go back into records, where an empty list that became a null would be missed.
     pub is_written_back: bool,
     /// A saved schema, which knows more of its features than their types.
@@ -198,7 +199,9 @@ pub(crate) fn agree(
             Some(position) => {
                 if stored.is_some() {
                     for old in outputs.iter().flat_map(|(_, specs)| specs).filter(|old| old.declared) {
-                        for new in new.1.iter().filter(|new| new.feature == old.feature) {
+                        let is_serialized =
+                            stored.is_some_and(|stored| stored.encodings.contains_key(old.field.name()));
+                        for new in new.1.iter().filter(|new| new.feature == old.feature && !is_serialized) {
                             check_retyping(old, new)?;
                         }
                     }
@@ -216,6 +219,7 @@ pub(crate) fn agree(
             }
         }
     }
+    set_encodings(&mut outputs, survey, options, found)?;
     let wanted: Option<HashSet<&String>> = columns.map(|columns| columns.iter().collect());
     let mut taken = HashSet::new();
     for (field, spec) in outputs.iter().flat_map(|(field, specs)| specs.iter().map(move |spec| (field, spec))) {
@@ -241,6 +245,42 @@ pub(crate) fn agree(
         fields,
         columns: specs.concat(),
     })
+}
+
+fn set_encodings(outputs: &mut [Output], survey: &Survey, options: &SchemaOptions, found: RecordType) -> Result<()> {
+    let names = || outputs.iter().flat_map(|(_, specs)| specs).map(|spec| spec.field.name().as_str());
+    if let Some(name) = options.encodings.keys().find(|name| survey.records > 0 && !names().any(|known| known == *name))
+    {
+        let message = format!("there is no column {}", with_closest(name, names()));
+        return Err(Error::drift(message).with_hint(crate::base::hint::check("encodings")));
+    }
+    for (field, specs) in outputs {
+        for spec in specs.iter_mut() {
+            let name = spec.field.name();
+            // Whoever asks for the bytes of a stored array gets them.
+            let is_bytes = |given: &Field| given.data_type().is_binary();
+            let wants_bytes =
+                options.schema_overrides.iter().any(|given| given.field_with_name(name).is_ok_and(is_bytes));
+            let stored = options.stored.as_ref().filter(|_| !wants_bytes).and_then(|stored| stored.encodings.get(name));
+            if let Some(&encoding) = options.encodings.get(name).or(stored) {
+                let stats = if found == RecordType::Raw {
+                    Some(&survey.raw)
+                } else {
+                    survey.feature(spec.section, &spec.feature)
+                };
+                // A sidecar that says only that the feature has bytes gives no type for its arrays.
+                spec.declared &= stored.is_some() || !is_bytes(&spec.field);
+                spec.set_encoding(encoding, stats, found == RecordType::Raw)?;
+                if !structs::has_struct(field.data_type()) {
+                    *field = spec.field.clone();
+                }
+            }
+        }
+        if options.is_written_back {
+            encodings::note_for_writer(field, specs);
+        }
+    }
+    Ok(())
 }
 
 /// Makes a list of each feature that has one of `names`, and whose column would hold single values.
@@ -305,6 +345,7 @@ fn raw_column() -> ColumnSpec {
         is_raw: false,
         present: None,
         has_invalid_utf8: false,
+        serialized: None,
     }
 }
 
@@ -336,6 +377,7 @@ fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec>
                 is_raw: false,
                 present: Some(stats.present),
                 has_invalid_utf8: stats.bytes.has_invalid_utf8,
+                serialized: None,
             });
         }
     }
@@ -368,6 +410,7 @@ fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
         is_raw: false,
         present: None,
         has_invalid_utf8: false,
+        serialized: None,
     };
     if spec.shape().is_err() && matches!(field.data_type(), DataType::List(_) | DataType::LargeList(_)) {
         spec.section = Section::FeatureLists;

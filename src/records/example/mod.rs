@@ -12,6 +12,7 @@ mod decimals;
 mod decoder;
 mod describe;
 mod encode;
+mod encodings;
 mod grid;
 mod infer;
 mod keys;
@@ -45,6 +46,7 @@ pub(crate) use decoder::Decoder;
 pub(crate) use describe::describe_features;
 pub(crate) use encode::{EncodeOptions, RecordEncoder};
 pub use encode::{FeatureSpec, Float64};
+pub(crate) use encodings::Encodings;
 pub(crate) use grid::ROWS as GROUP_ROWS;
 #[cfg(feature = "plugin")]
 pub(crate) use infer::CLASH_SUFFIX;
@@ -63,6 +65,21 @@ pub(crate) enum Kind {
     Bytes = 1,
     Float = 2,
     Int64 = 3,
+}
+
+impl Kind {
+    /// Returns the kind that values of this type are written as, if any holds them.
+    fn of(values: &arrow_schema::DataType) -> Option<Self> {
+        use arrow_schema::DataType::*;
+        Some(match values {
+            Dictionary(_, labels) => return Self::of(labels),
+            Float16 | Float32 | Float64 => Self::Float,
+            Boolean | Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => Self::Int64,
+            _ if values.is_integer() => Self::Int64,
+            _ if values.is_string() || values.is_binary() || values.is_decimal() => Self::Bytes,
+            _ => return None,
+        })
+    }
 }
 
 impl fmt::Display for Kind {

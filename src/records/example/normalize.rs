@@ -10,7 +10,7 @@ use super::{RecordType, Section};
 use crate::base::error::Error;
 use crate::base::hint::option;
 use crate::base::limits::Limits;
-use crate::records::wire::{Value, delimited_tag, put_delimited, put_varint, take_field, take_varint};
+use crate::base::wire::{Value, delimited_tag, put_delimited, put_varint, take_field, take_varint};
 
 pub(super) struct Normalized {
     pub bytes: Vec<u8>,

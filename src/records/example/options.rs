@@ -71,7 +71,10 @@ impl ExampleOptions {
 
     /// Returns whether the user has given types, which describe the features as they are stored.
     pub fn names_types(&self) -> bool {
-        self.columns.schema.is_some() || self.columns.schema_overrides.is_some() || self.schema_file.is_some()
+        self.columns.schema.is_some()
+            || self.columns.schema_overrides.is_some()
+            || self.schema_file.is_some()
+            || !self.columns.encodings.is_empty()
     }
 
     /// Says whether the user has asked for a form of the columns that a sidecar must not change.
@@ -104,12 +107,13 @@ impl ExampleOptions {
     /// Makes a conversion from records to records copy them raw, unless the user has asked for columns or types.
     pub fn prepare_copy(&mut self, output: &mut ExampleWriteOptions, request: &CopyRequest) -> Result<()> {
         let is_plain_read = !self.overrules_sidecar()
-            && self.columns.schema_overrides.is_none()
+            && !self.names_types()
             && self.columns.lists == ListChoice::default()
             && self.columns.record_type == RecordType::Auto;
-        let EncodeOptions { record_type, feature_lists, float64, .. } = &output.records;
+        let EncodeOptions { record_type, feature_lists, float64, encodings, .. } = &output.records;
         let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
             && feature_lists.is_empty()
+            && encodings.is_empty()
             && *float64 == Float64::Warn;
         let stored = if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, request.context)? };
         if stored.is_some() {

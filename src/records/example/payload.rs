@@ -104,6 +104,7 @@ impl Payload for Examples {
         let layout = agree(&every_split, &options.columns, Some(&[]), true)?;
         let report = Report {
             record_type: Some(layout.found.to_string()),
+            is_partial: request.n_rows.is_some_and(|rows| survey.records >= rows as u64),
             features: describe_features(&layout, &survey),
             schema_file: SchemaFile::Json(StoredSchema::to_json(&StoredSchema::of(&layout))?),
             ..Report::default()
@@ -146,7 +147,11 @@ impl BlockDecoder for ExampleDecoder {
                 }
             }
         }
-        decoder.finish()
+        decoder.finish().map_err(|error| match records.len() {
+            1 => error.at(block.place(records.start)),
+            // Arrays are parsed for all rows at once, so the record at fault is found by decoding each alone.
+            _ => records.filter_map(|index| self.decode(block, index..index + 1).err()).next().unwrap_or(error),
+        })
     }
 
     fn least_row_bytes(&self) -> usize {

@@ -27,7 +27,7 @@ impl BlockDecoder for RawDecoder {
                 let pushed = cells.push_raw(block.record(index), &backing);
                 pushed.map_err(|fault| column.explain(fault).at(block.place(index)))?;
             }
-            cells.finish(&column.shape)
+            column.spec.parse_arrays(cells.finish(&column.shape)?, &self.selection.context.limits)
         };
         // There is no column if rows are only counted.
         let columns = self.selection.columns.iter().map(decode).collect::<Result<_>>()?;

@@ -127,7 +127,11 @@ impl Selection {
 
     /// Returns the bytes of memory that even a row of nulls takes.
     pub fn least_row_bytes(&self) -> usize {
-        self.columns.iter().map(|column| column.shape.least_row_bytes()).sum()
+        let least = |Selected { spec, shape, .. }: &Selected| match spec.serialized {
+            Some(_) => dtype::null_bytes(spec.field.data_type()),
+            None => shape.least_row_bytes(),
+        };
+        self.columns.iter().map(least).sum()
     }
 
     #[inline]

@@ -49,6 +49,10 @@ pub(crate) fn companions(
     for file in files {
         sets.entry(path_of(&file.path)).or_default().push(file);
     }
+    // A set that goes as a whole takes its sidecar along.
+    for shard in stale {
+        sets.entry(path_of(shard)).or_default();
+    }
     let going: HashSet<_> = files.iter().map(|file| &file.path).chain(stale).collect();
     let mut companions = Vec::new();
     for (path, files) in sets {
@@ -61,7 +65,7 @@ pub(crate) fn companions(
         if let Some(old) = &mut old {
             old.shards.retain(|name, _| stays(name));
         }
-        let sidecar = match (schema, old) {
+        let sidecar = match (schema.filter(|_| !files.is_empty()), old) {
             (None, None) => continue,
             (None, old) => old.filter(|old| !old.shards.is_empty()),
             (Some(schema), old) => {

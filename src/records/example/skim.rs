@@ -10,9 +10,9 @@ use arrow_buffer::Buffer;
 use super::Survey;
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
+use crate::base::wire::{delimited_tag, put_delimited, take_varint};
 use crate::io::input::{Input, Position, RandomAccess};
 use crate::records::container::Container;
-use crate::records::wire::{delimited_tag, put_delimited, take_varint};
 
 /// A field up to this size is taken as it is.
 const SHORT_BYTES: u64 = 1024;

@@ -67,6 +67,7 @@ impl RecordLayout {
             is_raw: false,
             present: None,
             has_invalid_utf8: false,
+            serialized: None,
         };
         let old = position..self.columns.len().min(position + 1);
         self.fields.splice(old.clone(), [field]);
@@ -93,6 +94,8 @@ pub(crate) struct ColumnSpec {
     pub present: Option<u64>,
     #[serde(default)]
     pub has_invalid_utf8: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serialized: Option<super::encodings::Serialized>,
 }
 
 /// A column's type, taken apart.
@@ -121,7 +124,7 @@ impl ColumnSpec {
             let target = dtype::name(self.field.data_type());
             Error::schema(format!("{} cannot be read as {target}: {reason}", self.label()))
         };
-        let (mut leaf, mut wrappers, mut counts) = (self.field.clone(), Vec::new(), Vec::new());
+        let (mut leaf, mut wrappers, mut counts) = (self.stored_field(), Vec::new(), Vec::new());
         loop {
             let (inner, count) = match leaf.data_type() {
                 DataType::List(inner) | DataType::LargeList(inner) => (inner, Count::MultipleOf(1)),
@@ -134,7 +137,9 @@ impl ColumnSpec {
             leaf = inner.clone();
         }
         let fixed_values = counts.iter().fold(1_usize, |product, count| product.saturating_mul(count.unit()));
-        if fixed_values > MAX_ARRAY_VALUES {
+        if fixed_values > MAX_ARRAY_VALUES
+            || (self.serialized.is_some() && dtype::null_bytes(self.field.data_type()) > 8 * MAX_ARRAY_VALUES)
+        {
             return Err(refuse("the Array is too large"));
         }
         let steps = match self.section {

@@ -7,14 +7,17 @@ use std::sync::Arc;
 use arrow_schema::{FieldRef, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::{RecordLayout, RecordType, SchemaOptions, Section};
+use super::{Encodings, RecordLayout, RecordType, SchemaOptions, Section};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::schema_json::Column;
 use crate::io::input::{Input, Pass, read_up_to};
 use crate::io::storage;
+use crate::numpy::serialized::Encoding;
 
-const VERSION: u64 = 1;
+const FIRST_VERSION: u64 = 1;
+/// This version adds `encodings`. A file that has none is written in the first, which older releases read.
+const VERSION: u64 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredSchema {
@@ -30,18 +33,31 @@ pub(crate) struct StoredSchema {
     /// The key of a feature whose column has another name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub renamed: BTreeMap<String, String>,
+    /// These flat columns are TensorProtos or npy files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub encodings: Encodings,
 }
 
 impl StoredSchema {
     pub fn new(record_type: RecordType, fields: &[FieldRef]) -> Self {
         let columns = fields.iter().map(|field| Column::new(field)).collect();
         Self {
-            version: VERSION,
+            version: FIRST_VERSION,
             record_type,
             columns,
             feature_lists: BTreeSet::new(),
             raw_features: BTreeSet::new(),
             renamed: BTreeMap::new(),
+            encodings: Encodings::new(),
+        }
+    }
+
+    pub fn set_encoding(&mut self, column: &str, encoding: Encoding) {
+        if encoding == Encoding::Raw {
+            self.raw_features.insert(column.into());
+        } else {
+            self.version = VERSION;
+            self.encodings.insert(column.into(), encoding);
         }
     }
 
@@ -54,6 +70,9 @@ impl StoredSchema {
             }
             if spec.is_raw {
                 stored.raw_features.insert(name.clone());
+            }
+            if let Some(serialized) = spec.serialized {
+                stored.set_encoding(name, serialized.encoding);
             }
             if *name != spec.feature {
                 stored.renamed.insert(name.clone(), spec.feature.clone());
@@ -77,7 +96,7 @@ impl StoredSchema {
             )?;
             let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
             match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
-                VERSION => serde_json::from_slice(json).map_err(damaged),
+                FIRST_VERSION | VERSION => serde_json::from_slice(json).map_err(damaged),
                 version => Err(Error::unsupported(format!(
                     "the schema file has version {version}, which needs a newer shardframe"
                 ))),

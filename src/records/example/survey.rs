@@ -9,10 +9,10 @@ use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::base::limits::Limits;
 use crate::base::parallel::MemorySize;
+use crate::base::wire::take_varint;
 use crate::columns::show::{show_bytes, show_list};
 use crate::columns::text::is_text;
 use crate::records::block::RecordBlock;
-use crate::records::wire::take_varint;
 
 /// The least and the greatest of some lengths.
 #[derive(Debug, Clone, Copy, Default)]
@@ -132,6 +132,7 @@ impl Survey {
         self.bytes += record.len() as u64;
         self.raw.present += 1;
         self.raw.values.add(record.len());
+        self.raw.bytes.contents.add(record);
         self.raw.sample.get_or_insert_with(|| show_bytes(record));
         Ok(())
     }
@@ -278,7 +279,7 @@ impl FeatureStats {
             self.kinds.push((list.kind, place()));
         }
         self.values.add(count);
-        if list.kind == Kind::Bytes && !self.bytes.has_invalid_utf8 {
+        if list.kind == Kind::Bytes {
             for value in list.items() {
                 self.bytes.add(value);
             }

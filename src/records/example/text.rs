@@ -1,8 +1,8 @@
 //! Judges what the bytes of a feature are, from the values that a sample shows.
 
 use crate::columns::text::count_controls;
-use crate::numpy::header::MAGIC as NPY_MAGIC;
-use crate::records::wire;
+use crate::interface::contents::Contents;
+use crate::numpy::serialized::Encoding;
 
 /// Control characters are common if they are more than one in so many bytes.
 const BYTES_PER_CONTROL: u64 = 20;
@@ -16,24 +16,22 @@ pub(crate) struct ByteStats {
     bytes: u64,
     values_with_controls: u64,
     controls: u64,
-    /// This is what the first value that is not empty seems to be.
-    first: Option<Option<Content>>,
+    pub contents: Contents,
 }
 
 /// The kinds of content that would be nonsense if read as raw numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Content {
     Text,
-    TensorProto,
-    Npy,
+    Arrays(Encoding),
 }
 
 impl ByteStats {
     pub fn add(&mut self, value: &[u8]) {
+        self.contents.add(value);
         if self.has_invalid_utf8 || value.is_empty() {
             return;
         }
-        self.first.get_or_insert_with(|| container(value));
         let Some(controls) = count_controls(value) else {
             self.has_invalid_utf8 = true;
             return;
@@ -54,7 +52,7 @@ impl ByteStats {
         self.bytes += later.bytes;
         self.values_with_controls += later.values_with_controls;
         self.controls += later.controls;
-        self.first = self.first.or(later.first);
+        self.contents.merge(&later.contents);
     }
 
     /// Returns whether the values are text. Web pages have a stray control character now and then, while a serialized
@@ -68,17 +66,10 @@ impl ByteStats {
     pub(super) fn content(&self) -> Option<Content> {
         // A few bytes pass for text by chance.
         let is_text = self.is_text() && self.bytes >= 4 * self.values.max(1);
-        self.first.flatten().or(is_text.then_some(Content::Text))
-    }
-}
-
-fn container(value: &[u8]) -> Option<Content> {
-    const LAST_TENSOR_FIELD: u32 = 18;
-    let is_of_tensor = |field: Option<(u32, wire::Value)>| field.is_some_and(|(number, _)| number <= LAST_TENSOR_FIELD);
-    match value {
-        _ if value.starts_with(NPY_MAGIC) => Some(Content::Npy),
-        // A dtype and a shape come first.
-        [0x08, 1..=23, 0x12, ..] if wire::fields(value, 0).all(is_of_tensor) => Some(Content::TensorProto),
-        _ => None,
+        self.contents
+            .arrays
+            .as_ref()
+            .map(|arrays| Content::Arrays(arrays.encoding))
+            .or(is_text.then_some(Content::Text))
     }
 }

@@ -11,7 +11,7 @@ use super::labels::Labels;
 use super::views::{Backing, Views};
 use super::{Kind, decimals, numbers};
 use crate::base::error::Result;
-use crate::records::wire::extend_varints;
+use crate::base::wire::extend_varints;
 
 /// The reason why a feature did not go into its column. `Decoder` adds the name and the place.
 #[derive(Debug)]

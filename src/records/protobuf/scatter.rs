@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::slot::{Part, Slot};
 use super::sweep::sweep;
 use super::types::{FieldType, Kind};
-use crate::records::wire::{WireType, take_field, take_group, take_varint};
+use crate::base::wire::{WireType, take_field, take_group, take_varint};
 
 /// Tags below this are looked up by index. Nearly all are.
 const INDEXED_TAGS: u32 = 1 << 11;

@@ -7,9 +7,9 @@ use super::shape::{Content, Message};
 use crate::base::error::{Error, ErrorKind, Result, list_some};
 use crate::base::hint;
 use crate::base::limits::Limits;
+use crate::base::wire;
 use crate::records::block::RecordBlock;
 use crate::records::example::Survey;
-use crate::records::wire;
 
 #[derive(Default)]
 pub(super) struct MessageSurvey {

@@ -6,7 +6,7 @@
 use std::hint::select_unpredictable;
 
 use super::slot::{Part, Slot};
-use crate::records::wire::WireType;
+use crate::base::wire::WireType;
 
 /// Moves the start of each part past the field with this tag, and puts its value into `slot` if there is one.
 pub(super) fn sweep(data: &[u8], parts: &mut [Part], tag: u8, slot: Option<&mut Slot>) {

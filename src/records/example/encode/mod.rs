@@ -11,7 +11,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::{RecordType, Section, StoredSchema};
+use super::{Encodings, RecordType, Section, StoredSchema};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::{self, option};
@@ -45,6 +45,7 @@ pub(crate) struct EncodeOptions {
     pub record_type: RecordType,
     pub float64: Float64,
     pub feature_lists: Vec<String>,
+    pub encodings: Encodings,
     /// A lone column named `record` is a feature like any other.
     #[serde(skip)]
     pub is_never_raw: bool,
@@ -63,7 +64,7 @@ impl RecordEncoder {
     /// Refuses a schema that records cannot hold.
     pub fn new(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
         Ok(Self {
-            plan: Plan::new(schema, options)?,
+            plan: Plan::new(schema, options, context)?,
             rounded: Mutex::default(),
             all_null_structs: Mutex::default(),
             context: context.clone(),
@@ -91,6 +92,9 @@ impl RecordEncoder {
             }
             if feature.is_raw() {
                 stored.raw_features.insert(feature.name.clone());
+            }
+            if let Some(arrays) = &feature.arrays {
+                stored.set_encoding(&feature.name, arrays.encoding);
             }
         }
         Some(stored)

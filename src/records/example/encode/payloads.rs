@@ -11,11 +11,11 @@ use arrow_select::{filter::filter, take::take};
 use super::Float64;
 use super::plan::Feature;
 use crate::base::hint::option;
+use crate::base::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varints};
 use crate::columns::arrays::list_parts;
 use crate::columns::bad_value::BadValue;
 use crate::records::example::canonical::{FIRST, SECOND};
 use crate::records::example::{Kind, Section};
-use crate::records::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varints};
 
 /// The messages around a payload, by their tags from the outside in. Each has just that one field.
 #[derive(Clone, Copy)]
@@ -111,10 +111,15 @@ impl<'p> Payloads<'p> {
     /// Encodes one payload for each item of `values`.
     fn fill_features(&mut self, kind: Kind, mut values: ArrayRef) -> Result<(), BadValue> {
         let mut groups: Vec<usize> = (0..=values.len()).collect();
-        while let Some((items, bounds)) = list_parts(&values) {
+        let mut lists = self.feature.arrays.as_ref().map_or(usize::MAX, |arrays| usize::from(arrays.has_several));
+        while let Some((items, bounds)) = list_parts(&values).filter(|_| lists > 0) {
+            lists -= 1;
             groups.iter_mut().for_each(|bound| *bound = bounds[*bound]);
             check_no_nulls(&items).map_err(|bad| group_of(bad, &groups))?;
             values = items;
+        }
+        if let Some(arrays) = &self.feature.arrays {
+            values = arrays.serializer.serialize(&values).map_err(|bad| group_of(bad, &groups))?;
         }
         if let Some(labels) = values.as_any_dictionary_opt() {
             values = take(labels.values(), labels.keys(), None)?;

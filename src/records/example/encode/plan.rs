@@ -7,14 +7,18 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use serde::Serialize;
 
 use super::{EncodeOptions, Float64};
-use crate::base::error::{Error, Result};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result, with_closest};
 use crate::base::hint::{self, option};
+use crate::base::wire::put_header;
 use crate::columns::dtype::{self, list_item};
 use crate::columns::structs;
+use crate::numpy::serialized::Encoding;
+use crate::numpy::serialized::write::Serializer;
 use crate::records::example::canonical::FIRST;
+use crate::records::example::encodings::take_note;
 use crate::records::example::infer::RAW_COLUMN;
 use crate::records::example::{Kind, RecordType, Section};
-use crate::records::wire::put_header;
 
 /// One entry of the spec with which `tf.io.parse_example` or `parse_sequence_example` reads what is written.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -50,11 +54,28 @@ pub(super) struct Feature {
     pub kind: Option<Kind>,
     /// Only a column of Float64 has this.
     pub float64: Option<Float64>,
+    pub arrays: Option<Arrays>,
     shape: Vec<Option<usize>>,
 }
 
+/// Says how a feature holds whole arrays as values of bytes.
+pub(super) struct Arrays {
+    pub encoding: Encoding,
+    pub serializer: Serializer,
+    /// The outermost List of the column, or of a step, holds several arrays.
+    pub has_several: bool,
+}
+
 impl Plan {
-    pub fn new(schema: &Schema, options: &EncodeOptions) -> Result<Self> {
+    pub fn new(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
+        let (mut options, mut several) = (options.clone(), HashSet::new());
+        let mut fields: Vec<_> = schema.fields().iter().map(|field| Field::clone(field)).collect();
+        for (name, (encoding, has_steps, lists)) in fields.iter_mut().flat_map(take_note) {
+            options.feature_lists.extend(has_steps.then(|| name.clone()));
+            several.extend((lists > usize::from(has_steps)).then(|| name.clone()));
+            options.encodings.entry(name).or_insert(encoding);
+        }
+        let schema = &Schema::new(fields);
         let lone = match schema.fields().as_ref() {
             [only] => Some((only.name(), restore(only).data_type().clone())),
             _ => None,
@@ -64,11 +85,16 @@ impl Plan {
             (RecordType::Raw, _) => {
                 return Err(Error::schema("raw records need exactly one column, of Binary or String"));
             }
-            (RecordType::Auto, Some((name, lone))) => name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw,
+            (RecordType::Auto, Some((name, lone))) if options.encodings.is_empty() => {
+                name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw
+            }
             _ => false,
         };
         if is_raw && !options.feature_lists.is_empty() {
             return Err(Error::invalid("raw records have no feature lists").with_hint(hint::remove("feature_lists")));
+        }
+        if is_raw && !options.encodings.is_empty() {
+            return Err(Error::invalid("raw records are written as they are").with_hint(hint::remove("encodings")));
         }
         if is_raw {
             return Ok(Self {
@@ -91,8 +117,15 @@ impl Plan {
         if let Some(name) = options.feature_lists.iter().find(|name| !exists(name)) {
             return Err(Error::schema(format!("there is no column {name:?}")).with_hint(hint::check("feature_lists")));
         }
-        let needs_steps =
-            |(is_named, leaf): &(bool, Field)| *is_named || axes(leaf).0.iter().skip(1).any(Option::is_none);
+        let flat_names = || leaves.iter().map(|(_, leaf)| leaf.name().as_str());
+        if let Some(name) = options.encodings.keys().find(|name| !flat_names().any(|known| known == *name)) {
+            let message = format!("there is no column {}, or it is a Struct", with_closest(name, flat_names()));
+            return Err(Error::schema(message).with_hint(hint::check("encodings")));
+        }
+        let needs_steps = |(is_named, leaf): &(bool, Field)| {
+            *is_named
+                || (!options.encodings.contains_key(leaf.name()) && axes(leaf).0.iter().skip(1).any(Option::is_none))
+        };
         let record_type = match (options.record_type, leaves.iter().find(|leaf| needs_steps(leaf))) {
             (RecordType::Example, Some((_, leaf))) => {
                 let message = format!("column {:?} needs a feature list, which an Example lacks", leaf.name());
@@ -112,19 +145,28 @@ impl Plan {
             }
             let is_list_of_arrays = matches!(axes(leaf).0[..], [None, Some(_), ..]);
             let has_steps = needs_steps(entry) || (is_list_of_arrays && record_type == RecordType::SequenceExample);
-            features.push(
-                Feature::new(leaf, has_steps, options.float64)
-                    .map_err(|error| error.about(format!("column {:?}", leaf.name())))?,
-            );
+            let feature = match options.encodings.get(leaf.name()) {
+                Some(&encoding) => {
+                    Feature::of_arrays(leaf, needs_steps(entry), several.contains(leaf.name()), encoding, context)
+                }
+                None => Feature::new(leaf, has_steps, options.float64),
+            };
+            features.push(feature.map_err(|error| error.about(format!("column {:?}", leaf.name())))?);
         }
         let mut order: Vec<_> = (0..features.len()).collect();
         order.sort_by_key(|&index| (features[index].section as u8, &features[index].name));
-        Ok(Self {
-            record_type,
-            features,
-            order,
-            restored: schema.fields().iter().map(|field| Arc::new(restore(field))).collect(),
-        })
+        let restored = |field: &FieldRef| match features.iter().find(|feature| feature.name == *field.name()) {
+            Some(Feature { arrays: Some(Arrays { encoding: Encoding::Raw, .. }), section, .. }) => {
+                Arc::new(without_lost_axes(restore(field), *section))
+            }
+            _ => Arc::new(restore(field)),
+        };
+        let restored = if options.encodings.is_empty() {
+            schema.fields().iter().map(|field| Arc::new(restore(field))).collect()
+        } else {
+            schema.fields().iter().map(restored).collect()
+        };
+        Ok(Self { record_type, features, order, restored })
     }
 }
 
@@ -136,6 +178,11 @@ fn axes(field: &Field) -> (Vec<Option<usize>>, &DataType) {
         data_type = item.data_type();
     }
     (axes, if let DataType::Dictionary(_, values) = data_type { values } else { data_type })
+}
+
+fn has_dictionary(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Dictionary(..))
+        || list_item(data_type).is_some_and(|item| has_dictionary(item.data_type()))
 }
 
 fn restore(field: &Field) -> Field {
@@ -155,7 +202,46 @@ fn restore(field: &Field) -> Field {
     }
 }
 
+/// Makes one flat List of an array with several axes of any length, since raw bytes do not keep a shape.
+fn without_lost_axes(field: Field, section: Section) -> Field {
+    let (axes, values) = axes(&field);
+    let has_steps = section == Section::FeatureLists;
+    let mut inner = axes.iter().skip(usize::from(has_steps));
+    // A reader takes Arrays around a List, but not within a step.
+    let is_kept = if has_steps {
+        inner.skip(1).all(Option::is_some)
+    } else {
+        inner.by_ref().filter(|axis| axis.is_none()).count() < 2
+    };
+    let flat = (0..=usize::from(has_steps)).fold(values.clone(), |inner, _| dtype::list_of(inner));
+    if is_kept { field } else { Field::new(field.name(), flat, true) }
+}
+
 impl Feature {
+    fn of_arrays(
+        field: &Field,
+        has_steps: bool,
+        has_several: bool,
+        encoding: Encoding,
+        context: &Context,
+    ) -> Result<Self> {
+        let (mut array, mut stored) = (field, DataType::BinaryView);
+        for _ in 0..usize::from(has_steps) + usize::from(has_several) {
+            array =
+                list_item(array.data_type()).ok_or_else(|| Error::schema("a feature list needs a List or an Array"))?;
+            stored = dtype::list_of(stored);
+        }
+        let (axes, values) = axes(array);
+        let is_plain = values.is_integer() || values.is_floating() || *values == DataType::Boolean;
+        let is_bytes = (values.is_string() || values.is_binary()) && !has_dictionary(array.data_type());
+        if !(is_plain || is_bytes) || axes.contains(&Some(0)) {
+            let name = dtype::name(field.data_type());
+            return Err(Error::schema(format!("{name} cannot be written as {encoding}; cast it to numbers or text")));
+        }
+        let arrays = Some(Arrays { encoding, serializer: Serializer::new(array, encoding, context)?, has_several });
+        Ok(Self { arrays, ..Self::new(&Field::new(field.name(), stored, true), has_steps, Float64::Warn)? })
+    }
+
     fn new(field: &Field, has_steps: bool, float64: Float64) -> Result<Self> {
         use DataType::*;
         let refuse =
@@ -181,11 +267,10 @@ impl Feature {
         let kind = match leaf {
             Null if is_scalar => None,
             Float64 if float64 == super::Float64::Bytes => Some(Kind::Bytes),
-            Float16 | Float32 | Float64 => Some(Kind::Float),
-            Boolean | Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => Some(Kind::Int64),
-            _ if leaf.is_integer() => Some(Kind::Int64),
-            _ if leaf.is_string() || leaf.is_binary() || leaf.is_decimal() => Some(Kind::Bytes),
-            _ => return Err(refuse("no kind of feature holds such values; cast it or leave it out")),
+            _ => Some(
+                Kind::of(leaf)
+                    .ok_or_else(|| refuse("no kind of feature holds such values; cast it or leave it out"))?,
+            ),
         };
         let mut key = Vec::new();
         put_header(&mut key, FIRST, field.name().len());
@@ -197,6 +282,7 @@ impl Feature {
             section,
             kind,
             float64: (*leaf == Float64).then_some(float64),
+            arrays: None,
             shape,
         })
     }

@@ -6,10 +6,10 @@ use arrow_buffer::NullBuffer;
 
 use super::payloads::{Payloads, cast_to_bytes};
 use crate::base::error::Result;
+use crate::base::wire::{delimited_len, put_header};
 use crate::columns::bad_value::BadValue;
 use crate::records::example::Section;
 use crate::records::example::canonical::{FIRST, SECOND};
-use crate::records::wire::{delimited_len, put_header};
 
 const HEAD_BYTES: usize = 32;
 const SHORT_BYTES: usize = 16;

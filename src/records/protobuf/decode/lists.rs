@@ -10,11 +10,11 @@ use arrow_select::filter::filter;
 use super::{Level, Pass};
 use crate::base::error::{Error, Result};
 use crate::base::hint;
+use crate::base::wire::{WireType, extend_varints};
 use crate::columns::map_keys::find_repeated_keys;
 use crate::records::protobuf::scalars::{Bits, Scalar};
 use crate::records::protobuf::shape::{Arity, Column, Content};
 use crate::records::protobuf::slot::Part;
-use crate::records::wire::{WireType, extend_varints};
 
 impl Pass<'_> {
     pub(super) fn list(&mut self, column: &Column, mut parts: Vec<Part>, parent: Level) -> Result<ArrayRef> {

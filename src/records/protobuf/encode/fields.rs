@@ -9,11 +9,11 @@ use arrow_select::filter::filter;
 
 use super::{Encoded, MessageEncoder, Refusal};
 use crate::base::error::Error;
+use crate::base::wire::{WireType, put_varint};
 use crate::columns::arrays::list_parts;
 use crate::columns::dtype;
 use crate::columns::map_keys::find_repeated_keys;
 use crate::records::protobuf::types::{FieldType, Kind, Label};
-use crate::records::wire::{WireType, put_varint};
 
 impl MessageEncoder {
     /// Encodes the occurrences of a field in each row. A null has none.

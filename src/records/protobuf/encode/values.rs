@@ -10,6 +10,7 @@ use arrow_schema::{DataType, Field, Schema, TimeUnit};
 
 use super::{Encoded, MessageEncoder, Refusal};
 use crate::base::error::{Error, with_closest};
+use crate::base::wire::{self, WireType, put_varint};
 use crate::columns::arrays::as_bytes;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
@@ -17,7 +18,6 @@ use crate::records::example::{EncodeOptions, RecordEncoder, RecordType};
 use crate::records::protobuf::scalars::{Scalar, to_zigzag};
 use crate::records::protobuf::time;
 use crate::records::protobuf::types::{EnumType, FieldType, Kind, MessageType, WellKnown};
-use crate::records::wire::{self, WireType, put_varint};
 
 impl MessageEncoder {
     pub(super) fn values(&self, field: &FieldType, path: &str, values: &ArrayRef) -> Result<Encoded, Refusal> {

@@ -1,4 +1,4 @@
-//! Serialized tensors and npy files as a column of one type.
+//! Parses serialized tensors and npy files into a column of one type.
 
 use std::sync::Arc;
 
@@ -8,6 +8,8 @@ use arrow_cast::cast_with_options;
 use arrow_schema::DataType;
 use arrow_select::concat::concat;
 
+use super::Encoding;
+use super::tensor::{self, Tensor};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::columns::arrays::{STRICT, with_nulls_between};
@@ -16,47 +18,53 @@ use crate::numpy::decode::Decoder;
 use crate::numpy::dtype::{Class, decoded_size};
 use crate::numpy::rearrange::to_c_order;
 use crate::numpy::{Header, Order};
-use crate::records::tensor::{self, Tensor};
 
-pub(crate) fn parse_tensors(values: &BinaryViewArray, target: &DataType, limits: &Limits) -> Result<ArrayRef> {
-    collect(values, target, limits, |bytes| tensor::parse(bytes, limits))
-}
-
-pub(crate) fn parse_npys(values: &BinaryViewArray, target: &DataType, limits: &Limits) -> Result<ArrayRef> {
+/// Parses each value into a row of `target`, which has a `LargeList` or an Array for each axis.
+///
+/// With `flattens`, a target of one axis takes the items of any shape.
+pub(crate) fn parse_column(
+    values: &BinaryViewArray,
+    encoding: Encoding,
+    target: &DataType,
+    flattens: bool,
+    limits: &Limits,
+) -> Result<ArrayRef> {
     let is_binary = std::iter::successors(Some(target), |outer| list_item(outer).map(|item| item.data_type()))
         .any(DataType::is_binary);
-    collect(values, target, limits, |mut bytes| {
-        let header = Header::read_with_limits(&mut bytes, limits)?;
-        let dtype = header.dtype();
-        limits.check_expansion(decoded_size(dtype, header.shape()), bytes.len(), &header)?;
-        let (items, used) = if dtype.has_objects() {
-            crate::numpy::pickle::read_array(bytes, bytes.len(), &header, limits)?
-        } else {
-            let data = bytes.get(..header.data_bytes()).ok_or_else(|| header.short_data(bytes.len() as u64))?;
-            let in_order = if header.order() == Order::C {
-                data.to_vec()
-            } else {
-                to_c_order(data, header.shape(), dtype.item_size())
-            };
-            // Whoever asks for numbers from `V2` knows it to be bfloat16.
-            let decoder = Decoder { bfloat16: !is_binary && dtype.class() == Some(Class::Void) };
-            (
-                decoder.items(dtype, in_order.into(), header.items()).map_err(|bad| Error::schema(bad.reason))?,
-                data.len(),
-            )
-        };
-        match bytes.len() - used {
-            0 => Ok(Tensor { shape: header.shape().to_vec(), items }),
-            trailing => Err(Error::corrupt(format!("the array is followed by {trailing} more bytes"))),
-        }
+    collect(values, target, flattens, limits, |bytes| match encoding {
+        Encoding::Tensor => tensor::parse(bytes, limits),
+        Encoding::Npy => parse_npy(bytes, is_binary, limits),
+        Encoding::Raw => Err(Error::invalid("raw bytes do not say what they hold")),
     })
 }
 
-/// Parses each value into a row of `target`, which has a List or an Array for each axis. A lone List takes the items of
-/// any shape.
+fn parse_npy(mut bytes: &[u8], is_binary: bool, limits: &Limits) -> Result<Tensor> {
+    let header = Header::read_with_limits(&mut bytes, limits)?;
+    let dtype = header.dtype();
+    limits.check_expansion(decoded_size(dtype, header.shape()), bytes.len(), &header)?;
+    let (items, used) = if dtype.has_objects() {
+        crate::numpy::pickle::read_array(bytes, bytes.len(), &header, limits)?
+    } else {
+        let data = bytes.get(..header.data_bytes()).ok_or_else(|| header.short_data(bytes.len() as u64))?;
+        let in_order = if header.order() == Order::C {
+            data.to_vec()
+        } else {
+            to_c_order(data, header.shape(), dtype.item_size())
+        };
+        // Whoever asks for numbers from `V2` knows it to be bfloat16.
+        let decoder = Decoder { bfloat16: !is_binary && dtype.class() == Some(Class::Void) };
+        (decoder.items(dtype, in_order.into(), header.items()).map_err(|bad| Error::schema(bad.reason))?, data.len())
+    };
+    match bytes.len() - used {
+        0 => Ok(Tensor { shape: header.shape().to_vec(), items }),
+        trailing => Err(Error::corrupt(format!("the array is followed by {trailing} more bytes"))),
+    }
+}
+
 fn collect(
     values: &BinaryViewArray,
     target: &DataType,
+    flattens: bool,
     limits: &Limits,
     parse: impl Fn(&[u8]) -> Result<Tensor>,
 ) -> Result<ArrayRef> {
@@ -70,7 +78,7 @@ fn collect(
     let (mut read, mut made) = (0, dtype::null_bytes(target).saturating_mul(values.null_count()));
     for bytes in values.iter().flatten() {
         let Tensor { mut shape, items: own } = parse(bytes)?;
-        if let [DataType::LargeList(_)] = levels[..] {
+        if flattens && levels.len() == 1 {
             shape = vec![own.len()];
         }
         let fits = |(level, &len): (&&DataType, &usize)| !matches!(level, DataType::FixedSizeList(_, width) if *width as usize != len);
@@ -107,7 +115,7 @@ fn collect(
 }
 
 /// Changes the type only if no value changes.
-fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
+pub(crate) fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let own = items.data_type();
     let is_number = |data_type: &DataType| data_type.is_numeric() || *data_type == DataType::Boolean;
     let is_bytes = |data_type: &DataType| data_type.is_binary() || data_type.is_string();

@@ -1,17 +1,22 @@
-//! Parses TensorFlow's `TensorProto`, as `tf.io.parse_tensor` does.
+//! Parses and writes TensorFlow's `TensorProto`, as `tf.io.parse_tensor` and `serialize_tensor` do.
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryViewArray};
+use arrow_buffer::Buffer;
+use arrow_schema::DataType;
 
-use super::wire::{self, Value, take_varint};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
+use crate::base::wire::{self, Value, delimited_tag, put_delimited, put_varint, take_varint};
 use crate::numpy::Dtype;
 use crate::numpy::decode::Decoder;
 use crate::numpy::dtype::{Class, checked_product};
 
-const STRING: u64 = 7;
+pub(crate) const STRING: u64 = 7;
+const LAST_FIELD: u32 = 18;
+/// This is the tag of a varint in the first field: the dtype of a tensor, or the length of an axis.
+const FIRST_VARINT: u8 = 0x08;
 const STRING_FIELD: u32 = 8;
 
 /// Each `DataType` by its number: its class, its size, and the field that lists its values.
@@ -82,6 +87,55 @@ pub(crate) fn parse(message: &[u8], limits: &Limits) -> Result<Tensor> {
     let items =
         Decoder { bfloat16: true }.items(&Dtype::scalar(class, size).with_big_endian(false), bytes.into(), count);
     Ok(Tensor { shape, items: items.map_err(|bad| malformed(&bad.reason))? })
+}
+
+/// Returns the type of the items and the shape, if the message is spelled as writers spell a tensor.
+pub(super) fn describe(message: &[u8]) -> Option<(DataType, Vec<usize>)> {
+    let &[FIRST_VARINT, number @ 1..=23, 0x12, ..] = message else { return None };
+    let (limits, mut shape) = (Limits::default(), Vec::new());
+    for field in fields(message, &limits) {
+        match field.ok()? {
+            (2, Value::Delimited(axes)) => read_shape(axes, &mut shape, &limits).ok()?,
+            (..=LAST_FIELD, _) => {}
+            _ => return None,
+        }
+    }
+    if u64::from(number) == STRING {
+        return Some((DataType::BinaryView, shape));
+    }
+    let &(_, class, size, _) = TYPES.iter().find(|known| known.0 == u64::from(number))?;
+    let no_items = Decoder { bfloat16: true }.items(&Dtype::scalar(class, size), Buffer::default(), 0).ok()?;
+    Some((no_items.data_type().clone(), shape))
+}
+
+/// Returns TensorFlow's number for a dtype, if it has one.
+pub(super) fn type_number(dtype: &Dtype) -> Option<u64> {
+    TYPES.iter().find(|known| Some(known.1) == dtype.class() && known.2 == dtype.item_size()).map(|known| known.0)
+}
+
+/// Appends the dtype and the shape, with which a tensor starts.
+pub(crate) fn put_start(out: &mut Vec<u8>, number: u64, shape: &[usize]) {
+    let mut axes = Vec::new();
+    for &len in shape {
+        let mut axis = Vec::new();
+        if len > 0 {
+            axis.push(FIRST_VARINT);
+            put_varint(&mut axis, len as u64);
+        }
+        put_delimited(&mut axes, delimited_tag(2), &axis);
+    }
+    out.extend([FIRST_VARINT, number as u8]);
+    put_delimited(out, delimited_tag(2), &axes);
+}
+
+pub(crate) fn put_content(out: &mut Vec<u8>, content: &[u8]) {
+    if !content.is_empty() {
+        put_delimited(out, delimited_tag(4), content);
+    }
+}
+
+pub(crate) fn put_string(out: &mut Vec<u8>, value: &[u8]) {
+    put_delimited(out, delimited_tag(STRING_FIELD as u8), value);
 }
 
 fn read_shape(message: &[u8], shape: &mut Vec<usize>, limits: &Limits) -> Result<()> {

@@ -1,0 +1,167 @@
+"""Partitioned writes, read back by Polars, DuckDB and our scans."""
+
+import datetime as dt
+import sys
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+from conftest import run_python
+from records import numbered, parse, unframe, write
+
+import shardframe as sf
+
+ODD = [
+    None,
+    "a/b",
+    "..",
+    ".",
+    "../../out",
+    "a b",
+    "é日本",
+    "100%",
+    "%41",
+    "a=b",
+    "a\\b",
+    "a\nb",
+    "*",
+    "NULL",
+    "a+b",
+    "a:b",
+]
+KEYS = {
+    "odd": ODD,
+    "integers": [3, -1, None],
+    "dates": [dt.date(2026, 1, 31), None],
+    "flags": [True, False],
+    "times": [dt.datetime(2026, 1, 31, 12, 30, 1, 5)],
+    "floats": [0.5, -2.0],
+}
+
+
+def files(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("keys", KEYS.values(), ids=KEYS)
+def test_every_reader_gets_the_keys_back(tmp_path, keys):
+    frame, out = pl.DataFrame({"key": keys * 2}).with_row_index("n"), tmp_path / "deep/out"
+    assert len(sf.write(frame, out, partition_by="key").files) == len(keys)
+    assert all(name.startswith("deep/out/key=") and name.count("/") == 3 for name in files(tmp_path))
+    assert sorted(sf.read(out).rows()) == frame.rows()
+    assert sorted(pl.read_parquet(out).rows()) == frame.rows()
+    # DuckDB infers only integers, dates and times from folder names, whoever wrote them.
+    types = {pl.Boolean: ", hive_types={key: boolean}", pl.Float64: ", hive_types={key: double}"}
+    source = f"read_parquet('{out}/*/*.parquet'{types.get(type(frame['key'].dtype), '')})"
+    assert duckdb.sql(f"select n, key from {source} order by n").fetchall() == frame.rows()
+
+
+def test_keys_that_names_would_change_stay_in_the_files(tmp_path):
+    frame = pl.DataFrame({"n": [0, 1], "code": ["007", "8"], "day": [1, 1]})
+    [first, _] = sf.write(frame, tmp_path / "a", partition_by=["code", "day"]).files
+    assert pq.read_schema(first).names == ["n", "code"]
+    assert sf.read(tmp_path / "a").rows() == pl.read_parquet(tmp_path / "a").rows() == frame.rows()
+    with pytest.warns(sf.ShardframeWarning, match="include_key"):
+        sf.write_tfrecord(frame, tmp_path / "b", partition_by="code")
+
+
+def test_an_empty_string_is_no_null(tmp_path):
+    frame = pl.DataFrame({"n": [0, 1], "key": ["", None]})
+    sf.write(frame, tmp_path, partition_by="key")
+    assert sorted(sf.read(tmp_path).rows()) == frame.rows()
+    assert sf.scan(tmp_path).filter(pl.col("key") == "").collect().rows() == [(0, "")]
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "array_record", "npy", "npz", "ipc"])
+def test_every_format(tmp_path, format):
+    frame = pl.DataFrame({"data": range(10), "a": [0, 1] * 5, "b": ["x"] * 5 + ["y"] * 5})
+    assert sf.write(frame.lazy(), tmp_path, format=format, partition_by=["a", "b"], max_rows_per_file=2).rows == 10
+    assert sorted(sf.read(tmp_path).rows()) == frame.rows()
+    assert len(sf.inspect(tmp_path).files) == 6
+
+
+def test_rows_keep_their_order_through_a_temporary_file(tmp_path):
+    labels = pl.Enum(["x", "y", "z"])
+
+    def frames():
+        for start in range(0, 4000, 100):
+            n = pl.int_range(start, start + 100)
+            yield pl.select(
+                n=n,
+                key=n * 7 % 13,
+                label=n.mod(3).replace_strict({0: "x", 1: "y", 2: "z"}, return_dtype=labels),
+                blob=bytes(50_000),
+            )
+
+    sf.write(frames(), tmp_path, partition_by="key")
+    for key in range(13):
+        found = pq.read_table(tmp_path / f"key={key}/part-00000-of-00001.parquet", columns=["n", "label"])
+        expected = [n for n in range(4000) if n * 7 % 13 == key]
+        assert found.to_pydict() == {"n": expected, "label": ["xyz"[n % 3] for n in expected]}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sets a limit of POSIX")
+def test_more_keys_than_file_descriptors(tmp_path):
+    code = """
+        import resource, sys, polars as pl, shardframe as sf
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        sf.write_npy(pl.select(n=pl.int_range(600), key=pl.int_range(600) % 300), sys.argv[1], partition_by="key")
+    """
+    assert run_python(code, tmp_path).stderr == ""
+    assert np.load(tmp_path / "key=299/part-00000-of-00001.npy").tolist() == [299, 599]
+
+
+def test_a_conversion(tmp_path):
+    write(tmp_path / "in/day=1/a", numbered(0, 4))
+    sf.convert(tmp_path / "in", tmp_path / "out", to="tfrecord", partition_by="n")
+    assert list(map(parse, unframe((tmp_path / "out/n=3/part-00000-of-00001").read_bytes()))) == [({"day": [1]}, {})]
+    with pytest.raises(FileExistsError):
+        sf.convert(tmp_path / "in", tmp_path / "out", to="tfrecord", partition_by="n")
+    with pytest.raises(ValueError, match="replace an input"):
+        sf.convert(tmp_path / "out", tmp_path / "out", to="tfrecord", partition_by="n", overwrite=True)
+
+
+def test_a_write_replaces_the_dataset_whole_or_not_at_all(tmp_path):
+    sf.write_tfrecord(pl.DataFrame({"n": [[1], [2]], "key": [1, 2]}), tmp_path, partition_by="key")
+    before = files(tmp_path)
+    with pytest.raises(sf.SchemaError), pytest.warns(sf.ShardframeWarning):
+        sf.write_tfrecord(pl.DataFrame({"n": [[3], [None]], "key": [1, 3]}), tmp_path, partition_by="key")
+    assert files(tmp_path) == before
+    assert not (tmp_path / "key=3").exists()
+    with pytest.warns(sf.ShardframeWarning, match="key=2"):
+        sf.write_tfrecord(pl.DataFrame({"n": [[3]], "key": [1]}), tmp_path, partition_by="key")
+    assert [path.name for path in tmp_path.iterdir()] == ["key=1"]
+    (tmp_path / "_partitions.incomplete").touch()
+    with pytest.raises(sf.CorruptDataError, match="partly replaced"):
+        sf.read(tmp_path / "key=1")
+
+
+def test_no_rows_leave_a_readable_folder(tmp_path):
+    frame = pl.DataFrame({"n": [1], "key": ["a"]})
+    sf.write(frame.clear(), tmp_path, partition_by="key")
+    assert sf.read(tmp_path).schema == frame.schema
+    sf.write(frame, tmp_path, partition_by="key")
+    assert files(tmp_path) == ["key=a/part-00000-of-00001.parquet"]
+
+
+def test_a_store(s3, url):
+    frame = pl.DataFrame({"n": range(len(ODD)), "key": ODD})
+    sf.write(frame, url, partition_by="key", storage_options=s3.options)
+    assert sorted(sf.read(url, storage_options=s3.options).rows()) == frame.rows()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"partition_by": "kye"}, "did you mean"),
+        ({"partition_by": "list"}, "cannot name a folder"),
+        ({"partition_by": "key", "approximate_bytes_per_file": 5}, "max_rows_per_file"),
+        ({"include_key": True}, "no partitions"),
+    ],
+)
+def test_what_is_refused(tmp_path, options, message):
+    with pytest.raises((ValueError, sf.SchemaError), match=message):
+        sf.write_tfrecord(pl.DataFrame({"key": [1], "list": [[1]]}), tmp_path / "a", **options)
+    assert files(tmp_path) == []

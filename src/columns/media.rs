@@ -1,0 +1,61 @@
+//! Recognizes images and sounds by their first bytes, and names what columns stand for.
+
+use serde::{Deserialize, Serialize};
+
+/// What the values of a column stand for, where its type does not say.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Meaning {
+    /// Each value of bytes is an image file.
+    Image,
+    /// Each value of bytes is a sound file.
+    Audio,
+    /// Each innermost List has the samples of a sound, and this many make a second.
+    Samples(Option<u32>),
+    /// Each number is one of so many classes.
+    Classes(u32),
+}
+
+/// The meanings of flat columns, which are named as in `parent/child`.
+pub(crate) type Meanings = std::collections::BTreeMap<String, Meaning>;
+
+/// A format of images or sounds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Media {
+    Jpeg,
+    Png,
+    Gif,
+    WebP,
+    Bmp,
+    Tiff,
+    Wav,
+    Flac,
+    Ogg,
+    Mp3,
+}
+
+impl Media {
+    pub fn of(value: &[u8]) -> Option<Self> {
+        Some(match value {
+            [0xff, 0xd8, 0xff, ..] => Self::Jpeg,
+            [0x89, b'P', b'N', b'G', b'\r', b'\n', ..] => Self::Png,
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Self::Gif,
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Self::WebP,
+            [b'B', b'M', _, _, _, _, 0, 0, 0, 0, _, _, 0, 0, ..] => Self::Bmp,
+            [b'I', b'I', b'*', 0, ..] | [b'M', b'M', 0, b'*', ..] => Self::Tiff,
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..] => Self::Wav,
+            [b'f', b'L', b'a', b'C', 0 | 0x80, ..] => Self::Flac,
+            [b'O', b'g', b'g', b'S', 0, ..] => Self::Ogg,
+            // A frame without a tag has too few fixed bits to tell it from raw numbers.
+            [b'I', b'D', b'3', 2..=4, 0, ..] => Self::Mp3,
+            _ => return None,
+        })
+    }
+
+    pub fn is_image(self) -> bool {
+        self <= Self::Tiff
+    }
+
+    pub fn name(self) -> &'static str {
+        ["JPEG", "PNG", "GIF", "WebP", "BMP", "TIFF", "WAV", "FLAC", "Ogg", "MP3"][self as usize]
+    }
+}

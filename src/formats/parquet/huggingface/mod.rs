@@ -1,0 +1,98 @@
+//! Gives columns the types and the metadata by which Hugging Face's datasets library knows images, sounds and classes.
+
+mod feature;
+mod wav;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{Field, Schema};
+use serde_json::{Map, json};
+
+use crate::base::error::{Error, Result};
+use crate::base::hint::{self, option};
+use crate::columns::arrays::{as_bytes, list_parts, logical_bytes};
+use crate::columns::media::{Meaning, Meanings, Media};
+use crate::columns::{dtype, structs};
+use crate::io::output::{Numbered, WriteRequest, WriteStep};
+use feature::Feature;
+
+/// The search for a first value in each column of bytes ends after this many bytes of rows.
+const SAMPLE_BYTES: usize = 64 << 20;
+
+/// Returns the same write with the library's types.
+pub(super) fn prepare(mut request: WriteRequest) -> Result<WriteRequest> {
+    if matches!(request.step, WriteStep::Part { .. } | WriteStep::Finish(_)) {
+        let message = format!(
+            "{} gives all files one set of features, so they are not converted one by one",
+            option("huggingface")
+        );
+        return Err(Error::invalid(message).with_hint(hint::remove("resume")));
+    }
+    let sample = find_media(&request.schema, &mut request.batches, &mut request.meanings)?;
+    let (context, meanings) = (request.context, &request.meanings);
+    let fields = request.schema.fields();
+    let features: Vec<_> = fields.iter().map(|field| Feature::new(field.name(), field, meanings, context)).collect();
+    // The library takes the type of a column that the metadata leaves out from the file.
+    let described =
+        fields.iter().zip(&features).filter_map(|(field, feature)| Some((field.name().clone(), feature.to_json()?)));
+    let metadata = json!({"info": {"features": Map::from_iter(described)}});
+    let retyped =
+        fields.iter().zip(&features).map(|(field, feature)| Field::new(field.name(), feature.data_type(), true));
+    let schema = Arc::new(Schema::new_with_metadata(
+        Vec::from_iter(retyped),
+        HashMap::from([("huggingface".into(), metadata.to_string())]),
+    ));
+
+    let (target, limits) = (schema.clone(), context.limits);
+    let batches = sample.into_iter().map(Ok).chain(request.batches).map(move |next| {
+        let (file, batch) = next?;
+        let columns = batch.columns().iter().zip(&features).zip(target.fields()).map(|((column, feature), field)| {
+            feature.convert(column, &limits).map_err(|error| error.about(format!("column {:?}", field.name())))
+        });
+        Ok((file, RecordBatch::try_new(target.clone(), columns.collect::<Result<_>>()?)?))
+    });
+    Ok(WriteRequest { schema, batches: Box::new(batches), ..request })
+}
+
+/// Adds the columns of bytes whose first values are all images, or all sounds. It returns the batches that it took.
+fn find_media(schema: &Schema, batches: &mut Numbered, meanings: &mut Meanings) -> Result<Vec<(usize, RecordBatch)>> {
+    let holds_bytes = |leaf: &Field| {
+        std::iter::successors(Some(leaf), |list| dtype::list_item(list.data_type()).map(AsRef::as_ref))
+            .any(|field| field.data_type().is_binary())
+    };
+    let leaves = schema.fields().iter().map(|field| structs::leaves(field)).collect::<Result<Vec<_>>>()?.concat();
+    let mut open: Vec<_> = leaves
+        .iter()
+        .enumerate()
+        .filter(|(_, leaf)| holds_bytes(leaf) && !meanings.contains_key(leaf.name()))
+        .collect();
+    let (mut sample, mut bytes) = (Vec::new(), 0);
+    while !open.is_empty() && bytes < SAMPLE_BYTES {
+        let Some((file, batch)) = batches.next().transpose()? else { break };
+        let flat = batch.columns().iter().map(structs::split).collect::<Result<Vec<_>>>()?.concat();
+        for (position, leaf) in std::mem::take(&mut open) {
+            let values = as_bytes(&innermost(&flat[position]))?;
+            let mut kinds = values
+                .iter()
+                .flatten()
+                .filter(|value| !value.is_empty())
+                .map(|value| Media::of(value).map(Media::is_image));
+            match kinds.next() {
+                None => open.push((position, leaf)),
+                Some(Some(is_image)) if kinds.all(|other| other == Some(is_image)) => {
+                    meanings.insert(leaf.name().clone(), if is_image { Meaning::Image } else { Meaning::Audio });
+                }
+                Some(_) => {}
+            }
+        }
+        bytes += logical_bytes(&batch).max(batch.num_rows());
+        sample.push((file, batch));
+    }
+    Ok(sample)
+}
+
+fn innermost(array: &ArrayRef) -> ArrayRef {
+    list_parts(array).map_or_else(|| array.clone(), |(items, _)| innermost(&items))
+}

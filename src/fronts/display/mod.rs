@@ -1,0 +1,8 @@
+//! Lays out reports and rows for people, for the command and for Python. Whatever comes from the data stays text.
+
+mod distribution;
+pub(super) mod html;
+pub(super) mod report;
+pub(super) mod rows;
+pub(super) mod text;
+mod thumbnails;

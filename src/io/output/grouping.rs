@@ -1,0 +1,96 @@
+//! Brings together the rows that have the same values in some columns.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch};
+use arrow_cast::display::FormatOptions;
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::DataType;
+use arrow_select::concat::concat_batches;
+use foldhash::HashMap;
+
+use super::buckets::{Buckets, Filled, Grouped};
+use super::pieces::Pieces;
+use super::{Numbered, Piece, PieceSize, SpoolOptions};
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::base::parallel::{MemorySize, Ordered, task};
+
+/// Larger pieces give each group longer slices, and smaller ones stay in the cache while their rows are moved.
+const PIECE: PieceSize = PieceSize { rows: 1 << 20, bytes: 8 << 20, row_overhead: 0 };
+const BUDGET: usize = 16 << 20;
+const MOST_THREADS: usize = 8;
+
+/// Hive puts a space between the date and the time, and DuckDB takes no other spelling for a time.
+const AS_HIVE: CastOptions = CastOptions {
+    safe: false,
+    format_options: FormatOptions::new().with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f")),
+};
+
+/// The values of a group, as text.
+pub(crate) type Key = Vec<Option<String>>;
+
+pub(crate) struct Groups {
+    /// These are in the order in which they first occur.
+    pub keys: Vec<Key>,
+    pub rows: Vec<usize>,
+    pub batches: Filled,
+}
+
+struct GroupedPiece(Grouped, Vec<Key>);
+
+impl MemorySize for GroupedPiece {
+    fn memory_size(&self) -> usize {
+        self.0.memory_size()
+    }
+}
+
+/// Reads all of `batches`, and groups their rows by the columns at `positions`.
+pub(crate) fn group(batches: Numbered, positions: &[usize], spool: SpoolOptions, context: &Context) -> Result<Groups> {
+    let shared = Arc::new((positions.to_vec(), context.uninterrupted()));
+    let (mut pieces, is_in_memory) = (Pieces::new(batches, PIECE, 1), spool.is_in_memory);
+    let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece: Result<Piece>| {
+        let shared = Arc::clone(&shared);
+        task(move || {
+            let (batches, (positions, context)) = (piece?.batches, &*shared);
+            let _permit = context.permit(1);
+            let batch = concat_batches(batches[0].schema_ref(), &batches)?;
+            let (groups, keys) = number_groups(&batch, positions)?;
+            let grouped = Grouped::new(&batch, &groups, keys.len())?;
+            Ok(GroupedPiece(if is_in_memory { grouped } else { grouped.compacted()? }, keys))
+        })
+    });
+    let (mut buckets, mut numbers) = (Buckets::new(spool), HashMap::<Key, usize>::default());
+    // Gathering a piece waits for the reader, so only the grouping takes a permit.
+    let workers = context.with_max_threads(MOST_THREADS).without_thread_budget();
+    for next in Ordered::single(Box::new(tasks), BUDGET, &workers) {
+        let (_, GroupedPiece(grouped, keys)) = next?;
+        let number = |key| {
+            let next = numbers.len();
+            *numbers.entry(key).or_insert(next)
+        };
+        buckets.push(grouped, keys.into_iter().map(number))?;
+    }
+    let mut keys = vec![Key::new(); numbers.len()];
+    numbers.into_iter().for_each(|(key, number)| keys[number] = key);
+    Ok(Groups { keys, rows: buckets.rows.clone(), batches: buckets.finish()? })
+}
+
+/// Returns the number of each row's group, and the key of each group.
+fn number_groups(batch: &RecordBatch, positions: &[usize]) -> Result<(Vec<u32>, Vec<Key>)> {
+    let (mut groups, mut keys) = (vec![0; batch.num_rows()], vec![Key::new()]);
+    for &position in positions {
+        let text = cast_with_options(batch.column(position), &DataType::Utf8View, &AS_HIVE)?;
+        let (text, mut numbers, mut finer) = (text.as_string_view(), HashMap::default(), Vec::new());
+        for (row, group) in groups.iter_mut().enumerate() {
+            let value = text.is_valid(row).then(|| text.value(row));
+            *group = *numbers.entry((*group, value)).or_insert_with(|| {
+                finer.push([keys[*group as usize].as_slice(), &[value.map(String::from)]].concat());
+                finer.len() as u32 - 1
+            });
+        }
+        keys = finer;
+    }
+    Ok((groups, keys))
+}
