@@ -1,24 +1,62 @@
-"""Gives each worker of a PyTorch DataLoader its own run of rows."""
+"""Feeds PyTorch on several ranks, each with several workers.
 
+Run it alone, or as `torchrun --nproc-per-node 2 examples/torch_loader.py`.
+"""
+
+import os
 from collections.abc import Iterator
+from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+import torch.distributed as dist
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, get_worker_info
 
 import shardframe as sf
 
+SOURCE, COLUMNS = "examples/data/clicks@2", ["user", "label"]
+RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
-class Clicks(IterableDataset):
-    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
-        worker = get_worker_info()
-        # With several trainers: (rank * worker.num_workers + worker.id, world_size * worker.num_workers).
-        shard = (worker.id, worker.num_workers) if worker else (0, 1)
-        columns = ["user", "label"]
-        for batch in sf.open_batches("examples/data/clicks@2", columns=columns, batch_size=32, shard=shard):
-            yield batch.to_torch("dict")
+
+class Stream(IterableDataset):
+    """Gives each worker of each rank its own share of an epoch."""
+
+    def __init__(self, batches: sf.Batches) -> None:
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        info = get_worker_info()
+        worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        return self.batches.replace(shard=(RANK * workers + worker, RANKS * workers)).numpy()
+
+
+def train(name: str, loader: DataLoader) -> None:
+    steps, rows = 0, 0
+    for batch in loader:
+        count = torch.tensor(len(batch["label"]))
+        # Like a real step, this waits for every rank, so it would hang if one had fewer batches.
+        if dist.is_initialized():
+            dist.all_reduce(count)
+        steps, rows = steps + 1, rows + int(count)
+    print(f"rank {RANK}, {name}: {steps} steps, {rows} rows on all ranks")
+
+
+def main() -> None:
+    if RANKS > 1:
+        dist.init_process_group("gloo")
+
+    # The rows are counted once, here, and the workers inherit the counts.
+    batches = sf.open_batches(SOURCE, columns=COLUMNS, batch_size=16, shuffle=True, seed=0)
+    for epoch in range(2):
+        train(f"epoch {epoch}", DataLoader(Stream(batches.replace(epoch=epoch)), batch_size=None, num_workers=2))
+
+    # Random access lets a sampler choose the rows.
+    data = sf.open_dataset(SOURCE, columns=COLUMNS)
+    sampler = DistributedSampler(data, num_replicas=RANKS, rank=RANK)
+    train("sampled", DataLoader(data, batch_size=16, sampler=sampler, num_workers=2))
+
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 if __name__ == "__main__":
-    # Polars' own threads do not survive a fork.
-    loader = DataLoader(Clicks(), batch_size=None, num_workers=2, multiprocessing_context="spawn")
-    print(sum(len(batch["label"]) for batch in loader), "rows")
+    main()

@@ -54,6 +54,7 @@ pub use interface::report;
 pub use io::output::WriteSummary;
 pub use io::source::Source;
 pub use jobs::convert::Convert;
+pub use jobs::scan::training::{Balance, Dataset, Loader, LoaderOptions};
 pub use jobs::scan::{Plan, Scan, ScanReader, Split};
 pub use jobs::write::Sink;
 /// The version of the crate that [`Scan::with_object_store`] takes.
@@ -79,9 +80,5 @@ pub mod format {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/rust.md")]
+#[doc = include_str!("../docs/guides/rust.md")]
 struct Manual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;

@@ -10,7 +10,7 @@ from shardframe import _native
 from shardframe._array_record import write_array_record
 from shardframe._credentials import CredentialProvider
 from shardframe._data import Data
-from shardframe._datasets import scan_events
+from shardframe._folders import scan_events
 from shardframe._keywords import documented_by, given
 from shardframe._numpy import scan_npy, scan_npz, write_npy, write_npz
 from shardframe._options import (

@@ -4,7 +4,7 @@ from shardframe._any import read, scan, write
 from shardframe._array_record import read_array_record, scan_array_record, write_array_record
 from shardframe._batches import Batches, open_batches
 from shardframe._convert import convert
-from shardframe._datasets import read_events, read_tfds, scan_events, scan_tfds, write_events
+from shardframe._dataset import Dataset, open_dataset
 from shardframe._errors import CorruptDataError, SchemaError, ShardframeError, ShardframeWarning, UnsupportedError
 from shardframe._expressions import (
     parse_example,
@@ -16,6 +16,7 @@ from shardframe._expressions import (
     to_protobuf,
     to_tensor,
 )
+from shardframe._folders import read_events, read_tfds, scan_events, scan_tfds, write_events
 from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
 from shardframe._inspect import (
     Fault,
@@ -42,6 +43,7 @@ from shardframe._write import WriteSummary
 __all__ = [
     "Batches",
     "CorruptDataError",
+    "Dataset",
     "Fault",
     "FeatureReport",
     "FeatureSpec",
@@ -69,6 +71,7 @@ __all__ = [
     "index",
     "inspect",
     "open_batches",
+    "open_dataset",
     "parse_example",
     "parse_npy",
     "parse_protobuf",

@@ -1,5 +1,7 @@
 """Streams of batches, for training loops and for whatever reads Arrow."""
 
+import copy
+import json
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -27,14 +29,28 @@ from shardframe._options import (
     TimeUnit,
     to_json,
 )
+from shardframe._padding import Arrays, Fillers, padding_to_json
 from shardframe._protobuf import Descriptor, Message
 from shardframe._sources import Source, to_native
 
+_OF_LOADER = ("shuffle", "seed", "shuffle_buffer_bytes", "balance", "drop_last")
+_OF_PROGRESS = ("epoch", "shard", "start_batch")
+
 
 class Batches:
-    """What `open_batches` gives. Each iteration, and each Arrow export, is a fresh, lazy read."""
+    """What `open_batches` gives. Each iteration, and each Arrow export, is a fresh, lazy read.
+
+    It can be pickled, and a worker that receives it neither plans nor counts again.
+    """
 
     __module__ = "shardframe"
+
+    # Older pickles hold only a plan, so the other attributes have their defaults on the class.
+    _options = "{}"
+    _progress = "{}"
+    _has_batch_size = False
+    _shard: _native.Plan | None = None
+    _loader: _native.Loader | None = None
 
     def __init__(self, plan: _native.Plan) -> None:
         self._plan = plan
@@ -44,14 +60,61 @@ class Batches:
         """The columns of every batch."""
         return pl.DataFrame(self._plan.empty()).schema
 
+    def replace(
+        self, *, epoch: int | None = None, shard: tuple[int, int] | None = None, start_batch: int | None = None
+    ) -> "Batches":
+        """Returns the batches of another epoch, shard or start, without reading or counting the files again.
+
+        What is not given stays as it is, save that a new `epoch` starts at its first batch.
+        """
+        progress = json.loads(self._progress)
+        if epoch not in (None, progress.get("epoch", 0)):
+            progress["start_batch"] = 0
+        progress |= json.loads(to_json({"epoch": epoch, "shard": shard, "start_batch": start_batch}))
+        other = copy.copy(self)
+        other._progress = json.dumps(progress)
+        if self._loader is not None or _native.needs_loader(self._options, other._progress):
+            # Asking for the count reports an impossible shard or start here, and not in a worker.
+            other._counted().num_batches(other._progress)
+        else:
+            other._shard = self._plan.shard(other._progress)
+        return other
+
+    def num_batches(self) -> int:
+        """Counts the batches of this shard's whole epoch, with those before `start_batch`."""
+        if self._loader is None and not self._has_batch_size:
+            raise ValueError("batches that come as they are decoded cannot be counted; give batch_size")
+        return self._counted().num_batches(self._progress)
+
+    def numpy(self, *, pad_value: Fillers | None = 0, fill_null: Fillers | None = None) -> Iterator[Arrays]:
+        """Iterates over dicts of writable NumPy arrays. It never calls Polars, so it is safe in a forked worker.
+
+        Lists are padded to the longest of the batch, and `<name>_length` has their lengths. A struct gives an array
+        for each field, named `<name>.<field>`. Text and bytes are arrays of objects, and an Enum gives the positions
+        of its labels.
+
+        Args:
+            pad_value: What pads lists: one value, or a dict by column. Text is padded with "" by default.
+            fill_null: What stands for a null, in the same forms. Without it a null is an error.
+        """
+        padding = padding_to_json(pad_value, fill_null)
+        return self._loader.numpy(self._progress, padding) if self._loader else self._ordered().numpy(padding)
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        return map(pl.DataFrame, self._plan.batches())
+        return map(pl.DataFrame, self._loader.batches(self._progress) if self._loader else self._ordered().batches())
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
-        return self._plan.stream()
+        return self._loader.stream(self._progress) if self._loader else self._ordered().stream()
 
     def __repr__(self) -> str:
         return f"<shardframe.Batches {dict(self.schema)}>"
+
+    def _ordered(self) -> _native.Plan:
+        return self._shard or self._plan
+
+    def _counted(self) -> _native.Loader:
+        self._loader = self._loader or _native.Loader(self._plan, self._options)
+        return self._loader
 
 
 @documented_by(scan)
@@ -62,6 +125,13 @@ def open_batches(
     batch_size: int | None = None,
     batch_bytes: Size | None = None,
     shard: tuple[int, int] | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
+    epoch: int = 0,
+    shuffle_buffer_bytes: Size | None = None,
+    balance: Literal["bytes", "rows"] | None = None,
+    drop_last: bool = False,
+    start_batch: int = 0,
     format: str | None = None,
     record_type: RecordType = "auto",
     message: Message | None = None,
@@ -105,14 +175,29 @@ def open_batches(
 ) -> Batches:
     """Opens files as a stream of batches, in bounded memory.
 
-    Iterate over the result for `pl.DataFrame`s, or pass it to pyarrow, DuckDB or pandas.
+    Iterate over the result for `pl.DataFrame`s, over its `numpy()` for arrays, or pass it to pyarrow, DuckDB or pandas.
+    With `shuffle`, `balance="rows"`, `drop_last` or `start_batch`, the rows are counted first.
 
     Args:
         columns: Only these columns, in this order.
-        batch_size: The rows in each batch, save the last and any that would pass `batch_bytes`. By
-            default batches come as they are decoded, which saves a copy.
-        batch_bytes: About the most memory that a batch takes, unless it is one row. By default 64 MiB.
-        shard: `(i, n)` gives run `i` of `n` runs of rows, which are disjoint, complete, and about equal
-            in stored bytes. All have the same schema.
+        batch_size: The rows in each batch, save the last. By default batches come as they are decoded, which saves
+            a copy.
+        batch_bytes: About the most memory that a batch takes, unless it is one row. By default 64 MiB. Once the rows
+            are counted, `batch_size` holds whatever the bytes.
+        shard: `(i, n)` gives share `i` of `n`. The shares are disjoint and complete, and have the same schema.
+        shuffle: Shuffle blocks from all files, and then the rows within a buffer. The order depends only on the data,
+            `seed`, `epoch`, `shard` and `shuffle_buffer_bytes`, and later releases keep it.
+        seed: The seed of the shuffle, which all shards must share.
+        epoch: Each epoch has its own order.
+        shuffle_buffer_bytes: How many bytes of rows are mixed at a time, uncompressed. By default 64 MiB.
+        balance: With "rows", shards differ by at most one row and have the same `num_batches()`. With "bytes" they are
+            about equal in stored bytes, which needs no count. By default "rows" if shuffled, and otherwise "bytes".
+        drop_last: Leave out the rows that would make a last, smaller batch.
+        start_batch: Give the rest of the epoch from this batch on, without decoding the rows before it.
     """
-    return Batches(_native.Plan(to_native(source), to_json(given(open_batches, locals()))))
+    options = given(open_batches, locals())
+    of_loader = {name: options.pop(name) for name in _OF_LOADER if name in options}
+    progress = {name: options.pop(name) for name in _OF_PROGRESS if name in options}
+    batches = Batches(_native.Plan(to_native(source), to_json(options)))
+    batches._options, batches._has_batch_size = to_json(of_loader), batch_size is not None
+    return batches.replace(**progress)

@@ -36,7 +36,7 @@ from shardframe._write import WriteSummary
 # These options are those of both sides, and arrive with the source's.
 _SHARED = {"record_type", "message", "descriptor", "include_paths", "encodings"}
 _SHARED |= {"storage_options", "credential_provider", "n_threads", "limits"}
-_OF_OUTPUT = (write.__kwdefaults__ or {}).keys() - _SHARED - {"format"} | {"to", "overwrite"}
+_OF_OUTPUT = (write.__kwdefaults__ or {}).keys() - _SHARED - {"format"} | {"to", "overwrite", "shuffle", "seed"}
 
 
 @documented_by(scan, write)
@@ -48,6 +48,8 @@ def convert(
     overwrite: bool = False,
     resume: bool = False,
     engine: Literal["local", "ray"] = "local",
+    shuffle: bool = False,
+    seed: int = 0,
     input_compression: Compression | None = None,
     output_record_type: RecordType | None = None,
     output_message: Message | None = None,
@@ -127,6 +129,8 @@ def convert(
         overwrite: Replace outputs that exist. Inputs are never replaced.
         resume: Keep each finished output of a folder, so that the same call goes on where it stopped.
         engine: "ray" makes a task of each input, for a folder that all nodes can reach.
+        shuffle: Shuffle all rows uniformly, through temporary files if they do not fit in memory.
+        seed: The seed of the shuffle. The same data and seed give the same order.
         input_compression: What `read_tfrecord` calls `compression`.
         compression: The codec of the output, as for `write`.
         encodings: As for `read_tfrecord` if the source holds records, and otherwise as for `write_tfrecord`. Between

@@ -198,11 +198,11 @@ def _plain(name: str, value: Any) -> object:
     if name == "storage_options":
         if not isinstance(value, Mapping):
             raise TypeError(f"storage_options is a mapping, not {type(value).__name__}")
-        return {key: _as_text(f"the storage option {key!r}", it) for key, it in value.items() if it is not None}
+        return {key: as_text(f"the storage option {key!r}", it) for key, it in value.items() if it is not None}
     if name == "encodings" and isinstance(value, Mapping):
         return dict(value)
     if name == "fill_null":
-        return _as_text(name, value)
+        return as_text(name, value)
     return value
 
 
@@ -212,7 +212,7 @@ def schema_to_json(schema: Any) -> str:
     return _native.schema_to_json(schema if is_arrow else pl.DataFrame(schema=schema).schema)
 
 
-def _as_text(option: str, value: Any) -> str:
+def as_text(option: str, value: Any) -> str:
     """The core reads it as whatever type is needed."""
     plain = value.item() if getattr(value, "shape", None) == () and value.dtype == bool else value
     if not isinstance(plain, str | numbers.Real):

@@ -1,12 +1,12 @@
 """Random access to shards of records."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, SupportsIndex
 
 import polars as pl
 
 from shardframe import _native
+from shardframe._dataset import row_numbers
 from shardframe._options import Compression, ScanOptions, SourceOptions, TfrecordOptions, check_names, to_json
 from shardframe._sources import Source, to_native
 from shardframe._write import WriteSummary
@@ -27,17 +27,14 @@ def take(
     columns: Sequence[str] | None = None,
     **options: "Unpack[_TakeOptions]",
 ) -> pl.DataFrame:
-    """Reads the records with these numbers, counted from zero over all files, in this order.
+    """Reads the rows with these numbers, counted from zero over all files, in this order.
 
-    For TFRecord it uses `<shard>.idx` unless that is stale, and otherwise hops over the headers of records. A
-    compressed shard is read from its start. For ArrayRecord it uses the footer. The options are those of
-    `read_tfrecord`, save `n_rows` and `on_corrupt="skip"`.
+    It reads TFRecord, ArrayRecord, npy and stored npz. It plans on every call, so use `open_dataset` to take rows
+    often. A compressed TFRecord shard is read from its start. The options are those of `read_tfrecord`, save `n_rows`
+    and `on_corrupt="skip"`.
     """
     check_names("take", options, _TakeOptions)
-    given = list(rows)
-    if any(isinstance(row, bool) for row in given):
-        raise TypeError("rows are numbers, and not a mask")
-    numbers = list(map(operator.index, given))
+    numbers = row_numbers(rows)
     if numbers and min(numbers) < 0:
         raise ValueError(f"there is no row {min(numbers)}: rows count from zero")
     return pl.DataFrame(_native.take(to_native(source), numbers, to_json({**options, "columns": columns})))

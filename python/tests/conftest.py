@@ -14,6 +14,11 @@ import servers
 os.environ.update(ray_cluster.SETTINGS)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("it needs Unix")
+
+
 def corpus_files(*kinds):
     """Parameters for the files of these kinds in the folder that SHARDFRAME_CORPUS names."""
     folder = os.environ.get("SHARDFRAME_CORPUS")

@@ -65,7 +65,7 @@ def test_a_closed_pipe_is_no_error(tmp_path):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no SIGINT")
+@pytest.mark.posix
 def test_ctrl_c_leaves_no_file(tmp_path):
     command = [
         *COMMAND,
@@ -87,7 +87,7 @@ def test_ctrl_c_leaves_no_file(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no pseudo-terminals")
+@pytest.mark.posix
 def test_progress_shows_on_a_terminal(tmp_path):
     import pty
 
@@ -125,6 +125,7 @@ def test_an_unknown_time_zone_is_refused(tmp_path):
     assert (code, "Foo/Bar" in error) == (1, True)
 
 
+@pytest.mark.posix
 def test_convert_under_nohup_outlives_a_hangup(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     command = ["nohup", *COMMAND, "convert", tmp_path / "pipe", tmp_path / "out.parquet"]
@@ -166,6 +167,7 @@ def test_bash_completes_flags_and_values(before, typed, offered):
     assert subprocess.check_output(["bash", "-c", script], text=True) == f"{offered}\n"
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(("number", "is_ignored"), [("SIGHUP", False), ("SIGTERM", False), ("SIGHUP", True)])
 def test_a_signal_removes_temporary_files_unless_it_is_ignored(tmp_path, number, is_ignored):
     command = ["nohup"] * is_ignored + [*COMMAND, "convert", "-", tmp_path / "a.parquet", "--infer-schema-length", "1"]

@@ -50,6 +50,7 @@ def test_colliding_names_are_refused(tmp_path):
     assert os.listdir(tmp_path) == ["in"]
 
 
+@pytest.mark.posix
 def test_overwriting(tmp_path):
     source, dest = write(tmp_path / "a.parquet", numbered(0, 1)), tmp_path / "out.parquet"
     dest.write_text("old")

@@ -136,6 +136,7 @@ def test_inspect_and_convert(tmp_path):
     assert sf.read_tfrecord(LOGS).columns == ["record"]
 
 
+@pytest.mark.posix
 def test_shards_beside_a_log_are_not_passed_over(tmp_path):
     write(tmp_path / "a", [example(n=1)])
     with pytest.raises(FileNotFoundError, match="no event files"):
@@ -144,6 +145,7 @@ def test_shards_beside_a_log_are_not_passed_over(tmp_path):
     assert (sf.detect_format(tmp_path).name, sf.scan_events(tmp_path).collect().height) == ("tfrecord", 20)
 
 
+@pytest.mark.posix
 def test_a_logdir_may_hold_anything(tmp_path):
     for name in ["events.out.tfevents.1", "model.data-00000-of-00002"]:
         (tmp_path / name).touch()

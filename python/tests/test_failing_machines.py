@@ -23,6 +23,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_write_without_room_harms_no_old_file(tmp_path, name):
     sf.write(pl.DataFrame({"n": [1]}), tmp_path / name)
@@ -39,6 +40,7 @@ def test_a_write_without_room_harms_no_old_file(tmp_path, name):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("name", [*OUTPUTS, "new/a.npy"])
 def test_a_read_only_folder_keeps_its_files(tmp_path, name):
     sf.write(pl.DataFrame({"n": [1]}), tmp_path / name.removeprefix("new/"))
@@ -63,6 +65,7 @@ def test_a_read_only_folder_keeps_its_files(tmp_path, name):
         assert contents(Path(folder)) == before
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("options", [{}, {"append": True}])
 def test_a_killed_write_leaves_the_old_rows(tmp_path, options):
     np.save(tmp_path / "a.npy", np.arange(3))
@@ -94,6 +97,7 @@ def test_a_source_that_changes_during_a_read(tmp_path, name, change):
         list(batches)
 
 
+@pytest.mark.posix
 def test_many_shards_need_few_descriptors(tmp_path):
     for shard in range(600):
         write(tmp_path / f"in/a-{shard:05}-of-00600", numbered(shard, shard + 1))
@@ -106,6 +110,7 @@ def test_many_shards_need_few_descriptors(tmp_path):
     assert run_python(code, cwd=tmp_path).stdout == "600 True\n"
 
 
+@pytest.mark.posix
 def test_a_forked_process_reads_again(tmp_path):
     code = """
         import os, sys, shardframe as sf

@@ -88,6 +88,7 @@ def as_a_plain_user():
         os.seteuid(0 if is_root else os.geteuid())
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("mode", [0o644, 0o311, 0o000])
 @pytest.mark.parametrize("source", ["", "**/*.tfrecord", "*/y/*", "z/y/*", "z/y/p@1"])
 def test_a_folder_that_cannot_be_entered_is_an_error(mode, source):
@@ -104,6 +105,7 @@ def test_a_folder_that_cannot_be_entered_is_an_error(mode, source):
         locked.chmod(0o755)
 
 
+@pytest.mark.posix
 def test_links_that_lose_or_double_rows_get_a_warning(tmp_path):
     write(tmp_path / "v1/p.tfrecord", numbered(0, 1))
     (tmp_path / "latest").symlink_to("v1")

@@ -9,12 +9,10 @@ def test_report(tmp_path):
     report = sf.inspect(tmp_path)
     assert (report.format, report.record_type, report.records) == ("tfrecord", "sequence_example", 3)
     assert report.files[0] == sf.FileReport(path=str(first), compression="none", bytes=first.stat().st_size, records=1)
-    assert [
-        tuple(value for name, value in vars(feature).items() if name != "shape") for feature in report.features
-    ] == [
-        ("ids", "List(Int64)", ["int64"], 2, 0, 5, "[1, 2, 3, 4, …]"),
-        ("odd", "Int64", ["int64", "float"], 2, 1, 1, "1"),
-        ("steps", "List(String)", ["bytes"], 1, 2, 2, '"x"'),
+    assert [tuple(vars(feature).values()) for feature in report.features] == [
+        ("ids", "List(Int64)", ["int64"], 2, 0, 5, None, "[1, 2, 3, 4, …]", None, None, None),
+        ("odd", "Int64", ["int64", "float"], 2, 1, 1, None, "1", None, None, None),
+        ("steps", "List(String)", ["bytes"], 1, 2, 2, None, '"x"', 1, 1, None),
     ]
 
 

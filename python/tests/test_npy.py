@@ -142,6 +142,7 @@ def test_arrays_that_follow_each_other():
             assert_holds(sf.read_npy(file), {"data": MATRIX})
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("order", "CF")
 def test_a_pipe(tmp_path, order):
     os.mkfifo(tmp_path / "pipe")

@@ -1,7 +1,6 @@
 """Partitioned writes, read back by Polars, DuckDB and our scans."""
 
 import datetime as dt
-import sys
 
 import duckdb
 import numpy as np
@@ -36,7 +35,7 @@ KEYS = {
     "integers": [3, -1, None],
     "dates": [dt.date(2026, 1, 31), None],
     "flags": [True, False],
-    "times": [dt.datetime(2026, 1, 31, 12, 30, 1, 5)],
+    "times": [dt.datetime(2026, 1, 31, 12, 30, 1, 5), dt.datetime(2026, 1, 31)],
     "floats": [0.5, -2.0],
 }
 
@@ -52,9 +51,9 @@ def test_every_reader_gets_the_keys_back(tmp_path, keys):
     assert all(name.startswith("deep/out/key=") and name.count("/") == 3 for name in files(tmp_path))
     assert sorted(sf.read(out).rows()) == frame.rows()
     assert sorted(pl.read_parquet(out).rows()) == frame.rows()
-    # DuckDB infers only integers, dates and times from folder names, whoever wrote them.
-    types = {pl.Boolean: ", hive_types={key: boolean}", pl.Float64: ", hive_types={key: double}"}
-    source = f"read_parquet('{out}/*/*.parquet'{types.get(type(frame['key'].dtype), '')})"
+    # DuckDB infers only integers, dates and whole seconds from folder names, whoever wrote them.
+    named = {pl.Boolean: "boolean", pl.Float64: "double", pl.Datetime: "timestamp"}.get(type(frame["key"].dtype))
+    source = f"read_parquet('{out}/*/*.parquet'{f', hive_types={{key: {named}}}' if named else ''})"
     assert duckdb.sql(f"select n, key from {source} order by n").fetchall() == frame.rows()
 
 
@@ -102,7 +101,7 @@ def test_rows_keep_their_order_through_a_temporary_file(tmp_path):
         assert found.to_pydict() == {"n": expected, "label": ["xyz"[n % 3] for n in expected]}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sets a limit of POSIX")
+@pytest.mark.posix
 def test_more_keys_than_file_descriptors(tmp_path):
     code = """
         import resource, sys, polars as pl, shardframe as sf

@@ -163,7 +163,7 @@ ENDLESS_JOBS = {
 }
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="no SIGINT")
+@pytest.mark.posix
 @pytest.mark.parametrize("job", ENDLESS_JOBS.values(), ids=ENDLESS_JOBS)
 def test_other_threads_run_and_ctrl_c_stops(folder, tmp_path, job):
     # The timer can print only if the job has released the GIL.

@@ -41,6 +41,7 @@ def stop_at_the_last_input(source, dest, **options):
                 sf.convert(source / "a@3", dest, resume=True, **SAMPLE, **options)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("calls", ["/^rename", "/^unlink|rmdir", "fsync"])
 def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls):
     if not shutil.which("strace") or subprocess.run(["strace", "-o", os.devnull, "true"]).returncode:
@@ -145,6 +146,21 @@ def test_a_plain_conversion_clears_what_it_replaces(tmp_path, source):
     assert len(os.listdir(tmp_path / "out")) == 3
 
 
+@pytest.mark.posix
+@pytest.mark.parametrize(
+    ("read", "dest"),
+    [("{source}", "to_source/new/deeper/"), ("to_source", "{source}/new/"), ("{source}", "{source}/to_elsewhere/new/")],
+)
+def test_a_link_does_not_hide_that_outputs_lie_in_the_source(tmp_path, monkeypatch, source, read, dest):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("elsewhere")
+    os.symlink(source, "to_source")
+    os.symlink(tmp_path / "elsewhere", source / "to_elsewhere")
+    with pytest.raises(ValueError, match="in a source folder"):
+        sf.convert(read.format(source=source), dest.format(source=source), resume=True)
+    assert sf.convert(source, f"{source}/../beside/", resume=True).rows == 60
+
+
 def test_outputs_beside_their_inputs(source):
     for dest in [source, f"{source}/out/"]:
         with pytest.raises(ValueError, match="in a source folder"):
@@ -164,9 +180,11 @@ def test_the_same_files_as_without_it(tmp_path, source, options):
 def test_warnings_of_the_first_run_are_not_lost(tmp_path, source):
     options = {"to": "tfrecord", "schema_overrides": {"x": pl.Float64}}
     write(source / "a-00000-of-00003", [example(n=0, x=2**40 + 1)])
-    stop_at_the_last_input(source, f"{tmp_path}/out/", **options)
-    with pytest.warns(sf.ShardframeWarning, match="rounded"):
+    with pytest.warns(sf.ShardframeWarning):
+        stop_at_the_last_input(source, f"{tmp_path}/out/", **options)
+    with pytest.warns(sf.ShardframeWarning) as caught:
         sf.convert(source, f"{tmp_path}/out/", resume=True, **SAMPLE, **options)
+    assert any("rounded" in str(warning.message) for warning in caught)
 
 
 def test_state_of_version_1_and_of_a_later_one(tmp_path, source):

@@ -103,7 +103,7 @@ def test_drift_fails_a_scan_and_widens_the_rest(tmp_path, early, late, schema):
     assert pl.read_parquet(tmp_path / "out.parquet").equals(whole)
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes")
+@pytest.mark.posix
 def test_drift_in_a_pipe_raises(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[frame([example(a=1), example(b=1)])]).start()

@@ -177,6 +177,7 @@ def test_sets_that_differ_in_suffix_are_checked_apart(tmp_path):
         sf.read_tfrecord(tmp_path)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("call", ["read_tfrecord", "read_npy", "inspect"])
 def test_ctrl_c_ends_the_wait_for_a_pipe(tmp_path, call):
     os.mkfifo(tmp_path / "pipe")

@@ -197,6 +197,7 @@ def test_secrets_stay_out_of_errors_plans_and_reprs(s3, url, proxy):
     assert SECRET not in json.dumps(shown)
 
 
+@pytest.mark.posix
 def test_a_forked_process_reads_a_store_again(s3, url):
     put_shards(s3, url, 2, 3)
     code = """

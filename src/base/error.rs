@@ -9,6 +9,7 @@ use arrow_schema::ArrowError;
 use serde::{Deserialize, Serialize};
 
 use super::hint::option;
+use super::url::with_slashes;
 
 /// This crate's functions return this `Result`, whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -175,7 +176,8 @@ impl Error {
     }
 
     pub(crate) fn in_file(self, file: impl fmt::Display) -> Self {
-        self.at(Place { file: Some(file.to_string().into()), ..Place::default() })
+        let file = with_slashes(file.to_string().as_ref());
+        self.at(Place { file: Some(file.to_string_lossy().into()), ..Place::default() })
     }
 
     pub(crate) fn is_drift(&self) -> bool {

@@ -6,8 +6,10 @@ use arrow_array::RecordBatch;
 
 use super::folder::FolderFormat;
 use super::inspection::describe_rows;
+use super::random::{Gatherer, Interleaver, Purpose, RowFile};
 use super::report::{FileReport, Report};
 use super::request::{Counted, Layout, OpenInput, PlanRequest, ReadRequest};
+use super::row_map::RowMap;
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint;
@@ -169,19 +171,30 @@ pub(crate) trait FormatReader: Send + Sync {
         self.inspect_rows(request).map(|report| report.records)
     }
 
-    /// Reads these rows, counted over all inputs, in this order. It also returns the number of the input of each.
-    fn take(&self, _: &ReadRequest, _: &[Input], _rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {
-        Err(cannot_take())
+    /// Finds where the rows of an input lie, whatever its span. Without a map, they are counted by reading them.
+    fn map_rows(&self, _: &Input, _: Purpose, _: &ReadRequest) -> Result<Option<RowMap>> {
+        Ok(None)
+    }
+
+    /// Opens an input that has a seekable map. If this gives nothing, each read opens a span of the input anew.
+    fn open_rows(&self, _: &Input, _: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
+        Ok(None)
+    }
+
+    fn gatherer(&self, request: &ReadRequest) -> Result<Box<dyn Gatherer>> {
+        Interleaver::boxed(self.open(request)?, request)
+    }
+
+    /// Reads a few rows, counted over all inputs, in this order, if that is quicker than mapping all. It also returns the
+    /// number of the input of each.
+    fn take(&self, _: &ReadRequest, _: &[Input], _rows: &[u64]) -> Result<Option<(RecordBatch, Vec<u32>)>> {
+        Ok(None)
     }
 
     /// Writes an index beside each input.
     fn index(&self, _: &[Input], _: &Context) -> Result<WriteSummary> {
         Err(cannot_index())
     }
-}
-
-pub(crate) fn cannot_take() -> Error {
-    Error::unsupported("rows can be taken only from files that have a record for each row")
 }
 
 pub(crate) fn cannot_index() -> Error {

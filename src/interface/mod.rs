@@ -5,6 +5,8 @@ pub(crate) mod contents;
 pub(crate) mod folder;
 pub(crate) mod format;
 mod inspection;
+pub(crate) mod random;
 pub mod report;
 pub(crate) mod request;
+pub(crate) mod row_map;
 pub(crate) mod sequential;

@@ -56,6 +56,8 @@ struct SinkOptions {
     approximate_bytes_per_file: Option<usize>,
     partition_by: Vec<String>,
     include_key: Option<bool>,
+    shuffle: bool,
+    seed: Option<u64>,
 }
 
 impl Sink {
@@ -136,6 +138,20 @@ impl Sink {
         self
     }
 
+    /// Writes the rows in a uniformly random order, which depends only on their count and the seed.
+    ///
+    /// All rows are read before any is written, beyond 128 MiB into a temporary file beside the output.
+    pub fn with_shuffle(mut self, shuffle: bool) -> Self {
+        self.options.shuffle = shuffle;
+        self
+    }
+
+    /// Sets the seed of the shuffle. The default is 0.
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.options.seed = Some(seed);
+        self
+    }
+
     /// Sets how many threads encode and compress. The default, which zero also selects, is `POLARS_MAX_THREADS` or one
     /// for each core.
     pub fn with_n_threads(mut self, threads: usize) -> Self {
@@ -184,6 +200,11 @@ impl Sink {
         !self.options.partition_by.is_empty()
     }
 
+    /// Says whether the write reads all rows before it writes any.
+    pub(crate) fn reorders(&self) -> bool {
+        self.is_partitioned() || self.options.shuffle
+    }
+
     pub(crate) fn appends(&self) -> bool {
         self.options.append
     }
@@ -205,10 +226,21 @@ impl SinkRun {
 
     /// Says whether each input of a conversion gets a file of its own.
     pub fn is_per_input(&self) -> Result<bool> {
-        Ok(self.is_folder()?
+        let options = &self.sink.options;
+        if options.seed.is_some() && !options.shuffle {
+            let error = Error::invalid(format!("{} applies only to a shuffle", option("seed")));
+            return Err(error.with_hint(format!("give {}", option("shuffle").flag(true))));
+        }
+        let is_per_input = self.is_folder()?
             && !self.sink.is_partitioned()
             && !self.format()?.conventions().names_its_files
-            && self.sink.options.max_rows_per_file.or(self.sink.options.approximate_bytes_per_file).is_none())
+            && options.max_rows_per_file.or(options.approximate_bytes_per_file).is_none();
+        if is_per_input && options.shuffle {
+            return Err(Error::invalid("a shuffle mixes the rows of all inputs, so they have no outputs of their own")
+                .in_file(self.sink.dest.display())
+                .with_hint(format!("name a file or a set such as train@16, or give {}", option("max_rows_per_file"))));
+        }
+        Ok(is_per_input)
     }
 
     /// Returns the shard set that the destination names. A file that exists is no set, even with `@` in its name.
@@ -352,6 +384,13 @@ impl SinkRun {
         writing.is_sharded |= self.is_folder()?;
         writing.spool.is_in_memory = self.sink.is_in_memory;
         let format = self.format()?;
+        if self.sink.options.shuffle {
+            // The format must refuse a column now, and not after all rows have been read. Keys may be no columns there.
+            if !self.sink.is_partitioned() {
+                format.write(writing.to_check(writing.schema.clone()))?;
+            }
+            writing = writing.shuffled(self.sink.options.seed.unwrap_or(0))?;
+        }
         if self.sink.is_partitioned() {
             return self.partitioning(&*format).run(writing, |request| format.write(request));
         }

@@ -134,27 +134,29 @@ fn filled(array: &ArrayRef, fill: Option<&str>) -> Result<ArrayRef, BadValue> {
     let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array.clone()) };
     let null = first_null(array).unwrap_or_else(|| BadValue::new(0, ""));
     let Some(fill) = fill else { return Err(null) };
-    let text = match fill {
-        "true" if array.data_type().is_numeric() => "1",
-        "false" if array.data_type().is_numeric() => "0",
-        _ if array.data_type().is_integer() => fill.strip_suffix(".0").unwrap_or(fill),
-        _ => fill,
+    let value = parse_value(fill, array.data_type()).ok_or_else(|| {
+        let reason = format!("the value {fill:?} for nulls is no {}", dtype::name(array.data_type()));
+        BadValue { hint: Some(hint::check("fill_null")), ..BadValue::new(null.index, reason) }
+    })?;
+    Ok(zip(&BooleanArray::new(nulls.inner().clone(), None), array, &Scalar::new(value))?)
+}
+
+/// Reads a value that a user gave as text, as one item of `data_type`. It returns `None` if that would change it.
+pub(super) fn parse_value(given: &str, data_type: &DataType) -> Option<ArrayRef> {
+    let text = match given {
+        "true" if data_type.is_numeric() => "1",
+        "false" if data_type.is_numeric() => "0",
+        _ if data_type.is_integer() => given.strip_suffix(".0").unwrap_or(given),
+        _ => given,
     };
     // A fraction may be rounded, as any float is. A whole number is a marker, and must stay itself.
-    let is_kept = |value: &ArrayRef| match fill.parse::<f64>() {
-        Ok(whole) if value.data_type().is_floating() && whole.fract() == 0.0 => {
+    let is_kept = |value: &ArrayRef| match given.parse::<f64>() {
+        Ok(whole) if data_type.is_floating() && whole.fract() == 0.0 => {
             cast(value, &DataType::Float64).is_ok_and(|kept| kept.as_primitive::<Float64Type>().value(0) == whole)
         }
         _ => true,
     };
-    let value = cast_with_options(&LargeStringArray::from(vec![text]), array.data_type(), &STRICT)
-        .ok()
-        .filter(is_kept)
-        .ok_or_else(|| {
-            let reason = format!("the value {fill:?} for nulls is no {}", dtype::name(array.data_type()));
-            BadValue { hint: Some(hint::check("fill_null")), ..BadValue::new(null.index, reason) }
-        })?;
-    Ok(zip(&BooleanArray::new(nulls.inner().clone(), None), array, &Scalar::new(value))?)
+    cast_with_options(&LargeStringArray::from(vec![text]), data_type, &STRICT).ok().filter(is_kept)
 }
 
 fn ticks(array: &ArrayRef) -> Result<Buffer, BadValue> {

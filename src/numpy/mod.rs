@@ -2,6 +2,8 @@
 //! this module.
 
 pub(crate) mod decode;
+#[cfg(feature = "python")]
+pub(crate) mod dense;
 pub(crate) mod descr;
 pub(crate) mod dtype;
 pub(crate) mod encode;
@@ -10,6 +12,8 @@ pub(crate) mod literal;
 pub(crate) mod measure;
 pub(crate) mod pickle;
 pub(crate) mod rearrange;
+#[cfg(feature = "python")]
+mod runs;
 pub(crate) mod serialized;
 pub(crate) mod time;
 

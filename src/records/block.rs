@@ -6,6 +6,7 @@ use arrow_buffer::Buffer;
 
 use crate::base::error::{Error, Place};
 use crate::columns::batching::BatchSize;
+use crate::interface::random::HeldData;
 use crate::io::input::Input;
 
 /// Intact records that share one buffer. One thread decodes a block.
@@ -35,11 +36,11 @@ impl RecordBlock {
 
     /// Copies records from anywhere into one block.
     pub fn gather<'a>(records: impl Iterator<Item = (&'a [u8], Place)>) -> Self {
-        let (mut data, mut ranges, mut places) = (Vec::new(), Vec::new(), Vec::new());
-        for (record, place) in records {
+        let (records, places): (Vec<_>, Vec<_>) = records.unzip();
+        let (mut data, mut ranges) = (Vec::with_capacity(records.iter().map(|record| record.len()).sum()), Vec::new());
+        for record in records {
             ranges.push(data.len()..data.len() + record.len());
             data.extend_from_slice(record);
-            places.push(place);
         }
         Self { data: data.into(), records: ranges, places: Places::Listed(places), frame_bytes: 0, error: None }
     }
@@ -54,6 +55,10 @@ impl RecordBlock {
             frame_bytes: self.frame_bytes,
             error: None,
         }
+    }
+
+    pub fn into_held(self) -> HeldData {
+        HeldData::Records(self.data, self.records.into())
     }
 
     pub fn len(&self) -> usize {

@@ -13,7 +13,9 @@ use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::base::parallel::{Task, Tasks, task};
 use crate::interface::format::cannot_index;
+use crate::interface::random::{Purpose, RowFile};
 use crate::interface::request::Counted;
+use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
 
 /// What to do with damaged records.
@@ -98,6 +100,16 @@ pub(crate) trait Container: Send + Sync {
         Ok(None)
     }
 
+    /// See [`FormatReader::map_rows`](crate::interface::format::FormatReader::map_rows).
+    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
+        map_by_reading(self, input, purpose, context)
+    }
+
+    /// See [`FormatReader::open_rows`](crate::interface::format::FormatReader::open_rows).
+    fn open_rows(&self, _: &Input, _: &Context) -> Result<Option<Box<dyn RowFile>>> {
+        Ok(None)
+    }
+
     /// Opens a cursor before the record at `start`, if the records lie uncompressed in the file.
     fn cursor(&self, _: &Input, _start: Position, _: &Context) -> Result<Option<Box<dyn RecordCursor>>> {
         Ok(None)
@@ -143,6 +155,28 @@ pub(crate) fn fetch_by_reading(
         }
     }
     Ok(count)
+}
+
+/// Does what [`Container::map_rows`] does, for an input that can be read only from its start.
+pub(crate) fn map_by_reading(
+    container: &(impl Container + ?Sized),
+    input: &Input,
+    purpose: Purpose,
+    context: &Context,
+) -> Result<Option<RowMap>> {
+    if purpose == Purpose::Dataset || input.described_rows().is_some() {
+        return Ok(None);
+    }
+    let (mut rows, mut bytes) = (0, 0);
+    for block in in_order(container.blocks(&input.whole(), Pass::Last, BlockLimits::default(), context)?) {
+        context.check_interrupt()?;
+        let block = block?;
+        (rows, bytes) = (rows + block.len() as u64, bytes + block.bytes(0..block.len()) as u64);
+        if let Some(error) = block.error {
+            return Err(error);
+        }
+    }
+    Ok(Some(RowMap::streamed(rows, bytes)))
 }
 
 /// Makes the error for counting or fetching records while damage is skipped.

@@ -7,6 +7,7 @@
 pub(crate) mod block;
 pub(crate) mod container;
 pub(crate) mod example;
+mod gatherer;
 pub(crate) mod options;
 mod outline;
 pub(crate) mod payload;

@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 
 use super::block::{BlockLimits, RecordBlock};
 use super::container::{self, Container, in_order};
+use super::gatherer::RecordGatherer;
 use super::outline;
 use super::payload::{BlockBatches, BlockDecoder, Decoding, Payload};
 use super::staged::StagedDecoder;
@@ -14,9 +15,11 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::parallel::{Ordered, one_task};
 use crate::columns::media::Meanings;
-use crate::interface::format::{FormatReader, cannot_take};
+use crate::interface::format::FormatReader;
+use crate::interface::random::{Gatherer, Interleaver, Purpose, RowFile};
 use crate::interface::report::{FileReport, Report, SchemaFile};
 use crate::interface::request::{Counted, Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
+use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass, Position};
 use crate::io::output::{WriteSummary, write_whole};
 
@@ -188,14 +191,32 @@ impl FormatReader for Records {
         self.payload.verify(&self.container, request, fault)
     }
 
-    fn take(&self, request: &ReadRequest, inputs: &[Input], rows: &[u64]) -> Result<(RecordBatch, Vec<u32>)> {
+    fn map_rows(&self, input: &Input, purpose: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
+        if self.payload.has_row_per_record() {
+            self.container.map_rows(input, purpose, request.context)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn open_rows(&self, input: &Input, request: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
+        self.container.open_rows(input, request.context)
+    }
+
+    fn gatherer(&self, request: &ReadRequest) -> Result<Box<dyn Gatherer>> {
         let Decoding::ByBlock(decoder) = self.payload.decoding(&self.container, request)? else {
-            return Err(cannot_take());
+            return Interleaver::boxed(self.open(request)?, request);
         };
+        let (container, context) = (Arc::clone(&self.container), request.context.uninterrupted());
+        Ok(Box::new(RecordGatherer { container, decoder, block_bytes: request.size.block_bytes(), context }))
+    }
+
+    fn take(&self, request: &ReadRequest, inputs: &[Input], rows: &[u64]) -> Result<Option<(RecordBatch, Vec<u32>)>> {
+        let Decoding::ByBlock(decoder) = self.payload.decoding(&self.container, request)? else { return Ok(None) };
         let records = self.fetch(inputs, rows, request.context)?;
         let picked = || rows.iter().map(|row| &records[row]);
         let block = RecordBlock::gather(picked().map(|(record, place, _)| (record.as_slice(), place.clone())));
-        Ok((decoder.decode(&block, 0..block.len())?, picked().map(|(.., input)| *input).collect()))
+        Ok(Some((decoder.decode(&block, 0..block.len())?, picked().map(|(.., input)| *input).collect())))
     }
 
     fn index(&self, inputs: &[Input], context: &Context) -> Result<WriteSummary> {

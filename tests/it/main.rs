@@ -24,6 +24,7 @@ mod sink;
 #[cfg(feature = "object-store")]
 mod stores;
 mod support;
+mod training;
 mod warnings;
 mod write;
 

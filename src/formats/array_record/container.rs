@@ -9,6 +9,8 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Place, Result};
 use crate::base::hint;
 use crate::formats::tfrecord::container::Framing;
+use crate::interface::random::{Purpose, RowFile};
+use crate::interface::row_map::RowMap;
 use crate::io::compression::Compression;
 use crate::io::input::{Input, Pass};
 use crate::records::block::BlockLimits;
@@ -89,6 +91,20 @@ impl Container for Chunking {
             }
         }
         Ok(())
+    }
+
+    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
+        let file = self.open(input, Pass::Peek, context)?;
+        match file.footer()? {
+            Some(footer) => Ok(Some(random::map(&footer, file.data_end()))),
+            None if purpose == Purpose::Dataset => file.check_missing_footer().map(|()| None),
+            None => container::map_by_reading(self, input, purpose, context),
+        }
+    }
+
+    fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
+        let bytes = input.open(Pass::Last, context)?.into_random()?;
+        Ok(Some(Box::new(random::MappedFile { bytes, checks_hashes: self.checks_hashes, limits: context.limits })))
     }
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {

@@ -3,10 +3,16 @@
 use std::ops::Range;
 
 use super::buffer::RecordBuffer;
+use super::decoder::ChunkDecoder;
 use super::file::{ChunkFile, check_ends_by};
 use super::footer::{Entry, Footer, check_listed};
+use super::reader::ChunkReader;
 use crate::base::context::Context;
-use crate::base::error::{Place, Result};
+use crate::base::error::{Error, Place, Result};
+use crate::base::limits::Limits;
+use crate::interface::random::{HeldData, RowFile};
+use crate::interface::row_map::{RowMap, Section};
+use crate::io::input::RandomAccess;
 use crate::io::storage;
 use crate::records::container::Visit;
 
@@ -74,4 +80,43 @@ fn read(file: &ChunkFile, end: u64, chunks: &[Wanted]) -> Result<Vec<(Vec<u8>, P
         }
     }
     Ok(found)
+}
+
+/// Makes a group of each chunk of records. They end at `data_end`.
+pub(super) fn map(footer: &Footer, data_end: u64) -> RowMap {
+    let chunks = || footer.entries.iter().filter(|entry| entry.records > 0);
+    let first_rows = chunks().map(|entry| entry.first_record).collect();
+    let offsets = chunks().map(|entry| entry.begin).chain([data_end]).collect();
+    let bytes = chunks().map(|entry| entry.decoded_len).fold(0, u64::saturating_add);
+    RowMap::of_groups(first_rows, offsets, footer.records(), bytes)
+}
+
+/// A file whose footer has been read into a map, so that opening it costs no read.
+pub(super) struct MappedFile {
+    pub bytes: RandomAccess,
+    pub checks_hashes: bool,
+    pub limits: Limits,
+}
+
+impl RowFile for MappedFile {
+    fn read(&self, Section { rows, bytes }: &Section) -> Result<HeldData> {
+        let mut reader = ChunkReader::new(self.bytes.clone(), self.checks_hashes, bytes.end);
+        let (mut decoder, mut records) = (ChunkDecoder::new(self.limits), RecordBuffer::default());
+        let (mut offset, mut record) = (bytes.start, rows.start);
+        while record < rows.end {
+            let mut decode = || {
+                let chunk = reader.chunk(offset)?;
+                check_ends_by(&chunk, bytes.end)?;
+                if chunk.header.records > rows.end - record {
+                    return Err(Error::corrupt("the chunk has more records than the footer lists"));
+                }
+                decoder.decode(&chunk.header, reader.data(&chunk)?, &mut records).map(|()| chunk.end)
+            };
+            offset =
+                decode().map_err(|error| error.at(Place { file: None, record: Some(record), offset: Some(offset) }))?;
+            record = rows.start + records.len() as u64;
+        }
+        records.data.shrink_to_fit();
+        Ok(HeldData::Records(records.data.into(), records.ranges.into()))
+    }
 }

@@ -15,6 +15,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::io::input::read_up_to;
+use crate::io::storage::sync_file;
 use crate::numpy::header::MAGIC;
 use crate::numpy::{Dtype, Header, Order};
 
@@ -88,11 +89,11 @@ impl Appender {
         let header = self.header.with_rows(self.header.rows().saturating_add(self.rows))?;
         match header.patch(&self.old_header, &self.limits) {
             bytes if bytes.len() == self.old_header.len() => {
-                self.file.sync_all()?;
+                sync_file(&self.file)?;
                 self.file.rewind()?;
                 self.old_end = None;
                 self.file.write_all(&bytes)?;
-                Ok(self.file.sync_all()?)
+                Ok(sync_file(&self.file)?)
             }
             bytes => {
                 self.file.seek(SeekFrom::Start(self.old_header.len() as u64))?;

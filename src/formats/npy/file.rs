@@ -11,6 +11,7 @@ use arrow_select::concat::concat;
 use super::ReadOptions;
 use super::columns::Columns;
 use super::rows::{Body, Rows, TakenRows, batch_rows};
+use super::seekable::SeekableArray;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
@@ -122,6 +123,13 @@ impl<R: Read> NpyFile<R> {
             rows.columns.warn_of_opaque(&self.context);
         }
         self.projection = Some(projection.to_vec());
+    }
+
+    /// Returns the first array, if any of its rows can be read on their own.
+    pub fn seekable(&self) -> Option<SeekableArray> {
+        let (rows, _) = self.current.as_ref()?;
+        let Body::Random(file, start) = &rows.body else { return None };
+        Some(SeekableArray::Stored(Arc::clone(&rows.columns), file.clone(), *start))
     }
 
     /// Takes the next batch, of at most `limit` rows.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::append::Appender;
 use super::file::{NpyFile, Rest};
 use super::report::{ArrayReport, Column};
+use super::seekable::SeekableArrays;
 use super::{Header, ReadOptions, WriteOptions, Writer, side_by_side};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -20,8 +21,10 @@ use crate::columns::show::show_cell;
 use crate::columns::unify::Typing;
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::format::{Conventions, Format, FormatReader};
+use crate::interface::random::{Purpose, RowFile};
 use crate::interface::report::Report;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
+use crate::interface::row_map::RowMap;
 use crate::io::compression::{Compression, Decompressor};
 use crate::io::input::{Input, Opened, Pass, read_up_to};
 use crate::io::output::{Serial, WriteRequest, WriteSummary, write_whole};
@@ -142,6 +145,29 @@ impl FormatReader for NpyReader {
         // More arrays may follow the first, and objects have no fixed size.
         let is_all = !header.dtype().has_objects() && file.len() - file.position == header.data_bytes() as u64;
         Ok(is_all.then(|| header.rows() as u64))
+    }
+
+    fn map_rows(&self, input: &Input, _: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
+        let stated = input.files().map(|file| self.stated_rows(file, request.context));
+        let bytes = input.files().filter_map(Input::size).sum();
+        Ok(stated.collect::<Result<Option<Vec<_>>>>()?.map(|rows| RowMap::computed(rows[0], bytes)))
+    }
+
+    fn open_rows(&self, input: &Input, request: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
+        if self.0.arrays.row_per_file {
+            return Ok(None);
+        }
+        let mut files = side_by_side::open_all(input, &self.0, Pass::Last, request.context)?;
+        let fields: Vec<_> = files.iter().flat_map(OpenFile::typed_fields).collect();
+        let chosen = Agreement::new(request.layout)?.choose(&fields, request.projection)?;
+        let arrays: Option<Vec<_>> = if self.0.column_per_file {
+            chosen.iter().map(|&position| files[position].seekable()).collect()
+        } else {
+            files[0].project(&chosen);
+            files[0].seekable().map(|array| vec![array])
+        };
+        let schema = request.schema()?;
+        Ok(arrays.map(|arrays| Box::new(SeekableArrays { arrays, schema }) as _))
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

@@ -29,6 +29,7 @@ pub(crate) mod options;
 mod reader;
 pub(crate) mod report;
 pub(crate) mod rows;
+pub(crate) mod seekable;
 pub(crate) mod side_by_side;
 mod table;
 mod view;

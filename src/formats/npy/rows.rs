@@ -126,6 +126,11 @@ pub(crate) fn batch_rows(header: &Header, weight: usize, block_bytes: usize, siz
 }
 
 impl TakenRows {
+    /// Takes rows of an array whose data starts at `start` of the file.
+    pub fn unread(columns: &Arc<Columns>, file: &RandomAccess, start: u64, rows: Range<usize>) -> Self {
+        Self { columns: Arc::clone(columns), rows, data: Data::Unread(file.clone(), start) }
+    }
+
     /// Decodes the columns, without applying `Columns::present`.
     pub fn decode(self) -> Result<Vec<ArrayRef>> {
         let Self { columns, rows, data } = self;

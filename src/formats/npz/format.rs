@@ -12,13 +12,16 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::FormatOptions;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
-use crate::columns::unify::Typing;
+
 use crate::formats::npy::format::open_bytes;
 use crate::formats::npy::report::{ArrayReport, Column};
+use crate::formats::npy::seekable::SeekableArrays;
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::format::{Conventions, Format, FormatReader};
+use crate::interface::random::{Purpose, RowFile};
 use crate::interface::report::Report;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
+use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass};
 use crate::io::output::{Serial, WriteRequest, WriteSummary};
 
@@ -64,7 +67,52 @@ impl Format for Npz {
     }
 }
 
+/// Returns the only columns that a plan will ever read, if it has chosen some.
+fn wanted_columns(agreement: &Agreement) -> Option<Vec<String>> {
+    agreement.is_narrowed.then(|| agreement.schema.fields().iter().map(|field| field.name().clone()).collect())
+}
+
+impl NpzReader {
+    /// Returns the members that a request reads and their count of rows, unless the archive is a sparse matrix.
+    fn members(&self, archive: Archive, name: &str, request: &ReadRequest) -> Result<Option<(Vec<Member>, usize)>> {
+        let agreement = Agreement::new(request.layout)?;
+        let selection = Selection::new(archive, name, &self.0, wanted_columns(&agreement).as_deref(), request.context)?;
+        if selection.is_sparse {
+            return Ok(None);
+        }
+        let members = agreement
+            .locate(selection.names.iter())
+            .and_then(|_| selection.members(&*request.schema()?, |field, typing| agreement.check(field, typing)));
+        match members {
+            Err(error) if error.is_disagreement() && selection.has_no_rows() => Ok(Some((Vec::new(), 0))),
+            members => members.map(Some),
+        }
+    }
+}
+
 impl FormatReader for NpzReader {
+    fn map_rows(&self, input: &Input, _: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
+        if self.0.arrays.row_per_file {
+            return Ok(Some(RowMap::computed(1, input.size().unwrap_or(0))));
+        }
+        let archive = open(input, Pass::Peek, request.context)?;
+        let bytes = archive.entries.iter().map(|entry| entry.size).fold(0, u64::saturating_add);
+        let Some((members, rows)) = self.members(archive, input.name(), request)? else { return Ok(None) };
+        let map = if members.iter().all(Member::is_seekable) { RowMap::computed } else { RowMap::streamed };
+        Ok(Some(map(rows as u64, bytes)))
+    }
+
+    fn open_rows(&self, input: &Input, request: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
+        if self.0.arrays.row_per_file {
+            return Ok(None);
+        }
+        let archive = open(input, Pass::Last, request.context)?;
+        let Some((members, _)) = self.members(archive, input.name(), request)? else { return Ok(None) };
+        let arrays = members.into_iter().map(|member| member.into_seekable(request.context));
+        let (arrays, schema) = (arrays.collect::<Result<Option<_>>>()?, request.schema()?);
+        Ok(arrays.map(|arrays| Box::new(SeekableArrays { arrays, schema }) as _))
+    }
+
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
         agreement::layout(request, |input, context| {
             Selection::new(open(input, Pass::Peek, context)?, input.name(), &self.0, request.columns, context)?.fields()
@@ -73,8 +121,7 @@ impl FormatReader for NpzReader {
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
         let (options, agreement, schema) = (self.0.clone(), Agreement::new(request.layout)?, request.schema()?);
-        let names = agreement.schema.fields().iter().map(|field| field.name().clone());
-        let wanted: Option<Vec<_>> = agreement.is_narrowed.then(|| names.collect());
+        let wanted = wanted_columns(&agreement);
         let (size, n_rows, context) = (request.size, request.n_rows, request.context.clone());
         Ok(Box::new(move |input| {
             let rows = (input.wanted_rows(n_rows), input.span.as_ref().is_some_and(|span| span.is_slice));
@@ -84,10 +131,8 @@ impl FormatReader for NpzReader {
                 agreement.locate(selection.names.iter())?;
                 selection.read(schema.clone(), size, rows, |field, typing| agreement.check(field, typing))
             });
-            let has_no_rows =
-                || Ok::<_, Error>(selection()?.fields()?.iter().any(|(_, typing)| *typing == Typing::NoRows));
             match tasks {
-                Err(error) if error.is_disagreement() && has_no_rows().unwrap_or(false) => {
+                Err(error) if error.is_disagreement() && selection().is_ok_and(|all| all.has_no_rows()) => {
                     Ok(Box::new(std::iter::empty()))
                 }
                 tasks => tasks,

@@ -16,6 +16,7 @@ use crate::formats::npy::columns::Columns;
 use crate::formats::npy::file::Rest;
 use crate::formats::npy::options::ArrayOptions;
 use crate::formats::npy::rows::{Body, Rows, TakenRows};
+use crate::formats::npy::seekable::SeekableArray;
 use crate::io::input::read_up_to;
 use crate::numpy::dtype::Class;
 use crate::numpy::header::MAGIC;
@@ -172,6 +173,20 @@ impl Member {
         }
         let count = header.data_bytes() / strip_bytes;
         Ok(Body::Strips(strips::open(stored, self.start, count, strip_bytes as u64, context)?))
+    }
+
+    pub fn is_seekable(&self) -> bool {
+        self.header().shape().is_empty() || (self.entry.method == CompressionMethod::STORE && self.decoded.is_none())
+    }
+
+    /// Opens a seekable member in place. Its CRC covers all rows, so it is not checked.
+    pub fn into_seekable(mut self, context: &Context) -> Result<Option<SeekableArray>> {
+        if self.header().shape().is_empty() {
+            return Ok(Some(SeekableArray::Repeated(self.open(context)?.take(1)?.finish()?.remove(0))));
+        }
+        self.is_unchecked = true;
+        let Rows { columns, body: Body::Random(file, start), .. } = self.open(context)?.rows else { return Ok(None) };
+        Ok(Some(SeekableArray::Stored(columns, file, start)))
     }
 
     /// Returns true if the member is mapped and its rows become a column without a copy.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use arrow_schema::{Field, SchemaRef};
+use arrow_schema::{Field, Schema, SchemaRef};
 use glob::Pattern;
 
 use super::member::Member;
@@ -25,7 +25,7 @@ pub(crate) struct Selection {
     pub names: Vec<String>,
     /// These members were chosen, but are not among the wanted columns.
     unwanted: Vec<String>,
-    is_sparse: bool,
+    pub is_sparse: bool,
     file_name: String,
     options: ReadOptions,
     context: Context,
@@ -84,6 +84,10 @@ impl Selection {
         members.iter().map(|member| Ok((member.field()?, member.typing()))).collect()
     }
 
+    pub fn has_no_rows(&self) -> bool {
+        self.fields().is_ok_and(|fields| fields.iter().any(|(_, typing)| *typing == Typing::NoRows))
+    }
+
     /// Returns the row count that the members agree on, or `None` if all are single items.
     fn rows<'a>(&self, members: impl Iterator<Item = (&'a str, Header)>) -> Result<Option<usize>> {
         if self.options.arrays.row_per_file {
@@ -125,9 +129,20 @@ impl Selection {
             let batches = sparse.batches(schema, size, &self.context)?;
             return Ok(one_task(number_rows(batches, 0)));
         }
-        let mut members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
-        for member in &mut members {
-            member.is_unchecked |= is_slice && wanted.start > 0;
+        let (mut members, rows) = self.members(&schema, check)?;
+        members.iter_mut().for_each(|member| member.is_unchecked |= is_slice && wanted.start > 0);
+        let [start, end] = [wanted.start, wanted.end].map(|row| row.min(rows as u64) as usize);
+        in_step::tasks(members, schema, start..end, self.options.arrays.row_per_file, size, &self.context)
+    }
+
+    /// Returns the members behind the columns of `schema`, and the count of rows. It does not suit a sparse matrix.
+    pub fn members(
+        &self,
+        schema: &Schema,
+        check: impl Fn(&Field, Typing) -> Result<()>,
+    ) -> Result<(Vec<Member>, usize)> {
+        let members = schema.fields().iter().map(|field| self.member(field.name())).collect::<Result<Vec<_>>>()?;
+        for member in &members {
             check(&member.field()?, member.typing())?;
         }
         for member in &members {
@@ -142,9 +157,7 @@ impl Selection {
         if rows.is_none() {
             rows = self.rows(self.unwanted.iter().map(String::as_str).filter_map(header))?;
         }
-        let rows = rows.unwrap_or(usize::from(!self.names.is_empty()));
-        let [start, end] = [wanted.start, wanted.end].map(|row| row.min(rows as u64) as usize);
-        in_step::tasks(members, schema, start..end, self.options.arrays.row_per_file, size, &self.context)
+        Ok((members, rows.unwrap_or(usize::from(!self.names.is_empty()))))
     }
 
     pub(super) fn options(&self) -> &ReadOptions {

@@ -147,6 +147,11 @@ impl ParquetFile {
         groups
     }
 
+    pub fn uncompressed_bytes(&self) -> u64 {
+        let groups = self.metadata.metadata().row_groups().iter();
+        groups.map(|group| group.total_byte_size().max(0) as u64).fold(0, u64::saturating_add)
+    }
+
     /// Reads the columns at `positions` of one row group, in the file's order and in batches of about `batch_bytes`.
     pub fn read(
         &self,

@@ -15,7 +15,9 @@ use crate::base::parallel::{Task, task};
 use crate::columns::unify::{self, Typing};
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
+use crate::interface::random::Purpose;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
+use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass};
 use crate::io::output::{WriteRequest, WriteSummary};
 
@@ -75,6 +77,13 @@ impl FormatReader for Parquet {
 
     fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
         Ok(Some(self.open_file(input, Pass::Peek, context)?.row_groups().last().map_or(0, |rows| rows.end)))
+    }
+
+    fn map_rows(&self, input: &Input, _: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
+        let file = self.open_file(input, Pass::Peek, request.context)?;
+        let groups = file.row_groups();
+        let (first_rows, rows) = (groups.iter().map(|rows| rows.start), groups.last().map_or(0, |rows| rows.end));
+        Ok(Some(RowMap::streamed_from(first_rows.collect(), rows, file.uncompressed_bytes())))
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

@@ -150,7 +150,7 @@ impl Dataset for Description {
         let present: HashMap<_, _> = listing.inputs.iter().map(|input| (&**input.name(), input)).collect();
         let (mut inputs, mut missing) = (Vec::new(), Vec::new());
         for (name, _) in &names {
-            match present.get(&*self.folder.join(name).to_string_lossy()) {
+            match present.get(&*storage::with_slashes(&self.folder.join(name)).to_string_lossy()) {
                 Some(&input) => inputs.push(input.clone()),
                 None => missing.push(name),
             }

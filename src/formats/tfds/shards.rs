@@ -8,7 +8,9 @@ use crate::formats::array_record::chunk::has_signature;
 use crate::formats::array_record::container::Chunking;
 use crate::formats::tfrecord::container::Framing;
 use crate::formats::tfrecord::frame::starts_with_header;
+use crate::interface::random::{Purpose, RowFile};
 use crate::interface::request::Counted;
+use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass, Position};
 use crate::io::source::names::has_extension;
 use crate::records::block::BlockLimits;
@@ -99,6 +101,14 @@ impl Container for Shards {
 
     fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {
         self.of(input, context)?.locate(input, offsets, context)
+    }
+
+    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
+        self.of(input, context)?.map_rows(input, purpose, context)
+    }
+
+    fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
+        self.of(input, context)?.open_rows(input, context)
     }
 
     fn cursor(&self, input: &Input, start: Position, context: &Context) -> Result<Option<Box<dyn RecordCursor>>> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{FOOTER, FrameDecoder, HEADER};
 use super::index::hop;
-use super::random::{FrameCursor, FramedInput};
+use super::random::{FrameCursor, FrameFile, FramedInput};
 use super::ranges::FileRanges;
 use super::salvage::{self, FrameStream};
 use super::stream::{StreamBlocks, UncheckedBlock};
@@ -15,10 +15,12 @@ use super::walker::Step;
 use super::{Compression, OnCorrupt, detect};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::interface::random::{Purpose, RowFile};
 use crate::interface::request::Counted;
+use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Opened, Pass, Position, RandomAccess, read_up_to};
 use crate::records::block::BlockLimits;
-use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit};
+use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit, map_by_reading};
 
 /// The options for reading frames, which do not depend on the payload.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -152,6 +154,21 @@ impl Container for Framing {
 
     fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {
         if self.skips_damage() { Ok(None) } else { FramedInput { input, framing: self, context }.locate(offsets) }
+    }
+
+    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
+        if purpose == Purpose::Epoch && input.described_rows().is_some() {
+            return Ok(None);
+        }
+        match (FramedInput { input, framing: self, context }).index()? {
+            Some(index) => Ok(Some(RowMap::of_rows(index.0))),
+            None => map_by_reading(self, input, purpose, context),
+        }
+    }
+
+    fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
+        let file = input.open(Pass::Last, context)?.into_random()?;
+        Ok(Some(Box::new(FrameFile { file, frames: self.decoder(input, context) })))
     }
 
     fn cursor(&self, input: &Input, start: Position, context: &Context) -> Result<Option<Box<dyn RecordCursor>>> {

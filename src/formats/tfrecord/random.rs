@@ -11,7 +11,9 @@ use super::index::{Index, hop};
 use super::{Compression, OnCorrupt, counting, detect};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
+use crate::interface::random::{HeldData, RowFile};
 use crate::interface::request::Counted;
+use crate::interface::row_map::Section;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
 use crate::io::storage;
 use crate::records::block::BlockLimits;
@@ -92,6 +94,15 @@ impl FramedInput<'_> {
         Ok(Some(positions))
     }
 
+    /// Returns the offsets of all records of a plain file.
+    pub fn index(&self) -> Result<Option<Index>> {
+        let Some(file) = self.plain()? else { return Ok(None) };
+        match self.stored_index(&file, &[])? {
+            None => Index::build(&file, self.frames(), u64::MAX, self.context).map(Some),
+            stored => Ok(stored),
+        }
+    }
+
     pub fn build_index(&self) -> Result<(PathBuf, Vec<u8>, u64)> {
         let (Some(path), Some(file)) = (self.index_path(), self.plain()?) else {
             let error =
@@ -168,6 +179,32 @@ fn read_payload(file: &RandomAccess, frames: &FrameDecoder, len: usize) -> Resul
     let frame = file.buffer(frames.offset, len)?;
     let payload = frame::payload(&frame, frames.verify_crc).map_err(|error| error.at(frames.place()))?;
     Ok(frame.slice_with_length(HEADER, payload.len()))
+}
+
+/// A plain file, whose records are read by their offsets.
+pub(super) struct FrameFile {
+    pub file: RandomAccess,
+    pub frames: FrameDecoder,
+}
+
+impl RowFile for FrameFile {
+    fn read(&self, Section { rows, bytes }: &Section) -> Result<HeldData> {
+        let mut frames = FrameDecoder { record: rows.start, offset: bytes.start, ..self.frames.clone() };
+        let (data, mut records) = (self.file.buffer(bytes.start, (bytes.end - bytes.start) as usize)?, Vec::new());
+        while frames.offset < bytes.end {
+            let start = (frames.offset - bytes.start) as usize;
+            let len = frames.needs(&data[start..])?;
+            let Some(frame) = data[start..].get(..len) else { break };
+            frame::payload(frame, frames.verify_crc).map_err(|error| error.at(frames.place()))?;
+            records.push(start + HEADER..start + len - FOOTER);
+            frames.advance(len);
+        }
+        if (frames.record, frames.offset) != (rows.end, bytes.end) {
+            let error = Error::corrupt("its records do not lie where its index says").at(frames.place());
+            return Err(error.with_hint("index the shard again"));
+        }
+        Ok(HeldData::Records(data, records.into()))
+    }
 }
 
 pub(super) struct FrameCursor {

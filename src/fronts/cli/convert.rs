@@ -99,6 +99,12 @@ struct WriteFlags {
     #[arg(long, conflicts_with = "include_key")]
     #[serde(rename = "include_key", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
     no_include_key: bool,
+    /// Write the rows in a uniformly random order
+    #[arg(long)]
+    shuffle: bool,
+    /// The seed of that order [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// Make shards of at most this many rows
     #[arg(long, value_name = "ROWS")]
     max_rows_per_file: Option<usize>,

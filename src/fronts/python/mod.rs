@@ -1,5 +1,6 @@
 //! The native module `shardframe._native`. Options arrive as JSON, and data crosses as Arrow capsules.
 
+mod arrays;
 mod call;
 mod capsules;
 mod cluster;
@@ -11,6 +12,7 @@ mod plugin;
 mod plugin_abi;
 mod scan;
 mod stream;
+mod training;
 mod write;
 
 use std::ffi::OsString;
@@ -168,6 +170,8 @@ mod native {
     use super::handler::{NativeFile, OutgoingBatches, register_format};
     #[pymodule_export]
     use super::scan::{Batches, Plan, load_plan};
+    #[pymodule_export]
+    use super::training::{Dataset, Loader, NumpyBatches, load_dataset, load_loader, needs_loader};
     #[pymodule_export]
     use super::write::{output_format, write, write_bytes};
     #[pymodule_export]

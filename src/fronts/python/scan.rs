@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::call::{Call, parse_options, to_json, to_python};
 use super::capsules::{Table, export_stream};
 use super::stream::ArrowStream;
+use super::training::{NumpyBatches, parse_progress};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
@@ -83,8 +84,8 @@ pub(super) fn make_scan(sources: Sources, options: &str, handlers: Settings) -> 
 #[pyclass(frozen, module = "shardframe._native")]
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
-    plan: ScanPlan,
-    settings: SavedSettings,
+    pub plan: ScanPlan,
+    pub settings: SavedSettings,
 }
 
 #[pymethods]
@@ -123,7 +124,21 @@ impl Plan {
                 (Query { has_all_columns, offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
         }
         let (reader, call) = self.start(py, query)?;
-        Ok(Batches { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call })
+        Ok(Batches::new(reader, most_per_call, call))
+    }
+
+    fn numpy(&self, py: Python, padding: &str) -> PyResult<NumpyBatches> {
+        NumpyBatches::of_plan(py, self, padding)
+    }
+
+    /// Narrows the plan to the shard that `progress` names, if it names one.
+    fn shard(&self, py: Python, progress: &str) -> PyResult<Self> {
+        let call = Call::new(py)?;
+        let plan = call.run(py, || match parse_progress(progress)?.shard {
+            Some((index, count)) => self.plan.shard(index, count, &self.context(&call)?),
+            None => Ok(self.plan.clone()),
+        })?;
+        Ok(Self { plan, settings: self.settings.clone() })
     }
 
     /// Returns the name of the format, that of the first input, and the count of inputs.
@@ -143,22 +158,8 @@ impl Plan {
 
     /// Returns a capsule with a new run of the plan, which starts when its first batch is asked for.
     fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let (mut reader, call) = self.start(py, Query::default())?;
-        let schema = reader.schema.clone();
-        let is_remote = self.plan.inputs.iter().any(Input::is_remote);
-        let next = move || {
-            // The consumer may hold the GIL, which a credential provider needs.
-            let released = if is_remote { Python::try_attach(|py| py.detach(|| reader.next())) } else { None };
-            let batch = released.unwrap_or_else(|| reader.next());
-            if call.has_warnings()
-                && let Some(Err(refusal)) =
-                    Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string()))
-            {
-                return Some(Err(ArrowError::CDataInterface(refusal)));
-            }
-            batch
-        };
-        export_stream(py, schema, std::iter::from_fn(next))
+        let (reader, call) = self.start(py, Query::default())?;
+        export_reader(py, reader, &self.plan, call)
     }
 
     fn stored_bytes(&self) -> u64 {
@@ -186,8 +187,31 @@ impl Plan {
     }
 }
 
+/// Makes the capsule of an Arrow stream from a run of `plan`.
+pub(super) fn export_reader<'py>(
+    py: Python<'py>,
+    mut reader: ScanReader,
+    plan: &ScanPlan,
+    call: Call,
+) -> PyResult<Bound<'py, PyCapsule>> {
+    let (schema, is_remote) = (reader.schema.clone(), plan.inputs.iter().any(Input::is_remote));
+    let next = move || {
+        // The consumer may hold the GIL, which a credential provider needs.
+        let released = if is_remote { Python::try_attach(|py| py.detach(|| reader.next())) } else { None };
+        let batch = released.unwrap_or_else(|| reader.next());
+        if call.has_warnings()
+            && let Some(Err(refusal)) =
+                Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string()))
+        {
+            return Some(Err(ArrowError::CDataInterface(refusal)));
+        }
+        batch
+    };
+    export_stream(py, schema, std::iter::from_fn(next))
+}
+
 impl Plan {
-    fn context(&self, call: &Call) -> Result<Context> {
+    pub fn context(&self, call: &Call) -> Result<Context> {
         Ok(Context::new(&self.settings.restore(call.handlers())?))
     }
 
@@ -213,6 +237,12 @@ pub(super) struct Batches {
     reading: Mutex<Reading>,
     most_per_call: usize,
     call: Call,
+}
+
+impl Batches {
+    pub fn new(reader: ScanReader, most_per_call: usize, call: Call) -> Self {
+        Self { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call }
+    }
 }
 
 #[pymethods]

@@ -90,7 +90,8 @@ pub(crate) enum Opened {
 
 impl Input {
     pub fn file(path: &Path, entry: Entry) -> Result<Self> {
-        let (name, path) = (path.to_string_lossy(), storage::absolute(path)?);
+        let (given, path) = (storage::with_slashes(path), storage::absolute(path)?);
+        let name = given.to_string_lossy();
         Ok(match entry {
             Entry::File(stamp) => Self::new(&name, Content::File { path, stamp }),
             _ => Self::stream(&name, Box::new(Pipe { path, file: None })),
@@ -119,6 +120,11 @@ impl Input {
     pub fn wanted_rows(&self, n_rows: Option<usize>) -> Range<u64> {
         let rows = self.span.as_ref().map_or(0..u64::MAX, |span| span.rows.clone());
         rows.start..rows.end.min(rows.start.saturating_add(n_rows.map_or(u64::MAX, |rows| rows as u64)))
+    }
+
+    /// Returns the rows of the whole input, if its dataset states them.
+    pub fn described_rows(&self) -> Option<u64> {
+        self.expected_rows.or(self.span.as_ref().and_then(|span| span.of_rows))
     }
 
     /// Compares the rows of an input that was read to its end with those that its dataset states.

@@ -48,24 +48,16 @@ impl MemorySize for GroupedPiece {
 
 /// Reads all of `batches`, and groups their rows by the columns at `positions`.
 pub(crate) fn group(batches: Numbered, positions: &[usize], spool: SpoolOptions, context: &Context) -> Result<Groups> {
-    let shared = Arc::new((positions.to_vec(), context.uninterrupted()));
-    let (mut pieces, is_in_memory) = (Pieces::new(batches, PIECE, 1), spool.is_in_memory);
-    let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece: Result<Piece>| {
-        let shared = Arc::clone(&shared);
-        task(move || {
-            let (batches, (positions, context)) = (piece?.batches, &*shared);
-            let _permit = context.permit(1);
-            let batch = concat_batches(batches[0].schema_ref(), &batches)?;
-            let (groups, keys) = number_groups(&batch, positions)?;
-            let grouped = Grouped::new(&batch, &groups, keys.len())?;
-            Ok(GroupedPiece(if is_in_memory { grouped } else { grouped.compacted()? }, keys))
-        })
+    let (positions, is_in_memory) = (positions.to_vec(), spool.is_in_memory);
+    let pieces = in_pieces(batches, context, move |piece| {
+        let batch = concat_batches(piece.batches[0].schema_ref(), &piece.batches)?;
+        let (groups, keys) = number_groups(&batch, &positions)?;
+        let grouped = Grouped::new(&batch, &groups, keys.len())?;
+        Ok(GroupedPiece(if is_in_memory { grouped } else { grouped.compacted()? }, keys))
     });
     let (mut buckets, mut numbers) = (Buckets::new(spool), HashMap::<Key, usize>::default());
-    // Gathering a piece waits for the reader, so only the grouping takes a permit.
-    let workers = context.with_max_threads(MOST_THREADS).without_thread_budget();
-    for next in Ordered::single(Box::new(tasks), BUDGET, &workers) {
-        let (_, GroupedPiece(grouped, keys)) = next?;
+    for next in pieces {
+        let GroupedPiece(grouped, keys) = next?;
         let number = |key| {
             let next = numbers.len();
             *numbers.entry(key).or_insert(next)
@@ -75,6 +67,26 @@ pub(crate) fn group(batches: Numbered, positions: &[usize], spool: SpoolOptions,
     let mut keys = vec![Key::new(); numbers.len()];
     numbers.into_iter().for_each(|(key, number)| keys[number] = key);
     Ok(Groups { keys, rows: buckets.rows.clone(), batches: buckets.finish()? })
+}
+
+/// Gathers `batches` into pieces that suit grouping, and passes each through `work` on threads.
+pub(super) fn in_pieces<T: MemorySize + Send + 'static, W: Fn(Piece) -> Result<T> + Send + Sync + 'static>(
+    batches: Numbered,
+    context: &Context,
+    work: W,
+) -> impl Iterator<Item = Result<T>> + use<T, W> {
+    let (shared, mut pieces) = (Arc::new((work, context.uninterrupted())), Pieces::new(batches, PIECE, 1));
+    let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
+        let shared = Arc::clone(&shared);
+        task(move || {
+            let (piece, (work, context)) = (piece?, &*shared);
+            let _permit = context.permit(1);
+            work(piece)
+        })
+    });
+    // Gathering a piece waits for the reader, so only the work takes a permit.
+    let workers = context.with_max_threads(MOST_THREADS).without_thread_budget();
+    Ordered::single(Box::new(tasks), BUDGET, &workers).map(|next| Ok(next?.1))
 }
 
 /// Returns the number of each row's group, and the key of each group.

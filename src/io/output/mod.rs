@@ -6,6 +6,7 @@ mod grouping;
 mod partitions;
 mod pieces;
 mod sharding;
+mod shuffling;
 mod spool;
 mod staging;
 mod targets;

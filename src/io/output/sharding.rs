@@ -26,21 +26,26 @@ pub(super) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send 
     Box::new(batches.flat_map(move |next| next.map_or_else(|error| vec![Err(error)], |(_, batch)| cut(batch))))
 }
 
-/// Divides the rows into shards that differ by at most one row. The rows are spooled to count them.
-pub(super) fn evenly(
+/// Divides `rows` rows into `count` shards that differ by at most one row.
+pub(super) fn evenly(batches: Numbered, rows: usize, count: usize) -> Numbered {
+    let (each, longer) = (rows / count, rows % count);
+    by_rows(batches, move |shard| (shard + 1) * each + longer.min(shard + 1))
+}
+
+/// Spools the rows to count them.
+pub(super) fn counted(
     batches: Numbered,
-    count: usize,
     schema: SchemaRef,
     options: SpoolOptions,
     context: &Context,
-) -> Result<Numbered> {
+) -> Result<(Numbered, usize)> {
     let mut spool = Spool::new(options);
     for batch in batches {
         context.check_interrupt()?;
         spool.push(batch?.1.columns().to_vec())?;
     }
-    let (each, longer) = (spool.rows() / count, spool.rows() % count);
+    let rows = spool.rows();
     let batches =
         spool.finish()?.into_chunks().map(move |columns| Ok((0, RecordBatch::try_new(schema.clone(), columns?)?)));
-    Ok(by_rows(Box::new(batches), move |shard| (shard + 1) * each + longer.min(shard + 1)))
+    Ok((Box::new(batches), rows))
 }

@@ -195,7 +195,7 @@ impl Staged {
     fn publish(self, path: &Path, mode: Mode, context: &Context) -> Result<()> {
         match self {
             Self::Beside(temporary) if mode == Mode::Create => persist_as_new(temporary, path),
-            Self::Beside(temporary) => temporary.persist(path).map_err(|error| error.error.into()),
+            Self::Beside(temporary) => replace(temporary, path),
             Self::Held(file) => remote::put_file(path, file, mode, context),
             Self::Parked(temporary) => remote::put_file(path, File::open(&temporary)?, mode, context),
             Self::Sent(upload) => upload.complete(mode, context),
@@ -210,8 +210,15 @@ fn persist_as_new(temporary: TempPath, path: &Path) -> Result<()> {
         Ok(()) => Ok(()),
         Err(_) if path.symlink_metadata().is_ok() => Err(Error::output_exists()),
         // Some mounted buckets have neither an exclusive rename nor hard links.
-        Err(refusal) => refusal.path.persist(path).map_err(|error| error.error.into()),
+        Err(refusal) => replace(refusal.path, path),
     }
+}
+
+/// On Windows the standard library can replace a file that is open, as that of an append is, and `persist` cannot.
+fn replace(mut temporary: TempPath, path: &Path) -> Result<()> {
+    fs::rename(&temporary, path)?;
+    temporary.disable_cleanup(true);
+    Ok(())
 }
 
 /// Returns the markers that exist while these files are replaced. A single file that is no shard needs none.
@@ -263,7 +270,7 @@ pub(crate) fn write_whole(path: &Path, mut content: impl io::Read, context: &Con
 
 /// Syncs a local output. A file that is only staged for a store need not reach the disk.
 pub(super) fn sync(file: &File, path: &Path) -> io::Result<()> {
-    if storage::is_url(path) { Ok(()) } else { file.sync_all() }
+    if storage::is_url(path) { Ok(()) } else { storage::sync_file(file) }
 }
 
 impl Drop for Staging {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 
 use super::pieces::{Numbered, Pieces};
+use super::shuffling::shuffle;
 use super::staging::sync;
 use super::{Encoder, PieceSize, Sharding, SpoolOptions, Staging, Targets, WriteSummary, output_exists, sharding};
 use crate::base::context::Context;
@@ -66,6 +67,8 @@ pub(crate) struct Written {
 pub(crate) struct WriteRequest<'a> {
     pub schema: SchemaRef,
     pub batches: Numbered,
+    /// The batches have this many rows, if that is known.
+    pub rows: Option<usize>,
     pub targets: &'a Targets,
     /// The output is a set or a folder, even if of one file.
     pub is_sharded: bool,
@@ -95,6 +98,7 @@ impl<'a> WriteRequest<'a> {
         Self {
             schema,
             batches,
+            rows: None,
             targets,
             is_sharded: targets.sharding().is_some(),
             options,
@@ -110,6 +114,12 @@ impl<'a> WriteRequest<'a> {
     pub fn to_check(&self, schema: SchemaRef) -> WriteRequest<'_> {
         let request = WriteRequest::new(schema, Box::new(std::iter::empty()), self.targets, self.options, self.context);
         WriteRequest { step: WriteStep::Check, ..request }
+    }
+
+    /// Reads all rows, and returns the request that writes them in the order that `seed` gives.
+    pub fn shuffled(self, seed: u64) -> Result<Self> {
+        let (batches, rows) = shuffle(self.batches, self.schema.clone(), seed, self.spool.clone(), self.context)?;
+        Ok(Self { batches, rows: Some(rows), ..self })
     }
 
     /// Writes every target, also those that get no rows. None appears before all are complete.
@@ -129,7 +139,7 @@ impl<'a> WriteRequest<'a> {
             WriteStep::Finish(written) => (written, None),
         };
         let summary = WriteSummary {
-            files: written.iter().map(|file| file.path.clone()).collect(),
+            files: written.iter().map(|file| storage::with_slashes(&file.path)).collect(),
             rows: written.iter().map(|file| file.rows).sum(),
             bytes: written.iter().map(|file| file.fingerprint.bytes).sum(),
         };
@@ -185,11 +195,17 @@ impl<'a> WriteRequest<'a> {
     }
 
     fn encode<E: Encoder>(self, encoder: &Arc<E>, staging: &mut Staging, is_compared: bool) -> Result<Vec<Written>> {
-        let Self { schema, batches, targets, context, spool, on_progress, .. } = self;
+        let Self { schema, batches, rows, targets, context, spool, on_progress, .. } = self;
         let (mut size, mut file_bytes) = (encoder.piece_size(), None);
         let batches = match targets.sharding() {
             None => batches,
-            Some(Sharding::Count(count)) => sharding::evenly(batches, count, schema, spool, context)?,
+            Some(Sharding::Count(count)) => {
+                let (batches, rows) = match rows {
+                    Some(rows) => (batches, rows),
+                    None => sharding::counted(batches, schema, spool, context)?,
+                };
+                sharding::evenly(batches, rows, count)
+            }
             Some(Sharding::Rows(rows)) => sharding::by_rows(batches, move |shard| rows.saturating_mul(shard + 1)),
             Some(Sharding::Bytes(bytes)) => {
                 (size.bytes, file_bytes) = (size.bytes.min(bytes.div_ceil(4)), Some(bytes));

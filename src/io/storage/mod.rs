@@ -17,7 +17,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
 use crate::base::parallel;
-pub(crate) use crate::base::url::{is_url, is_web};
+pub(crate) use crate::base::url::{is_url, is_web, with_slashes};
 use crate::base::url::{split_url, usual_scheme};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use random::{RandomAccess, map_file, read_up_to};
@@ -97,15 +97,35 @@ pub(crate) fn or_current(folder: &Path) -> &Path {
 }
 
 pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
-    if is_url(path) { Ok(path.into()) } else { std::path::absolute(or_current(path)) }
+    if is_url(path) { Ok(with_slashes(path)) } else { std::path::absolute(or_current(path)) }
 }
 
-/// Returns the canonical path. Links are followed if the path exists, and each kind of store gets one scheme.
+/// Returns the canonical path. Links are followed in the part that exists, and each kind of store gets one scheme.
 pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let Some((scheme, rest)) = split_url(path) else {
-        return fs::canonicalize(or_current(path)).or_else(|_| absolute(path));
-    };
-    Ok(format!("{}://{rest}", usual_scheme(&scheme.to_ascii_lowercase())).into())
+    let path = absolute(path)?;
+    if let Some((scheme, rest)) = split_url(&path) {
+        return Ok(format!("{}://{rest}", usual_scheme(&scheme.to_ascii_lowercase())).into());
+    }
+    let resolved = path.ancestors().find_map(|known| {
+        let mut resolved = fs::canonicalize(known).ok()?;
+        resolved.extend(path.strip_prefix(known).ok()?);
+        Some(resolved)
+    });
+    Ok(resolved.unwrap_or(path))
+}
+
+/// Returns true if a walk of `folder` that follows links would come to `path`, as far as the steps of `path` tell.
+pub(crate) fn lies_in(path: &Path, folder: &Path) -> io::Result<bool> {
+    let folder = resolve(folder)?;
+    for above in absolute(path)?.ancestors() {
+        if resolve(above)?.starts_with(&folder) {
+            return Ok(true);
+        }
+        if above.ends_with("..") {
+            break;
+        }
+    }
+    Ok(false)
 }
 
 pub(crate) fn stat(path: &Path, context: &Context) -> Result<Entry> {
@@ -219,9 +239,24 @@ pub(crate) fn remove_folder(folder: &Path, context: &Context) {
     let _ = if is_url(folder) { remote::delete(folder, context) } else { fs::remove_dir(folder).map_err(Error::from) };
 }
 
+/// Waits until the content of a file is on its disk.
+pub(crate) fn sync_file(file: &File) -> io::Result<()> {
+    let synced = file.sync_all();
+    // There `sync_all` asks the drive to flush its cache, which network volumes refuse. SQLite falls back likewise.
+    #[cfg(target_vendor = "apple")]
+    let synced = synced.or_else(|error| {
+        use rustix::io::Errno;
+        match Errno::from_io_error(&error) {
+            Some(Errno::NOTSUP | Errno::OPNOTSUPP | Errno::NOTTY | Errno::INVAL) => Ok(rustix::fs::fsync(file)?),
+            _ => Err(error),
+        }
+    });
+    synced
+}
+
 /// Syncs a folder and ignores a failure. Some systems cannot sync a folder, and the data is safe without it.
 pub(crate) fn sync_folder(folder: &Path) {
-    let _: io::Result<()> = File::open(folder).and_then(|folder| folder.sync_all());
+    let _: io::Result<()> = File::open(folder).and_then(|folder| sync_file(&folder));
 }
 
 /// Runs small tasks in turn, or in parallel if they wait for a store.

@@ -130,8 +130,7 @@ impl Convert {
             scan.options.hive_partitioning.get_or_insert(false);
         }
         reading.keeps_splits_apart = is_per_input;
-        let dest = storage::resolve(&sink.dest)?;
-        let holds_dest = |source: PathBuf| storage::resolve(&source).is_ok_and(|source| dest.starts_with(source));
+        let holds_dest = |source: PathBuf| storage::lies_in(&sink.dest, &source).unwrap_or(false);
         if is_by_input && scan.patterns().any(holds_dest) {
             return Err(Error::invalid("it lies in a source folder, so a later run would take its outputs for inputs")
                 .in_file(sink.dest.display())
@@ -216,11 +215,9 @@ impl Convert {
             let schema = batches.schema.clone();
             let batches =
                 batches.map(move |next| next.map(|(input, batch)| (if is_per_input { input } else { 0 }, batch)));
-            // A partitioned write reads all rows before it writes any.
-            let after_batch = Arc::clone(&on_progress);
-            let is_grouped = self.sink.is_partitioned();
+            let (after_batch, reads_all_first) = (Arc::clone(&on_progress), self.sink.reorders());
             let batches = batches.inspect(move |_| {
-                if is_grouped {
+                if reads_all_first {
                     after_batch()
                 }
             });

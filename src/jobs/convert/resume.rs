@@ -52,7 +52,9 @@ pub(super) fn describe(scan: &Scan, found: &FoundFiles, sink: &Sink, format: &st
         ))
         .in_file(input.name())),
     };
-    let below = |path: &PathBuf| path.strip_prefix(&sink.dest).unwrap_or(path).to_string_lossy().into();
+    let below = |path: &PathBuf| {
+        path.strip_prefix(&sink.dest).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    };
     Ok(Job::new(
         named.chain([("write.to".into(), format.into())]).collect(),
         found.listing.files().map(identify).collect::<Result<_>>()?,

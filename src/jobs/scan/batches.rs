@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
 
@@ -119,11 +119,7 @@ fn build(
     input: usize,
     rows: impl Iterator<Item = u64> + Clone,
 ) -> Result<RecordBatch> {
-    let inputs = || UInt32Array::from_value(input as u32, data.num_rows());
-    let columns = selected.origins.iter().zip(selected.schema.fields());
-    let columns = columns.map(|(origin, field)| origin.values(field, data.columns(), inputs, rows.clone()));
-    let options = RecordBatchOptions::new().with_row_count(Some(data.num_rows()));
-    Ok(RecordBatch::try_new_with_options(selected.schema.clone(), columns.collect::<Result<_>>()?, &options)?)
+    selected.build(data, || UInt32Array::from_value(input as u32, data.num_rows()), rows)
 }
 
 impl Iterator for Batches {
@@ -153,6 +149,11 @@ impl ScanReader {
         let schema = batches.schema.clone();
         let unnumbered: Unnumbered = Box::new(batches.map(|numbered| numbered.map(|(_, batch)| batch)));
         Self { schema, batches: Rebatch::new(unnumbered, size, None) }
+    }
+
+    /// Gives `batches` in the sizes that they have.
+    pub(crate) fn as_given(schema: SchemaRef, batches: Unnumbered) -> Self {
+        Self { schema, batches: Rebatch::new(batches, BatchSize { rows: None, bytes: usize::MAX }, None) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use arrow_array::{Array, BooleanArray, RecordBatch};
+use arrow_array::{Array, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
 
@@ -48,6 +48,21 @@ impl Predicate {
 pub(super) struct Selected {
     pub schema: SchemaRef,
     pub origins: Vec<Origin>,
+}
+
+impl Selected {
+    /// Makes these columns from decoded `data`, whose rows come from `inputs` and have the numbers `rows` in the scan.
+    pub fn build(
+        &self,
+        data: &RecordBatch,
+        inputs: impl Fn() -> UInt32Array,
+        rows: impl Iterator<Item = u64> + Clone,
+    ) -> Result<RecordBatch> {
+        let columns = self.origins.iter().zip(self.schema.fields());
+        let columns = columns.map(|(origin, field)| origin.values(field, data.columns(), &inputs, rows.clone()));
+        let options = RecordBatchOptions::new().with_row_count(Some(data.num_rows()));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns.collect::<Result<_>>()?, &options)?)
+    }
 }
 
 /// The predicates that are tested row by row in one run.

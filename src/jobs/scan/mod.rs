@@ -15,6 +15,7 @@ mod sampling;
 pub(crate) mod saved;
 mod slicing;
 mod splitting;
+pub(crate) mod training;
 mod verify;
 
 use std::num::NonZeroUsize;
@@ -328,14 +329,14 @@ impl Scan {
         found.reader.index(&found.listing.inputs, &run.context)
     }
 
-    /// Reads the records with these numbers, counted over all files, in this order.
+    /// Reads the rows with these numbers, counted over all files, in this order. It plans anew at each call, which a
+    /// [`dataset`](Self::dataset) does once.
     ///
-    /// It uses an index that is not stale, and otherwise hops over the headers of records. A compressed
-    /// file is read from its start.
+    /// It reads what a dataset does, and compressed records too, from the start of their file.
     ///
     /// # Errors
     ///
-    /// Fails if a number is past the last row, if the files hold no records, or if the scan leaves out any rows.
+    /// Fails if a number is past the last row, if the format is columnar, or if the scan leaves out any rows.
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
         if self.rows.n_rows.is_some() {
             return Err(Error::invalid("a row limit does not apply to taking rows").with_hint(hint::remove("n_rows")));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt32Array};
+use arrow_array::RecordBatch;
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{Schema, SchemaRef};
 
@@ -11,10 +11,12 @@ use super::added::Origin;
 use super::batches::{Batches, DecodedBatches, ScanReader, Window};
 use super::filter::{Predicate, RowFilter, Selected};
 use super::slicing::count_quickly;
+use super::training::{Dataset, Mapped};
 use super::{Query, ScanPlan};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::{self, Ordered, Tasks, map_results, one_task};
+use crate::base::settings::Settings;
 use crate::columns::polars_types::Adapter;
 use crate::columns::unify;
 use crate::interface::request::{Decoded, FilterColumns, OpenInput, ReadRequest, name_errors};
@@ -42,17 +44,21 @@ impl ScanPlan {
         Ok(Selected { schema, origins })
     }
 
-    pub fn take(&self, rows: &[u64], context: &Context) -> Result<RecordBatch> {
-        context.suppress(&self.warned);
+    /// Returns all columns of the scan, and the projection that the format must read for them.
+    pub(super) fn projected(&self) -> Result<(Selected, Vec<usize>)> {
         let (mut selected, mut projection) = (self.selected(None, &Query::default())?, Vec::new());
         project([&mut selected], &mut projection);
+        Ok((selected, projection))
+    }
+
+    pub fn take(&self, rows: &[u64], context: &Context) -> Result<RecordBatch> {
+        context.suppress(&self.warned);
+        let (selected, projection) = self.projected()?;
         let request = ReadRequest::new(&self.layout, &projection, context);
-        let (data, inputs) = self.format_reader()?.take(&request, &self.inputs, rows)?;
-        let inputs = inputs.into();
-        let columns = selected.origins.iter().zip(selected.schema.fields()).map(|(origin, field)| {
-            origin.values(field, data.columns(), || UInt32Array::clone(&inputs), rows.iter().copied())
-        });
-        unify::batch(selected.schema.clone(), columns.collect::<Result<_>>()?, rows.len())
+        match self.format_reader()?.take(&request, &self.inputs, rows)? {
+            Some((data, inputs)) => selected.build(&data, || inputs.clone().into(), rows.iter().copied()),
+            None => Dataset::new(Mapped::for_dataset(self.clone(), context)?, Settings::clone(context))?.take(rows),
+        }
     }
 
     /// Starts a run whose batches have the size that was asked for.

@@ -18,7 +18,7 @@ pub(super) fn count_quickly(
     enough: u64,
     context: &Context,
 ) -> Result<Option<Counted>> {
-    match input.expected_rows.or(input.span.as_ref().and_then(|span| span.of_rows)) {
+    match input.described_rows() {
         Some(rows) => Ok(Some(rows.into())),
         None if input.size().is_none() => Ok(None),
         None => reader.count_rows(input, enough, context),

@@ -1,5 +1,6 @@
 //! Cuts a plan into splits. Public plans, `shard`, Ray and resumable conversions all divide their work here.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -66,6 +67,16 @@ impl Split {
         self.stored_bytes
     }
 
+    /// Returns what it has of these rows of an input.
+    pub(super) fn narrow_rows(&self, input: usize, rows: Range<u64>) -> Range<u64> {
+        let at = |cut: Cut| match cut.input.cmp(&input) {
+            Ordering::Less => rows.start,
+            Ordering::Equal => cut.row.unwrap_or(0).clamp(rows.start, rows.end),
+            Ordering::Greater => rows.end,
+        };
+        at(self.start)..at(self.end)
+    }
+
     fn inputs(&self) -> Range<usize> {
         self.start.input..self.end.input.saturating_add(self.end.row.is_some().into())
     }
@@ -106,19 +117,22 @@ impl ScanPlan {
         self.count_rows_before(splits.collect(), context)
     }
 
-    /// Narrows the plan to shard `index` of `count`. Each edge depends only on its number, so neighbours agree on it.
-    pub(super) fn shard(&self, index: usize, count: usize, context: &Context) -> Result<Self> {
+    /// Narrows the plan to shard `index` of `count`.
+    pub fn shard(&self, index: usize, count: usize, context: &Context) -> Result<Self> {
+        self.narrow(&self.shard_split(index, count, context)?)
+    }
+
+    /// Each edge of a shard depends only on its number, so neighbours agree on it.
+    pub(super) fn shard_split(&self, index: usize, count: usize, context: &Context) -> Result<Split> {
         let refuse = |message: &str| Error::invalid(message).with_hint(hint::check("shard"));
-        if index >= count {
-            return Err(refuse(&format!("there is no shard {index} of {count}, as they count from zero")));
-        }
+        check_shard(index, count)?;
         if self.added.row_index.is_some() {
             return Err(refuse("a shard does not know how many rows come before it, so it has no row index"));
         }
         let sizes = self.sizes().ok_or_else(|| refuse("a stream cannot be shared out"))?;
         let edges = [index, index + 1].map(|number| edge(&sizes, number, count));
         let cuts = self.cuts(&edges, &sizes, Cuts::Anywhere, context)?;
-        self.narrow(&self.between(cuts[0], cuts[1]))
+        Ok(self.between(cuts[0], cuts[1]))
     }
 
     /// Returns the plan that reads just one split.
@@ -267,6 +281,14 @@ impl ScanPlan {
         }
         Ok(splits)
     }
+}
+
+pub(super) fn check_shard(index: usize, count: usize) -> Result<()> {
+    if index >= count {
+        let error = Error::invalid(format!("there is no shard {index} of {count}, as they count from zero"));
+        return Err(error.with_hint(hint::check("shard")));
+    }
+    Ok(())
 }
 
 /// Returns the rows that are read of an input, if its span or the count of `all` its rows tells.

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::base::storage_options::StorageOptions;
 use crate::base::url::usual_scheme;
-use crate::io::storage::{ends_in_separator, is_web, split_url};
+use crate::io::storage::{ends_in_separator, is_web, split_url, with_slashes};
 
 /// A config holds all that goes into making a store. Equal configs share their connections.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -40,14 +40,15 @@ fn link<'a>(path: &Path, options: &'a StorageOptions) -> Option<&'a String> {
 
 impl Config {
     pub fn new(path: &Path, options: &StorageOptions) -> Result<(Self, Key)> {
+        let path = &*with_slashes(path);
         let (scheme, rest) = split_url(path).ok_or_else(|| Error::invalid("not a URL"))?;
-        let (scheme, rest) = (scheme.to_ascii_lowercase(), rest.replace(std::path::MAIN_SEPARATOR, "/"));
+        let scheme = scheme.to_ascii_lowercase();
         let link = link(path, options).and_then(|link| split_url(Path::new(link))).map(|(_, link)| link);
         if link.is_some() && !is_web(path) {
             return Err(Error::invalid("this URL cannot hold credentials")
                 .with_hint(format!("give {}", option("storage_options"))));
         }
-        let (authority, mut key) = rest.split_once('/').unwrap_or((&rest, ""));
+        let (authority, mut key) = rest.split_once('/').unwrap_or((rest, ""));
         let (before_query, query) = link.map_or(("", ""), |link| link.split_at(link.find('?').unwrap_or(link.len())));
         let (link_authority, link_key) = before_query.split_once('/').unwrap_or((before_query, ""));
         let login =

@@ -1,0 +1,191 @@
+"""Epochs of `open_batches`: shuffled, in equal steps, and resumable."""
+
+import os
+import pickle
+import random
+import threading
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from conftest import run_python
+from records import example, frame, numbered, write
+from shards import ROWS, WRITERS, write_uneven
+
+import shardframe as sf
+
+SHUFFLED = {"columns": ["n"], "shuffle": True, "shuffle_buffer_bytes": 3000}
+
+
+def steps(batches):
+    return [batch["n"].tolist() for batch in batches.numpy()]
+
+
+def flat(lists):
+    return [item for each in lists for item in each]
+
+
+@pytest.fixture(params=WRITERS)
+def source(request, tmp_path):
+    return write_uneven(tmp_path, request.param)
+
+
+@pytest.fixture
+def plain(tmp_path):
+    return write_uneven(tmp_path, "tfrecord")
+
+
+@pytest.mark.parametrize("options", [SHUFFLED, {"columns": ["n"], "balance": "rows"}], ids=["shuffled", "ordered"])
+def test_ranks_have_equal_steps_and_every_row_once(source, options):
+    draw = random.Random(0)
+    for ranks, size in [(1, 64), (3, 333), (7, 2), *((draw.randint(2, 40), draw.randint(2, 90)) for _ in range(4))]:
+        batches = sf.open_batches(source, batch_size=size, **options)
+        shards = [batches.replace(shard=(rank, ranks)) for rank in range(ranks)]
+        epochs = list(map(steps, shards))
+        assert {len(epoch) for epoch in epochs} == {shard.num_batches() for shard in shards} == {len(epochs[0])}
+        assert {len(flat(epoch)) for epoch in epochs} <= {ROWS // ranks, ROWS // ranks + 1}
+        assert all(0 < len(batch) <= size for batch in flat(epochs))
+        rows = flat(flat(epochs))
+        assert sorted(rows) == [*range(ROWS)] and (rows != sorted(rows)) == ("shuffle" in options)
+
+
+def test_drop_last_gives_only_full_batches(source):
+    batches = sf.open_batches(source, batch_size=167, drop_last=True, **SHUFFLED)
+    epochs = [steps(batches.replace(shard=(rank, 3))) for rank in range(3)]
+    assert [list(map(len, epoch)) for epoch in epochs] == [[167]] * 3
+    assert len(set(flat(flat(epochs)))) == 3 * 167
+
+
+@pytest.mark.parametrize("options", [SHUFFLED, {"columns": ["n"]}], ids=["shuffled", "ordered"])
+def test_a_resumed_epoch_is_the_rest_of_the_whole(source, options):
+    options = {"batch_size": 37, "shard": (1, 2), "epoch": 3, **options}
+    whole = steps(sf.open_batches(source, **options))
+    for start in range(len(whole) + 1):
+        resumed = sf.open_batches(source, start_batch=start, **options)
+        assert steps(resumed) == whole[start:] and resumed.num_batches() == len(whole)
+
+
+def test_the_order_depends_on_nothing_but_its_options(source):
+    def order(**options):
+        return flat(steps(sf.open_batches(source, **{"batch_size": 50, **SHUFFLED, **options})))
+
+    first = order(n_threads=1)
+    assert order(n_threads=2) == order(n_threads=9) == order(batch_size=7) == order(batch_size=None) == first
+    assert order(columns=None) == first
+    assert len({tuple(first), tuple(order(seed=1)), tuple(order(epoch=1)), tuple(order(seed=1, epoch=1))}) == 4
+
+
+def test_an_index_does_not_change_the_order(plain):
+    before = steps(sf.open_batches(plain, batch_size=50, **SHUFFLED))
+    sf.index(plain)
+    code = f"import shardframe as sf, sys; b = sf.open_batches(sys.argv[1], batch_size=50, **{SHUFFLED})"
+    assert run_python(f"{code}; print([batch['n'].tolist() for batch in b.numpy()])", plain).stdout == f"{before}\n"
+
+
+def test_frames_arrays_and_arrow_agree(plain):
+    batches = sf.open_batches(plain, batch_size=50, shuffle=True, row_index_name="row", include_file_paths="path")
+    frames = pl.concat(batches)
+    assert frames["n"].to_list() == flat(steps(batches)) == pa.table(batches)["n"].to_pylist()
+    assert frames.sort("n").equals(sf.read(plain, row_index_name="row", include_file_paths="path"))
+
+
+def test_sorted_labels_are_mixed_with_a_small_buffer(tmp_path):
+    path = write(tmp_path / "a", [example(label=n // 2000) for n in range(20_000)])
+    batches = sf.open_batches(path, batch_size=200, shuffle=True, shuffle_buffer_bytes=path.stat().st_size // 10)
+    assert min(len(set(batch["label"])) for batch in batches.numpy()) >= 9
+
+
+def test_replace_starts_a_new_epoch_at_its_first_batch(plain):
+    resumed = sf.open_batches(plain, batch_size=100, epoch=2, start_batch=4, **SHUFFLED)
+    assert [len(steps(resumed.replace(epoch=epoch))) for epoch in [2, 3]] == [6, 10]
+    assert steps(resumed.replace(epoch=3)) == steps(sf.open_batches(plain, batch_size=100, epoch=3, **SHUFFLED))
+
+
+def test_a_pickle_needs_no_second_count(tmp_path):
+    batches = sf.open_batches(write_uneven(tmp_path, "gzip"), batch_size=30, shard=(0, 2), **SHUFFLED)
+    expected, pickled = steps(batches), pickle.dumps(batches)
+    assert steps(pickle.loads(pickled)) == expected
+    for path in tmp_path.iterdir():
+        path.unlink()
+    assert pickle.loads(pickled).replace(shard=(1, 5), epoch=1).num_batches() == 7
+
+
+@pytest.mark.posix
+def test_a_forked_worker_never_calls_polars(plain):
+    code = """
+        import multiprocessing, sys
+        import polars as pl, shardframe as sf
+
+        def work(index):
+            pl.DataFrame = pl.Series = None
+            own = sf.open_batches(sys.argv[1], batch_size=10, shard=(index, 2))
+            mine = batches.replace(shard=(index, 2))
+            return [sum(len(batch["n"]) for batch in each.numpy()) for each in [own, mine]] + [int(data[index]["n"])]
+
+        batches, data = sf.open_batches(sys.argv[1], batch_size=10, shuffle=True), sf.open_dataset(sys.argv[1])
+        running = iter(batches)
+        next(running).sort("n"), data[5]
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print([sum(counts) for counts in zip(*pool.map(work, range(2)))])
+    """
+    result = run_python(code, plain)
+    assert result.stdout == "[1000, 1000, 1]\n", result.stderr
+
+
+def test_a_store_gives_the_same_order(plain, s3, url):
+    for path in plain.iterdir():
+        s3.put(f"{url}/{path.name}", path.read_bytes())
+    remote = sf.open_batches(url, batch_size=50, storage_options=s3.options, **SHUFFLED)
+    assert steps(remote) == steps(sf.open_batches(plain, batch_size=50, **SHUFFLED))
+
+
+def test_damage_is_an_error_of_the_epoch(tmp_path):
+    content = bytearray(frame(numbered(0, 500)))
+    content[-6] ^= 1
+    (tmp_path / "a").write_bytes(content)
+    batches = sf.open_batches(tmp_path / "a", infer_schema_length=1, shuffle=True)
+    with pytest.raises(sf.CorruptDataError, match="record 499"):
+        steps(batches)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shuffle": True, "shard": (0, 1001)}, "1001 shards, but only 1000 rows.*fewer"),
+        ({"balance": "rows", "shard": (0, 3), "batch_size": 1}, "drop_last"),
+        ({"batch_size": 100, "start_batch": 11}, "no batch 11: the epoch has 10"),
+        ({"seed": 1}, "only to a shuffle.*shuffle=True"),
+        ({"drop_last": True}, "batch_size"),
+        ({"shuffle": True, "on_corrupt": "skip"}, "convert the intact rows"),
+        ({"shuffle": True, "shuffle_buffer_bytes": 0}, "shuffle_buffer_bytes"),
+        ({"shuffle": True, "epoch": -1}, "epoch"),
+        ({"balance": "files"}, "balance"),
+    ],
+)
+def test_impossible_requests_name_the_way_out(plain, options, message):
+    with pytest.raises(ValueError, match=f"(?s){message}"):
+        sf.open_batches(plain, **options)
+
+
+@pytest.mark.posix
+def test_a_pipe_cannot_be_shuffled(tmp_path):
+    os.mkfifo(tmp_path / "a")
+    threading.Thread(target=(tmp_path / "a").write_bytes, args=[frame(numbered(0, 9))], daemon=True).start()
+    with pytest.raises(ValueError, match="convert it to files"):
+        sf.open_batches(tmp_path / "a", shuffle=True)
+
+
+def test_plain_batches_are_counted_if_they_have_a_size(plain):
+    batches = sf.open_batches(plain, batch_size=300, shard=(1, 2))
+    before = steps(batches)
+    assert batches.num_batches() == len(before) and steps(batches) == before
+    with pytest.raises(ValueError, match="batch_size"):
+        sf.open_batches(plain).num_batches()
+
+
+def test_tensors_keep_their_shapes(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (50, 4, 5, 3), "u1")
+    np.savez(tmp_path / "a.npz", n=np.arange(50), image=images)
+    for batch in sf.open_batches(tmp_path / "a.npz", batch_size=8, shuffle=True).numpy():
+        assert batch["image"].dtype == "u1" and np.array_equal(batch["image"], images[batch["n"]])

@@ -1,0 +1,53 @@
+//! Gathers records from anywhere in memory, and decodes them as one batch.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+
+use super::block::{BlockLimits, RecordBlock};
+use super::container::{Container, in_order};
+use super::payload::BlockDecoder;
+use crate::base::context::Context;
+use crate::base::error::{Place, Result};
+use crate::interface::random::{Gatherer, Held, HeldData, HeldStream, mixed_up};
+use crate::io::input::{Input, Pass};
+
+pub(super) struct RecordGatherer {
+    pub container: Arc<dyn Container>,
+    pub decoder: Arc<dyn BlockDecoder>,
+    pub block_bytes: usize,
+    pub context: Context,
+}
+
+impl Gatherer for RecordGatherer {
+    fn stream(&self, input: &Input) -> Result<HeldStream> {
+        let mut limits = BlockLimits::new(self.block_bytes, None);
+        limits.largest_record = self.decoder.largest_record();
+        let (blocks, file) =
+            (self.container.blocks(input, Pass::Last, limits, &self.context)?, Arc::clone(input.name()));
+        Ok(Box::new(in_order(blocks).flat_map(move |block| match block {
+            Ok(mut block) => {
+                let (error, file) = (block.error.take(), Arc::clone(&file));
+                let held =
+                    (block.len() > 0).then(|| Held { file, first_row: block.number(0), data: block.into_held() });
+                held.map(Ok).into_iter().chain(error.map(Err))
+            }
+            Err(error) => None.into_iter().chain(Some(Err(error))),
+        })))
+    }
+
+    fn gather(&self, picks: &[(&Held, usize)]) -> Result<RecordBatch> {
+        let mut records = Vec::with_capacity(picks.len());
+        for &(held, index) in picks {
+            let HeldData::Records(data, ranges) = &held.data else { return Err(mixed_up()) };
+            let record = Some(held.first_row + index as u64);
+            records.push((
+                &data[ranges[index].clone()],
+                Place { file: Some(Arc::clone(&held.file)), record, offset: None },
+            ));
+        }
+        // The records lie far apart, and waiting for the starts of all at once is quicker than one by one.
+        std::hint::black_box(records.iter().filter_map(|(record, _)| record.first()).fold(0, |all, byte| all | byte));
+        self.decoder.decode(&RecordBlock::gather(records.into_iter()), 0..picks.len())
+    }
+}
