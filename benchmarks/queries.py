@@ -24,7 +24,6 @@ class Case:
     name: str
     scan: Scan
     query: Query
-    aim: float
     against: str = "full load"
     baseline: Query = pl.LazyFrame.lazy
     # A query over rows that are in memory starts from these, and only its baseline makes a scan.
@@ -38,7 +37,7 @@ def checked(case: Case, expected: pl.DataFrame) -> Case:
     return case
 
 
-def positions(name: str, scan: Scan, aims: list[float]) -> Iterator[Case]:
+def positions(name: str, scan: Scan) -> Iterator[Case]:
     loaded = scan().collect()
     # At a small scale the slice must still fall among the rows.
     offset = min(90_000, loaded.height * 9 // 10)
@@ -47,30 +46,28 @@ def positions(name: str, scan: Scan, aims: list[float]) -> Iterator[Case]:
         "tail(5)": lambda rows: rows.tail(5),
         f"slice({offset}, 5)": lambda rows: rows.slice(offset, 5),
     }
-    for (label, query), aim in zip(queries.items(), aims, strict=True):
-        yield checked(Case(f"`{label}` of {name}", scan, query, aim), query(loaded.lazy()).collect())
+    for label, query in queries.items():
+        yield checked(Case(f"`{label}` of {name}", scan, query), query(loaded.lazy()).collect())
 
 
 def rare_rows(name: str, scan: Scan, predicate: pl.Expr) -> Case:
     loaded, columns = scan().collect(), predicate.meta.root_names()
     kept = loaded.filter(predicate)
     label = f"A filter that keeps {kept.height / loaded.height:.2%} of {name}"
-    case = Case(label, scan, lambda rows: rows.filter(predicate), 0.85, "its column", lambda rows: rows.select(columns))
+    case = Case(label, scan, lambda rows: rows.filter(predicate), "its column", lambda rows: rows.select(columns))
     return checked(case, kept)
 
 
 def parsing(name: str, scan: Scan, raw: pl.DataFrame) -> Case:
     loaded = scan().collect()
     parsed = sf.parse_example(raw.columns[0], loaded.schema).struct.unnest()
-    return checked(
-        Case(f"`parse_example` of raw {name}", scan, lambda rows: rows.select(parsed), 0.9, frame=raw), loaded
-    )
+    return checked(Case(f"`parse_example` of raw {name}", scan, lambda rows: rows.select(parsed), frame=raw), loaded)
 
 
 def cases(workloads: Path) -> Iterator[Case]:
     tabular, tokens = (partial(sf.scan_tfrecord, workloads / name) for name in ["tabular", "tokens"])
-    yield from positions("tabular", tabular, [4, 10, 8])
-    yield from positions("matrix.npy", partial(sf.scan_npy, workloads / "arrays/matrix.npy"), [20, 20, 20])
+    yield from positions("tabular", tabular)
+    yield from positions("matrix.npy", partial(sf.scan_npy, workloads / "arrays/matrix.npy"))
     # Both filters keep rows from all over the files, so that no long stretch can be passed over.
     threshold = tabular().select(pl.col("int_0").quantile(0.999)).collect().item()
     yield rare_rows("tabular", tabular, pl.col("int_0") > threshold)
@@ -91,12 +88,12 @@ def row(case: Case, repeats: int) -> list[str]:
     runs = [partial(seconds, *side, is_scan_timed=is_timed) for is_timed in [True, False] for side in sides]
     # Taking turns spreads a slow spell of the machine over them all.
     best = [min(times) for times in zip(*([run() for run in runs] for _ in range(repeats)), strict=True)]
-    cells = [case.name, case.against]
-    for query, baseline in [best[:2], best[2:]]:
-        ratio = baseline / query
-        cells += [f"{query * 1000:.1f} ms; {baseline * 1000:.1f} ms"]
-        cells += [f"**{ratio:.2f}**" if ratio < case.aim else f"{ratio:.2f}"]
-    return [*cells, f"{case.aim:g}"]
+    query, baseline, premade_query, premade_baseline = (time * 1000 for time in best)
+    return [
+        case.name,
+        f"{query:.1f} / {premade_query:.1f} ms",
+        f"{case.against}: {baseline:.1f} / {premade_baseline:.1f} ms",
+    ]
 
 
 def main() -> None:
@@ -104,7 +101,7 @@ def main() -> None:
     parser.add_argument("workloads", type=Path)
     parser.add_argument("--repeats", type=int, default=9, help="runs of each, which take turns; the best counts")
     options = parser.parse_args()
-    columns = ["query", "against", "scan timed: query; baseline", "ratio", "scan made beforehand", "ratio", "aim"]
+    columns = ["Query", "With / without making the scan", "Beside"]
     print(f"\n| {' | '.join(columns)} |\n{'|-' * len(columns)}|")
     for case in cases(options.workloads):
         print(f"| {' | '.join(row(case, options.repeats))} |", flush=True)

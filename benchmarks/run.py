@@ -7,6 +7,7 @@ The first run installs each contender in an environment of its own and writes th
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -45,24 +46,28 @@ READS = {
     "DALI": ["tokens", "embeddings", "images"] if sys.platform == "linux" else [],
     "chdb": ["matrix.npy"],
 }
-# job: (peers, {workload: how many times as fast shardframe aims to be})
-JOBS: dict[str, tuple[list[str], dict[str, float | None]]] = {
-    "load": (["tf.data", "tfx-bsl", "DALI"], dict(zip(RECORDS, [10, 7, 4.5, 5, 6, 5, 5], strict=True))),
-    "first": (["tf.data"], {"tabular": 7, "tokens": 3, "embeddings": 3, "images": 3}),
-    "raw": (["tf.data"], {"tabular": 12, "images": 4}),
-    "messages": (["ptars"], {"scenes": 5}),
-    "array_record": (["array-record"], {"tabular.array_record": 3}),
-    "project": (["tf.data"], {"tabular": 8, "images": 5}),
-    "convert": (["tfx-bsl"], {"tabular": 5, "tokens": 3, "embeddings": 2, "images": 2}),
-    "write": (["tfx-bsl"], {"tabular": 10, "tokens": 3, "embeddings": 2}),
-    "arrays": (["NumPy", "chdb"], dict(zip(ARRAYS, [1.2, 1.5, 2, 2, 2.5], strict=True))),
-    "write_arrays": (["NumPy"], dict(zip(ARRAYS, [1.2, None, None, 1.5, 5], strict=True))),
-    "events": (["rustboard"], {"scalars": None}),
-    "ray": (["Ray Data"], {"tabular": 10}),
-    "rust_raw": (["tfrecord"], {"tabular": None, "images": None}),
-    "rust_examples": (["tfrecord"], {"tabular": None, "tokens": None, "embeddings": None}),
-    "rust_arrays": (["npyz", "ndarray-npy"], {"matrix.npy": None}),
+# job: (peers, workloads)
+JOBS: dict[str, tuple[list[str], list[str]]] = {
+    "load": (["tf.data", "tfx-bsl"], RECORDS),
+    "stream": (["tf.data", "DALI"], ["tabular", "tokens", "embeddings", "images", "sequences"]),
+    "project": (["tf.data"], ["tabular", "images"]),
+    "raw": (["tf.data"], ["tabular", "images"]),
+    "shuffle": (["tf.data"], ["tabular", "embeddings"]),
+    "random": (["tf.data"], ["tabular", "embeddings"]),
+    "convert": (["tfx-bsl"], ["tabular", "tokens", "embeddings", "images"]),
+    "write": (["tfx-bsl"], ["tabular", "tokens", "embeddings"]),
+    "messages": (["ptars"], ["scenes"]),
+    "array_record": (["array-record"], ["tabular.array_record"]),
+    "events": (["rustboard"], ["scalars"]),
+    "arrays": (["NumPy", "chdb"], ARRAYS),
+    "write_arrays": (["NumPy"], ARRAYS),
+    "ray": (["Ray Data"], ["tabular"]),
+    "rust_raw": (["tfrecord"], ["tabular", "images"]),
+    "rust_examples": (["tfrecord"], ["tabular", "tokens", "embeddings"]),
+    "rust_arrays": (["npyz", "ndarray-npy"], ["matrix.npy"]),
 }
+# These jobs have a floor in `rust/`.
+FLOORS = {"load", "project", "raw", "messages", "convert", "write", "arrays", "write_arrays"}
 
 
 def call(*command: str | Path) -> str:
@@ -119,46 +124,37 @@ class Bench:
         with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as out:
             source = self.data / ("arrays" if workload in ARRAYS else "") / workload
             # At the full scale one run of Ray Data takes many minutes.
-            repeats = 1 if contender == "Ray Data" or job == "first" else self.repeats
+            repeats = 1 if contender == "Ray Data" else self.repeats
             printed = call(*self.command(contender, job), source, Path(out, "out"), str(repeats))
             return dict(json.loads(printed.splitlines()[-1]))
 
     def in_turns(self, contenders: list[str], job: str, workload: str) -> list[dict[str, float]]:
-        """The best figures of each. Taking turns spreads a slow spell of the machine over them all."""
-        # A process has only one first run, so that job takes a process for each repeat.
-        count = {"ray": 1, "first": self.rounds * self.repeats}.get(job, self.rounds)
+        """The median figures of each. Taking turns spreads a slow spell of the machine over them all."""
+        count = 1 if job == "ray" else self.rounds
         rounds = [[self.measure(contender, job, workload) for contender in contenders] for _ in range(count)]
-        return [{key: min(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
+        by_contender = zip(*rounds, strict=True)
+        return [{key: statistics.median(run[key] for run in runs) for key in runs[0]} for runs in by_contender]
 
     def row(self, job: str, workload: str, peers: list[str]) -> list[str]:
-        aim = JOBS[job][1][workload]
-        # For compressed records or a deflated archive, a copy of the file would be no fair floor.
-        is_compressed = job == "array_record" or (job, workload) == ("arrays", "deflated.npz")
-        # The floor copies into memory that is mapped already, which a first run cannot do.
-        has_floor = bool(peers and aim) and job not in ("ray", "first") and not is_compressed
         able = [peer for peer in peers if peer not in READS or workload in READS[peer]]
-        ours, *theirs = self.in_turns(["shardframe", *able, *["floor"] * has_floor], job, workload)
-        floor = theirs.pop()["seconds"] if has_floor else None
+        ours, *theirs = self.in_turns(["shardframe", *able], job, workload)
         if any(result["rows"] != ours["rows"] for result in theirs):
             sys.exit(f"the row counts of {workload} differ: {[result['rows'] for result in [ours, *theirs]]}")
-        shown = {peer: cell(result, job) for peer, result in zip(able, theirs, strict=True)}
-        cells = [workload, cell(ours, job), *(shown.get(peer, "-") for peer in peers)]
-        if not peers:
-            return cells
-        ratio = min(result["seconds"] for result in theirs) / ours["seconds"]
-        return [
-            *cells,
-            f"**{ratio:.2f}**" if aim and ratio < aim else f"{ratio:.1f}",
-            f"{aim or ''}",
-            f"{floor:.3f} s; {ours['seconds'] / floor:.1f}" if floor else "",
-        ]
+        shown = {peer: cell(result) for peer, result in zip(able, theirs, strict=True)}
+        cells = [workload, cell(ours), *(shown.get(peer, "-") for peer in peers)]
+        if peers:
+            ratios = (min(result[run] for result in theirs) / ours[run] for run in ["first", "seconds"])
+            cells += [f"**{ratio:.2f}**" if ratio < 1 else f"{ratio:.1f}" for ratio in ratios]
+        return cells
+
+    def floor(self, job: str, workload: str) -> str:
+        """Times the one step that a job cannot do without, which shows how much there is left to gain."""
+        return f"{self.in_turns(['floor'], job, workload)[0]['seconds']:.3f} s"
 
 
-def cell(result: dict[str, float], job: str) -> str:
-    first = f" ({result['first']:.2f})" if "first" in result and job != "first" else ""
+def cell(result: dict[str, float]) -> str:
     peak = f", {result['peak_mib']:.0f} MiB" if "peak_mib" in result else ""
-    written = f", wrote {result['written'] / 2**20:.1f} MiB" if result.get("written") else ""
-    return f"{result['seconds']:.3f} s{first}{peak}{written}"
+    return f"{result['first']:.3f} / {result['seconds']:.3f} s{peak}"
 
 
 def main() -> None:
@@ -171,9 +167,12 @@ def main() -> None:
     )
     parser.add_argument("--scale", type=float, default=1.0, help="the size of the workloads")
     parser.add_argument("--rounds", type=int, default=3, help="processes for each contender, which take turns")
-    parser.add_argument("--repeats", type=int, default=3, help="runs in each process; the best of all counts")
+    parser.add_argument("--repeats", type=int, default=3, help="runs in each process")
     parser.add_argument("--work", type=Path, default=HERE / ".work", help="where environments and workloads go")
     parser.add_argument("--no-peers", action="store_true", help="time shardframe alone")
+    parser.add_argument(
+        "--floors", action="store_true", help="time a bare read or write too, in the jobs that have one"
+    )
     parser.add_argument("--no-install", action="store_true", help="time the shardframe that was installed last")
     options = parser.parse_args()
 
@@ -185,10 +184,12 @@ def main() -> None:
     for job, _, only in (name.partition(":") for name in options.jobs):
         peers, workloads = JOBS[job]
         peers = [] if options.no_peers else peers
-        columns = [job, "shardframe", *peers, *["times as fast", "aim", "floor; ours over it"] * bool(peers)]
+        has_floor = options.floors and job in FLOORS
+        columns = [job, "shardframe", *peers, *["first run", "repeated"] * bool(peers), *["floor"] * has_floor]
         print(f"\n| {' | '.join(columns)} |\n{'|-' * len(columns)}|")
         for workload in [only] if only else workloads:
-            print(f"| {' | '.join(bench.row(job, workload, peers))} |", flush=True)
+            cells = bench.row(job, workload, peers) + ([bench.floor(job, workload)] if has_floor else [])
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

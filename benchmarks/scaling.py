@@ -93,8 +93,32 @@ def head(tabular: Path, folder: Path) -> None:
     print(f"| {times[0] * 1000:.1f} ms | {times[1] * 1000:.1f} ms | {times[1] / times[0]:.2f} |\n")
 
 
+def partition(source: str, out: str, keys: str) -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    rows = sf.scan_tfrecord(source).with_row_index("key").with_columns(pl.col("key") % int(keys))
+    start = time.perf_counter()
+    if keys == "1":
+        sf.write_tfrecord(rows, f"{out}/all.tfrecord")
+    else:
+        sf.write_tfrecord(rows, f"{out}/parts", partition_by="key")
+    print(time.perf_counter() - start, peak_mib())
+
+
+def partitions(tabular: Path, folder: Path) -> None:
+    print("| Write tabular, with keys that take turns | Time and memory |\n|-|-|")
+    for keys in [1, 100, 10_000]:
+        runs = []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as out:
+                printed = subprocess.check_output([sys.executable, __file__, "partition", tabular, out, str(keys)])
+            runs.append([float(number) for number in printed.split()])
+        seconds, peak = min(runs)
+        print(f"| {f'{keys:,} partitions' if keys > 1 else 'One file'} | {seconds:.3f} s, {peak:.0f} MiB |")
+    print()
+
+
 def main(tabular: Path) -> None:
-    for table in [threads, head]:
+    for table in [threads, head, partitions]:
         with tempfile.TemporaryDirectory() as scratch:
             table(tabular, Path(scratch))
     print("| From | Job | Once | Ten times | Growth in time |\n|-|-|-|-|-|")
@@ -113,4 +137,9 @@ def main(tabular: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_job(*sys.argv[1:]) if len(sys.argv) == 3 else main(Path(sys.argv[1]))
+    if len(sys.argv) == 2:
+        main(Path(sys.argv[1]))
+    elif sys.argv[1] == "partition":
+        partition(*sys.argv[2:])
+    else:
+        run_job(*sys.argv[1:])

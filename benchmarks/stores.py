@@ -143,7 +143,7 @@ class Bench:
         self.upload(self.folder / "small.tfrecord", url, count)
         jobs: list[Job] = [lambda options: set(sf.scan_tfrecord(f"{url}/", storage_options=options).collect_schema())]
         (ours,) = self.in_turns(jobs, set(frame.columns))
-        return [f"Make a scan of {count:,} shards", str(ours), "-", f"{marked(ours.seconds, 1)} s", "under 1 s"]
+        return [f"Make a scan of {count:,} shards", str(ours), "-"]
 
     def load(self, count: int, size: int) -> list[str]:
         frame, shards, tables = rows(max(1, size // ROW_BYTES)), "s3://private/shards", "s3://private/tables"
@@ -159,8 +159,7 @@ class Bench:
         ]
         ours, theirs = self.in_turns(jobs, count * frame.height)
         name = f"Load {count} files of {shard.stat().st_size / 1e6:.2f} MB (Parquet: {table.stat().st_size / 1e6:.2f})"
-        ratio = f"{marked(ours.seconds / theirs.seconds, 1.5)} times as long"
-        return [name, str(ours), str(theirs), ratio, "at most 1.5"]
+        return [name, str(ours), str(theirs)]
 
 
 def rows(count: int, size: int = ROW_BYTES) -> pl.DataFrame:
@@ -173,10 +172,6 @@ def scan_parquet(url: str, options: dict[str, Any]) -> pl.LazyFrame:
     # Polars keeps its own settings for retries, and must not look for other credentials.
     named = {name: value for name, value in options.items() if name.startswith("aws_")}
     return pl.scan_parquet(url, storage_options=named, credential_provider=None)
-
-
-def marked(figure: float, most: float) -> str:
-    return f"**{figure:.2f}**" if figure > most else f"{figure:.2f}"
 
 
 def main() -> None:
@@ -197,7 +192,7 @@ def main() -> None:
         proxy(store.port) as (port, requests),
     ):
         bench = Bench(store, Path(folder), port, requests, options.repeats)
-        print(f"\n| {DELAY * 1000:g} ms a request | shardframe | `pl.scan_parquet` | result | aim |\n|-|-|-|-|-|")
+        print(f"\n| {DELAY * 1000:g} ms a request | shardframe | `pl.scan_parquet` |\n|-|-|-|")
         print(f"| {' | '.join(bench.make_scan(max(1, int(1000 * options.scale))))} |", flush=True)
         print(f"| {' | '.join(bench.load(64, int(8e6 * options.scale)))} |")
 

@@ -56,7 +56,7 @@ def drain(pipe: Pipeline) -> int:
     return rows
 
 
-def load(workload: Path, out: Path) -> Work:
+def stream(workload: Path, out: Path) -> Work:
     pipes = [pipeline(workload, shard) for shard in shards(workload)]
 
     def run() -> int:
@@ -67,4 +67,4 @@ def load(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({"load": load})
+    main({"stream": stream})

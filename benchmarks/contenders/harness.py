@@ -1,6 +1,7 @@
 """Times one contender on one job, in a process of its own, and prints the result as JSON."""
 
 import json
+import random
 import resource
 import shutil
 import sys
@@ -15,6 +16,12 @@ Job = Callable[[Path, Path], Work]
 
 def shards(workload: Path) -> list[str]:
     return sorted(str(path) for path in workload.iterdir())
+
+
+def random_batches(rows: int) -> list[list[int]]:
+    """The same 200 batches of 256 row numbers for every contender."""
+    rng = random.Random(0)
+    return [rng.choices(range(rows), k=256) for _ in range(200)]
 
 
 def peak_mib() -> float:
@@ -37,6 +44,5 @@ def main(jobs: Mapping[str, Job], *, has_peak: bool = True) -> None:
         times.append(time.perf_counter() - start)
         peaks.append(peak_mib())
     (rows,) = counts
-    written = sum(path.stat().st_size for path in out.iterdir())
     peak = {"peak_mib": peaks[0]} if has_peak else {}
-    print(json.dumps({"seconds": min(times), "first": times[0], "rows": rows, **peak, "written": written}))
+    print(json.dumps({"seconds": min(times), "first": times[0], "rows": rows, **peak}))

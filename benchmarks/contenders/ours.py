@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from harness import Work, main
+import numpy  # noqa: F401  (No contender's imports are timed.)
+from harness import Work, main, random_batches
 
 import shardframe as sf
 
-# The package imports Polars when its first name is used, and no contender's imports are timed.
+# The package imports Polars when its first name is used.
 assert sf.__version__
 
 PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
@@ -14,6 +15,31 @@ PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 
 def load(workload: Path, out: Path) -> Work:
     return lambda: sf.scan_tfrecord(workload).collect().height
+
+
+def stream(workload: Path, out: Path) -> Work:
+    return lambda: sum(batch.height for batch in sf.open_batches(workload))
+
+
+def fillers(workload: Path) -> dict[str, float | str]:
+    """What tf.data's parse spec puts in for a missing value."""
+    if workload.name != "tabular":
+        return {}
+    return {f"int_{i}": float("nan") for i in range(13)} | {f"cat_{i}": "" for i in range(26)}
+
+
+def shuffle(workload: Path, out: Path) -> Work:
+    def epoch() -> int:
+        batches = sf.open_batches(workload, batch_size=256, shuffle=True).numpy(fill_null=fillers(workload))
+        return sum(len(next(iter(batch.values()))) for batch in batches)
+
+    return epoch
+
+
+def random(workload: Path, out: Path) -> Work:
+    data = sf.open_dataset(workload, fill_null=fillers(workload))
+    batches = random_batches(len(data))
+    return lambda: sum(len(next(iter(data[rows].values()))) for rows in batches)
 
 
 def raw(workload: Path, out: Path) -> Work:
@@ -61,5 +87,5 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    jobs = [load, raw, messages, array_record, project, convert, write, events, arrays, write_arrays]
-    main({"first": load} | {job.__name__: job for job in jobs})
+    reads = [load, stream, project, raw, shuffle, random, messages, array_record, events, arrays]
+    main({job.__name__: job for job in [*reads, convert, write, write_arrays]})

@@ -1,15 +1,15 @@
 """tf.data at its best: a parse spec, a 4 MiB buffer, batches parsed per file under interleave, no autotuning.
 
-It only streams its batches and keeps none, which is less work than building a table. In `first` it keeps them,
-so that it must map fresh memory as a loader does.
+Where shardframe builds a table, it keeps its batches, and does not join them.
 """
 
 import os
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tensorflow as tf
-from harness import Work, main, shards
+from harness import Work, main, random_batches, shards
 
 Fixed, Ragged = tf.io.FixedLenFeature, tf.io.RaggedFeature
 Sequence = tf.io.FixedLenSequenceFeature
@@ -31,7 +31,7 @@ STEPS = {"item": Sequence([], tf.int64), "state": Sequence([8], tf.float32)}
 PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 
 
-def pipeline(workload: Path, parse: Callable[[tf.Tensor], object], *, is_kept: bool = False) -> Work:
+def pipeline(workload: Path, parse: Callable[[tf.Tensor], object], *, is_kept: bool = True) -> Work:
     files, threads = shards(workload), os.cpu_count()
     codec = "GZIP" if workload.name == "gzip" else ""
     batch_size = 64 if workload.name == "images" else 1024
@@ -47,15 +47,53 @@ def pipeline(workload: Path, parse: Callable[[tf.Tensor], object], *, is_kept: b
     return lambda: sum(int(rows) for rows, _ in (list(batches) if is_kept else batches))
 
 
-def load(workload: Path, out: Path) -> Work:
+def parser(workload: Path) -> Callable[[tf.Tensor], object]:
     spec = SPECS[workload.name]
     if workload.name == "sequences":
-        return pipeline(workload, lambda records: tf.io.parse_sequence_example(records, spec, STEPS))
-    return pipeline(workload, lambda records: tf.io.parse_example(records, spec))
+        return lambda records: tf.io.parse_sequence_example(records, spec, STEPS)
+    return lambda records: tf.io.parse_example(records, spec)
 
 
-def first(workload: Path, out: Path) -> Work:
-    return pipeline(workload, lambda records: tf.io.parse_example(records, SPECS[workload.name]), is_kept=True)
+def load(workload: Path, out: Path) -> Work:
+    return pipeline(workload, parser(workload))
+
+
+def stream(workload: Path, out: Path) -> Work:
+    return pipeline(workload, parser(workload), is_kept=False)
+
+
+def shuffle(workload: Path, out: Path) -> Work:
+    files = shards(workload)
+    records = tf.data.Dataset.from_tensor_slices(files).shuffle(len(files))
+    # Reading the files in parallel is slower: it hands single records from thread to thread.
+    records = records.interleave(lambda file: tf.data.TFRecordDataset(file, buffer_size=4 << 20), len(files))
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    batches = records.shuffle(10_000).batch(256).map(parser(workload), os.cpu_count()).prefetch(4).with_options(options)
+    return lambda: sum(len(next(iter(batch.values()))) for batch in batches.as_numpy_iterator())
+
+
+def places(shard: str) -> Iterator[tuple[int, int, int]]:
+    """Gives the descriptor, length and offset of each record's payload."""
+    file, at = os.open(shard, os.O_RDONLY), 0
+    while header := os.pread(file, 8, at):
+        (length,) = struct.unpack("<Q", header)
+        yield file, length, at + 12
+        at += length + 16
+
+
+def random(workload: Path, out: Path) -> Work:
+    """tf.data has no random access, so this parses positional reads. It checks no checksums."""
+    index = [place for shard in shards(workload) for place in places(shard)]
+    parse = tf.function(parser(workload)).get_concrete_function(tf.TensorSpec([None], tf.string))
+
+    def take(rows: list[int]) -> int:
+        parsed = parse(tf.constant([os.pread(*index[row]) for row in rows]))
+        arrays = [column.numpy() for column in parsed.values()]
+        return len(arrays[0])
+
+    batches = random_batches(len(index))
+    return lambda: sum(map(take, batches))
 
 
 def raw(workload: Path, out: Path) -> Work:
@@ -68,4 +106,4 @@ def project(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({"load": load, "first": first, "raw": raw, "project": project})
+    main({job.__name__: job for job in [load, stream, project, raw, shuffle, random]})

@@ -37,13 +37,14 @@ fn main() {
         "floor" => floors::prepare(&job, workload.as_ref(), out.clone().into()),
         _ => readers::prepare(&contender, &job, workload.into()),
     };
-    let (mut best, mut rows) = (f64::MAX, 0);
+    let (mut times, mut rows) = (Vec::new(), 0);
     for _ in 0..repeats.parse().unwrap() {
         let _ = std::fs::remove_dir_all(&out);
         std::fs::create_dir(&out).unwrap();
         let start = Instant::now();
         rows = work();
-        best = best.min(start.elapsed().as_secs_f64());
+        times.push(start.elapsed().as_secs_f64());
     }
-    println!(r#"{{"seconds": {best}, "rows": {rows}}}"#);
+    let (first, best) = (times[0], times.iter().copied().fold(f64::MAX, f64::min));
+    println!(r#"{{"first": {first}, "seconds": {best}, "rows": {rows}}}"#);
 }
