@@ -8,10 +8,10 @@ GROUPS ?=
 FUZZ_SECONDS ?= 600
 # Tests and examples share one set of features, since each other set builds Polars again.
 CARGO_FLAGS := --locked --features async,polars
-PYTHON_EXAMPLES := $(filter-out $(if $(filter torch,$(GROUPS)),,examples/torch_loader.py),$(wildcard examples/*.py))
+PYTHON_EXAMPLES := $(filter-out $(if $(filter frameworks,$(GROUPS)),,examples/%_loader.py),$(wildcard examples/*.py))
 FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test old-readers test-old-readers test-oldest-polars examples lint format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars examples docs lint format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -38,6 +38,10 @@ examples: develop
 	set -e; for example in examples/*.rs; do cargo run $(CARGO_FLAGS) --example $$(basename $$example .rs); done
 	set -e; for example in $(PYTHON_EXAMPLES); do $(BIN)/python $$example; done
 
+docs: develop
+	$(UV) pip install --quiet --python .venv --group docs
+	$(BIN)/mkdocs build
+
 lint: develop
 	$(UV) pip install --quiet --python .venv --group lint
 	cargo fmt --check
@@ -54,11 +58,13 @@ format: $(UV)
 	cargo fmt
 	$(BIN)/ruff format
 
+# The last step needs SeaweedFS's `weed` on the PATH.
 bench:
 	$(PYTHON) benchmarks/run.py
 	$(PYTHON) benchmarks/run.py ray --scale 0.02 --no-install
 	benchmarks/.work/env-ours/bin/python benchmarks/scaling.py benchmarks/.work/scale-1/tabular
 	benchmarks/.work/env-ours/bin/python benchmarks/queries.py benchmarks/.work/scale-1
+	benchmarks/.work/env-ours/bin/python benchmarks/training.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/stores.py
 
 # Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.
@@ -69,12 +75,13 @@ fuzz: $(UV)
 		cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 $$target -- \
 			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=256 -max_len=4096; done
 
-# Installing the sdist builds the optimized wheel, which takes several minutes.
+# Each of these is an optimized build, which takes several minutes. Those of Python share what CARGO_TARGET_DIR holds.
 package: $(UV)
 	rm -rf dist target/package
 	cargo package --locked --no-verify
 	$(BIN)/maturin sdist --out dist
-	$(BIN)/python scripts/try_package.py target/package/*.crate dist/*.tar.gz
+	$(BIN)/maturin build --release --locked --out dist
+	CARGO_TARGET_DIR=$(CURDIR)/target $(BIN)/python scripts/try_package.py target/package/*.crate dist/* git+file://$(CURDIR)
 
 # A debug build: quick to make, slow to run, and with extra checks on every array.
 develop: $(UV)

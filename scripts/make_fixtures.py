@@ -1,4 +1,4 @@
-"""Writes the sample in `examples/data` and the files in `tests/data`, with TensorFlow, NumPy and Polars.
+"""Writes the clicks, users and logs in `examples/data`, and `tests/data`, with TensorFlow, NumPy and Polars.
 
 Run it from the top of the repository: `python scripts/make_fixtures.py`.
 """
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import tensorflow as tf
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
 QUERIES = ["red shoes", "tea", "café near me"]
 
@@ -58,12 +59,14 @@ def write_clicked() -> None:
 def write_logs() -> None:
     """Made-up loss curves, with fixed times so that the files do not change."""
     event = tf.compat.v1.Event
-    for run, pace in [("adam", 3), ("sgd", 9)]:
+    for run, pace, rate in [("adam", 3, 0.001), ("sgd", 9, 0.1)]:
+        settings = hparams_pb({"lr": rate}, start_time_secs=0).SerializeToString()
         losses = [
             tf.compat.v1.Summary(value=[{"tag": "loss", "simple_value": 1 / (1 + step / pace)}]) for step in range(20)
         ]
         events = [
             event(file_version="brain.Event:2"),
+            event(summary=tf.compat.v1.Summary.FromString(settings)),
             *(event(wall_time=step, step=step, summary=loss) for step, loss in enumerate(losses)),
         ]
         write(Path(f"examples/data/logs/{run}/events.out.tfevents.0"), [each.SerializeToString() for each in events])

@@ -1,4 +1,4 @@
-"""Installs wheels, sdists or crates in an empty folder, and runs the main job there: `try_package.py FILE...`."""
+"""Installs wheels, sdists, crates or git URLs in an empty folder, and tries them: `try_package.py PACKAGE...`."""
 
 import os
 import shutil
@@ -18,12 +18,13 @@ assert raw.select(sf.parse_example("record", {"user": pl.Int64})).height == 200
 """
 
 
-def install(package: Path, home: Path) -> Path:
+def install(package: str, home: Path) -> Path:
     """Gives the folder of the programs."""
-    if package.suffix == ".crate":
+    if package.endswith(".crate"):
         with tarfile.open(package) as archive:
             archive.extractall(home, filter="data")
-        subprocess.run(["cargo", "install", "--locked", "--path", home / package.stem, "--root", home], check=True)
+        source = home / Path(package).stem
+        subprocess.run(["cargo", "install", "--locked", "--path", source, "--root", home], check=True)
         return home / "bin"
     venv.create(home, with_pip=True)
     programs = home / ("Scripts" if os.name == "nt" else "bin")
@@ -31,18 +32,18 @@ def install(package: Path, home: Path) -> Path:
     return programs
 
 
-def main(package: Path) -> None:
+def main(package: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(DATA, Path(folder, "data"))
         programs = install(package, Path(folder, "home"))
         subprocess.run([programs / "shardframe", "convert", "data/clicks@2", "out.parquet"], cwd=folder, check=True)
         report = subprocess.check_output([programs / "shardframe", "inspect", "out.parquet", "--json"], cwd=folder)
         assert b'"records": 200' in report
-        if package.suffix != ".crate":
+        if not package.endswith(".crate"):
             subprocess.run([programs / "python", "-c", QUERY], cwd=folder, check=True)
-    print(f"{package.name} works")
+    print(f"{package} works")
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        main(Path(name).resolve())
+        main(name)
