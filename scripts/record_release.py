@@ -15,6 +15,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import shardframe as sf
@@ -44,6 +45,23 @@ def write_typed(folder: Path) -> None:
     (folder / "events.pickle").write_bytes(pickle.dumps(sf.open_batches(log)))
 
 
+def write_training(folder: Path) -> None:
+    """A sidecar with encodings, and pickles of a shuffled epoch, a dataset and a plan that carries a message."""
+    sf.write_tfrecord(
+        {"x": np.arange(12, dtype="u1").reshape(3, 2, 2)}, folder / "tensors@1", encodings={"x": "tensor"}
+    )
+    sf.write_tfrecord({"n": range(40)}, folder / "numbers.tfrecord")
+    numbers, songs = (folder / "numbers.tfrecord").read_bytes(), Path("examples/data/songs.tfrecord").read_bytes()
+    batches = sf.open_batches(numbers, batch_size=4, shuffle=True, seed=5, epoch=2, shard=(1, 2), start_batch=1)
+    stored = {
+        "batches": batches,
+        "order": [batch["n"].to_list() for batch in batches],
+        "dataset": sf.open_dataset(numbers),
+        "songs": sf.open_batches(songs, message="Song", descriptor="examples/data/song.proto"),
+    }
+    (folder / "stored.pickle").write_bytes(pickle.dumps(stored))
+
+
 def write_killed_job(folder: Path) -> None:
     """A conversion that was killed after some of its outputs, with its own path replaced by a placeholder."""
     sf.write_tfrecord(pl.DataFrame({"n": range(24), "text": "x", "unread": 0.5}), folder / "in@8", write_schema=False)
@@ -71,4 +89,5 @@ if __name__ == "__main__":
     (release / "python.txt").write_text("\n".join(sorted(surface.python_surface())) + "\n")
     (release / "cli.txt").write_text("\n".join(sorted(surface.cli_surface())) + "\n")
     write_typed(release / "typed")
+    write_training(release / "training")
     write_killed_job(release / "job")

@@ -17,6 +17,15 @@ KILLED_JOB = shlex.split(
     "convert in out/ --resume --columns n,text,row --row-index-name row --schema-overrides n=UInt8 --lists always "
     "--infer-schema-length 10000 --compression snappy --row-group-size 2"
 )
+SPECIAL_METHODS = {
+    "__init__",
+    "__iter__",
+    "__arrow_c_stream__",
+    "__len__",
+    "__getitem__",
+    "__getitems__",
+    "_repr_html_",
+}
 
 
 def python_surface():
@@ -43,7 +52,7 @@ def class_surface(path, cls):
     if dataclasses.is_dataclass(cls):
         yield from (f"{path}.{field.name}" for field in dataclasses.fields(cls))
     for name, member in vars(cls).items():
-        if not name.startswith("_") or name in ("__init__", "__iter__", "__arrow_c_stream__"):
+        if not name.startswith("_") or name in SPECIAL_METHODS:
             yield f"{path}.{name}"
             if inspect.isfunction(member):
                 yield from function_surface(f"{path}.{name}", member)

@@ -202,3 +202,12 @@ def test_the_command_starts_without_polars():
     script = "import sys; from shardframe.__main__ import main; main(); print('polars' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["shardframe", version("shardframe"), "False"]
+
+
+def test_pairs_may_share_a_flag_though_names_and_types_hold_commas(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [example(**{"x,y": [1, 2], "k=v": [3], "ok": [1], "n": [4]})])
+    flags = ["--schema-overrides", "x,y=Array(UInt8, 2),k=v=Int8,ok=Boolean", "--schema-overrides", "n=String"]
+    assert run("convert", path, tmp_path / "a.parquet", *flags)[0] == 0
+    types = {"k=v": pl.Int8, "n": pl.String, "ok": pl.Boolean, "x,y": pl.Array(pl.UInt8, 2)}
+    assert pl.read_parquet_schema(tmp_path / "a.parquet") == types
+    assert run("head", path, "--schema-overrides", "ok=Boolean,n")[0] == 2

@@ -84,3 +84,8 @@ def test_an_enum_gives_the_positions_of_its_labels(arrays):
 def test_what_numpy_cannot_hold_is_refused(arrays, columns, options, message):
     with pytest.raises((ValueError, sf.SchemaError), match=message):
         arrays(columns, **options)
+
+
+def test_text_that_repeats_or_shares_a_start_keeps_each_value(arrays):
+    words = [f"{'a long start ' * (number % 2)}{number * number % 1500}" for number in range(4000)]
+    assert listed(arrays({"word": words})) == {"word": words}

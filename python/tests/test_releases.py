@@ -53,6 +53,9 @@ def test_verbs_flags_and_their_defaults_stay(release):
         "--dtype": "bfloat16",
         "--float64": "warn bytes raise",
         "--order": "C F",
+        "--enums": "names numbers",
+        "--time-unit": "ns us ms",
+        "--encodings": "x=raw x=tensor x=npy",
     }.items(),
 )
 def test_values_of_flags_stay(tmp_path, flag, values):
@@ -87,10 +90,21 @@ def test_pickled_plans_run(release):
     assert pl.concat(events).equals(sf.read(ROOT / "examples/data/logs/adam"))
 
 
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("tests/data/releases/*/training")), ids=lambda path: path.parent.name
+)
+def test_encodings_epochs_datasets_and_messages_come_back(folder):
+    assert sf.read(folder / "tensors@1")["x"].to_list()[2] == [[8, 9], [10, 11]]
+    stored = pickle.loads((folder / "stored.pickle").read_bytes())
+    assert [batch["n"].to_list() for batch in stored["batches"]] == stored["order"]
+    assert (len(stored["dataset"]), stored["dataset"][[39, 2]]["n"].tolist()) == (40, [39, 2])
+    assert pl.concat(stored["songs"])["title", "mode"].row(1) == ("Jig", "MAJOR")
+
+
 def test_a_killed_job_goes_on_where_it_stopped(release, tmp_path):
     folder = shutil.copytree(release / "job", tmp_path / "job")
     job = folder / "out/.shardframe-resume/job.json"
-    job.write_text(job.read_text().replace("$FOLDER", str(folder.resolve())))
+    job.write_text(job.read_text().replace("$FOLDER", json.dumps(str(folder.resolve()))[1:-1]))
     for name, modified in json.loads((folder / "modified.json").read_text()).items():
         os.utime(folder / name, ns=(modified, modified))
     finished = [folder / f"out/in-0000{path.stem}-of-00008.parquet" for path in job.parent.glob("[0-9].json")]

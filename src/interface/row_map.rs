@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "python")]
 use crate::base::error::{Error, Result};
 
 /// Even an empty row takes about this many bytes while it waits to be shuffled.
@@ -118,6 +119,7 @@ impl RowMap {
     }
 
     /// Checks a map that was deserialized.
+    #[cfg(feature = "python")]
     pub fn check(&self) -> Result<()> {
         let has_all_offsets = self.offsets.is_empty() || self.offsets.len() - 1 == self.groups();
         let starts_at_zero = self.first_rows.first().is_none_or(|&first| first == 0);

@@ -318,3 +318,124 @@ fn frames() {
     type Write = fn(&DataFrame, Sink) -> PolarsResult<WriteSummary>;
     let _: [Write; 4] = [write, write_tfrecord, write_npy, write_npz];
 }
+
+/// These were added after 91aea25.
+mod second_release {
+    use arrow_array::BooleanArray;
+    use serde::{Serialize, de::DeserializeOwned};
+    use shardframe::report::{FieldOutline, LogReport, PartitionReport, SplitReport};
+    use shardframe::tfrecord::{Encoding, Enums, TimeUnit};
+    use shardframe::{Balance, Dataset, Loader, LoaderOptions, Plan, Split, array_record};
+
+    use super::*;
+
+    /// Calls the setters that name a message, and those of encodings.
+    macro_rules! message {
+        ($options:expr) => {
+            $options
+                .with_message("Song")
+                .with_descriptor("song.proto")
+                .with_descriptor_set(vec![0_u8])
+                .with_include_paths(["protos"])
+                .with_encodings([("x", Encoding::Raw)])
+        };
+    }
+
+    fn traits() {
+        implement!([Clone + Debug + Send + Sync + Serialize + DeserializeOwned] Plan, Split);
+        implement!([Clone + Debug + Send + Sync] Loader);
+        implement!([Debug + Send + Sync] Dataset);
+        implement!([Clone + Debug + Default + Send + Sync]
+            LoaderOptions, array_record::WriteOptions, events::WriteOptions, FieldOutline, LogReport, PartitionReport,
+            SplitReport);
+        implement!([Copy + Debug + Eq + Send + Sync] Balance, Encoding, Enums, TimeUnit, array_record::Compression);
+        implement!([Eq] Split);
+    }
+
+    fn variants() {
+        use array_record::Compression;
+
+        let _ = ([ErrorKind::Internal, ErrorKind::Handler], [Balance::Bytes, Balance::Rows]);
+        let _ = ([Encoding::Raw, Encoding::Tensor, Encoding::Npy], [Enums::Names, Enums::Numbers]);
+        let _ = [TimeUnit::Ns, TimeUnit::Us, TimeUnit::Ms];
+        let _ = [Compression::None, Compression::Zstd, Compression::Snappy];
+    }
+
+    fn queries_and_plans(scan: Scan) -> Result<()> {
+        let scan =
+            scan.with_slice(-1_i64, 1_usize).with_predicate(["a"], |_: &RecordBatch| Ok(BooleanArray::new_null(0)));
+        let _: u64 = scan.num_rows()?;
+        let plan: Plan = scan.plan()?.with_storage_options([("name", "value")]).with_warning_handler(|_: &Warning| {});
+        let splits: Vec<Split> = plan.splits(2_usize)?;
+        let _: (SchemaRef, ScanReader) = (plan.schema(), plan.read(&splits[0])?);
+        let _: (Option<u64>, u64) = (splits[0].num_rows(), splits[0].stored_bytes());
+        Ok(())
+    }
+
+    fn training(scan: Scan) -> Result<()> {
+        let data: Dataset = scan.dataset()?;
+        let _: (SchemaRef, u64, RecordBatch) = (data.schema(), data.num_rows(), data.take(&[0_u64])?);
+        let options = LoaderOptions::new().with_shuffle(true).with_seed(0_u64).with_shuffle_buffer_bytes(1_u64);
+        let loader: Loader = scan.loader(options.with_balance(Balance::Rows).with_drop_last(true))?;
+        let loader = loader.with_epoch(0_u64).with_shard(0_usize, 1_usize).with_start_batch(0_u64);
+        let _: (SchemaRef, u64, ScanReader) = (loader.schema(), loader.num_batches()?, loader.reader()?);
+        Ok(())
+    }
+
+    fn options(sink: Sink) {
+        let read = message!(tfrecord::ReadOptions::new()).with_enums(Enums::Names).with_defaults(true);
+        let _: tfrecord::ReadOptions = read.with_time_unit(TimeUnit::Ns).with_list_names(["box/*"]);
+        let _: npy::ReadOptions = npy::ReadOptions::new().with_column_per_file(true);
+        let chunks = message!(array_record::WriteOptions::new())
+            .with_group_size(1_usize)
+            .with_compression(array_record::Compression::Zstd)
+            .with_compression_level(1_i32)
+            .with_record_type(tfrecord::RecordType::Raw)
+            .with_float64(tfrecord::Float64::Warn)
+            .with_feature_lists(["a"])
+            .with_write_schema(true);
+        let _: Sink = sink
+            .with_tfrecord_options(message!(tfrecord::WriteOptions::new()))
+            .with_array_record_options(chunks)
+            .with_events_options(events::WriteOptions::new().with_kind(events::Kind::Text))
+            .with_ipc_options(ipc::WriteOptions::new().with_view_types(true))
+            .with_partition_by(["day"])
+            .with_include_key(true)
+            .with_shuffle(true)
+            .with_seed(0_u64);
+    }
+
+    fn reports(report: Report, feature: FeatureReport, field: FieldOutline) {
+        let _: (Vec<FieldOutline>, bool) = (report.outline, report.is_partial);
+        let _: ([Option<usize>; 2], Option<String>) = ([feature.min_bytes, feature.max_bytes], feature.content);
+        let _: ([String; 3], bool) = ([field.path, field.wire_type, field.sample], field.is_repeated);
+        for SplitReport { name, files, records, .. } in report.splits {
+            let _: (String, [u64; 2]) = (name, [files, records]);
+        }
+        for PartitionReport { name, dtype, values, sample, .. } in report.partitions {
+            let _: ([String; 3], u64) = ([name, dtype, sample], values);
+        }
+        for LogReport { run, kind, tag, count, .. } in report.logs {
+            let _: ([String; 3], u64) = ([run, kind, tag], count);
+        }
+    }
+
+    #[cfg(feature = "parquet")]
+    fn parquet(options: shardframe::parquet::WriteOptions) -> shardframe::parquet::WriteOptions {
+        options.with_huggingface(true)
+    }
+
+    #[cfg(feature = "object-store")]
+    fn stores(
+        scan: Scan,
+        sink: Sink,
+        store: std::sync::Arc<dyn shardframe::object_store::ObjectStore>,
+    ) -> (Scan, Sink) {
+        (scan.with_object_store("s3://bucket", store.clone()), sink.with_object_store("s3://bucket", store))
+    }
+
+    #[cfg(feature = "polars")]
+    fn frames(scan: Scan, filter: ::polars::prelude::Expr) -> Scan {
+        scan.with_filter(filter)
+    }
+}

@@ -47,7 +47,17 @@ fn the_order_for_a_seed_never_changes() -> Result<()> {
         found.push(fingerprint(scan.loader(small.clone())?.with_epoch(2).with_shard(1, 3)));
         found.push(fingerprint(scan.loader(small.clone().with_balance(Balance::Bytes))?.with_shard(2, 3)));
     }
-    let expected: [([i64; 4], u32); 0] = [];
+    let expected = [
+        ([2835, 1134, 2457, 341], 1167946984),
+        ([2811, 4522, 168, 4471], 1310822842),
+        ([1963, 3190, 2081, 1441], 3544147924),
+        ([543, 2514, 3256, 3201], 3031150014),
+        ([80, 17, 4790, 4741], 1060304493),
+        ([3355, 3348, 3589, 3387], 1472382671),
+        ([1807, 1826, 4142, 3523], 2069604664),
+        ([2763, 4606, 3756, 1030], 2635042865),
+        ([2278, 4037, 65, 2483], 901020679),
+    ];
     assert_eq!(found, expected.map(|(first, checksum)| (first.to_vec(), checksum)));
     Ok(())
 }

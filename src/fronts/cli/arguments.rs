@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_schema::{Field, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use clap::Args;
 use serde::{Serialize, Serializer};
 
@@ -88,14 +88,14 @@ struct TfRecordFlags {
     schema_file: Option<String>,
     /// The type of a feature, as in label=UInt8
     ///
-    /// Types are spelled as in Polars, such as 'pixels=Array(UInt8, 28, 28)'. The flag may be repeated.
-    #[arg(long, value_name = "NAME=TYPE", value_parser = field)]
+    /// Types are spelled as in Polars, as in 'label=Boolean,pixels=Array(UInt8, 28, 28)'. The flag may be repeated.
+    #[arg(long, value_name = "NAME=TYPE", value_parser = types)]
     #[serde(serialize_with = "as_schema")]
-    schema_overrides: Option<Vec<Field>>,
+    schema_overrides: Option<Vec<Pairs<DataType>>>,
     /// Say that the bytes of a feature are an array: raw, tensor or npy; may be repeated
-    #[arg(long, value_name = "NAME=HOW", value_parser = encoding)]
+    #[arg(long, value_name = "NAME=HOW", value_parser = encodings)]
     #[serde(serialize_with = "as_map")]
-    encodings: Vec<(String, Encoding)>,
+    encodings: Vec<Pairs<Encoding>>,
     /// When a feature becomes a list column: auto, always, or names and globs as in 'box/*,id' [default: auto]
     #[arg(long, value_name = "WHEN", value_delimiter = ',')]
     #[serde(serialize_with = "rule_or_names")]
@@ -213,9 +213,9 @@ pub(super) struct ColumnFlags {
     #[serde(rename = "hive_partitioning", serialize_with = "negated", skip_serializing_if = "std::ops::Not::not")]
     no_hive_partitioning: bool,
     /// Set the type of a hive column; may be repeated
-    #[arg(long, value_name = "NAME=TYPE", value_parser = field)]
+    #[arg(long, value_name = "NAME=TYPE", value_parser = types)]
     #[serde(serialize_with = "as_schema")]
-    hive_schema: Option<Vec<Field>>,
+    hive_schema: Option<Vec<Pairs<DataType>>>,
 }
 
 impl ReadFlags {
@@ -244,21 +244,34 @@ fn count_or_all(text: &str) -> Result<usize, String> {
     if text == "all" { Ok(usize::MAX) } else { text.parse().map_err(|_| "expected a number or \"all\"".into()) }
 }
 
-fn field(text: &str) -> Result<Field, String> {
-    let (name, data_type) = text.rsplit_once('=').ok_or("expected NAME=TYPE")?;
-    let data_type =
-        dtype::parse(data_type).ok_or("expected a type such as Int32, String, List(Float64) or Array(UInt8, 3)")?;
-    Ok(Field::new(name, data_type, true))
+/// This is the value of one flag. The alias keeps clap from taking it for several.
+pub(super) type Pairs<T> = Vec<(String, T)>;
+
+/// Parses `NAME=VALUE,...`. Names and types may hold commas too, so a pair ends at the first comma before which it is whole.
+fn pairs<T>(text: &str, parse: impl Fn(&str) -> Option<T>) -> Option<Pairs<T>> {
+    let (mut pairs, mut start) = (Vec::new(), 0);
+    for end in text.match_indices(',').map(|(comma, _)| comma).chain([text.len()]) {
+        if let Some((name, value)) = text[start..end].rsplit_once('=')
+            && let Some(value) = parse(value)
+        {
+            pairs.push((name.into(), value));
+            start = end + 1;
+        }
+    }
+    (start > text.len()).then_some(pairs)
 }
 
-pub(super) fn encoding(text: &str) -> Result<(String, Encoding), String> {
-    let parsed =
-        text.rsplit_once('=').and_then(|(name, how)| Some((name.into(), clap::ValueEnum::from_str(how, true).ok()?)));
-    parsed.ok_or_else(|| "expected NAME=raw, NAME=tensor or NAME=npy".into())
+fn types(text: &str) -> Result<Pairs<DataType>, &'static str> {
+    pairs(text, dtype::parse)
+        .ok_or("expected NAME=TYPE, with a type such as Int32, String, List(Float64) or Array(UInt8, 3)")
 }
 
-pub(super) fn as_map<S: Serializer>(pairs: &[(String, Encoding)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(pairs.iter().map(|(name, encoding)| (name, encoding)))
+pub(super) fn encodings(text: &str) -> Result<Pairs<Encoding>, &'static str> {
+    pairs(text, |how| clap::ValueEnum::from_str(how, true).ok()).ok_or("expected NAME=raw, NAME=tensor or NAME=npy")
+}
+
+pub(super) fn as_map<S: Serializer>(flags: &[Pairs<Encoding>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(flags.concat())
 }
 
 /// Serializes `NAME=VALUE` settings, where a name alone is a switch. clap does not check them, because its message
@@ -286,6 +299,7 @@ fn rule_or_names<S: Serializer>(names: &Option<Vec<String>>, serializer: S) -> R
     }
 }
 
-fn as_schema<S: Serializer>(fields: &Option<Vec<Field>>, serializer: S) -> Result<S::Ok, S::Error> {
-    fields.clone().map(Schema::new).serialize(serializer)
+fn as_schema<S: Serializer>(flags: &Option<Vec<Pairs<DataType>>>, serializer: S) -> Result<S::Ok, S::Error> {
+    let field = |(name, data_type)| Field::new(name, data_type, true);
+    flags.as_ref().map(|flags| Schema::new(Vec::from_iter(flags.concat().into_iter().map(field)))).serialize(serializer)
 }

@@ -10,7 +10,7 @@ use clap::Args;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::arguments::{ColumnFlags, ReadFlags, as_map, as_settings, encoding, negated};
+use super::arguments::{ColumnFlags, Pairs, ReadFlags, as_map, as_settings, encodings, negated};
 use super::terminal;
 use crate::base::error::{Error, Result};
 use crate::base::options::{NamedOptions, parse_size};
@@ -112,9 +112,9 @@ struct WriteFlags {
     #[arg(long, value_name = "BYTES", value_parser = parse_size)]
     approximate_bytes_per_file: Option<u64>,
     /// Write a column as one value of bytes: raw, tensor or npy; may be repeated [default: --encodings]
-    #[arg(long, value_name = "NAME=HOW", value_parser = encoding)]
+    #[arg(long, value_name = "NAME=HOW", value_parser = encodings)]
     #[serde(rename = "encodings", serialize_with = "as_map")]
-    output_encodings: Vec<(String, Encoding)>,
+    output_encodings: Vec<Pairs<Encoding>>,
     /// The protobuf message that each record will hold [default: --message]
     #[arg(long, value_name = "NAME")]
     #[serde(rename = "message")]

@@ -1,9 +1,12 @@
 //! Hands dense arrays to NumPy.
 
+use std::hash::BuildHasher;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use arrow_schema::DataType;
+use foldhash::fast::FixedState;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 use rust_numpy::{Element, PyArray1};
@@ -53,11 +56,11 @@ fn to_numpy<'py>(py: Python<'py>, values: ArrayRef, shape: &[usize]) -> PyResult
         Duration(unit) => times(values, format!("m8[{}]", dtype::unit_name(&unit))),
         Utf8View => {
             let text = values.as_string_view();
-            objects(py, text.len(), |item| PyString::new(py, text.value(item)).into_any(), shape)
+            objects(py, text.views(), |item| PyString::new(py, text.value(item)).into_any(), shape)
         }
         BinaryView => {
             let bytes = values.as_binary_view();
-            objects(py, bytes.len(), |item| PyBytes::new(py, bytes.value(item)).into_any(), shape)
+            objects(py, bytes.views(), |item| PyBytes::new(py, bytes.value(item)).into_any(), shape)
         }
         other => Err(to_python(py, Error::schema(format!("NumPy has no dtype for {}", dtype::name(&other))))),
     }
@@ -77,11 +80,21 @@ fn numbers<'py, T: ArrowNativeType + Element>(
 /// Text and bytes are Python's own, because NumPy's types for them drop zeros at the end.
 fn objects<'py>(
     py: Python<'py>,
-    len: usize,
+    views: &[u128],
     make: impl Fn(usize) -> Bound<'py, PyAny>,
     shape: &[usize],
 ) -> PyResult<Bound<'py, PyAny>> {
-    if shape.is_empty() { Ok(make(0)) } else { shaped(py, (0..len).map(|item| make(item).unbind()).collect(), shape) }
+    if shape.is_empty() {
+        return Ok(make(0));
+    }
+    // Categories repeat, and making an object costs more than decoding it, so equal views share one where a slot remembers it.
+    let (hasher, mut latest) = (FixedState::default(), [usize::MAX; 512]);
+    let mut items: Vec<Py<PyAny>> = Vec::with_capacity(views.len());
+    for (item, view) in views.iter().enumerate() {
+        let earlier = std::mem::replace(&mut latest[hasher.hash_one(view) as usize % 512], item);
+        items.push(if views.get(earlier) == Some(view) { items[earlier].clone_ref(py) } else { make(item).unbind() });
+    }
+    shaped(py, items, shape)
 }
 
 fn shaped<'py, T: Element>(py: Python<'py>, items: Vec<T>, shape: &[usize]) -> PyResult<Bound<'py, PyAny>> {

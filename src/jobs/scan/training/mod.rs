@@ -12,5 +12,6 @@ mod source;
 
 pub use dataset::Dataset;
 pub use loader::{Balance, Loader, LoaderOptions};
+#[cfg(feature = "python")]
 pub(crate) use loader::{LoaderPlan, Progress};
 pub(crate) use mapped::Mapped;
