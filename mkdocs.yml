@@ -26,13 +26,16 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
+          paths: [python]
           options:
-            # Functions share the descriptions of their options, which are put together on import.
-            force_inspection: true
+            extensions: [scripts/runtime_docstrings.py]
+            filters: ["!^_"]
+            show_if_no_docstring: true
             docstring_section_style: list
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
+            members_order: source
             show_source: false
             separate_signature: true
 

@@ -17,6 +17,8 @@ import pytest
 import ray_cluster
 import servers
 
+import shardframe as sf
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 IS_UPDATING = os.environ.get("UPDATE_DOCS") == "1"
@@ -87,6 +89,11 @@ def test_no_example_escapes_the_tests_and_what_is_named_exists(page):
     links = [page.parent / link for link in re.findall(r"\]\((?!https:)([^)#]+)[^)]*\)", text)]
     files = [ROOT / name for name in re.findall(r"`((?:examples|scripts|benchmarks)/[\w/]+\.\w+)`", text)]
     assert [path for path in links + files if not path.exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs/reference/python.md").read_text("utf-8")
+    assert [name for name in sf.__all__ if not re.search(rf"::: shardframe\.{name}\n|`{name}`", text)] == ["__version__"]
 
 
 def test_the_table_of_options_is_that_of_the_code():
