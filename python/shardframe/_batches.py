@@ -48,7 +48,7 @@ class Batches:
     # Older pickles hold only a plan, so the other attributes have their defaults on the class.
     _options = "{}"
     _progress = "{}"
-    _has_batch_size = False
+    _needs_loader = False
     _shard: _native.Plan | None = None
     _loader: _native.Loader | None = None
 
@@ -73,7 +73,8 @@ class Batches:
         progress |= json.loads(to_json({"epoch": epoch, "shard": shard, "start_batch": start_batch}))
         other = copy.copy(self)
         other._progress = json.dumps(progress)
-        if self._loader is not None or _native.needs_loader(self._options, other._progress):
+        other._needs_loader = _native.needs_loader(self._options, other._progress)
+        if other._needs_loader:
             # Asking for the count reports an impossible shard or start here, and not in a worker.
             other._counted().num_batches(other._progress)
         else:
@@ -82,8 +83,6 @@ class Batches:
 
     def num_batches(self) -> int:
         """Counts the batches of this shard's whole epoch, with those before `start_batch`."""
-        if self._loader is None and not self._has_batch_size:
-            raise ValueError("batches that come as they are decoded cannot be counted; give batch_size")
         return self._counted().num_batches(self._progress)
 
     def numpy(self, *, pad_value: Fillers | None = 0, fill_null: Fillers | None = None) -> Iterator[Arrays]:
@@ -94,17 +93,19 @@ class Batches:
         of its labels.
 
         Args:
-            pad_value: What pads lists: one value, or a dict by column. Text is padded with "" by default.
+            pad_value: What pads lists: a number for all numbers, a string for all text, or a dict by column. By default
+                0 and "".
             fill_null: What stands for a null, in the same forms. Without it a null is an error.
         """
         padding = padding_to_json(pad_value, fill_null)
-        return self._loader.numpy(self._progress, padding) if self._loader else self._ordered().numpy(padding)
+        return self._counted().numpy(self._progress, padding) if self._needs_loader else self._ordered().numpy(padding)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        return map(pl.DataFrame, self._loader.batches(self._progress) if self._loader else self._ordered().batches())
+        batches = self._counted().batches(self._progress) if self._needs_loader else self._ordered().batches()
+        return map(pl.DataFrame, batches)
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
-        return self._loader.stream(self._progress) if self._loader else self._ordered().stream()
+        return self._counted().stream(self._progress) if self._needs_loader else self._ordered().stream()
 
     def __repr__(self) -> str:
         return f"<shardframe.Batches {dict(self.schema)}>"
@@ -193,11 +194,12 @@ def open_batches(
         balance: With "rows", shards differ by at most one row and have the same `num_batches()`. With "bytes" they are
             about equal in stored bytes, which needs no count. By default "rows" if shuffled, and otherwise "bytes".
         drop_last: Leave out the rows that would make a last, smaller batch.
-        start_batch: Give the rest of the epoch from this batch on, without decoding the rows before it.
+        start_batch: Give the rest of the epoch from this batch on, without decoding the rows before it. It needs
+            `batch_size`, or another option that counts the rows.
     """
     options = given(open_batches, locals())
     of_loader = {name: options.pop(name) for name in _OF_LOADER if name in options}
     progress = {name: options.pop(name) for name in _OF_PROGRESS if name in options}
     batches = Batches(_native.Plan(to_native(source), to_json(options)))
-    batches._options, batches._has_batch_size = to_json(of_loader), batch_size is not None
+    batches._options = to_json(of_loader)
     return batches.replace(**progress)

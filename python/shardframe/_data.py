@@ -66,6 +66,9 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
 
 def _frame_of_columns(columns: Mapping[str, Any]) -> pl.DataFrame:
     def series(name: str, values: Any) -> pl.Series:
+        if isinstance(values, list | tuple) and any(getattr(value, "ndim", 0) > 1 for value in values):
+            # Polars takes no list of matrices, but an npy file can hold them as objects.
+            values = importlib.import_module("numpy").fromiter(values, object, len(values))
         if hasattr(values, "__array__") and not hasattr(values, "__arrow_c_stream__"):
             frame = _frame_of_array(values)
             return (frame.to_series() if frame.columns == ["data"] else frame.to_struct()).alias(name)

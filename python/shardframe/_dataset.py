@@ -1,6 +1,7 @@
 """Rows by their numbers, for PyTorch's DataLoader and Grain."""
 
 import operator
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, SupportsIndex
 
@@ -63,9 +64,9 @@ class Dataset:
         return self._dataset.rows(row_numbers(rows))
 
     def __repr__(self) -> str:
-        # Grain stores this in its checkpoints and compares it, so it has no address in it.
+        # Grain stores this in its checkpoints and compares it, so it has no address in it, and no folder that may move.
         _, first, files = self._dataset.plan().describe()
-        return f"<shardframe.Dataset of {len(self)} rows in {files} files from {first!r}>"
+        return f"<shardframe.Dataset of {len(self)} rows in {files} files from {os.path.basename(first or '')!r}>"
 
 
 def row_numbers(rows: Iterable[Any]) -> list[int]:
@@ -103,6 +104,7 @@ def open_dataset(
     split_columns: bool | Sequence[str] = False,
     column_per_file: bool = False,
     members: Names | None = None,
+    row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
     n_rows: int | None = None,

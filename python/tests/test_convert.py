@@ -58,7 +58,10 @@ def test_overwriting(tmp_path):
         sf.convert(source, dest)
     assert sf.convert(source, dest, overwrite=True).rows == pl.read_parquet(dest).height == 1
     (tmp_path / "link.parquet").symlink_to(source)
-    for same in [source, tmp_path / "link.parquet", tmp_path]:
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        sf.convert(source, tmp_path / "missing/../out.parquet")
+    detours = [tmp_path / name for name in ["missing/../a.parquet", "x/y/../../link.parquet", "missing/.."]]
+    for same in [source, tmp_path / "link.parquet", tmp_path, *detours]:
         with pytest.raises(ValueError, match="replace an input"):
             sf.convert(source, same, overwrite=True)
 

@@ -27,6 +27,15 @@ def test_any_rows_in_any_order(tmp_path, kind):
     assert copy[rows]["n"].tolist() == rows and repr(copy) == repr(data)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_file_for_each_sample(tmp_path, save):
+    for n in range(5):
+        save(tmp_path / f"{n}.npz", points=np.full((n + 1, 3), n), label=n)
+    data = sf.open_dataset(tmp_path, row_per_file=True)
+    assert np.array_equal(data[3]["points"], np.full((4, 3), 3)) and data[[4, 0]]["label"].tolist() == [4, 0]
+    assert repr(data) == "<shardframe.Dataset of 5 rows in 5 files from '0.npz'>"
+
+
 def test_one_row_has_its_own_lengths_and_nulls(tmp_path):
     path = write(tmp_path / "a", [example(ids=[1, 2], x=0.5, text="a"), example(ids=Empty(int), text="b")])
     data = sf.open_dataset(path)

@@ -93,7 +93,9 @@ def test_no_example_escapes_the_tests_and_what_is_named_exists(page):
 
 def test_the_reference_has_every_public_name():
     text = (ROOT / "docs/reference/python.md").read_text("utf-8")
-    assert [name for name in sf.__all__ if not re.search(rf"::: shardframe\.{name}\n|`{name}`", text)] == ["__version__"]
+    assert [name for name in sf.__all__ if not re.search(rf"::: shardframe\.{name}\n|`{name}`", text)] == [
+        "__version__"
+    ]
 
 
 def test_the_table_of_options_is_that_of_the_code():

@@ -142,3 +142,11 @@ def test_a_detection_shard_comes_back_for_its_original_spec(tf, tmp_path):
     assert tf.io.parse_example(written, spec)["object/xmin"].to_list() == [[], [0.25] * 2, [0.25] * 3]
     assert run("convert", tmp_path / "a.parquet", tmp_path / "c.tfrecord", "--encodings", "mask=raw")[0] == 0
     assert features(tmp_path / "c.tfrecord", "mask")[1] == [b"\x01\xff"]
+
+
+def test_a_list_of_matrices_is_a_column_of_tensors(tmp_path, tf):
+    matrices = [np.arange(6, dtype="f4").reshape(2, 3), np.ones((4, 3), "f4")]
+    sf.write_tfrecord({"x": matrices}, tmp_path / "a.tfrecord", encodings={"x": "tensor"})
+    for record, matrix in zip(tf.data.TFRecordDataset(str(tmp_path / "a.tfrecord")), matrices, strict=True):
+        stored = tf.io.parse_single_example(record, {"x": tf.io.FixedLenFeature([], tf.string)})["x"]
+        assert tf.io.parse_tensor(stored, tf.float32).numpy().tolist() == matrix.tolist()

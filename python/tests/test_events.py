@@ -117,11 +117,12 @@ def test_other_kinds(tf, logdir):
 def test_a_log_that_is_being_written(tmp_path):
     whole, log = next(LOGS.glob("adam/*")).read_bytes(), tmp_path / "events.out.tfevents.1"
     log.write_bytes(whole[:-1])
-    scan = sf.scan_events(tmp_path)
+    # The version and the hyperparameters come before the scalars.
+    scan, scalars = sf.scan_events(tmp_path), len(unframe(whole)) - 2
     with pytest.warns(sf.ShardframeWarning, match="still be being written"):
-        assert scan.collect().height == len(unframe(whole)) - 2
+        assert scan.collect().height == scalars - 1
     log.write_bytes(whole)
-    assert scan.collect().height == len(unframe(whole)) - 1
+    assert scan.collect().height == scalars
     log.write_bytes(whole[:200] + bytes([whole[200] ^ 1]) + whole[201:])
     with pytest.raises(sf.CorruptDataError, match="checksum"):
         sf.read(tmp_path)
@@ -197,3 +198,8 @@ def test_a_tag_keeps_its_kind_across_the_files_of_a_run(tf, tmp_path):
     assert sf.scan_events(tmp_path, kind="tensors").collect()["step"].to_list() == [4]
     shards = [sf.open_batches(tmp_path, shard=(index, 4)) for index in range(4)]
     assert [step for shard in shards for batch in shard for step in batch["step"]] == [1, 2, 3]
+
+
+def test_inspect_lists_hyperparameters_under_the_tags_that_a_read_gives():
+    logs = [(log.run, log.tag, log.count) for log in sf.inspect(LOGS).logs if log.kind == "hparams"]
+    assert logs == [("adam", "lr", 1), ("sgd", "lr", 1)]

@@ -158,7 +158,10 @@ def test_a_link_does_not_hide_that_outputs_lie_in_the_source(tmp_path, monkeypat
     os.symlink(tmp_path / "elsewhere", source / "to_elsewhere")
     with pytest.raises(ValueError, match="in a source folder"):
         sf.convert(read.format(source=source), dest.format(source=source), resume=True)
+    with pytest.raises(ValueError, match="in a source folder"):
+        sf.convert(source, "missing/../to_source/new/", resume=True)
     assert sf.convert(source, f"{source}/../beside/", resume=True).rows == 60
+    assert sf.convert(source, f"{source}/missing/../../further/", resume=True).rows == 60
 
 
 def test_outputs_beside_their_inputs(source):

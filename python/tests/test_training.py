@@ -1,5 +1,6 @@
 """Epochs of `open_batches`: shuffled, in equal steps, and resumable."""
 
+import gzip
 import os
 import pickle
 import random
@@ -8,8 +9,10 @@ import threading
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from conftest import run_python
+from pyarrow import feather
 from records import example, frame, numbered, write
 from shards import ROWS, WRITERS, write_uneven
 
@@ -155,6 +158,8 @@ def test_damage_is_an_error_of_the_epoch(tmp_path):
         ({"shuffle": True, "shard": (0, 1001)}, "1001 shards, but only 1000 rows.*fewer"),
         ({"balance": "rows", "shard": (0, 3), "batch_size": 1}, "drop_last"),
         ({"batch_size": 100, "start_batch": 11}, "no batch 11: the epoch has 10"),
+        ({"start_batch": 1}, "cannot be counted or resumed.*batch_size"),
+        ({"batch_size": 100, "batch_bytes": 500, "start_batch": 1}, 'may cut short.*balance="rows"'),
         ({"seed": 1}, "only to a shuffle.*shuffle=True"),
         ({"drop_last": True}, "batch_size"),
         ({"shuffle": True, "on_corrupt": "skip"}, "convert the intact rows"),
@@ -182,6 +187,23 @@ def test_plain_batches_are_counted_if_they_have_a_size(plain):
     assert batches.num_batches() == len(before) and steps(batches) == before
     with pytest.raises(ValueError, match="batch_size"):
         sf.open_batches(plain).num_batches()
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.npy.gz"])
+def test_the_buffer_holds_rows_by_their_size_in_memory(tmp_path, name):
+    """The rows store in a few bytes each, and take 8 kB in memory, so 125 of them fill the buffer."""
+    rows = np.repeat(np.arange(2000), 1000).reshape(2000, 1000)
+    table = pa.table({"a": pa.FixedSizeListArray.from_arrays(rows.ravel(), 1000)})
+    if name == "a.parquet":
+        pq.write_table(table, tmp_path / name)
+    elif name == "a.arrow":
+        feather.write_feather(table, tmp_path / name, compression="zstd", chunksize=100)
+    else:
+        with gzip.open(tmp_path / name, "wb", 1) as file:
+            np.save(file, rows)
+    batches = sf.open_batches(tmp_path / name, batch_size=100, shuffle=True, shuffle_buffer_bytes=1_000_000)
+    [first] = next(batches.numpy()).values()
+    assert 100 < first.max() < 130
 
 
 def test_tensors_keep_their_shapes(tmp_path):

@@ -5,10 +5,10 @@ use std::num::NonZeroUsize;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-use arrow_select::concat::concat_batches;
 use serde::{Deserialize, Serialize};
 
 use super::arrays::logical_bytes;
+use super::joining::concat_batches;
 use crate::base::error::{Error, Result, list_some, with_closest};
 
 /// Batches of one row are joined until they reach this many rows or bytes.
@@ -294,7 +294,7 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Iterator for Rebatch<I> {
         match slices.as_slice() {
             [] => self.error.take().map(Err),
             [_] => slices.pop().map(Ok),
-            [first, ..] => Some(concat_batches(first.schema_ref(), &slices).map_err(Error::from)),
+            [first, ..] => Some(concat_batches(first.schema_ref(), &slices)),
         }
     }
 }

@@ -6,6 +6,8 @@ pub(crate) mod batching;
 pub(crate) mod dtype;
 #[cfg(any(feature = "python", feature = "polars"))]
 pub(crate) mod ffi;
+pub(crate) mod joining;
+pub(crate) mod labels;
 pub(crate) mod map_keys;
 pub(crate) mod media;
 #[cfg(any(feature = "polars", feature = "plugin"))]

@@ -176,6 +176,11 @@ pub(crate) trait FormatReader: Send + Sync {
         Ok(None)
     }
 
+    /// Returns the bytes of each row without compression, for an input that has no map but states them.
+    fn row_bytes(&self, _: &Input, _: &Context) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// Opens an input that has a seekable map. If this gives nothing, each read opens a span of the input anew.
     fn open_rows(&self, _: &Input, _: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
         Ok(None)

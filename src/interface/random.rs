@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_schema::SchemaRef;
-use arrow_select::interleave::interleave;
 use foldhash::HashMap;
 
 use super::request::{OpenInput, ReadRequest};
 use super::row_map::Section;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::columns::joining::interleave;
 use crate::columns::unify;
 use crate::io::input::Input;
 
@@ -105,10 +105,8 @@ impl Gatherer for Interleaver {
             }
             _ => {}
         }
-        let column = |column: usize| {
-            let arrays: Vec<&dyn Array> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
-            interleave(&arrays, &places)
-        };
+        let column =
+            |column: usize| interleave(&Vec::from_iter(batches.iter().map(|batch| batch.column(column))), &places);
         let columns = (0..self.schema.fields().len()).map(column).collect::<Result<_, _>>()?;
         unify::batch(self.schema.clone(), columns, picks.len())
     }

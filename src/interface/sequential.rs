@@ -7,7 +7,9 @@ use arrow_schema::SchemaRef;
 
 use super::agreement::{self, Agreement};
 use super::format::{Format, FormatReader};
+use super::random::Purpose;
 use super::request::{Decoded, Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
+use super::row_map::RowMap;
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::options::{FormatOptions, NoOptions};
@@ -53,6 +55,22 @@ impl FormatReader for Sequential {
 
     fn compression(&self, input: &Input, context: &Context) -> Result<String> {
         (self.compression)(input, context)
+    }
+
+    /// Counting takes a pass anyway, which also tells how large a compressed file is in memory.
+    fn map_rows(&self, input: &Input, purpose: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
+        if purpose == Purpose::Dataset {
+            return Ok(None);
+        }
+        let (context, mut rows, mut bytes) = (request.context, 0, 0);
+        for batch in (self.open_file)(&input.whole(), Pass::Last, context)?.1 {
+            context.check_interrupt()?;
+            let batch = batch?;
+            let own_bytes = logical_bytes(&batch);
+            context.limits.check_expansion(batch.num_rows(), own_bytes, "a batch")?;
+            (rows, bytes) = (rows + batch.num_rows() as u64, bytes + own_bytes as u64);
+        }
+        Ok(Some(RowMap::streamed(rows, bytes)))
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

@@ -69,7 +69,7 @@ impl Sink {
     }
 
     fn with_settings(dest: &Path, mut settings: Settings) -> Self {
-        let mut dest = expand_home(dest);
+        let mut dest = storage::without_dead_ends(&expand_home(dest));
         settings.redact(&mut dest);
         Self {
             dest,
@@ -177,7 +177,10 @@ impl Sink {
     pub fn write(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
         let run = self.start();
         if run.is_per_input()? {
-            return Err(Error::invalid("the destination is a folder; name a file in it").in_file(self.dest.display()));
+            return Err(Error::invalid(
+                "the destination is a folder; name a file in it, or a set of shards such as part@1",
+            )
+            .in_file(self.dest.display()));
         }
         let schema = reader.schema();
         let expected = schema.clone();
@@ -317,10 +320,13 @@ impl SinkRun {
                 || (self.sink.is_partitioned() && conventions.names_its_files)
             {
                 let hint = format!(
-                    "name a folder; only {} limits the size of a partition's files",
+                    "name a folder, with no @N; only {} limits the size of a partition's files",
                     option("max_rows_per_file")
                 );
-                return Err(refuse("the rows decide the files of this write").with_hint(hint));
+                return Err(refuse(
+                    "this write makes a file for each partition or run, so it cannot be sharded or appended to",
+                )
+                .with_hint(hint));
             }
             let inputs: Vec<_> = inputs.map(Path::to_owned).collect();
             let mut targets = Targets::folder(&self.sink.dest, inputs.clone());

@@ -222,7 +222,11 @@ impl Walk<'_> {
         let fill = if runs.has_nulls() { value(&self.padding.fill_null, "fill_null")? } else { None };
         match fill {
             None if runs.has_nulls() && cells.shape.is_empty() => self.add(cells, None),
-            None if runs.has_nulls() => return Err(no_null(cells)),
+            None if runs.has_nulls() => {
+                let hint = format!("give {} as a dict, with a value for {:?}", option("fill_null"), cells.name);
+                let message = format!("it has a null, and the value for all columns is no {}", dtype::name(data_type));
+                return Err(Error::schema(message).with_hint(hint));
+            }
             fill => self.add(cells, Some(runs.lay_out(array, pad.as_ref(), fill.as_ref())?)),
         }
         Ok(())

@@ -134,7 +134,15 @@ impl Decoder {
         for summaries in each(event, 5) {
             for summary in each(summaries?, 1) {
                 let summary = Summary::parse(summary?)?;
-                found(self.classify(&summary)?.0, summary.tag);
+                match self.classify(&summary)? {
+                    // A read gives each hyperparameter a row, with its name as the tag.
+                    (Kind::Hparams, plugin_data) => {
+                        for entry in each(session_start(plugin_data)?, 1) {
+                            found(Kind::Hparams, last(entry?, 1)?);
+                        }
+                    }
+                    (kind, _) => found(kind, summary.tag),
+                }
             }
         }
         Ok(())
@@ -188,7 +196,7 @@ impl Decoder {
                 );
             }
             (_, Payload::Histogram(histogram)) => push_histogram(rows, tag, histogram)?,
-            (Kind::Hparams, _) => push_hparams(rows, last(last(plugin_data, 2)?, 3)?, &self.context)?,
+            (Kind::Hparams, _) => push_hparams(rows, session_start(plugin_data)?, &self.context)?,
             (Kind::Tensors, payload) => {
                 let (plugin, value) = match payload {
                     Payload::Tensor(tensor) => (text(plugin())?, Cell::Bytes(tensor)),
@@ -235,6 +243,10 @@ fn push_histogram(rows: &mut Rows, tag: &str, histogram: &[u8]) -> Result<()> {
         .chain(statistics.into_iter().map(Cell::Float));
     rows.push(tag, &cells.collect::<Vec<_>>());
     Ok(())
+}
+
+fn session_start(plugin_data: &[u8]) -> Result<&[u8]> {
+    last(last(plugin_data, 2)?, 3)
 }
 
 fn push_hparams(rows: &mut Rows, session_start: &[u8], context: &Context) -> Result<()> {

@@ -153,6 +153,11 @@ impl FormatReader for NpyReader {
         Ok(stated.collect::<Result<Option<Vec<_>>>>()?.map(|rows| RowMap::computed(rows[0], bytes)))
     }
 
+    fn row_bytes(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
+        let files = side_by_side::open_all(input, &self.0, Pass::Peek, context)?;
+        Ok(Some(files.iter().map(|file| file.columns.header.row_bytes() as u64).fold(0, u64::saturating_add)))
+    }
+
     fn open_rows(&self, input: &Input, request: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
         if self.0.arrays.row_per_file {
             return Ok(None);

@@ -10,6 +10,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
 use crate::base::context::Context;
@@ -98,6 +99,14 @@ fn in_microseconds(field: &Field) -> Field {
     })
 }
 
+/// Estimates the bytes of a column chunk in memory, which its encodings may have made a thousand times smaller.
+///
+/// The order of a shuffled epoch depends on this, so it must stay.
+fn decoded_bytes(chunk: &ColumnChunkMetaData) -> i64 {
+    let values = chunk.unencoded_byte_array_data_bytes().unwrap_or(0).max(chunk.uncompressed_size());
+    values.max(chunk.num_values().saturating_mul(8))
+}
+
 impl ParquetFile {
     /// Names the codecs of the columns in the first row group.
     pub fn compression(&self) -> String {
@@ -147,9 +156,10 @@ impl ParquetFile {
         groups
     }
 
-    pub fn uncompressed_bytes(&self) -> u64 {
-        let groups = self.metadata.metadata().row_groups().iter();
-        groups.map(|group| group.total_byte_size().max(0) as u64).fold(0, u64::saturating_add)
+    /// Estimates the bytes of all rows in memory.
+    pub fn decoded_bytes(&self) -> u64 {
+        let chunks = self.metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+        chunks.map(|chunk| decoded_bytes(chunk).max(0) as u64).fold(0, u64::saturating_add)
     }
 
     /// Reads the columns at `positions` of one row group, in the file's order and in batches of about `batch_bytes`.
@@ -163,10 +173,7 @@ impl ParquetFile {
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), positions.iter().copied());
         let row_group = self.metadata.metadata().row_group(group);
         let chunks = row_group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
-        let decoded = chunks.map(|(_, chunk)| {
-            let values = chunk.unencoded_byte_array_data_bytes().unwrap_or(0).max(chunk.uncompressed_size());
-            values.max(chunk.num_values().saturating_mul(8))
-        });
+        let decoded = chunks.map(|(_, chunk)| decoded_bytes(chunk));
         let row_bytes =
             usize::try_from(decoded.fold(0, i64::saturating_add) / row_group.num_rows().max(1)).unwrap_or(0);
         let rows = (batch_bytes / row_bytes.max(1)).min(n_rows.unwrap_or(usize::MAX)).clamp(1, MAX_BATCH_ROWS);

@@ -83,7 +83,7 @@ impl FormatReader for Parquet {
         let file = self.open_file(input, Pass::Peek, request.context)?;
         let groups = file.row_groups();
         let (first_rows, rows) = (groups.iter().map(|rows| rows.start), groups.last().map_or(0, |rows| rows.end));
-        Ok(Some(RowMap::streamed_from(first_rows.collect(), rows, file.uncompressed_bytes())))
+        Ok(Some(RowMap::streamed_from(first_rows.collect(), rows, file.decoded_bytes())))
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

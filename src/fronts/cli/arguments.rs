@@ -192,7 +192,7 @@ struct LimitFlags {
 pub(super) struct ColumnFlags {
     /// Only these columns, in this order
     ///
-    /// a.b is a field within a message.
+    /// With --message, a.b is the field b of the column a.
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
     /// Add a column with the path of each row's file

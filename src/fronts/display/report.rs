@@ -89,7 +89,7 @@ pub(super) fn features(report: &Report) -> Rows {
     let header = if report.features.iter().any(|feature| feature.shape.is_some()) {
         ["column", "type", "stored", "shape", "rows", "sample"]
     } else {
-        ["feature", "type", "present", "min", "max", "sample"]
+        ["feature", "type", "present", "min len", "max len", "sample"]
     };
     with_header(header, report.features.iter().map(|feature| row(feature, report.records)))
 }

@@ -170,8 +170,10 @@ impl Loader {
     #[new]
     fn new(py: Python, plan: &Plan, options: &str) -> PyResult<Self> {
         let call = Call::with_progress(py, "Counting", "bytes")?;
-        let count =
-            || LoaderPlan::new(plan.plan.clone(), parse_options(options)?.parse("batches")?, &plan.context(&call)?);
+        let count = || {
+            let options = parse_options(options)?.parse("batches")?;
+            LoaderPlan::in_place_of_a_scan(plan.plan.clone(), options, &plan.context(&call)?)
+        };
         Ok(Self { plan: call.run(py, count)?, settings: plan.settings.clone() })
     }
 

@@ -11,13 +11,13 @@ use std::ops::Range;
 use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_select::concat::concat_batches;
 use arrow_select::take::take_record_batch;
 
 use super::SpoolOptions;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::MemorySize;
 use crate::columns::arrays::{compact, logical_bytes};
+use crate::columns::joining::concat_batches;
 use crate::io::input::RandomAccess;
 
 const MEMORY_BYTES: usize = 128 << 20;

@@ -7,7 +7,6 @@ use arrow_array::{Array, RecordBatch};
 use arrow_cast::display::FormatOptions;
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
-use arrow_select::concat::concat_batches;
 use foldhash::HashMap;
 
 use super::buckets::{Buckets, Filled, Grouped};
@@ -16,6 +15,7 @@ use super::{Numbered, Piece, PieceSize, SpoolOptions};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::{MemorySize, Ordered, task};
+use crate::columns::joining::concat_batches;
 
 /// Larger pieces give each group longer slices, and smaller ones stay in the cache while their rows are moved.
 const PIECE: PieceSize = PieceSize { rows: 1 << 20, bytes: 8 << 20, row_overhead: 0 };

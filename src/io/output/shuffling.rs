@@ -8,10 +8,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
-use arrow_array::{Array, RecordBatch, UInt64Array};
+use arrow_array::{RecordBatch, UInt64Array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use arrow_select::concat::concat_batches;
-use arrow_select::interleave::interleave;
 
 use super::buckets::{Buckets, Filled, Grouped};
 use super::grouping::in_pieces;
@@ -20,6 +18,7 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::random::Random;
 use crate::columns::arrays::logical_bytes;
+use crate::columns::joining::{concat_batches, interleave};
 
 const BUCKETS: usize = 256;
 const KEY_BYTES: usize = size_of::<u64>();
@@ -95,10 +94,8 @@ impl Shuffled {
             self.open_bucket()?;
         }
         let places = Vec::from_iter(self.order.by_ref().take(self.batch_rows));
-        let column = |column: usize| {
-            let arrays: Vec<&dyn Array> = self.batches.iter().map(|batch| batch.column(column).as_ref()).collect();
-            interleave(&arrays, &places)
-        };
+        let column =
+            |column: usize| interleave(&Vec::from_iter(self.batches.iter().map(|batch| batch.column(column))), &places);
         let columns = (0..self.schema.fields().len()).map(column).collect::<Result<_, _>>()?;
         Ok(Some(RecordBatch::try_new(self.schema.clone(), columns)?))
     }

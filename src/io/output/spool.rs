@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
-use arrow_select::concat::concat;
 
 use crate::base::error::{Error, Result};
 use crate::columns::arrays::{array_bytes, compact};
+use crate::columns::joining::concat;
 use crate::io::input::RandomAccess;
 
 const MEMORY_BYTES: usize = 128 << 20;
@@ -75,7 +75,7 @@ impl Spool {
         self.held_bytes += std::mem::take(&mut self.pending_bytes);
         let (mut rows, mut stored) = (0, Vec::new());
         for column in 0..pending.first().map_or(0, Vec::len) {
-            let array = concat(&pending.iter().map(|columns| columns[column].as_ref()).collect::<Vec<_>>())?;
+            let array = concat(&Vec::from_iter(pending.iter().map(|columns| &columns[column])))?;
             rows = array.len();
             let is_held = self.options.is_in_memory || self.held_bytes <= MEMORY_BYTES;
             stored.push(if is_held { Stored::Memory(array) } else { Stored::File(self.spill(&array)?) });

@@ -97,7 +97,24 @@ pub(crate) fn or_current(folder: &Path) -> &Path {
 }
 
 pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
-    if is_url(path) { Ok(with_slashes(path)) } else { std::path::absolute(or_current(path)) }
+    if is_url(path) { Ok(with_slashes(path)) } else { std::path::absolute(or_current(&without_dead_ends(path))) }
+}
+
+/// Drops each step into a missing folder that `..` takes back. With such a step, a path finds no file, yet names one
+/// as soon as its folders are made.
+pub(crate) fn without_dead_ends(path: &Path) -> PathBuf {
+    if is_url(path) || !path.components().any(|step| step == Component::ParentDir) {
+        return path.into();
+    }
+    let mut kept = PathBuf::new();
+    for step in path.components() {
+        if step == Component::ParentDir && kept.file_name().is_some() && kept.symlink_metadata().is_err() {
+            kept.pop();
+        } else {
+            kept.push(step);
+        }
+    }
+    if ends_in_separator(path) || path.ends_with("..") { or_current(&kept).join("") } else { kept }
 }
 
 /// Returns the canonical path. Links are followed in the part that exists, and each kind of store gets one scheme.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, RecordBatch, RecordBatchOptions, StructArray};
 use arrow_schema::{Field, Schema};
-use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 
 use crate::base::context::Context;
 use crate::base::error::{Place, Result};
 use crate::columns::arrays::with_nulls_between;
+use crate::columns::joining::concat_batches;
 use crate::columns::structs;
 use crate::records::block::RecordBlock;
 use crate::records::example::Float64;

@@ -136,9 +136,6 @@ pub(crate) fn exactly(items: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     {
         return Ok(cast);
     }
-    Err(Error::schema(format!(
-        "an array holds {}, which is not exact as {} or of another kind",
-        dtype::name(own),
-        dtype::name(target)
-    )))
+    let reason = if is_akin && !own.is_nested() { "not exact" } else { "not read" };
+    Err(Error::schema(format!("an array holds {}, which is {reason} as {}", dtype::name(own), dtype::name(target))))
 }

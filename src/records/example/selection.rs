@@ -279,7 +279,7 @@ impl Selected {
         let remedy = match fault {
             _ if self.spec.declared => {
                 return Error::schema(message).with_hint(format!(
-                    "give it a wider type in {} or {}",
+                    "give it a type that fits in {} or {}",
                     option("schema"),
                     option("schema_overrides")
                 ));

@@ -192,7 +192,7 @@ impl ColumnSpec {
         Error::schema(format!("{} holds {} here, but {} in {}", self.label(), second.0, first.0, first.1))
             .at(second.1.clone())
             .with_hint(format!(
-                "a {} entry of {common}, or for several values a List of it, takes both",
+                "to take both, make it {common} in {}, or List({common}) if it has several values",
                 option("schema_overrides")
             ))
     }

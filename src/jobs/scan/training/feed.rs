@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use arrow_select::concat::concat_batches;
 
 use super::order::{Part, Seeds, Steps, Windows};
 use super::source::{Pick, RowSource, RowStream};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::parallel::{self, Task, task};
 use crate::base::sync::lock;
+use crate::columns::joining::concat_batches;
 use crate::interface::random::Held;
 
 /// The rows of one window, in memory.

@@ -74,8 +74,7 @@ impl LoaderOptions {
         self
     }
 
-    /// Sets how many bytes of rows are mixed at a time, counted as they are stored but uncompressed. The default is
-    /// 64 MiB.
+    /// Sets how many bytes of rows are mixed at a time, counted without compression. The default is 64 MiB.
     pub fn with_shuffle_buffer_bytes(mut self, bytes: u64) -> Self {
         self.shuffle_buffer_bytes = Some(bytes);
         self
@@ -152,6 +151,30 @@ impl LoaderPlan {
         let n_rows = plan.rows.n_rows.filter(|_| !options.shards_as_scans_do());
         let block_bytes = block_bytes(&plan, &options);
         Ok(Self { mapped: Mapped::in_blocks(plan, block_bytes, n_rows, context)?, options })
+    }
+
+    /// Counts the rows as [`new`](Self::new) does, for options that a plain scan may have served so far.
+    ///
+    /// Such a scan has the same batches only if their rows alone decide where they end.
+    #[cfg(feature = "python")]
+    pub fn in_place_of_a_scan(plan: ScanPlan, options: LoaderOptions, context: &Context) -> Result<Self> {
+        if !options.suit_a_plain_scan()? {
+            return Self::new(plan, options, context);
+        }
+        let size = plan.rows.size;
+        let Some(rows) = size.rows else {
+            return Err(Error::invalid("batches that come as they are decoded cannot be counted or resumed")
+                .with_hint(format!("give {}", option("batch_size"))));
+        };
+        let counted = Self::new(plan, options, context)?;
+        let units = order::units(&counted.mapped.maps, &Vec::from_iter(counted.mapped.spans()));
+        // Rows may be larger in memory than stored, so half of the limit is too near.
+        if units.iter().any(|unit| unit.weight_of(rows.get() as u64) > size.bytes as u64 / 2) {
+            let (limit, balance) = (option("batch_bytes"), option("balance").variant("rows"));
+            return Err(Error::invalid(format!("batches that {limit} may cut short cannot be counted or resumed"))
+                .with_hint(format!("give {balance} from the start of the epoch, or a larger {limit}")));
+        }
+        Ok(counted)
     }
 
     /// Checks a plan that was deserialized.

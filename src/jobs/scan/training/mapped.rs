@@ -143,7 +143,7 @@ impl ScanPlan {
 
     fn map(&self, number: usize, purpose: Purpose, request: &ReadRequest) -> Result<RowMap> {
         let (input, context) = (&self.inputs[number], request.context);
-        let size = input.files().filter_map(Input::size).sum();
+        let size: u64 = input.files().filter_map(Input::size).sum();
         match self.format_reader()?.map_rows(input, purpose, request)? {
             Some(map) if map.is_seekable => {
                 input.check_rows(map.rows)?;
@@ -161,7 +161,9 @@ impl ScanPlan {
                     whole.span = input.span.as_ref().map(|span| Span { rows: 0..span.rows.end, ..Span::default() });
                     self.with_inputs([whole].into(), self.added.slice(&(number..number + 1))).count_input(0, context)
                 };
-                Ok(RowMap::streamed(input.described_rows().map_or_else(count, Ok)?, size))
+                let rows = input.described_rows().map_or_else(count, Ok)?;
+                let row_bytes = self.format_reader()?.row_bytes(input, context)?.unwrap_or(0);
+                Ok(RowMap::streamed(rows, size.max(rows.saturating_mul(row_bytes))))
             }
         }
     }

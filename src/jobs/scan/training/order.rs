@@ -4,7 +4,7 @@
 //! units in *windows* that fill the buffer, and shuffles the rows of each window.
 //!
 //! **This order is a stored format**: a checkpoint holds only a seed, an epoch and a batch. `tests/it/training.rs` pins it,
-//! together with the constants here, [`RowMap::into_blocks`] and [`Random`].
+//! together with the constants here, [`RowMap::into_blocks`], the bytes that each format states in its map, and [`Random`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -36,6 +36,12 @@ pub(super) struct Unit {
 impl Unit {
     pub fn len(&self) -> u64 {
         self.rows.end - self.rows.start
+    }
+
+    /// Returns what this many rows like its own would weigh.
+    #[cfg(feature = "python")]
+    pub fn weight_of(&self, rows: u64) -> u64 {
+        (self.weight / self.len()).saturating_mul(rows)
     }
 
     /// Returns what it has of `rows`, if anything.
