@@ -204,6 +204,8 @@ def test_the_buffer_holds_rows_by_their_size_in_memory(tmp_path, name):
     batches = sf.open_batches(tmp_path / name, batch_size=100, shuffle=True, shuffle_buffer_bytes=1_000_000)
     [first] = next(batches.numpy()).values()
     assert 100 < first.max() < 130
+    # Checkpoints depend on this order, and so on how each format weighs its rows.
+    assert first[:4, 0].tolist() == [68, 9, 62, 40]
 
 
 def test_tensors_keep_their_shapes(tmp_path):
