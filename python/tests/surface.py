@@ -96,7 +96,8 @@ def cli_surface():
     commands = help_of().split("Commands:")[1].split("\n\n")[0]
     for verb in set(re.findall(r"^  (\w+)", commands, re.MULTILINE)) - {"help"}:
         yield verb
-        flag = r"^ +(?:(-\w), )?(--[\w-]+)( <|\[=<)?(.*?)(?=^ +(?:-\w, )?--|\Z)"
+        # A line of a description may start with a flag too, but is indented further.
+        flag = r"^ {2,6}(?:(-\w), )?(--[\w-]+)( <|\[=<)?(.*?)(?=^ {2,6}(?:-\w, )?--|\Z)"
         for short, name, value, text in re.findall(flag, help_of(verb), re.MULTILINE | re.DOTALL):
             yield f"{verb} {name} {'takes a value' if value else 'is a switch'}"
             if short:
