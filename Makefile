@@ -9,6 +9,8 @@ FUZZ_SECONDS ?= 600
 # Tests and examples share one set of features, since each other set builds Polars again.
 CARGO_FLAGS := --locked --features async,polars
 PYTHON_EXAMPLES := $(filter-out $(if $(filter frameworks,$(GROUPS)),,examples/%_loader.py),$(wildcard examples/*.py))
+# These tests lean on Polars' API and its query planner, which differ between its versions.
+POLARS_TESTS := convert dataset expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
 FEATURES := "" parquet object-store cli async python polars plugin
 
 .PHONY: demo test old-readers test-old-readers test-oldest-polars examples docs lint format bench fuzz package develop
@@ -31,7 +33,7 @@ test-old-readers: develop old-readers
 
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
-	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(foreach name,clouds ray resume stores,--ignore python/tests/test_$(name).py)
+	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(POLARS_TESTS:%=python/tests/test_%.py)
 
 examples: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
