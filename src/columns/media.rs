@@ -51,6 +51,7 @@ impl Media {
         })
     }
 
+    #[cfg(feature = "parquet")]
     pub fn is_image(self) -> bool {
         self <= Self::Tiff
     }

@@ -78,6 +78,7 @@ pub(crate) struct WriteRequest<'a> {
     pub on_progress: Progress,
     pub step: WriteStep<'a>,
     /// The source of a conversion may know what its flat columns stand for.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     pub meanings: Meanings,
 }
 
