@@ -69,7 +69,7 @@ bench:
 	benchmarks/.work/env-ours/bin/python benchmarks/training.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/stores.py
 
-# Needs `cargo install cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.
+# Needs `cargo install --locked cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.
 fuzz: $(UV)
 	$(UV) pip install --quiet --python .venv --group test --group tensorflow
 	$(BIN)/python fuzz/seeds.py
