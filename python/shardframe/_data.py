@@ -2,7 +2,7 @@
 
 import importlib
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from shardframe import _native
 from shardframe._errors import SchemaError
 from shardframe._options import to_json
+from shardframe._query import frames_of
 
 
 class ArrowStream(Protocol):
@@ -28,7 +29,7 @@ def is_in_memory(data: Data) -> bool:
     return isinstance(data, pl.DataFrame | pl.Series | Mapping) or hasattr(data, "__array__")
 
 
-def as_streams(data: Data) -> Iterator[ArrowStream]:
+def as_streams(data: Data) -> Generator[ArrowStream, None, None]:
     """The first has the schema. A query starts only after that has been accepted."""
     if _is_table(data) or isinstance(data, str | bytes) or not isinstance(data, Iterable):
         yield from _streams_of(data)
@@ -59,7 +60,7 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
         _check_types(data.collect_schema())
     if isinstance(data, pl.LazyFrame):
         yield pl.DataFrame(schema=data.collect_schema())
-        yield from data.collect_batches(lazy=True, engine="streaming")
+        yield from frames_of(data)
     else:
         yield data
 

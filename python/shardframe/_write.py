@@ -1,5 +1,6 @@
 """Writes data to a path or to a file object."""
 
+import contextlib
 import dataclasses
 import io
 import os
@@ -29,8 +30,9 @@ class WriteSummary:
 
 def write_data(data: Data, path: Destination, options: Mapping[str, Any]) -> WriteSummary:
     def write(name: str) -> WriteSummary:
-        streams, settings = as_streams(data), to_json({**options, "overwrite": True})
-        return WriteSummary(**_native.write(next(streams), streams, is_in_memory(data), name, settings))
+        settings = to_json({**options, "overwrite": True})
+        with contextlib.closing(as_streams(data)) as streams:
+            return WriteSummary(**_native.write(next(streams), streams, is_in_memory(data), name, settings))
 
     return write_to(path, options, write)
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::error::{Error, ErrorKind, Result, Warning};
-use super::settings::Settings;
+use super::settings::{Interrupt, Settings};
 use super::sync::{Permit, ThreadBudget, lock};
 
 /// A waiting thread checks for an interrupt at this interval.
@@ -55,7 +55,7 @@ impl Context {
 
     /// Returns a context for workers, since only the calling thread may ask whether to stop.
     pub fn uninterrupted(&self) -> Self {
-        self.with_settings(|settings| settings.should_stop = None)
+        self.with_settings(|settings| (settings.should_stop, settings.should_not_commit) = (None, None))
     }
 
     pub fn with_interrupt(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
@@ -145,9 +145,18 @@ impl Context {
     }
 
     pub fn check_interrupt(&self) -> Result<()> {
-        match &self.should_stop {
-            Some(should_stop) if should_stop() => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
-            _ => Ok(()),
-        }
+        ask(&self.should_stop)
+    }
+
+    /// Looks for an interrupt once more. Ctrl-C also ends whatever feeds a pipe, so the rows may be only a part.
+    pub fn check_before_commit(&self) -> Result<()> {
+        ask(&self.should_not_commit).and_then(|()| self.check_interrupt())
+    }
+}
+
+fn ask(should_stop: &Option<Interrupt>) -> Result<()> {
+    match should_stop {
+        Some(should_stop) if should_stop() => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
+        _ => Ok(()),
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     pub on_warning: Option<WarningHandler>,
     /// The thread that waits for results polls this.
     pub should_stop: Option<Interrupt>,
+    /// This is asked once before a commit, for a front whose `should_stop` may answer from an earlier look.
+    pub should_not_commit: Option<Interrupt>,
     pub meter: Option<Arc<Meter>>,
     /// The user vouches that no file changes, so formats may map them. No safe Rust call sets this.
     pub memory_map: bool,

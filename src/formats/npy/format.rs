@@ -264,6 +264,7 @@ fn append(path: &Path, writing: WriteRequest) -> Result<WriteSummary> {
         appender.write(&batch?.1)?;
         on_progress();
     }
+    context.check_before_commit()?;
     let rows = appender.rows as u64;
     appender.finish(|content| write_whole(path, content, context).map(drop))?;
     Ok(WriteSummary { files: vec![path.into()], rows, bytes: path.metadata()?.len() })

@@ -72,10 +72,11 @@ impl Call {
 
     /// Returns the default settings, with handlers that bring warnings and Ctrl-C to Python.
     pub fn handlers(&self) -> Settings {
-        let (for_warnings, for_signals) = (Arc::clone(&self.0), Arc::clone(&self.0));
+        let [for_warnings, for_signals, for_commits] = [(); 3].map(|()| Arc::clone(&self.0));
         Settings {
             on_warning: Some(Arc::new(move |warning| lock(&for_warnings.warnings).push(warning.to_string()))),
-            should_stop: Some(Arc::new(move || for_signals.is_interrupted())),
+            should_stop: Some(Arc::new(move || for_signals.is_interrupted(SIGNAL_POLL))),
+            should_not_commit: Some(Arc::new(move || for_commits.is_interrupted(Duration::ZERO))),
             meter: self.meter(),
             ..Settings::default()
         }
@@ -130,11 +131,12 @@ impl Shared {
             .map(drop)
     }
 
-    fn is_interrupted(&self) -> bool {
+    /// Looks for signals, unless the last look was less than `interval` ago.
+    fn is_interrupted(&self, interval: Duration) -> bool {
         if lock(&self.raised).is_some() {
             return true;
         }
-        if self.main_thread != Some(std::thread::current().id()) || lock(&self.last_poll).elapsed() < SIGNAL_POLL {
+        if self.main_thread != Some(std::thread::current().id()) || lock(&self.last_poll).elapsed() < interval {
             return false;
         }
         let raised = Python::attach(|py| py.check_signals().and_then(|()| self.show_progress(py))).err();

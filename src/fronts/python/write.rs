@@ -116,6 +116,8 @@ fn serve(
                     stream = ArrowStream::new(&data?)?;
                     batch = py.detach(|| stream.next());
                 }
+                // Ctrl-C may be what ended the stream, which would then pass for all the rows.
+                py.check_signals()?;
                 if let (Some(Ok(batch)), Some(meter)) = (&batch, call.meter()) {
                     meter.done.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
                 }

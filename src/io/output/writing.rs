@@ -148,7 +148,7 @@ impl<'a> WriteRequest<'a> {
             staging.new_files = written.len();
         }
         encoder.warn();
-        context.check_interrupt()?;
+        context.check_before_commit()?;
         if let Some((is_compared, report)) = part {
             *report = written;
             if !is_compared {

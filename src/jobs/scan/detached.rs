@@ -65,7 +65,7 @@ impl Scan {
     pub fn plan(&self) -> Result<Plan> {
         let run = self.start();
         let mut plan = Plan::new(run.plan(&run.find()?, false)?, SavedSettings::of(&self.settings))?;
-        plan.handlers = Settings { should_stop: None, ..self.settings.clone() };
+        plan.handlers = Settings { should_stop: None, should_not_commit: None, ..self.settings.clone() };
         Ok(plan)
     }
 }
