@@ -58,6 +58,7 @@ nav:
       - reference/cli.md
       - reference/files.md
       - reference/reading.md
+      - reference/writing.md
       - reference/tfrecord.md
       - reference/protobuf.md
       - reference/numpy.md

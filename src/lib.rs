@@ -56,7 +56,7 @@ pub use io::source::Source;
 pub use jobs::convert::Convert;
 pub use jobs::scan::training::{Balance, Dataset, Loader, LoaderOptions};
 pub use jobs::scan::{Plan, Scan, ScanReader, Split};
-pub use jobs::write::Sink;
+pub use jobs::write::{OtherPartitions, Sink};
 /// The version of the crate that [`Scan::with_object_store`] takes.
 #[cfg(feature = "object-store")]
 pub use object_store;

@@ -155,6 +155,7 @@ def write(
     compression: str | None = None,
     compression_level: int | None = None,
     partition_by: Names | None = None,
+    other_partitions: Literal["keep", "delete"] = "keep",
     include_key: bool | None = None,
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: Size | None = None,
@@ -185,7 +186,8 @@ def write(
     """Writes any format. It replaces `path`. An option of another format is an error.
 
     Args:
-        format: By default the extension names it, a shard set without one is TFRecord, and partitions are Parquet.
+        format: By default the extension names it. Without one, new partitions get the format of the folder or
+            Parquet, and a shard set is TFRecord.
         compression: For Parquet "zstd" (the default), "snappy", "lz4", "gzip" or "none". For Arrow IPC
             "none" (the default), "lz4" or "zstd". For records, as their own writers take it.
         compression_level: For Parquet, by default 1 for zstd and 6 for gzip.
@@ -202,10 +204,10 @@ def write(
     to = options.pop("format", None)
     if to is None and not isinstance(name, str | bytes | os.PathLike):
         raise ValueError("a file object without a name needs `format`")
-    if to is None and not partition_by:
-        to = _native.output_format(os.fsdecode(name or ""), store)
-    if to != "pickle":
-        return write_data(data, path, {**options, "to": to})
+    found = to if to or partition_by else _native.output_format(os.fsdecode(name or ""), store)
+    if found != "pickle":
+        # A file object is written through a file whose name tells no format.
+        return write_data(data, path, {**options, "to": to if name is path else found})
     for name in options.keys() - {"encoding", "storage_options", "credential_provider", "n_threads", "limits"}:
         raise ValueError(f"an option does not apply to writing a pickle; remove `{name}`")
     return write_to(path, options, lambda path: write_pickle(data, path, encoding, store))

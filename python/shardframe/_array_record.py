@@ -134,6 +134,7 @@ def write_array_record(
     write_schema: bool | None = None,
     encodings: Encodings | None = None,
     partition_by: Names | None = None,
+    other_partitions: Literal["keep", "delete"] = "keep",
     include_key: bool | None = None,
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: Size | None = None,

@@ -59,6 +59,7 @@ def convert(
     compression: str | None = None,
     compression_level: int | None = None,
     partition_by: Names | None = None,
+    other_partitions: Literal["keep", "delete"] = "keep",
     include_key: bool | None = None,
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: Size | None = None,

@@ -159,8 +159,8 @@ def write_events(
 ) -> WriteSummary:
     """Writes rows for TensorBoard, with the columns that `scan_events` gives.
 
-    Only `step`, `tag` and the values are needed. Each `run` gets a folder, and in it one file for the kind, which
-    replaces that of an earlier call. Without `wall_time`, it is now.
+    Only `step`, `tag` and the values are needed. Each `run` gets a folder, and each call adds a file to it.
+    Without `wall_time`, it is now.
 
     Args:
         logdir: The folder of the runs.

@@ -176,6 +176,7 @@ def write_tfrecord(
     feature_lists: Sequence[str] | None = None,
     encodings: Encodings | None = None,
     partition_by: Names | None = None,
+    other_partitions: Literal["keep", "delete"] = "keep",
     include_key: bool | None = None,
     max_rows_per_file: int | None = None,
     approximate_bytes_per_file: Size | None = None,
@@ -203,13 +204,14 @@ def write_tfrecord(
         encodings: Write these columns as one value of bytes each, as in `{"x": "raw"}`: "raw" as
             `ndarray.tobytes()` does, "tensor" as `tf.io.serialize_tensor` does, and "npy" as `numpy.save` does.
         partition_by: Make `path` a folder, with a hive folder such as `day=2026-01-31` for each value of these
-            columns. The write replaces all partitions that the folder had.
-        include_key: Whether the files hold those columns too. By default they do not, unless they are tables and the
-            names of the folders would give other values back, as for the text "007".
+            columns. The write replaces the partitions that it has rows for.
+        other_partitions: "delete" removes the partitions that the write has no rows for.
+        include_key: Whether the files hold the keys too. By default they do not, unless they are tables and other
+            tools would get other values from the names of the folders, as for the text "007".
         max_rows_per_file: Make shards of at most this many rows.
         approximate_bytes_per_file: End each shard once it has this size, as in "100MB". TFRecord counts before
             compression.
         write_schema: Leave `_name.schema.json`, from which scans restore the types and the order of the
-            columns. By default, for sharded output.
+            columns. By default, for shards and in hive folders.
     """
     return write_data(data, path, given(write_tfrecord, locals()) | {"to": "tfrecord"})

@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from conftest import run_python
+from polars.testing import assert_frame_equal
 from records import numbered, parse, unframe, write
 
 import shardframe as sf
@@ -62,8 +63,30 @@ def test_keys_that_names_would_change_stay_in_the_files(tmp_path):
     [first, _] = sf.write(frame, tmp_path / "a", partition_by=["code", "day"]).files
     assert pq.read_schema(first).names == ["n", "code"]
     assert sf.read(tmp_path / "a").rows() == pl.read_parquet(tmp_path / "a").rows() == frame.rows()
-    with pytest.warns(sf.ShardframeWarning, match="include_key"):
-        sf.write_tfrecord(frame, tmp_path / "b", partition_by="code")
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "array_record", "npy", "npz", "ipc", "parquet"])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pl.Series(["007", "7", "abc"]),
+        pl.Series(["true", "2026-01-31"]),
+        pl.Series(["", None]),
+        pl.Series([None], dtype=pl.Date),
+        pl.Series([1, -2], dtype=pl.Int8),
+        pl.Series([2**64 - 1], dtype=pl.UInt64),
+        pl.Series([0.1, 2], dtype=pl.Float32),
+        pl.Series([1, 2]).cast(pl.Decimal(9, 2)),
+        pl.Series([1500]).cast(pl.Datetime("ms", "Asia/Tokyo")),
+    ],
+    ids=lambda keys: f"{keys.dtype}-{keys[0]}",
+)
+def test_a_key_comes_back_as_it_was(tmp_path, format, keys):
+    frame = pl.DataFrame({"data": range(len(keys)), "a.key": keys})
+    sf.write(frame, tmp_path / "a", format=format, partition_by="a.key")
+    sf.convert(tmp_path / "a", f"{tmp_path}/b/", to="ipc")
+    for folder in "ab":
+        assert_frame_equal(sf.read(tmp_path / folder).sort("data"), frame)
 
 
 def test_an_empty_string_is_no_null(tmp_path):
@@ -122,15 +145,18 @@ def test_a_conversion(tmp_path):
         sf.convert(tmp_path / "out", tmp_path / "out", to="tfrecord", partition_by="n", overwrite=True)
 
 
-def test_a_write_replaces_the_dataset_whole_or_not_at_all(tmp_path):
+def test_a_write_replaces_its_partitions_whole_or_not_at_all(tmp_path):
     sf.write_tfrecord(pl.DataFrame({"n": [[1], [2]], "key": [1, 2]}), tmp_path, partition_by="key")
     before = files(tmp_path)
-    with pytest.raises(sf.SchemaError), pytest.warns(sf.ShardframeWarning):
+    with pytest.raises(sf.SchemaError):
         sf.write_tfrecord(pl.DataFrame({"n": [[3], [None]], "key": [1, 3]}), tmp_path, partition_by="key")
     assert files(tmp_path) == before
     assert not (tmp_path / "key=3").exists()
-    with pytest.warns(sf.ShardframeWarning, match="key=2"):
-        sf.write_tfrecord(pl.DataFrame({"n": [[3]], "key": [1]}), tmp_path, partition_by="key")
+    frame = pl.DataFrame({"n": [[3]], "key": [1]})
+    for rows in [frame, frame.clear()]:
+        sf.write_tfrecord(rows, tmp_path, partition_by="key")
+        assert sf.read(tmp_path).rows() == [([3], 1), ([2], 2)]
+    sf.write_tfrecord(frame, tmp_path, partition_by="key", other_partitions="delete")
     assert [path.name for path in tmp_path.iterdir()] == ["key=1"]
     (tmp_path / "_partitions.incomplete").touch()
     with pytest.raises(sf.CorruptDataError, match="partly replaced"):
@@ -158,6 +184,7 @@ def test_a_store(s3, url):
         ({"partition_by": "list"}, "cannot name a folder"),
         ({"partition_by": "key", "approximate_bytes_per_file": 5}, "max_rows_per_file"),
         ({"include_key": True}, "no partitions"),
+        ({"other_partitions": "delete"}, "no partitions"),
     ],
 )
 def test_what_is_refused(tmp_path, options, message):

@@ -40,6 +40,17 @@ def test_scalars_of_several_runs(tmp_path):
         sf.write_events({"step": [0], "tag": ["loss"], "value": [0.1]}, tmp_path)
 
 
+def test_a_write_adds_to_a_run_and_a_conversion_replaces_its_own_files(tmp_path):
+    for step in range(3):
+        sf.write_events({"step": [step], "tag": ["loss"], "value": [0.5]}, tmp_path / "a")
+    sf.convert(tmp_path / "a", tmp_path / "b", to="events")
+    with pytest.raises(FileExistsError):
+        sf.convert(tmp_path / "a", tmp_path / "b", to="events")
+    sf.convert(tmp_path / "a", tmp_path / "b", to="events", overwrite=True)
+    for logdir in "ab":
+        assert load(tmp_path / logdir, "loss") == ("scalars", [(0, 0.5), (1, 0.5), (2, 0.5)])
+
+
 def test_all_kinds_share_a_logdir_and_come_back(tmp_path):
     image, logdir = png(3, 2), tmp_path / "a"
     buckets = {"step": [1], "left": [[0.0, 1.0]], "right": [[1.0, 4.0]], "count": [[2, 3]]}

@@ -3,7 +3,6 @@ import decimal
 import gzip
 import json
 import os
-import shutil
 import zlib
 from pathlib import Path
 
@@ -106,18 +105,11 @@ def test_a_failed_write_leaves_the_old_set(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_half_replaced_set_is_refused(tmp_path):
+def test_a_set_that_an_earlier_release_left_half_replaced_is_refused(tmp_path):
     files = sf.write_tfrecord(ROWS, tmp_path / "a@3").files
-
-    def obstruct():
-        # Past the checks, so that only the second rename fails.
-        os.remove(files[1])
-        Path(files[1], "folder").mkdir(parents=True)
-        yield pa.record_batch({"n": range(3)})
-
-    with pytest.raises(OSError, match="a-00001"):
-        sf.write_tfrecord(pa.RecordBatchReader.from_batches(pa.schema({"n": pa.int64()}), obstruct()), tmp_path / "a@3")
-    shutil.rmtree(files[1])
+    (tmp_path / "_a.incomplete").touch()
+    with pytest.raises(sf.CorruptDataError, match="a-00001"):
+        sf.write_tfrecord(ROWS, files[0], write_schema=True)
     for source in [tmp_path, tmp_path / "a-*", tmp_path / "a@3", files[0]]:
         with pytest.raises(sf.CorruptDataError, match="partly replaced"):
             sf.read_tfrecord(source)
@@ -259,11 +251,12 @@ def test_types_outlast_a_conversion_that_adds_a_column(tmp_path):
 
 
 def test_sets_of_one_name_share_a_sidecar(tmp_path):
-    for name in ["a@2", "a@2.gz"]:
-        sf.write_tfrecord(TYPED, tmp_path / name)
-    assert_frame_equal(sf.read(tmp_path / "a@2"), TYPED)
-    with pytest.warns(sf.ShardframeWarning, match="no longer gives the types of a-00000-of-00002 "):
-        sf.write_tfrecord(ROWS, tmp_path / "a@2.gz")
+    for name in ["a@2", "a@2.array_record"]:
+        sf.write(TYPED, tmp_path / name)
+    with pytest.raises(sf.SchemaError, match="another name"):
+        sf.write(ROWS, tmp_path / "a@2.array_record")
+    for name in ["a@2", "a@2.array_record"]:
+        assert_frame_equal(sf.read(tmp_path / name), TYPED)
 
 
 def test_an_extension_before_the_count_of_shards_names_the_codec(tmp_path):

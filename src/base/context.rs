@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::error::{Error, ErrorKind, Result, Warning};
 use super::settings::{Interrupt, Settings};
@@ -60,6 +60,12 @@ impl Context {
 
     pub fn with_interrupt(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         self.with_settings(|settings| settings.should_stop = Some(Arc::new(should_stop)))
+    }
+
+    /// Returns a context that heeds an interrupt only after some time, for work that should not be left half done.
+    pub fn with_grace(&self, grace: Duration) -> Self {
+        let (start, outer) = (Instant::now(), self.clone());
+        self.uninterrupted().with_interrupt(move || start.elapsed() > grace && outer.check_interrupt().is_err())
     }
 
     /// Sends all warnings to `handler`, including those that the run has already given.
@@ -146,6 +152,15 @@ impl Context {
 
     pub fn check_interrupt(&self) -> Result<()> {
         ask(&self.should_stop)
+    }
+
+    /// Every change to a folder starts with this, so that tests can make any one of them fail.
+    pub fn fail_point(&self) -> Result<()> {
+        #[cfg(test)]
+        if self.should_fail.as_ref().is_some_and(|should_fail| should_fail()) {
+            return Err(std::io::Error::other("a planned failure").into());
+        }
+        Ok(())
     }
 
     /// Looks for an interrupt once more. Ctrl-C also ends whatever feeds a pipe, so the rows may be only a part.

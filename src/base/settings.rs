@@ -27,6 +27,8 @@ pub(crate) struct Settings {
     pub should_stop: Option<Interrupt>,
     /// This is asked once before a commit, for a front whose `should_stop` may answer from an earlier look.
     pub should_not_commit: Option<Interrupt>,
+    #[cfg(test)]
+    pub should_fail: Option<Interrupt>,
     pub meter: Option<Arc<Meter>>,
     /// The user vouches that no file changes, so formats may map them. No safe Rust call sets this.
     pub memory_map: bool,

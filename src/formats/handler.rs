@@ -17,10 +17,11 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel;
 use crate::columns::unify::Typing;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Format, FormatReader};
 use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Pass, RandomAccess};
-use crate::io::output::{Serial, WriteRequest, WriteSummary};
+use crate::io::output::{DynEncoder, Serial};
 
 const SEND_POLL: Duration = Duration::from_micros(100);
 
@@ -159,10 +160,10 @@ impl Format for Custom {
         Ok(Arc::new(Sequential::new(self, options, Typing::Declared, self.opener())?))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         request.options.resolve::<NoOptions>(&self.name, &format!("writing {}", self.name))?;
         let (handler, schema) = (Arc::clone(&self.handler), request.schema.clone());
-        request.run(Serial(move |file| HandlerWriter::start(Arc::clone(&handler), schema.clone(), file)))
+        Ok(Arc::new(Serial(move |file| HandlerWriter::start(Arc::clone(&handler), schema.clone(), file))))
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod array_record;
 pub mod events;
+pub(crate) mod generations;
 pub(crate) mod handler;
 pub mod ipc;
 pub(crate) mod ndjson;

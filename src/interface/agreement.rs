@@ -1,8 +1,11 @@
-//! One schema for files that each bring their own. The first sets it, and the others must agree.
+//! One schema for files that each bring their own. The first sets it, and the others must agree. Only tables in hive
+//! folders may differ in their columns, since partitions are written over time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
@@ -12,10 +15,15 @@ use crate::base::error::{Error, Result, list_some};
 use crate::columns::dtype;
 use crate::columns::unify::{Typing, widen, widen_axes};
 use crate::io::input::Input;
+use crate::io::source::hive;
 use crate::io::storage;
 
 /// At most this many files are asked for the lengths of their axes, unless the planning is thorough.
 const SAMPLED_FILES: usize = 256;
+/// In a store, at most this many partitions are asked for their columns.
+const SAMPLED_OBJECTS: usize = 16;
+const SAMPLED_COLUMNS: &str =
+    "a lazy scan takes the columns from a sample of the files, while reading or converting looks at all";
 
 /// The columns of a file.
 pub(crate) type Fields = Vec<(Field, Typing)>;
@@ -29,6 +37,8 @@ struct Details {
     #[serde(default)]
     shaped: Vec<String>,
     is_narrowed: bool,
+    #[serde(default)]
+    is_union: bool,
 }
 
 pub(crate) struct Agreement {
@@ -39,6 +49,8 @@ pub(crate) struct Agreement {
     first_file: Arc<str>,
     /// The files may have further columns, which nobody will read.
     pub is_narrowed: bool,
+    /// A file may lack some of the columns.
+    is_union: bool,
 }
 
 /// Agrees on a layout. The first file with rows sets the columns, and others are opened only if it leaves a type open.
@@ -58,9 +70,80 @@ pub(crate) fn layout(
     let is_guess = !shaped.is_empty() && settle_axes(&mut fields, request, open)?;
     widen_objects(&mut fields, first, request, open)?;
     let (first_file, is_narrowed) = (Arc::clone(first.name()), request.columns.is_some());
-    let details = Details { first_file, widened: names_of(&fields, Typing::Inferred), shaped, is_narrowed };
+    let details =
+        Details { first_file, widened: names_of(&fields, Typing::Inferred), shaped, is_narrowed, is_union: false };
     let schema = Schema::new(fields.into_iter().map(|(field, _)| field.with_nullable(true)).collect::<Vec<_>>());
     Layout::new(Arc::new(schema), is_guess, &details)
+}
+
+/// Agrees on a layout for files that declare their types and can give nulls. In hive folders it has the columns of
+/// all, or of a sample of them.
+pub(crate) fn layout_of_tables(
+    request: &PlanRequest,
+    schema_of: impl Fn(&Input, &Context) -> Result<SchemaRef> + Sync,
+) -> Result<Layout> {
+    let fields_of = |input: &Input, context: &Context| {
+        Ok(schema_of(input, context)?.fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
+    };
+    let first = layout(request, fields_of)?;
+    let inputs = request.every_split;
+    if inputs.len() < 2 || !inputs.iter().all(|input| input.path().and_then(hive::root_of).is_some()) {
+        return Ok(first);
+    }
+    // The files of a partition are mostly written together, so its last speaks for it.
+    let is_remote = inputs.iter().any(Input::is_remote);
+    let mut sample = Vec::from_iter(inputs.iter().rev());
+    if !request.is_thorough {
+        sample.dedup_by_key(|input| input.path().and_then(Path::parent));
+        let most = if is_remote { SAMPLED_OBJECTS } else { SAMPLED_FILES };
+        sample = Vec::from_iter(sample.iter().copied().step_by(sample.len().div_ceil(most)));
+    }
+    sample.reverse();
+    let (mut fields, mut details) =
+        (Vec::from_iter(first.schema.fields().iter().map(|it| Field::clone(it))), first.details::<Details>()?);
+    let mut positions: HashMap<_, _> = fields.iter().map(|field| field.name().clone()).zip(0..).collect();
+    for inputs in sample.chunks(SAMPLED_FILES) {
+        // A file that cannot be opened, or whose types conflict, is left for the read to report if it gets that far.
+        let look =
+            |input: &&Input, context: &Context| context.check_interrupt().map(|()| schema_of(input, context).ok());
+        for schema in
+            storage::for_each(inputs, is_remote, &request.context.counting_apart(), look)?.into_iter().flatten()
+        {
+            for found in schema.fields() {
+                let position = *positions.entry(found.name().clone()).or_insert(fields.len());
+                match fields.get_mut(position) {
+                    None => fields.push(Field::clone(found).with_nullable(true)),
+                    Some(known) if is_same(known, found) => {}
+                    Some(known) => {
+                        if let Some(wider) = widen_declared(known, found) {
+                            details.widened.push(known.name().clone());
+                            *known = wider;
+                        }
+                    }
+                }
+            }
+            request.context.limits.check_features(fields.len(), "columns")?;
+        }
+    }
+    details.is_union = true;
+    details.widened = BTreeSet::from_iter(details.widened).into_iter().collect();
+    Layout::new(Arc::new(Schema::new(fields)), sample.len() < inputs.len(), &details)
+}
+
+/// Returns a field that holds the values of both, unless labels or shapes would be lost.
+fn widen_declared(known: &Field, found: &Field) -> Option<Field> {
+    match (known.data_type(), found.data_type()) {
+        (DataType::Null, _) => Some(found.clone().with_nullable(true)),
+        (own, other) if meaning(known).is_empty() && meaning(found).is_empty() => {
+            Some(Field::new(known.name(), widen(own, other)?, true))
+        }
+        _ => None,
+    }
+}
+
+/// Kinds of string or list are one type, but Enums and tensors must match in what their metadata says.
+fn is_same(wanted: &Field, found: &Field) -> bool {
+    dtype::name(wanted.data_type()) == dtype::name(found.data_type()) && meaning(wanted) == meaning(found)
 }
 
 fn first_with_rows<'a>(
@@ -158,7 +241,7 @@ fn widen_objects(
 
 impl Agreement {
     pub fn new(layout: &Layout) -> Result<Self> {
-        let Details { first_file, widened, shaped, is_narrowed } = layout.details()?;
+        let Details { first_file, widened, shaped, is_narrowed, is_union } = layout.details()?;
         let positions =
             layout.schema.fields().iter().enumerate().map(|(position, field)| (field.name().clone(), position));
         Ok(Self {
@@ -168,6 +251,7 @@ impl Agreement {
             shaped: shaped.into_iter().collect(),
             first_file,
             is_narrowed,
+            is_union,
         })
     }
 
@@ -213,9 +297,27 @@ impl Agreement {
         projection.iter().map(|&column| check(positions[column])).collect()
     }
 
-    /// Calls [`choose`](Self::choose) for a file that declares its types.
-    pub fn choose_in(&self, schema: &Schema, projection: &[usize]) -> Result<Vec<usize>> {
-        self.choose(&Vec::from_iter(schema.fields().iter().map(|field| (&**field, Typing::Declared))), projection)
+    /// Works as [`choose`](Self::choose) for a table. A column that it may lack has no position.
+    pub fn choose_in(&self, schema: &Schema, projection: &[usize], is_selection: bool) -> Result<Vec<Option<usize>>> {
+        let names = schema.fields().iter().map(|field| field.name());
+        if !self.is_union {
+            let fields = Vec::from_iter(schema.fields().iter().map(|field| (&**field, Typing::Declared)));
+            return Ok(self.choose(&fields, projection)?.into_iter().map(Some).collect());
+        }
+        check_unique(names.clone())?;
+        if let Some(name) =
+            names.clone().find(|name| !(self.is_narrowed || is_selection || self.positions.contains_key(*name)))
+        {
+            return Err(
+                Error::drift(format!("it has the column {name:?}, which the others lack")).with_hint(SAMPLED_COLUMNS)
+            );
+        }
+        let positions: HashMap<_, _> = names.zip(0..).collect();
+        let choose = |&column: &usize| {
+            let position = positions.get(self.schema.field(column).name()).copied();
+            position.map_or(Ok(()), |position| self.check(schema.field(position), Typing::Declared)).map(|()| position)
+        };
+        projection.iter().map(choose).collect()
     }
 
     pub fn check(&self, found: &Field, typing: Typing) -> Result<()> {
@@ -223,12 +325,9 @@ impl Agreement {
             return Ok(());
         };
         let is_flexible = self.widened.contains(found.name()) || found.data_type().is_null();
-        // Kinds of string or list are one type, but Enums and tensors must match in what their metadata says.
-        let is_same =
-            dtype::name(wanted.data_type()) == dtype::name(found.data_type()) && meaning(wanted) == meaning(found);
         let holds = |wider: Option<DataType>| wider.as_ref() == Some(wanted.data_type());
         let is_shaped = self.shaped.contains(found.name());
-        if is_same
+        if is_same(wanted, found)
             || (typing == Typing::Empty && matches!(wanted.data_type(), DataType::LargeList(_)))
             || (is_flexible && holds(widen(wanted.data_type(), found.data_type())))
             || (is_shaped && holds(widen_axes(wanted.data_type(), found.data_type())))
@@ -237,8 +336,18 @@ impl Agreement {
         }
         let error = disagree(wanted, found, &self.first_file);
         let hint = "a lazy scan takes the axes from a sample of the files, while reading or converting looks at all";
-        Err(if is_shaped { error.or_drift().with_hint(hint) } else { error })
+        Err(match (is_shaped, self.is_union && widen_declared(wanted, found).is_some()) {
+            (true, _) => error.or_drift().with_hint(hint),
+            (_, true) => error.or_drift().with_hint(SAMPLED_COLUMNS),
+            _ => error,
+        })
     }
+}
+
+/// Returns the columns at these positions, with nulls for those that have none.
+pub(crate) fn pick(batch: &RecordBatch, positions: &[Option<usize>]) -> Vec<ArrayRef> {
+    let nulls = || Arc::new(NullArray::new(batch.num_rows())) as ArrayRef;
+    positions.iter().map(|position| position.map_or_else(nulls, |position| batch.column(position).clone())).collect()
 }
 
 fn meaning(field: &Field) -> String {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 
+use super::encode::{EncodeRequest, LogName, NewAppender};
 use super::folder::FolderFormat;
 use super::inspection::describe_rows;
 use super::random::{Gatherer, Interleaver, Purpose, RowFile};
@@ -16,7 +18,7 @@ use crate::base::hint;
 use crate::base::options::FormatOptions;
 use crate::columns::media::Meanings;
 use crate::io::input::{Input, Position};
-use crate::io::output::{WriteRequest, WriteSummary};
+use crate::io::output::{DynEncoder, WriteSummary};
 use crate::io::storage;
 
 /// These options let a reader pass over damage, so `verify` ignores them.
@@ -44,13 +46,19 @@ pub(crate) trait Format: Send + Sync {
     /// Checks the options for reading, and makes the reader that holds them.
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>>;
 
-    /// Runs a write. It must refuse a schema that the format cannot hold before it creates a file.
-    fn write(&self, _: WriteRequest) -> Result<WriteSummary> {
+    /// Checks the options for writing, and makes the encoder. It must refuse a schema that the format cannot hold.
+    fn encoder(&self, _: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         Err(Error::unsupported(format!("the format {} cannot be written", self.name())))
     }
 
-    fn append(&self, _: WriteRequest) -> Result<WriteSummary> {
-        Err(Error::invalid(format!("{} files cannot be appended to", self.name())).with_hint(hint::remove("append")))
+    /// Returns the function that begins an append, if the format's files can grow in place.
+    fn appender(&self) -> Option<NewAppender> {
+        None
+    }
+
+    /// Says how the files of a [log](Conventions::is_log) are named.
+    fn log_name(&self, _: &Schema, _: &FormatOptions) -> Result<LogName> {
+        Err(Error::unsupported(format!("the format {} is no log", self.name())))
     }
 
     /// Lets the format change the options of a conversion into it, so that nothing is decoded or lost.
@@ -74,12 +82,12 @@ pub(crate) struct Conventions {
     pub is_often_incidental: bool,
     /// Its files hold records of any payload, and it takes TFRecord's options for reading them.
     pub holds_records: bool,
-    /// One more column does not change what kind of file is written, as it would turn a plain array into a structured one.
-    pub takes_any_columns: bool,
+    /// Other tools read its hive folders as one table, and know the type of a key only if the files hold it too.
+    pub is_table: bool,
     /// Its writer never seeks, so it can write to a pipe.
     pub streams: bool,
-    /// The destination is a folder, in which the writer names its own files.
-    pub names_its_files: bool,
+    /// The destination is a folder of runs, and a write gives each of its runs a new file.
+    pub is_log: bool,
 }
 
 /// Describes the input of a conversion to the format of its output.

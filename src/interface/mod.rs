@@ -2,6 +2,7 @@
 
 pub(crate) mod agreement;
 pub(crate) mod contents;
+pub(crate) mod encode;
 pub(crate) mod folder;
 pub(crate) mod format;
 mod inspection;

@@ -16,8 +16,9 @@ use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
 use crate::base::storage_options::StorageOptions;
 use crate::io::input::Input;
-use crate::io::output::{Targets, write_whole};
+use crate::io::output::write_whole;
 use crate::io::source::expand_home;
+use crate::io::storage::{self, Mode};
 
 /// A description of some files.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -92,8 +93,9 @@ impl Report {
         let mut settings = Settings { storage_options: Arc::clone(&self.storage_options), ..Settings::default() };
         settings.redact(&mut path);
         let (context, inputs) = (Context::new(&settings), self.files.iter().map(|file| Path::new(&file.path)));
-        Targets::given(vec![path.clone()], &context)?.check(true, inputs, &context)?;
-        write_whole(&path, content, &context).map(drop)
+        storage::check_writable(&path)?;
+        storage::check_replaceable(std::slice::from_ref(&path), inputs, Mode::Replace, &context)?;
+        write_whole(&path, content, Mode::Replace, &context).map(drop)
     }
 }
 

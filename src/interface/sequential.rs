@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Field, SchemaRef};
 
 use super::agreement::{self, Agreement};
 use super::format::{Format, FormatReader};
@@ -47,9 +47,12 @@ impl Sequential {
 
 impl FormatReader for Sequential {
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
+        let schema_of = |input: &Input, context: &Context| Ok((self.open_file)(input, Pass::Peek, context)?.0);
+        if self.typing == Typing::Declared {
+            return agreement::layout_of_tables(request, schema_of);
+        }
         agreement::layout(request, |input, context| {
-            let (schema, _) = (self.open_file)(input, Pass::Peek, context)?;
-            Ok(schema.fields().iter().map(|field| (Arc::unwrap_or_clone(field.clone()), self.typing)).collect())
+            Ok(schema_of(input, context)?.fields().iter().map(|field| (Field::clone(field), self.typing)).collect())
         })
     }
 
@@ -78,17 +81,17 @@ impl FormatReader for Sequential {
             (Agreement::new(request.layout)?, request.schema()?, self.open_file.clone());
         let (projection, max_bytes, context) =
             (request.projection.to_vec(), request.size.bytes, request.context.clone());
+        let is_selection = request.is_selection;
         Ok(Box::new(move |input| {
             let (own, batches) = open_file(input, Pass::Last, &context)?;
-            let chosen = agreement.choose_in(&own, &projection)?;
+            let chosen = agreement.choose_in(&own, &projection, is_selection)?;
             let (schema, limits, end) = (schema.clone(), context.limits, input.wanted_rows(None).end);
             let slices = move |Decoded { batch, first_row, .. }| -> Result<Task<Decoded>> {
                 check_schema(&own, &batch)?;
                 let rows = batch.num_rows();
                 // Nulls have no bytes behind their count.
                 limits.check_expansion(rows, logical_bytes(&batch), "a batch")?;
-                let columns = chosen.iter().map(|&column| batch.column(column).clone()).collect();
-                let batch = unify::batch(schema.clone(), columns, rows)?;
+                let batch = unify::batch(schema.clone(), agreement::pick(&batch, &chosen), rows)?;
                 let step = (max_bytes / (logical_bytes(&batch) / rows.max(1)).max(1)).max(1);
                 let slices = (0..rows).step_by(step).map(move |start| Ok(batch.slice(start, step.min(rows - start))));
                 Ok(Box::new(number_rows(slices, first_row)))

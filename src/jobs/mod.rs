@@ -1,5 +1,6 @@
 //! The jobs that users ask for, in any format: scans, writes, conversions and expressions.
 
+pub(crate) mod commit;
 pub(crate) mod convert;
 #[cfg(feature = "plugin")]
 pub(crate) mod expressions;

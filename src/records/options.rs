@@ -18,8 +18,8 @@ use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
 use crate::base::options::FormatOptions;
 use crate::columns::batching::RowOptions;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::CopyRequest;
-use crate::io::output::WriteRequest;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -144,7 +144,7 @@ impl PayloadWriteOptions {
         Ok(None)
     }
 
-    pub fn into_encoder(mut self, request: &WriteRequest) -> Result<Box<dyn PayloadEncoder>> {
+    pub fn into_encoder(mut self, request: &EncodeRequest) -> Result<Box<dyn PayloadEncoder>> {
         match self.take_message()? {
             Some(source) => Ok(Box::new(MessageEncoder::new(
                 &source,

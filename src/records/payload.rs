@@ -198,7 +198,7 @@ pub(crate) trait PayloadEncoder: Send + Sync {
     fn warn(&self) {}
 
     /// See [`Encoder::companions`](crate::io::output::Encoder::companions).
-    fn companions(&self, _files: &[Written], _stale: &[PathBuf]) -> Result<Vec<Companion>> {
+    fn companions(&self, _files: &[Written], _stale: &[PathBuf], _: &Context) -> Result<Vec<Companion>> {
         Ok(Vec::new())
     }
 }

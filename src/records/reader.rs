@@ -22,6 +22,7 @@ use crate::interface::request::{Counted, Layout, OpenInput, PlanRequest, ReadReq
 use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass, Position};
 use crate::io::output::{WriteSummary, write_whole};
+use crate::io::storage::Mode;
 
 /// A record with its place, and the number of its input.
 type Fetched = (Vec<u8>, Place, u32);
@@ -224,7 +225,7 @@ impl FormatReader for Records {
         for input in inputs {
             let (path, content, rows) =
                 self.container.index(input, context).map_err(|error| error.in_file(input.name()))?;
-            summary.bytes += write_whole(&path, content.as_slice(), context)?;
+            summary.bytes += write_whole(&path, content.as_slice(), Mode::Replace, context)?;
             summary.rows += rows;
             summary.files.push(path);
         }

@@ -107,12 +107,12 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
         self.summary = WriteSummary(
             **_native.publish_shards(self._dest, files, schema_to_json(schema), self._set_options)
         )
-        _native.sweep(self._folder, self._set_options)
+        _native.sweep(self._dest, self._folder, self._set_options)
         for message in sorted({message for shard in shards for message in shard.warnings}):
             warn(message)
 
     def on_write_failed(self, error: Exception) -> None:
-        _native.sweep(self._folder, self._set_options)
+        _native.sweep(self._dest, self._folder, self._set_options)
 
 
 def _storage(table: pa.Table) -> pa.Table:

@@ -13,10 +13,12 @@ use super::codec::Compressor;
 use super::simple::SimpleEncoder;
 use super::writer::ChunkWriter;
 use super::{Compression, WriteOptions};
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
 use crate::base::parallel::MemorySize;
-use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, WriteRequest, Written};
+use crate::interface::encode::EncodeRequest;
+use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, Written};
 use crate::records::payload::PayloadEncoder;
 
 const WRITE_BYTES: usize = 256 << 10;
@@ -56,7 +58,7 @@ impl MemorySize for Chunks {
 }
 
 impl ChunkEncoder {
-    pub fn new(options: WriteOptions, request: &WriteRequest) -> Result<Self> {
+    pub fn new(options: WriteOptions, request: &EncodeRequest) -> Result<Self> {
         let WriteOptions { group_size, compression, compression_level: level, payload } = options;
         if group_size == 0 {
             return Err(Error::invalid("a chunk must hold at least one record").with_hint(hint::check("group_size")));
@@ -119,8 +121,8 @@ impl Encoder for ChunkEncoder {
         self.payload.warn();
     }
 
-    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
-        self.payload.companions(files, stale)
+    fn companions(&self, files: &[Written], stale: &[PathBuf], context: &Context) -> Result<Vec<Companion>> {
+        self.payload.companions(files, stale, context)
     }
 }
 

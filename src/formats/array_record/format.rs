@@ -9,8 +9,9 @@ use crate::base::error::Result;
 use crate::base::options::FormatOptions;
 use crate::formats::tfrecord::ReadOptions;
 use crate::formats::tfrecord::format::prepare_payload_copy;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, CopyRequest, Format, FormatReader};
-use crate::io::output::{WriteRequest, WriteSummary};
+use crate::io::output::DynEncoder;
 use crate::records::reader::Records;
 
 pub(crate) struct ArrayRecord;
@@ -41,9 +42,9 @@ impl Format for ArrayRecord {
         Ok(Records::reader(Chunking::new(framing)?, payload.into_payload()?))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let encoder = ChunkEncoder::new(request.options.resolve(NAME, WRITING)?, &request)?;
-        request.run(encoder)
+        Ok(Arc::new(encoder))
     }
 
     fn prepare_copy(&self, mut request: CopyRequest) -> Result<()> {

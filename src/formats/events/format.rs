@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::columns::schema;
@@ -16,12 +17,13 @@ use crate::base::options::FormatOptions;
 use crate::columns::unify;
 use crate::formats::tfrecord;
 use crate::formats::tfrecord::frame::{HEADER, starts_with_header};
+use crate::interface::encode::{EncodeRequest, LogName};
 use crate::interface::folder::FolderFormat;
 use crate::interface::format::{Conventions, Format, FormatReader};
 use crate::interface::report::LogReport;
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::{Input, Pass};
-use crate::io::output::{WriteRequest, WriteSummary};
+use crate::io::output::DynEncoder;
 use crate::io::source::Listing;
 use crate::records::block::BlockLimits;
 use crate::records::container::{Container, in_order};
@@ -158,7 +160,7 @@ impl Format for Events {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { is_often_incidental: true, names_its_files: true, ..Conventions::default() }
+        Conventions { is_often_incidental: true, is_log: true, ..Conventions::default() }
     }
 
     fn folder(&self) -> Option<&dyn FolderFormat> {
@@ -170,8 +172,12 @@ impl Format for Events {
         Ok(Records::reader(options.framing(), Arc::new(Summaries(options.kind))))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
-        super::writer::write(request.options.resolve(self.name(), "writing event files")?, request)
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
+        super::writer::encoder(request)
+    }
+
+    fn log_name(&self, schema: &Schema, options: &FormatOptions) -> Result<LogName> {
+        super::writer::log_name(schema, options)
     }
 }
 

@@ -1,8 +1,8 @@
-//! Writes a table as a logdir, with one event file for each run.
+//! Encodes a table as an event file.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow_array::{RecordBatch, RecordBatchWriter};
@@ -12,47 +12,36 @@ use super::summaries::{EventEncoder, first_event};
 use super::{KINDS, Kind, WriteOptions, columns};
 use crate::base::error::{Error, Result, with_closest};
 use crate::base::hint;
+use crate::base::options::FormatOptions;
 use crate::formats::tfrecord::RecordWriter;
-use crate::io::output::{Groups, Serial, WriteRequest, WriteSummary, group};
-use crate::io::storage;
+use crate::interface::encode::{EncodeRequest, LogName};
+use crate::io::output::{DynEncoder, Serial};
 
-pub(super) fn write(options: WriteOptions, request: WriteRequest) -> Result<WriteSummary> {
-    let kind = options.kind.unwrap_or_else(|| kind_of(&request.schema));
+pub(super) fn encoder(request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
+    let kind = kind_of(&request.schema, request.options)?;
     check_columns(&request.schema, kind)?;
-    let (logdir, context) = (request.targets.path(0, None), request.context);
-    let run = Vec::from_iter(request.schema.index_of("run").ok());
-    let Groups { mut keys, batches, .. } = group(request.batches, &run, request.spool.clone(), context)?;
-    if keys.is_empty() {
-        keys.push(Vec::new());
-    }
-    // TensorBoard reads the files of a run in the order of their names. A second write of one kind replaces the first.
-    let name = format!("events.out.tfevents.0.shardframe.{}", KINDS[kind as usize]);
-    let path = |key: &Vec<Option<String>>| match key.first().map(Option::as_deref) {
-        None | Some(Some(".")) => Ok(logdir.join(&name)),
-        Some(Some(run)) if is_plain_path(run) => Ok(logdir.join(PathBuf::from_iter(run.split('/'))).join(&name)),
-        Some(run) => Err(Error::schema(format!("the run {:?} is no folder inside the logdir", run.unwrap_or("null")))),
-    };
-    let targets = request.targets.with_files(keys.iter().map(path).collect::<Result<_>>()?, context)?;
-    let (now, context) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(), context.clone());
-    WriteRequest { batches: Box::new(batches), targets: &targets, ..request }.run(Serial(move |file| {
+    let (now, context) = (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(), request.context.clone());
+    Ok(Arc::new(Serial(move |file| {
         let mut records = RecordWriter::new(BufWriter::new(file));
         records.write(&first_event(now))?;
         Ok(EventFile { records, encoder: EventEncoder::new(kind, now, context.clone()) })
-    }))
+    })))
 }
 
-/// Says whether a run is spelled as a scan spells one, so that no two runs share a folder.
-fn is_plain_path(run: &str) -> bool {
-    storage::stays_inside(run) && run.split('/').all(|step| !matches!(step, "" | "." | ".."))
+/// TensorBoard reads the files of a run in the order of their names, which start with a time.
+pub(super) fn log_name(schema: &Schema, options: &FormatOptions) -> Result<LogName> {
+    let suffix = format!(".shardframe.{}", KINDS[kind_of(schema, options)? as usize]);
+    Ok(LogName { run_column: "run", prefix: "events.out.tfevents.", suffix })
 }
 
-fn kind_of(schema: &Schema) -> Kind {
-    match schema.field_with_name("value").map(|field| field.data_type()) {
+fn kind_of(schema: &Schema, options: &FormatOptions) -> Result<Kind> {
+    let options: WriteOptions = options.resolve("events", "writing event files")?;
+    Ok(options.kind.unwrap_or_else(|| match schema.field_with_name("value").map(|field| field.data_type()) {
         Ok(bytes) if bytes.is_binary() => Kind::Images,
         Ok(text) if text.is_string() => Kind::Text,
         Err(_) if schema.index_of("count").is_ok() => Kind::Histograms,
         _ => Kind::Scalars,
-    }
+    }))
 }
 
 fn check_columns(schema: &Schema, kind: Kind) -> Result<()> {

@@ -12,10 +12,11 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
 use crate::base::options::FormatOptions;
 use crate::columns::unify::Typing;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Opened, Pass, RandomAccess, read_up_to};
-use crate::io::output::{Serial, WriteRequest, WriteSummary};
+use crate::io::output::{DynEncoder, Serial};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ipc(pub Identify);
@@ -134,7 +135,7 @@ impl Format for Ipc {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { takes_any_columns: true, streams: true, ..Conventions::default() }
+        Conventions { is_table: true, streams: true, ..Conventions::default() }
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
@@ -145,14 +146,15 @@ impl Format for Ipc {
         Ok(Arc::new(reader.with_compression(compression)))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let options: WriteOptions = request.options.resolve(self.name(), "writing Arrow IPC")?;
         let (schema, options) = (options.file_schema(&request.schema)?, options.to_arrow()?);
         let (spool, limits) = (request.spool.clone(), request.context.limits);
-        if request.targets.is_standard_output() {
-            return request
-                .run(Serial(move |file| IpcStreamWriter::new(file, schema.clone(), options.clone(), limits)));
+        if request.is_stream {
+            return Ok(Arc::new(Serial(move |file| {
+                IpcStreamWriter::new(file, schema.clone(), options.clone(), limits)
+            })));
         }
-        request.run(Serial(move |file| IpcWriter::new(file, schema.clone(), options.clone(), spool.clone(), limits)))
+        Ok(Arc::new(Serial(move |file| IpcWriter::new(file, schema.clone(), options.clone(), spool.clone(), limits))))
     }
 }

@@ -12,8 +12,9 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel::MemorySize;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader};
-use crate::io::output::{Encoder, FileWriter, Piece, PieceSize, WriteRequest, WriteSummary};
+use crate::io::output::{DynEncoder, Encoder, FileWriter, Piece, PieceSize};
 pub(crate) use rows::put_rows;
 
 pub(crate) struct Ndjson;
@@ -32,18 +33,18 @@ impl Format for Ndjson {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { takes_any_columns: true, streams: true, ..Conventions::default() }
+        Conventions { is_table: true, streams: true, ..Conventions::default() }
     }
 
     fn reader(&self, _: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         Err(Error::unsupported("JSON lines are only written"))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         request.options.resolve::<NoOptions>(self.name(), "writing JSON lines")?;
         let limits = request.context.limits;
         put_rows(&mut Vec::new(), &RecordBatch::new_empty(request.schema.clone()), &limits)?;
-        request.run(LineEncoder(limits))
+        Ok(Arc::new(LineEncoder(limits)))
     }
 }
 

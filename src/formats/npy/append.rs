@@ -14,12 +14,13 @@ use super::table::RowEncoder;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
+use crate::interface::encode::Appender;
 use crate::io::input::read_up_to;
 use crate::io::storage::sync_file;
 use crate::numpy::header::MAGIC;
 use crate::numpy::{Dtype, Header, Order};
 
-pub(crate) struct Appender {
+pub(crate) struct NpyAppender {
     file: File,
     encoder: RowEncoder,
     record: Dtype,
@@ -28,10 +29,10 @@ pub(crate) struct Appender {
     limits: Limits,
     /// The file is truncated to this length if the appender is dropped unfinished.
     old_end: Option<u64>,
-    pub rows: usize,
+    rows: usize,
 }
 
-impl Appender {
+impl NpyAppender {
     pub fn new(
         mut file: File,
         name: &str,
@@ -76,16 +77,18 @@ impl Appender {
         file.seek(SeekFrom::Start(old_end))?;
         Ok(Self { file, encoder, record, header, old_header, limits: context.limits, old_end: Some(old_end), rows: 0 })
     }
+}
 
-    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+impl Appender for NpyAppender {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = self.encoder.plain_columns(batch)?;
         self.encoder.encode(&self.record, &columns, self.rows, |bytes, _| Ok(self.file.write_all(&bytes)?))?;
         self.rows += batch.num_rows();
         Ok(())
     }
 
-    /// Writes the new row count. If the old header has no room for it, `replace` gets the content of a new file.
-    pub fn finish(mut self, replace: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
+    /// Writes the new row count. The file is replaced if the old header has no room for it.
+    fn finish(mut self: Box<Self>, replace: &dyn Fn(&mut dyn Read) -> Result<()>) -> Result<()> {
         let header = self.header.with_rows(self.header.rows().saturating_add(self.rows))?;
         match header.patch(&self.old_header, &self.limits) {
             bytes if bytes.len() == self.old_header.len() => {
@@ -103,7 +106,7 @@ impl Appender {
     }
 }
 
-impl Drop for Appender {
+impl Drop for NpyAppender {
     fn drop(&mut self) {
         if let Some(end) = self.old_end {
             // If this fails, only trailing bytes remain, which harm no reader.

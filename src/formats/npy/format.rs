@@ -1,18 +1,15 @@
 //! Implements the format trait for npy.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 use std::sync::Arc;
 
-use super::append::Appender;
+use super::append::NpyAppender;
 use super::file::{NpyFile, Rest};
 use super::report::{ArrayReport, Column};
 use super::seekable::SeekableArrays;
 use super::{Header, ReadOptions, WriteOptions, Writer, side_by_side};
 use crate::base::context::Context;
-use crate::base::error::{Error, Result};
-use crate::base::hint;
+use crate::base::error::Result;
 use crate::base::options::FormatOptions;
 use crate::base::parallel::task;
 use crate::columns::batching::BatchSize;
@@ -20,6 +17,7 @@ use crate::columns::dtype;
 use crate::columns::show::show_cell;
 use crate::columns::unify::Typing;
 use crate::interface::agreement::{self, Agreement};
+use crate::interface::encode::{EncodeRequest, NewAppender};
 use crate::interface::format::{Conventions, Format, FormatReader};
 use crate::interface::random::{Purpose, RowFile};
 use crate::interface::report::Report;
@@ -27,7 +25,7 @@ use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
 use crate::interface::row_map::RowMap;
 use crate::io::compression::{Compression, Decompressor};
 use crate::io::input::{Input, Opened, Pass, read_up_to};
-use crate::io::output::{Serial, WriteRequest, WriteSummary, write_whole};
+use crate::io::output::{DynEncoder, Serial};
 use crate::numpy::header::MAGIC;
 
 pub(crate) struct Npy;
@@ -91,28 +89,18 @@ impl Format for Npy {
         Ok(Arc::new(NpyReader(options.resolve(self.name(), "reading npy")?)))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let options: WriteOptions = request.options.resolve(self.name(), WRITING)?;
         let (schema, spool, context) = (request.schema.clone(), request.spool.clone(), request.context.clone());
         Writer::new(io::empty(), schema.clone(), options.clone(), spool.clone(), &context)?;
-        request.run(Serial(move |file| Writer::new(file, schema.clone(), options.clone(), spool.clone(), &context)))
+        Ok(Arc::new(Serial(move |file| Writer::new(file, schema.clone(), options.clone(), spool.clone(), &context))))
     }
 
-    fn append(&self, writing: WriteRequest) -> Result<WriteSummary> {
-        let Some(path) = writing.targets.only_path() else {
-            return Err(Error::invalid("rows can be appended only to one file").with_hint(hint::remove("append")));
-        };
-        let name = |error: Error| error.in_file(path.display());
-        if crate::io::storage::is_url(path) {
-            return Err(name(Error::invalid("an object cannot be appended to").with_hint(hint::remove("append"))));
-        }
-        if !path.exists() {
-            let _creating = lock_folder(path).map_err(name)?;
-            if !path.exists() {
-                return self.write(writing);
-            }
-        }
-        append(path, writing).map_err(name)
+    fn appender(&self) -> Option<NewAppender> {
+        Some(|file, EncodeRequest { schema, options, path, context, .. }| {
+            let options = options.resolve(Npy.name(), WRITING)?;
+            Ok(Box::new(NpyAppender::new(file, &path.to_string_lossy(), schema, options, context)?))
+        })
     }
 }
 
@@ -248,48 +236,4 @@ fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut
         });
     }
     Ok(rows)
-}
-
-fn append(path: &Path, writing: WriteRequest) -> Result<WriteSummary> {
-    let WriteRequest { schema, batches, options, context, on_progress, .. } = writing;
-    let mut appender = Appender::new(
-        open_locked(path)?,
-        &path.to_string_lossy(),
-        schema,
-        options.resolve(Npy.name(), WRITING)?,
-        context,
-    )?;
-    for batch in batches {
-        context.check_interrupt()?;
-        appender.write(&batch?.1)?;
-        on_progress();
-    }
-    context.check_before_commit()?;
-    let rows = appender.rows as u64;
-    appender.finish(|content| write_whole(path, content, context).map(drop))?;
-    Ok(WriteSummary { files: vec![path.into()], rows, bytes: path.metadata()?.len() })
-}
-
-/// Locks the folder, because if two appends each created the file, one would replace the other. Returns `None` where
-/// the system cannot lock a folder.
-fn lock_folder(path: &Path) -> Result<Option<File>> {
-    let folder = std::path::absolute(path)?.with_file_name("");
-    std::fs::create_dir_all(&folder)?;
-    Ok(File::open(folder).ok().filter(|folder| folder.lock().is_ok()))
-}
-
-/// Opens and locks the file, because two appends at once would write over each other's rows.
-fn open_locked(path: &Path) -> Result<File> {
-    loop {
-        let file = File::options().read(true).write(true).open(path)?;
-        match file.lock() {
-            Err(error) if error.kind() != io::ErrorKind::Unsupported => return Err(error.into()),
-            _ => {}
-        }
-        // The append that we waited for may have replaced the file.
-        let (held, named) = (file.metadata()?, path.metadata()?);
-        if (held.len(), held.modified().ok()) == (named.len(), named.modified().ok()) {
-            return Ok(file);
-        }
-    }
 }

@@ -17,13 +17,14 @@ use crate::formats::npy::format::open_bytes;
 use crate::formats::npy::report::{ArrayReport, Column};
 use crate::formats::npy::seekable::SeekableArrays;
 use crate::interface::agreement::{self, Agreement};
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader};
 use crate::interface::random::{Purpose, RowFile};
 use crate::interface::report::Report;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
 use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass};
-use crate::io::output::{Serial, WriteRequest, WriteSummary};
+use crate::io::output::{DynEncoder, Serial};
 
 pub(crate) struct Npz;
 
@@ -51,19 +52,20 @@ impl Format for Npz {
 
     /// Any zip archive looks like an npz file, so a match is often incidental.
     fn conventions(&self) -> Conventions {
-        Conventions { is_often_incidental: true, takes_any_columns: true, ..Conventions::default() }
+        Conventions { is_often_incidental: true, ..Conventions::default() }
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         Ok(Arc::new(NpzReader(options.resolve(self.name(), "reading npz")?)))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let options: WriteOptions = request.options.resolve(self.name(), "writing npz")?;
         let (schema, spool, context) = (request.schema.clone(), request.spool.clone(), request.context.clone());
         Writer::new(io::sink(), schema.clone(), options.clone(), spool.clone(), context.clone())?;
-        request
-            .run(Serial(move |file| Writer::new(file, schema.clone(), options.clone(), spool.clone(), context.clone())))
+        Ok(Arc::new(Serial(move |file| {
+            Writer::new(file, schema.clone(), options.clone(), spool.clone(), context.clone())
+        })))
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::Field;
 
 use super::encoder::RowGroups;
 use super::file::ParquetFile;
@@ -12,14 +11,15 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel::{Task, task};
-use crate::columns::unify::{self, Typing};
+use crate::columns::unify;
 use crate::interface::agreement::{self, Agreement};
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::random::Purpose;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use crate::interface::row_map::RowMap;
 use crate::io::input::{Input, Pass};
-use crate::io::output::{WriteRequest, WriteSummary};
+use crate::io::output::DynEncoder;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Parquet(pub Identify);
@@ -45,7 +45,7 @@ impl Format for Parquet {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { takes_any_columns: true, ..Conventions::default() }
+        Conventions { is_table: true, ..Conventions::default() }
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
@@ -53,21 +53,18 @@ impl Format for Parquet {
         Ok(Arc::new(*self))
     }
 
-    fn write(&self, mut request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let options: WriteOptions = request.options.resolve(self.name(), "writing Parquet")?;
-        if options.huggingface {
-            request = huggingface::prepare(request)?;
-        }
-        let encoder = RowGroups::new(&request.schema, &options, request.context)?;
-        request.run(encoder)
+        let context = request.context;
+        let schema = if options.huggingface { huggingface::prepare(request)? } else { request.schema };
+        Ok(Arc::new(RowGroups::new(&schema, &options, context)?))
     }
 }
 
 impl FormatReader for Parquet {
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
-        agreement::layout(request, |input, context| {
-            let file = self.open_file(input, Pass::Peek, context)?;
-            Ok(file.schema().fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
+        agreement::layout_of_tables(request, |input, context| {
+            Ok(self.open_file(input, Pass::Peek, context)?.schema().clone())
         })
     }
 
@@ -90,14 +87,17 @@ impl FormatReader for Parquet {
         let (format, agreement, schema) = (*self, Agreement::new(request.layout)?, request.schema()?);
         let (projection, size, n_rows, context) =
             (request.projection.to_vec(), request.size, request.n_rows, request.context.clone());
+        let is_selection = request.is_selection;
         Ok(Box::new(move |input| {
             let (file, schema) = (format.open_file(input, Pass::Last, &context)?, schema.clone());
             // The reader gives columns in the order of the file.
-            let asked = agreement.choose_in(file.schema(), &projection)?;
-            let mut chosen = asked.clone();
+            let asked = agreement.choose_in(file.schema(), &projection, is_selection)?;
+            let mut chosen = Vec::from_iter(asked.iter().flatten().copied());
             chosen.sort_unstable();
-            let order: Arc<[usize]> =
-                asked.iter().map(|position| chosen.partition_point(|other| other < position)).collect();
+            let order: Arc<[_]> = asked
+                .iter()
+                .map(|asked| asked.map(|position| chosen.partition_point(|&other| other < position)))
+                .collect();
             let wanted = input.wanted_rows(n_rows);
             let groups = file.row_groups().into_iter().enumerate();
             let groups = groups.filter(move |(_, rows)| rows.start < wanted.end && wanted.start < rows.end);
@@ -106,8 +106,7 @@ impl FormatReader for Parquet {
                 let limit = (wanted.end < rows.end).then(|| (wanted.end - rows.start) as usize);
                 let reorder = move |batch: Result<RecordBatch>| {
                     let batch = batch?;
-                    let columns = order.iter().map(|&column| batch.column(column).clone()).collect();
-                    unify::batch(schema.clone(), columns, batch.num_rows())
+                    unify::batch(schema.clone(), agreement::pick(&batch, &order), batch.num_rows())
                 };
                 match file.read(group, &chosen, size.block_bytes(), limit) {
                     Ok(batches) => Box::new(number_rows(batches.map(reorder), rows.start)),

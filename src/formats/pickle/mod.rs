@@ -10,10 +10,11 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::FormatOptions;
 use crate::columns::unify::Typing;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Format, FormatReader};
 use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Pass};
-use crate::io::output::{WriteRequest, WriteSummary};
+use crate::io::output::DynEncoder;
 
 pub(crate) struct Pickle;
 
@@ -43,7 +44,7 @@ impl Format for Pickle {
         Ok(Arc::new(Sequential::new(self, options, Typing::Inferred, open)?))
     }
 
-    fn write(&self, _: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, _: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         Err(Error::unsupported("pickles are written only by Python's shardframe.write"))
     }
 }

@@ -11,8 +11,9 @@ use super::frame::{FOOTER, HEADER, put_frame};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::MemorySize;
+use crate::interface::encode::EncodeRequest;
 use crate::io::compression::Compressor;
-use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, WriteRequest, Written};
+use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, Written};
 use crate::io::source::shards::ShardName;
 use crate::records::payload::PayloadEncoder;
 
@@ -36,13 +37,13 @@ impl FrameEncoder {
         payload: Box<dyn PayloadEncoder>,
         mut compression: Compression,
         level: Option<i32>,
-        request: &WriteRequest,
+        request: &EncodeRequest,
     ) -> Result<Self> {
         if compression == Compression::Auto {
             // In `train.tfrecord.gz@4` the extension stands before the number of the shard.
-            let first = request.targets.path(0, Some(1));
-            let set = ShardName::of(&first).filter(|name| name.suffix.is_empty()).map(|name| Path::new(name.prefix));
-            compression = Compression::from_extension(set.unwrap_or(&first)).unwrap_or(Compression::None);
+            let set =
+                ShardName::of(request.path).filter(|name| name.suffix.is_empty()).map(|name| Path::new(name.prefix));
+            compression = Compression::from_extension(set.unwrap_or(request.path)).unwrap_or(Compression::None);
         }
         // A wrong codec or level must be refused before any file is made.
         Compressor::new(std::io::sink(), compression, level, &request.context.with_max_threads(1))?;
@@ -86,8 +87,8 @@ impl Encoder for FrameEncoder {
         self.payload.warn();
     }
 
-    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
-        self.payload.companions(files, stale)
+    fn companions(&self, files: &[Written], stale: &[PathBuf], context: &Context) -> Result<Vec<Companion>> {
+        self.payload.companions(files, stale, context)
     }
 }
 

@@ -6,8 +6,9 @@ use super::encoder::FrameEncoder;
 use super::{ReadOptions, WriteOptions, detect};
 use crate::base::error::Result;
 use crate::base::options::FormatOptions;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, CopyRequest, Format, FormatReader};
-use crate::io::output::{WriteRequest, WriteSummary};
+use crate::io::output::DynEncoder;
 use crate::records::options::PayloadWriteOptions;
 use crate::records::reader::Records;
 
@@ -47,11 +48,11 @@ impl Format for TfRecord {
         Ok(Records::reader(framing, payload.into_payload()?))
     }
 
-    fn write(&self, request: WriteRequest) -> Result<WriteSummary> {
+    fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let WriteOptions { compression, compression_level, payload } = request.options.resolve(NAME, WRITING)?;
         let payload = payload.into_encoder(&request)?;
         let encoder = FrameEncoder::new(payload, compression, compression_level, &request)?;
-        request.run(encoder)
+        Ok(Arc::new(encoder))
     }
 
     fn prepare_copy(&self, mut request: CopyRequest) -> Result<()> {

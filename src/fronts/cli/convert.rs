@@ -19,7 +19,7 @@ use crate::formats::tfrecord::{Encoding, Float64, RecordType};
 use crate::fronts::display::text::count;
 use crate::jobs::convert::Convert;
 use crate::jobs::convert::part::Engine;
-use crate::jobs::write::Sink;
+use crate::jobs::write::{OtherPartitions, Sink};
 
 #[derive(Args)]
 #[command(override_usage = "shardframe convert [OPTIONS] <SOURCE>... <DEST>")]
@@ -91,6 +91,9 @@ struct WriteFlags {
     /// Make a hive folder for each value
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     partition_by: Option<Vec<String>>,
+    /// What becomes of the partitions that get no rows [default: keep]
+    #[arg(long, value_name = "HOW")]
+    other_partitions: Option<OtherPartitions>,
     /// Keep those columns in the files too [default: if folder names would change their values]
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -140,7 +143,7 @@ struct WriteFlags {
     /// The records in each chunk of ArrayRecord [default: 1]
     #[arg(long, value_name = "RECORDS")]
     group_size: Option<usize>,
-    /// Add the rows to an npy file
+    /// Add the rows to an npy file, or to the runs of an event log
     #[arg(long)]
     append: bool,
     /// Write columns of one type as a 2-D npy array, not a structured one

@@ -12,13 +12,14 @@ use super::write::{Summary, summary};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::io::input::{Fingerprint, RandomAccess};
-use crate::io::output::{WriteRequest, WriteStep, Written};
+use crate::io::output::{Staging, Written};
 use crate::io::source::TEMPORARY_PREFIX;
 use crate::io::storage;
+use crate::jobs::commit;
 use crate::jobs::convert::journal::Receipt;
 use crate::jobs::convert::part::{Engine, Part, Parts, Sides};
 use crate::jobs::scan::saved::SavedSettings;
-use crate::jobs::write::Sink;
+use crate::jobs::write::{Rows, Sink};
 
 #[derive(Serialize, Deserialize)]
 struct Assignment {
@@ -116,10 +117,10 @@ pub(super) fn run_part(py: Python, json: &str) -> PyResult<String> {
 pub(super) fn locate_shards(py: Python, dest: PathBuf, options: &str) -> PyResult<(OsString, OsString, Option<usize>)> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let targets = Sink::from_options(&dest, parse_options(options)?, call.handlers())?
-            .start()
-            .targets(None, std::iter::empty())?;
-        let first = storage::absolute(&targets.path(0, Some(1)))?;
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?.start();
+        let targets = sink.targets(None, std::iter::empty())?;
+        sink.prepare(&targets)?;
+        let first = storage::absolute(&targets.first())?;
         Ok((first.with_file_name("").into(), first.file_name().unwrap_or_default().into(), targets.count()))
     })
 }
@@ -136,40 +137,37 @@ pub(super) fn publish_shards(
     let call = Call::new(py)?;
     call.run(py, || {
         let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?.start();
-        let targets = sink.targets(None, std::iter::empty())?;
+        let mut targets = sink.targets(None, std::iter::empty())?;
+        targets.paths = (0..files.len()).map(|number| targets.path(number, Some(files.len()))).collect();
+        let mut rows = sink.fit_in(Rows::elsewhere(parse(schema)?), &targets, &sink.prepare(&targets)?)?;
         let look = |(now, _): &(PathBuf, u64), context: &Context| {
             let found = RandomAccess::open(now, context).and_then(|file| Fingerprint::of(&file));
             found.map_err(|error| error.in_file(now.display()).with_hint("all machines must share the destination"))
         };
         let fingerprints = storage::for_each(&files, storage::is_url(&dest), &sink.context, look)?;
-        let written = files.iter().zip(fingerprints).enumerate().map(|(number, ((now, rows), fingerprint))| Written {
-            path: targets.path(number, Some(files.len())),
-            now: Some(now.clone()),
-            rows: *rows,
-            fingerprint,
-        });
-        let writing = WriteRequest::new(
-            parse(schema)?,
-            Box::new(std::iter::empty()),
-            &targets,
-            &sink.sink.format_options,
-            &sink.context,
-        );
-        sink.format()?.write(WriteRequest { step: WriteStep::Finish(written.collect()), ..writing }).map(summary)
+        let (mut staging, mut written) = (Staging::new(&sink.context), Vec::new());
+        for (((now, rows), fingerprint), path) in files.iter().zip(fingerprints).zip(&targets.paths) {
+            staging.adopt(now, path, fingerprint)?;
+            written.push(Written { path: path.clone(), rows: *rows, fingerprint });
+        }
+        sink.commit(&targets, &*sink.encoder(&mut rows, &targets)?, staging, &written, &|_| Ok(())).map(summary)
     })
 }
 
-/// Removes a temporary folder of ours, with what the tasks left in it.
+/// Removes a temporary folder of the set `dest`, with what the tasks left in it.
 #[pyfunction]
-pub(super) fn sweep(py: Python, folder: PathBuf, options: &str) -> PyResult<()> {
+pub(super) fn sweep(py: Python, dest: PathBuf, folder: PathBuf, options: &str) -> PyResult<()> {
     let call = Call::new(py)?;
     call.run(py, || {
-        let context = Context::new(&call.handlers().take_from(&mut parse_options(options)?)?);
+        let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?.start();
+        let (targets, context) = (sink.targets(None, std::iter::empty())?, &sink.context);
+        // A commit that has failed halfway still needs the files.
+        commit::recover(&targets.folder, &[targets.first()], context)?;
         let is_ours =
             |folder: &Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY_PREFIX));
         if is_ours(&folder) {
-            storage::remove(&storage::paths_in(&folder, false, &context)?, &context)?;
-            storage::remove_folder(&folder, &context);
+            storage::remove(&storage::paths_in(&folder, context)?, context)?;
+            storage::remove_folder(&folder, context);
         }
         Ok(())
     })

@@ -84,7 +84,9 @@ pub(super) fn write(
     let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema.clone());
     let job = crate::base::parallel::thread().spawn(move || {
         let _end = end;
-        sink.write(batches)
+        // Python's writers have no option to choose, and a log is there to be added to.
+        let adds = sink.appends() || sink.names_log();
+        sink.with_append(adds).write(batches)
     })?;
 
     let served = serve(&call, Mutex::new(inbox), stream, rest);
@@ -143,10 +145,12 @@ pub(super) fn write_bytes(py: Python, dest: PathBuf, content: &[u8], options: &s
     call.run(py, || {
         let sink = Sink::from_options(&dest, parse_options(options)?, call.handlers())?;
         let sink = sink.with_format("pickle").with_overwrite(true).start();
-        let (targets, is_folder) = (sink.targets(None, std::iter::empty())?, sink.is_per_input()?);
-        let (Some(path), false) = (targets.only_path(), is_folder) else {
+        let targets = sink.targets(None, std::iter::empty())?;
+        let path = targets.first();
+        if path != sink.sink.dest || sink.is_per_input()? {
             return Err(Error::invalid("a pickle is one file, and no folder or set of shards"));
-        };
-        Ok((path.into(), write_whole(path, content, &sink.context)?))
+        }
+        sink.prepare(&targets)?;
+        Ok((path.clone().into(), write_whole(&path, content, targets.mode, &sink.context)?))
     })
 }

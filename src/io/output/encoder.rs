@@ -5,9 +5,18 @@ use std::path::PathBuf;
 
 use arrow_array::{RecordBatch, RecordBatchWriter};
 
-use super::{Gather, Piece, PieceSize, Written};
+use super::{Gather, Piece, PieceSize};
+use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::MemorySize;
+use crate::io::storage::Fingerprint;
+
+/// A data file that is complete.
+pub(crate) struct Written {
+    pub path: PathBuf,
+    pub rows: u64,
+    pub fingerprint: Fingerprint,
+}
 
 /// A companion is a file that goes with the data, and its content. Without content, an old file is removed.
 pub(crate) type Companion = (PathBuf, Option<Vec<u8>>);
@@ -39,7 +48,7 @@ pub(crate) trait Encoder: Send + Sync + Sized + 'static {
     fn warn(&self) {}
 
     /// Returns the files that go with `files`. The `stale` files are about to be removed.
-    fn companions(&self, _files: &[Written], _stale: &[PathBuf]) -> Result<Vec<Companion>> {
+    fn companions(&self, _files: &[Written], _stale: &[PathBuf], _: &Context) -> Result<Vec<Companion>> {
         Ok(Vec::new())
     }
 }

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
-use arrow_cast::display::FormatOptions;
-use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::DataType;
 use foldhash::HashMap;
 
 use super::buckets::{Buckets, Filled, Grouped};
@@ -16,17 +12,12 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::{MemorySize, Ordered, task};
 use crate::columns::joining::concat_batches;
+use crate::io::source::hive;
 
 /// Larger pieces give each group longer slices, and smaller ones stay in the cache while their rows are moved.
 const PIECE: PieceSize = PieceSize { rows: 1 << 20, bytes: 8 << 20, row_overhead: 0 };
 const BUDGET: usize = 16 << 20;
 const MOST_THREADS: usize = 8;
-
-/// Hive puts a space between the date and the time, and DuckDB takes no other spelling for a time.
-const AS_HIVE: CastOptions = CastOptions {
-    safe: false,
-    format_options: FormatOptions::new().with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f")),
-};
 
 /// The values of a group, as text.
 pub(crate) type Key = Vec<Option<String>>;
@@ -93,8 +84,8 @@ pub(super) fn in_pieces<T: MemorySize + Send + 'static, W: Fn(Piece) -> Result<T
 fn number_groups(batch: &RecordBatch, positions: &[usize]) -> Result<(Vec<u32>, Vec<Key>)> {
     let (mut groups, mut keys) = (vec![0; batch.num_rows()], vec![Key::new()]);
     for &position in positions {
-        let text = cast_with_options(batch.column(position), &DataType::Utf8View, &AS_HIVE)?;
-        let (text, mut numbers, mut finer) = (text.as_string_view(), HashMap::default(), Vec::new());
+        let text = hive::spell(batch.column(position))?;
+        let (mut numbers, mut finer) = (HashMap::default(), Vec::new());
         for (row, group) in groups.iter_mut().enumerate() {
             let value = text.is_valid(row).then(|| text.value(row));
             *group = *numbers.entry((*group, value)).or_insert_with(|| {

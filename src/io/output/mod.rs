@@ -1,27 +1,26 @@
-//! Writes batches to files that appear whole or not at all.
+//! The parts of a write that know no format and no rules: rows are grouped, encoded and staged here.
 
 mod buckets;
 mod encoder;
+mod encoding;
 mod grouping;
-mod partitions;
 mod pieces;
-mod sharding;
+pub(crate) mod sharding;
 mod shuffling;
 mod spool;
+mod staged;
 mod staging;
-mod targets;
-mod writing;
 
 use std::path::PathBuf;
 
-pub(crate) use encoder::{Companion, Encoder, FileWriter, Serial};
-pub(crate) use grouping::{Groups, group};
-pub(crate) use partitions::Partitioning;
+pub(crate) use encoder::{Companion, Encoder, FileWriter, Serial, Written};
+pub(crate) use encoding::DynEncoder;
+pub(crate) use grouping::{Groups, Key, group};
 pub(crate) use pieces::{Gather, Numbered, Piece, PieceSize};
+pub(crate) use shuffling::shuffle;
 pub(crate) use spool::{Spool, SpoolOptions};
-pub(crate) use staging::{Staging, clear_temporaries, write_whole};
-pub(crate) use targets::{Sharding, Targets, output_exists};
-pub(crate) use writing::{Progress, WriteRequest, WriteStep, Written};
+pub(crate) use staged::{Staged, StoredPath};
+pub(crate) use staging::{Staging, clear_temporaries, sync, sync_folders, temporary_prefix, write_whole};
 
 /// A summary describes the files that a write or a conversion made.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 
 /// Numbers batches by shard. `end_of` gives the row before which a shard ends, and must pass every row in the end.
-pub(super) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send + 'static) -> Numbered {
+pub(crate) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send + 'static) -> Numbered {
     let (mut shard, mut rows_done) = (0, 0);
     let mut cut = move |mut batch: RecordBatch| {
         let mut slices = Vec::new();
@@ -27,13 +27,13 @@ pub(super) fn by_rows(batches: Numbered, end_of: impl Fn(usize) -> usize + Send 
 }
 
 /// Divides `rows` rows into `count` shards that differ by at most one row.
-pub(super) fn evenly(batches: Numbered, rows: usize, count: usize) -> Numbered {
+pub(crate) fn evenly(batches: Numbered, rows: usize, count: usize) -> Numbered {
     let (each, longer) = (rows / count, rows % count);
     by_rows(batches, move |shard| (shard + 1) * each + longer.min(shard + 1))
 }
 
 /// Spools the rows to count them.
-pub(super) fn counted(
+pub(crate) fn counted(
     batches: Numbered,
     schema: SchemaRef,
     options: SpoolOptions,

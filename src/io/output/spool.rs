@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufWriter, Seek};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_ipc::reader::StreamReader;
@@ -12,7 +12,7 @@ use arrow_ipc::writer::StreamWriter;
 use crate::base::error::{Error, Result};
 use crate::columns::arrays::{array_bytes, compact};
 use crate::columns::joining::concat;
-use crate::io::input::RandomAccess;
+use crate::io::storage::{self, RandomAccess};
 
 const MEMORY_BYTES: usize = 128 << 20;
 /// An array takes about this many bytes beside its values.
@@ -28,6 +28,13 @@ pub(crate) struct SpoolOptions {
 }
 
 impl SpoolOptions {
+    /// Spools beside an output, where there is room for it. The system's temporary folder may be in memory.
+    pub fn near(path: &Path) -> Self {
+        let local = storage::absolute(path).ok().filter(|path| !storage::is_url(path));
+        let folder = local.and_then(|path| path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
+        Self { folder, is_in_memory: false }
+    }
+
     /// Makes a file that has no name, and so is gone with the process however that ends.
     pub(super) fn file(&self) -> std::io::Result<File> {
         tempfile::tempfile_in(self.folder.clone().unwrap_or_else(std::env::temp_dir))

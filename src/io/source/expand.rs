@@ -16,7 +16,6 @@ use crate::io::storage::{self, Child, Entry};
 
 /// The name of every output that is still being written starts with this.
 pub(crate) const TEMPORARY_PREFIX: &str = ".shardframe-";
-const SIDECAR_EXTENSIONS: [&str; 7] = ["crc", "idx", "index", "json", "txt", "md", "spec"];
 /// The search for data to warn of stops after this many entries of a hidden folder, which may be as large as
 /// `.git`.
 const HIDDEN_FOLDER_ENTRIES: usize = 256;
@@ -29,9 +28,9 @@ pub(crate) struct ListingOptions {
     /// A lenient listing passes over dangling links and special files too, as a logdir may hold anything.
     #[serde(skip)]
     pub is_lenient: bool,
-    /// A conversion that is resumed may have marked the folder of its own inputs, with either kind of marker.
+    /// A conversion that is resumed may have marked the folder of its own inputs.
     #[serde(skip)]
-    pub ignores_markers: bool,
+    pub ignores_jobs: bool,
 }
 
 impl Default for ListingOptions {
@@ -40,7 +39,7 @@ impl Default for ListingOptions {
             hidden_file_prefix: vec![".".into(), "_".into()],
             allow_missing_shards: false,
             is_lenient: false,
-            ignores_markers: false,
+            ignores_jobs: false,
         }
     }
 }
@@ -56,6 +55,10 @@ pub(crate) struct Listing {
     pub is_one_folder: bool,
     /// Some source is a glob or one file, and so may mean only a part of a set of shards.
     pub has_partial_sets: bool,
+    /// Only these files come from such sources.
+    pub of_partial_sets: HashSet<PathBuf>,
+    /// This source has matched these sets, and should mean one.
+    pub several_sets: Option<(PathBuf, String)>,
 }
 
 impl Listing {
@@ -87,20 +90,26 @@ impl Listing {
         Ok(listing)
     }
 
+    /// Fails if a source that stands for whole sets has a gap in one, or if `name@*` has matched several.
+    pub fn check_sets(&self, allow_missing: bool) -> Result<()> {
+        if let Some((pattern, sets)) = &self.several_sets {
+            return Err(
+                Error::invalid(format!("several shard sets match; name one of {sets}")).in_file(pattern.display())
+            );
+        }
+        let whole =
+            self.inputs.iter().filter(|input| input.path().is_some_and(|path| !self.of_partial_sets.contains(path)));
+        let names = BTreeSet::from_iter(whole.map(|input| Path::new(&**input.name())));
+        if allow_missing { Ok(()) } else { shards::check_complete(names.into_iter()) }
+    }
+
     fn add(&mut self, pattern: &Path, options: &ListingOptions, context: &Context) -> Result<()> {
         let mut search = Search::new(options, context);
         let (root, has_whole_sets) = search.run(pattern)?;
         search.warn();
-        let Search { mut found, skipped, has_walked, .. } = search;
+        let Search { mut found, skipped, has_walked, several_sets, .. } = search;
+        self.several_sets = self.several_sets.take().or(several_sets.map(|sets| (pattern.into(), sets)));
         self.has_partial_sets |= !has_whole_sets;
-        let paths = || found.iter().map(|(path, _)| path.as_path());
-        // Markers are checked first, because a marker explains a gap.
-        if !options.ignores_markers {
-            shards::check_unmarked(paths(), context)?;
-        }
-        if has_whole_sets && !options.allow_missing_shards && !options.is_lenient {
-            shards::check_complete(paths())?;
-        }
         if found.is_empty() {
             let error = Error::not_found("no files match");
             return Err(match skipped.as_slice() {
@@ -117,6 +126,7 @@ impl Listing {
         for (path, entry) in found {
             let mut input = Input::file(&path, entry)?;
             input.is_found = has_walked;
+            self.of_partial_sets.extend(input.path().filter(|_| !has_whole_sets).map(Path::to_owned));
             self.inputs.push(input);
         }
         self.skipped.extend(skipped);
@@ -139,6 +149,7 @@ struct Search<'a> {
     ancestors: Vec<PathBuf>,
     has_walked: bool,
     has_links: bool,
+    several_sets: Option<String>,
     /// These links lead to nothing, but may once have led to folders of data.
     dangling: BTreeSet<PathBuf>,
 }
@@ -153,6 +164,7 @@ impl<'a> Search<'a> {
             ancestors: Vec::new(),
             has_walked: false,
             has_links: false,
+            several_sets: None,
             dangling: BTreeSet::new(),
         }
     }
@@ -247,11 +259,11 @@ impl<'a> Search<'a> {
             }
         }
         let sets = list_some(&similar, similar.len());
-        match totals.len() {
-            0 if !similar.is_empty() => Err(Error::not_found(format!("no shards match; the folder has {sets}"))),
-            0 | 1 => Ok(()),
-            _ => Err(Error::invalid(format!("several shard sets match; name one of {sets}"))),
+        if totals.is_empty() && !similar.is_empty() {
+            return Err(Error::not_found(format!("no shards match; the folder has {sets}")));
         }
+        self.several_sets = (totals.len() > 1).then_some(sets);
+        Ok(())
     }
 
     fn walk(&mut self, folder: &Path, steps: &[Step]) -> Result<()> {
@@ -277,6 +289,12 @@ impl<'a> Search<'a> {
         // A pattern that spells out the prefix asks for hidden names.
         let (is_hidden, below, is_match) = match steps {
             _ if name.starts_with(TEMPORARY_PREFIX) => return Ok(()),
+            // A pattern that spells out such a name asks for it.
+            [Step::Name(pattern), ..] if names::is_leftover(&name) && !names::is_leftover(pattern.as_str()) => {
+                return Ok(());
+            }
+            [Step::AnyDepth] if names::is_leftover(&name) => return Ok(()),
+            [Step::AnyDepth, rest @ ..] if names::is_leftover(&name) => return self.visit(child, rest),
             [Step::AnyDepth] => (hidden(&name), steps, true),
             [Step::AnyDepth, rest @ ..] => {
                 self.visit(child, rest)?;
@@ -290,10 +308,7 @@ impl<'a> Search<'a> {
         };
         let entry = child.entry(self.context);
         let is_folder = matches!(entry, Ok(Entry::Folder));
-        let is_sidecar = path
-            .extension()
-            .is_some_and(|extension| SIDECAR_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)));
-        if is_hidden || (is_sidecar && !is_folder) {
+        if is_hidden || (names::is_sidecar(path) && !is_folder) {
             if is_match || is_folder {
                 self.skip(child.clone());
             }

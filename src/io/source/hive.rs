@@ -2,23 +2,32 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, StringViewArray};
-use arrow_cast::{cast, cast_with_options};
+use arrow_array::{Array, ArrayRef, StringViewArray};
+use arrow_cast::display::FormatOptions;
+use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 use serde::{Deserialize, Serialize};
 
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::columns::arrays::STRICT;
 use crate::columns::dtype;
 use crate::io::input::Input;
+use crate::io::storage;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+const TYPE_FILE_END: &str = ".keytype";
+/// Hive puts a space between the date and the time, and DuckDB takes no other spelling for a time.
+const AS_HIVE: CastOptions = CastOptions {
+    safe: false,
+    format_options: FormatOptions::new().with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f")),
+};
 
 /// A hive column is one key, with its value for each input.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -90,13 +99,51 @@ impl HiveColumn {
         } else {
             return;
         };
-        self.field.set_data_type(guess);
-        let spelled = self.to_array().ok().and_then(|array| cast(&array, &DataType::Utf8View).ok());
-        let distinct = spelled.map(|spelled| spelled.as_string_view().iter().collect::<HashSet<_>>().len());
-        if distinct != Some(self.values.iter().collect::<HashSet<_>>().len()) {
+        if self.take_type(guess).is_none() {
             self.field.set_data_type(DataType::Utf8View);
         }
     }
+
+    /// Takes a type. Returns the values as a write would spell them, if it holds them all and merges no two.
+    fn take_type(&mut self, data_type: DataType) -> Option<StringViewArray> {
+        self.field.set_data_type(data_type);
+        let spelled = spell(&self.to_array().ok()?).ok()?;
+        (HashSet::<_>::from_iter(&spelled).len() == HashSet::<_>::from_iter(&self.values).len()).then_some(spelled)
+    }
+
+    fn of_text(name: &str, values: Vec<Option<String>>) -> Self {
+        Self { field: Field::new(name, DataType::Utf8View, true), values }
+    }
+
+    /// Takes the type that a write has stated, or else infers one.
+    fn settle_type(&mut self, stated: Option<&DataType>) {
+        // Other writers spell a null so, and only a key that is stated to be text can be empty.
+        if !stated.is_some_and(DataType::is_string) {
+            self.values.iter_mut().for_each(|value| drop(value.take_if(|value| value.is_empty())));
+        }
+        if stated.and_then(|stated| self.take_type(stated.clone())).is_none() {
+            self.field.set_data_type(DataType::Utf8View);
+            self.infer_type();
+        }
+    }
+}
+
+/// Returns the text of the values of a key.
+pub(crate) fn spell(values: &dyn Array) -> Result<StringViewArray> {
+    Ok(cast_with_options(values, &DataType::Utf8View, &AS_HIVE)?.as_string_view().clone())
+}
+
+/// Returns the values as a write of this type would spell them, if the type holds them all and merges no two.
+pub(crate) fn respell(values: &[Option<String>], data_type: &DataType) -> Option<Vec<Option<String>>> {
+    let spelled = HiveColumn::of_text("", values.to_vec()).take_type(data_type.clone())?;
+    Some(spelled.iter().map(|value| value.map(String::from)).collect())
+}
+
+/// Returns the type that a scan gives a key with these values.
+pub(crate) fn type_of(values: &[Option<String>], stated: Option<&DataType>) -> DataType {
+    let mut column = HiveColumn::of_text("", values.to_vec());
+    column.settle_type(stated);
+    column.field.data_type().clone()
 }
 
 fn is_integer(value: &str) -> bool {
@@ -146,41 +193,79 @@ fn escape(text: &str, escapes_first: bool, more: &str) -> String {
 pub(crate) fn gives_back(field: &Field, values: Vec<Option<String>>) -> bool {
     let is_lost =
         values.iter().flatten().any(|value| value.is_empty() || value == NULL) || values.iter().all(Option::is_none);
-    let mut column = HiveColumn { field: Field::new(field.name(), DataType::Utf8View, true), values };
-    column.infer_type();
     let own = if let DataType::Dictionary(_, labels) = field.data_type() { labels } else { field.data_type() };
     !is_lost
-        && match column.field.data_type() {
+        && match &type_of(&values, None) {
             DataType::Utf8View => own.is_string(),
             DataType::Int64 => own.is_integer(),
             inferred => inferred == own,
         }
 }
 
-fn pairs(input: &Input, root: Option<&Path>) -> Vec<(String, Option<String>)> {
-    let below_root = input.path().zip(root).and_then(|(path, root)| path.strip_prefix(root).ok());
-    let path = below_root.unwrap_or(Path::new(&**input.name()));
-    let decode = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
-    let folders = path.parent().into_iter().flatten();
-    folders
-        .filter_map(|folder| folder.to_str()?.split_once('='))
-        .filter(|(key, _)| !key.is_empty())
-        .map(|(key, value)| (decode(key), (value != NULL && !value.is_empty()).then(|| decode(value))))
-        .collect()
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from)
+}
+
+/// Returns the key and the value in the name of a hive folder.
+pub(crate) fn pair(folder: &Path) -> Option<(String, Option<String>)> {
+    let (key, value) = folder.file_name()?.to_str()?.split_once('=').filter(|(key, _)| !key.is_empty())?;
+    Some((decode(key), (value != NULL).then(|| decode(value))))
+}
+
+/// Returns the keys and values of the hive folders in a path, from the outermost on.
+pub(crate) fn pairs(folder: &Path) -> Vec<(String, Option<String>)> {
+    folder.iter().filter_map(|step| pair(step.as_ref())).collect()
+}
+
+/// Returns the folders that hold the hive folders above a file, from the innermost on.
+pub(crate) fn partitioned_folders(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().skip(1).filter(|folder| pair(folder).is_some()).filter_map(Path::parent)
+}
+
+/// Returns the folder above the hive folders that a file lies directly in, if it does.
+pub(crate) fn root_of(path: &Path) -> Option<&Path> {
+    path.ancestors().skip(1).take_while(|folder| pair(folder).is_some()).last()?.parent()
+}
+
+/// Returns the empty file in `root` whose name states the type of a key, as `_zip.String.keytype` does. Polars refuses
+/// a folder of Parquet files that has any other file with content, and Spark takes a name with `=` for data.
+pub(crate) fn type_file(root: &Path, key: &Field) -> PathBuf {
+    let [name, data_type] = [key.name(), &dtype::name(key.data_type())].map(|text| escape(text, false, ". "));
+    root.join(format!("_{name}.{data_type}{TYPE_FILE_END}"))
+}
+
+/// Returns the key whose type a [`type_file`] states.
+pub(crate) fn stated_type(path: &Path) -> Option<Field> {
+    let name = path.file_name()?.to_str()?.strip_prefix('_')?.strip_suffix(TYPE_FILE_END)?;
+    let (key, data_type) = name.split_once('.')?;
+    Some(Field::new(decode(key), dtype::parse(&decode(data_type)).filter(|it| !it.is_nested())?, true))
+}
+
+/// Returns the types that are stated for the keys above a file.
+pub(crate) fn stated_types(path: &Path, context: &Context) -> Result<Vec<Field>> {
+    let mut fields = Vec::new();
+    for folder in partitioned_folders(path).filter(|_| !storage::is_web(path)) {
+        match storage::list(folder, false, context) {
+            Err(error) if error.is_denied() => {}
+            children => fields.extend(children?.iter().filter_map(|child| stated_type(&child.path))),
+        }
+    }
+    Ok(fields)
 }
 
 /// Returns the hive columns of `inputs`, from the folders below `root`, or from all folders if there is no root.
-pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Schema>) -> Result<Vec<HiveColumn>> {
+pub(crate) fn columns(
+    inputs: &[Input],
+    root: Option<&Path>,
+    types: Option<&Schema>,
+    context: &Context,
+) -> Result<Vec<HiveColumn>> {
     let mut columns: Vec<HiveColumn> = Vec::new();
     for (index, input) in inputs.iter().enumerate() {
-        let pairs = pairs(input, root);
+        let below_root = input.path().zip(root).and_then(|(path, root)| path.strip_prefix(root).ok());
+        let pairs = below_root.unwrap_or(Path::new(&**input.name())).parent().map(pairs).unwrap_or_default();
         if index == 0 {
-            columns.extend(
-                pairs.iter().map(|(key, _)| HiveColumn {
-                    field: Field::new(key, DataType::Utf8View, true),
-                    values: Vec::new(),
-                }),
-            );
+            columns.extend(pairs.iter().map(|(key, _)| HiveColumn::of_text(key, Vec::new())));
         }
         let keys: Vec<_> = pairs.iter().map(|(key, _)| key).collect();
         let expected: Vec<_> = columns.iter().map(|column| column.field.name()).collect();
@@ -201,10 +286,12 @@ pub(crate) fn columns(inputs: &[Input], root: Option<&Path>, types: Option<&Sche
         return Err(Error::schema(format!("there is no hive key {name:?}"))
             .with_hint(format!("check the names in {}", option("hive_schema"))));
     }
+    let first = inputs.first().and_then(Input::path).filter(|_| !columns.is_empty());
+    let stated = first.map(|path| stated_types(path, context)).transpose()?.unwrap_or_default();
     for column in &mut columns {
-        match types.and_then(|types| types.field_with_name(column.field.name()).ok()) {
-            Some(field) => column.field = field.clone().with_nullable(true),
-            None => column.infer_type(),
+        column.settle_type(stated.iter().find(|key| key.name() == column.field.name()).map(Field::data_type));
+        if let Some(field) = types.and_then(|types| types.field_with_name(column.field.name()).ok()) {
+            column.field = field.clone().with_nullable(true);
         }
     }
     Ok(columns)

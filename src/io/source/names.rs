@@ -47,6 +47,25 @@ const NO_DATA_NAMES: [&str; 12] = [
     "sha256sums",
 ];
 
+const SIDECAR_EXTENSIONS: [&str; 7] = ["crc", "idx", "index", "json", "txt", "md", "spec"];
+
+/// Says whether a file has the extension of one that describes data.
+pub(crate) fn is_sidecar(path: &Path) -> bool {
+    path.extension().is_some_and(|own| SIDECAR_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+/// Says whether a file or folder is a backup, or what an unfinished write has left. Its rows would be doubles.
+pub(crate) fn is_leftover(name: &str) -> bool {
+    let is_copy = |(_, extension): (_, &str)| ["tmp", "bak"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    // The value of a hive key may end in anything.
+    name.starts_with("beam-temp-") || (name.rsplit_once('.').is_some_and(is_copy) && !name.contains('='))
+}
+
+/// Says whether a file is named as Hadoop, Spark, pyarrow and we name the files of a partition.
+pub(crate) fn is_part(path: &Path) -> bool {
+    lowercase_name(path).split(['-', '.', '@']).next() == Some("part")
+}
+
 fn lowercase_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }

@@ -1,12 +1,10 @@
 //! Handles shard names such as `train-00003-of-00128`, and the shorthand `train@128`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::option;
-use crate::io::storage;
 
 /// The five digits of a shard name count no further than this.
 pub(crate) const MAX_SHARDS: u64 = 99_999;
@@ -63,75 +61,6 @@ impl<'a> ShardSet<'a> {
     pub fn resembles(&self, name: &ShardName) -> bool {
         name.prefix == self.prefix
     }
-}
-
-/// Returns the marker that exists while the set of `path` is replaced. Files that are not shards share one.
-pub(crate) fn marker_of(path: &Path) -> PathBuf {
-    path.with_file_name(format!("_{}.incomplete", ShardName::of(path).map_or("files", |name| name.prefix)))
-}
-
-/// Returns the marker that exists until a resumable conversion to the set is finished. No other write removes it.
-pub(crate) fn job_marker_of(path: &Path) -> PathBuf {
-    marker_of(path).with_extension("unfinished")
-}
-
-/// Returns the marker that exists while the hive folders in `folder` are replaced.
-pub(crate) fn partitions_marker_in(folder: &Path) -> PathBuf {
-    folder.join("_partitions.incomplete")
-}
-
-/// Returns the folders that `path` may be a partition of.
-fn partitioned_folders(path: &Path) -> impl Iterator<Item = &Path> {
-    let is_hive = |folder: &&Path| folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='));
-    path.ancestors().skip(1).take_while(is_hive).filter_map(Path::parent)
-}
-
-/// Returns the file that cancels a marker, for a writer that may not delete.
-fn cancellation_of(marker: &Path) -> PathBuf {
-    marker.with_added_extension("done")
-}
-
-/// Says of each marker whether it exists, and has not been cancelled since.
-pub(crate) fn are_in_force(markers: &[PathBuf], context: &Context) -> Result<Vec<bool>> {
-    let is_in_force = |(marker, stamp): (&PathBuf, Option<storage::Stamp>)| match stamp {
-        Some(set) => {
-            Ok(storage::find_file(&cancellation_of(marker), context)?.is_none_or(|done| done.modified < set.modified))
-        }
-        None => Ok(false),
-    };
-    markers.iter().zip(storage::find_files(markers, context)?).map(is_in_force).collect()
-}
-
-/// Removes markers, or cancels them in a store that lets this writer put but not delete.
-pub(crate) fn lift(markers: &[PathBuf], context: &Context) -> Result<()> {
-    match storage::remove(markers, context) {
-        Err(error) if error.is_denied() && markers.iter().all(|marker| storage::is_url(marker)) => {
-            markers.iter().try_for_each(|marker| storage::touch(&cancellation_of(marker), context))
-        }
-        removed => removed,
-    }
-}
-
-/// Fails if a write is replacing some of `paths`, or was stopped while it did.
-pub(super) fn check_unmarked<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Result<()> {
-    let mut paths: Vec<_> = paths.filter(|path| !storage::is_web(path)).collect();
-    paths.dedup_by_key(|path| (path.parent(), ShardName::of(path).map(|name| name.prefix)));
-    let markers = paths.into_iter().flat_map(|path| {
-        partitioned_folders(path).map(partitions_marker_in).chain([marker_of(path), job_marker_of(path)])
-    });
-    let markers = Vec::from_iter(markers.collect::<BTreeSet<_>>());
-    let Some((marker, _)) = markers.iter().zip(are_in_force(&markers, context)?).find(|(_, is_marked)| *is_marked)
-    else {
-        return Ok(());
-    };
-    let error = if marker.extension().is_some_and(|extension| extension == "unfinished") {
-        Error::corrupt("this marks the outputs of a conversion that is not finished")
-            .with_hint(format!("finish it with {}", option("resume").flag(true)))
-    } else {
-        Error::corrupt("this marks a set of files that is only partly replaced, and may mix old rows with new")
-            .with_hint("let the write finish, or run it again")
-    };
-    Err(error.in_file(marker.display()))
 }
 
 /// Fails if the shards among `paths` leave a gap in their set.

@@ -1,10 +1,12 @@
 //! Works on files and folders, on this machine or in an object store. A URL travels as a `Path`.
 
 mod fingerprint;
+mod lock;
 mod random;
 #[cfg_attr(not(feature = "object-store"), path = "no_remote.rs")]
 pub(crate) mod remote;
 
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -20,6 +22,7 @@ use crate::base::parallel;
 pub(crate) use crate::base::url::{is_url, is_web, with_slashes};
 use crate::base::url::{split_url, usual_scheme};
 pub(crate) use fingerprint::Fingerprint;
+pub(crate) use lock::Lock;
 pub(crate) use random::{RandomAccess, map_file, read_up_to};
 pub(crate) use remote::forget_listings;
 
@@ -59,15 +62,28 @@ pub(crate) enum Mode {
     Create,
 }
 
+/// This names a multipart upload and its parts, so that any process can complete it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct UploadId {
+    id: String,
+    parts: Vec<String>,
+}
+
 /// A child is one name in a folder. A store's listing also tells what it is.
 #[derive(Debug, Clone)]
 pub(crate) struct Child {
     pub path: PathBuf,
     entry: Option<Entry>,
     pub is_link: bool,
+    is_file: bool,
 }
 
 impl Child {
+    /// Tells without a further look, and so says yes for any link.
+    pub fn may_be_folder(&self) -> bool {
+        !self.is_file
+    }
+
     pub fn entry(&self, context: &Context) -> Result<Entry> {
         self.entry.clone().map_or_else(|| stat(&self.path, context), Ok)
     }
@@ -193,23 +209,38 @@ pub(crate) fn is_folder(path: &Path, context: &Context) -> Result<bool> {
 pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
     let child = |entry: io::Result<fs::DirEntry>| {
         let entry = entry?;
-        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        Ok(Child { path: folder.join(entry.file_name()), entry: None, is_link })
+        let (is_link, is_file) = entry.file_type().map_or((false, false), |kind| (kind.is_symlink(), kind.is_file()));
+        Ok(Child { path: folder.join(entry.file_name()), entry: None, is_link, is_file })
     };
     let local = || fs::read_dir(or_current(folder))?.map(child).collect();
     let children = if is_url(folder) { remote::list(folder, is_deep, context) } else { local() };
     children.map_err(|error: Error| error.in_file(folder.display()))
 }
 
-/// Returns the paths in a folder, or none if the folder does not exist. `is_deep` is as for [`list`].
-pub(crate) fn paths_in(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<PathBuf>> {
+/// Lists a folder that a write goes to, and which may not exist. `is_deep` is as for [`list`].
+pub(crate) fn children(folder: &Path, is_deep: bool, context: &Context) -> Result<Vec<Child>> {
     match list(folder, is_deep, context) {
         Err(error) if error.is_denied() => {
             context.warn(format!("{} may not be listed, so what earlier writes left in it stays", folder.display()));
             Ok(Vec::new())
         }
         Err(error) if is_absent(folder, &error) => Ok(Vec::new()),
-        children => Ok(children?.into_iter().map(|child| child.path).collect()),
+        children => children,
+    }
+}
+
+/// Returns the paths of the [`children`] of a folder.
+pub(crate) fn paths_in(folder: &Path, context: &Context) -> Result<Vec<PathBuf>> {
+    Ok(children(folder, false, context)?.into_iter().map(|child| child.path).collect())
+}
+
+/// Says whether the file at `path` has this fingerprint, and is not the `old` one.
+pub(crate) fn has_arrived(path: &Path, new: Fingerprint, old: Option<&Stamp>, context: &Context) -> Result<bool> {
+    match find_file(path, context)? {
+        Some(stamp) if stamp.len == new.bytes && Some(&stamp) != old => {
+            Ok(Fingerprint::of(&RandomAccess::open(path, context)?)? == new)
+        }
+        _ => Ok(false),
     }
 }
 
@@ -228,6 +259,7 @@ pub(crate) fn read(path: &Path, context: &Context) -> Result<Option<Vec<u8>>> {
 
 /// Makes an empty file, and the folders above it.
 pub(crate) fn touch(path: &Path, context: &Context) -> Result<()> {
+    context.fail_point()?;
     let local = || {
         let folder = resolve(path)?.with_file_name("");
         fs::create_dir_all(&folder)?;
@@ -241,6 +273,7 @@ pub(crate) fn touch(path: &Path, context: &Context) -> Result<()> {
 /// Removes those of the files that exist.
 pub(crate) fn remove(paths: &[PathBuf], context: &Context) -> Result<()> {
     let remove = |path: &PathBuf, context: &Context| {
+        context.fail_point()?;
         let removed =
             if is_url(path) { remote::delete(path, context) } else { fs::remove_file(path).map_err(Error::from) };
         match removed {
@@ -253,7 +286,11 @@ pub(crate) fn remove(paths: &[PathBuf], context: &Context) -> Result<()> {
 
 /// Removes a folder if it is empty. Some stores keep one after its last object is gone.
 pub(crate) fn remove_folder(folder: &Path, context: &Context) {
-    let _ = if is_url(folder) { remote::delete(folder, context) } else { fs::remove_dir(folder).map_err(Error::from) };
+    if !is_url(folder) {
+        let _ = fs::remove_dir(folder);
+    } else if list(folder, false, context).is_ok_and(|children| children.is_empty()) {
+        let _ = remote::delete(folder, context);
+    }
 }
 
 /// Waits until the content of a file is on its disk.
@@ -288,6 +325,37 @@ pub(crate) fn for_each<T: Sync, R: Send>(
     } else {
         items.iter().map(|item| work(item, context)).collect()
     }
+}
+
+/// Fails if one of `paths` is among `inputs` or is no regular file, and in [`Mode::Create`] if it exists at all.
+pub(crate) fn check_replaceable<'a>(
+    paths: &[PathBuf],
+    inputs: impl Iterator<Item = &'a Path>,
+    mode: Mode,
+    context: &Context,
+) -> Result<()> {
+    let find = if mode == Mode::Replace { find_files } else { find_outputs };
+    // What was no file at the first look may be one by now, from another writer.
+    let is_file = |path: &Path| path.metadata().ok().map(|metadata| metadata.is_file());
+    let found = paths.iter().zip(find(paths, context)?);
+    let existing: Vec<_> = found.filter_map(|(path, file)| Some((path, file.is_some() || is_file(path)?))).collect();
+    if existing.is_empty() {
+        return Ok(());
+    }
+    let inputs: HashSet<_> = inputs.filter_map(|path| resolve(path).ok()).collect();
+    for (path, is_file) in existing {
+        let error = if !inputs.is_empty() && resolve(path).is_ok_and(|path| inputs.contains(&path)) {
+            Error::invalid("the output would replace an input")
+        } else if !is_file {
+            Error::invalid("the output exists, and is not a regular file")
+        } else if mode == Mode::Create {
+            Error::output_exists()
+        } else {
+            continue;
+        };
+        return Err(error.in_file(path.display()));
+    }
+    Ok(())
 }
 
 /// Looks for files that must not be replaced. Unlike [`find_files`], it fails if a store will not tell.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Child, Entry, Mode, Stamp};
+use super::{Child, Entry, Fingerprint, Mode, Stamp, UploadId};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 
@@ -40,7 +40,11 @@ impl Upload {
         refuse()
     }
 
-    pub fn settle(&mut self, _: &Context) -> Result<()> {
+    pub fn resume(_: &Path, _: &UploadId, _: Fingerprint, _: &Context) -> Result<Self> {
+        refuse()
+    }
+
+    pub fn settle(&mut self, _: &Context) -> Result<Option<UploadId>> {
         match *self {}
     }
 
@@ -50,8 +54,24 @@ impl Upload {
 
     pub fn abandon(self) {}
 
-    pub fn complete(self, _: Mode, _: &Context) -> Result<()> {
-        match self {}
+    pub fn complete(&mut self, _: Mode, _: &Context) -> Result<()> {
+        match *self {}
+    }
+}
+
+pub(crate) fn has_upload_ids(_: &Path, _: &Context) -> Result<bool> {
+    refuse()
+}
+
+pub(crate) enum Lease {}
+
+impl Lease {
+    pub fn acquire(_: &Path, _: &Context) -> Result<Self> {
+        refuse()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match *self {}
     }
 }
 

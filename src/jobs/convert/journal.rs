@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::context::Context;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
 use crate::columns::schema_json::Column;
 use crate::io::input::Fingerprint;
@@ -123,13 +123,28 @@ impl Journal {
         write(&self.0.join(JOB), job, context)
     }
 
+    /// Returns the stamp of the journal, which changes when another conversion takes the folder over.
+    pub fn stamp(&self, context: &Context) -> Result<Option<Stamp>> {
+        storage::find_file(&self.0.join(JOB), &context.without_listings())
+    }
+
+    /// Fails unless the journal is still the one with this stamp.
+    pub fn check(&self, stamp: Option<&Stamp>, context: &Context) -> Result<()> {
+        if self.stamp(context)?.as_ref() == stamp {
+            return Ok(());
+        }
+        let error =
+            Error::new(ErrorKind::AlreadyExists, "another write into this folder has taken the place of this one");
+        Err(error.in_file(self.0.with_file_name("").display()))
+    }
+
     pub fn record(&self, receipt: &Receipt, context: &Context) -> Result<()> {
         write(&self.0.join(format!("{}.json", receipt.number)), receipt, context)
     }
 
     /// Returns the receipts of `job`. A receipt that cannot be parsed counts as absent.
     pub fn receipts(&self, job: &Job, context: &Context) -> Result<Vec<Receipt>> {
-        let paths = storage::paths_in(&self.0, false, context)?;
+        let paths = storage::paths_in(&self.0, context)?;
         let read = |path: &PathBuf, context: &Context| Ok(read::<Receipt>(path, context)?.and_then(Result::ok));
         let receipts = storage::for_each(&paths, storage::is_url(&self.0), context, read)?.into_iter().flatten();
         Ok(receipts.filter(|receipt| receipt.job == job.id && receipt.number < job.outputs.len()).collect())
@@ -138,13 +153,13 @@ impl Journal {
     /// Returns the numbers of the outputs that any attempt has written.
     pub fn written(&self, context: &Context) -> Result<HashSet<usize>> {
         let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse().ok();
-        Ok(storage::paths_in(&self.0, false, &context.without_listings())?.iter().filter_map(number).collect())
+        Ok(storage::paths_in(&self.0, &context.without_listings())?.iter().filter_map(number).collect())
     }
 
     pub fn remove(&self, context: &Context) -> Result<()> {
         storage::forget_listings(context);
         let (job, others): (Vec<_>, Vec<_>) =
-            storage::paths_in(&self.0, false, context)?.into_iter().partition(|path| path.ends_with(JOB));
+            storage::paths_in(&self.0, context)?.into_iter().partition(|path| path.ends_with(JOB));
         storage::remove(&others, context)?;
         storage::remove(&job, context)?;
         storage::remove_folder(&self.0, context);
@@ -158,5 +173,5 @@ fn read<T: DeserializeOwned>(path: &Path, context: &Context) -> Result<Option<se
 
 fn write(path: &Path, content: &impl Serialize, context: &Context) -> Result<()> {
     let json = serde_json::to_vec(content).map_err(|error| Error::unsupported(error.to_string()))?;
-    write_whole(path, json.as_slice(), context).map(drop)
+    write_whole(path, json.as_slice(), Mode::Replace, context).map(drop)
 }

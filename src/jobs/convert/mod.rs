@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::scan::{Batches, FoundFiles, Query, Scan, ScanPlan, ScanRun};
-use super::write::{Sink, SinkRun};
+use super::write::{Mirror, Rows, Sink, SinkRun, Targets};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
@@ -19,6 +19,7 @@ use crate::base::limits::Limits;
 use crate::interface::format::CopyRequest;
 use crate::io::input::Input;
 use crate::io::output::WriteSummary;
+use crate::io::source::hive;
 use crate::io::storage;
 use crate::records::options::share_options;
 use journal::Journal;
@@ -136,7 +137,7 @@ impl Convert {
                 .in_file(sink.dest.display())
                 .with_hint("choose another destination, or name the sources with a glob"));
         }
-        scan.listing.ignores_markers = is_by_input && self.has_marked_its_sources()?;
+        scan.listing.ignores_jobs = is_by_input && self.has_marked_its_sources()?;
         let mut found = reading.find_with(|source, read_options| {
             if format.conventions().holds_records {
                 share_options(read_options, &mut writing.sink.format_options, source.conventions().holds_records)?;
@@ -145,7 +146,11 @@ impl Convert {
         })?;
         let extension = format.extensions().into_iter().next();
         let outputs = if is_per_input {
-            Some(naming::per_input(&found.listing, &sink.dest, extension.as_deref())?)
+            let first = found.listing.inputs.iter().find_map(Input::path);
+            let key_types =
+                first.map(|path| hive::stated_types(path, &reading.context)).transpose()?.unwrap_or_default();
+            let is_whole = found.listing.is_one_folder && found.every_split.is_empty();
+            Some((naming::per_input(&found.listing, &sink.dest, extension.as_deref())?, Mirror { is_whole, key_types }))
         } else {
             None
         };
@@ -158,20 +163,18 @@ impl Convert {
             context: &reading.context,
         })?;
         found.reader = found.format.reader(&reading.scan.format_options)?;
-        let outputs = match outputs {
-            Some(outputs) if is_by_input => outputs,
-            outputs => return self.all_at_once(&reading, &found, &writing, outputs),
-        };
-        let job = resume::describe(&self.scan, &found, &self.sink, format.name(), &outputs)?;
+        let targets = writing.targets(outputs, found.listing.files().filter_map(Input::path))?;
+        if !is_by_input {
+            return self.all_at_once(&reading, &found, &writing, &targets, is_per_input);
+        }
+        let job = resume::describe(&self.scan, &found, &self.sink, format.name(), &targets.paths)?;
         let is_remote = storage::is_url(&sink.dest) || found.listing.inputs.iter().any(Input::is_remote);
         let local = Local { at_once: if is_remote { REMOTE_PARTS } else { 1 } };
         let by_input = ByInput {
             reading: &reading,
             found: &found,
-            sink: &writing.sink,
-            context: &writing.context,
-            format: &*format,
-            outputs: &outputs,
+            writing: &writing,
+            targets: &targets,
             engine: self.engine.as_deref().unwrap_or(&local),
             is_resumed: self.is_resumed,
             on_progress: self.on_progress.as_deref(),
@@ -197,10 +200,13 @@ impl Convert {
         scan: &ScanRun,
         found: &FoundFiles,
         sink: &SinkRun,
-        outputs: Option<Vec<PathBuf>>,
+        targets: &Targets,
+        is_per_input: bool,
     ) -> Result<WriteSummary> {
-        let is_per_input = outputs.is_some();
-        let targets = sink.targets(outputs, found.listing.files().filter_map(Input::path))?;
+        // Planning may take long, and an output that exists should not wait for it.
+        if !self.sink.is_standard_output {
+            sink.prepare(targets)?;
+        }
         let total: Option<u64> = found.listing.files().map(Input::size).sum();
         let write = |plan: &ScanPlan| {
             let reading = scan.context.counting_apart();
@@ -221,11 +227,15 @@ impl Convert {
                     after_batch()
                 }
             });
-            sink.write(schema, Box::new(batches), &targets, plan.meanings()?, on_progress)
+            sink.write(
+                Rows { meanings: plan.meanings()?, ..Rows::new(schema, Box::new(batches)) },
+                targets,
+                &*on_progress,
+            )
         };
         // Rows that have gone to a pipe cannot be taken back for a second start.
         let summary =
-            if targets.is_standard_output() { write(&scan.plan(found, false)?) } else { scan.widening(found, write) }?;
+            if self.sink.is_standard_output { write(&scan.plan(found, false)?) } else { scan.widening(found, write) }?;
         if is_per_input {
             resume::discard_if_covered(&self.sink.dest, &summary.files, &sink.context)?;
         }

@@ -1,6 +1,6 @@
 //! The conversion of one input to its output, which any process can run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,12 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::FormatOptions;
 use crate::base::sync::lock;
 use crate::formats::registry;
-use crate::io::output::{Targets, WriteRequest, WriteStep, Written};
-use crate::io::storage::Mode;
+use crate::interface::encode::EncodeRequest;
+use crate::io::output::{SpoolOptions, Staging, Written, sync};
+use crate::io::storage::{Fingerprint, Mode, RandomAccess, Stamp};
 use crate::jobs::scan::ScanPlan;
+
+const COMPARED_BYTES: usize = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
@@ -23,8 +26,8 @@ pub(crate) struct Part {
     pub(super) path: PathBuf,
     pub(super) format: String,
     pub(super) options: FormatOptions,
-    /// Without a journal, the output is only compared with the file that is there.
-    pub(super) journal: Option<Journal>,
+    /// The journal comes with its stamp. Without one, the output is only compared with the file that is there.
+    pub(super) journal: Option<(Journal, Option<Stamp>)>,
     pub(super) mode: Mode,
 }
 
@@ -65,7 +68,7 @@ impl Part {
             let kept = Arc::clone(&warnings);
             context.without_listings().with_warning_handler(move |warning| lock(&kept).push(warning.to_string()))
         });
-        let mut written = match self.write(self.journal.is_none(), &reading, &writing) {
+        let Written { rows, fingerprint, .. } = match self.write(self.journal.is_none(), &reading, &writing) {
             // An earlier attempt may have put the output in place, and died before it wrote the receipt.
             Err(taken) if taken.kind() == ErrorKind::AlreadyExists && self.journal.is_some() => {
                 self.write(true, &reading, &writing).map_err(|_| taken)?
@@ -75,7 +78,6 @@ impl Part {
         // Without its receipt, the output could later be taken for somebody else's.
         let writing = writing.uninterrupted();
         let gone = || Error::not_found("it was written, but is gone").in_file(self.path.display());
-        let Written { rows, fingerprint, .. } = written.pop().ok_or_else(gone)?;
         let receipt = Receipt {
             stamp: crate::io::storage::find_file(&self.path, &writing)?.ok_or_else(gone)?,
             job: self.job.clone(),
@@ -84,20 +86,58 @@ impl Part {
             fingerprint,
             warnings: std::mem::take(&mut lock(&warnings)),
         };
-        if let Some(journal) = &self.journal {
+        if let Some((journal, _)) = &self.journal {
             journal.record(&receipt, &writing)?;
         }
         Ok(receipt)
     }
 
-    fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Vec<Written>> {
-        let batches = super::read(&self.plan, reading)?;
-        let (targets, mut written) = (Targets::exactly(self.path.clone(), self.mode), Vec::new());
-        registry::output_by_name(&self.format)?.write(WriteRequest {
-            step: WriteStep::Part { is_compared, written: &mut written },
-            is_sharded: true,
-            ..WriteRequest::new(batches.schema.clone(), Box::new(batches), &targets, &self.options, writing)
+    /// With `is_compared` this writes nothing, and fails unless the output is there already, byte for byte.
+    fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Written> {
+        let (batches, path) = (super::read(&self.plan, reading)?, &self.path);
+        let encoder = registry::output_by_name(&self.format)?.encoder(EncodeRequest {
+            schema: batches.schema.clone(),
+            options: &self.options,
+            path,
+            is_stream: false,
+            is_dataset: true,
+            batches: None,
+            meanings: Default::default(),
+            spool: SpoolOptions::near(path),
+            context: writing,
         })?;
+        let (mut staging, mut encoded) =
+            (Staging::new(writing), Arc::clone(&encoder).start(Box::new(batches), None, writing));
+        let mut write = || {
+            let file = staging.create(path)?;
+            let rows = encoded.write_file(0, file.try_clone()?, &|| {})?;
+            let content = RandomAccess::file(file.try_clone()?)?;
+            if is_compared {
+                compare(&content, path, writing)?
+            } else {
+                sync(&file, path)?
+            }
+            Ok(Written { path: path.clone(), rows, fingerprint: Fingerprint::of(&content)? })
+        };
+        let written = write().map_err(|error: Error| error.in_file(path.display()))?;
+        encoder.warn();
+        if let Some((journal, stamp)) = &self.journal {
+            journal.check(stamp.as_ref(), writing)?;
+        }
+        writing.check_before_commit()?;
+        if !is_compared {
+            staging.publish_only(self.mode)?;
+        }
         Ok(written)
     }
+}
+
+fn compare(new: &RandomAccess, path: &Path, context: &Context) -> Result<()> {
+    let old = RandomAccess::open(path, context)?;
+    for offset in (0..=new.len()).step_by(COMPARED_BYTES) {
+        if new.len() != old.len() || new.buffer(offset, COMPARED_BYTES)? != old.buffer(offset, COMPARED_BYTES)? {
+            return Err(Error::output_exists().or_drift());
+        }
+    }
+    Ok(())
 }

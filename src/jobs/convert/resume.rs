@@ -14,24 +14,20 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
 use crate::base::sync::lock;
 use crate::columns::schema_json::Column;
-use crate::interface::format::Format;
 use crate::io::input::Input;
-use crate::io::output::{Targets, WriteRequest, WriteStep, WriteSummary, Written, clear_temporaries, output_exists};
-use crate::io::source::shards::{self, job_marker_of};
-use crate::io::storage::{self, Mode};
+use crate::io::output::{Staging, WriteSummary, Written, clear_temporaries};
+use crate::io::storage::{self, Mode, Stamp};
+use crate::jobs::commit::markers::{lift, of_job};
 use crate::jobs::scan::{FoundFiles, Query, Scan, ScanPlan, ScanRun};
-use crate::jobs::write::Sink;
+use crate::jobs::write::{Rows, Sink, SinkRun, Targets};
 
 type Receipts = BTreeMap<usize, Receipt>;
 
 pub(super) struct ByInput<'a> {
     pub reading: &'a ScanRun,
     pub found: &'a FoundFiles,
-    pub sink: &'a Sink,
-    /// The context of the writing side.
-    pub context: &'a Context,
-    pub format: &'a dyn Format,
-    pub outputs: &'a [PathBuf],
+    pub writing: &'a SinkRun,
+    pub targets: &'a Targets,
     pub engine: &'a dyn Engine,
     pub is_resumed: bool,
     pub on_progress: Option<&'a Progress>,
@@ -75,24 +71,26 @@ pub(super) fn discard_if_covered(dest: &Path, outputs: &[PathBuf], context: &Con
 
 impl ByInput<'_> {
     pub fn run(&self, wanted: &Job) -> Result<WriteSummary> {
-        let (context, journal) = (self.context, Journal::of(&self.sink.dest)?);
-        let inputs = self.found.listing.files().filter_map(Input::path);
-        let targets = Targets::given(self.outputs.to_vec(), context)?.check(true, inputs, context)?;
+        let (context, journal) = (&self.writing.context, Journal::of(&self.writing.sink.dest)?);
         let old = match journal.job(context) {
-            Err(error) if self.sink.overwrites() && error.kind() != ErrorKind::Io => None,
+            Err(error) if self.writing.sink.overwrites() && error.kind() != ErrorKind::Io => None,
             old => old?,
         };
+        let (orphans, older) = old.as_ref().map(|old| self.left_by(old, &journal)).transpose()?.unwrap_or_default();
+        // Whether outputs may be replaced depends on the journal.
+        let abandoned = orphans.iter().cloned().collect();
+        let stale = self.writing.prepare(&Targets { mode: Mode::Replace, abandoned, ..self.targets.clone() })?;
         let resumed = match &old {
             Some(old) if self.is_resumed => self.resume(old, wanted)?,
             _ => None,
         };
         let (job, plan, mut receipts) = match resumed {
             Some((job, plan)) => {
-                let receipts = self.valid_receipts(journal.receipts(&job, context)?)?;
+                let receipts = self.valid_receipts(journal.receipts(&job, context)?, context)?;
                 (job, plan, receipts)
             }
             None => {
-                let (job, plan, receipts) = self.start(wanted, &targets).map_err(|error| match error.kind() {
+                let (job, plan, receipts) = self.start(wanted, &stale).map_err(|error| match error.kind() {
                     ErrorKind::AlreadyExists if old.is_some() => error.with_hint(format!(
                         "{} goes on, and {} starts again",
                         option("resume").flag(true),
@@ -101,26 +99,27 @@ impl ByInput<'_> {
                     _ => error,
                 })?;
                 if let Some(old) = &old {
-                    self.remove_abandoned(old)?;
+                    self.remove_abandoned(old, &orphans, &older)?;
                 }
                 journal.begin(&job, context)?;
                 receipts.values().try_for_each(|receipt| journal.record(receipt, context))?;
                 (job, plan, receipts)
             }
         };
-        markers(self.outputs).iter().try_for_each(|marker| storage::touch(marker, context))?;
-        clear_temporaries(self.outputs, context)?;
-        let begun = job.id.clone();
-        let (_, plan) = self.widening(wanted, (job, plan), |job, plan| {
+        markers(&self.targets.paths).iter().try_for_each(|marker| storage::touch(marker, context))?;
+        clear_temporaries(&self.targets.paths, context)?;
+        let (begun, mut stamp) = (job.id.clone(), journal.stamp(context)?);
+        let (job, plan) = self.widening(wanted, (job, plan), |job, plan| {
             if job.id != begun {
                 receipts.clear();
                 journal.begin(job, context)?;
+                stamp = journal.stamp(context)?;
             }
-            let left: Vec<_> = (0..self.outputs.len()).filter(|number| !receipts.contains_key(number)).collect();
-            self.convert(job, plan, &left, Some(&journal), &mut receipts)
+            let left: Vec<_> = (0..self.targets.paths.len()).filter(|number| !receipts.contains_key(number)).collect();
+            self.convert(job, plan, &left, Some((&journal, &stamp)), &mut receipts)
         })?;
-        let summary = self.finish(&plan, &targets, receipts)?;
-        shards::lift(&markers(self.outputs), context)?;
+        let summary = self.finish(&job, &plan, &receipts, &|context| journal.check(stamp.as_ref(), context))?;
+        lift(&markers(&self.targets.paths), context)?;
         match journal.remove(context) {
             Err(error) if error.is_denied() => {
                 context.warn(format!("the conversion is complete, but its journal stays: {error}"))
@@ -156,8 +155,8 @@ impl ByInput<'_> {
     fn resume(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, ScanPlan)>> {
         let refuse = |reason: &str| {
             let error = Error::invalid(format!("the conversion cannot be resumed: {reason} since it began"));
-            let error = error.in_file(self.sink.dest.display()).with_hint(start_again());
-            if self.sink.overwrites() { Ok(None) } else { Err(error) }
+            let error = error.in_file(self.writing.sink.dest.display()).with_hint(start_again());
+            if self.writing.sink.overwrites() { Ok(None) } else { Err(error) }
         };
         if let Some(difference) = old.difference(wanted) {
             return refuse(&difference);
@@ -168,15 +167,15 @@ impl ByInput<'_> {
 
     /// Starts a new job. A run that was killed as it ended has left outputs and no journal, and those stay if they are
     /// what this job would write.
-    fn start(&self, wanted: &Job, targets: &Targets) -> Result<(Job, ScanPlan, Receipts)> {
+    fn start(&self, wanted: &Job, stale: &[PathBuf]) -> Result<(Job, ScanPlan, Receipts)> {
         let mut present = Vec::new();
-        if !self.sink.overwrites() {
-            let stamps = storage::find_outputs(self.outputs, self.context)?;
+        if !self.writing.sink.overwrites() {
+            let stamps = storage::find_outputs(&self.targets.paths, &self.writing.context)?;
             present.extend((0..stamps.len()).filter(|&number| stamps[number].is_some()));
             let taken =
-                if self.is_resumed { None } else { present.first().map(|&number| self.outputs[number].clone()) };
-            if let Some(path) = taken.or_else(|| targets.stale(self.outputs).into_iter().next()) {
-                return Err(output_exists(&path));
+                if self.is_resumed { None } else { present.first().map(|&number| self.targets.paths[number].clone()) };
+            if let Some(path) = taken.or_else(|| stale.first().cloned()) {
+                return Err(Error::output_exists().in_file(path.display()));
             }
         }
         let first = match self.attempt(wanted, false) {
@@ -189,37 +188,55 @@ impl ByInput<'_> {
         let mut receipts = Receipts::new();
         let (job, plan) = self.widening(wanted, first?, |job, plan| {
             receipts.clear();
-            self.write(plan, targets, WriteStep::Check)?;
+            let mut rows = self.writing.fit_in(Rows::elsewhere(schema(plan)?), self.targets, stale)?;
+            self.writing.encoder(&mut rows, self.targets)?;
             self.convert(job, plan, &present, None, &mut receipts)
         })?;
         Ok((job, plan, receipts))
     }
 
-    /// Removes the outputs of an abandoned job that this one will not replace, as they would add to the rows of the
+    /// Returns those outputs of the job `old` that this one will not replace: first the ones that it has written, and
+    /// then the older files that it did not get to.
+    fn left_by(&self, old: &Job, journal: &Journal) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let (context, outputs) = (&self.writing.context, old.outputs(&self.writing.sink.dest));
+        let kept = self.targets.paths.iter().chain(&self.targets.inputs).map(|path| storage::resolve(path));
+        let kept = kept.collect::<std::io::Result<HashSet<_>>>()?;
+        let (written, mut orphans, mut older) = (journal.written(context)?, Vec::new(), Vec::new());
+        for (number, path) in outputs.into_iter().enumerate() {
+            if !kept.contains(&storage::resolve(&path)?) && storage::find_file(&path, context)?.is_some() {
+                let is_its_own = old.mode == Mode::Create || written.contains(&number);
+                if is_its_own { orphans.push(path) } else { older.push(path) }
+            }
+        }
+        Ok((orphans, older))
+    }
+
+    /// Removes what an abandoned job has written and this one will not replace, as it would add to the rows of the
     /// folder.
-    fn remove_abandoned(&self, old: &Job) -> Result<()> {
-        let (context, outputs) = (self.context, old.outputs(&self.sink.dest));
-        let kept = self.outputs.iter().map(PathBuf::as_path).chain(self.found.listing.files().filter_map(Input::path));
-        let kept = kept.map(storage::resolve).collect::<std::io::Result<HashSet<_>>>()?;
-        let is_orphan = |path: &&PathBuf| storage::resolve(path).is_ok_and(|path| !kept.contains(&path));
-        let orphans: Vec<_> = outputs.iter().filter(is_orphan).cloned().collect();
-        if !self.sink.overwrites() && storage::find_files(&orphans, context)?.iter().any(Option::is_some) {
+    fn remove_abandoned(&self, old: &Job, orphans: &[PathBuf], older: &[PathBuf]) -> Result<()> {
+        let (context, outputs) = (&self.writing.context, old.outputs(&self.writing.sink.dest));
+        if !self.writing.sink.overwrites() && !orphans.is_empty() {
             let error = Error::new(ErrorKind::AlreadyExists, "another conversion into this folder is not finished");
             return Err(error
-                .in_file(self.sink.dest.display())
+                .in_file(self.writing.sink.dest.display())
                 .with_hint(format!("resume it, or replace it with {}", option("overwrite").flag(true))));
         }
         clear_temporaries(&outputs, context)?;
-        storage::remove(&orphans, context)?;
-        let ours = markers(self.outputs);
-        storage::remove(&Vec::from_iter(markers(&outputs).into_iter().filter(|marker| !ours.contains(marker))), context)
+        storage::remove(orphans, context)?;
+        // Older files that have lost some of their set must not pass for all of it.
+        let (mut staying, halved) = (markers(&self.targets.paths), markers(orphans));
+        staying.extend(markers(older).into_iter().filter(|marker| halved.contains(marker)));
+        storage::remove(
+            &Vec::from_iter(markers(&outputs).into_iter().filter(|marker| !staying.contains(marker))),
+            context,
+        )
     }
 
     /// Keeps the receipts whose outputs are still there and unchanged.
-    fn valid_receipts(&self, receipts: Vec<Receipt>) -> Result<Receipts> {
-        let paths: Vec<_> = receipts.iter().map(|receipt| self.outputs[receipt.number].clone()).collect();
-        storage::forget_listings(self.context);
-        let found = receipts.into_iter().zip(storage::find_files(&paths, self.context)?);
+    fn valid_receipts(&self, receipts: Vec<Receipt>, context: &Context) -> Result<Receipts> {
+        let paths: Vec<_> = receipts.iter().map(|receipt| self.targets.paths[receipt.number].clone()).collect();
+        storage::forget_listings(context);
+        let found = receipts.into_iter().zip(storage::find_files(&paths, context)?);
         let held = found.filter(|(receipt, stamp)| stamp.as_ref() == Some(&receipt.stamp));
         Ok(held.map(|(receipt, _)| (receipt.number, receipt)).collect())
     }
@@ -229,24 +246,24 @@ impl ByInput<'_> {
         job: &Job,
         plan: &ScanPlan,
         numbers: &[usize],
-        journal: Option<&Journal>,
+        journal: Option<(&Journal, &Option<Stamp>)>,
         receipts: &mut Receipts,
     ) -> Result<()> {
         if numbers.is_empty() {
             return Ok(());
         }
         let splits = plan.split_by_input(&self.reading.context)?;
-        let ours = journal.map(|journal| journal.written(self.context)).transpose()?.unwrap_or_default();
+        let ours = journal.map(|(journal, _)| journal.written(&self.writing.context)).transpose()?.unwrap_or_default();
         let part = |number: usize| {
             Ok(Part {
                 job: job.id.clone(),
                 number,
                 plan: plan.narrow(&splits[number])?,
-                path: storage::absolute(&self.outputs[number])?,
-                format: self.format.name().into(),
-                options: self.sink.format_options.clone(),
-                journal: journal.cloned(),
-                mode: if self.sink.overwrites() || ours.contains(&number) { Mode::Replace } else { job.mode },
+                path: storage::absolute(&self.targets.paths[number])?,
+                format: self.targets.format.name().into(),
+                options: self.writing.sink.format_options.clone(),
+                journal: journal.map(|(journal, stamp)| (journal.clone(), stamp.clone())),
+                mode: if self.writing.sink.overwrites() || ours.contains(&number) { Mode::Replace } else { job.mode },
             })
         };
         let size = |number: usize| plan.inputs[number].size().unwrap_or(0);
@@ -260,33 +277,44 @@ impl ByInput<'_> {
                 report(*bytes, Some(total));
             }
         };
-        let sides = Sides { reading: self.reading.context.clone(), writing: self.context.clone() };
+        let sides = Sides { reading: self.reading.context.clone(), writing: self.writing.context.clone() };
         self.engine.run(numbers, &part, &sides, &done)
     }
 
-    fn finish(&self, plan: &ScanPlan, targets: &Targets, receipts: Receipts) -> Result<WriteSummary> {
-        let (context, receipts) = (self.context, self.valid_receipts(receipts.into_values().collect())?);
+    /// Commits what goes with the outputs, and removes what they replace. `is_ours` fails if the job was taken over.
+    fn finish(
+        &self,
+        job: &Job,
+        plan: &ScanPlan,
+        receipts: &Receipts,
+        is_ours: &dyn Fn(&Context) -> Result<()>,
+    ) -> Result<WriteSummary> {
+        let (context, paths) = (&self.writing.context, &self.targets.paths);
+        let verify = |context: &Context| {
+            is_ours(context)?;
+            let valid = self.valid_receipts(receipts.values().cloned().collect(), context)?;
+            let Some(number) = (0..paths.len()).find(|number| !valid.contains_key(number)) else { return Ok(()) };
+            let error =
+                Error::not_found("it was written, but is now gone or different").in_file(paths[number].display());
+            Err(error.with_hint("all machines must share the destination"))
+        };
         let mut written = Vec::new();
-        for (number, path) in self.outputs.iter().enumerate() {
-            let lost = || Error::not_found("it was written, but is now gone or different").in_file(path.display());
-            let Receipt { rows, fingerprint, warnings, .. } =
-                receipts.get(&number).ok_or_else(|| lost().with_hint("all machines must share the destination"))?;
+        for Receipt { number, rows, fingerprint, warnings, .. } in receipts.values() {
             warnings.iter().for_each(|warning| context.warn(warning));
-            written.push(Written { path: path.clone(), now: None, rows: *rows, fingerprint: *fingerprint });
+            written.push(Written { path: paths[*number].clone(), rows: *rows, fingerprint: *fingerprint });
         }
-        clear_temporaries(self.outputs, context)?;
-        self.write(plan, targets, WriteStep::Finish(written))
-    }
-
-    fn write(&self, plan: &ScanPlan, targets: &Targets, step: WriteStep) -> Result<WriteSummary> {
-        let (format_options, context) = (&self.sink.format_options, self.context);
-        let writing = WriteRequest::new(schema(plan)?, Box::new(std::iter::empty()), targets, format_options, context);
-        self.format.write(WriteRequest { step, is_sharded: true, ..writing })
+        clear_temporaries(paths, context)?;
+        let targets = Targets {
+            mode: if self.writing.sink.overwrites() { Mode::Replace } else { job.mode },
+            ..self.targets.clone()
+        };
+        let encoder = self.writing.encoder(&mut Rows::elsewhere(schema(plan)?), &targets)?;
+        self.writing.commit(&targets, &*encoder, Staging::new(context), &written, &verify)
     }
 }
 
 fn markers(outputs: &[PathBuf]) -> Vec<PathBuf> {
-    Vec::from_iter(outputs.iter().map(|path| job_marker_of(path)).collect::<BTreeSet<_>>())
+    Vec::from_iter(outputs.iter().map(|path| of_job(path)).collect::<BTreeSet<_>>())
 }
 
 fn schema(plan: &ScanPlan) -> Result<SchemaRef> {

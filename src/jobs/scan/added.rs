@@ -11,9 +11,11 @@ use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
 use super::ScanOptions;
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
 use crate::columns::dtype;
+use crate::columns::joining::interleave;
 use crate::columns::show::show_cell;
 use crate::io::input::Input;
 use crate::io::source::Listing;
@@ -49,12 +51,12 @@ pub(crate) enum Origin {
 }
 
 impl Added {
-    pub fn new(options: &ScanOptions, listing: &Listing) -> Result<Self> {
+    pub fn new(options: &ScanOptions, listing: &Listing, context: &Context) -> Result<Self> {
         let (inputs, types) = (&listing.inputs, options.hive_schema.as_deref());
         // Folders above a source count only on request, as they may be named so by chance.
         let hive = match options.hive_partitioning.or(types.map(|_| true)) {
-            Some(true) => hive::columns(inputs, None, types)?,
-            None if listing.is_one_folder => hive::columns(inputs, listing.root.as_deref(), types)?,
+            Some(true) => hive::columns(inputs, None, types, context)?,
+            None if listing.is_one_folder => hive::columns(inputs, listing.root.as_deref(), types, context)?,
             Some(false) if types.is_some() => {
                 return Err(Error::invalid("hive columns are turned off").with_hint(hint::remove("hive_schema")));
             }
@@ -164,10 +166,7 @@ impl Origin {
         Ok(match self {
             Self::Data(index) => data[*index].clone(),
             Self::PerInput(values) => take(values, &inputs(), None)?,
-            Self::StoredKey(index, values) => {
-                check_key(field, &data[*index], &take(values, &inputs(), None)?)?;
-                data[*index].clone()
-            }
+            Self::StoredKey(index, values) => stored_key(field, &data[*index], &take(values, &inputs(), None)?)?,
             Self::RowIndex { offset } => {
                 let indices = rows.map(|row| u32::try_from(row).ok()?.checked_add(*offset)).collect::<Option<Vec<_>>>();
                 Arc::new(UInt32Array::from(
@@ -178,20 +177,26 @@ impl Origin {
     }
 }
 
-fn check_key(field: &Field, stored: &ArrayRef, named: &ArrayRef) -> Result<()> {
+/// Returns the values of a key that the files may hold too. Those of some partitions may not, and give nulls.
+fn stored_key(field: &Field, stored: &ArrayRef, named: &ArrayRef) -> Result<ArrayRef> {
     let named = &arrow_cast::cast(named, stored.data_type())?;
     if stored == named {
-        return Ok(());
+        return Ok(stored.clone());
+    }
+    if stored.logical_null_count() == stored.len() {
+        return Ok(named.clone());
     }
     // A folder's name spells an empty string as it spells a null.
     let is_blank = |array: &ArrayRef, row: usize| {
         let text = arrow_cast::cast(&array.slice(row, 1), &DataType::Utf8View);
         text.is_ok_and(|text| text.as_string_view().iter().flatten().all(str::is_empty))
     };
-    let differs = |&row: &usize| {
-        *stored.slice(row, 1) != *named.slice(row, 1) && !(is_blank(named, row) && is_blank(stored, row))
+    let is_stored = |row: usize| stored.is_valid(row) && *stored.slice(row, 1) != *named.slice(row, 1);
+    let differs = |&row: &usize| is_stored(row) && !(is_blank(named, row) && is_blank(stored, row));
+    let Some(row) = (0..stored.len()).find(differs) else {
+        let places = Vec::from_iter((0..stored.len()).map(|row| (usize::from(is_stored(row)), row)));
+        return interleave(&[named, stored], &places);
     };
-    let Some(row) = (0..stored.len()).find(differs) else { return Ok(()) };
     let (stored, named) = (show_cell(stored, row), show_cell(named, row));
     let message = format!("column {:?} has the value {stored}, but the name of its folder says {named}", field.name());
     Err(Error::schema(message).with_hint(ignore_keys()))

@@ -7,7 +7,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result, list_some};
 use crate::base::hint::{self, option};
 use crate::base::options::FormatOptions;
-use crate::formats::registry;
+use crate::formats::{generations, registry};
 use crate::interface::folder::Dataset;
 use crate::interface::format::{Format, FormatReader};
 use crate::interface::report::Report;
@@ -15,6 +15,10 @@ use crate::io::input::Input;
 use crate::io::source::splits::{self, ALL, Slice, Term};
 use crate::io::source::{Listing, ListingOptions, shards};
 use crate::io::storage;
+use crate::jobs::commit;
+
+/// Sources are listed at most this often.
+const LISTINGS: usize = 16;
 
 /// The files of one term of a split expression, and which of their rows it means.
 pub(super) type Selected = (Vec<Input>, Option<Slice>);
@@ -79,6 +83,10 @@ impl ScanRun {
         let reader = format.reader(&self.scan.format_options)?;
         self.warn_of_skipped(&listing.skipped, &*format)?;
         let selected = self.select_split(&listing, dataset.as_deref())?;
+        match &selected {
+            Some(terms) => terms.iter().try_for_each(|(inputs, _)| generations::check_single(inputs))?,
+            None => generations::check_single(&listing.inputs)?,
+        }
         let every_split = reader.group(std::mem::take(&mut listing.inputs))?;
         let mut found = FoundFiles { listing, format, reader, every_split };
         if selected.is_none() {
@@ -146,7 +154,8 @@ impl ScanRun {
         let folder_formats = || formats.iter().filter_map(|format| Some((format, format.folder()?)));
         let described = |finder: &Arc<dyn Format>, dataset: Box<dyn Dataset>| {
             let format = named.clone().or_else(|| dataset.has_own_format().then(|| Arc::clone(finder)));
-            Ok(Listed { listing: dataset.listing(context)?, dataset: Some(dataset), format })
+            let listing = self.committed(|| dataset.listing(context), context)?;
+            Ok(Listed { listing, dataset: Some(dataset), format })
         };
         if let [source] = &scan.sources[..]
             && let Some(path) = source.pattern()
@@ -159,13 +168,12 @@ impl ScanRun {
         }
 
         let list = |is_lenient, context: &Context| {
+            let options = ListingOptions { is_lenient, ..scan.listing.clone() };
+            // Markers are checked first, because a marker explains a gap.
+            let listing = self.committed(|| Listing::new(&scan.sources, &options, context), context)?;
             // A gap matters only in the split that is read.
-            let allow_missing_shards = scan.listing.allow_missing_shards || scan.options.split.is_some();
-            Listing::new(
-                &scan.sources,
-                &ListingOptions { is_lenient, allow_missing_shards, ..scan.listing.clone() },
-                context,
-            )
+            listing.check_sets(options.allow_missing_shards || is_lenient || scan.options.split.is_some())?;
+            Ok::<_, Error>(listing)
         };
         let claimant = |listing: &Listing| folder_formats().find(|(_, hooks)| hooks.claims(&listing.inputs, context));
         let is_cluttered_folder = || {
@@ -187,6 +195,18 @@ impl ScanRun {
         }
         let format = named.or_else(|| claimant(&listing).map(|(format, _)| Arc::clone(format)));
         Ok(Listed { listing, dataset: None, format })
+    }
+
+    /// Lists files until no commit has changed them meanwhile.
+    fn committed(&self, list: impl Fn() -> Result<Listing>, context: &Context) -> Result<Listing> {
+        for _ in 0..LISTINGS {
+            let mut listing = list()?;
+            if commit::check_readable(&mut listing, self.scan.listing.ignores_jobs, context)? {
+                return Ok(listing);
+            }
+            storage::forget_listings(context);
+        }
+        Err(Error::new(ErrorKind::Io, "the files are replaced again and again, faster than they can be listed"))
     }
 
     /// Returns the files of each term of the split that was asked for, or `None` for all of `listing`.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::finding::Listed;
 use super::{Scan, ScanRun};
+use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::columns::dtype;
 use crate::columns::show::{show_cell, show_list};
@@ -32,7 +33,7 @@ impl Scan {
         }
         Ok(Report {
             splits: splits.into_values().collect(),
-            partitions: partitions(&found.listing),
+            partitions: partitions(&found.listing, &run.context),
             storage_options: Arc::clone(&self.settings.storage_options),
             ..report
         })
@@ -59,8 +60,9 @@ impl ScanRun {
 }
 
 /// Folders that disagree on their keys are an error of a scan, but here they just are no partitions.
-fn partitions(listing: &Listing) -> Vec<PartitionReport> {
-    let columns = listing.is_one_folder.then(|| hive::columns(&listing.inputs, listing.root.as_deref(), None).ok());
+fn partitions(listing: &Listing, context: &Context) -> Vec<PartitionReport> {
+    let columns =
+        listing.is_one_folder.then(|| hive::columns(&listing.inputs, listing.root.as_deref(), None, context).ok());
     let describe = |column: hive::HiveColumn| {
         let (values, mut seen) = (column.to_array().ok()?, HashSet::new());
         let distinct: Vec<_> = (0..values.len()).filter(|&row| seen.insert(column.spelling(row))).collect();

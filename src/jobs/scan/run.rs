@@ -34,7 +34,7 @@ impl ScanRun {
         if options.split.is_none() && listing.is_one_folder {
             self.check_splits(listing)?;
         }
-        let mut added = Added::new(options, listing)?;
+        let mut added = Added::new(options, listing, &self.context)?;
         let mut stored_columns = rows.columns.clone();
         if let Some(names) = &mut stored_columns {
             for name in predicates.iter().flat_map(|predicate| &predicate.columns) {
@@ -131,6 +131,6 @@ impl ScanRun {
     pub fn gives_all_and_only_data(&self, found: &FoundFiles) -> Result<bool> {
         Ok(self.scan.rows.columns.is_none()
             && self.scan.predicates.is_empty()
-            && Added::new(&self.scan.options, &found.listing)?.is_empty())
+            && Added::new(&self.scan.options, &found.listing, &self.context)?.is_empty())
     }
 }

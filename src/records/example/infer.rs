@@ -133,6 +133,9 @@ pub(crate) struct SchemaOptions {
     /// A saved schema, which knows more of its features than their types.
     #[serde(skip)]
     pub stored: Option<StoredSchema>,
+    /// That schema describes only some of the records, so the features that it lacks are inferred.
+    #[serde(skip)]
+    pub is_partial: bool,
 }
 
 /// A column, and the features that it is made of.
@@ -185,6 +188,12 @@ pub(crate) fn agree(
         Some(schema) => schema.fields().iter().map(|field| declared(field)).collect::<Result<_>>()?,
         None => inferred.iter().map(|spec| (spec.field.clone(), vec![spec.clone()])).collect(),
     };
+    if options.is_partial {
+        let taken: HashSet<_> =
+            outputs.iter().flat_map(|(_, specs)| specs).map(|spec| spec.field.name().clone()).collect();
+        let rest = inferred.iter().filter(|spec| !taken.contains(spec.field.name()));
+        outputs.extend(rest.map(|spec| (spec.field.clone(), vec![spec.clone()])));
+    }
     if let ListChoice::Names(names) = &options.lists
         && found != RecordType::Raw
         && (options.schema.is_none() || stored.is_some())
@@ -236,7 +245,9 @@ pub(crate) fn agree(
     Ok(RecordLayout {
         asked: options.record_type,
         found,
-        ignore_extra: options.extra_columns == ExtraColumns::Ignore || options.schema.is_some() || columns.is_some(),
+        ignore_extra: options.extra_columns == ExtraColumns::Ignore
+            || (options.schema.is_some() && !options.is_partial)
+            || columns.is_some(),
         is_complete,
         has_records: survey.records > 0,
         sampled_records: survey.records,

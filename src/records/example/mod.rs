@@ -17,6 +17,7 @@ mod grid;
 mod infer;
 mod keys;
 mod labels;
+mod merge;
 mod normalize;
 mod numbers;
 pub(crate) mod options;

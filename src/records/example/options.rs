@@ -115,12 +115,17 @@ impl ExampleOptions {
             && feature_lists.is_empty()
             && encodings.is_empty()
             && *float64 == Float64::Warn;
-        let stored = if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, request.context)? };
-        if stored.is_some() {
+        let wanted = if request.is_whole { None } else { Some(&[][..]) };
+        let found =
+            if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, wanted, request.context)? };
+        if found.is_some() {
             // The types stay with the records, even in a single file.
             output.write_schema.get_or_insert(true);
         }
-        if request.is_whole && is_plain_read && is_plain_write {
+        // A schema of only some of the records cannot go with a copy of all.
+        let loses_types = found.as_ref().is_some_and(|found| !found.others.is_empty() && !found.schema.is_inferable());
+        if request.is_whole && is_plain_read && is_plain_write && !loses_types {
+            let stored = found.filter(|found| found.others.is_empty()).map(|found| found.schema);
             (self.columns.record_type, output.copied_schema) = (RecordType::Raw, stored);
         } else {
             self.columns.is_written_back = true;

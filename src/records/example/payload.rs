@@ -11,18 +11,20 @@ use serde::{Deserialize, Serialize};
 use super::options::{ExampleOptions, ExampleWriteOptions};
 use super::raw::RawDecoder;
 use super::sample::Sampling;
+use super::sidecar::Described;
 use super::{
     Backing, Decoder, EncodeOptions, GROUP_ROWS, RecordEncoder, RecordLayout, RecordType, Selection, StoredSchema,
-    agree, describe_features, sidecar, verify,
+    Survey, agree, describe_features, sidecar, verify,
 };
 use crate::base::context::Context;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::option;
 use crate::columns::text::is_text;
+use crate::interface::encode::EncodeRequest;
 use crate::interface::report::{Report, SchemaFile};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::Pass;
-use crate::io::output::{Companion, WriteRequest, Written};
+use crate::io::output::{Companion, Written};
 use crate::records::block::RecordBlock;
 use crate::records::container::Container;
 use crate::records::payload::{BlockDecoder, Decoding, Payload, PayloadEncoder, PutRecord};
@@ -37,18 +39,48 @@ pub(crate) struct Details {
 }
 
 impl Examples {
-    /// Returns the options with the schema of a file or of the sidecars put in.
-    fn with_stored_schema(&self, request: &PlanRequest) -> Result<ExampleOptions> {
-        let mut options = self.0.clone();
+    /// Returns the options with the schema of a file or of the sidecars put in. If those describe only some inputs, it
+    /// also returns a survey of the others.
+    fn with_stored_schema(
+        &self,
+        container: &Arc<dyn Container>,
+        request: &PlanRequest,
+    ) -> Result<(ExampleOptions, Option<Survey>)> {
+        let (mut options, context) = (self.0.clone(), request.context);
         if options.overrules_sidecar() {
-            options.load_schema_file(request.context)?;
-        } else if let Some(stored) = sidecar::find(request.inputs, request.context)? {
-            // A user who asks for Example wants only the context.
-            if options.columns.record_type != RecordType::Example || stored.feature_lists.is_empty() {
-                stored.apply(&mut options.columns)?;
-            }
+            return options.load_schema_file(context).map(|()| (options, None));
         }
-        Ok(options)
+        // A user who asks for Example wants only the context.
+        let applies = |found: &Described| {
+            options.columns.record_type != RecordType::Example || found.schema.feature_lists.is_empty()
+        };
+        let Some(Described { mut schema, others }) =
+            sidecar::find(request.inputs, request.columns, context)?.filter(applies)
+        else {
+            return Ok((options, None));
+        };
+        let Some(first) = others.first() else { return schema.apply(&mut options.columns).map(|()| (options, None)) };
+
+        let (record_type, of_others) =
+            (options.columns.record_type, PlanRequest { inputs: &others, every_split: &others, ..*request });
+        let sampling = Sampling { container, request: &of_others, record_type };
+        let survey = match options.sample_size() {
+            Some(size) if !request.is_thorough => sampling.spread(size)?.0,
+            _ => sampling.everything(Pass::Peek)?.0,
+        };
+        let retyped = schema.leave_to_inference(&survey, request.columns).map_err(|error| {
+            error
+                .in_file(first.name())
+                .with_hint(format!("write it again, or give the types of all with {}", option("schema")))
+        })?;
+        if !retyped.is_empty() {
+            let names = list_some(retyped.iter().map(|name| format!("{name:?}")), retyped.len());
+            let message = || format!("no sidecar describes {}, so the types of {names} are inferred", first.name());
+            context.warn_once(sidecar::UNDESCRIBED, message);
+        }
+        schema.apply(&mut options.columns)?;
+        (options.columns.record_type, options.columns.is_partial) = (record_type, true);
+        Ok((options, Some(survey)))
     }
 
     /// Makes the decoder for a layout that this payload made.
@@ -62,9 +94,9 @@ impl Examples {
 
 impl Payload for Examples {
     fn layout(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
-        let options = self.with_stored_schema(request)?;
+        let (options, of_others) = self.with_stored_schema(container, request)?;
         let sampling = Sampling { container, request, record_type: options.columns.record_type };
-        let (survey, is_complete) = match options.sample_size() {
+        let (mut survey, is_complete) = match options.sample_size() {
             Some(size) if !request.is_thorough => sampling.spread(size)?,
             size => {
                 let (mut survey, _) = sampling.everything(Pass::Peek)?;
@@ -77,6 +109,10 @@ impl Payload for Examples {
                 (survey, request.n_rows.is_none())
             }
         };
+        // The sample of all inputs may have missed those that only inference can give types.
+        if let Some(of_others) = of_others.filter(|_| !is_complete) {
+            survey.merge(of_others)?;
+        }
         let records = agree(&survey, &options.columns, request.columns, is_complete)?;
         records.warn(&survey, &options.columns, request.context);
         Layout::new(records.schema(), !is_complete, &Details { records, largest_record: survey.raw.values.greatest() })
@@ -91,7 +127,7 @@ impl Payload for Examples {
     }
 
     fn inspect(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Option<(Report, Vec<u64>)>> {
-        let options = self.with_stored_schema(request)?;
+        let (options, _) = self.with_stored_schema(container, request)?;
         let sampling = Sampling { container, request, record_type: options.columns.record_type };
         let (survey, counts) = sampling.everything(Pass::Last)?;
         let mut every_split = survey.clone();
@@ -166,30 +202,28 @@ impl BlockDecoder for ExampleDecoder {
 /// Encodes the records of a set of files, and their sidecar.
 pub(crate) struct ExampleEncoder {
     records: RecordEncoder,
-    sidecar: Option<StoredSchema>,
-    context: Context,
+    schema: Option<StoredSchema>,
+    wants_sidecar: bool,
 }
 
 impl ExampleEncoder {
     pub fn without_sidecar(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
-        Ok(Self { records: RecordEncoder::new(schema, options, context)?, sidecar: None, context: context.clone() })
+        Ok(Self { records: RecordEncoder::new(schema, options, context)?, schema: None, wants_sidecar: false })
     }
 
-    pub fn new(options: ExampleWriteOptions, request: &WriteRequest) -> Result<Self> {
+    pub fn new(options: ExampleWriteOptions, request: &EncodeRequest) -> Result<Self> {
         let records = RecordEncoder::new(&request.schema, &options.records, request.context)?;
         // A scan takes records with such keys for another message, unless a sidecar says what they are.
         let odd_name = records.feature_specs().into_iter().map(|spec| spec.name).find(|name| !is_text(name.as_bytes()));
-        let has_sidecar = options.write_schema.unwrap_or(request.is_sharded || odd_name.is_some());
-        let mut sidecar = None;
-        if has_sidecar {
-            sidecar = records.stored_schema().or(options.copied_schema);
-        } else if let Some(name) = odd_name {
+        let wants_sidecar = options.write_schema.unwrap_or(request.is_dataset || odd_name.is_some());
+        if let Some(name) = odd_name.filter(|_| !wants_sidecar) {
             request.context.warn(format!(
                 "the name {name:?} has a control character; without a sidecar, read the records with {}",
                 option("record_type").variant("sequence_example")
             ));
         }
-        Ok(Self { records, sidecar, context: request.context.clone() })
+        let schema = records.stored_schema().or(options.copied_schema).filter(|_| options.write_schema != Some(false));
+        Ok(Self { records, schema, wants_sidecar })
     }
 }
 
@@ -206,7 +240,7 @@ impl PayloadEncoder for ExampleEncoder {
         self.records.finish();
     }
 
-    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
-        sidecar::companions(self.sidecar.as_ref(), files, stale, &self.context)
+    fn companions(&self, files: &[Written], stale: &[PathBuf], context: &Context) -> Result<Vec<Companion>> {
+        sidecar::companions(self.schema.as_ref(), self.wants_sidecar, files, stale, context)
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
 use crate::io::input::{Fingerprint, Input, Opened, Pass};
 use crate::io::output::{Companion, Written};
@@ -18,6 +18,8 @@ use crate::records::example::StoredSchema;
 
 /// In a store, this many shards are checked, besides those that are newer than their sidecar.
 const PROBES: usize = 16;
+/// A run warns once of shards that their sidecars do not describe.
+pub(super) const UNDESCRIBED: &str = "undescribed shards";
 
 #[derive(Serialize, Deserialize)]
 struct Sidecar {
@@ -37,10 +39,11 @@ fn key_of(shard: &Path) -> String {
     shard.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// Returns the sidecars for `files`. The `stale` shards are about to be removed. What a sidecar says of any other shard
-/// stays, if the schema is the same.
+/// Returns the sidecars for `files`. The `stale` shards are about to be removed, and what a sidecar says of any other
+/// shard stays. Unless a sidecar `is_wanted`, the files get one only if there is one for their name already.
 pub(crate) fn companions(
     schema: Option<&StoredSchema>,
+    is_wanted: bool,
     files: &[Written],
     stale: &[PathBuf],
     context: &Context,
@@ -56,87 +59,130 @@ pub(crate) fn companions(
     let going: HashSet<_> = files.iter().map(|file| &file.path).chain(stale).collect();
     let mut companions = Vec::new();
     for (path, files) in sets {
-        let load = |_| StoredSchema::load::<Sidecar>(&path, context).ok();
-        let mut old = storage::find_file(&path, context)?.and_then(load);
-        let stays = |name: &String| {
+        let old = match load(&path, context) {
+            Err(error) if error.kind() == ErrorKind::CorruptData => None,
+            old => old?,
+        };
+        let stays = |name: &String, known: &mut Fingerprint| {
             let shard = path.with_file_name(name);
-            !going.contains(&shard) && !matches!(storage::find_file(&shard, context), Ok(None))
+            !going.contains(&shard)
+                && storage::find_file(&shard, context).map_or(true, |now| now.is_some_and(|now| now.len == known.bytes))
         };
-        if let Some(old) = &mut old {
-            old.shards.retain(|name, _| stays(name));
-        }
-        let sidecar = match (schema.filter(|_| !files.is_empty()), old) {
-            (None, None) => continue,
-            (None, old) => old.filter(|old| !old.shards.is_empty()),
-            (Some(schema), old) => {
-                let (same, other): (Vec<_>, Vec<_>) = old.into_iter().partition(|old| old.schema == *schema);
-                if let Some(name) = other.iter().flat_map(|old| old.shards.keys()).next() {
-                    context.warn(format!(
-                        "{} is replaced, and no longer gives the types of {name} and its set",
-                        path.display()
-                    ));
-                }
-                let mut shards: BTreeMap<_, _> = same.into_iter().flat_map(|old| old.shards).collect();
-                shards.extend(files.iter().map(|file| (key_of(&file.path), file.fingerprint)));
-                Some(Sidecar { schema: schema.clone(), shards })
+        let before = old.as_ref().map(|old| old.shards.len());
+        let mut sidecar = old.map(|mut old| {
+            old.shards.retain(stays);
+            old
+        });
+        sidecar.take_if(|old| old.shards.is_empty());
+        match schema.filter(|_| !files.is_empty() && (is_wanted || before.is_some())) {
+            Some(schema) => {
+                let sidecar =
+                    sidecar.get_or_insert_with(|| Sidecar { schema: schema.clone(), shards: BTreeMap::new() });
+                sidecar.add(schema, &files).map_err(|error| error.in_file(path.display()))?;
             }
-        };
+            None if before == sidecar.as_ref().map(|old| old.shards.len()) => continue,
+            None => {}
+        }
         companions.push((path, sidecar.as_ref().map(StoredSchema::to_json).transpose()?));
     }
     Ok(companions)
 }
 
-/// Returns the schema that sidecars give for all of `inputs`. A sidecar that is damaged or does not match gets a
-/// warning.
-pub(crate) fn find(inputs: &[Input], context: &Context) -> Result<Option<StoredSchema>> {
-    let ignore = |sidecar: &Path, reason: &str| {
-        context.warn(format!("{} is ignored, and the types are inferred: {reason}", sidecar.display()));
-        Ok(None)
-    };
-    let mut sidecars = BTreeMap::new();
+impl Sidecar {
+    fn add(&mut self, schema: &StoredSchema, files: &[&Written]) -> Result<()> {
+        let set_of = |path: &Path| ShardName::of(path).map(|name| (name.total, name.suffix.to_owned()));
+        let other = self.shards.keys().find(|name| set_of(name.as_ref()) != set_of(&files[0].path));
+        if let Some(name) = other.filter(|_| self.schema != *schema) {
+            let error = Error::schema(format!("it gives the columns of {name} and its set, and the new ones differ"));
+            return Err(error.with_hint("give the new files another name"));
+        }
+        self.schema.merge(schema, None).map_err(|error| error.with_hint("cast it, or write the whole set again"))?;
+        self.shards.extend(files.iter().map(|file| (key_of(&file.path), file.fingerprint)));
+        Ok(())
+    }
+}
+
+fn load(path: &Path, context: &Context) -> Result<Option<Sidecar>> {
+    storage::find_file(path, context)?.map(|_| StoredSchema::load(path, context)).transpose()
+}
+
+/// What the sidecars of some inputs say together.
+pub(crate) struct Described {
+    pub schema: StoredSchema,
+    /// No sidecar describes these of the inputs.
+    pub others: Vec<Input>,
+}
+
+/// Merges the sidecars of `inputs`. Returns `None` if they describe none. One that is damaged, or that is not true of a
+/// shard, gets a warning.
+pub(crate) fn find(inputs: &[Input], wanted: Option<&[String]>, context: &Context) -> Result<Option<Described>> {
     let paths = Vec::from_iter(inputs.iter().filter_map(Input::path).map(path_of).collect::<BTreeSet<_>>());
     let is_remote = inputs.iter().any(Input::is_remote);
-    let loaded = storage::for_each(&paths, is_remote, context, |path, context| {
-        Ok(storage::find_file(path, context)?.map(|_| StoredSchema::load::<Sidecar>(path, context)))
-    })?;
-    for (path, loaded) in paths.into_iter().zip(loaded).filter_map(|(path, loaded)| Some((path, loaded?))) {
-        match loaded {
-            Ok(sidecar) => drop(sidecars.insert(path, sidecar)),
-            Err(error) if error.kind() == ErrorKind::CorruptData => {
-                return ignore(&path, "it is damaged, or no sidecar");
-            }
-            Err(error) => return Err(error.with_hint(format!("{} reads the shards without it", option("schema")))),
+    let loaded = storage::for_each(&paths, is_remote, context, |path, context| match load(path, context) {
+        Err(error) if error.kind() == ErrorKind::CorruptData => {
+            context.warn(format!(
+                "{} is ignored, and the types are inferred: it is damaged, or no sidecar",
+                path.display()
+            ));
+            Ok(None)
         }
+        loaded => loaded.map_err(|error| error.with_hint(format!("{} reads the shards without it", option("schema")))),
+    })?;
+    let sidecars: BTreeMap<_, _> =
+        paths.into_iter().zip(loaded).filter_map(|(path, loaded)| Some((path, loaded?))).collect();
+    if sidecars.is_empty() {
+        return Ok(None);
     }
-    let Some((first_path, first)) = sidecars.first_key_value() else { return Ok(None) };
-    if let Some((path, _)) = sidecars.iter().find(|(_, sidecar)| sidecar.schema != first.schema) {
-        return ignore(path, &format!("it differs from {}", first_path.display()));
-    }
-    let mut unsure = Vec::new();
-    for (number, input) in inputs.iter().enumerate() {
-        let path = input.path().map(path_of).filter(|path| sidecars.contains_key(path));
-        let expected =
-            path.as_ref().zip(input.path()).and_then(|(path, shard)| sidecars[path].shards.get(&key_of(shard)));
-        let Some((path, expected)) = path.clone().zip(expected.filter(|found| input.size() == Some(found.bytes)))
+
+    let find = |(number, input): &(usize, &Input), context: &Context| {
+        let Some((shard, (path, sidecar))) =
+            input.path().and_then(|it| Some((it, sidecars.get_key_value(&path_of(it))?)))
         else {
-            return ignore(path.as_ref().unwrap_or(first_path), &format!("it does not describe {}", input.name()));
+            return Ok(None);
         };
         let is_probe = number.is_multiple_of(inputs.len().div_ceil(PROBES)) || number + 1 == inputs.len();
         let modified = |stamp: &Stamp| stamp.modified;
-        if !input.is_remote()
-            || is_probe
-            || input.stamp().and_then(modified) > storage::find_file(&path, context)?.as_ref().and_then(modified)
-        {
-            unsure.push((input, path, expected));
+        let is_true = match sidecar.shards.get(&key_of(shard)).filter(|known| input.size() == Some(known.bytes)) {
+            None => false,
+            Some(known)
+                if !input.is_remote()
+                    || is_probe
+                    || input.stamp().and_then(modified)
+                        > storage::find_file(path, context)?.as_ref().and_then(modified) =>
+            {
+                let file = input.open(Pass::Peek, context).and_then(Opened::into_random);
+                file.and_then(|file| Fingerprint::of(&file)).map_err(|error| error.in_file(input.name()))? == *known
+            }
+            Some(_) => true,
+        };
+        Ok(Some((path, is_true)))
+    };
+    let found =
+        storage::for_each(&Vec::from_iter(inputs.iter().enumerate()), is_remote, &context.counting_apart(), find)?;
+    let (mut described, mut merged, mut others) = (None::<StoredSchema>, HashSet::new(), Vec::new());
+    for (input, found) in inputs.iter().zip(found) {
+        match found {
+            Some((path, true)) if merged.insert(path) => {
+                let schema = &sidecars[path].schema;
+                let hint = || {
+                    format!("write some of them again with the other type, or leave it out of {}", option("columns"))
+                };
+                described
+                    .get_or_insert_with(|| schema.clone())
+                    .merge(schema, wanted)
+                    .map_err(|error| error.in_file(path.display()).with_hint(hint()))?;
+            }
+            Some((_, true)) => {}
+            Some((path, false)) => {
+                context.warn_once(UNDESCRIBED, || {
+                    format!("{} does not describe {}, whose types are inferred", path.display(), input.name())
+                });
+                others.push(input.clone());
+            }
+            None => others.push(input.clone()),
         }
     }
-    let uncounted = context.counting_apart();
-    let found = storage::for_each(&unsure, is_remote, &uncounted, |(input, ..), context| {
-        let file = input.open(Pass::Peek, context).and_then(Opened::into_random);
-        file.and_then(|file| Fingerprint::of(&file)).map_err(|error| error.in_file(input.name()))
-    })?;
-    match unsure.iter().zip(found).find(|((.., expected), found)| *expected != found) {
-        Some(((input, path, _), _)) => ignore(path, &format!("it does not describe {}", input.name())),
-        None => Ok(Some(first.schema.clone())),
-    }
+    // An empty file has no features that a type could be wrong for.
+    others.retain(|input| input.size() != Some(0));
+    Ok(described.map(|schema| Described { schema, others }))
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_schema::{FieldRef, Schema};
+use arrow_schema::{Field, FieldRef, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::{Encodings, RecordLayout, RecordType, SchemaOptions, Section};
@@ -23,7 +23,7 @@ const VERSION: u64 = 2;
 pub(crate) struct StoredSchema {
     version: u64,
     #[serde(default)]
-    record_type: RecordType,
+    pub(super) record_type: RecordType,
     columns: Vec<Column>,
     /// These three name flat columns, as in `parent/child`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -111,13 +111,20 @@ impl StoredSchema {
         Ok((json + "\n").into_bytes())
     }
 
+    pub(super) fn fields(&self) -> Result<Vec<Field>> {
+        self.columns.iter().map(Column::to_field).collect()
+    }
+
+    pub(super) fn set_fields(&mut self, fields: &[Field]) {
+        self.columns = fields.iter().map(Column::new).collect();
+    }
+
     pub(super) fn section_of(&self, column: &str) -> Section {
         if self.feature_lists.contains(column) { Section::FeatureLists } else { Section::Context }
     }
 
     pub fn apply(self, options: &mut SchemaOptions) -> Result<()> {
-        options.schema =
-            Some(Arc::new(Schema::new(self.columns.iter().map(Column::to_field).collect::<Result<Vec<_>>>()?)));
+        options.schema = Some(Arc::new(Schema::new(self.fields()?)));
         if options.record_type == RecordType::Auto {
             options.record_type = self.record_type;
         }

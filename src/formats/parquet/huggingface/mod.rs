@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, Schema};
+use arrow_schema::{Field, Schema, SchemaRef};
 use serde_json::{Map, json};
 
 use crate::base::error::{Error, Result};
@@ -15,22 +15,23 @@ use crate::base::hint::{self, option};
 use crate::columns::arrays::{as_bytes, list_parts, logical_bytes};
 use crate::columns::media::{Meaning, Meanings, Media};
 use crate::columns::{dtype, structs};
-use crate::io::output::{Numbered, WriteRequest, WriteStep};
+use crate::interface::encode::EncodeRequest;
+use crate::io::output::Numbered;
 use feature::Feature;
 
 /// The search for a first value in each column of bytes ends after this many bytes of rows.
 const SAMPLE_BYTES: usize = 64 << 20;
 
-/// Returns the same write with the library's types.
-pub(super) fn prepare(mut request: WriteRequest) -> Result<WriteRequest> {
-    if matches!(request.step, WriteStep::Part { .. } | WriteStep::Finish(_)) {
+/// Gives the batches of a write the library's types, and returns their new schema.
+pub(super) fn prepare(mut request: EncodeRequest) -> Result<SchemaRef> {
+    let Some(batches) = request.batches else {
         let message = format!(
             "{} gives all files one set of features, so they are not converted one by one",
             option("huggingface")
         );
         return Err(Error::invalid(message).with_hint(hint::remove("resume")));
-    }
-    let sample = find_media(&request.schema, &mut request.batches, &mut request.meanings)?;
+    };
+    let sample = find_media(&request.schema, batches, &mut request.meanings)?;
     let (context, meanings) = (request.context, &request.meanings);
     let fields = request.schema.fields();
     let features: Vec<_> = fields.iter().map(|field| Feature::new(field.name(), field, meanings, context)).collect();
@@ -46,14 +47,15 @@ pub(super) fn prepare(mut request: WriteRequest) -> Result<WriteRequest> {
     ));
 
     let (target, limits) = (schema.clone(), context.limits);
-    let batches = sample.into_iter().map(Ok).chain(request.batches).map(move |next| {
+    let rest = std::mem::replace(batches, Box::new(std::iter::empty()));
+    *batches = Box::new(sample.into_iter().map(Ok).chain(rest).map(move |next| {
         let (file, batch) = next?;
         let columns = batch.columns().iter().zip(&features).zip(target.fields()).map(|((column, feature), field)| {
             feature.convert(column, &limits).map_err(|error| error.about(format!("column {:?}", field.name())))
         });
         Ok((file, RecordBatch::try_new(target.clone(), columns.collect::<Result<_>>()?)?))
-    });
-    Ok(WriteRequest { schema, batches: Box::new(batches), ..request })
+    }));
+    Ok(schema)
 }
 
 /// Adds the columns of bytes whose first values are all images, or all sounds. It returns the batches that it took.

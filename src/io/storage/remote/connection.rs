@@ -7,6 +7,7 @@ use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::http::HttpBuilder;
+use object_store::multipart::MultipartStore;
 
 use super::config::{Config, client_options};
 use super::credentials::{Provider, Renewing};
@@ -20,9 +21,27 @@ use crate::base::sync::lock;
 
 pub(super) struct Connection {
     /// The store comes with the region that its server had named when it was built.
-    current: Mutex<(Arc<dyn ObjectStore>, Option<String>)>,
+    current: Mutex<(Store, Option<String>)>,
     /// A store of the caller's own has no recipe.
     recipe: Option<Recipe>,
+}
+
+#[derive(Clone)]
+struct Store {
+    objects: Arc<dyn ObjectStore>,
+    /// This is the same store, if it tells the ids of its uploads.
+    uploads: Option<Arc<dyn MultipartStore>>,
+}
+
+impl Store {
+    fn plain(objects: Arc<dyn ObjectStore>) -> Self {
+        Self { objects, uploads: None }
+    }
+
+    fn with_uploads(store: impl ObjectStore + MultipartStore) -> Self {
+        let store = Arc::new(store);
+        Self { objects: store.clone(), uploads: Some(store) }
+    }
 }
 
 struct Recipe {
@@ -34,7 +53,7 @@ struct Recipe {
 
 impl Connection {
     pub fn of(store: Arc<dyn ObjectStore>) -> Self {
-        Self { current: Mutex::new((store, None)), recipe: None }
+        Self { current: Mutex::new((Store::plain(store), None)), recipe: None }
     }
 
     pub fn new(config: &Config, options: StoreOptions, provider: Option<Provider>) -> Result<Self> {
@@ -62,6 +81,14 @@ impl Connection {
     }
 
     pub fn store(&self) -> Arc<dyn ObjectStore> {
+        self.current().objects
+    }
+
+    pub fn uploads(&self) -> Option<Arc<dyn MultipartStore>> {
+        self.current().uploads
+    }
+
+    fn current(&self) -> Store {
         let mut current = lock(&self.current);
         if let Some(recipe) = self.recipe.as_ref().filter(|recipe| recipe.options.kind == Kind::S3)
             && let named = lock(&recipe.connector.named_region).clone()
@@ -70,12 +97,12 @@ impl Connection {
         {
             *current = (store, named);
         }
-        Arc::clone(&current.0)
+        current.0.clone()
     }
 }
 
 impl Recipe {
-    fn build(&self, region: Option<&str>) -> object_store::Result<Arc<dyn ObjectStore>> {
+    fn build(&self, region: Option<&str>) -> object_store::Result<Store> {
         let (url, options) = (&self.config.url, &self.options);
         macro_rules! configured {
             ($builder:expr, $client:expr) => {{
@@ -101,12 +128,12 @@ impl Recipe {
             Kind::S3 => {
                 // Objects are deleted one by one anyway, and not every server has the request for many.
                 let builder = signed_in!(AmazonS3Builder::new().with_disable_bulk_delete(true));
-                Arc::new(region.into_iter().fold(builder, AmazonS3Builder::with_region).build()?)
+                Store::with_uploads(region.into_iter().fold(builder, AmazonS3Builder::with_region).build()?)
             }
-            Kind::Google => Arc::new(signed_in!(GoogleCloudStorageBuilder::new()).build()?),
-            Kind::Azure => Arc::new(signed_in!(MicrosoftAzureBuilder::new()).build()?),
-            Kind::Web => Arc::new(web(url, self.config.basic_authorization())?),
-            Kind::Hub => Arc::new(Hub::new(url, options, &self.connector, web)?),
+            Kind::Google => Store::with_uploads(signed_in!(GoogleCloudStorageBuilder::new()).build()?),
+            Kind::Azure => Store::with_uploads(signed_in!(MicrosoftAzureBuilder::new()).build()?),
+            Kind::Web => Store::plain(Arc::new(web(url, self.config.basic_authorization())?)),
+            Kind::Hub => Store::plain(Arc::new(Hub::new(url, options, &self.connector, web)?)),
         })
     }
 }

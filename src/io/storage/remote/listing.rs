@@ -36,6 +36,12 @@ impl ListingCache {
     fn above<'a>(&self, path: &'a Path) -> Option<(&Folder, &'a str)> {
         self.folders.get(path.parent()?).zip(path.file_name()?.to_str())
     }
+
+    /// Says whether a listing further up shows that there is no such folder.
+    fn rules_out(&self, folder: &Path) -> bool {
+        let nearest = folder.ancestors().find_map(|path| self.above(path));
+        !self.folders.contains_key(folder) && nearest.is_some_and(|(listed, name)| !listed.folders.contains(name))
+    }
 }
 
 fn cache(context: &Context) -> std::sync::MutexGuard<'_, ListingCache> {
@@ -57,7 +63,8 @@ pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
     let known = {
         let cache = cache(context);
         let listed = cache.above(path).map(|(folder, name)| folder.objects.get(name).cloned());
-        listed.or_else(|| cache.objects.get(path).cloned())
+        let is_ruled_out = || path.parent().is_some_and(|folder| cache.rules_out(folder));
+        listed.or_else(|| cache.objects.get(path).cloned()).or_else(|| is_ruled_out().then_some(None))
     };
     if let Some(known) = known {
         return known.ok_or_else(missing);
@@ -128,6 +135,9 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     if is_web(folder) {
         return Err(Error::unsupported("a web server cannot be listed; name the files, or a shard set with its count"));
     }
+    if cache(context).rules_out(folder) {
+        return Ok(Vec::new());
+    }
     if !cache(context).folders.contains_key(folder) {
         let listed = fetch(folder, is_deep, context)?;
         cache(context).folders.extend(listed);
@@ -137,7 +147,13 @@ pub(crate) fn list(folder: &Path, is_deep: bool, context: &Context) -> Result<Ve
     let objects = objects.iter().filter(|(name, stamp)| stamp.len > 0 || !folders.contains(*name));
     let entries = objects.map(|(name, stamp)| (name, Entry::File(stamp.clone())));
     let entries = entries.chain(folders.iter().map(|name| (name, Entry::Folder)));
-    Ok(entries.map(|(name, entry)| Child { path: folder.join(name), entry: Some(entry), is_link: false }).collect())
+    let child = |(name, entry)| Child {
+        path: folder.join(name),
+        is_link: false,
+        is_file: entry != Entry::Folder,
+        entry: Some(entry),
+    };
+    Ok(entries.map(child).collect())
 }
 
 /// Leaves out the empty objects by which tools mark a folder: `name_$folder$`, and `name/`.

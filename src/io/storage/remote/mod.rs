@@ -7,13 +7,15 @@ mod connection;
 pub(crate) mod credentials;
 mod failure;
 mod hub;
+mod lease;
 mod listing;
 mod object;
 mod options;
 mod transport;
 mod upload;
 
+pub(crate) use lease::Lease;
 pub(crate) use listing::{forget_listings, head, list, stat};
 pub(crate) use object::{Object, Window};
 pub(crate) use options::has_variables_of_clouds;
-pub(crate) use upload::{Upload, copy, delete, put, put_file};
+pub(crate) use upload::{Upload, copy, delete, has_upload_ids, put, put_file};

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use object_store::multipart::{MultipartStore, PartId};
 use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
 
 use super::client::{Client, Request};
@@ -15,7 +16,7 @@ use super::conditional::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::io::storage::{Fingerprint, RandomAccess, forget_listings, read_up_to};
-use crate::io::storage::{Mode, check_writable, find_file};
+use crate::io::storage::{Mode, UploadId, check_writable, find_file, has_arrived};
 
 /// S3 and Google take 10,000 parts of at least 5 MiB, and R2 wants all but the last of one size.
 const LEAST_PART: u64 = 8 << 20;
@@ -38,7 +39,7 @@ pub(crate) fn put(path: &Path, content: Vec<u8>, mode: Mode, context: &Context) 
         let write = async move { store.put_opts(&key, payload, PutMode::Create.into()).await };
         let outcome = client.spawn(conditional::create(write)).wait(context);
         let fingerprint = Fingerprint::of(&RandomAccess::memory(content.clone().into()))?;
-        if is_created(outcome, path, fingerprint, context)? {
+        if is_created(outcome, || has_arrived(path, fingerprint, None, context).unwrap_or(false), context)? {
             return Ok(());
         }
     }
@@ -66,7 +67,7 @@ fn check_absent(path: &Path, context: &Context) -> Result<()> {
 }
 
 /// Returns false if the write must be made again without its condition.
-fn is_created(outcome: Result<Outcome>, path: &Path, ours: Fingerprint, context: &Context) -> Result<bool> {
+fn is_created(outcome: Result<Outcome>, has_arrived: impl Fn() -> bool, context: &Context) -> Result<bool> {
     forget_listings(context);
     match outcome {
         Ok(Outcome::Created) => Ok(true),
@@ -74,15 +75,10 @@ fn is_created(outcome: Result<Outcome>, path: &Path, ours: Fingerprint, context:
         Ok(Outcome::Exists) => Err(Error::output_exists()),
         Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
         // The store may have done it, and only its answer was lost.
-        _ if has_arrived(path, ours, context) => Ok(true),
+        _ if has_arrived() => Ok(true),
         Ok(Outcome::ExistsAfterRetry) => Err(Error::output_exists()),
         Err(error) => Err(error),
     }
-}
-
-fn has_arrived(path: &Path, ours: Fingerprint, context: &Context) -> bool {
-    let found = RandomAccess::open(path, context).and_then(|object| Fingerprint::of(&object));
-    found.is_ok_and(|found| found == ours)
 }
 
 /// Copies an object within one bucket.
@@ -99,59 +95,108 @@ pub(crate) fn delete(path: &Path, context: &Context) -> Result<()> {
     writer(path, context)?.request(|store, key| async move { store.delete(&key).await }).wait(context)
 }
 
+/// Says whether another process can complete an upload to `path`. A store of the caller's own hides its ids.
+pub(crate) fn has_upload_ids(path: &Path, context: &Context) -> Result<bool> {
+    Ok(Client::new(path, context)?.connection.uploads().is_some())
+}
+
+#[derive(Clone)]
+enum Handle {
+    Named(Arc<dyn MultipartStore>, String),
+    Nameless(Arc<tokio::sync::Mutex<Box<dyn MultipartUpload>>>),
+}
+
 /// The object of a multipart upload appears when the upload is completed. Dropping it before that aborts it.
 pub(crate) struct Upload {
     client: Client,
     path: Box<Path>,
     fingerprint: Fingerprint,
-    upload: Option<Arc<tokio::sync::Mutex<Box<dyn MultipartUpload>>>>,
-    parts: VecDeque<Request<()>>,
+    upload: Option<Handle>,
+    /// The store has given these ids to the parts that have arrived.
+    arrived: Vec<String>,
+    parts: VecDeque<Request<String>>,
 }
 
 impl Upload {
     /// Starts the upload, and returns while the last few parts are still under way.
     pub fn start(path: &Path, file: File, context: &Context) -> Result<Self> {
         let (client, file) = (writer(path, context)?, RandomAccess::file(file)?);
-        let fingerprint = Fingerprint::of(&file)?;
+        let (fingerprint, connection) = (Fingerprint::of(&file)?, Arc::clone(&client.connection));
+        let begin = client.request(move |store, key| {
+            let uploads = connection.uploads();
+            async move {
+                Ok(match uploads {
+                    Some(uploads) => Handle::Named(Arc::clone(&uploads), uploads.create_multipart(&key).await?),
+                    None => Handle::Nameless(Arc::new(store.put_multipart(&key).await?.into())),
+                })
+            }
+        });
         // Stopping at once would leave an upload that nobody knows of.
-        let (start, outer) = (Instant::now(), context.clone());
-        let should_stop = move || start.elapsed() > BEGIN_TIMEOUT && outer.check_interrupt().is_err();
-        let begin = client.request(|store, key| async move { store.put_multipart(&key).await });
-        let upload = Arc::new(tokio::sync::Mutex::new(begin.wait(&Context::default().with_interrupt(should_stop))?));
-        let mut this =
-            Self { client, path: path.into(), fingerprint, upload: Some(Arc::clone(&upload)), parts: VecDeque::new() };
+        let handle = begin.wait(&context.with_grace(BEGIN_TIMEOUT))?;
+        let mut this = Self::new(client, path, fingerprint, handle.clone(), Vec::new());
         let part_bytes = file.len().div_ceil(MAX_PARTS).max(LEAST_PART) as usize;
-        for offset in (0..file.len()).step_by(part_bytes) {
+        for (number, offset) in (0..file.len()).step_by(part_bytes).enumerate() {
             this.wait_until(PARTS_AT_ONCE - 1, context)?;
-            let mut part = Vec::new();
+            let (mut part, key) = (Vec::new(), this.client.key.clone());
             file.append_to(&mut part, offset, part_bytes)?;
-            let mut upload = upload.try_lock().map_err(std::io::Error::other)?;
-            this.parts.push_back(this.client.spawn(upload.put_part(part.into())));
+            this.parts.push_back(match handle.clone() {
+                Handle::Named(store, id) => this
+                    .client
+                    .spawn(async move { Ok(store.put_part(&key, &id, number, part.into()).await?.content_id) }),
+                Handle::Nameless(upload) => {
+                    let sent = upload.try_lock().map_err(std::io::Error::other)?.put_part(part.into());
+                    this.client.spawn(async move { sent.await.map(|()| String::new()) })
+                }
+            });
         }
         Ok(this)
     }
 
+    /// Takes up an upload whose parts have all arrived. `fingerprint` is that of its content.
+    pub fn resume(path: &Path, id: &UploadId, fingerprint: Fingerprint, context: &Context) -> Result<Self> {
+        let client = writer(path, context)?;
+        let store = client.connection.uploads().ok_or_else(|| Error::not_found("the store has no such upload"))?;
+        Ok(Self::new(client, path, fingerprint, Handle::Named(store, id.id.clone()), id.parts.clone()))
+    }
+
+    fn new(client: Client, path: &Path, fingerprint: Fingerprint, handle: Handle, arrived: Vec<String>) -> Self {
+        Self { client, path: path.into(), fingerprint, upload: Some(handle), arrived, parts: VecDeque::new() }
+    }
+
     fn wait_until(&mut self, left: usize, context: &Context) -> Result<()> {
-        self.parts.drain(..self.parts.len().saturating_sub(left)).try_for_each(|part| part.wait(context))
+        for part in self.parts.drain(..self.parts.len().saturating_sub(left)) {
+            self.arrived.push(part.wait(context)?);
+        }
+        Ok(())
     }
 
-    /// Waits for all parts.
-    pub fn settle(&mut self, context: &Context) -> Result<()> {
-        self.wait_until(0, context)
+    /// Waits for all parts. Returns what [`resume`](Self::resume) needs, if the store tells it.
+    pub fn settle(&mut self, context: &Context) -> Result<Option<UploadId>> {
+        self.wait_until(0, context)?;
+        let Some(Handle::Named(_, id)) = &self.upload else { return Ok(None) };
+        Ok(Some(UploadId { id: id.clone(), parts: self.arrived.clone() }))
     }
 
-    pub fn complete(mut self, mode: Mode, context: &Context) -> Result<()> {
+    pub fn complete(&mut self, mode: Mode, context: &Context) -> Result<()> {
         self.settle(context)?;
-        let Some(upload) = self.upload.clone() else { return Ok(()) };
-        let complete = async move { upload.lock().await.complete().await };
-        let outcome = match mode {
-            Mode::Replace => self.client.spawn(complete).wait(context).map(|_| Outcome::Created),
-            Mode::Create => {
-                check_absent(&self.path, context)?;
-                self.client.spawn(conditional::create(complete)).wait(context)
+        let Some(handle) = self.upload.clone() else { return Ok(()) };
+        let parts = self.arrived.iter().map(|id| PartId { content_id: id.clone() }).collect();
+        let key = self.client.key.clone();
+        let complete = async move {
+            match handle {
+                Handle::Named(store, id) => store.complete_multipart(&key, &id, parts).await,
+                Handle::Nameless(upload) => upload.lock().await.complete().await,
             }
         };
-        if !is_created(outcome, &self.path, self.fingerprint, context)? {
+        // The old object may have the same fingerprint, so only another stamp shows that ours has replaced it.
+        let old = find_file(&self.path, &context.without_listings())?;
+        let outcome = match mode {
+            Mode::Replace => self.client.spawn(complete).wait(context).map(|_| Outcome::Created),
+            Mode::Create if old.is_some() => return Err(Error::output_exists()),
+            Mode::Create => self.client.spawn(conditional::create(complete)).wait(context),
+        };
+        let has_arrived = || has_arrived(&self.path, self.fingerprint, old.as_ref(), context).unwrap_or(false);
+        if !is_created(outcome, has_arrived, context)? {
             return Err(Error::unsupported("the store does not complete uploads"));
         }
         self.upload = None;
@@ -161,10 +206,16 @@ impl Upload {
     /// Aborts the upload. This fails only if the store does not answer in time.
     pub fn abort(&mut self) -> Result<()> {
         self.parts.clear();
-        let Some(upload) = self.upload.take() else { return Ok(()) };
-        let start = Instant::now();
+        let Some(handle) = self.upload.take() else { return Ok(()) };
+        let (start, key) = (Instant::now(), self.client.key.clone());
         let deadline = Context::default().with_interrupt(move || start.elapsed() > ABORT_TIMEOUT);
-        let _ = self.client.spawn(async move { upload.lock().await.abort().await }).wait(&deadline);
+        let abort = async move {
+            match handle {
+                Handle::Named(store, id) => store.abort_multipart(&key, &id).await,
+                Handle::Nameless(upload) => upload.lock().await.abort().await,
+            }
+        };
+        let _ = self.client.spawn(abort).wait(&deadline);
         deadline.check_interrupt()
     }
 

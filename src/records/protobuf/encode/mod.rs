@@ -158,7 +158,7 @@ impl PayloadEncoder for MessageEncoder {
     }
 
     /// A sidecar that an earlier write left must stop describing these shards.
-    fn companions(&self, files: &[Written], stale: &[PathBuf]) -> Result<Vec<Companion>> {
-        sidecar::companions(None, files, stale, &self.context)
+    fn companions(&self, files: &[Written], stale: &[PathBuf], context: &Context) -> Result<Vec<Companion>> {
+        sidecar::companions(None, false, files, stale, context)
     }
 }
