@@ -197,3 +197,29 @@ def test_a_resumable_job_stops_when_another_has_taken_its_place(tmp_path):
     with pytest.raises(FileExistsError, match="taken the place"):
         sf.convert(tmp_path / "1", f"{tmp_path}/out/", to="meanwhile", resume=True, overwrite=True)
     assert generations(tmp_path / "out") == {2: 6}
+
+
+@pytest.mark.posix
+def test_links_to_partitions_lead_to_their_marker(tmp_path):
+    out, view = tmp_path / "out", tmp_path / "view"
+    sf.write(rows(1).with_columns(v=pl.lit(2, pl.UInt8)), out, partition_by="k")
+    sf.write(rows(1), tmp_path / "1.arrow")
+    view.mkdir()
+    for name in ["k=0", "k=1"]:
+        (view / name).symlink_to(out / name)
+    assert killed("/^rename", 2, tmp_path / "1.arrow", out, "--partition-by=k", "--overwrite")
+    assert generations(view) == {1: 6}
+
+
+def test_a_reader_gets_no_part_of_a_commit_that_falls_within_its_listing(tmp_path):
+    def add(day, shops):
+        sf.write(
+            pl.DataFrame({"shop": shops, "day": day, "v": 1}), tmp_path, partition_by=["shop", "day"], format="npy"
+        )
+
+    add(0, range(300))
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(lambda: [add(day, [0, 75, 150, 299]) for day in range(1, 25)])
+        while not writer.done():
+            assert sf.scan(tmp_path).select(pl.len()).collect().item() % 4 == 0
+        writer.result()

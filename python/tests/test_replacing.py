@@ -232,7 +232,8 @@ def test_no_files_behind_a_link_are_removed(tmp_path):
     ("old", "new", "is_replaced"),
     [
         (["k=1/part-0", "k=1/part-1"], ["k=1/part-0"], True),
-        (["k=1/part-0-a1b2c3"], ["k=1/part-0-d4e5f6"], True),
+        (["k=1/part-0-a1b2c3"], ["k=1/part-0-d4e5f6"], False),
+        (["k=1/part-0", "k=1/part-manual"], ["k=1/part-0"], False),
         (["part-0", "part-1"], ["part-0"], True),
         (["t-00000-of-00002", "t-00001-of-00002"], ["t-00000-of-00001"], True),
         (["k=1/a", "k=1/b"], ["k=1/a"], False),
@@ -267,3 +268,34 @@ def test_a_column_that_few_of_many_parquet_files_have(tmp_path):
     assert sf.scan(tmp_path).select("n").collect().height == 9
     with pytest.raises((sf.SchemaError, pl.exceptions.ComputeError), match="rare"):
         sf.scan(tmp_path).collect()
+
+
+def test_the_newest_partition_is_in_the_sample_of_columns(tmp_path):
+    sf.write(pl.DataFrame({"k": range(1100), "n": 0}), tmp_path, partition_by="k", format="ipc")
+    sf.write(pl.DataFrame({"k": [498], "n": 1, "rare": True}), tmp_path, partition_by="k")
+    assert sf.scan(tmp_path).collect()["rare"].sum() == 1
+
+
+def test_a_file_gets_no_sidecar_beside_partitions_that_have_none(tmp_path):
+    for name in ["data.tfrecord", "part-0.tfrecord"]:
+        logs = tmp_path / name[:4]
+        sf.write(day(1).drop("day"), logs / "k=1" / name, write_schema=False)
+        sf.write(day(2).drop("day"), logs / "k=2" / name)
+        assert sf.read(logs)["at"].to_list() == pl.concat([day(1), day(2)])["at"].cast(pl.Int64).to_list()
+
+
+@pytest.mark.parametrize("name", ["00000000.parquet", "3f2a77c0e1-0.parquet", "data_0.parquet"])
+def test_a_part_is_refused_beside_the_files_of_other_tools(tmp_path, name):
+    ROWS.write_parquet(tmp_path / "k=1" / name, mkdir=True)
+    (tmp_path / "_metadata").write_text("a list of the old files")
+    with pytest.raises(FileExistsError, match="older copy"):
+        sf.write(ROWS, tmp_path / "k=1/part@1")
+    sf.write(ROWS.with_columns(k=1), tmp_path, partition_by="k")
+    assert sf.read(tmp_path).height == 3
+    assert not (tmp_path / "_metadata").exists()
+
+
+def test_a_run_may_be_named_like_a_backup(tmp_path):
+    runs = ["a", "exp.bak", "x.tmp"]
+    sf.write_events(pl.DataFrame({"run": runs, "tag": "loss", "step": 1, "value": 0.5}), tmp_path)
+    assert sf.read_events(tmp_path)["run"].to_list() == sf.read(tmp_path)["run"].to_list() == runs

@@ -19,7 +19,7 @@ use crate::io::source::hive;
 use crate::io::storage;
 
 /// At most this many files are asked for the lengths of their axes, unless the planning is thorough.
-const SAMPLED_FILES: usize = 256;
+const SAMPLED_FILES: usize = 1024;
 /// In a store, at most this many partitions are asked for their columns.
 const SAMPLED_OBJECTS: usize = 16;
 const SAMPLED_COLUMNS: &str =
@@ -95,8 +95,12 @@ pub(crate) fn layout_of_tables(
     let mut sample = Vec::from_iter(inputs.iter().rev());
     if !request.is_thorough {
         sample.dedup_by_key(|input| input.path().and_then(Path::parent));
-        let most = if is_remote { SAMPLED_OBJECTS } else { SAMPLED_FILES };
-        sample = Vec::from_iter(sample.iter().copied().step_by(sample.len().div_ceil(most)));
+        let step = sample.len().div_ceil(if is_remote { SAMPLED_OBJECTS } else { SAMPLED_FILES });
+        // A day that was written again is the likeliest to have a new column.
+        let modified = |input: &Input| input.stamp().and_then(|stamp| stamp.modified);
+        let newest = (0..sample.len()).max_by_key(|&number| modified(sample[number]));
+        let is_taken = |&(number, _): &(usize, _)| number.is_multiple_of(step) || Some(number) == newest;
+        sample = sample.into_iter().enumerate().filter(is_taken).map(|(_, input)| input).collect();
     }
     sample.reverse();
     let (mut fields, mut details) =

@@ -55,13 +55,13 @@ pub(crate) enum Staged {
 }
 
 fn beside(path: &Path, name: &StoredPath) -> Result<PathBuf> {
-    Ok(storage::resolve(path)?.with_file_name(name.as_path()))
+    Ok(storage::follow(path)?.with_file_name(name.as_path()))
 }
 
 impl Staged {
     /// Describes the file or object at `now`.
     pub fn at(now: &Path, path: &Path, fingerprint: Option<Fingerprint>) -> Result<Self> {
-        let name = StoredPath::new(&storage::resolve(now)?, &storage::resolve(path)?.with_file_name(""));
+        let name = StoredPath::new(&storage::follow(now)?, &storage::follow(path)?.with_file_name(""));
         Ok(match fingerprint.filter(|_| storage::is_url(path)) {
             Some(fingerprint) => Self::Object { name, fingerprint },
             None => Self::File { name, stamp: Stamp::from(&now.metadata()?) },
@@ -77,7 +77,7 @@ impl Staged {
     pub fn publish(&self, path: &Path, mode: Mode, context: &Context) -> Result<()> {
         context.fail_point()?;
         match self {
-            Self::File { name, .. } => rename(&beside(path, name)?, &storage::resolve(path)?, mode),
+            Self::File { name, .. } => rename(&beside(path, name)?, &storage::follow(path)?, mode),
             Self::Object { .. } if mode == Mode::Create && storage::find_file(path, context)?.is_some() => {
                 Err(Error::output_exists())
             }

@@ -15,7 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::io::source::TEMPORARY_PREFIX;
 use crate::io::storage::remote::{self, Upload};
-use crate::io::storage::{self, Fingerprint, Mode, RandomAccess, resolve, sync_folder};
+use crate::io::storage::{self, Fingerprint, Mode, RandomAccess, follow, sync_folder};
 
 enum State {
     /// The file is in the folder of the local file that it will become.
@@ -58,7 +58,7 @@ impl Staging {
     pub fn create(&mut self, path: &Path) -> Result<File> {
         self.context.fail_point()?;
         let (file, state) = if !storage::is_url(path) {
-            self.create_beside(&resolve(path)?)?
+            self.create_beside(&follow(path)?)?
         } else if self.has_final_names {
             // The upload of the previous file runs while this one is encoded.
             if let Some(last) = self.files.len().checked_sub(1) {
@@ -188,7 +188,7 @@ impl Staging {
         }
         for (path, staged) in self.seal()? {
             staged.publish(&path, mode, &context).map_err(|error| error.in_file(path.display()))?;
-            sync_folders(self.keep().iter().chain([&resolve(&path)?]));
+            sync_folders(self.keep().iter().chain([&follow(&path)?]));
         }
         Ok(())
     }
@@ -210,7 +210,7 @@ pub(crate) fn temporary_prefix(path: &Path) -> String {
 pub(crate) fn clear_temporaries(paths: &[PathBuf], context: &Context) -> Result<()> {
     let mut folders = HashMap::<_, HashSet<_>>::new();
     for path in paths.iter().filter(|path| !storage::is_url(path)) {
-        let path = resolve(path)?;
+        let path = follow(path)?;
         folders.entry(path.with_file_name("")).or_default().insert(temporary_prefix(&path));
     }
     for (folder, prefixes) in folders {

@@ -53,6 +53,8 @@ pub(crate) struct Listing {
     /// This is the absolute path of the deepest folder that holds all the sources.
     pub root: Option<PathBuf>,
     pub is_one_folder: bool,
+    /// Folders were passed over as backups, which a lenient listing would have entered.
+    pub has_leftover_folders: bool,
     /// Some source is a glob or one file, and so may mean only a part of a set of shards.
     pub has_partial_sets: bool,
     /// Only these files come from such sources.
@@ -107,6 +109,7 @@ impl Listing {
         let mut search = Search::new(options, context);
         let (root, has_whole_sets) = search.run(pattern)?;
         search.warn();
+        self.has_leftover_folders |= search.has_leftover_folders;
         let Search { mut found, skipped, has_walked, several_sets, .. } = search;
         self.several_sets = self.several_sets.take().or(several_sets.map(|sets| (pattern.into(), sets)));
         self.has_partial_sets |= !has_whole_sets;
@@ -149,6 +152,7 @@ struct Search<'a> {
     ancestors: Vec<PathBuf>,
     has_walked: bool,
     has_links: bool,
+    has_leftover_folders: bool,
     several_sets: Option<String>,
     /// These links lead to nothing, but may once have led to folders of data.
     dangling: BTreeSet<PathBuf>,
@@ -164,6 +168,7 @@ impl<'a> Search<'a> {
             ancestors: Vec::new(),
             has_walked: false,
             has_links: false,
+            has_leftover_folders: false,
             several_sets: None,
             dangling: BTreeSet::new(),
         }
@@ -286,15 +291,16 @@ impl<'a> Search<'a> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let prefixes = &self.options.hidden_file_prefix;
         let hidden = |name: &str| prefixes.iter().any(|prefix| !prefix.is_empty() && name.starts_with(prefix));
+        // A run of a logdir may have any name.
+        let is_leftover = names::is_leftover(&name) && !(self.options.is_lenient && child.may_be_folder());
+        self.has_leftover_folders |= is_leftover && child.may_be_folder();
         // A pattern that spells out the prefix asks for hidden names.
         let (is_hidden, below, is_match) = match steps {
             _ if name.starts_with(TEMPORARY_PREFIX) => return Ok(()),
             // A pattern that spells out such a name asks for it.
-            [Step::Name(pattern), ..] if names::is_leftover(&name) && !names::is_leftover(pattern.as_str()) => {
-                return Ok(());
-            }
-            [Step::AnyDepth] if names::is_leftover(&name) => return Ok(()),
-            [Step::AnyDepth, rest @ ..] if names::is_leftover(&name) => return self.visit(child, rest),
+            [Step::Name(pattern), ..] if is_leftover && !names::is_leftover(pattern.as_str()) => return Ok(()),
+            [Step::AnyDepth] if is_leftover => return Ok(()),
+            [Step::AnyDepth, rest @ ..] if is_leftover => return self.visit(child, rest),
             [Step::AnyDepth] => (hidden(&name), steps, true),
             [Step::AnyDepth, rest @ ..] => {
                 self.visit(child, rest)?;

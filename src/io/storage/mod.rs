@@ -147,6 +147,11 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     Ok(resolved.unwrap_or(path))
 }
 
+/// Returns the absolute path of the file that a write to `path` replaces, which is another if `path` is a link.
+pub(crate) fn follow(path: &Path) -> io::Result<PathBuf> {
+    if !is_url(path) && path.is_symlink() { resolve(path) } else { absolute(path) }
+}
+
 /// Returns true if a walk of `folder` that follows links would come to `path`, as far as the steps of `path` tell.
 pub(crate) fn lies_in(path: &Path, folder: &Path) -> io::Result<bool> {
     let folder = resolve(folder)?;

@@ -20,7 +20,7 @@ use crate::io::source::hive;
 use crate::io::storage::{self, Mode};
 use log::{Log, Put, Removal};
 use markers::Content;
-pub(crate) use reading::check_readable;
+pub(crate) use reading::{check_readable, recent_additions};
 use recovery::Locked;
 pub(crate) use recovery::recover;
 
@@ -173,7 +173,8 @@ impl Commit<'_> {
         markers::lift(&[home.into()], context)?;
         // The commit is complete, and what is left of it harms no reader.
         let _ = locked.discard_stuck(context);
-        if log.is_repair { markers::lift(&others, context) } else { markers::lift(&others, context).or(Ok(())) }
+        let lifted = markers::lift(&others, context);
+        if log.is_repair { lifted } else { Ok(()) }
     }
 }
 

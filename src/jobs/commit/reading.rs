@@ -1,8 +1,8 @@
 //! Keeps a reader from mixing the files of a commit that is under way or was interrupted.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::markers::{self, Content};
 use super::recovery::{finish, folder_of};
@@ -10,10 +10,24 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
 use crate::io::source::Listing;
+use crate::io::source::shards::ShardName;
 use crate::io::storage::{self, Lock};
 
 /// A reader waits this long for a writer that holds its lock.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A file has the time at which it was written, and its commit is taken to follow within this long.
+const LONGEST_WRITE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Returns the shards in subfolders that a commit may have added while they were listed.
+///
+/// Folders are listed in turn, so a whole commit may fall between two of them and show no marker. Only a second listing
+/// with the same shards proves that none did.
+pub(crate) fn recent_additions(listing: &Listing) -> Vec<PathBuf> {
+    let since = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(LONGEST_WRITE);
+    let recent = listing.inputs.iter().filter(|it| it.is_found && it.stamp().and_then(|it| it.modified) > Some(since));
+    let is_below = |path: &&Path| path.parent() != listing.root.as_deref() && ShardName::of(path).is_some();
+    recent.filter_map(|input| input.path()).filter(is_below).map(Path::to_owned).collect()
+}
 
 /// Returns false if a commit has changed the files of `listing`, so that they must be listed again.
 ///
@@ -21,7 +35,14 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// is finished here if its writer has died. Otherwise a job that rewrites its own source could never be run again.
 pub(crate) fn check_readable(listing: &mut Listing, ignores_jobs: bool, context: &Context) -> Result<bool> {
     let paths = listing.inputs.iter().filter_map(|input| input.path()).filter(|path| !storage::is_web(path));
-    let paths = Vec::from_iter(paths.map(Path::to_owned));
+    let mut paths = Vec::from_iter(paths.map(Path::to_owned));
+    // A link to a partition leads past the marker that stands above it.
+    let mut real_folders = HashMap::new();
+    for folder in HashSet::<_>::from_iter(paths.iter().filter(|path| !storage::is_url(path)).map(|it| folder_of(it))) {
+        real_folders.extend(Some((folder.to_owned(), storage::resolve(folder)?)).filter(|(_, real)| real != folder));
+    }
+    let real = |path: &Path| Some(real_folders.get(folder_of(path))?.join(path.file_name()?));
+    paths.extend(Vec::from_iter(paths.iter().filter_map(|path| real(path))));
     let covering = markers::covering(&paths);
     let of_jobs = BTreeSet::from_iter(paths.iter().filter(|_| !ignores_jobs).map(|path| markers::of_job(path)));
     let found = markers::in_force(of_jobs.iter().chain(&covering).cloned(), context)?;
@@ -51,7 +72,8 @@ pub(crate) fn check_readable(listing: &mut Listing, ignores_jobs: bool, context:
             Some(Content::Unknown) => return Err(partly_replaced(&home)),
             Some(Content::Log(log)) if log.only_adds() => {
                 let added: HashSet<_> = log.paths(base).collect();
-                listing.inputs.retain(|input| input.path().is_none_or(|path| !added.contains(path)));
+                let is_added = |path: &Path| added.contains(path) || real(path).is_some_and(|it| added.contains(&it));
+                listing.inputs.retain(|input| !input.path().is_some_and(is_added));
                 if listing.inputs.is_empty() {
                     let error = Error::not_found("this marks files whose write is not finished");
                     return Err(error.in_file(home.display()).with_hint(RUN_AGAIN));

@@ -184,6 +184,9 @@ impl ScanRun {
             named.as_ref().and_then(|format| format.folder()).is_some_and(|hooks| hooks.tolerates_clutter());
         let listing = match list(is_lenient, context) {
             Err(_) if named.is_none() && is_cluttered_folder() => list(true, context)?,
+            Ok(listing) if listing.has_leftover_folders && named.is_none() && is_cluttered_folder() => {
+                list(true, context)?
+            }
             listing => listing?,
         };
         if !is_lenient {
@@ -199,10 +202,15 @@ impl ScanRun {
 
     /// Lists files until no commit has changed them meanwhile.
     fn committed(&self, list: impl Fn() -> Result<Listing>, context: &Context) -> Result<Listing> {
+        let mut seen = Vec::new();
         for _ in 0..LISTINGS {
             let mut listing = list()?;
             if commit::check_readable(&mut listing, self.scan.listing.ignores_jobs, context)? {
-                return Ok(listing);
+                let recent = commit::recent_additions(&listing);
+                if recent == seen {
+                    return Ok(listing);
+                }
+                seen = recent;
             }
             storage::forget_listings(context);
         }

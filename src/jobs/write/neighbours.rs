@@ -17,11 +17,25 @@ use crate::columns::{dtype, unify};
 use crate::io::source::{hive, names};
 use crate::io::storage;
 use crate::jobs::scan::Scan;
+use crate::records::example::sidecar;
 
 /// The types of records that have no sidecar are inferred from this many.
 const SAMPLED_RECORDS: usize = 256;
 
 impl SinkRun {
+    /// Says whether a single file of records lies in a hive folder whose other partitions have sidecars, if there are
+    /// any. A time that one states could not be read with the plain integers of those that have none.
+    pub(super) fn is_described_partition(&self, targets: &Targets) -> Result<bool> {
+        let (path, context) = (storage::absolute(&targets.first())?, &self.context);
+        let is_one_file = matches!(targets.kind, Kind::File) && targets.format.conventions().holds_records;
+        let Some(root) = hive::root_of(&path).filter(|_| is_one_file) else { return Ok(false) };
+        let tree = Tree::sample(root, context)?;
+        let others = tree.partitioned().filter(|file| file.path != path && file.format.name() == targets.format.name());
+        let mut sidecars = Vec::from_iter(others.map(|file| sidecar::path_of(&file.path)));
+        sidecars.dedup();
+        Ok(sidecars.is_empty() || storage::find_files(&sidecars, context)?.iter().any(Option::is_some))
+    }
+
     /// Returns the rows as they can be read with a sample of the other partitions, or fails if they cannot.
     ///
     /// Folders may be named like partitions by chance, as those of experiments are. So a write counts as one into a
@@ -51,7 +65,11 @@ impl SinkRun {
     /// Writes the first row to a temporary folder and reads it with `others`, so that only the reader knows the rules.
     fn conform(&self, mut rows: Rows, others: &[PathBuf], targets: &Targets) -> Result<Rows> {
         let (folder, first_row) = (tempfile::tempdir()?, rows.peek()?);
-        let trial = folder.path().join("key=value").join(targets.first().file_name().unwrap_or_default());
+        let is_bare = matches!(targets.kind, Kind::File) && !targets.is_partition;
+        let trial = folder
+            .path()
+            .join(if is_bare && targets.format.conventions().holds_records { "" } else { "key=value" })
+            .join(targets.first().file_name().unwrap_or_default());
         let (alone, all) = (std::slice::from_ref(&trial), [std::slice::from_ref(&trial), others].concat());
         let fits = |row: RecordBatch| {
             let sink =

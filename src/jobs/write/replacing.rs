@@ -97,12 +97,17 @@ impl Targets {
                 let set = shard.as_ref().and_then(|shard| {
                     sets.get(names.entry((shard.prefix, shard.suffix)).or_insert_with(|| SetName::of(shard)))
                 });
-                let is_part = has_parts && names::is_part(path);
-                let verdict = if set.is_some() || (is_whole && is_part && (is_partition || is_again)) {
+                let (is_part, is_alike) = (has_parts && names::is_part(path), families.contains(&family(path)));
+                // The outputs of a folder that has changed cannot be told from those of another folder, unless some
+                // keep their names. Parts are then known by their names, but `shard_1` could be anything.
+                let verdict = if set.is_some() || (is_whole && is_again && is_part && is_alike) {
                     Verdict::Replaced
-                } else if is_whole && (is_partition || is_part || (is_again && families.contains(&family(path)))) {
+                } else if is_whole && (is_partition || is_part || (is_again && is_alike)) {
                     Verdict::Doubtful("remove it, or name the sources with a glob to add to the folder")
-                } else if is_part && shard.is_none() && sets.contains_key(&SetName::new(PART, "")) {
+                } else if shard.is_none()
+                    && sets.contains_key(&SetName::new(PART, ""))
+                    && (is_part || (is_partition && is_named_by_a_tool(path)))
+                {
                     Verdict::Doubtful("remove it, or give the new files another name to add them")
                 } else {
                     continue;
@@ -160,6 +165,12 @@ impl Targets {
         let replaced = tree.files.iter().filter(|file| deletes_others || written.contains(&partition(&file.pairs)));
         let stale = Vec::from_iter(replaced.map(|file| file.path.clone()).chain(empty));
 
+        // pyarrow and Dask take the list of files from this, and would pass over the new ones.
+        let summary = self.folder.join("_metadata");
+        if self.format.name() == "parquet" && storage::find_file(&summary, context)?.is_some() {
+            changes.companions.push((summary, None));
+        }
+
         let real_root = storage::resolve(&self.folder)?;
         for folder in BTreeSet::from_iter(stale.iter().filter_map(|path| path.parent())) {
             let below = folder.strip_prefix(&self.folder).unwrap_or(folder);
@@ -170,6 +181,11 @@ impl Targets {
         }
         Ok(stale)
     }
+}
+
+/// Says whether a name is only a number or an id, as Polars and pyarrow give, or is one of DuckDB's.
+fn is_named_by_a_tool(path: &Path) -> bool {
+    matches!(&*family(&registry::strip_extensions(path)), "" | "data") && names::stem(path) != "data"
 }
 
 enum Verdict {

@@ -16,7 +16,6 @@ use crate::columns::media::Meanings;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::Format;
 use crate::io::output::{DynEncoder, Numbered, SpoolOptions, Staging, WriteSummary, Written, sharding, shuffle, sync};
-use crate::io::source::hive;
 use crate::io::storage::{self, Fingerprint, RandomAccess};
 use crate::jobs::commit::{self, Commit};
 
@@ -105,6 +104,7 @@ impl SinkRun {
 
     /// Writes every target, also those that get no rows. None appears before all are complete.
     pub(super) fn replace(&self, rows: Rows, mut targets: Targets, on_progress: &dyn Fn()) -> Result<WriteSummary> {
+        targets.is_partition = self.is_described_partition(&targets)?;
         let mut rows = self.fit_in(rows, &targets, &self.prepare(&targets)?)?;
         let (encoder, mut file_bytes) = (self.encoder(&mut rows, &targets)?, None);
         let batches = match targets.kind {
@@ -203,13 +203,12 @@ impl SinkRun {
 
     pub(super) fn request<'a>(&'a self, schema: SchemaRef, targets: &Targets, path: &'a Path) -> EncodeRequest<'a> {
         let is_stream = matches!(targets.kind, Kind::StandardOutput);
-        let is_in_partition = || storage::absolute(path).is_ok_and(|path| hive::root_of(&path).is_some());
         EncodeRequest {
             schema,
             options: &self.sink.format_options,
             path,
             is_stream,
-            is_dataset: !is_stream && (!matches!(targets.kind, Kind::File) || is_in_partition()),
+            is_dataset: !is_stream && (!matches!(targets.kind, Kind::File) || targets.is_partition),
             batches: None,
             meanings: Meanings::new(),
             spool: self.spool(targets),

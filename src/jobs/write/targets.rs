@@ -39,6 +39,8 @@ pub(crate) struct Targets {
     pub inputs: Vec<PathBuf>,
     /// An unfinished job has left these files, and the caller deals with them.
     pub abandoned: HashSet<PathBuf>,
+    /// The one file lies in a hive folder, and may state its types without contradicting the other partitions.
+    pub is_partition: bool,
 }
 
 #[derive(Clone)]
@@ -224,8 +226,16 @@ impl SinkRun {
         };
         let mode = if options.overwrite || options.append { Mode::Replace } else { Mode::Create };
         let inputs = inputs.map(Path::to_owned).collect();
-        let mut targets =
-            Targets { format, folder: folder.into(), kind, paths, mode, inputs, abandoned: HashSet::new() };
+        let mut targets = Targets {
+            format,
+            folder: folder.into(),
+            kind,
+            paths,
+            mode,
+            inputs,
+            abandoned: HashSet::new(),
+            is_partition: false,
+        };
         if let Kind::Set { sharding: Sharding::Count(count), .. } = targets.kind {
             targets.paths = (0..count).map(|number| targets.path(number, Some(count))).collect();
         }

@@ -125,9 +125,9 @@ impl Tree {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 listing => listing?.inputs,
             };
-            paths.extend(
-                inputs.iter().filter_map(|input| Some(root.join(input.path()?.strip_prefix(&real_root).ok()?))),
-            );
+            let below = inputs.iter().filter_map(|input| input.path()?.strip_prefix(&real_root).ok());
+            let is_data = |path: &&Path| !path.iter().any(|name| names::is_leftover(&name.to_string_lossy()));
+            paths.extend(below.filter(is_data).map(|path| root.join(path)));
         }
         let (mut formats, mut files) = (Formats::new(context), Vec::new());
         for path in paths {

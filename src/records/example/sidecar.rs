@@ -28,7 +28,7 @@ struct Sidecar {
     shards: BTreeMap<String, Fingerprint>,
 }
 
-fn path_of(shard: &Path) -> PathBuf {
+pub(crate) fn path_of(shard: &Path) -> PathBuf {
     let mut name = OsString::from("_");
     name.push(ShardName::of(shard).map_or(shard.file_name().unwrap_or_default(), |name| name.prefix.as_ref()));
     name.push(".schema.json");

@@ -26,7 +26,8 @@ const POLL: Duration = TERM.checked_div(60).unwrap();
 /// No lock has more content than this.
 const MAX_BYTES: u64 = 64;
 
-/// This is `None` for a writer that may not replace a lock which was left behind. It may replace no data either.
+/// This is `None` for a writer that may not replace a lock which was left behind. It goes on without one, since the
+/// store would not let it replace data either.
 pub(crate) struct Lease(Option<Held>);
 
 struct Held {
