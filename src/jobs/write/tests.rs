@@ -11,9 +11,12 @@ use arrow_array::types::Int64Type;
 use arrow_array::*;
 use arrow_schema::{DataType, TimeUnit};
 
+use super::{OtherPartitions, Sink};
+use crate::base::error::{ErrorKind, Result};
 use crate::base::random::Random;
 use crate::base::settings::Settings;
-use crate::{Convert, ErrorKind, OtherPartitions, Result, Scan, Sink};
+use crate::jobs::convert::Convert;
+use crate::jobs::scan::Scan;
 
 const DAYS: [&str; 4] = ["007", "7", "", "a/b"];
 const DAY_FOLDERS: [&str; 4] = ["day=007", "day=7", "day=", "day=a%2Fb"];
