@@ -162,7 +162,7 @@ def write(
     row_group_size: int | None = None,
     row_group_bytes: Size | None = None,
     huggingface: bool = False,
-    float64: Float64 = "warn",
+    float64: Float64 = "auto",
     feature_lists: Sequence[str] | None = None,
     write_schema: bool | None = None,
     group_size: int | None = None,

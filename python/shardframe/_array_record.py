@@ -129,7 +129,7 @@ def write_array_record(
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
-    float64: Float64 = "warn",
+    float64: Float64 = "auto",
     feature_lists: Sequence[str] | None = None,
     write_schema: bool | None = None,
     encodings: Encodings | None = None,

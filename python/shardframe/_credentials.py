@@ -42,14 +42,14 @@ def find(
     """Returns a provider if there is one, and the options of a profile. Each run of the core asks once for a store."""
     if token is not None and token not in _PROVIDERS:
         raise ValueError("the credential provider belongs to another process")
-    provider: Any = _PROVIDERS[token] if token else None if profile else _default_of_polars()
-    if provider is None and has_ambient_secret and not profile:
+    provider: Any = _PROVIDERS[token] if token else "auto" if profile else _default_of_polars()
+    if provider is None or (provider == "auto" and has_ambient_secret and not profile):
         return None, {}
 
     import polars as pl
 
     added = {}
-    if provider is None:
+    if provider == "auto":
         provider = _automatic(url.split("://")[0], profile, dict(options))
     if isinstance(provider, pl.CredentialProviderAWS):
         added = _profile_options(provider.profile_name, provider.region_name)
@@ -63,8 +63,8 @@ def _without_nones(names: Mapping[str, str | None], expiry: float | None) -> tup
 def _default_of_polars() -> Any:
     """`pl.Config.set_default_credential_provider` has no getter."""
     builder = sys.modules.get("polars.io.cloud.credential_provider._builder")
-    default = getattr(builder, "DEFAULT_CREDENTIAL_PROVIDER", None)
-    return default if callable(default) else None
+    default = getattr(builder, "DEFAULT_CREDENTIAL_PROVIDER", "auto")
+    return default if default is None or callable(default) else "auto"
 
 
 def _automatic(scheme: str, profile: str | None, options: dict[str, str]) -> Any:

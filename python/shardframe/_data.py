@@ -1,15 +1,18 @@
 """Turns what users pass to a writer into Arrow streams."""
 
+import datetime
 import importlib
 import io
-from collections.abc import Generator, Iterable, Iterator, Mapping
+import pickle
+import sys
+from collections.abc import Generator, Iterable, Iterator, Mapping, Set, Sized
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
 from shardframe import _native
-from shardframe._errors import SchemaError
-from shardframe._options import to_json
+from shardframe._errors import SchemaError, ShardframeError
+from shardframe._options import check_column_names, to_json
 from shardframe._query import frames_of
 
 
@@ -52,6 +55,8 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
         raise TypeError(f"data is {kinds}, not {type(data).__name__}")
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "data")
+    elif isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        data = _without_unnamed_index(data)
     elif isinstance(data, Mapping):
         data = _frame_of_columns(data)
     elif not (isinstance(data, pl.LazyFrame) or hasattr(data, "__arrow_c_stream__")):
@@ -67,18 +72,42 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
 
 def _frame_of_columns(columns: Mapping[str, Any]) -> pl.DataFrame:
     def series(name: str, values: Any) -> pl.Series:
-        if isinstance(values, list | tuple) and any(getattr(value, "ndim", 0) > 1 for value in values):
-            # Polars takes no list of matrices, but an npy file can hold them as objects.
-            values = importlib.import_module("numpy").fromiter(values, object, len(values))
-        if hasattr(values, "__array__") and not hasattr(values, "__arrow_c_stream__"):
+        if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+            return pl.Series(name, values)
+        if isinstance(values, str | bytes | bytearray | Mapping | Set) or not hasattr(values, "__iter__"):
+            raise TypeError(f"column {name!r} is one {type(values).__name__}; give a list with a value for each row")
+        if hasattr(values, "__array__"):
             frame = _frame_of_array(values)
             return (frame.to_series() if frame.columns == ["data"] else frame.to_struct()).alias(name)
-        return pl.Series(name, values)
+        return _series_of_objects(name, list(values))
 
     each = [series(name, values) for name, values in columns.items()]
     if len({len(column) for column in each}) > 1:
         raise SchemaError(f"the columns differ in length: { {column.name: len(column) for column in each} }")
     return pl.DataFrame(each)
+
+
+def _series_of_objects(name: str, values: list[Any]) -> pl.Series:
+    """Gives a type that holds every value, or refuses.
+
+    Polars casts all values to the type of the first, so it gets only plain ones of one type. The core reads the rest.
+    """
+    kinds = {type(value) for value in values} - {type(None)}
+    if any(issubclass(kind, datetime.datetime) for kind in kinds):
+        if len({getattr(value, "tzinfo", None) is None for value in values if value is not None}) > 1:
+            raise SchemaError(f"column {name!r} has times with a zone and without")
+    if len(kinds) == 1 and (kinds <= {str, bytes} or not issubclass(*kinds, Sized)):
+        return pl.Series(name, values)
+    try:
+        return pl.DataFrame(_native.collect([pickle.dumps({name: values})], to_json({"format": "pickle"}))).to_series()
+    except (ShardframeError, pickle.PickleError) as error:
+        raise SchemaError(f"{str(error).removeprefix('<bytes>: ')}; give column {name!r} as a typed Series") from None
+
+
+def _without_unnamed_index(frame: Any) -> Any:
+    """A pandas index with no name only holds the numbers that the rows once had."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named or None, drop=not named).reset_index(drop=True)[[*frame.columns, *named]]
 
 
 def _frame_of_array(values: ArrayLike) -> pl.DataFrame:
@@ -96,6 +125,7 @@ def _frame_of_array(values: ArrayLike) -> pl.DataFrame:
 
 def _check_types(schema: pl.Schema) -> None:
     """Polars would hand over the addresses of objects, and Arrow has no integers of 128 bits."""
+    check_column_names(schema)
     for name, dtype in schema.items():
         if dtype == pl.Object:
             raise SchemaError(f"column {name!r} holds Python objects, which cannot be written")

@@ -26,7 +26,7 @@ def to_example(
     expr: str | pl.Expr,
     *,
     record_type: Literal["auto", "example", "sequence_example"] = "auto",
-    float64: Float64 = "warn",
+    float64: Float64 = "auto",
     feature_lists: Sequence[str] | None = None,
     limits: Limits | None = None,
 ) -> pl.Expr:
@@ -46,6 +46,7 @@ def parse_protobuf(
     defaults: bool = False,
     time_unit: TimeUnit = "ns",
     strings: Literal["auto", "never"] = "auto",
+    extra_columns: Literal["raise", "ignore"] = "raise",
     limits: Limits | None = None,
 ) -> pl.Expr:
     """Decodes serialized protobuf messages as a Struct, with the options of `scan_tfrecord`. Nulls stay null.

@@ -51,7 +51,6 @@ class _Reader(FileReader):
             [*(row_index or ())[:1], *columns],
             pre_slice or (0, None),
             [each.expr for each in filters],
-            has_all_columns=0 < len(columns) == len(self._schema),
             row_index=row_index,
         )
         return frames(batches)

@@ -12,12 +12,13 @@ import polars as pl
 
 from shardframe import _native
 from shardframe._credentials import CredentialProvider, token_of
+from shardframe._errors import SchemaError
 from shardframe._protobuf import Descriptor, Folder, Message, message_options
 
 SchemaLike: TypeAlias = Mapping[str, Any]
 EventKind: TypeAlias = Literal["scalars", "histograms", "images", "text", "hparams", "tensors"]
 SchemaFile: TypeAlias = str | os.PathLike[str]
-Float64: TypeAlias = Literal["warn", "bytes", "raise"]
+Float64: TypeAlias = Literal["auto", "round", "warn", "bytes", "raise"]
 FillValue: TypeAlias = bool | int | float | str
 StorageOptions: TypeAlias = Mapping[str, str | bool | int | float | None]
 RecordType: TypeAlias = Literal["auto", "raw", "example", "sequence_example"]
@@ -206,10 +207,23 @@ def _plain(name: str, value: Any) -> object:
     return value
 
 
+def check_column_names(columns: Mapping[str, Any]) -> None:
+    """Arrow's C interface ends a name at a NUL, and Polars panics on one."""
+    for name, dtype in columns.items():
+        if "\0" in name:
+            raise SchemaError(f"the name {name!r} has a NUL, which Arrow cannot pass on; rename it")
+        while isinstance(dtype, pl.List | pl.Array):
+            dtype = dtype.inner
+        if isinstance(dtype, pl.Struct):
+            check_column_names(dtype.to_schema())
+
+
 def schema_to_json(schema: Any) -> str:
     """Takes what Polars takes as a schema, or one of any Arrow library."""
     is_arrow = hasattr(schema, "__arrow_c_schema__") and not isinstance(schema, Mapping)
-    return _native.schema_to_json(schema if is_arrow else pl.DataFrame(schema=schema).schema)
+    if not is_arrow:
+        check_column_names(schema := pl.DataFrame(schema=schema).schema)
+    return _native.schema_to_json(schema)
 
 
 def as_text(option: str, value: Any) -> str:

@@ -14,16 +14,27 @@ from shardframe import _native
 RowIndex: TypeAlias = tuple[str, int]
 Slice: TypeAlias = tuple[int, int | None]
 
-# Polars panics on the first if it is run outside its query. The others may give another answer when Polars runs them
-# again: functions of the user's, whatever is random, and plugins, which are named by their library.
-_LEFT_TO_POLARS = re.compile(r"dynamic_pred|python_udf|\.(sample\w*|shuffle|rank)\(|\.(so|pyd|dll|dylib):")
+# A filter that is tried early runs twice, so it may call only functions that give the same answer each time. These are
+# named as Polars prints them. A function of the user's prints as `python_udf` or with no name, and a plugin with its path.
+_CALL = re.compile(r"[\w.:]+(?=\()")
+_PURE = re.compile(
+    r"""col|element|Array|Datetime|Decimal|Duration|Enum|List|\.(
+        abs|alias|all_horizontal|all_ignore_nulls|any_horizontal|any_ignore_nulls|cast|ceil|clip|coalesce|exp|fill_null
+        |floor|hash|is_between|is_close|is_finite|is_in|is_infinite|is_nan|is_not_nan|is_not_null|is_null|log|negate|not
+        |otherwise|pow|round|sqrt|strict_cast|then|when
+        |(arr|list)\.(agg|all|any|contains|eval|get|length|max|mean|min|slice|sum)
+        |(bin|cat|str)\.(contains|contains_any|ends_with|len_bytes|len_chars|lowercase|size_bytes|slice|starts_with|uppercase)
+        |dt\.(date|day|hour|minute|month|quarter|second|time|timestamp|truncate|week|weekday|year)
+        |struct\.field_by_name
+    )""",
+    re.VERBOSE,
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Pushed:
     """The predicates only spare work. Whoever gets the rows must still filter them."""
 
-    has_all_columns: bool
     offset: int
     predicates: list[tuple[list[str], Callable[[_native.Table], pl.DataFrame | None]]]
     row_index: RowIndex | None
@@ -35,7 +46,6 @@ def start(
     rows: Slice,
     filters: Iterable[pl.Expr],
     *,
-    has_all_columns: bool = False,
     row_index: RowIndex | None = None,
 ) -> _native.Batches:
     """Starts a run for `rows`, which are counted before `filters` apply."""
@@ -43,13 +53,13 @@ def start(
     indexes = dict(filter(None, [plan.row_index(), row_index]))
     for test in (test for each in filters for test in _conjuncts(each)):
         names = tuple(sorted(set(test.meta.root_names())))
-        if names and not _LEFT_TO_POLARS.search(str(test)):
+        if names and all(map(_PURE.fullmatch, _CALL.findall(str(test)))):
             by_columns.setdefault(names, []).append(test)
             if len(names) == 1 and names[0] in indexes and rows[0] >= 0:
                 low, high = _bounds(test, pl.col(names[0]))
                 rows = _within(rows, low - indexes[names[0]], high - indexes[names[0]])
     predicates = [(list(names), functools.partial(_mask, tests)) for names, tests in by_columns.items()]
-    return plan.batches(columns, rows[1], Pushed(has_all_columns, rows[0], list(predicates), row_index))
+    return plan.batches(columns, rows[1], Pushed(rows[0], list(predicates), row_index))
 
 
 def _mask(tests: list[pl.Expr], table: _native.Table) -> pl.DataFrame | None:

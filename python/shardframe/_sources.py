@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import IO, TypeAlias
 
 OneSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | io.IOBase
@@ -10,6 +10,8 @@ Source: TypeAlias = OneSource | Iterable[OneSource]
 
 
 def to_native(source: Source) -> list[str | bytes]:
+    if isinstance(source, Mapping):
+        raise TypeError("a dict is no source, since its values would be ignored; give a list of paths")
     is_one = isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read")
     return [_one(each) for each in (source if isinstance(source, Iterable) and not is_one else [source])]
 

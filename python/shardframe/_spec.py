@@ -44,7 +44,7 @@ def feature_spec(
     schema: SchemaLike,
     *,
     record_type: RecordType = "auto",
-    float64: Float64 = "warn",
+    float64: Float64 = "auto",
     feature_lists: Sequence[str] | None = None,
     encodings: Encodings | None = None,
 ) -> dict[str, FeatureSpec]:

@@ -69,7 +69,7 @@ def scan_tfrecord(
     """Scans TFRecord files lazily, with projections, filters and row limits pushed down.
 
     The files are listed and the schema is inferred now. A later record that does not fit the schema
-    raises `SchemaError` when the query runs. A new feature only gets a warning, if the query selects columns.
+    raises `SchemaError` when the query runs. A query that selects at most half of the columns passes over new features.
 
     Args:
         source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
@@ -172,7 +172,7 @@ def write_tfrecord(
     include_paths: IncludePaths | None = None,
     compression: Literal["auto", "none", "gzip", "zlib", "zstd"] | None = "auto",
     compression_level: int | None = None,
-    float64: Float64 = "warn",
+    float64: Float64 = "auto",
     feature_lists: Sequence[str] | None = None,
     encodings: Encodings | None = None,
     partition_by: Names | None = None,
@@ -198,8 +198,9 @@ def write_tfrecord(
             `scan_tfrecord`, with `descriptor` and `include_paths`. A value that a field cannot hold is an error.
         compression: "auto" goes by an extension such as `.gz`. TensorFlow cannot read zstd.
         compression_level: By default 6 for gzip and zlib, and 3 for zstd.
-        float64: Examples have only 32-bit floats. If a value would change, "warn" warns and "raise"
-            refuses. "bytes" writes raw little-endian doubles.
+        float64: Examples have only 32-bit floats. "auto" refuses a value unless its float prints alike, as
+            9.99 does. "round" takes the nearest float, "warn" also warns if a value changes, and "raise"
+            refuses then. "bytes" writes raw little-endian doubles.
         feature_lists: Make these List columns feature lists too, with a step for each item.
         encodings: Write these columns as one value of bytes each, as in `{"x": "raw"}`: "raw" as
             `ndarray.tobytes()` does, "tensor" as `tf.io.serialize_tensor` does, and "npy" as `numpy.save` does.

@@ -76,14 +76,24 @@ class Hub(Web):
     """One private repository, whose listings have two entries on a page."""
 
     def __init__(self, repository, revision, files):
-        super().__init__({f"/{repository}/resolve/{revision}/{name}": content for name, content in files.items()})
-        self.tree, self.sizes = f"/api/{repository}/tree/{revision}", {name: len(files[name]) for name in files}
+        super().__init__({})
+        self.repository, self.branch, self.commit = repository, f"/api/{repository}/revision/{revision}", 0
         self.options = {"endpoint": self.url, "token": SECRET}
+        self.push(files)
+
+    def push(self, files):
+        """Only a commit names files, so a request that names the branch finds none."""
+        self.commit += 1
+        self.files |= {f"/{self.repository}/resolve/{self.commit:040}/{name}": files[name] for name in files}
+        self.tree = f"/api/{self.repository}/tree/{self.commit:040}"
+        self.sizes = {name: len(files[name]) for name in files}
 
     def answer(self, request):
         url = urlsplit(request.path)
         if request.headers["authorization"] != f"Bearer {SECRET}":
             return request.reply(401, {}, b"")
+        if url.path == self.branch:
+            return request.reply(200, {}, json.dumps({"sha": f"{self.commit:040}"}).encode())
         if not url.path.startswith(self.tree):
             return super().answer(request)
         query = {name: value for name, [value] in parse_qs(url.query).items()}

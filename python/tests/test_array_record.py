@@ -334,10 +334,12 @@ def test_a_file_whose_writer_died_is_never_read_short(small):
         sf.read(path.with_name("b.array_record@1"))
 
 
-def test_a_file_with_no_footer_and_no_telling_name_gets_a_warning(small):
+def test_a_file_with_no_footer_and_no_telling_name_is_refused(small):
     path, records = small
+    with pytest.raises(sf.CorruptDataError, match="no footer.*riegeli"):
+        raw(path.read_bytes()[:211])
     with pytest.warns(sf.ShardframeWarning, match="no footer"):
-        assert raw(path.read_bytes()[:211]) == records
+        assert raw(path.read_bytes()[:211], on_corrupt="skip") == records
 
 
 def test_joined_files_are_refused(small):

@@ -107,6 +107,18 @@ def test_the_hub():
             sf.convert(f"{root}/b.npy", f"{root}/b.npz", storage_options=hub.options)
 
 
+def test_a_push_to_the_hub_changes_only_later_scans():
+    def version(value):
+        return {f"d/{name}.npy": npy(np.full(3, value)) for name in "ab"}
+
+    with Hub("datasets/lab/logs", "main", version(0)) as hub:
+        for value, source in enumerate(["hf://datasets/lab/logs/d", "hf://datasets/lab/logs/d/a.npy"]):
+            scan = sf.scan(source, storage_options=hub.options)
+            hub.push(version(value + 1))
+            assert set(scan.collect()["data"]) == {value}
+            assert set(sf.read(source, storage_options=hub.options)["data"]) == {value + 1}
+
+
 def test_file_urls(tmp_path):
     write(tmp_path / "in/a", numbered(0, 2))
     sf.convert(f"file://{tmp_path}/in", f"file://{tmp_path}/a.parquet")

@@ -88,7 +88,6 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:fields that M does not declare")
 @pytest.mark.parametrize(("path", "entry"), corpus_files("other_proto"))
 def test_custom_messages_equal_protobufs(tmp_path, path, entry):
     if "elwc" in path.name:
@@ -102,6 +101,7 @@ def test_custom_messages_equal_protobufs(tmp_path, path, entry):
     elif layout := LAYOUTS.get(f"{path.parent.name}/{path.name}"):
         cls = compile_text(tmp_path, f'syntax = "proto3"; {layout}', "M")
         expected = [as_row(cls.FromString(record)) for record in unframe(path.read_bytes())]
-        assert_same(sf.read_tfrecord(path, message="M", descriptor=tmp_path / "m.proto").to_dicts(), expected)
+        found = sf.read_tfrecord(path, message="M", descriptor=tmp_path / "m.proto", extra_columns="ignore")
+        assert_same(found.to_dicts(), expected)
     else:
         assert sf.inspect(path).outline == []

@@ -118,6 +118,15 @@ def test_the_default_provider_of_polars_beats_the_environment(url, place, monkey
         sf.read(url, storage_options=place)
 
 
+def test_the_default_provider_none_asks_no_library(url, place, monkeypatch):
+    asked = []
+    monkeypatch.setattr("shardframe._credentials._automatic", lambda *arguments: asked.append(arguments))
+    for default, count in [(None, 0), ("auto", 1)]:
+        with pl.Config(default_credential_provider=default), pytest.raises(OSError):
+            sf.read(url, storage_options=place | {"max_retries": 0})
+        assert len(asked) == count
+
+
 def test_each_run_signs_in_anew(url, place, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "")
     monkeypatch.setenv("AWS_SESSION_TOKEN", "left-over")

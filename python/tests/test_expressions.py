@@ -49,8 +49,8 @@ def test_to_example(engine):
     first, second = frame.select(sf.to_example("x"), sf.to_example(pl.struct("s"))).collect(engine=engine)
     assert first.to_list() == [example(record=b"a"), None, b"\n\0"]
     assert list(map(parse, second)) == [({}, {"s": [[1]]}), ({}, {}), ({}, {"s": []})]
-    with pytest.warns(sf.ShardframeWarning, match="rounded"):
-        pl.select(sf.to_example(pl.struct(f=0.1)))
+    with pytest.raises(pl.exceptions.ComputeError, match="float64"):
+        pl.select(sf.to_example(pl.struct(f=1 / 3)))
 
 
 @pytest.mark.parametrize("name", ["bool", "bfloat16", *(np.dtype(code).name for code in NUMBERS)])

@@ -106,17 +106,16 @@ def test_a_folder_that_cannot_be_entered_is_an_error(mode, source):
 
 
 @pytest.mark.posix
-def test_links_that_lose_or_double_rows_get_a_warning(tmp_path):
+def test_links_neither_lose_nor_double_rows(tmp_path):
     write(tmp_path / "v1/p.tfrecord", numbered(0, 1))
     (tmp_path / "latest").symlink_to("v1")
-    with pytest.warns(sf.ShardframeWarning, match=r"latest/p\.tfrecord and \S*v1/p\.tfrecord"):
-        assert numbers(tmp_path) == [0, 0]
+    assert sf.read(tmp_path, include_file_paths="file").rows() == [(0, str(tmp_path / "v1/p.tfrecord"))]
     assert numbers(tmp_path / "latest") == [0]
     (tmp_path / "latest").unlink()
     (tmp_path / "v2").symlink_to("unmounted")
     for pattern in ["*/p.tfrecord", "**/*.tfrecord"]:
-        with pytest.warns(sf.ShardframeWarning, match="lead to nothing.*v2"):
-            assert numbers(tmp_path / pattern) == [0]
+        with pytest.raises(FileNotFoundError, match="v2.*leads to nothing"):
+            sf.read(tmp_path / pattern)
     with pytest.raises(FileNotFoundError, match="v2"):
         sf.read(tmp_path)
 
@@ -138,8 +137,8 @@ def test_splits_are_chosen_by_name_and_have_one_schema(tmp_path, layout):
     assert sf.inspect(tmp_path, split="valid").features[0].dtype == "List(Int64)"
     assert numbers(tmp_path, split="valid+train[:2]") == [10, 0, 1]
     assert numbers(tmp_path, split="all") == list(range(11))
-    with pytest.warns(sf.ShardframeWarning, match='splits "train", "valid"'):
-        assert numbers(tmp_path) == list(range(11))
+    with pytest.raises(ValueError, match='splits "train", "valid"'):
+        sf.read(tmp_path)
     with pytest.raises(ValueError, match='no split "test"; the splits are'):
         sf.read(tmp_path, split="test")
 
@@ -245,10 +244,10 @@ def test_a_slice_says_that_it_needs_every_shard(tmp_path):
         sf.read(tmp_path, split="t[:1]", allow_missing_shards=True)
 
 
-def test_splits_are_not_set_side_by_side_in_silence(tmp_path):
+def test_splits_are_not_set_side_by_side(tmp_path):
     for name in ["x_train", "y_train", "x_test", "y_test"]:
         sf.write_npy(pl.DataFrame({"a": [1, 2]}), tmp_path / "in" / f"{name}.npy")
-    with pytest.warns(sf.ShardframeWarning, match="has the splits"):
+    with pytest.raises(ValueError, match="of the splits"):
         sf.read(tmp_path / "in", column_per_file=True)
     with pytest.raises(ValueError, match="side by side"):
         sf.convert(tmp_path / "in", f"{tmp_path}/out/", column_per_file=True)

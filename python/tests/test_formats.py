@@ -205,7 +205,7 @@ def test_damage_never_changes_the_count_of_rows(tmp_path, format):
 
 def test_what_follows_an_ipc_stream():
     stream = FRAME.write_ipc_stream(None).getvalue()
-    with pytest.warns(sf.ShardframeWarning, match="more bytes"):
+    with pytest.raises(sf.CorruptDataError, match="more data"):
         sf.read(stream * 2)
     with pytest.raises(sf.CorruptDataError, match="truncated"):
         sf.read(stream[:-6])

@@ -170,18 +170,18 @@ def test_damage(tmp_path, Song, songs):
 
 def test_unknown_fields_and_the_wrong_message(Song):
     record = delimited(3, b"x") + delimited(1, b"\x48\x01") + b"\x50\x01"
-    with pytest.warns(sf.ShardframeWarning, match=r"10 \(3 times\), notes.9 \(3 times\)") as caught:
-        sf.read_tfrecord(frame([record] * 3), message=Song)
-    assert len(caught) == 1
-    with pytest.warns(sf.ShardframeWarning, match=r"notes.9 \(once\)"):
-        sf.read_tfrecord(frame([delimited(3, b"x")] * 5000 + [record]), message=Song)
+    for records in [frame([record] * 3), frame([delimited(3, b"x")] * 5000 + [record])]:
+        with pytest.raises(sf.SchemaError, match=r'10, notes.9.*extra_columns="ignore"'):
+            sf.read_tfrecord(records, message=Song)
+        for options in [{"extra_columns": "ignore"}, {"columns": ["notes"]}]:
+            assert sf.read_tfrecord(records, message=Song, **options)["notes"].list.len()[-1] == 1
     with pytest.raises(sf.SchemaError, match=r"the records are not music.v1.Song.*only 10"):
         sf.read_tfrecord(frame([b"\x50\x01"]), message=Song)
 
 
 def test_a_selected_field_of_another_wire_type(Song):
     records = frame([delimited(3, b"x")] * 5000 + [delimited(4, b"1999")])
-    with pytest.warns(sf.ShardframeWarning, match=r"year with another wire type \(once\)"):
+    with pytest.raises((sf.SchemaError, pl.exceptions.ComputeError), match="year with another wire type"):
         sf.scan_tfrecord(records, message=Song).select("year").collect()
 
 
@@ -338,8 +338,10 @@ def test_what_a_field_cannot_hold_is_refused(tmp_path, Song, columns, reason):
 
 
 def test_nulls_in_a_field_without_presence(tmp_path, Song):
-    with pytest.warns(sf.ShardframeWarning, match='"id" has no presence'):
-        sf.write_tfrecord(pl.DataFrame({"id": ["a", None], "year": [None, 0]}), tmp_path / "out", message=Song)
+    for rows in [{"id": ["a", None]}, {"notes": [[], None]}]:
+        with pytest.raises(sf.SchemaError, match="row 1.*fill the nulls"):
+            sf.write_tfrecord(pl.DataFrame(rows), tmp_path / "out", message=Song)
+    sf.write_tfrecord(pl.DataFrame({"id": ["a", ""], "year": [None, 0]}), tmp_path / "out", message=Song)
     assert list(map(Song.FromString, unframe((tmp_path / "out").read_bytes()))) == [Song(id="a"), Song(year=0)]
 
 

@@ -2,7 +2,6 @@
 
 import random
 import struct
-import warnings
 
 import polars as pl
 import pytest
@@ -148,13 +147,16 @@ def test_both_directions_agree_with_google(tmp_path, seed):
         [{"message": cls}, *({"message": "M0", "descriptor": tmp_path / n} for n in ["m.proto", "m.pb"])]
     )
 
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        table = sf.read_tfrecord(frame(records), **named)
-        filled = sf.read_tfrecord(frame(records), defaults=True, **named)
-        small = pl.concat(sf.open_batches(frame(records), batch_bytes=1000, **named))
-        structs = pl.DataFrame({"m": records}).select(sf.parse_protobuf("m", **named))
-    assert all(f"{UNKNOWN_NUMBER} (" in str(each.message) and wire.has_unknown for each in caught)
+    reading = dict(named)
+    try:
+        sf.read_tfrecord(frame(records), **named)
+    except sf.SchemaError as error:
+        assert wire.has_unknown and str(UNKNOWN_NUMBER) in str(error)
+        reading["extra_columns"] = "ignore"
+    table = sf.read_tfrecord(frame(records), **reading)
+    filled = sf.read_tfrecord(frame(records), defaults=True, **reading)
+    small = pl.concat(sf.open_batches(frame(records), batch_bytes=1000, **reading))
+    structs = pl.DataFrame({"m": records}).select(sf.parse_protobuf("m", **reading))
     for found, defaults in [(table, False), (filled, True), (small, False), (structs.unnest("m"), False)]:
         assert_same(rows_of(found), [as_row(message, defaults) for message in parsed])
 

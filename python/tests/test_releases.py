@@ -5,6 +5,7 @@ import importlib.util
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -28,15 +29,20 @@ def release(request):
     return request.param
 
 
+def surface_of(path):
+    """CHANGELOG.md has the step for each default that is left out here."""
+    return {line for line in path.read_text().splitlines() if not re.search(r"float64\)? defaults to '?warn", line)}
+
+
 def test_python_names_arguments_and_defaults_stay(release):
-    released = set((release / "python.txt").read_text().splitlines())
+    released = surface_of(release / "python.txt")
     if not importlib.util.find_spec("ray"):
         released = {line for line in released if not line.startswith("shardframe.ray")}
     assert sorted(released - set(surface.python_surface())) == []
 
 
 def test_verbs_flags_and_their_defaults_stay(release):
-    assert sorted(set((release / "cli.txt").read_text().splitlines()) - set(surface.cli_surface())) == []
+    assert sorted(surface_of(release / "cli.txt") - set(surface.cli_surface())) == []
 
 
 @pytest.mark.parametrize(

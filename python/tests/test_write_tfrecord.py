@@ -143,14 +143,13 @@ def test_two_columns_cannot_be_one_feature(tmp_path):
         sf.write_tfrecord(pl.DataFrame({"a": [{"b": 1}], "a/b": [2]}), tmp_path / "out")
 
 
-def test_what_changes_gets_one_warning_each(tmp_path):
+def test_rounding_is_silent_or_gets_one_warning(tmp_path):
     data = pl.DataFrame({"a": [0.1], "exact": [0.5], "nan": [float("nan")], "b": [[1e300]]})
+    sf.write_tfrecord(data, tmp_path / "out", float64="round")
+    assert sf.read(tmp_path / "out")["b"].item() == float("inf")
     with pytest.warns(sf.ShardframeWarning) as caught:
-        sf.write_tfrecord(data.with_columns(s=pl.struct(x=pl.lit(None, pl.Int8))), tmp_path / "out")
-    assert [str(warning.message).split(" were ")[0] for warning in caught] == [
-        'Float64 values of "a", "b"',
-        'structs of "s" whose fields are all null',
-    ]
+        sf.write_tfrecord(data, tmp_path / "out", float64="warn")
+    assert [str(warning.message).split(" were ")[0] for warning in caught] == ['Float64 values of "a", "b"']
 
 
 def test_a_list_as_a_feature_list(tmp_path):

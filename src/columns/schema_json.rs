@@ -30,8 +30,8 @@ const DECIMALS: [(&str, Decimal); 3] =
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Column {
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     #[serde(rename = "type")]
     data_type: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -42,8 +42,8 @@ pub(crate) struct Column {
 
 impl Column {
     pub fn new(field: &Field) -> Self {
-        let nameless = |field: &Field| Self { name: String::new(), ..Self::new(field) };
-        let bare = |data_type: &DataType| Self::new(&Field::new("", data_type.clone(), true));
+        let nameless = |field: &Field| Self { name: None, ..Self::new(field) };
+        let bare = |data_type: &DataType| nameless(&Field::new("", data_type.clone(), true));
         let (own, name) = (field.data_type(), dtype::name(field.data_type()));
         let (data_type, children) = match own {
             _ if dtype::parse(&name).as_ref() == Some(own) => (name, Vec::new()),
@@ -61,7 +61,7 @@ impl Column {
             ),
         };
         let metadata = field.metadata().iter().map(|(key, value)| (key.clone(), value.clone())).collect();
-        Self { name: field.name().clone(), data_type, children, metadata }
+        Self { name: Some(field.name().clone()), data_type, children, metadata }
     }
 
     pub fn to_field(&self) -> Result<Field> {
@@ -95,7 +95,7 @@ impl Column {
         let data_type = data_type.ok_or_else(|| {
             Error::schema(format!("there is no type {}", crate::columns::show::show_text(&self.data_type)))
         })?;
-        Ok(Field::new(&self.name, data_type, true)
+        Ok(Field::new(self.name.as_deref().unwrap_or_default(), data_type, true)
             .with_metadata(self.metadata.clone().into_iter().collect::<std::collections::HashMap<_, _>>()))
     }
 }

@@ -65,13 +65,26 @@ pub(crate) fn split(array: &ArrayRef) -> Result<Vec<ArrayRef>> {
     Ok(vec![array.clone()])
 }
 
-/// Returns true if a struct that is not null has only null fields, which flat columns cannot tell from a null.
-pub(crate) fn has_hollow_struct(array: &ArrayRef) -> Result<bool> {
-    let Some(records) = array.as_struct_opt() else { return Ok(false) };
-    let filled = any_valid(&split(array)?).map_or(array.len(), |nulls| nulls.len() - nulls.null_count());
-    let mut inner = fields(records)?.into_iter().map(|column| has_hollow_struct(&column));
-    Ok(filled < array.len() - array.null_count()
-        || inner.try_fold(false, |found, next| next.map(|next| found || next))?)
+/// Returns the flat names of the structs in a field that no list is around.
+pub(crate) fn paths(field: &Field) -> Vec<String> {
+    let DataType::Struct(fields) = field.data_type() else { return Vec::new() };
+    let inner = fields.iter().flat_map(|inner| paths(inner)).map(|path| format!("{}/{path}", field.name()));
+    std::iter::once(field.name().clone()).chain(inner).collect()
+}
+
+/// Finds the rows in which a struct is not null but all its fields are, which flat columns cannot tell from a null.
+/// Each of the [`paths`] that has such rows is added to `found`.
+pub(crate) fn find_structs_of_nulls(name: &str, array: &ArrayRef, found: &mut Vec<(String, NullBuffer)>) -> Result<()> {
+    let Some(records) = array.as_struct_opt() else { return Ok(()) };
+    let columns = fields(records)?;
+    if let Some(filled) = any_valid(&columns).filter(|filled| filled.null_count() > array.null_count()) {
+        let unfilled = NullBuffer::new(!filled.inner());
+        found.extend(NullBuffer::union(Some(&unfilled), array.nulls()).map(|rows| (name.into(), rows)));
+    }
+    for (field, column) in records.fields().iter().zip(&columns) {
+        find_structs_of_nulls(&format!("{name}/{}", field.name()), column, found)?;
+    }
+    Ok(())
 }
 
 fn any_valid(columns: &[ArrayRef]) -> Option<NullBuffer> {
@@ -80,14 +93,28 @@ fn any_valid(columns: &[ArrayRef]) -> Option<NullBuffer> {
 }
 
 /// Puts the values of a field's [`leaves`] together. A struct is null where all its fields are.
-pub(crate) fn assemble(field: &Field, mut flat: &[ArrayRef]) -> Result<ArrayRef> {
+pub(crate) fn assemble(field: &Field, flat: &[ArrayRef]) -> Result<ArrayRef> {
+    assemble_marked(field, flat, &mut std::iter::empty())
+}
+
+/// Works as [`assemble`], but takes for each of the [`paths`] the rows in which that struct is surely not null.
+pub(crate) fn assemble_marked(
+    field: &Field,
+    mut flat: &[ArrayRef],
+    marks: &mut dyn Iterator<Item = BooleanBuffer>,
+) -> Result<ArrayRef> {
     match (field.data_type(), list_item(field.data_type())) {
         (DataType::Struct(fields), _) => {
-            let mut columns = Vec::new();
+            let (marked, mut columns) = (marks.next(), Vec::new());
             for field in fields {
-                columns.push(assemble(field, flat.split_off(..leaves(field)?.len()).unwrap_or_default())?);
+                columns.push(assemble_marked(
+                    field,
+                    flat.split_off(..leaves(field)?.len()).unwrap_or_default(),
+                    marks,
+                )?);
             }
-            let nulls = any_valid(&columns);
+            let with_marked = |filled: NullBuffer| marked.iter().fold(filled.into_inner(), |valid, more| &valid | more);
+            let nulls = any_valid(&columns).map(with_marked).map(NullBuffer::new);
             Ok(Arc::new(StructArray::try_new(fields.clone(), columns, nulls)?))
         }
         (list, Some(item)) if has_struct(list) => {

@@ -61,6 +61,11 @@ pub(crate) trait Format: Send + Sync {
         Err(Error::unsupported(format!("the format {} is no log", self.name())))
     }
 
+    /// Says whether its rows are records that can be copied, whatever gives them their columns.
+    fn has_records(&self) -> bool {
+        self.conventions().holds_records
+    }
+
     /// Lets the format change the options of a conversion into it, so that nothing is decoded or lost.
     fn prepare_copy(&self, _: CopyRequest) -> Result<()> {
         Ok(())

@@ -51,6 +51,9 @@ pub(crate) struct Layout {
     /// The option `columns` may have dotted paths, and the schema has just what they select.
     #[serde(skip)]
     pub has_nested_paths: bool,
+    /// The rows are records that have no place for another column, as raw ones and messages are.
+    #[serde(skip)]
+    pub is_closed: bool,
     details: serde_json::Value,
 }
 
@@ -58,7 +61,7 @@ impl Layout {
     /// Plans store `details`, so later releases must still be able to read what it serializes to.
     pub fn new(schema: SchemaRef, is_guess: bool, details: &impl Serialize) -> Result<Self> {
         let details = serde_json::to_value(details).map_err(|error| Error::unsupported(error.to_string()))?;
-        Ok(Self { schema, is_guess, has_nested_paths: false, details })
+        Ok(Self { schema, is_guess, has_nested_paths: false, is_closed: false, details })
     }
 
     pub fn details<T: DeserializeOwned>(&self) -> Result<T> {
@@ -71,7 +74,7 @@ pub(crate) struct ReadRequest<'a> {
     pub layout: &'a Layout,
     /// These are positions in the layout's schema. There are none if rows are only counted.
     pub projection: &'a [usize],
-    /// A query chose the columns, so it has no use for one that the schema lacks.
+    /// A query chose at most half of the columns, so it has no use for one that the schema lacks.
     pub is_selection: bool,
     /// This is the stored size of the inputs, if all their rows will be held at once.
     pub collected_bytes: Option<u64>,

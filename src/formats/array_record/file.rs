@@ -166,11 +166,9 @@ impl ChunkFile {
             return Err(Error::cut("the file has no footer: its writer did not finish, or it is truncated"));
         }
         if !has_extension(&self.name, RIEGELI_EXTENSION) {
-            self.warn(format!(
-                "{} has no footer, so it is plain Riegeli, or ArrayRecord whose writer did not finish and which may lack \
-                 records; name a plain file *.{RIEGELI_EXTENSION}",
-                self.name
-            ));
+            return Err(Error::cut(format!(
+                "the file has no footer: its writer did not finish, or it is plain Riegeli and needs the extension .{RIEGELI_EXTENSION}"
+            )));
         }
         Ok(())
     }

@@ -253,20 +253,38 @@ fn push_hparams(rows: &mut Rows, session_start: &[u8], context: &Context) -> Res
     for entry in each(session_start, 1) {
         let (entry, mut cells) = (entry?, [Cell::Null; 3]);
         let name = text(last(entry, 1)?)?;
-        for field in fields(last(entry, 2)?) {
+        let (value, mut json) = (last(entry, 2)?, None);
+        for field in fields(value) {
             match field? {
                 (2, Value::Fixed64(bytes)) => cells[0] = Cell::Float(f64::from_le_bytes(bytes)),
                 (3, Value::Delimited(bytes)) => cells[1] = Cell::Text(text(bytes)?),
                 (4, Value::Varint(flag)) => cells[2] = Cell::Flag(flag != 0),
-                (5 | 6, _) => {
-                    context.warn(format!("the hyperparameter {name:?} is a list or a dict, and is read as null"))
-                }
+                (5 | 6, _) => json = Some(to_json(value, context.limits.max_nesting)?.to_string()),
                 _ => {}
             }
+        }
+        if let Some(json) = &json {
+            cells[1] = Cell::Text(json);
         }
         rows.push(name, &cells);
     }
     Ok(())
+}
+
+/// Converts a `google.protobuf.Value` that nests at most `depth` deep.
+fn to_json(value: &[u8], depth: usize) -> Result<serde_json::Value> {
+    let inner = |value| to_json(value, depth.checked_sub(1).ok_or_else(malformed)?);
+    let member = |entry| Ok((text(last(entry, 1)?)?.to_owned(), inner(last(entry, 2)?)?));
+    Ok(match fields(value).last().transpose()? {
+        Some((2, Value::Fixed64(bytes))) => f64::from_le_bytes(bytes).into(),
+        Some((3, Value::Delimited(bytes))) => text(bytes)?.into(),
+        Some((4, Value::Varint(flag))) => (flag != 0).into(),
+        Some((5, Value::Delimited(dict))) => {
+            serde_json::Value::Object(each(dict, 1).map(|entry| member(entry?)).collect::<Result<_>>()?)
+        }
+        Some((6, Value::Delimited(list))) => each(list, 1).map(|item| inner(item?)).collect::<Result<_>>()?,
+        _ => serde_json::Value::Null,
+    })
 }
 
 fn push_tensor(rows: &mut Rows, kind: Kind, tag: &str, Tensor { shape, items }: &Tensor) -> Result<()> {

@@ -24,7 +24,7 @@ use crate::interface::report::LogReport;
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::{Input, Pass};
 use crate::io::output::DynEncoder;
-use crate::io::source::Listing;
+use crate::io::source::{Listing, names};
 use crate::records::block::BlockLimits;
 use crate::records::container::{Container, in_order};
 use crate::records::payload::{Decoding, Payload};
@@ -41,6 +41,7 @@ const FIRST_RECORD_BYTES: usize = 40;
 fn has_the_name(input: &Input) -> bool {
     input
         .path()
+        .filter(|path| !names::is_origin_mark(path))
         .and_then(Path::file_name)
         .is_some_and(|name| name.to_string_lossy().split('.').any(|word| word == "tfevents"))
 }

@@ -150,7 +150,10 @@ impl EventEncoder {
                 return Ok(value);
             }
             [] => {}
-            _ => self.context.warn("the statistics of some histograms were left out, as they are kept only if all five are given and the buckets reach from min to max"),
+            _ => {
+                let message = "a histogram keeps its statistics only if all five are given, and its buckets reach from min to max";
+                return Err(Error::schema(message).with_hint(format!("leave out {}", STATISTICS.join(", "))));
+            }
         }
         let buckets: Vec<_> =
             (0..count.len()).flat_map(|bucket| [left[bucket], right[bucket], count[bucket]]).collect();

@@ -40,9 +40,8 @@ fn damaged(error: ArrowError) -> Error {
 fn open(format: Ipc, input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
     let is_stream = input.head(context)?.starts_with(STREAM_MAGIC);
     let opened = input.open(pass, context)?;
-    let (schema, mut batches) =
-        parsing(|| if is_stream { stream(opened, input.name().clone(), context.clone()) } else { file(opened) })
-            .map_err(|error| format.0.explain(error, &format, input, context))?;
+    let (schema, mut batches) = parsing(|| if is_stream { stream(opened) } else { file(opened) })
+        .map_err(|error| format.0.explain(error, &format, input, context))?;
     Ok((schema, Box::new(std::iter::from_fn(move || parsing(|| batches.next().transpose()).transpose()))))
 }
 
@@ -80,7 +79,7 @@ fn footer_fits(file: &RandomAccess) -> Result<bool> {
     })
 }
 
-fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef, Batches)> {
+fn stream(opened: Opened) -> Result<(SchemaRef, Batches)> {
     let mut reader = StreamReader::try_new(BufReader::new(opened).take(u64::MAX), None).map_err(damaged)?;
     let schema = reader.schema();
     let mut next = move || {
@@ -88,8 +87,9 @@ fn stream(opened: Opened, name: Arc<str>, context: Context) -> Result<(SchemaRef
         if batch.is_none() && !(u64::MAX - reader.get_ref().limit()).is_multiple_of(ALIGNMENT) {
             return Err(Error::corrupt("the data is truncated: it ends within a message"));
         }
-        if batch.is_none() && !read_up_to(reader.get_mut(), 1)?.is_empty() {
-            context.warn(format!("{name}: the stream is followed by more bytes, which were not read"));
+        if batch.is_none() && read_up_to(reader.get_mut(), 8)?.iter().any(|&byte| byte != 0) {
+            let error = Error::corrupt("the stream is followed by more data, as when files are joined");
+            return Err(error.with_hint("keep each stream in a file of its own"));
         }
         Ok(batch)
     };

@@ -160,19 +160,21 @@ impl<R: Read> NpyFile<R> {
     }
 
     fn next_array(&self, mut rest: Rest<R>) -> Result<Option<OpenArray<R>>> {
-        let leave = |what: String| {
-            self.context
-                .warn(format!("{}: the array is followed by {what}, and the rest of the file was not read", self.name));
-            Ok(None)
-        };
         match read_up_to(&mut rest, MAGIC.len())? {
             nothing if nothing.is_empty() => return Ok(None),
-            other if other != MAGIC => return leave("trailing bytes".into()),
+            // An interrupted append leaves such bytes, and the header tells of the rows from before it.
+            other if other != MAGIC => {
+                self.context
+                    .warn(format!("{}: the array is followed by trailing bytes, which were not read", self.name));
+                return Ok(None);
+            }
             _ => {}
         }
         let header = Header::read_after_magic(&mut rest, &self.context.limits)?;
-        let different = format!("one of another type, {header} after {}", self.columns.header);
-        let Ok(columns) = Columns::new(header, &self.options, &self.context.limits) else { return leave(different) };
+        let first = &self.columns.header;
+        let different = Error::schema(format!("the array is followed by one of another type, {header} after {first}"))
+            .with_hint(format!("{} of at most {} reads the first alone", option("n_rows"), first.rows()));
+        let Ok(columns) = Columns::new(header, &self.options, &self.context.limits) else { return Err(different) };
         let (mut rows, rest) = rest.open(columns, &self.context)?;
         if rows.left() == 0 {
             return Ok(Some((rows, rest)));
@@ -186,7 +188,7 @@ impl<R: Read> NpyFile<R> {
                 || (rows.columns.header.dtype().has_objects() && !self.options.arrays.row_per_file && is_narrower())
         };
         if rows.columns.members().len() != self.fields.len() || !self.fields.iter().zip(rows.fields()?).all(fits) {
-            return leave(different);
+            return Err(different);
         }
         if let Some(projection) = &self.projection {
             rows.project(projection);

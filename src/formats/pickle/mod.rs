@@ -21,8 +21,10 @@ pub(crate) struct Pickle;
 fn open(input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
     let (batch, trailing) =
         table::read(&input.open(pass, context)?.into_random()?.buffer(0, usize::MAX)?, &context.limits)?;
-    if trailing > 0 {
-        context.warn(format!("{}: the pickle is followed by {trailing} bytes, which were not read", input.name()));
+    // A line break after the end is harmless, but `pickle.dump` may have been called again.
+    if trailing > "\r\n".len() {
+        let error = Error::unsupported(format!("the pickle is followed by {trailing} bytes, which may be more tables"));
+        return Err(error.with_hint("load them with pickle.load in turn, and write one file for each"));
     }
     Ok((batch.schema(), Box::new(std::iter::once(Ok(batch)))))
 }

@@ -103,23 +103,31 @@ impl Format for Tfds {
         false
     }
 
+    fn has_records(&self) -> bool {
+        true
+    }
+
     fn folder(&self) -> Option<&dyn FolderFormat> {
         Some(self)
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let ReadOptions { framing, payload } = options.resolve(self.name(), "reading TFDS")?;
-        Ok(Records::reader(Shards(framing), Arc::new(Features(Examples(payload.into_examples("a TFDS folder")?)))))
+        let examples = Examples(payload.into_examples("a TFDS folder")?);
+        let is_raw = examples.0.columns.record_type == RecordType::Raw;
+        Ok(Records::reader(Shards(framing), if is_raw { Arc::new(examples) } else { Arc::new(Features(examples)) }))
     }
 }
 
 impl Payload for Features {
     fn layout(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
         let mut asked = self.0.0.clone();
-        if asked.columns.record_type != RecordType::Auto || asked.names_types() {
+        let as_stored = || {
             let stored = option("format").text(request.inputs.iter().find_map(format_by_name).unwrap_or("tfrecord"));
-            return Err(Error::invalid("a TFDS folder has its own types")
-                .with_hint(format!("{stored} reads its features as they are stored")));
+            format!("{stored} reads its features as they are stored")
+        };
+        if asked.columns.record_type != RecordType::Auto || asked.names_types() {
+            return Err(Error::invalid("a TFDS folder has its own types").with_hint(as_stored()));
         }
         asked.columns.record_type = RecordType::Example;
         let inferred = Examples(asked.clone()).layout(container, &PlanRequest { columns: None, ..*request })?;
@@ -164,6 +172,10 @@ impl Payload for Features {
         for (position, field) in
             inferred.schema.fields().iter().enumerate().filter(|(position, _)| !used.contains(position))
         {
+            if columns.iter().any(|(column, _)| column.field.name() == field.name()) {
+                let message = format!("the records store {:?} in another way than features.json says", field.name());
+                return Err(Error::schema(message).with_hint(as_stored()));
+            }
             columns.push((Column { field: Field::clone(field), leaves: Vec::new() }, vec![position]));
         }
         if !used.is_empty() {

@@ -65,7 +65,7 @@ impl Format for TfRecord {
 
 /// Adjusts the options of a conversion into any container of records.
 pub(crate) fn prepare_payload_copy(output: &mut PayloadWriteOptions, request: &mut CopyRequest) -> Result<()> {
-    if request.source.conventions().holds_records {
+    if request.source.has_records() {
         let mut read: ReadOptions = request.read_options.resolve(NAME, READING)?;
         read.payload.prepare_copy(output, request)?;
         request.read_options.set(NAME, read);

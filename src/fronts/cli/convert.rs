@@ -126,7 +126,7 @@ struct WriteFlags {
     #[arg(long, value_name = "TYPE", hide_possible_values = true)]
     #[serde(rename = "record_type")]
     output_record_type: Option<RecordType>,
-    /// How Float64 goes into Examples [default: warn]
+    /// How Float64 goes into Examples [default: auto]
     #[arg(long, value_name = "HOW")]
     float64: Option<Float64>,
     /// Make these list columns feature lists, with a step for each item

@@ -23,6 +23,7 @@ use pyo3::prelude::*;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
+use crate::columns::polars_types::Adapter;
 use crate::formats::registry;
 use crate::formats::tfrecord;
 use crate::fronts::display;
@@ -85,7 +86,11 @@ fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
 #[pyfunction]
 fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
-    let batch = call.run(py, || make_scan(sources, options, call.prompt_handlers())?.take(&rows))?;
+    let batch = call.run(py, || {
+        let scan = make_scan(sources, options, call.prompt_handlers())?;
+        let batch = scan.take(&rows)?;
+        Adapter::new(&batch.schema(), &Context::new(&scan.settings))?.map_or(Ok(batch.clone()), |it| it.adapt(&batch))
+    })?;
     Ok(Table { schema: batch.schema(), batches: vec![batch] })
 }
 

@@ -36,7 +36,6 @@ const BATCHES_PER_FRAME: usize = 16;
 /// What a Polars query pushes down, besides its columns and its row limit.
 #[derive(FromPyObject)]
 struct Pushed {
-    has_all_columns: bool,
     offset: i64,
     predicates: Vec<(Vec<String>, Py<PyAny>)>,
     row_index: Option<(String, u32)>,
@@ -118,10 +117,9 @@ impl Plan {
         pushed: Option<Pushed>,
     ) -> PyResult<Batches> {
         let (mut query, mut most_per_call) = (Query { columns, n_rows, ..Query::for_polars() }, 1);
-        if let Some(Pushed { has_all_columns, offset, predicates, row_index }) = pushed {
+        if let Some(Pushed { offset, predicates, row_index }) = pushed {
             let predicates = predicates.into_iter().map(|(columns, test)| hint(columns, test)).collect();
-            (query, most_per_call) =
-                (Query { has_all_columns, offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
+            (query, most_per_call) = (Query { offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
         }
         let (reader, call) = self.start(py, query)?;
         Ok(Batches::new(reader, most_per_call, call))

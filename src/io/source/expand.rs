@@ -108,9 +108,15 @@ impl Listing {
     fn add(&mut self, pattern: &Path, options: &ListingOptions, context: &Context) -> Result<()> {
         let mut search = Search::new(options, context);
         let (root, has_whole_sets) = search.run(pattern)?;
-        search.warn();
+        search.found.sort_by(|(a, _), (b, _)| natural_order(a, b));
+        search.found.dedup_by(|(a, _), (b, _)| a == b);
+        search.remove_doubles()?;
+        if !search.dangling.is_empty() {
+            let links = list_some(search.dangling.iter().map(|link| link.display()), search.dangling.len());
+            context.warn(format!("links that lead to nothing were passed over: {links}"));
+        }
         self.has_leftover_folders |= search.has_leftover_folders;
-        let Search { mut found, skipped, has_walked, several_sets, .. } = search;
+        let Search { found, skipped, has_walked, several_sets, .. } = search;
         self.several_sets = self.several_sets.take().or(several_sets.map(|sets| (pattern.into(), sets)));
         self.has_partial_sets |= !has_whole_sets;
         if found.is_empty() {
@@ -124,8 +130,6 @@ impl Listing {
                 )),
             });
         }
-        found.sort_by(|(a, _), (b, _)| natural_order(a, b));
-        found.dedup_by(|(a, _), (b, _)| a == b);
         for (path, entry) in found {
             let mut input = Input::file(&path, entry)?;
             input.is_found = has_walked;
@@ -154,7 +158,7 @@ struct Search<'a> {
     has_links: bool,
     has_leftover_folders: bool,
     several_sets: Option<String>,
-    /// These links lead to nothing, but may once have led to folders of data.
+    /// These links lead to nothing, and are in a logdir or named like files that are not wanted.
     dangling: BTreeSet<PathBuf>,
 }
 
@@ -174,29 +178,23 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Reports what links have left out, or brought in twice.
-    fn warn(&self) {
-        if !self.dangling.is_empty() {
-            let links = list_some(self.dangling.iter().map(|link| link.display()), self.dangling.len());
-            self.context.warn(format!("links that lead to nothing were passed over: {links}"));
-        }
-        if !self.has_links {
-            return;
-        }
-        let (mut first_names, mut doubled) = (HashMap::new(), BTreeSet::new());
-        for (path, entry) in &self.found {
-            if matches!(entry, Entry::File(stamp) if stamp.len > 0 && !names::is_plainly_no_data(path))
-                && let Ok(resolved) = storage::resolve(path)
-                && let first = *first_names.entry(resolved).or_insert(path)
-                && first != path
+    /// Keeps one name of each file that links have brought in several times: its own, or else the first.
+    fn remove_doubles(&mut self) -> Result<()> {
+        let (mut kept, mut doubles) = (HashMap::new(), HashSet::new());
+        for (path, entry) in self.found.iter().filter(|_| self.has_links) {
+            // Caches such as that of Hugging Face link files to their content, which the shards of a set may share.
+            let identity = (storage::resolve(path)?, ShardName::of(path).map(|name| name.index));
+            if matches!(entry, Entry::File(stamp) if stamp.len > 0)
+                && let Some(first) = kept.insert(identity.clone(), path)
             {
-                doubled.insert(format!("{} and {}", first.min(path).display(), first.max(path).display()));
+                let links = |path: &Path| path.ancestors().filter(|step| step.is_symlink()).count();
+                let (own, other) = if links(path) < links(first) { (path, first) } else { (first, path) };
+                kept.insert(identity, own);
+                doubles.insert(other.clone());
             }
         }
-        if !doubled.is_empty() {
-            let pairs = list_some(doubled.iter().map(|pair| format!("({pair})")), doubled.len());
-            self.context.warn(format!("links give one file several names, and it is read under each: {pairs}"));
-        }
+        self.found.retain(|(path, _)| !doubles.contains(path));
+        Ok(())
     }
 
     /// Finds the files of one source. Gives the folder that their names are relative to, and whether the
@@ -326,6 +324,10 @@ impl<'a> Search<'a> {
             // A store's listing tells what each name is, so only a local one can fail here.
             Err(error) if !must_be_data && (storage::is_absent(path, &error) || names::is_plainly_no_data(path)) => {
                 if child.is_link && !names::is_plainly_no_data(path) {
+                    if !self.options.is_lenient && path.extension().is_none() {
+                        let error = Error::not_found("the link leads to nothing, and may stand for a folder of data");
+                        return Err(error.in_file(path.display()).with_hint("mend it, or remove it"));
+                    }
                     self.dangling.insert(path.clone());
                 }
                 return Ok(());

@@ -70,13 +70,17 @@ fn lowercase_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// Windows keeps the origin of a download in a stream, which other systems show as a file.
+pub(crate) fn is_origin_mark(path: &Path) -> bool {
+    lowercase_name(path).ends_with("zone.identifier")
+}
+
 /// Returns true if nobody would expect rows from a file of this name.
 pub(crate) fn is_plainly_no_data(path: &Path) -> bool {
     let name = lowercase_name(path);
     let first_word = name.split(['.', '-', '_']).next().unwrap_or_default();
     let extension = name.rsplit_once('.').map(|(_, extension)| extension);
-    // Windows keeps the origin of a download in a stream, which other systems show as a file.
-    name.ends_with("zone.identifier")
+    is_origin_mark(path)
         || name == "thumbs.db"
         || extension.is_some_and(|extension| NO_DATA_EXTENSIONS.contains(&extension))
         || (NO_DATA_NAMES.contains(&first_word)

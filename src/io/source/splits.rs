@@ -12,7 +12,8 @@ use crate::io::input::{Input, Span};
 /// This name stands for every split.
 pub(crate) const ALL: &str = "all";
 /// These are the usual names of splits, grouped by meaning.
-const USUAL: [&[&str]; 3] = [&["train"], &["validation", "val", "valid", "dev", "eval"], &["test"]];
+const USUAL: [&[&str]; 3] =
+    [&["train", "training"], &["validation", "val", "valid", "dev", "eval", "evaluation"], &["test", "testing"]];
 
 /// A term is one operand of an expression such as `train[:80%]+test`.
 #[derive(Debug, PartialEq)]
@@ -83,8 +84,8 @@ impl Slice {
         let (len, noun) = if self.unit == Unit::Shards { (counts.len() as u64, "shards") } else { (total, "rows") };
         let resolve = |bound: f64| {
             // TFDS rounds as Python does, to the even number on a tie.
-            let bound = if self.unit == Unit::Percent { (bound * len as f64 / 100.0).round_ties_even() } else { bound };
-            let distance = bound.abs() as u64;
+            let whole = if self.unit == Unit::Percent { (bound * len as f64 / 100.0).round_ties_even() } else { bound };
+            let distance = whole.abs() as u64;
             if distance > len {
                 return Err(Error::invalid(format!("the slice reaches past the split, which has {len} {noun}")));
             }
@@ -122,7 +123,7 @@ impl Slice {
 }
 
 /// Returns the names by which a file belongs to a split, the surest first: that of the first level below the root,
-/// that of the file or its set, and then any folder or word, as in `coco_train.record`.
+/// that of the file or its set, and then any folder or word, as in `coco_train.record` and `train00`.
 fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
     let Some(path) = input.path() else { return Default::default() };
     let below = root.and_then(|root| path.strip_prefix(root).ok()).and_then(Path::parent).unwrap_or(Path::new(""));
@@ -131,6 +132,7 @@ fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
     let mut own = vec![stem.clone()];
     own.extend(ShardName::of(path).map(|shard| shard.prefix.to_owned()));
     let words = folders.first().into_iter().chain([&stem]).flat_map(|name| name.split(['-', '_', '.', ' ', '=']));
+    let words = words.flat_map(|word| [word, word.trim_end_matches(|last: char| last.is_ascii_digit())]);
     // TFDS names a shard after its dataset and its split, which may have several words.
     let loose = words.chain(stem.split_once('-').map(|(_, split)| split)).map(String::from).chain(folders.clone());
     [folders.first().map_or(own.clone(), |first| vec![first.clone()]), own, loose.collect()]
@@ -168,7 +170,8 @@ pub(crate) fn usual_name(input: &Input, root: Option<&Path>) -> Option<(usize, S
     let meaning = |name: &str| USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(name)));
     let (meaning, name) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name)))?;
     // A hive key tells the rows of each split apart.
-    let is_hive_value = names[2].iter().any(|folder| folder.split_once('=').is_some_and(|(_, value)| value == name));
+    let is_hive_value =
+        names[2].iter().any(|folder| folder.split_once('=').is_some_and(|(_, value)| value.contains(name)));
     (!is_hive_value).then(|| (meaning, name.clone()))
 }
 

@@ -154,6 +154,9 @@ impl Convert {
         } else {
             None
         };
+        if format.conventions().holds_records && found.format.has_records() && !sink.is_partitioned() {
+            reading.leave_out_keys_of_payloads(&found)?;
+        }
         format.prepare_copy(CopyRequest {
             source: &*found.format,
             inputs: &found.listing.inputs,

@@ -4,11 +4,12 @@
 //! their names, and one that holds data speaks for its whole group: a foreign file in it is then an error of
 //! the read, as a failed download should be.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::base::context::Context;
-use crate::base::error::{Result, list_some};
+use crate::base::error::{Error, Result, list_some};
+use crate::base::hint::option;
 use crate::formats::registry;
 use crate::interface::format::Format;
 use crate::io::input::Input;
@@ -26,7 +27,7 @@ struct Group<'a> {
 }
 
 /// Leaves out the files that are neither of one format nor named like those that are. Without `named`, that is the
-/// format which most of the data has. Returns the format, if it is settled.
+/// only format that the data has. Returns the format, if it is settled.
 pub(crate) fn keep_one_format(
     inputs: &mut Vec<Input>,
     named: Option<Arc<dyn Format>>,
@@ -45,7 +46,7 @@ pub(crate) fn keep_one_format(
         named => named,
     };
     let formats = groups.iter().map(|group| group.format(named.as_ref(), context)).collect::<Result<Vec<_>>>()?;
-    let format = named.or_else(|| dominant_format(&groups, &formats));
+    let format = if named.is_some() { named } else { only_format(&groups, &formats)? };
     let is_exactly = |found: &Arc<dyn Format>| format.as_ref().is_some_and(|format| format.name() == found.name());
     // Event files can be read as TFRecord, but are not meant to be if there are shards beside them.
     let has_exact = formats.iter().flatten().any(is_exactly);
@@ -113,17 +114,26 @@ impl Group<'_> {
     }
 }
 
-/// Returns the format with the most bytes. Files that are likely just to lie beside the data count last.
-fn dominant_format(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Option<Arc<dyn Format>> {
+/// Returns the format of the data, and fails if there are several. Files that are likely just to lie beside the data
+/// count only if there are no others, and then by their bytes.
+fn only_format(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Result<Option<Arc<dyn Format>>> {
     let mut weights = HashMap::<_, (u64, u64)>::new();
     for (group, format) in groups.iter().zip(formats) {
         let Some(format) = format else { continue };
         let (sure, doubtful) = weights.entry(format.name()).or_default();
-        let is_incidental = format.conventions().is_often_incidental && !group.has_extension_of(&**format);
+        let is_incidental = (format.conventions().is_often_incidental || format.conventions().is_log)
+            && !group.has_extension_of(&**format);
         let is_doubtful = group.is_plainly_no_data || is_incidental;
         *if is_doubtful { doubtful } else { sure } += group.inputs.iter().filter_map(|input| input.size()).sum::<u64>();
     }
-    formats.iter().rev().flatten().max_by_key(|format| weights[format.name()]).cloned()
+    // A small table of anchors or means is not what a folder of shards is read for.
+    let least = weights.values().map(|(sure, _)| sure / 10).max().unwrap_or(0);
+    let sure = BTreeSet::from_iter(weights.iter().filter(|(_, (sure, _))| *sure > least).map(|(name, _)| *name));
+    if sure.len() > 1 {
+        let error = Error::invalid(format!("the files are of the formats {}", list_some(&sure, sure.len())));
+        return Err(error.with_hint(format!("choose one with {}, or name the files with a glob", option("format"))));
+    }
+    Ok(formats.iter().rev().flatten().max_by_key(|format| weights[format.name()]).cloned())
 }
 
 /// Returns the names of the files to leave out, and warns of those that could have been meant as data.

@@ -47,8 +47,6 @@ pub(crate) struct ScanPlan {
 #[derive(Debug, Clone)]
 pub(crate) struct Query {
     pub columns: Option<Vec<String>>,
-    /// The query names its columns, but leaves none out.
-    pub has_all_columns: bool,
     /// With `n_rows`, this is a slice of the rows before the predicates. A negative one counts from the end.
     pub offset: i64,
     pub n_rows: Option<usize>,
@@ -77,7 +75,6 @@ impl Default for Query {
         Self {
             columns: None,
             n_rows: None,
-            has_all_columns: false,
             offset: 0,
             predicates: Vec::new(),
             row_index: None,

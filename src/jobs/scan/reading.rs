@@ -97,8 +97,11 @@ impl ScanPlan {
         project([&mut selected], &mut projection);
         let is_staged = !predicates.is_empty() && filter_columns.count < projection.len();
         let keeps_all = query.is_collected && predicates.is_empty();
+        // Whoever keeps most columns means to keep the rows whole, and would miss a column that the schema lacks.
+        let is_selection = query.columns.is_some()
+            && (projection.is_empty() || 2 * selected.origins.len() <= self.selected(None, query)?.origins.len());
         let request = ReadRequest {
-            is_selection: query.columns.is_some() && !query.has_all_columns,
+            is_selection,
             collected_bytes: keeps_all.then(|| self.inputs.iter().filter_map(Input::size).sum()),
             n_rows: n_rows.map(|rows| rows.saturating_add(self.dropped_rows as usize)),
             size: self.rows.size,

@@ -31,7 +31,8 @@ impl ScanRun {
     /// Settles the schema, from a sample or with `is_thorough` from all rows.
     pub fn plan(&self, found: &FoundFiles, is_thorough: bool) -> Result<ScanPlan> {
         let (Scan { options, rows, predicates, .. }, listing) = (&self.scan, &found.listing);
-        if options.split.is_none() && listing.is_one_folder {
+        // Whoever lists several sources has named the splits. The rows of a log tell their runs.
+        if options.split.is_none() && self.scan.sources.len() == 1 && !found.format.conventions().is_log {
             self.check_splits(listing)?;
         }
         let mut added = Added::new(options, listing, &self.context)?;
@@ -81,7 +82,7 @@ impl ScanRun {
         }
     }
 
-    /// Keeps the splits of a folder from being mixed in silence.
+    /// Keeps the splits of a folder or a glob from being mixed unasked.
     fn check_splits(&self, listing: &Listing) -> Result<()> {
         let (root, split) = (listing.root.as_deref(), option("split"));
         if self.keeps_splits_apart {
@@ -91,10 +92,9 @@ impl ScanRun {
                 return Err(error.with_hint(format!("convert one at a time with {split}")));
             }
         } else if let Some(names) = splits::mixture(listing.files(), root) {
-            self.context.warn(format!(
-                "the folder has the splits {names}, and the rows of all are read; {split} chooses one, and {} takes all",
-                split.text("all")
-            ));
+            let error = Error::invalid(format!("the files are of the splits {names}, whose rows would be mixed"));
+            let error = root.into_iter().fold(error, |error, root| error.in_file(root.display()));
+            return Err(error.with_hint(format!("{split} chooses one, and {} takes all", split.text("all"))));
         }
         Ok(())
     }
@@ -125,6 +125,23 @@ impl ScanRun {
             is_thorough: true,
             context: &self.context,
         }
+    }
+
+    /// Turns off the hive keys that nobody has asked for, if the records are no Examples and so have no place for them.
+    pub fn leave_out_keys_of_payloads(&mut self, found: &FoundFiles) -> Result<()> {
+        let Scan { options, rows, predicates, .. } = &self.scan;
+        let is_asked = options.hive_partitioning.is_some() || options.hive_schema.is_some() || rows.columns.is_some();
+        let added = Added::new(options, &found.listing, &self.context)?;
+        if is_asked || !predicates.is_empty() || !added.has_hive_keys() {
+            return Ok(());
+        }
+        let layout = found.reader.layout(&PlanRequest { is_thorough: false, ..self.request(found) })?;
+        if layout.is_closed && !layout.schema.fields().iter().any(|field| added.contains(field.name())) {
+            let hint = "end the destination in / to keep the folders";
+            self.context.warn(format!("the records are copied as they are, without their hive keys; {hint}"));
+            self.scan.options.hive_partitioning = Some(false);
+        }
+        Ok(())
     }
 
     /// Says whether the scan leaves out no column, adds none and tests none.

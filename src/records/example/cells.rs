@@ -141,6 +141,8 @@ pub(super) struct Cells {
     raw_item_bytes: Option<[usize; 2]>,
     /// An empty list became a null, as the type has no empty value.
     pub has_lost_empty_list: bool,
+    /// In a column of the type Null, these cells have a feature.
+    pub kindless: Vec<usize>,
 }
 
 impl Cells {
@@ -154,6 +156,7 @@ impl Cells {
             is_short: true,
             raw_item_bytes: shape.raw_item_bytes(),
             has_lost_empty_list: false,
+            kindless: Vec::new(),
         }
     }
 
@@ -251,6 +254,7 @@ impl Cells {
     #[inline(never)]
     fn push_any(&mut self, feature: &[u8], backing: &Backing) -> Result<(), Fault> {
         if feature.is_empty() {
+            self.kindless.extend(matches!(self.values, Values::Null(_)).then_some(self.groups.len));
             self.resize(self.groups.len + 1);
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_buffer::BooleanBuffer;
 
 use super::column::Column;
 use super::grid::Grid;
@@ -13,7 +14,7 @@ use super::spec::Count;
 use super::values::{Fault, Values};
 use super::views::Backing;
 use super::{RecordType, Section, canonical};
-use crate::base::error::{Place, Result};
+use crate::base::error::{Error, Place, Result};
 use crate::base::hint::option;
 use crate::columns::{dtype, structs};
 
@@ -176,6 +177,12 @@ impl<'s> Decoder<'s> {
     pub fn finish(mut self) -> Result<RecordBatch> {
         self.end_columns();
         let mut arrays = Vec::with_capacity(self.columns.len());
+        let markers = self.columns.split_off(self.selection.widths.iter().sum());
+        let mut marks = markers.iter().map(|marker| {
+            let mut rows = marker.cells.kindless.clone();
+            rows.sort_unstable();
+            BooleanBuffer::collect_bool(self.rows, |row| rows.binary_search(&row).is_ok())
+        });
         for (column, Selected { spec, shape, density, .. }) in self.columns.into_iter().zip(&self.selection.columns) {
             let values = &column.cells.values;
             density.store((values.len() as f32 / self.input_bytes.max(1) as f32).to_bits(), Ordering::Relaxed);
@@ -192,9 +199,19 @@ impl<'s> Decoder<'s> {
             arrays.push(spec.parse_arrays(stored, &self.selection.context.limits)?);
         }
         let (mut flat, fields) = (arrays.as_slice(), self.selection.schema.fields().iter().zip(&self.selection.widths));
-        let arrays =
-            fields.map(|(field, &width)| structs::assemble(field, flat.split_off(..width).unwrap_or_default()));
-        let arrays = arrays.collect::<Result<_>>()?;
+        let arrays = fields.map(|(field, &width)| {
+            structs::assemble_marked(field, flat.split_off(..width).unwrap_or_default(), &mut marks)
+        });
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        for (field, array) in self.selection.schema.fields().iter().zip(&arrays) {
+            if self.selection.required.contains(field.name()) && array.logical_null_count() > 0 {
+                let error = Error::schema(format!(
+                    "column {:?} is not nullable, but the record has no value for it",
+                    field.name()
+                ));
+                return Err(error.with_hint(format!("make it nullable in {}", option("schema"))));
+            }
+        }
         let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
         Ok(RecordBatch::try_new_with_options(self.selection.schema.clone(), arrays, &options)?)
     }

@@ -159,6 +159,7 @@ pub(crate) fn agree(
     let declared = |field: &Field| -> Result<Output> {
         if let Some(spec) = by_name.get(field.name())
             && stored.is_none()
+            && spec.kind.is_some()
             && structs::has_struct(field.data_type())
         {
             return Err(Error::schema(format!(
@@ -189,8 +190,8 @@ pub(crate) fn agree(
         None => inferred.iter().map(|spec| (spec.field.clone(), vec![spec.clone()])).collect(),
     };
     if options.is_partial {
-        let taken: HashSet<_> =
-            outputs.iter().flat_map(|(_, specs)| specs).map(|spec| spec.field.name().clone()).collect();
+        let flat = outputs.iter().flat_map(|(_, specs)| specs).map(|spec| spec.field.name().clone());
+        let taken: HashSet<_> = flat.chain(outputs.iter().flat_map(|(field, _)| structs::paths(field))).collect();
         let rest = inferred.iter().filter(|spec| !taken.contains(spec.field.name()));
         outputs.extend(rest.map(|spec| (spec.field.clone(), vec![spec.clone()])));
     }
@@ -203,7 +204,14 @@ pub(crate) fn agree(
     for field in options.schema_overrides.iter().flat_map(|overrides| overrides.fields()) {
         let new = declared(field)?;
         // A Struct takes the place of its features.
-        let names: HashSet<_> = new.1.iter().map(|spec| spec.field.name()).chain([field.name()]).cloned().collect();
+        let names: HashSet<_> = new
+            .1
+            .iter()
+            .map(|spec| spec.field.name())
+            .chain([field.name()])
+            .cloned()
+            .chain(structs::paths(field))
+            .collect();
         match outputs.iter().position(|(old, _)| names.contains(old.name())) {
             Some(position) => {
                 if stored.is_some() {
@@ -242,7 +250,9 @@ pub(crate) fn agree(
         }
     }
     let (fields, specs): (_, Vec<_>) = outputs.into_iter().unzip();
+    let given = options.schema.iter().chain(&options.schema_overrides).flat_map(|schema| schema.fields());
     Ok(RecordLayout {
+        required: given.filter(|field| !field.is_nullable()).map(|field| field.name().clone()).collect(),
         asked: options.record_type,
         found,
         ignore_extra: options.extra_columns == ExtraColumns::Ignore

@@ -172,7 +172,8 @@ fn widen(old: &Field, new: &Field, is_in_list: bool) -> Option<Field> {
         }
         (a, b) if a == b => a.clone(),
         (a, b) if a.is_integer() && b.is_integer() => Int64,
-        (a, b) if a.is_floating() && b.is_floating() => Float64,
+        // Features hold 32-bit floats, which print as they were written only in that type.
+        (a, b) if a.is_floating() && b.is_floating() => Float32,
         _ => return None,
     };
     Some(Field::new(old.name(), data_type, true))

@@ -10,9 +10,10 @@ use crate::base::error::Result;
 use crate::interface::format::CopyRequest;
 use crate::io::source::expand_home;
 
-const DEFAULT_SAMPLE: SampleSize = SampleSize { records: 10_000, bytes: 32_000_000, least_records: 1_000 };
+const DEFAULT_SAMPLE: SampleSize =
+    SampleSize { records: 10_000, bytes: 32_000_000, least_records: 1_000, files: 1_024 };
 /// Raw records have no schema to infer. A few tell how large they are.
-const RAW_SAMPLE: SampleSize = SampleSize { records: 256, bytes: 1_000_000, least_records: 1 };
+const RAW_SAMPLE: SampleSize = SampleSize { records: 256, bytes: 1_000_000, least_records: 1, files: 0 };
 
 /// A sample ends with either bound, and a scan then goes on as cheaply as it can until it has `least_records`.
 #[derive(Debug, Clone, Copy)]
@@ -20,6 +21,8 @@ pub(crate) struct SampleSize {
     pub records: u64,
     pub bytes: u64,
     pub least_records: u64,
+    /// A few records are taken from up to this many further local files.
+    pub files: usize,
 }
 
 /// The option `infer_schema_length`.
@@ -66,7 +69,10 @@ impl ExampleOptions {
         let Some(mut path) = self.schema_file.take().map(|path| expand_home(&path)) else { return Ok(()) };
         let context = context.with_settings(|settings| settings.redact(&mut path));
         let stored: StoredSchema = StoredSchema::load(&path, &context)?;
-        stored.apply(&mut self.columns).map_err(|error| error.in_file(path.display()))
+        stored
+            .check_names()
+            .and_then(|()| stored.apply(&mut self.columns))
+            .map_err(|error| error.in_file(path.display()))
     }
 
     /// Returns whether the user has given types, which describe the features as they are stored.
@@ -93,13 +99,13 @@ impl ExampleOptions {
             _ if self.columns.record_type == RecordType::Raw => Some(RAW_SAMPLE),
             // With a schema, the sample only checks names and kinds.
             InferLength::NotGiven(_) if self.columns.schema.is_some() => {
-                Some(SampleSize { least_records: 1, ..DEFAULT_SAMPLE })
+                Some(SampleSize { least_records: 1, files: 0, ..DEFAULT_SAMPLE })
             }
             InferLength::NotGiven(_) => Some(DEFAULT_SAMPLE),
             InferLength::Given(None | Some(usize::MAX)) => None,
             InferLength::Given(Some(records)) => {
                 let records = records.max(1) as u64;
-                Some(SampleSize { records, bytes: u64::MAX, least_records: records })
+                Some(SampleSize { records, bytes: u64::MAX, least_records: records, files: 0 })
             }
         }
     }
@@ -114,7 +120,7 @@ impl ExampleOptions {
         let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
             && feature_lists.is_empty()
             && encodings.is_empty()
-            && *float64 == Float64::Warn;
+            && *float64 == Float64::default();
         let wanted = if request.is_whole { None } else { Some(&[][..]) };
         let found =
             if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, wanted, request.context)? };

@@ -115,7 +115,11 @@ impl Payload for Examples {
         }
         let records = agree(&survey, &options.columns, request.columns, is_complete)?;
         records.warn(&survey, &options.columns, request.context);
-        Layout::new(records.schema(), !is_complete, &Details { records, largest_record: survey.raw.values.greatest() })
+        let (schema, is_closed) = (records.schema(), records.found == RecordType::Raw);
+        let details = Details { records, largest_record: survey.raw.values.greatest() };
+        let mut layout = Layout::new(schema, !is_complete, &details)?;
+        layout.is_closed = is_closed;
+        Ok(layout)
     }
 
     fn decoding(&self, _: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {
@@ -202,28 +206,35 @@ impl BlockDecoder for ExampleDecoder {
 /// Encodes the records of a set of files, and their sidecar.
 pub(crate) struct ExampleEncoder {
     records: RecordEncoder,
-    schema: Option<StoredSchema>,
-    wants_sidecar: bool,
+    copied_schema: Option<StoredSchema>,
+    /// If this is `None`, the files get a sidecar only if they had one.
+    write_schema: Option<bool>,
+    sees_all_rows: bool,
 }
 
 impl ExampleEncoder {
     pub fn without_sidecar(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
-        Ok(Self { records: RecordEncoder::new(schema, options, context)?, schema: None, wants_sidecar: false })
+        let records = RecordEncoder::new(schema, options, context)?;
+        Ok(Self { records, copied_schema: None, write_schema: Some(false), sees_all_rows: true })
     }
 
     pub fn new(options: ExampleWriteOptions, request: &EncodeRequest) -> Result<Self> {
         let records = RecordEncoder::new(&request.schema, &options.records, request.context)?;
         // A scan takes records with such keys for another message, unless a sidecar says what they are.
         let odd_name = records.feature_specs().into_iter().map(|spec| spec.name).find(|name| !is_text(name.as_bytes()));
-        let wants_sidecar = options.write_schema.unwrap_or(request.is_dataset || odd_name.is_some());
-        if let Some(name) = odd_name.filter(|_| !wants_sidecar) {
+        let write_schema = options.write_schema.or((request.is_dataset || odd_name.is_some()).then_some(true));
+        if let Some(name) = odd_name.filter(|_| write_schema == Some(false)) {
             request.context.warn(format!(
                 "the name {name:?} has a control character; without a sidecar, read the records with {}",
                 option("record_type").variant("sequence_example")
             ));
         }
-        let schema = records.stored_schema().or(options.copied_schema).filter(|_| options.write_schema != Some(false));
-        Ok(Self { records, schema, wants_sidecar })
+        Ok(Self {
+            records,
+            copied_schema: options.copied_schema,
+            write_schema,
+            sees_all_rows: request.batches.is_some(),
+        })
     }
 }
 
@@ -241,6 +252,8 @@ impl PayloadEncoder for ExampleEncoder {
     }
 
     fn companions(&self, files: &[Written], stale: &[PathBuf], context: &Context) -> Result<Vec<Companion>> {
-        sidecar::companions(self.schema.as_ref(), self.wants_sidecar, files, stale, context)
+        let schema = self.records.stored_schema(self.sees_all_rows).or_else(|| self.copied_schema.clone());
+        let schema = schema.filter(|_| self.write_schema != Some(false));
+        sidecar::companions(schema.as_ref(), self.write_schema == Some(true), files, stale, context)
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::options::SampleSize;
 use super::skim::skim;
 use super::{RecordType, Survey};
+use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::parallel::{MemorySize, Ordered, one_task, task};
+use crate::base::parallel::{self, MemorySize, Ordered, one_task, task};
 use crate::interface::request::{PlanRequest, name_errors};
 use crate::io::input::{Input, Pass, Position};
 use crate::io::source::shards::ShardName;
@@ -15,6 +16,9 @@ use crate::records::block::BlockLimits;
 use crate::records::container::{self, Container};
 
 const SAMPLED_SHARDS: usize = 16;
+/// Of each further file, this many records are taken, unless they start past this many bytes.
+const FIRST_RECORDS: u64 = 4;
+const FIRST_BYTES: usize = 4 << 10;
 const BUDGET: usize = 64 << 20;
 
 /// A survey of some records, and the damage that ended it.
@@ -94,7 +98,7 @@ impl Sampling<'_> {
         Ok(all)
     }
 
-    /// Surveys the starts of a few shards of all splits, and of more if those are short. It also returns whether it saw
+    /// Surveys the starts of a few shards of all splits, of more if those are short, and a few records of the rest. It also returns whether it saw
     /// every record.
     pub fn spread(&self, size: SampleSize) -> Result<(Survey, bool)> {
         let mut unseen: Vec<&Input> = self.request.every_split.iter().filter(|input| input.size() != Some(0)).collect();
@@ -124,7 +128,37 @@ impl Sampling<'_> {
                 break;
             }
         }
+        all.merge(self.first_records(&unseen, size.files)?)?;
         Ok((all, is_whole && unseen.is_empty()))
+    }
+
+    /// Surveys the first few records of up to `most` local files, since a feature often comes with one day or one writer.
+    /// Their damage is for the read to report.
+    fn first_records(&self, inputs: &[&Input], most: usize) -> Result<Survey> {
+        let local = Vec::from_iter(inputs.iter().filter(|input| !input.is_remote() && input.size().is_some()));
+        let count = local.len().min(most);
+        let chosen = Vec::from_iter((0..count).map(|step| local[step * local.len() / count].whole()));
+        let mut limits = BlockLimits::new(FIRST_BYTES, Some(FIRST_RECORDS));
+        limits.max_bytes = FIRST_BYTES as u64;
+        let survey_all = |inputs: &&[Input], context: &Context| {
+            let mut survey = self.new_survey();
+            for input in *inputs {
+                context.check_interrupt()?;
+                let blocks = self.container.blocks(input, Pass::Peek, limits, context);
+                if let Ok(Some(Ok(block))) = blocks.map(|blocks| container::in_order(blocks).next())
+                    && let Err(error) = survey.add_block(&block, FIRST_RECORDS as usize)
+                    && error.kind() != ErrorKind::CorruptData
+                {
+                    return Err(error);
+                }
+            }
+            Ok(survey)
+        };
+        let (context, mut all) = (self.request.context, self.new_survey());
+        for survey in parallel::map(&Vec::from_iter(chosen.chunks(64)), context.threads(), context, survey_all)? {
+            all.merge(survey)?;
+        }
+        Ok(all)
     }
 
     /// Gives each shard an equal share of `size` records and bytes. What short shards leave over goes to the others.

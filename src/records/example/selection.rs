@@ -37,9 +37,11 @@ pub(crate) struct Selection {
     pub(super) is_lenient: bool,
     pub(super) is_written_back: bool,
     sampled_records: u64,
+    pub(super) required: Vec<String>,
     pub(super) schema: SchemaRef,
     /// Each field of the schema is made of this many of `columns`.
     pub(super) widths: Vec<usize>,
+    /// Those of the fields are followed by one for each struct, which reads the feature that marks a struct of nulls.
     pub(super) columns: Vec<Selected>,
     /// Each section has its names here, and the column of each name.
     pub(super) routes: [(Keys, Vec<usize>); 2],
@@ -62,7 +64,7 @@ impl Selection {
         Self::for_query(layout, projection, false, context)
     }
 
-    /// `is_lenient` says that a query chose the columns, and so has no use for a feature that the schema lacks.
+    /// `is_lenient` says that a query chose a few columns, and so has no use for a feature that the schema lacks.
     pub fn for_query(
         layout: &RecordLayout,
         projection: &[usize],
@@ -86,10 +88,20 @@ impl Selection {
                 spec,
             });
         }
+        let stored_count = columns.len();
+        let mut markers = Vec::new();
+        for name in projection.iter().flat_map(|&field| structs::paths(&layout.fields[field])) {
+            let spec = ColumnSpec::marker(&name);
+            markers.push((name, columns.len()));
+            columns.push(Selected { shape: spec.shape()?, kind: OnceLock::new(), density: AtomicU32::new(0), spec });
+        }
+        // The first route of a key counts, so these are for the structs that are not read.
+        markers.extend(layout.fields.iter().flat_map(|field| structs::paths(field)).map(|name| (name, SKIPPED)));
         let (mut routes, mut in_context): ([(Keys, Vec<usize>); 2], _) = (Default::default(), Vec::new());
         let expected =
             layout.columns.iter().zip(targets).map(|(spec, target)| (spec.section, spec.feature.as_str(), target));
-        let contested = if layout.is_complete { &[] } else { columns.as_slice() };
+        let expected = expected.chain(markers.iter().map(|(name, target)| (Section::Context, name.as_str(), *target)));
+        let contested = if layout.is_complete { &[] } else { &columns[..stored_count] };
         let rivals = contested.iter().flat_map(|column| rivals(&column.spec));
         for (section, feature, target) in expected.chain(rivals.map(|(section, feature)| (section, feature, MISPLACED)))
         {
@@ -112,6 +124,7 @@ impl Selection {
             is_lenient,
             is_written_back: layout.is_written_back,
             sampled_records: layout.sampled_records,
+            required: layout.required.clone(),
             schema: Arc::new(layout.schema().project(projection)?),
             widths,
             shortcuts: suits_grid.then(|| Shortcuts::new(in_context.into_iter(), columns.len())),

@@ -113,20 +113,16 @@ pub(crate) struct Described {
     pub others: Vec<Input>,
 }
 
-/// Merges the sidecars of `inputs`. Returns `None` if they describe none. One that is damaged, or that is not true of a
-/// shard, gets a warning.
+/// Merges the sidecars of `inputs`. Returns `None` if they describe none. One that is not true of a shard gets a
+/// warning.
 pub(crate) fn find(inputs: &[Input], wanted: Option<&[String]>, context: &Context) -> Result<Option<Described>> {
     let paths = Vec::from_iter(inputs.iter().filter_map(Input::path).map(path_of).collect::<BTreeSet<_>>());
     let is_remote = inputs.iter().any(Input::is_remote);
-    let loaded = storage::for_each(&paths, is_remote, context, |path, context| match load(path, context) {
-        Err(error) if error.kind() == ErrorKind::CorruptData => {
-            context.warn(format!(
-                "{} is ignored, and the types are inferred: it is damaged, or no sidecar",
-                path.display()
-            ));
-            Ok(None)
-        }
-        loaded => loaded.map_err(|error| error.with_hint(format!("{} reads the shards without it", option("schema")))),
+    let loaded = storage::for_each(&paths, is_remote, context, |path, context| {
+        let hint = || {
+            format!("{} reads the shards without it, and if it is removed their types are inferred", option("schema"))
+        };
+        load(path, context).map_err(|error| error.with_hint(hint()))
     })?;
     let sidecars: BTreeMap<_, _> =
         paths.into_iter().zip(loaded).filter_map(|(path, loaded)| Some((path, loaded?))).collect();

@@ -28,6 +28,9 @@ pub(crate) struct RecordLayout {
     pub sampled_bytes: u64,
     #[serde(default)]
     pub is_written_back: bool,
+    /// The user has said that these columns have no nulls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub required: Vec<String>,
     /// The columns that users get.
     pub fields: Vec<FieldRef>,
     /// The features that they are made of, in order: several for a Struct.
@@ -119,6 +122,22 @@ pub(super) enum Count {
 }
 
 impl ColumnSpec {
+    /// Describes the kindless feature that marks the rows in which the struct `name` has only nulls.
+    pub(super) fn marker(name: &str) -> Self {
+        Self {
+            field: Arc::new(arrow_schema::Field::new(name, DataType::Null, true)),
+            section: Section::Context,
+            feature: name.into(),
+            kind: None,
+            declared: true,
+            seen: true,
+            is_raw: false,
+            present: None,
+            has_invalid_utf8: false,
+            serialized: None,
+        }
+    }
+
     pub(super) fn shape(&self) -> Result<Shape> {
         let refuse = |reason: &str| {
             let target = dtype::name(self.field.data_type());

@@ -115,6 +115,14 @@ impl StoredSchema {
         self.columns.iter().map(Column::to_field).collect()
     }
 
+    /// Refuses a column whose name was forgotten in a file that a user has edited.
+    pub(super) fn check_names(&self) -> Result<()> {
+        match self.columns.iter().position(|column| column.name.is_none()) {
+            Some(number) => Err(Error::schema(format!("column {number} has no name"))),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn set_fields(&mut self, fields: &[Field]) {
         self.columns = fields.iter().map(Column::new).collect();
     }

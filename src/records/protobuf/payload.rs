@@ -1,6 +1,6 @@
 //! Implements [`Payload`] for any protobuf message.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,13 +8,14 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::decode::{Level, Pass, UnknownFields};
+use super::decode::{Level, OTHER_WIRE_TYPE, Pass, UnknownFields};
 use super::options::{Mapping, MessageSource};
 use super::shape::{Message, Unroller};
 use super::survey::MessageSurvey;
 use super::types::Types;
 use crate::base::context::Context;
-use crate::base::error::{Result, list_some};
+use crate::base::error::{Error, Place, Result, list_some};
+use crate::base::hint::option;
 use crate::base::parallel;
 use crate::columns::batching::{RowOptions, is_within};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
@@ -22,7 +23,7 @@ use crate::io::input::{self, Input};
 use crate::records::block::{BlockLimits, RecordBlock};
 use crate::records::container::{Container, in_order};
 use crate::records::example::options::{ExampleOptions, InferLength};
-use crate::records::example::{RecordLayout, Strings, Survey, agree, choose_shards};
+use crate::records::example::{ExtraColumns, RecordLayout, Strings, Survey, agree, choose_shards};
 use crate::records::payload::{BlockDecoder, Decoding, Payload, Sampled, Sampler};
 
 /// Without Examples no type depends on the sample, so a small one does.
@@ -45,8 +46,8 @@ struct Details {
     /// These are the dotted paths that the user chose.
     columns: Option<Vec<String>>,
     examples: BTreeMap<String, RecordLayout>,
-    /// Planning has warned of these unknown fields.
-    unknown: BTreeSet<String>,
+    #[serde(default)]
+    refuses_unknown: bool,
     largest_record: usize,
     /// The mean memory of a sampled row, which empty submessages can make far larger than its record.
     row_bytes: usize,
@@ -59,6 +60,21 @@ impl Details {
 
     fn unroll_all(&self, context: &Context) -> Result<Message> {
         self.unroll(self.columns.as_ref().map(|paths| paths.iter().map(String::as_str).collect()), context)
+    }
+
+    /// Fails for fields that would be left out unasked. Whoever chooses columns wants no others.
+    fn check_unknown(&self, message: &str, mut unknown: UnknownFields) -> Result<()> {
+        unknown.0.retain(|path, _| self.refuses_unknown && (self.columns.is_none() || path.ends_with(OTHER_WIRE_TYPE)));
+        if unknown.0.is_empty() {
+            return Ok(());
+        }
+        let fields = list_some(unknown.0.keys(), unknown.0.len());
+        Err(Error::schema(format!("the records have fields that {message} does not declare: {fields}")).with_hint(
+            format!(
+                "give the descriptor that they were written with; {} passes over them",
+                option("extra_columns").variant("ignore")
+            ),
+        ))
     }
 
     fn into_decoder(self, root: Message, context: &Context) -> MessageDecoder {
@@ -76,7 +92,7 @@ impl Messages {
             strings_are_bytes: self.examples.columns.strings == Strings::Never,
             columns: columns.map(Vec::from),
             examples: BTreeMap::new(),
-            unknown: BTreeSet::new(),
+            refuses_unknown: self.examples.columns.extra_columns == ExtraColumns::Raise,
             largest_record: 0,
             row_bytes: 0,
         })
@@ -91,7 +107,7 @@ impl Messages {
         }
     }
 
-    /// Completes the details from a sample, and warns of its unknown fields.
+    /// Completes the details from a sample, and refuses its unknown fields.
     fn settle(
         &self,
         details: &mut Details,
@@ -101,6 +117,9 @@ impl Messages {
         context: &Context,
     ) -> Result<()> {
         survey.check_fit(&root.name)?;
+        if details.refuses_unknown {
+            survey.check_not_examples(root)?;
+        }
         for (path, example) in root.examples() {
             let features =
                 survey.examples.remove(path).unwrap_or_else(|| Survey::new(example.record_type, context.limits));
@@ -110,11 +129,7 @@ impl Messages {
             survey.reserved_bytes += features.records * 16 * layout.columns.len() as u64;
             details.examples.insert(path.into(), layout);
         }
-        if !survey.unknown.0.is_empty() {
-            let records = if is_complete { "the records".into() } else { format!("a sample of {}", survey.records) };
-            context.warn(describe_unknown(&root.name, &records, &survey.unknown));
-        }
-        details.unknown = survey.unknown.0.into_keys().collect();
+        details.check_unknown(&root.name, survey.unknown)?;
         details.largest_record = survey.largest_record;
         details.row_bytes = (survey.reserved_bytes / survey.records.max(1)) as usize;
         Ok(())
@@ -135,15 +150,6 @@ impl Messages {
         let (survey, blocks, context) = (MessageSurvey::default(), VecDeque::new(), context.clone());
         Ok(Box::new(MessageSampler { options: self, details, root, size, survey, blocks, is_complete: false, context }))
     }
-}
-
-fn describe_unknown(message: &str, records: &str, unknown: &UnknownFields) -> String {
-    let counts = unknown.0.iter().map(|(path, count)| match count {
-        1 => format!("{path} (once)"),
-        _ => format!("{path} ({count} times)"),
-    });
-    let counts = list_some(counts, unknown.0.len());
-    format!("fields that {message} does not declare are left out; in {records} these are {counts}")
 }
 
 /// Surveys the starts of some shards, or with no size all records. It also returns whether it saw every record.
@@ -199,7 +205,7 @@ impl Payload for Messages {
         self.settle(&mut details, &root, survey, is_complete, request.context)?;
         let schema = Arc::new(Schema::new(details.unroll_all(request.context)?.fields));
         let mut layout = Layout::new(schema, !is_complete && !details.examples.is_empty(), &details)?;
-        layout.has_nested_paths = true;
+        (layout.has_nested_paths, layout.is_closed) = (true, true);
         Ok(layout)
     }
 
@@ -232,14 +238,13 @@ impl BlockDecoder for MessageDecoder {
     fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {
         let (rows, mut columns) = (records.len(), Vec::new());
         if !self.root.columns.is_empty() {
+            let file = records.clone().next().and_then(|first| block.place(first).file);
             let (mut pass, parts) = Pass::new(block, records, &self.context.limits)?;
             pass.reserve(rows, self.root.row_bytes)?;
             columns = pass.columns(&self.root, Level { parts: &parts, rows, nulls: None })?;
-            pass.unknown.0.retain(|path, _| !self.details.unknown.contains(path));
-            if !pass.unknown.0.is_empty() {
-                let describe = || describe_unknown(&self.root.name, &format!("a batch of {rows}"), &pass.unknown);
-                self.context.warn_once("unknown fields past the sample", describe);
-            }
+            self.details
+                .check_unknown(&self.root.name, pass.unknown)
+                .map_err(|error| error.at(Place { file, ..Place::default() }))?;
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::decode::{Level, Pass, UnknownFields, merged};
-use super::shape::{Content, Message};
+use super::shape::{Column, Content, Message};
 use crate::base::error::{Error, ErrorKind, Result, list_some};
 use crate::base::hint;
 use crate::base::limits::Limits;
 use crate::base::wire;
 use crate::records::block::RecordBlock;
-use crate::records::example::Survey;
+use crate::records::example::{RecordType, Survey};
 
 #[derive(Default)]
 pub(super) struct MessageSurvey {
@@ -22,12 +22,15 @@ pub(super) struct MessageSurvey {
     /// The features of the Examples at each path.
     pub examples: BTreeMap<String, Survey>,
     has_known_field: bool,
+    /// The first record of each block, taken as an Example.
+    as_examples: Option<Survey>,
     first_malformed: Option<Error>,
 }
 
 impl MessageSurvey {
     /// Adds up to `most` records of a block. A malformed one is left for the read to report.
     pub fn add_block(&mut self, root: &Message, block: &RecordBlock, most: u64, limits: &Limits) -> Result<()> {
+        self.as_examples.get_or_insert_with(|| Survey::new(RecordType::Auto, *limits)).add_block(block, 1)?;
         for index in (0..block.len()).take(usize::try_from(most).unwrap_or(usize::MAX)) {
             let (record, (mut pass, parts)) = (block.record(index), Pass::new(block, index..index + 1, limits)?);
             pass.reserve(1, root.row_bytes)?;
@@ -83,6 +86,7 @@ impl MessageSurvey {
         self.bytes += later.bytes;
         self.reserved_bytes += later.reserved_bytes;
         self.largest_record = self.largest_record.max(later.largest_record);
+        self.as_examples = self.as_examples.take().or(later.as_examples);
         self.has_known_field |= later.has_known_field;
         self.first_malformed = self.first_malformed.take().or(later.first_malformed);
         later.unknown.0.into_iter().for_each(|(path, count)| self.unknown.add(path, count));
@@ -93,6 +97,22 @@ impl MessageSurvey {
             }
         }
         Ok(())
+    }
+
+    /// Refuses Examples whose features would come out as the text or bytes of the message's first field.
+    pub fn check_not_examples(&self, root: &Message) -> Result<()> {
+        let is_opaque = |column: &&Column| column.declared.number == 1 && column.declared.kind.scalar().is_some();
+        match root.columns.iter().find(is_opaque) {
+            Some(column) if self.as_examples.as_ref().is_some_and(Survey::has_only_examples) => {
+                let message = format!(
+                    "the records are Examples, and as {} all their features would be its {:?}",
+                    root.name, column.path
+                );
+                let ignore = hint::option("extra_columns").variant("ignore");
+                Err(Error::schema(message).with_hint(format!("{}, or insist with {ignore}", hint::remove("message"))))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Refuses records that are plainly of another message.

@@ -55,7 +55,8 @@ fn connect(config: &Config, context: &Context) -> Result<Arc<Connection>> {
     }
     let mut options = config.store_options()?;
     let provider = credentials::find(&config.url, &mut options)?;
-    let is_shared = provider.is_none() || options.has_given_provider();
+    // A connection to the Hub keeps the commit that it has resolved, and a later run wants the latest.
+    let is_shared = (provider.is_none() || options.has_given_provider()) && options.kind != super::options::Kind::Hub;
     let shared = with_process(context.threads(), |process| process.stores.get(config).filter(|_| is_shared).cloned())?;
     let connection = shared.map_or_else(|| Connection::new(config, options, provider).map(Arc::new), Ok)?;
     if is_shared {

@@ -1,10 +1,11 @@
 //! Presents one revision of a repository on the Hugging Face Hub as a store that can only be read.
 
 use std::fmt;
+use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::client::{HttpClient, HttpConnector, HttpRequest, HttpRequestBody};
+use object_store::client::{HttpClient, HttpConnector, HttpRequest, HttpRequestBody, HttpResponse};
 use object_store::http::HttpStore;
 use object_store::path::Path as Key;
 use object_store::{
@@ -13,6 +14,7 @@ use object_store::{
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
+use tokio::sync::OnceCell;
 
 use super::config::client_options;
 use super::options::StoreOptions;
@@ -22,7 +24,10 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 
 #[derive(Debug)]
 pub(super) struct Hub {
+    /// Its keys start with a commit.
     files: HttpStore,
+    /// This serves a server that does not tell the commit of a revision.
+    named: HttpStore,
     tree: Tree,
 }
 
@@ -32,6 +37,9 @@ struct Tree {
     client: HttpClient,
     endpoint: String,
     url: String,
+    revision: String,
+    /// A branch may move, so it is resolved once. The commit is then the version of every file.
+    commit: Arc<OnceCell<Option<String>>>,
 }
 
 #[derive(Deserialize)]
@@ -83,22 +91,57 @@ impl Hub {
         let known = options.all().filter_map(|(name, value)| Some((name.parse().ok()?, value)));
         let client =
             known.fold(client_options(authorization.clone()), |client, (name, value)| client.with_config(name, value));
-        let url = format!("{endpoint}api/{repository}/tree/{revision}");
-        let files = web(&format!("{endpoint}{repository}/resolve/{revision}"), authorization)?;
-        Ok(Self { files, tree: Tree { client: connector.connect(&client)?, endpoint, url } })
+        let url = format!("{endpoint}api/{repository}");
+        let files = web(&format!("{endpoint}{repository}/resolve"), authorization.clone())?;
+        let named = web(&format!("{endpoint}{repository}/resolve/{revision}"), authorization)?;
+        let tree = Tree { client: connector.connect(&client)?, endpoint, url, revision, commit: Arc::default() };
+        Ok(Self { files, named, tree })
     }
 }
 
+fn is_commit(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 impl Tree {
+    async fn get(&self, url: &str) -> Result<HttpResponse> {
+        let mut request = HttpRequest::new(HttpRequestBody::empty());
+        *request.uri_mut() = url.parse().map_err(failed)?;
+        self.client.execute(request).await.map_err(failed)
+    }
+
+    /// Returns `None` for a revision that is missing or forbidden. The request for a file then says why.
+    async fn commit(&self) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Revision {
+            sha: String,
+        }
+        let resolve = || async {
+            if is_commit(&self.revision) {
+                return Ok(Some(self.revision.clone()));
+            }
+            let url = format!("{}/revision/{}?expand=sha", self.url, self.revision);
+            let (head, body) = self.get(&url).await?.into_parts();
+            match head.status.as_u16() {
+                200 => {}
+                300..500 if head.status.as_u16() != 429 => return Ok(None),
+                status => return Err(failed(format!("resolving {url} gave the status code: {status}"))),
+            }
+            let found: Revision = serde_json::from_slice(&body.bytes().await.map_err(failed)?).map_err(failed)?;
+            Ok(Some(found.sha).filter(|sha| is_commit(sha)))
+        };
+        self.commit.get_or_try_init(resolve).await.cloned()
+    }
+
     async fn list(self, folder: Key, is_deep: bool) -> Result<ListResult> {
         let steps: String =
             folder.parts().map(|step| format!("/{}", utf8_percent_encode(step.as_ref(), ESCAPED))).collect();
-        let mut next = Some(format!("{}{steps}?recursive={is_deep}", self.url));
+        let commit = self.commit().await?;
+        let revision = commit.as_ref().unwrap_or(&self.revision);
+        let mut next = Some(format!("{}/tree/{revision}{steps}?recursive={is_deep}", self.url));
         let mut found = ListResult { common_prefixes: Vec::new(), objects: Vec::new(), extensions: Default::default() };
         while let Some(url) = next.take() {
-            let mut request = HttpRequest::new(HttpRequestBody::empty());
-            *request.uri_mut() = url.parse().map_err(failed)?;
-            let (head, body) = self.client.execute(request).await.map_err(failed)?.into_parts();
+            let (head, body) = self.get(&url).await?.into_parts();
             match head.status.as_u16() {
                 200 => {}
                 404 if found.objects.is_empty() && found.common_prefixes.is_empty() => break,
@@ -112,7 +155,7 @@ impl Tree {
                         location,
                         size,
                         last_modified: Default::default(),
-                        e_tag: None,
+                        e_tag: commit.clone(),
                         version: None,
                     }),
                     _ => found.common_prefixes.push(location),
@@ -140,10 +183,20 @@ impl fmt::Display for Hub {
 
 #[async_trait::async_trait]
 impl ObjectStore for Hub {
-    /// A listing has no time, and other tags than the servers of the content have. So only sizes tell versions apart.
-    async fn get_opts(&self, key: &Key, options: GetOptions) -> Result<GetResult> {
-        let mut answer = self.files.get_opts(key, options).await?;
-        (answer.meta.e_tag, answer.meta.last_modified) = Default::default();
+    /// A plan asks for the commit that it was made from, in whichever process it runs.
+    async fn get_opts(&self, key: &Key, mut options: GetOptions) -> Result<GetResult> {
+        let commit = match options.if_match.take() {
+            Some(planned) if is_commit(&planned) => Some(planned),
+            _ => self.tree.commit().await?,
+        };
+        let mut answer = match &commit {
+            Some(commit) => {
+                self.files.get_opts(&Key::from(&**commit).parts().chain(key.parts()).collect(), options).await?
+            }
+            None => self.named.get_opts(key, options).await?,
+        };
+        // A listing has no time, and other tags than the servers of the content have.
+        (answer.meta.e_tag, answer.meta.last_modified) = (commit, Default::default());
         Ok(answer)
     }
 

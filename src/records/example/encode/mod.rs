@@ -1,14 +1,15 @@
 //! Encodes columns as Examples, SequenceExamples or raw records.
 
+mod doubles;
 mod payloads;
 mod plan;
 mod records;
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::{FieldRef, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::{Encodings, RecordType, Section, StoredSchema};
@@ -17,27 +18,13 @@ use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::{self, option};
 use crate::base::sync::lock;
 use crate::columns::structs;
+pub use doubles::Float64;
 use payloads::Payloads;
 pub use plan::FeatureSpec;
 use plan::{Feature, Plan};
 
 /// Rows are encoded this many at a time, which keeps their payloads in the cache.
 const STEP_ROWS: usize = 1024;
-
-/// How a Float64 column is written. An Example has only 32-bit floats.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Float64 {
-    /// As floats, with a warning if a value changes.
-    #[default]
-    Warn,
-    /// As one bytes value of raw little-endian doubles, which loses nothing.
-    Bytes,
-    /// As floats, with an error if a value changes.
-    Raise,
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,9 +41,9 @@ pub(crate) struct EncodeOptions {
 /// Encodes rows as records. All threads of a write share it.
 pub(crate) struct RecordEncoder {
     plan: Plan,
-    /// The features whose values were rounded, and the columns with structs that will come back null.
+    /// The features whose values were rounded.
     rounded: Mutex<BTreeSet<String>>,
-    all_null_structs: Mutex<BTreeSet<String>>,
+    warns_of_rounding: bool,
     context: Context,
 }
 
@@ -66,7 +53,7 @@ impl RecordEncoder {
         Ok(Self {
             plan: Plan::new(schema, options, context)?,
             rounded: Mutex::default(),
-            all_null_structs: Mutex::default(),
+            warns_of_rounding: options.float64 == Float64::Warn,
             context: context.clone(),
         })
     }
@@ -80,12 +67,18 @@ impl RecordEncoder {
         self.plan.features.iter().filter_map(Feature::spec).collect()
     }
 
-    /// Returns the schema for a sidecar, or `None` for raw records, whose content is unknown.
-    pub fn stored_schema(&self) -> Option<StoredSchema> {
+    /// Returns the schema for a sidecar, or `None` for raw records, whose content is unknown. Unless this encoder
+    /// `has_seen_all` rows, any double may have been rounded.
+    pub fn stored_schema(&self, has_seen_all: bool) -> Option<StoredSchema> {
         if self.plan.record_type == RecordType::Raw {
             return None;
         }
-        let mut stored = StoredSchema::new(self.plan.record_type, &self.plan.restored);
+        let mut rounded = lock(&self.rounded).clone();
+        let doubles = self.plan.features.iter().filter(|feature| feature.float64.is_some() && !feature.is_raw());
+        rounded.extend(doubles.filter(|_| !has_seen_all).map(|feature| feature.name.clone()));
+        let restore = |field: &FieldRef| Arc::new(doubles::as_floats(field, field.name(), &rounded));
+        let mut stored =
+            StoredSchema::new(self.plan.record_type, &Vec::from_iter(self.plan.restored.iter().map(restore)));
         for feature in &self.plan.features {
             if feature.section == Section::FeatureLists {
                 stored.feature_lists.insert(feature.name.clone());
@@ -133,11 +126,9 @@ impl RecordEncoder {
 
     /// Returns the payloads of each feature, in the order in which they are written.
     fn payloads(&self, rows: &RecordBatch, first_row: usize) -> Result<Vec<Payloads<'_>>> {
-        let mut flat = Vec::new();
+        let (mut flat, mut of_nulls) = (Vec::new(), Vec::new());
         for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
-            if matches!(field.data_type(), DataType::Struct(_)) && structs::has_hollow_struct(column)? {
-                lock(&self.all_null_structs).insert(field.name().clone());
-            }
+            structs::find_structs_of_nulls(field.name(), column, &mut of_nulls)?;
             flat.extend(structs::split(column)?);
         }
         let one = |&index: &usize| {
@@ -149,23 +140,29 @@ impl RecordEncoder {
             }
             Ok(payloads)
         };
-        self.plan.order.iter().map(one).collect()
+        let mut all = self.plan.order.iter().map(one).collect::<Result<Vec<_>>>()?;
+        for (name, present) in of_nulls {
+            let Some(feature) = self.plan.struct_markers.iter().find(|feature| feature.name == name) else {
+                let message = format!(
+                    "column {name:?} has a Struct of nulls, and another column has the name that would mark it"
+                );
+                return Err(Error::schema(message).with_hint("rename one of them"));
+            };
+            let is_before = |other: &Payloads| other.feature.section == Section::Context && other.feature.name < name;
+            all.insert(all.partition_point(is_before), Payloads::kindless(feature, present));
+        }
+        Ok(all)
     }
 
-    /// Gives the warnings, each once for all its columns.
+    /// Gives the warning that was asked for, once for all its columns.
     pub fn finish(&self) {
-        let names = |set: &Mutex<BTreeSet<String>>| {
-            let set = lock(set);
-            (!set.is_empty()).then(|| list_some(set.iter().map(|name| format!("{name:?}")), set.len()))
-        };
-        if let Some(names) = names(&self.rounded) {
+        let rounded = lock(&self.rounded);
+        if self.warns_of_rounding && !rounded.is_empty() {
             self.context.warn(format!(
-                "Float64 values of {names} were rounded to Float32; {} keeps them",
+                "Float64 values of {} were rounded to Float32; {} keeps them",
+                list_some(rounded.iter().map(|name| format!("{name:?}")), rounded.len()),
                 option("float64").variant("bytes")
             ));
-        }
-        if let Some(names) = names(&self.all_null_structs) {
-            self.context.warn(format!("structs of {names} whose fields are all null were written as null"));
         }
     }
 }

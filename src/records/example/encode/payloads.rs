@@ -8,9 +8,7 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use arrow_select::{filter::filter, take::take};
 
-use super::Float64;
 use super::plan::Feature;
-use crate::base::hint::option;
 use crate::base::wire::{delimited_len, delimited_tag, put_delimited, put_header, put_varints};
 use crate::columns::arrays::list_parts;
 use crate::columns::bad_value::BadValue;
@@ -27,6 +25,9 @@ pub(super) struct Wrapping {
 }
 
 impl Wrapping {
+    /// The payload is the whole value of its map entry.
+    const PLAIN: Self = Self { tags: [SECOND, 0, 0], depth: 1, is_packed: false };
+
     /// Returns the wrapping of a `Feature` that is the field `tag`.
     fn feature(tag: u8, kind: Kind) -> Self {
         let is_packed = kind != Kind::Bytes;
@@ -88,6 +89,12 @@ impl<'p> Payloads<'p> {
         Ok(payloads)
     }
 
+    /// Makes a feature with no kind in the rows that are `present`.
+    pub fn kindless(feature: &'p Feature, present: NullBuffer) -> Self {
+        let (wrapping, bounds) = (Wrapping::PLAIN, vec![0; present.len() - present.null_count() + 1]);
+        Self { feature, wrapping, present: Some(present), bytes: Buffer::default(), bounds, is_rounded: false }
+    }
+
     fn fill(&mut self, kind: Kind, rows: ArrayRef) -> Result<(), BadValue> {
         let parts = if self.feature.section == Section::FeatureLists { list_parts(&rows) } else { None };
         let Some((steps, rows)) = parts else {
@@ -103,8 +110,7 @@ impl<'p> Payloads<'p> {
                 .for_each(|payload| step.put(&mut bytes, &self.bytes[payload[0]..payload[1]]));
             bounds.push(bytes.len());
         }
-        (self.wrapping, self.bytes, self.bounds) =
-            (Wrapping { tags: [SECOND, 0, 0], depth: 1, is_packed: false }, bytes.into(), bounds);
+        (self.wrapping, self.bytes, self.bounds) = (Wrapping::PLAIN, bytes.into(), bounds);
         Ok(())
     }
 
@@ -141,16 +147,8 @@ impl<'p> Payloads<'p> {
     fn floats(&mut self, values: &ArrayRef) -> Result<Buffer, BadValue> {
         let floats = cast(values, &DataType::Float32)?;
         let floats = floats.as_primitive::<Float32Type>().values();
-        if let Some(doubles) = values.as_primitive_opt::<Float64Type>().map(|doubles| doubles.values()) {
-            let changed =
-                doubles.iter().zip(floats).position(|(&double, &float)| f64::from(float) != double && !double.is_nan());
-            if let Some(index) = changed
-                && self.feature.float64 == Some(Float64::Raise)
-            {
-                let bad = BadValue::new(index, format!("{:?} is not exact as Float32", doubles[index]));
-                return Err(BadValue { hint: Some(format!("{} keeps it", option("float64").variant("bytes"))), ..bad });
-            }
-            self.is_rounded = changed.is_some();
+        if let Some(doubles) = values.as_primitive_opt::<Float64Type>() {
+            self.is_rounded = self.feature.float64.unwrap_or_default().check(doubles.values(), floats)?;
         }
         Ok(floats.inner().clone())
     }

@@ -41,6 +41,8 @@ pub(super) struct Plan {
     pub features: Vec<Feature>,
     /// These positions in `features` list the context by name, and then the feature lists.
     pub order: Vec<usize>,
+    /// Each struct has a kindless feature of its own name, for the rows in which all its fields are null.
+    pub struct_markers: Vec<Feature>,
     /// The columns as a reader can give them back.
     pub restored: Vec<FieldRef>,
 }
@@ -101,6 +103,7 @@ impl Plan {
                 record_type: RecordType::Raw,
                 features: Vec::new(),
                 order: Vec::new(),
+                struct_markers: Vec::new(),
                 restored: Vec::new(),
             });
         }
@@ -166,7 +169,10 @@ impl Plan {
         } else {
             schema.fields().iter().map(restored).collect()
         };
-        Ok(Self { record_type, features, order, restored })
+        let free = schema.fields().iter().flat_map(|field| structs::paths(field)).filter(|name| !names.contains(name));
+        let marker = |name| Feature::new(&Field::new(name, DataType::Null, true), false, options.float64);
+        let struct_markers = free.map(marker).collect::<Result<_>>()?;
+        Ok(Self { record_type, features, order, struct_markers, restored })
     }
 }
 
@@ -239,7 +245,7 @@ impl Feature {
             return Err(Error::schema(format!("{name} cannot be written as {encoding}; cast it to numbers or text")));
         }
         let arrays = Some(Arrays { encoding, serializer: Serializer::new(array, encoding, context)?, has_several });
-        Ok(Self { arrays, ..Self::new(&Field::new(field.name(), stored, true), has_steps, Float64::Warn)? })
+        Ok(Self { arrays, ..Self::new(&Field::new(field.name(), stored, true), has_steps, Float64::Auto)? })
     }
 
     fn new(field: &Field, has_steps: bool, float64: Float64) -> Result<Self> {

@@ -17,6 +17,8 @@ use crate::base::limits::Limits;
 use crate::records::block::RecordBlock;
 pub(super) use values::merged;
 
+/// This follows the path of a declared field that a record stores as another type.
+pub(super) const OTHER_WIRE_TYPE: &str = " with another wire type";
 /// At most this many paths of unknown fields are kept.
 const UNKNOWN_PATHS: usize = 100;
 
@@ -105,7 +107,7 @@ impl<'a> Pass<'a> {
             })?;
         for (number, count) in unknown.counts {
             match message.columns.iter().find(|column| column.declared.number == number) {
-                Some(column) => self.unknown.add(format!("{} with another wire type", column.path), count),
+                Some(column) => self.unknown.add(format!("{}{OTHER_WIRE_TYPE}", column.path), count),
                 None if message.is_whole => self.unknown.add(join(&message.path, number), count),
                 None => {}
             }

@@ -28,14 +28,16 @@ impl MessageEncoder {
         let Some(nulls) = column.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
             return self.present(field, is_in_map, path, column);
         };
-        if field.label == Label::Required || is_in_map {
-            let row = nulls.iter().position(|is_valid| !is_valid).unwrap_or(0);
-            let what = if is_in_map { "an entry of a map" } else { "a required field" };
-            return Err(Refusal::of_value(path, row, format!("{what} cannot hold a null")));
-        }
-        if field.label != Label::Optional {
-            let value = if field.label.is_repeated() { "empty lists" } else { "zero values" };
-            self.context.warn(format!("the field {path:?} has no presence, so its nulls will be read as {value}"));
+        if field.label != Label::Optional || is_in_map {
+            let reason = match field.label {
+                _ if is_in_map => "an entry of a map cannot hold a null",
+                Label::Required => "a required field cannot hold a null",
+                label if label.is_repeated() => "a repeated field would read a null as an empty list",
+                _ => "the field has no presence, and would read a null as its zero value",
+            };
+            let mut refusal = Refusal::of_value(path, nulls.iter().position(|is_valid| !is_valid).unwrap_or(0), reason);
+            refusal.error = refusal.error.with_hint("fill the nulls");
+            return Err(refusal);
         }
         let values = filter(column, &BooleanArray::new(nulls.inner().clone(), None));
         let values = values.map_err(|error| Refusal::of_column(path, error.into()))?;
