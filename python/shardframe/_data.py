@@ -5,7 +5,7 @@ import importlib
 import io
 import pickle
 import sys
-from collections.abc import Generator, Iterable, Iterator, Mapping, Set, Sized
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
@@ -26,6 +26,8 @@ class ArrayLike(Protocol):
 
 Table: TypeAlias = pl.DataFrame | pl.LazyFrame | pl.Series | ArrowStream | ArrayLike | Mapping[str, Any]
 Data: TypeAlias = Table | Iterable[Table]
+
+_PLAIN = (int, float, str, bytes, datetime.date, datetime.time, datetime.timedelta)
 
 
 def is_in_memory(data: Data) -> bool:
@@ -56,6 +58,7 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "data")
     elif isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        check_column_names(dict.fromkeys(map(str, data.columns)))
         data = _without_unnamed_index(data)
     elif isinstance(data, Mapping):
         data = _frame_of_columns(data)
@@ -63,6 +66,8 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
         data = _frame_of_array(data)
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         _check_types(data.collect_schema())
+    elif isinstance(names := getattr(getattr(data, "schema", None), "names", None), list):
+        check_column_names(dict.fromkeys(names))
     if isinstance(data, pl.LazyFrame):
         yield pl.DataFrame(schema=data.collect_schema())
         yield from frames_of(data)
@@ -74,7 +79,7 @@ def _frame_of_columns(columns: Mapping[str, Any]) -> pl.DataFrame:
     def series(name: str, values: Any) -> pl.Series:
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return pl.Series(name, values)
-        if isinstance(values, str | bytes | bytearray | Mapping | Set) or not hasattr(values, "__iter__"):
+        if isinstance(values, str | bytes | bytearray | Mapping | set | frozenset) or not hasattr(values, "__iter__"):
             raise TypeError(f"column {name!r} is one {type(values).__name__}; give a list with a value for each row")
         if hasattr(values, "__array__"):
             frame = _frame_of_array(values)
@@ -96,18 +101,25 @@ def _series_of_objects(name: str, values: list[Any]) -> pl.Series:
     if any(issubclass(kind, datetime.datetime) for kind in kinds):
         if len({getattr(value, "tzinfo", None) is None for value in values if value is not None}) > 1:
             raise SchemaError(f"column {name!r} has times with a zone and without")
-    if len(kinds) == 1 and (kinds <= {str, bytes} or not issubclass(*kinds, Sized)):
+    if len(kinds) == 1 and issubclass(kinds.pop(), _PLAIN):
         return pl.Series(name, values)
     try:
         return pl.DataFrame(_native.collect([pickle.dumps({name: values})], to_json({"format": "pickle"}))).to_series()
-    except (ShardframeError, pickle.PickleError) as error:
-        raise SchemaError(f"{str(error).removeprefix('<bytes>: ')}; give column {name!r} as a typed Series") from None
+    except SchemaError as error:
+        reason = str(error).removeprefix("<bytes>: ")
+    except (ShardframeError, pickle.PickleError, AttributeError, TypeError):
+        reason = f"column {name!r} has objects whose type cannot be told"
+    raise SchemaError(f"{reason}; give it as a pl.Series with a dtype")
 
 
 def _without_unnamed_index(frame: Any) -> Any:
     """A pandas index with no name only holds the numbers that the rows once had."""
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return frame.reset_index(named or None, drop=not named).reset_index(drop=True)[[*frame.columns, *named]]
+    index, pandas = frame.index, sys.modules["pandas"]
+    # Arrow would leave out a range even if it has a name, so the levels are made arrays.
+    named = {name: index.get_level_values(level).array for level, name in enumerate(index.names) if name is not None}
+    if not named:
+        return frame.reset_index(drop=True)
+    return frame.set_axis(pandas.MultiIndex.from_arrays(list(named.values()), names=list(named)))
 
 
 def _frame_of_array(values: ArrayLike) -> pl.DataFrame:

@@ -23,9 +23,7 @@ _PURE = re.compile(
         |floor|hash|is_between|is_close|is_finite|is_in|is_infinite|is_nan|is_not_nan|is_not_null|is_null|log|negate|not
         |otherwise|pow|round|sqrt|strict_cast|then|when
         |(arr|list)\.(agg|all|any|contains|eval|get|length|max|mean|min|slice|sum)
-        |(bin|cat|str)\.(contains|contains_any|ends_with|len_bytes|len_chars|lowercase|size_bytes|slice|starts_with|uppercase)
-        |dt\.(date|day|hour|minute|month|quarter|second|time|timestamp|truncate|week|weekday|year)
-        |struct\.field_by_name
+        |(bin|cat|dt|str|struct)\.\w+
     )""",
     re.VERBOSE,
 )
@@ -53,13 +51,18 @@ def start(
     indexes = dict(filter(None, [plan.row_index(), row_index]))
     for test in (test for each in filters for test in _conjuncts(each)):
         names = tuple(sorted(set(test.meta.root_names())))
-        if names and all(map(_PURE.fullmatch, _CALL.findall(str(test)))):
+        if names and _is_pure(test, names):
             by_columns.setdefault(names, []).append(test)
             if len(names) == 1 and names[0] in indexes and rows[0] >= 0:
                 low, high = _bounds(test, pl.col(names[0]))
                 rows = _within(rows, low - indexes[names[0]], high - indexes[names[0]])
     predicates = [(list(names), functools.partial(_mask, tests)) for names, tests in by_columns.items()]
     return plan.batches(columns, rows[1], Pushed(rows[0], list(predicates), row_index))
+
+
+def _is_pure(test: pl.Expr, names: Iterable[str]) -> bool:
+    text = functools.reduce(lambda text, name: text.replace(f'col("{name}")', "col()"), names, str(test))
+    return all(map(_PURE.fullmatch, _CALL.findall(text)))
 
 
 def _mask(tests: list[pl.Expr], table: _native.Table) -> pl.DataFrame | None:

@@ -112,6 +112,8 @@ def test_python_values_get_a_type_that_holds_them(tmp_path, values):
         [["a"], [1]],
         [2**53 + 1, 0.5],
         [[True], [2]],
+        [Decimal("1.5"), Decimal("NaN")],
+        [object()],
         [dt.date(2026, 1, 1), dt.datetime(2026, 1, 1, 12)],
         [dt.datetime(2026, 1, 1), dt.datetime(2026, 1, 1, tzinfo=dt.timezone.utc)],
     ],
@@ -127,7 +129,7 @@ def test_only_a_named_index_of_pandas_is_a_column(tmp_path):
     for data, expected in [
         (shuffled, {"a": [30, 10, 20], "k": [3, 1, 2]}),
         (shuffled.set_index("k", append=True), {"a": [30, 10, 20], "k": [3, 1, 2]}),
-        (shuffled.set_index("k", drop=False), {"a": [30, 10, 20], "k": [3, 1, 2]}),
+        (shuffled.groupby("k").agg({"a": ["min"]}), {"('a', 'min')": [10, 20, 30], "k": [1, 2, 3]}),
         (pd.DataFrame({"a": [5, 6]}).rename_axis("row"), {"a": [5, 6], "row": [0, 1]}),
     ]:
         sf.write(data, tmp_path / "a.parquet")
@@ -140,7 +142,7 @@ def test_a_dict_is_no_source():
 
 
 def test_a_nul_in_a_name_prints_no_panic(tmp_path, capfd):
-    for data in [pl.DataFrame({"a\0": [1]}), pl.LazyFrame({"s": [[{"a\0": 1}]]})]:
+    for data in [pl.DataFrame({"a\0": [1]}), pl.LazyFrame({"s": [[{"a\0": 1}]]}), pa.table({"a\0": [1]})]:
         with pytest.raises(sf.SchemaError, match="NUL"):
             sf.write(data, tmp_path / "a.parquet")
     with pytest.raises(sf.SchemaError, match="NUL"):
@@ -178,7 +180,15 @@ def test_a_query_that_keeps_most_columns_loses_no_feature(tmp_path, engine):
 
 
 @pytest.mark.parametrize(
-    "names", [("train", "test"), ("training", "testing"), ("train00", "val00"), ("a/train", "a/dev")]
+    "names",
+    [
+        ("train", "test"),
+        ("training", "testing"),
+        ("train00", "val00"),
+        ("a/train", "a/dev"),
+        ("v=latest/train", "v=latest/dev"),
+        ("training/test", "training/train"),
+    ],
 )
 def test_splits_are_not_mixed(tmp_path, names):
     for number, name in enumerate(names):
@@ -187,7 +197,7 @@ def test_splits_are_not_mixed(tmp_path, names):
         for call in [sf.read, sf.scan, sf.open_batches, sf.open_dataset]:
             with pytest.raises(ValueError, match='split="all"'):
                 call(source)
-        assert sf.read(source, split=names[0].removeprefix("a/").rstrip("0")).rows() == [(0,)]
+        assert sf.read(source, split=names[0].split("/")[-1].rstrip("0"))["n"].to_list() == [0]
         assert sf.read(source, split="all").height == sf.verify(source).files == 2
     assert sf.read([tmp_path / f"{name}.tfrecord" for name in names]).height == 2
 
@@ -203,7 +213,27 @@ def test_equal_shards_of_a_cache_are_no_doubles(tmp_path):
     (tmp_path / "snapshot").mkdir()
     for shard in range(2):
         (tmp_path / f"snapshot/t-0000{shard}-of-00002").symlink_to(blob)
+        (tmp_path / f"days/day={shard}").mkdir(parents=True)
+        (tmp_path / f"days/day={shard}/a").symlink_to(blob)
+    (tmp_path / "snapshot/latest").symlink_to("t-00001-of-00002")
+    (tmp_path / "days/day=9").symlink_to("day=1")
     assert sf.read(tmp_path / "snapshot").height == 2
+    assert sf.read(tmp_path / "days")["day"].to_list() == [0, 1]
+
+
+@pytest.mark.posix
+def test_a_split_may_be_made_of_links(tmp_path):
+    for number, split in enumerate(["train", "test"]):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "a").symlink_to(write(tmp_path / f"raw/{number}", numbered(number, number + 1)))
+    assert [sf.read(tmp_path, split=split)["n"].to_list() for split in ["train", "test", "all"]] == [[0], [1], [0, 1]]
+
+
+def test_pure_filters_leave_out_partitions(tmp_path):
+    sf.write_tfrecord({"c(1)": ["FR", "US"], "n": [1, 2]}, tmp_path, partition_by="c(1)")
+    scan = sf.scan(tmp_path)
+    next(tmp_path.glob("*=US/part*")).unlink()
+    assert scan.filter(pl.col("c(1)").str.to_lowercase().str.strip_prefix("f") == "r").collect().height == 1
 
 
 def test_a_folder_of_two_formats_needs_one_named(tmp_path):
@@ -230,6 +260,8 @@ def test_the_records_of_tfds_are_copied(tmp_path, dest):
     assert sf.read(folder)["x"].to_list() == ["cat", "dog", None]
     files = sf.convert(folder, f"{tmp_path}/out/{dest}", **{} if dest else {"to": "tfrecord"}).files
     assert sf.read(files, record_type="raw")["record"].to_list() == records
+    sf.convert(folder, tmp_path / "chosen.tfrecord", columns=["x"])
+    assert sf.read(tmp_path / "chosen.tfrecord")["x"].to_list() == [0, 1, -1]
 
 
 @pytest.mark.filterwarnings("ignore:no sampled record")
@@ -255,6 +287,20 @@ def test_payloads_of_hive_folders_are_copied_and_examples_keep_their_keys(tmp_pa
         sf.read(tmp_path / "examples", **options)
     sf.convert(tmp_path / "examples", tmp_path / "all.tfrecord", overwrite=True)
     assert sf.read(tmp_path / "all.tfrecord").rows() == [(0, 5), (1, 5)]
+
+
+def test_dropping_a_column_of_messages_loses_no_unknown_field(tmp_path):
+    (tmp_path / "m.proto").write_text('syntax = "proto3"; message M { int64 a = 1; int64 b = 2; int64 c = 4; }')
+    records = frame([b"\x08\x01\x10\x01"] * 5000 + [b"\x08\x01\x18\x05"])
+    scan = sf.scan_tfrecord(records, message="M", descriptor=tmp_path / "m.proto")
+    assert scan.drop("b").head(5000).collect().height == scan.select("a").collect().height - 1 == 5000
+    with pytest.raises(REFUSED, match="does not declare: 3"):
+        scan.drop("b").collect()
+
+
+def test_a_late_struct_of_nulls_stops_no_scan(tmp_path):
+    sf.write_tfrecord(pl.DataFrame({"s": [{"a": 1}] * 9 + [{"a": None}]}), tmp_path / "a")
+    assert sf.scan(tmp_path / "a", infer_schema_length=5).collect()["s/a"].to_list() == [1] * 9 + [None]
 
 
 def test_what_a_schema_states_is_checked(tmp_path):

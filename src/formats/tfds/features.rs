@@ -15,6 +15,7 @@ use crate::base::error::{Error, Result};
 use crate::columns::dtype;
 use crate::columns::media::Meaning;
 use crate::io::storage;
+use crate::records::example::{SchemaOptions, Strings};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Column {
@@ -57,6 +58,8 @@ struct Parser<'a> {
     folder: &'a Path,
     sampled: &'a dyn Fn(&str) -> Sampled,
     keeps_bytes: bool,
+    /// The rows go back into records, whose readers expect labels as numbers.
+    keeps_numbers: bool,
     context: &'a Context,
 }
 
@@ -65,12 +68,18 @@ struct Parser<'a> {
 pub(crate) fn columns(
     folder: &Path,
     sampled: &dyn Fn(&str) -> Sampled,
-    keeps_bytes: bool,
+    options: &SchemaOptions,
     context: &Context,
 ) -> Result<Option<Vec<Column>>> {
     let path = folder.join("features.json");
     let Some(root) = read_json(&path, context)? else { return Ok(None) };
-    let parser = Parser { folder, sampled, keeps_bytes, context };
+    let parser = Parser {
+        folder,
+        sampled,
+        keeps_bytes: options.strings == Strings::Never,
+        keeps_numbers: options.is_written_back,
+        context,
+    };
     let Some(Column { field, leaves }) = parser.node(&root, &Key::default(), 0) else {
         return Ok(Some(Vec::new()));
     };
@@ -251,7 +260,11 @@ impl Parser<'_> {
         if !names.is_empty() && !is_whole {
             self.context.warn(format!("{} does not name each class once, so the labels stay numbers", path.display()));
         }
-        if is_whole && !names.is_empty() { dtype::enum_field(&names) } else { Field::new("", DataType::Int64, true) }
+        if is_whole && !names.is_empty() && !self.keeps_numbers {
+            dtype::enum_field(&names)
+        } else {
+            Field::new("", DataType::Int64, true)
+        }
     }
 }
 

@@ -26,8 +26,8 @@ use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::source::Listing;
 use crate::records::block::RecordBlock;
 use crate::records::container::Container;
+use crate::records::example::RecordType;
 use crate::records::example::payload::{Details as RecordDetails, Examples};
-use crate::records::example::{RecordType, Strings};
 use crate::records::payload::{BlockDecoder, Decoding, Payload};
 use crate::records::reader::Records;
 
@@ -143,9 +143,7 @@ impl Payload for Features {
                 _ => Sampled::Other,
             }
         };
-        let described = request.root.map(|folder| {
-            features::columns(folder, &sampled, asked.columns.strings == Strings::Never, request.context)
-        });
+        let described = request.root.map(|folder| features::columns(folder, &sampled, &asked.columns, request.context));
 
         let (mut columns, mut used) = (Vec::new(), HashSet::new());
         for column in described.transpose()?.flatten().unwrap_or_default() {

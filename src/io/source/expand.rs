@@ -1,6 +1,6 @@
 //! Turns sources into the list of files to read.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -53,6 +53,8 @@ pub(crate) struct Listing {
     /// This is the absolute path of the deepest folder that holds all the sources.
     pub root: Option<PathBuf>,
     pub is_one_folder: bool,
+    /// Some file may be among the inputs under several names.
+    pub has_links: bool,
     /// Folders were passed over as backups, which a lenient listing would have entered.
     pub has_leftover_folders: bool,
     /// Some source is a glob or one file, and so may mean only a part of a set of shards.
@@ -110,7 +112,7 @@ impl Listing {
         let (root, has_whole_sets) = search.run(pattern)?;
         search.found.sort_by(|(a, _), (b, _)| natural_order(a, b));
         search.found.dedup_by(|(a, _), (b, _)| a == b);
-        search.remove_doubles()?;
+        self.has_links |= search.has_links;
         if !search.dangling.is_empty() {
             let links = list_some(search.dangling.iter().map(|link| link.display()), search.dangling.len());
             context.warn(format!("links that lead to nothing were passed over: {links}"));
@@ -176,25 +178,6 @@ impl<'a> Search<'a> {
             several_sets: None,
             dangling: BTreeSet::new(),
         }
-    }
-
-    /// Keeps one name of each file that links have brought in several times: its own, or else the first.
-    fn remove_doubles(&mut self) -> Result<()> {
-        let (mut kept, mut doubles) = (HashMap::new(), HashSet::new());
-        for (path, entry) in self.found.iter().filter(|_| self.has_links) {
-            // Caches such as that of Hugging Face link files to their content, which the shards of a set may share.
-            let identity = (storage::resolve(path)?, ShardName::of(path).map(|name| name.index));
-            if matches!(entry, Entry::File(stamp) if stamp.len > 0)
-                && let Some(first) = kept.insert(identity.clone(), path)
-            {
-                let links = |path: &Path| path.ancestors().filter(|step| step.is_symlink()).count();
-                let (own, other) = if links(path) < links(first) { (path, first) } else { (first, path) };
-                kept.insert(identity, own);
-                doubles.insert(other.clone());
-            }
-        }
-        self.found.retain(|(path, _)| !doubles.contains(path));
-        Ok(())
     }
 
     /// Finds the files of one source. Gives the folder that their names are relative to, and whether the

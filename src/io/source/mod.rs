@@ -2,6 +2,7 @@
 
 mod expand;
 pub(crate) mod hive;
+pub(crate) mod links;
 pub(crate) mod names;
 pub(crate) mod shards;
 pub(crate) mod splits;

@@ -1,6 +1,6 @@
 //! Finds the files of a dataset's split, and the rows that a slice such as `train[:80%]` means.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -122,6 +122,17 @@ impl Slice {
     }
 }
 
+/// Returns the words of a name, each also without the number that it ends in.
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['-', '_', '.', ' ', '='])
+        .flat_map(|word| [word, word.trim_end_matches(|last: char| last.is_ascii_digit())])
+}
+
+/// Returns the position of a word in [`USUAL`].
+fn meaning(word: &str) -> Option<usize> {
+    USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(word)))
+}
+
 /// Returns the names by which a file belongs to a split, the surest first: that of the first level below the root,
 /// that of the file or its set, and then any folder or word, as in `coco_train.record` and `train00`.
 fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
@@ -131,8 +142,7 @@ fn names_of(input: &Input, root: Option<&Path>) -> [Vec<String>; 3] {
     let stem = names::stem(path);
     let mut own = vec![stem.clone()];
     own.extend(ShardName::of(path).map(|shard| shard.prefix.to_owned()));
-    let words = folders.first().into_iter().chain([&stem]).flat_map(|name| name.split(['-', '_', '.', ' ', '=']));
-    let words = words.flat_map(|word| [word, word.trim_end_matches(|last: char| last.is_ascii_digit())]);
+    let words = folders.iter().chain([&stem]).flat_map(|name| words(name));
     // TFDS names a shard after its dataset and its split, which may have several words.
     let loose = words.chain(stem.split_once('-').map(|(_, split)| split)).map(String::from).chain(folders.clone());
     [folders.first().map_or(own.clone(), |first| vec![first.clone()]), own, loose.collect()]
@@ -167,20 +177,32 @@ pub(crate) fn no_such_split(name: &str, known: &[String]) -> Error {
 /// Returns the usual name of a split that a file has, with the position of its meaning in [`USUAL`].
 pub(crate) fn usual_name(input: &Input, root: Option<&Path>) -> Option<(usize, String)> {
     let names = names_of(input, root);
-    let meaning = |name: &str| USUAL.iter().position(|same| same.iter().any(|usual| usual.eq_ignore_ascii_case(name)));
     let (meaning, name) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name)))?;
     // A hive key tells the rows of each split apart.
-    let is_hive_value =
-        names[2].iter().any(|folder| folder.split_once('=').is_some_and(|(_, value)| value.contains(name)));
+    let is_hive_value = names[2]
+        .iter()
+        .any(|folder| folder.split_once('=').is_some_and(|(_, value)| words(value).any(|word| word == name)));
     (!is_hive_value).then(|| (meaning, name.clone()))
 }
 
-/// Lists the splits of `files`, if they have several that are plainly meant to be kept apart.
-pub(crate) fn mixture<'a>(files: impl Iterator<Item = &'a Input>, root: Option<&Path>) -> Option<String> {
-    let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    for (meaning, name) in files.filter_map(|input| usual_name(input, root)) {
-        found.entry(meaning).or_default().insert(format!("{name:?}"));
-    }
-    let names: Vec<_> = found.values().flatten().collect();
-    (found.len() > 1).then(|| list_some(&names, names.len()))
+/// Lists the splits of `files`, if they have several that are plainly meant to be kept apart. With `has_keys`, hive
+/// folders become columns, which tell the rows apart.
+pub(crate) fn mixture<'a>(
+    files: impl Iterator<Item = &'a Input>,
+    root: Option<&Path>,
+    has_keys: bool,
+) -> Option<String> {
+    let usual_words = |path: &Path| {
+        let folders = root.and_then(|root| path.strip_prefix(root).ok()).and_then(Path::parent).into_iter().flatten();
+        let folders = folders.map(|name| name.to_string_lossy()).filter(|name| !(has_keys && name.contains('=')));
+        let names = Vec::from_iter(folders.chain([names::stem(path).into()]));
+        let words = names.iter().flat_map(|name| words(name));
+        BTreeSet::from_iter(words.filter_map(|word| Some((meaning(word)?, word.to_owned()))))
+    };
+    let each = BTreeSet::from_iter(files.filter_map(Input::path).map(usual_words).filter(|words| !words.is_empty()));
+    let meanings = BTreeSet::from_iter(each.iter().map(|words| BTreeSet::from_iter(words.iter().map(|(it, _)| it))));
+    // A word that all files have, as in `ab_test_train`, names no split.
+    let telling = each.iter().flatten().filter(|word| !each.iter().all(|words| words.contains(word)));
+    let names = Vec::from_iter(BTreeSet::from_iter(telling).into_iter().map(|(_, name)| format!("{name:?}")));
+    (meanings.len() > 1).then(|| list_some(&names, names.len()))
 }

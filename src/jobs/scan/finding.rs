@@ -13,7 +13,7 @@ use crate::interface::format::{Format, FormatReader};
 use crate::interface::report::Report;
 use crate::io::input::Input;
 use crate::io::source::splits::{self, ALL, Slice, Term};
-use crate::io::source::{Listing, ListingOptions, shards};
+use crate::io::source::{Listing, ListingOptions, links, shards};
 use crate::io::storage;
 use crate::jobs::commit;
 
@@ -82,7 +82,12 @@ impl ScanRun {
     ) -> Result<FoundFiles> {
         let reader = format.reader(&self.scan.format_options)?;
         self.warn_of_skipped(&listing.skipped, &*format)?;
-        let selected = self.select_split(&listing, dataset.as_deref())?;
+        let mut selected = self.select_split(&listing, dataset.as_deref())?;
+        // A split may be made of links to the files of another folder, so this waits until it is chosen.
+        if listing.has_links {
+            let terms = selected.iter_mut().flatten().map(|(inputs, _)| inputs);
+            terms.chain([&mut listing.inputs]).try_for_each(links::remove_doubles)?;
+        }
         match &selected {
             Some(terms) => terms.iter().try_for_each(|(inputs, _)| generations::check_single(inputs))?,
             None => generations::check_single(&listing.inputs)?,

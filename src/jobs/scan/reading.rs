@@ -98,8 +98,8 @@ impl ScanPlan {
         let is_staged = !predicates.is_empty() && filter_columns.count < projection.len();
         let keeps_all = query.is_collected && predicates.is_empty();
         // Whoever keeps most columns means to keep the rows whole, and would miss a column that the schema lacks.
-        let is_selection = query.columns.is_some()
-            && (projection.is_empty() || 2 * selected.origins.len() <= self.selected(None, query)?.origins.len());
+        let stored = selected.origins.iter().filter(|origin| matches!(origin, Origin::Data(_) | Origin::StoredKey(..)));
+        let is_selection = query.columns.is_some() && 2 * stored.count() <= self.layout.schema.fields().len();
         let request = ReadRequest {
             is_selection,
             collected_bytes: keeps_all.then(|| self.inputs.iter().filter_map(Input::size).sum()),

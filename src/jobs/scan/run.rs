@@ -31,11 +31,11 @@ impl ScanRun {
     /// Settles the schema, from a sample or with `is_thorough` from all rows.
     pub fn plan(&self, found: &FoundFiles, is_thorough: bool) -> Result<ScanPlan> {
         let (Scan { options, rows, predicates, .. }, listing) = (&self.scan, &found.listing);
+        let mut added = Added::new(options, listing, &self.context)?;
         // Whoever lists several sources has named the splits. The rows of a log tell their runs.
         if options.split.is_none() && self.scan.sources.len() == 1 && !found.format.conventions().is_log {
-            self.check_splits(listing)?;
+            self.check_splits(listing, added.has_hive_keys())?;
         }
-        let mut added = Added::new(options, listing, &self.context)?;
         let mut stored_columns = rows.columns.clone();
         if let Some(names) = &mut stored_columns {
             for name in predicates.iter().flat_map(|predicate| &predicate.columns) {
@@ -83,15 +83,15 @@ impl ScanRun {
     }
 
     /// Keeps the splits of a folder or a glob from being mixed unasked.
-    fn check_splits(&self, listing: &Listing) -> Result<()> {
+    fn check_splits(&self, listing: &Listing, has_keys: bool) -> Result<()> {
         let (root, split) = (listing.root.as_deref(), option("split"));
         if self.keeps_splits_apart {
             let joined = listing.inputs.iter().filter(|input| !input.beside.is_empty());
-            if let Some(names) = joined.filter_map(|input| splits::mixture(input.files(), root)).next() {
+            if let Some(names) = joined.filter_map(|input| splits::mixture(input.files(), root, true)).next() {
                 let error = Error::invalid(format!("files of the splits {names} would be set side by side"));
                 return Err(error.with_hint(format!("convert one at a time with {split}")));
             }
-        } else if let Some(names) = splits::mixture(listing.files(), root) {
+        } else if let Some(names) = splits::mixture(listing.files(), root, has_keys) {
             let error = Error::invalid(format!("the files are of the splits {names}, whose rows would be mixed"));
             let error = root.into_iter().fold(error, |error, root| error.in_file(root.display()));
             return Err(error.with_hint(format!("{split} chooses one, and {} takes all", split.text("all"))));
@@ -137,7 +137,7 @@ impl ScanRun {
         }
         let layout = found.reader.layout(&PlanRequest { is_thorough: false, ..self.request(found) })?;
         if layout.is_closed && !layout.schema.fields().iter().any(|field| added.contains(field.name())) {
-            let hint = "end the destination in / to keep the folders";
+            let hint = "a destination that ends in /, with no size for its files, keeps the folders";
             self.context.warn(format!("the records are copied as they are, without their hive keys; {hint}"));
             self.scan.options.hive_partitioning = Some(false);
         }

@@ -126,7 +126,8 @@ impl<'s> Decoder<'s> {
             let (key, value) = canonical::take_entry(&mut entries).ok_or(Refusal::Irregular)?;
             let target = match keys.get(key, backing.bytes) {
                 Some(number) => targets[number],
-                None if self.selection.ignores_extra() => continue,
+                // A feature with no kind holds nothing that could be lost.
+                None if self.selection.ignores_extra() || (!STEPS && value.is_empty()) => continue,
                 None => return Err(Refusal::Unexpected(section, key)),
             };
             let pushed = match columns.get_mut(target) {

@@ -120,7 +120,7 @@ impl ExampleOptions {
         let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
             && feature_lists.is_empty()
             && encodings.is_empty()
-            && *float64 == Float64::default();
+            && *float64 != Float64::Bytes;
         let wanted = if request.is_whole { None } else { Some(&[][..]) };
         let found =
             if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, wanted, request.context)? };

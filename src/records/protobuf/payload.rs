@@ -218,7 +218,8 @@ impl Payload for Messages {
                 None => wanted.push(name),
             }
         }
-        let root = details.unroll(Some(wanted), request.context)?;
+        let mut root = details.unroll(Some(wanted), request.context)?;
+        root.is_whole |= !request.is_selection;
         Ok(Decoding::ByBlock(Arc::new(details.into_decoder(root, request.context))))
     }
 

@@ -28,8 +28,10 @@ pub(super) struct Message {
     pub columns: Vec<Column>,
     pub fields: Fields,
     pub routes: Routes,
-    /// No field is left out, so an unknown one is a loss.
+    /// The rows are meant to be kept whole, so an unknown field is a loss.
     pub is_whole: bool,
+    /// These are the numbers of all its fields, also of those that are left out.
+    pub numbers: Vec<u32>,
     /// The memory that a row takes, apart from the items of its lists.
     pub row_bytes: usize,
 }
@@ -215,6 +217,7 @@ impl<'a> Unroller<'a> {
             name: definition.name.clone(),
             path: path.into(),
             is_whole: columns.len() == definition.fields.len(),
+            numbers: definition.fields.iter().map(|field| field.number).collect(),
             row_bytes: dtype::null_bytes(&DataType::Struct(fields.clone())),
             columns,
             fields,

@@ -48,7 +48,7 @@ impl Float64 {
         let Some((index, (double, float))) = refused else { return Ok(is_rounded) };
         let [round, bytes] = ["round", "bytes"].map(|how| option("float64").variant(how));
         let bad = BadValue::new(index, format!("{double:?} is not exact as Float32, which has {float:?} for it"));
-        Err(BadValue { hint: Some(format!("{round} takes that, and {bytes} keeps every digit")), ..bad })
+        Err(BadValue { hint: Some(format!("{round} takes that, and {bytes} keeps every digit, as bytes")), ..bad })
     }
 }
 

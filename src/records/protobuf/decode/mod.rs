@@ -108,7 +108,9 @@ impl<'a> Pass<'a> {
         for (number, count) in unknown.counts {
             match message.columns.iter().find(|column| column.declared.number == number) {
                 Some(column) => self.unknown.add(format!("{}{OTHER_WIRE_TYPE}", column.path), count),
-                None if message.is_whole => self.unknown.add(join(&message.path, number), count),
+                None if message.is_whole && !message.numbers.contains(&number) => {
+                    self.unknown.add(join(&message.path, number), count)
+                }
                 None => {}
             }
         }
