@@ -113,7 +113,7 @@ def test_python_values_get_a_type_that_holds_them(tmp_path, values):
         [2**53 + 1, 0.5],
         [[True], [2]],
         [Decimal("1.5"), Decimal("NaN")],
-        [object()],
+        [object],
         [dt.date(2026, 1, 1), dt.datetime(2026, 1, 1, 12)],
         [dt.datetime(2026, 1, 1), dt.datetime(2026, 1, 1, tzinfo=dt.timezone.utc)],
     ],

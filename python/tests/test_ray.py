@@ -106,7 +106,8 @@ def test_types_come_back_and_blocks_must_agree(ray, tmp_path):
         sf.ray.write_tfrecord(ray.data.from_arrow([pa.table({"x": [1]}), pa.table({"x": [0.5]})]), tmp_path / "a")
     assert tree(tmp_path) == before
     with pytest.warns(sf.ShardframeWarning, match="rounded"):
-        sf.ray.write_tfrecord(ray.data.from_arrow(pa.table({"x": [0.1]})), tmp_path / "a")
+        sf.ray.write_tfrecord(ray.data.from_arrow(pa.table({"x": [0.1]})), tmp_path / "a", float64="warn")
+    assert sf.read(tmp_path).schema["x"] == pl.Float32
     sf.ray.write_tfrecord(ray.data.range_tensor(2, shape=(2, 2)), tmp_path / "a")
     assert sf.read(tmp_path)["data"].to_list() == [[0] * 4, [1] * 4]
 

@@ -265,7 +265,7 @@ def test_a_column_that_few_of_many_parquet_files_have(tmp_path):
     for name, frame in [("a", ROWS), ("b", ROWS.with_columns(rare=True)), ("c", ROWS)]:
         sf.write(frame, tmp_path / f"k=1/{name}.parquet")
     assert sf.read(tmp_path)["rare"].to_list() == [None] * 3 + [True] * 3 + [None] * 3
-    assert sf.scan(tmp_path).select("n").collect().height == 9
+    assert sf.scan(tmp_path).select("k").collect().height == 9
     with pytest.raises((sf.SchemaError, pl.exceptions.ComputeError), match="rare"):
         sf.scan(tmp_path).collect()
 

@@ -181,7 +181,7 @@ def test_the_same_files_as_without_it(tmp_path, source, options):
 
 
 def test_warnings_of_the_first_run_are_not_lost(tmp_path, source):
-    options = {"to": "tfrecord", "schema_overrides": {"x": pl.Float64}}
+    options = {"to": "tfrecord", "schema_overrides": {"x": pl.Float64}, "float64": "warn"}
     write(source / "a-00000-of-00003", [example(n=0, x=2**40 + 1)])
     with pytest.warns(sf.ShardframeWarning):
         stop_at_the_last_input(source, f"{tmp_path}/out/", **options)

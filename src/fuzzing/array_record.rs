@@ -66,7 +66,7 @@ fn check(input: &[u8]) -> bool {
         [SIGNATURE, data].concat()
     };
     let context = Context::default().with_settings(|settings| settings.limits = limits()).with_warning_handler(|_| {});
-    let (input, block_bytes) = (Input::memory(file.into()), usize::from(choice / 4) * 8 + 1);
+    let (input, block_bytes) = (Input::memory(file.into()).named("fuzzed.riegeli"), usize::from(choice / 4) * 8 + 1);
     let [strict, lenient] = [OnCorrupt::Raise, OnCorrupt::Skip].map(|on_corrupt| {
         Chunking::new(Framing { verify_crc: has_hashes, on_corrupt, ..Framing::default() }).expect("valid options")
     });

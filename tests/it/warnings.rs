@@ -40,9 +40,11 @@ fn write(sink: &Sink, batch: &RecordBatch) -> Result<shardframe::WriteSummary> {
 #[test]
 fn rounding_is_reported_by_every_write() -> Result<()> {
     let (log, folder, doubles) = (Log::default(), tempfile::tempdir()?, batch(Float64Array::from(vec![0.1, 0.2])));
+    let options = tfrecord::WriteOptions::new().with_float64(tfrecord::Float64::Warn);
     let sink = Sink::new(folder.path().join("a@2")).with_overwrite(true).with_warning_handler(log.handler());
+    let sink = sink.with_tfrecord_options(options.clone());
     log.expect_in_each_run("Float64", || write(&sink, &doubles));
-    let builder = tfrecord::WriterBuilder::new().with_warning_handler(log.handler());
+    let builder = tfrecord::WriterBuilder::new().with_options(options).with_warning_handler(log.handler());
     log.expect_in_each_run("Float64", || {
         let mut writer = builder.clone().build(Vec::new(), doubles.schema())?;
         writer.write(&doubles)?;

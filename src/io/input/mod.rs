@@ -102,6 +102,12 @@ impl Input {
         Self::new("<bytes>", Content::Memory(bytes))
     }
 
+    /// Gives an input another name, where that decides how it is read.
+    #[cfg(any(test, fuzzing))]
+    pub fn named(self, name: &str) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     pub fn stream(name: &str, reader: Box<dyn Read + Send>) -> Self {
         Self::new(name, Content::Stream(Replay::new(reader)))
     }

@@ -19,6 +19,9 @@ const SAMPLED_SHARDS: usize = 16;
 /// Of each further file, this many records are taken, unless they start past this many bytes.
 const FIRST_RECORDS: u64 = 4;
 const FIRST_BYTES: usize = 4 << 10;
+/// A thread takes this many of those files at a time, and gives them up after this many bytes of huge records or chunks.
+const GROUP_FILES: usize = 64;
+const GROUP_BYTES: usize = 64 << 20;
 const BUDGET: usize = 64 << 20;
 
 /// A survey of some records, and the damage that ended it.
@@ -141,21 +144,25 @@ impl Sampling<'_> {
         let mut limits = BlockLimits::new(FIRST_BYTES, Some(FIRST_RECORDS));
         limits.max_bytes = FIRST_BYTES as u64;
         let survey_all = |inputs: &&[Input], context: &Context| {
-            let mut survey = self.new_survey();
+            let (mut survey, mut bytes) = (self.new_survey(), 0);
             for input in *inputs {
                 context.check_interrupt()?;
                 let blocks = self.container.blocks(input, Pass::Peek, limits, context);
-                if let Ok(Some(Ok(block))) = blocks.map(|blocks| container::in_order(blocks).next())
-                    && let Err(error) = survey.add_block(&block, FIRST_RECORDS as usize)
-                    && error.kind() != ErrorKind::CorruptData
-                {
-                    return Err(error);
+                let Ok(Some(Ok(block))) = blocks.map(|blocks| container::in_order(blocks).next()) else { continue };
+                match survey.add_block(&block, FIRST_RECORDS as usize) {
+                    Err(error) if error.kind() != ErrorKind::CorruptData => return Err(error),
+                    _ => bytes += block.data().len(),
+                }
+                if bytes > GROUP_BYTES {
+                    break;
                 }
             }
             Ok(survey)
         };
         let (context, mut all) = (self.request.context, self.new_survey());
-        for survey in parallel::map(&Vec::from_iter(chosen.chunks(64)), context.threads(), context, survey_all)? {
+        for survey in
+            parallel::map(&Vec::from_iter(chosen.chunks(GROUP_FILES)), context.threads(), context, survey_all)?
+        {
             all.merge(survey)?;
         }
         Ok(all)
