@@ -58,7 +58,6 @@ def _streams_of(data: Any) -> Iterator[ArrowStream]:
     if isinstance(data, pl.Series):
         data = data.to_frame(data.name or "data")
     elif isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
-        check_column_names(dict.fromkeys(map(str, data.columns)))
         data = _without_unnamed_index(data)
     elif isinstance(data, Mapping):
         data = _frame_of_columns(data)
@@ -98,9 +97,9 @@ def _series_of_objects(name: str, values: list[Any]) -> pl.Series:
     Polars casts all values to the type of the first, so it gets only plain ones of one type. The core reads the rest.
     """
     kinds = {type(value) for value in values} - {type(None)}
-    if any(issubclass(kind, datetime.datetime) for kind in kinds):
-        if len({getattr(value, "tzinfo", None) is None for value in values if value is not None}) > 1:
-            raise SchemaError(f"column {name!r} has times with a zone and without")
+    times = values if any(issubclass(kind, datetime.datetime) for kind in kinds) else []
+    if len({time.tzinfo is None for time in times if isinstance(time, datetime.datetime)}) > 1:
+        raise SchemaError(f"column {name!r} has times with a zone and without")
     if len(kinds) == 1 and issubclass(kinds.pop(), _PLAIN):
         return pl.Series(name, values)
     try:
@@ -114,6 +113,7 @@ def _series_of_objects(name: str, values: list[Any]) -> pl.Series:
 
 def _without_unnamed_index(frame: Any) -> Any:
     """A pandas index with no name only holds the numbers that the rows once had."""
+    check_column_names(dict.fromkeys(map(str, frame.columns)))
     index, pandas = frame.index, sys.modules["pandas"]
     # Arrow would leave out a range even if it has a name, so the levels are made arrays.
     named = {name: index.get_level_values(level).array for level, name in enumerate(index.names) if name is not None}

@@ -15,7 +15,7 @@ RowIndex: TypeAlias = tuple[str, int]
 Slice: TypeAlias = tuple[int, int | None]
 
 # A filter that is tried early runs twice, so it may call only functions that give the same answer each time. These are
-# named as Polars prints them. A function of the user's prints as `python_udf` or with no name, and a plugin with its path.
+# named as Polars prints them. A user's function prints as `python_udf` or with no name, and a plugin with its path.
 _CALL = re.compile(r"[\w.:]+(?=\()")
 _PURE = re.compile(
     r"""col|element|Array|Datetime|Decimal|Duration|Enum|List|\.(

@@ -336,7 +336,7 @@ def test_a_file_whose_writer_died_is_never_read_short(small):
 
 def test_a_file_with_no_footer_and_no_telling_name_is_refused(small):
     path, records = small
-    with pytest.raises(sf.CorruptDataError, match="no footer.*riegeli"):
+    with pytest.raises(sf.CorruptDataError, match=r"no footer.*riegeli"):
         raw(path.read_bytes()[:211])
     with pytest.warns(sf.ShardframeWarning, match="no footer"):
         assert raw(path.read_bytes()[:211], on_corrupt="skip") == records

@@ -34,7 +34,7 @@ def test_a_double_is_written_if_numpy_prints_its_float_alike(tmp_path, seed):
         if is_kept:
             kept.append(value)
         else:
-            with pytest.raises(sf.SchemaError, match='float64="round".*float64="bytes"'):
+            with pytest.raises(sf.SchemaError, match=r'float64="round".*float64="bytes"'):
                 sf.write_tfrecord(rows, tmp_path / "refused")
     sf.write_tfrecord(pl.DataFrame({"x": [[{"y": value}] for value in kept]}), tmp_path / "t@1")
     found = sf.read(tmp_path)["x"].list.first().struct["y"]
@@ -120,7 +120,7 @@ def test_python_values_get_a_type_that_holds_them(tmp_path, values):
     ids=repr,
 )
 def test_python_values_that_no_type_holds_are_refused(tmp_path, values):
-    with pytest.raises((TypeError, sf.SchemaError), match="column .x."):
+    with pytest.raises((TypeError, sf.SchemaError), match=r"column .x."):
         sf.write({"x": values}, tmp_path / "a.parquet")
 
 
@@ -239,7 +239,7 @@ def test_pure_filters_leave_out_partitions(tmp_path):
 def test_a_folder_of_two_formats_needs_one_named(tmp_path):
     for name in ["a.tfrecord", "b.npy"]:
         sf.write(pl.select(data=pl.int_range(100)), tmp_path / name)
-    with pytest.raises(ValueError, match="npy, tfrecord.*format"):
+    with pytest.raises(ValueError, match=r"npy, tfrecord.*format"):
         sf.read(tmp_path)
 
 
@@ -269,7 +269,7 @@ def test_a_tensor_that_tfds_describes_in_another_form(tmp_path):
     write(tmp_path / "d-train.tfrecord-00000-of-00001", [example(x=bytes(16))])
     tensor = {"shape": {"dimensions": ["-1", "-1"]}, "dtype": "int32", "encoding": "bytes"}
     describe_tfds(tmp_path, {"pythonClassName": "tfds.Tensor", "tensor": tensor})
-    with pytest.raises(sf.SchemaError, match='"x" in another way.*format="tfrecord"'):
+    with pytest.raises(sf.SchemaError, match=r'"x" in another way.*format="tfrecord"'):
         sf.scan(tmp_path)
 
 
@@ -305,7 +305,7 @@ def test_a_late_struct_of_nulls_stops_no_scan(tmp_path):
 
 def test_what_a_schema_states_is_checked(tmp_path):
     path = write(tmp_path / "a", [example(n=1), example(other=1)])
-    with pytest.raises(sf.SchemaError, match="record 1.*not nullable"):
+    with pytest.raises(sf.SchemaError, match=r"record 1.*not nullable"):
         sf.read(path, schema=pa.schema([pa.field("n", pa.int64(), nullable=False)]))
     (tmp_path / "schema.json").write_text(json.dumps({"version": 1, "columns": [{"type": "Int64"}]}))
     with pytest.raises(sf.SchemaError, match="no name"):

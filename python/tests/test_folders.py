@@ -114,7 +114,7 @@ def test_links_neither_lose_nor_double_rows(tmp_path):
     (tmp_path / "latest").unlink()
     (tmp_path / "v2").symlink_to("unmounted")
     for pattern in ["*/p.tfrecord", "**/*.tfrecord"]:
-        with pytest.raises(FileNotFoundError, match="v2.*leads to nothing"):
+        with pytest.raises(FileNotFoundError, match=r"v2.*leads to nothing"):
             sf.read(tmp_path / pattern)
     with pytest.raises(FileNotFoundError, match="v2"):
         sf.read(tmp_path)
@@ -225,7 +225,7 @@ def test_hadoop_lz4_is_unsupported_and_not_damaged(count):
     for read in [sf.read, sf.read_tfrecord, lambda file: sf.read(file, on_corrupt="skip")]:
         with pytest.raises(sf.UnsupportedError, match="Hadoop's LZ4"):
             read(file)
-    with pytest.warns(sf.ShardframeWarning, match="not checked in full.*LZ4"):
+    with pytest.warns(sf.ShardframeWarning, match=r"not checked in full.*LZ4"):
         assert sf.verify(file).faults == []
 
 

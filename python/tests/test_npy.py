@@ -139,7 +139,7 @@ def test_arrays_that_follow_each_other():
     assert_holds(sf.read_npy(npy(MATRIX, MATRIX[:0], MATRIX[:1])), {"data": MATRIX[[0, 1, 2, 3, 0]]})
     with pytest.warns(sf.ShardframeWarning, match="trailing bytes"):
         assert_holds(sf.read_npy(npy(MATRIX) + b"\n"), {"data": MATRIX})
-    with pytest.raises(sf.SchemaError, match="another type.*n_rows. of at most 4"):
+    with pytest.raises(sf.SchemaError, match=r"another type.*n_rows. of at most 4"):
         sf.read_npy(npy(MATRIX, np.arange(3)))
     assert_holds(sf.read_npy(npy(MATRIX, np.arange(3)), n_rows=4), {"data": MATRIX})
 

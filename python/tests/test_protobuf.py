@@ -339,7 +339,7 @@ def test_what_a_field_cannot_hold_is_refused(tmp_path, Song, columns, reason):
 
 def test_nulls_in_a_field_without_presence(tmp_path, Song):
     for rows in [{"id": ["a", None]}, {"notes": [[], None]}]:
-        with pytest.raises(sf.SchemaError, match="row 1.*fill the nulls"):
+        with pytest.raises(sf.SchemaError, match=r"row 1.*fill the nulls"):
             sf.write_tfrecord(pl.DataFrame(rows), tmp_path / "out", message=Song)
     sf.write_tfrecord(pl.DataFrame({"id": ["a", ""], "year": [None, 0]}), tmp_path / "out", message=Song)
     assert list(map(Song.FromString, unframe((tmp_path / "out").read_bytes()))) == [Song(id="a"), Song(year=0)]
