@@ -285,6 +285,8 @@ def test_payloads_of_hive_folders_are_copied_and_examples_keep_their_keys(tmp_pa
         assert unframe((tmp_path / "all.tfrecord").read_bytes()) == records
     with pytest.raises(sf.SchemaError, match="are Examples"):
         sf.read(tmp_path / "examples", **options)
+    with pytest.raises(REFUSED, match="are Examples"):
+        pl.DataFrame({"m": numbered(5, 6)}).select(sf.parse_protobuf("m", **options))
     sf.convert(tmp_path / "examples", tmp_path / "all.tfrecord", overwrite=True)
     assert sf.read(tmp_path / "all.tfrecord").rows() == [(0, 5), (1, 5)]
 

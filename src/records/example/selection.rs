@@ -91,7 +91,7 @@ impl Selection {
         let stored_count = columns.len();
         let mut markers = Vec::new();
         for name in projection.iter().flat_map(|&field| structs::paths(&layout.fields[field])) {
-            let spec = ColumnSpec::marker(&name);
+            let spec = ColumnSpec::kindless(&name);
             markers.push((name, columns.len()));
             columns.push(Selected { shape: spec.shape()?, kind: OnceLock::new(), density: AtomicU32::new(0), spec });
         }

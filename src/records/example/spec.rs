@@ -60,18 +60,7 @@ impl RecordLayout {
             );
         }
         let kind = Some((wanted, Place { file: Some(origin.into()), ..Place::default() }));
-        let spec = ColumnSpec {
-            field: field.clone(),
-            section: Section::Context,
-            feature: feature.into(),
-            kind,
-            declared: true,
-            seen: true,
-            is_raw: false,
-            present: None,
-            has_invalid_utf8: false,
-            serialized: None,
-        };
+        let spec = ColumnSpec { field: field.clone(), kind, ..ColumnSpec::kindless(feature) };
         let old = position..self.columns.len().min(position + 1);
         self.fields.splice(old.clone(), [field]);
         self.columns.splice(old, [spec]);
@@ -122,8 +111,8 @@ pub(super) enum Count {
 }
 
 impl ColumnSpec {
-    /// Describes the kindless feature that marks the rows in which the struct `name` has only nulls.
-    pub(super) fn marker(name: &str) -> Self {
+    /// Describes a context feature that has no kind, as the one does that marks a struct of nulls.
+    pub(super) fn kindless(name: &str) -> Self {
         Self {
             field: Arc::new(arrow_schema::Field::new(name, DataType::Null, true)),
             section: Section::Context,

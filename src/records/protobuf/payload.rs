@@ -79,7 +79,7 @@ impl Details {
 
     fn into_decoder(self, root: Message, context: &Context) -> MessageDecoder {
         let schema = Arc::new(Schema::new(root.fields.clone()));
-        MessageDecoder { root, schema, details: self, context: context.clone() }
+        MessageDecoder { root, schema, details: self, is_sampled: true, context: context.clone() }
     }
 }
 
@@ -140,7 +140,7 @@ impl Messages {
     pub fn unsampled_decoder(&self, columns: Option<&[String]>, context: &Context) -> Result<MessageDecoder> {
         let details = self.load(columns, context)?;
         let root = details.unroll_all(context)?;
-        Ok(details.into_decoder(root, context))
+        Ok(MessageDecoder { is_sampled: false, ..details.into_decoder(root, context) })
     }
 
     pub fn into_sampler(self, rows: &RowOptions, context: &Context) -> Result<Box<dyn Sampler>> {
@@ -232,11 +232,18 @@ pub(crate) struct MessageDecoder {
     root: Message,
     pub schema: SchemaRef,
     details: Details,
+    /// A sample has shown that the records are no Examples.
+    is_sampled: bool,
     context: Context,
 }
 
 impl BlockDecoder for MessageDecoder {
     fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {
+        if !self.is_sampled && self.details.refuses_unknown {
+            let mut survey = MessageSurvey::default();
+            survey.add_block(&self.root, block, 0, &self.context.limits)?;
+            survey.check_not_examples(&self.root)?;
+        }
         let (rows, mut columns) = (records.len(), Vec::new());
         if !self.root.columns.is_empty() {
             let file = records.clone().next().and_then(|first| block.place(first).file);
