@@ -69,22 +69,26 @@ impl Commit<'_> {
             [only] if only.parent() == Some(&base) => only.clone(),
             _ => markers::of_set(&base.join("files")),
         };
-        let mut wanted = BTreeSet::from([home.clone()]);
+        let (mut wanted, mut guarded) = (BTreeSet::from([home.clone()]), files.clone());
         loop {
             let locked = Locked::acquire(&mut wanted, self.context)?;
             let context = &self.context.without_listings();
-            // An error may come from files that another commit is changing, so it counts only if there is none.
-            let changes = (self.look)(context);
-            let stale = absolute(changes.iter().flat_map(|changes| &changes.stale))?;
-            let touched = [&files[..], &stale].concat();
+            // A commit under another marker may end at any time, so it must be waited for before the look. One that
+            // starts later finds our lock.
             let count = wanted.len();
-            wanted.extend(recovery::in_use(&touched, context)?);
+            wanted.extend(recovery::in_use(&guarded, context)?);
             if wanted.len() > count {
+                continue;
+            }
+            let changes = (self.look)(context)?;
+            let touched = [files.clone(), absolute(&changes.stale)?].concat();
+            if !markers::covering(&touched).is_subset(&markers::covering(&guarded)) {
+                guarded.extend(touched);
                 continue;
             }
             let mut links = own_markers(&base, &touched);
             links.remove(&home);
-            let log = self.log(&mut staging, changes?, &base, &locked, context)?;
+            let log = self.log(&mut staging, changes, &base, &locked, context)?;
             self.context.check_before_commit()?;
             return self.apply(&mut staging, log, &home, links, &locked);
         }
