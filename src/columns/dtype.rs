@@ -32,6 +32,11 @@ pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     }
 }
 
+/// Returns the type of a dictionary's values, and any other type as it is.
+pub(crate) fn without_dictionary(data_type: &DataType) -> &DataType {
+    if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
+}
+
 /// Applies `change` to the fields of a list or struct type. Any other type stays as it is.
 pub(crate) fn map_children(data_type: &DataType, change: impl Fn(&Field) -> Field) -> DataType {
     match data_type {

@@ -193,7 +193,7 @@ fn escape(text: &str, escapes_first: bool, more: &str) -> String {
 pub(crate) fn gives_back(field: &Field, values: Vec<Option<String>>) -> bool {
     let is_lost =
         values.iter().flatten().any(|value| value.is_empty() || value == NULL) || values.iter().all(Option::is_none);
-    let own = if let DataType::Dictionary(_, labels) = field.data_type() { labels } else { field.data_type() };
+    let own = dtype::without_dictionary(field.data_type());
     !is_lost
         && match &type_of(&values, None) {
             DataType::Utf8View => own.is_string(),

@@ -174,15 +174,15 @@ pub(crate) fn no_such_split(name: &str, known: &[String]) -> Error {
     Error::invalid(format!("there is no split {name}; the splits are {known}"))
 }
 
-/// Returns the usual name of a split that a file has, with the position of its meaning in [`USUAL`].
-pub(crate) fn usual_name(input: &Input, root: Option<&Path>) -> Option<(usize, String)> {
+/// Returns the usual name of a split that a file has.
+pub(crate) fn usual_name(input: &Input, root: Option<&Path>) -> Option<String> {
     let names = names_of(input, root);
-    let (meaning, name) = names.iter().flatten().find_map(|name| Some((meaning(name)?, name)))?;
+    let name = names.iter().flatten().find(|name| meaning(name).is_some())?;
     // A hive key tells the rows of each split apart.
     let is_hive_value = names[2]
         .iter()
         .any(|folder| folder.split_once('=').is_some_and(|(_, value)| words(value).any(|word| word == name)));
-    (!is_hive_value).then(|| (meaning, name.clone()))
+    (!is_hive_value).then(|| name.clone())
 }
 
 /// Lists the splits of `files`, if they have several that are plainly meant to be kept apart. With `has_keys`, hive

@@ -121,8 +121,7 @@ fn only_format(groups: &[Group], formats: &[Option<Arc<dyn Format>>]) -> Result<
     for (group, format) in groups.iter().zip(formats) {
         let Some(format) = format else { continue };
         let (sure, doubtful) = weights.entry(format.name()).or_default();
-        let is_incidental = (format.conventions().is_often_incidental || format.conventions().is_log)
-            && !group.has_extension_of(&**format);
+        let is_incidental = format.conventions().is_often_incidental && !group.has_extension_of(&**format);
         let is_doubtful = group.is_plainly_no_data || is_incidental;
         *if is_doubtful { doubtful } else { sure } += group.inputs.iter().filter_map(|input| input.size()).sum::<u64>();
     }

@@ -45,7 +45,7 @@ impl ScanRun {
     fn split_of_each_file(&self, Listed { listing, dataset, .. }: &Listed) -> Result<HashMap<Arc<str>, String>> {
         let Some(dataset) = dataset else {
             let named = listing.inputs.iter().filter_map(|input| {
-                Some((Arc::clone(input.name()), splits::usual_name(input, listing.root.as_deref())?.1))
+                Some((Arc::clone(input.name()), splits::usual_name(input, listing.root.as_deref())?))
             });
             return Ok(if listing.is_one_folder { named.collect() } else { HashMap::new() });
         };

@@ -28,7 +28,7 @@ impl Key {
     }
 
     pub fn new(column: &Field, values: impl Iterator<Item = Value>) -> Self {
-        let own = if let DataType::Dictionary(_, labels) = column.data_type() { labels } else { column.data_type() };
+        let own = dtype::without_dictionary(column.data_type());
         // The type must come back from its name.
         let data_type = dtype::parse(&dtype::name(own)).unwrap_or(DataType::Utf8View);
         Self {

@@ -94,8 +94,7 @@ impl SinkRun {
         let positions = projection(schema, &self.sink.options.partition_by)
             .map_err(|error| error.with_hint(hint::check("partition_by")))?;
         for field in positions.iter().map(|&position| schema.field(position)) {
-            let values =
-                if let DataType::Dictionary(_, values) = field.data_type() { values } else { field.data_type() };
+            let values = dtype::without_dictionary(field.data_type());
             let is_spelled = values.is_numeric()
                 || values.is_string()
                 || matches!(values, DataType::Boolean | DataType::Null | DataType::Date32 | DataType::Timestamp(..));

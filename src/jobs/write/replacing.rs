@@ -133,11 +133,14 @@ impl Targets {
     pub(super) fn partitions(&self, keys: &[Key], context: &Context) -> Result<(Tree, Vec<PathBuf>)> {
         let mut tree = Tree::whole(&self.folder, context)?;
         let has_no_rows = |file: &mut DataFile| {
+            let is_only_part = file.pairs.is_empty()
+                && ShardName::of(&file.path).is_some_and(|name| (name.prefix, name.total) == (PART, 1));
+            if !is_only_part {
+                return false;
+            }
             let mut scan = Scan::new(&file.path);
             scan.settings = (**context).clone();
-            file.pairs.is_empty()
-                && ShardName::of(&file.path).is_some_and(|name| (name.prefix, name.total) == (PART, 1))
-                && scan.num_rows().is_ok_and(|rows| rows == 0)
+            scan.num_rows().is_ok_and(|rows| rows == 0)
         };
         let empty = tree.files.extract_if(.., has_no_rows).map(|file| file.path).collect();
         tree.check(&Vec::from_iter(keys.iter().map(|key| &**key.field.name())), &*self.format, &self.inputs)?;

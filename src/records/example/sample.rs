@@ -101,8 +101,8 @@ impl Sampling<'_> {
         Ok(all)
     }
 
-    /// Surveys the starts of a few shards of all splits, of more if those are short, and a few records of the rest. It also returns whether it saw
-    /// every record.
+    /// Surveys the starts of a few shards of all splits, of more if those are short, and a few records of the rest. It
+    /// also returns whether it saw every record.
     pub fn spread(&self, size: SampleSize) -> Result<(Survey, bool)> {
         let mut unseen: Vec<&Input> = self.request.every_split.iter().filter(|input| input.size() != Some(0)).collect();
         // By default a store is not asked for more shards. Compressed ones can be empty without looking it.

@@ -183,7 +183,7 @@ fn axes(field: &Field) -> (Vec<Option<usize>>, &DataType) {
         axes.push(if let DataType::FixedSizeList(_, len) = data_type { Some(*len as usize) } else { None });
         data_type = item.data_type();
     }
-    (axes, if let DataType::Dictionary(_, values) = data_type { values } else { data_type })
+    (axes, dtype::without_dictionary(data_type))
 }
 
 fn has_dictionary(data_type: &DataType) -> bool {
