@@ -213,6 +213,6 @@ def write_tfrecord(
         approximate_bytes_per_file: End each shard once it has this size, as in "100MB". TFRecord counts before
             compression.
         write_schema: Leave `_name.schema.json`, from which scans restore the types and the order of the
-            columns. By default, for shards and in hive folders.
+            columns. By default, for shards, and in hive folders unless the other partitions have none.
     """
     return write_data(data, path, given(write_tfrecord, locals()) | {"to": "tfrecord"})
