@@ -1,9 +1,7 @@
 """Streams of batches, for training loops and for whatever reads Arrow."""
 
-import copy
-import json
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -45,20 +43,13 @@ class Batches:
 
     __module__ = "shardframe"
 
-    # Older pickles hold only a plan, so the other attributes have their defaults on the class.
-    _options = "{}"
-    _progress = "{}"
-    _needs_loader = False
-    _shard: _native.Plan | None = None
-    _loader: _native.Loader | None = None
-
-    def __init__(self, plan: _native.Plan) -> None:
-        self._plan = plan
+    def __init__(self, loader: _native.Loader) -> None:
+        self._loader = loader
 
     @property
     def schema(self) -> pl.Schema:
         """The columns of every batch."""
-        return pl.DataFrame(self._plan.empty()).schema
+        return pl.DataFrame(self._loader.plan().empty()).schema
 
     def replace(
         self, *, epoch: int | None = None, shard: tuple[int, int] | None = None, start_batch: int | None = None
@@ -67,23 +58,12 @@ class Batches:
 
         What is not given stays as it is, save that a new `epoch` starts at its first batch.
         """
-        progress = json.loads(self._progress)
-        if epoch not in (None, progress.get("epoch", 0)):
-            progress["start_batch"] = 0
-        progress |= json.loads(to_json({"epoch": epoch, "shard": shard, "start_batch": start_batch}))
-        other = copy.copy(self)
-        other._progress = json.dumps(progress)
-        other._needs_loader = _native.needs_loader(self._options, other._progress)
-        if other._needs_loader:
-            # Asking for the count reports an impossible shard or start here, and not in a worker.
-            other._counted().num_batches(other._progress)
-        else:
-            other._shard = self._plan.shard(other._progress)
-        return other
+        return Batches(self._loader.replace(to_json({"epoch": epoch, "shard": shard, "start_batch": start_batch})))
 
     def num_batches(self) -> int:
         """Counts the batches of this shard's whole epoch, with those before `start_batch`."""
-        return self._counted().num_batches(self._progress)
+        self._loader = self._loader.with_count()
+        return self._loader.num_batches()
 
     def numpy(self, *, pad_value: Fillers | None = 0, fill_null: Fillers | None = None) -> Iterator[Arrays]:
         """Iterates over dicts of writable NumPy arrays. It never calls Polars, so it is safe in a forked worker.
@@ -97,25 +77,24 @@ class Batches:
                 0 and "".
             fill_null: What stands for a null, in the same forms. Without it a null is an error.
         """
-        padding = padding_to_json(pad_value, fill_null)
-        return self._counted().numpy(self._progress, padding) if self._needs_loader else self._ordered().numpy(padding)
+        return self._loader.numpy(padding_to_json(pad_value, fill_null))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        batches = self._counted().batches(self._progress) if self._needs_loader else self._ordered().batches()
-        return map(pl.DataFrame, batches)
+        return map(pl.DataFrame, self._loader.batches())
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
-        return self._counted().stream(self._progress) if self._needs_loader else self._ordered().stream()
+        return self._loader.stream()
 
     def __repr__(self) -> str:
         return f"<shardframe.Batches {dict(self.schema)}>"
 
-    def _ordered(self) -> _native.Plan:
-        return self._shard or self._plan
+    def __reduce__(self) -> tuple[type["Batches"], tuple[_native.Loader]]:
+        return Batches, (self._loader,)
 
-    def _counted(self) -> _native.Loader:
-        self._loader = self._loader or _native.Loader(self._plan, self._options)
-        return self._loader
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Takes a pickle of version 1, which held the attributes. `jobs/migration.rs` has upgraded its plan."""
+        loader = state.get("_loader") or _native.Loader(state["_plan"], state.get("_options", "{}"))
+        self._loader = loader.replace(state.get("_progress", "{}"))
 
 
 @documented_by(scan)
@@ -200,6 +179,4 @@ def open_batches(
     options = given(open_batches, locals())
     of_loader = {name: options.pop(name) for name in _OF_LOADER if name in options}
     progress = {name: options.pop(name) for name in _OF_PROGRESS if name in options}
-    batches = Batches(_native.Plan(to_native(source), to_json(options)))
-    batches._options = to_json(of_loader)
-    return batches.replace(**progress)
+    return Batches(_native.Loader(_native.Plan(to_native(source), to_json(options)), to_json(of_loader))).replace(**progress)

@@ -314,7 +314,7 @@ def test_damage_has_its_place_and_hashes_can_be_ignored(small):
     assert raw(path, n_rows=2) == records[:2]
     assert raw(path, verify_crc=False)[3] == b"bbf"
     assert sf.take(path, [5], infer_schema_length=1)["record"].to_list() == records[5:]
-    with pytest.raises(sf.CorruptDataError, match="record 3, byte offset 113"):
+    with pytest.raises(sf.CorruptDataError, match="record 2, byte offset 113"):
         sf.take(path, [3], infer_schema_length=1)
 
 

@@ -6,7 +6,7 @@ pub(crate) mod hint;
 pub(crate) mod limits;
 pub(crate) mod options;
 pub(crate) mod parallel;
-pub(crate) mod random;
+pub(crate) mod rng;
 pub(crate) mod settings;
 pub(crate) mod storage_options;
 pub(crate) mod sync;

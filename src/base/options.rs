@@ -125,9 +125,8 @@ impl NamedOptions {
         self.0.is_empty()
     }
 
-    #[cfg(feature = "cli")]
-    pub fn is_true(&self, name: &str) -> bool {
-        self.0.get(name) == Some(&Value::Bool(true))
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
     }
 
     pub fn remove(&mut self, name: &str) {

@@ -62,7 +62,7 @@ impl Settings {
         Named { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
             options.take()?;
         // `memory_map` stays among the options, so that a format which cannot map files refuses it.
-        self.memory_map = options.is_true("memory_map");
+        self.memory_map = options.get("memory_map") == Some(&true.into());
         Ok(self)
     }
 

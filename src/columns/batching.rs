@@ -216,7 +216,7 @@ pub(crate) fn outer_names(paths: &[String], schema: &Schema) -> Vec<String> {
 pub(crate) struct Rebatch<I> {
     /// The source is dropped at the end, which stops whatever reads ahead.
     source: Option<I>,
-    size: BatchSize,
+    pub size: BatchSize,
     rows_left: usize,
     /// This holds the rest of the last batch, and the bytes in one of its rows.
     rest: Option<(RecordBatch, usize)>,

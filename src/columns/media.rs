@@ -1,10 +1,8 @@
 //! Recognizes images and sounds by their first bytes, and names what columns stand for.
 
-use serde::{Deserialize, Serialize};
-
 /// What the values of a column stand for, where its type does not say.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Meaning {
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum SemanticType {
     /// Each value of bytes is an image file.
     Image,
     /// Each value of bytes is a sound file.
@@ -15,8 +13,8 @@ pub(crate) enum Meaning {
     Classes(u32),
 }
 
-/// The meanings of flat columns, which are named as in `parent/child`.
-pub(crate) type Meanings = std::collections::BTreeMap<String, Meaning>;
+/// The semantic types of flat columns, which are named as in `parent/child`.
+pub(crate) type SemanticTypes = std::collections::BTreeMap<String, SemanticType>;
 
 /// A format of images or sounds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

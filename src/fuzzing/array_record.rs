@@ -9,6 +9,8 @@ use crate::formats::array_record::codec::Compressor;
 use crate::formats::array_record::container::Chunking;
 use crate::formats::array_record::writer::ChunkWriter;
 use crate::formats::tfrecord::container::Framing;
+use crate::interface::row_index::{Effort, IndexRequest};
+use crate::interface::row_reader::RowData;
 use crate::io::input::{Input, Pass};
 use crate::records::block::BlockLimits;
 use crate::records::container::{Container, OnCorrupt, in_order};
@@ -74,16 +76,19 @@ fn check(input: &[u8]) -> bool {
     let (all, is_intact) = read(strict, &input, BlockLimits::new(block_bytes, None), &context);
     let walked = read(strict, &input, BlockLimits::new(block_bytes, Some(u64::MAX - 1)), &context);
     let salvaged = read(lenient, &input, BlockLimits::new(block_bytes, None), &context);
-    let (wanted, mut fetched) = (Vec::from_iter((0..=256).chain([u64::MAX])), Vec::new());
-    let count = strict.fetch(&input, &wanted, &context, &mut |record, _| {
-        fetched.push(record.to_vec());
-        Ok(())
+    let indexed = strict.index(&input, &IndexRequest::new(Effort::Measure, &context)).and_then(|index| {
+        let index = index.expect("an epoch gets an index");
+        let file = strict.open_rows(&input, &context)?.filter(|_| index.is_seekable && index.rows > 0);
+        Ok((index.rows, file.map(|file| file.read(&index.around(0..index.rows))).transpose()?))
     });
     if !is_intact {
         return false;
     }
-    assert_eq!(count.ok(), Some(all.len() as u64));
-    assert!(fetched.iter().eq(all.iter().take(257)));
+    let (count, fetched) = indexed.expect("an intact file has an index");
+    assert_eq!(count, all.len() as u64);
+    if let Some(RowData::Records(data, records)) = fetched {
+        assert!(records.iter().map(|record| &data[record.clone()]).eq(&all));
+    }
     // A walk cannot tell the footer from records that are just like it, and stops there.
     assert!(all.starts_with(&walked.0) && (!walked.1 || walked.0 == all));
     assert!(!has_hashes || salvaged == (all, true));

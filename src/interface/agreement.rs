@@ -34,10 +34,8 @@ struct Details {
     /// These columns have a type that is wide enough for every file, and may differ from that of a single file.
     widened: Vec<String>,
     /// These columns have a List for each axis whose length differs between files.
-    #[serde(default)]
     shaped: Vec<String>,
     is_narrowed: bool,
-    #[serde(default)]
     is_union: bool,
 }
 

@@ -10,7 +10,7 @@ use arrow_schema::SchemaRef;
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::options::FormatOptions;
-use crate::columns::media::Meanings;
+use crate::columns::media::SemanticTypes;
 use crate::io::output::{Numbered, SpoolOptions};
 
 /// The request that a format gets for an encoder.
@@ -28,7 +28,7 @@ pub(crate) struct EncodeRequest<'a> {
     /// written on its own, so that no encoder sees the first rows of all.
     pub batches: Option<&'a mut Numbered>,
     /// The source of a conversion may know what its flat columns stand for.
-    pub meanings: Meanings,
+    pub semantic_types: SemanticTypes,
     pub spool: SpoolOptions,
     pub context: &'a Context,
 }

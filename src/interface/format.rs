@@ -2,27 +2,29 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use super::encode::{EncodeRequest, LogName, NewAppender};
 use super::folder::FolderFormat;
 use super::inspection::describe_rows;
-use super::random::{Gatherer, Interleaver, Purpose, RowFile};
 use super::report::{FileReport, Report};
-use super::request::{Counted, Layout, OpenInput, PlanRequest, ReadRequest};
-use super::row_map::RowMap;
+use super::request::{Layout, OpenInput, PlanRequest, ReadRequest};
+use super::row_index::{IndexRequest, RowIndex};
+use super::row_reader::{DecodedRows, RowReader};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::hint;
 use crate::base::options::FormatOptions;
-use crate::columns::media::Meanings;
-use crate::io::input::{Input, Position};
-use crate::io::output::{DynEncoder, WriteSummary};
+use crate::io::input::Input;
+use crate::io::output::DynEncoder;
 use crate::io::storage;
 
 /// These options let a reader pass over damage, so `verify` ignores them.
 pub(crate) const LENIENT_OPTIONS: [&str; 2] = ["verify_crc", "on_corrupt"];
+
+/// Says whether these options leave damaged rows out. Nothing that a file states of its rows holds then.
+pub(crate) fn skips_damage(options: &FormatOptions) -> bool {
+    options.named().get("on_corrupt").is_some_and(|action| action == "skip")
+}
 
 /// A kind of file, as the registry lists it.
 pub(crate) trait Format: Send + Sync {
@@ -93,6 +95,8 @@ pub(crate) struct Conventions {
     pub streams: bool,
     /// The destination is a folder of runs, and a write gives each of its runs a new file.
     pub is_log: bool,
+    /// A read passes over parts of a file, so `verify` must ask the format even if the read succeeds.
+    pub has_unread_parts: bool,
 }
 
 /// Describes the input of a conversion to the format of its output.
@@ -119,9 +123,16 @@ pub(crate) trait FormatReader: Send + Sync {
     /// Prepares a read, and returns the function that opens each of its inputs.
     fn open(&self, request: &ReadRequest) -> Result<OpenInput>;
 
-    /// Returns what the dataset's description says that columns stand for.
-    fn meanings(&self, _: &Layout) -> Result<Meanings> {
-        Ok(Meanings::new())
+    /// Indexes the rows of a whole input, whatever its span. Without an index, a job counts rows by reading them.
+    ///
+    /// No job asks for one while damage is skipped.
+    fn index(&self, _: &Input, _: &IndexRequest) -> Result<Option<RowIndex>> {
+        Ok(None)
+    }
+
+    /// Prepares to read rows out of order.
+    fn open_rows(&self, request: &ReadRequest) -> Result<Box<dyn RowReader>> {
+        DecodedRows::boxed(self.open(request)?, request, |_| Ok(None))
     }
 
     /// Names the codec of a file for a report.
@@ -129,94 +140,30 @@ pub(crate) trait FormatReader: Send + Sync {
         Ok("none".into())
     }
 
-    /// Says whether damaged rows are left out, so that an input may have fewer than its dataset states.
-    fn skips_damage(&self) -> bool {
-        false
-    }
-
-    /// Returns the count of rows, if a header, a footer or an index states it and a read can start at any row.
-    fn stated_rows(&self, _: &Input, _: &Context) -> Result<Option<u64>> {
-        Ok(None)
-    }
-
-    /// Counts the rows of a whole file, if that needs no decoding. It may stop once it has `enough`.
-    fn count_rows(&self, input: &Input, _enough: u64, context: &Context) -> Result<Option<Counted>> {
-        Ok(self.stated_rows(input, context)?.map(Counted::from))
-    }
-
-    /// Finds the first row at or after each of the ascending `offsets`, if the format can tell where rows lie.
-    fn locate(&self, _: &Input, _offsets: &[u64], _: &Context) -> Result<Option<Vec<Position>>> {
-        Ok(None)
-    }
-
     fn inspect(&self, request: &PlanRequest) -> Result<Report> {
-        self.inspect_rows(request)
-    }
-
-    /// Makes a report from the decoded rows.
-    fn inspect_rows(&self, request: &PlanRequest) -> Result<Report> {
-        let layout = self.layout(request)?;
-        let projection = Vec::from_iter(0..layout.schema.fields().len());
-        let read = ReadRequest { n_rows: request.n_rows, ..ReadRequest::new(&layout, &projection, request.context) };
-        describe_rows(&layout.schema, self.open(&read)?, self.file_reports(request)?, request)
-    }
-
-    /// Describes the files, with no rows counted yet.
-    fn file_reports(&self, request: &PlanRequest) -> Result<Vec<FileReport>> {
-        let report = |input: &Input, context: &Context| {
-            Ok(FileReport::new(input, self.compression(input, context).map_err(|error| error.in_file(input.name()))?))
-        };
-        storage::for_each(request.inputs, request.inputs.iter().any(Input::is_remote), request.context, report)
-    }
-
-    /// Returns a report with no features, after as little decoding as the format allows.
-    fn count(&self, request: &PlanRequest) -> Result<Report> {
-        Ok(Report { features: Vec::new(), ..self.inspect(request)? })
-    }
-
-    /// Says whether a read of all columns checks everything, and gives a row for each record.
-    fn is_verified_by_reading(&self) -> bool {
-        true
+        inspect_rows(self, request)
     }
 
     /// Checks the one input of `request`, and counts its intact rows. An error is its last fault.
     fn verify(&self, request: &PlanRequest, _fault: &mut dyn FnMut(Error)) -> Result<u64> {
-        self.inspect_rows(request).map(|report| report.records)
-    }
-
-    /// Finds where the rows of an input lie, whatever its span. Without a map, they are counted by reading them.
-    fn map_rows(&self, _: &Input, _: Purpose, _: &ReadRequest) -> Result<Option<RowMap>> {
-        Ok(None)
-    }
-
-    /// Returns the bytes of each row without compression, for an input that has no map but states them.
-    fn row_bytes(&self, _: &Input, _: &Context) -> Result<Option<u64>> {
-        Ok(None)
-    }
-
-    /// Opens an input that has a seekable map. If this gives nothing, each read opens a span of the input anew.
-    fn open_rows(&self, _: &Input, _: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
-        Ok(None)
-    }
-
-    fn gatherer(&self, request: &ReadRequest) -> Result<Box<dyn Gatherer>> {
-        Interleaver::boxed(self.open(request)?, request)
-    }
-
-    /// Reads a few rows, counted over all inputs, in this order, if that is quicker than mapping all. It also returns the
-    /// number of the input of each.
-    fn take(&self, _: &ReadRequest, _: &[Input], _rows: &[u64]) -> Result<Option<(RecordBatch, Vec<u32>)>> {
-        Ok(None)
-    }
-
-    /// Writes an index beside each input.
-    fn index(&self, _: &[Input], _: &Context) -> Result<WriteSummary> {
-        Err(cannot_index())
+        inspect_rows(self, request).map(|report| report.records)
     }
 }
 
-pub(crate) fn cannot_index() -> Error {
-    Error::invalid("files of this format have no index").with_hint(hint::remove("format"))
+/// Makes a report from the decoded rows.
+pub(crate) fn inspect_rows(reader: &(impl FormatReader + ?Sized), request: &PlanRequest) -> Result<Report> {
+    let layout = reader.layout(request)?;
+    let projection = Vec::from_iter(0..layout.schema.fields().len());
+    let read = ReadRequest { n_rows: request.n_rows, ..ReadRequest::new(&layout, &projection, request.context) };
+    describe_rows(&layout.schema, reader.open(&read)?, file_reports(reader, request)?, request)
+}
+
+/// Describes the files, with no rows counted yet.
+pub(crate) fn file_reports(reader: &(impl FormatReader + ?Sized), request: &PlanRequest) -> Result<Vec<FileReport>> {
+    let report = |input: &Input, context: &Context| {
+        Ok(FileReport::new(input, reader.compression(input, context).map_err(|error| error.in_file(input.name()))?))
+    };
+    storage::for_each(request.inputs, request.inputs.iter().any(Input::is_remote), request.context, report)
 }
 
 /// Names what a file looks like from its start. The registry gives this to the formats that want it.

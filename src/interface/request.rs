@@ -14,7 +14,8 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::{MemorySize, Tasks, map_results};
 use crate::columns::batching::BatchSize;
-use crate::io::input::{Input, Position};
+use crate::columns::media::SemanticTypes;
+use crate::io::input::Input;
 
 /// The request that a format gets when a scan is planned.
 pub(crate) struct PlanRequest<'a> {
@@ -54,18 +55,22 @@ pub(crate) struct Layout {
     /// The rows are records that have no place for another column, as raw ones and messages are.
     #[serde(skip)]
     pub is_closed: bool,
-    details: serde_json::Value,
+    /// The dataset's description says that these columns are images, sounds or classes.
+    #[serde(skip)]
+    pub semantic_types: SemanticTypes,
+    details: Arc<serde_json::Value>,
 }
 
 impl Layout {
-    /// Plans store `details`, so later releases must still be able to read what it serializes to.
+    /// Plans store `details`, so a change to its fields needs a step in `jobs/migration.rs`.
     pub fn new(schema: SchemaRef, is_guess: bool, details: &impl Serialize) -> Result<Self> {
         let details = serde_json::to_value(details).map_err(|error| Error::unsupported(error.to_string()))?;
-        Ok(Self { schema, is_guess, has_nested_paths: false, is_closed: false, details })
+        let (semantic_types, details) = (SemanticTypes::new(), Arc::new(details));
+        Ok(Self { schema, is_guess, has_nested_paths: false, is_closed: false, semantic_types, details })
     }
 
     pub fn details<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.details).map_err(|error| Error::invalid(format!("the plan is damaged: {error}")))
+        T::deserialize(&*self.details).map_err(|error| Error::invalid(format!("the plan is damaged: {error}")))
     }
 }
 
@@ -92,19 +97,6 @@ pub(crate) struct FilterColumns {
     pub count: usize,
     /// While this is set, so many rows pass that decoding all columns at once is quicker.
     pub is_dense: Arc<AtomicBool>,
-}
-
-/// The count of rows in a file, and some positions at which a read can start, in ascending order.
-#[derive(Clone)]
-pub(crate) struct Counted {
-    pub rows: u64,
-    pub marks: Vec<Position>,
-}
-
-impl From<u64> for Counted {
-    fn from(rows: u64) -> Self {
-        Self { rows, marks: Vec::new() }
-    }
 }
 
 impl<'a> ReadRequest<'a> {

@@ -7,9 +7,8 @@ use arrow_schema::{Field, SchemaRef};
 
 use super::agreement::{self, Agreement};
 use super::format::{Format, FormatReader};
-use super::random::Purpose;
 use super::request::{Decoded, Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
-use super::row_map::RowMap;
+use super::row_index::{Effort, IndexRequest, RowIndex};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::options::{FormatOptions, NoOptions};
@@ -61,8 +60,8 @@ impl FormatReader for Sequential {
     }
 
     /// Counting takes a pass anyway, which also tells how large a compressed file is in memory.
-    fn map_rows(&self, input: &Input, purpose: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
-        if purpose == Purpose::Dataset {
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        if request.effort != Effort::Measure {
             return Ok(None);
         }
         let (context, mut rows, mut bytes) = (request.context, 0, 0);
@@ -73,7 +72,7 @@ impl FormatReader for Sequential {
             context.limits.check_expansion(batch.num_rows(), own_bytes, "a batch")?;
             (rows, bytes) = (rows + batch.num_rows() as u64, bytes + own_bytes as u64);
         }
-        Ok(Some(RowMap::streamed(rows, bytes)))
+        Ok(Some(RowIndex::streamed(rows, bytes)))
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

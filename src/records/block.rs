@@ -6,7 +6,7 @@ use arrow_buffer::Buffer;
 
 use crate::base::error::{Error, Place};
 use crate::columns::batching::BatchSize;
-use crate::interface::random::HeldData;
+use crate::interface::row_reader::RowData;
 use crate::io::input::Input;
 
 /// Intact records that share one buffer. One thread decodes a block.
@@ -57,8 +57,8 @@ impl RecordBlock {
         }
     }
 
-    pub fn into_held(self) -> HeldData {
-        HeldData::Records(self.data, self.records.into())
+    pub fn into_row_data(self) -> RowData {
+        RowData::Records(self.data, self.records.into())
     }
 
     pub fn len(&self) -> usize {

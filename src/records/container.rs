@@ -1,7 +1,6 @@
 //! Defines the trait for the ways in which files hold records.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
@@ -10,12 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::block::{BlockLimits, RecordBlock};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
-use crate::base::hint;
 use crate::base::parallel::{Task, Tasks, task};
-use crate::interface::format::cannot_index;
-use crate::interface::random::{Purpose, RowFile};
-use crate::interface::request::Counted;
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
+use crate::interface::row_reader::RowFile;
 use crate::io::input::{Input, Pass, Position, RandomAccess};
 
 /// What to do with damaged records.
@@ -57,17 +53,14 @@ pub(crate) trait Container: Send + Sync {
         Ok("none".into())
     }
 
-    fn skips_damage(&self) -> bool {
-        false
+    /// Does what [`FormatReader::index`](crate::interface::format::FormatReader::index) does, with a row for each record.
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        index_by_reading(self, input, request)
     }
 
-    fn count(&self, input: &Input, context: &Context) -> Result<u64> {
-        self.fetch(input, &[u64::MAX], context, &mut |_, _| Ok(()))
-    }
-
-    /// Visits the records with the ascending numbers `wanted`. If any lies past the end, it returns the count of all.
-    fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        fetch_by_reading(|limits| self.blocks(input, Pass::Last, limits, context), wanted, context, visit)
+    /// Opens an input whose index is seekable.
+    fn open_rows(&self, _: &Input, _: &Context) -> Result<Option<Box<dyn RowFile>>> {
+        Ok(None)
     }
 
     /// Visits every intact record, and reports each damaged place. It goes on past damage as far as it can.
@@ -85,39 +78,9 @@ pub(crate) trait Container: Send + Sync {
         Ok(())
     }
 
-    /// See [`FormatReader::stated_rows`](crate::interface::format::FormatReader::stated_rows).
-    fn stated_rows(&self, _: &Input, _: &Context) -> Result<Option<u64>> {
-        Ok(None)
-    }
-
-    /// See [`FormatReader::count_rows`](crate::interface::format::FormatReader::count_rows).
-    fn count_rows(&self, input: &Input, _enough: u64, context: &Context) -> Result<Option<Counted>> {
-        Ok(self.stated_rows(input, context)?.map(Counted::from))
-    }
-
-    /// See [`FormatReader::locate`](crate::interface::format::FormatReader::locate).
-    fn locate(&self, _: &Input, _offsets: &[u64], _: &Context) -> Result<Option<Vec<Position>>> {
-        Ok(None)
-    }
-
-    /// See [`FormatReader::map_rows`](crate::interface::format::FormatReader::map_rows).
-    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
-        map_by_reading(self, input, purpose, context)
-    }
-
-    /// See [`FormatReader::open_rows`](crate::interface::format::FormatReader::open_rows).
-    fn open_rows(&self, _: &Input, _: &Context) -> Result<Option<Box<dyn RowFile>>> {
-        Ok(None)
-    }
-
     /// Opens a cursor before the record at `start`, if the records lie uncompressed in the file.
     fn cursor(&self, _: &Input, _start: Position, _: &Context) -> Result<Option<Box<dyn RecordCursor>>> {
         Ok(None)
-    }
-
-    /// Returns the path and the content of an index for `input`, and its count of records.
-    fn index(&self, _: &Input, _: &Context) -> Result<(PathBuf, Vec<u8>, u64)> {
-        Err(cannot_index())
     }
 }
 
@@ -132,56 +95,40 @@ pub(crate) trait RecordCursor {
     fn read(&self) -> Result<Buffer>;
 }
 
-/// Does what [`Container::fetch`] does, by reading from the start the blocks that `open` gives.
-pub(crate) fn fetch_by_reading(
-    open: impl FnOnce(BlockLimits) -> Result<Blocks>,
-    wanted: &[u64],
-    context: &Context,
-    visit: Visit,
-) -> Result<u64> {
-    let (most, mut count) = (wanted.last().map_or(0, |last| last.saturating_add(1)), 0);
-    for block in in_order(open(BlockLimits::first(Some(most)))?) {
+/// Indexes an input that can be read only from its start, if the effort allows a pass.
+pub(crate) fn index_by_reading(
+    container: &(impl Container + ?Sized),
+    input: &Input,
+    request: &IndexRequest,
+) -> Result<Option<RowIndex>> {
+    count_blocks(input, request, |input, limits, context| {
+        let blocks = in_order(container.blocks(input, Pass::Last, limits, context)?);
+        Ok(blocks.map(|block| block.map(|block| (block.len(), block.bytes(0..block.len()), block.error))))
+    })
+}
+
+/// Does what [`index_by_reading`] does. `open` gives for each block its records, their bytes, and the damage after them.
+pub(crate) fn count_blocks<I: Iterator<Item = Result<(usize, usize, Option<Error>)>>>(
+    input: &Input,
+    &IndexRequest { effort, until, context, .. }: &IndexRequest,
+    open: impl FnOnce(&Input, BlockLimits, &Context) -> Result<I>,
+) -> Result<Option<RowIndex>> {
+    // An epoch takes the rows that a dataset states, which saves it the pass.
+    if effort != Effort::Count && (effort != Effort::Measure || input.described_rows().is_some()) {
+        return Ok(None);
+    }
+    let (limits, mut rows, mut bytes) = (BlockLimits::first((until.row < u64::MAX).then_some(until.row)), 0, 0);
+    for block in open(&input.whole(), limits, &context.uninterrupted())? {
         context.check_interrupt()?;
-        let block = block?;
-        let [from, to] = [0, block.len()].map(|index| wanted.partition_point(|&row| row < block.number(index)));
-        for index in wanted[from..to].iter().map(|row| (row - block.number(0)) as usize) {
-            visit(block.record(index), block.place(index))?;
-        }
-        count = block.number(block.len());
-        match block.error {
-            _ if count >= most => break,
+        let (records, size, damage) = block?;
+        (rows, bytes) = (rows + records as u64, bytes + size as u64);
+        match damage {
+            _ if rows >= until.row => break,
             Some(error) => return Err(error),
             None => {}
         }
     }
-    Ok(count)
-}
-
-/// Does what [`Container::map_rows`] does, for an input that can be read only from its start.
-pub(crate) fn map_by_reading(
-    container: &(impl Container + ?Sized),
-    input: &Input,
-    purpose: Purpose,
-    context: &Context,
-) -> Result<Option<RowMap>> {
-    if purpose == Purpose::Dataset || input.described_rows().is_some() {
-        return Ok(None);
-    }
-    let (mut rows, mut bytes) = (0, 0);
-    for block in in_order(container.blocks(&input.whole(), Pass::Last, BlockLimits::default(), context)?) {
-        context.check_interrupt()?;
-        let block = block?;
-        (rows, bytes) = (rows + block.len() as u64, bytes + block.bytes(0..block.len()) as u64);
-        if let Some(error) = block.error {
-            return Err(error);
-        }
-    }
-    Ok(Some(RowMap::streamed(rows, bytes)))
-}
-
-/// Makes the error for counting or fetching records while damage is skipped.
-pub(crate) fn unnumbered() -> Error {
-    Error::invalid("records have no numbers once some are skipped").with_hint(hint::remove("on_corrupt"))
+    Ok(Some(RowIndex::streamed(rows, bytes)))
 }
 
 /// Reads blocks on the calling thread.

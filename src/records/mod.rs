@@ -7,10 +7,10 @@
 pub(crate) mod block;
 pub(crate) mod container;
 pub(crate) mod example;
-mod gatherer;
 pub(crate) mod options;
 mod outline;
 pub(crate) mod payload;
 pub(crate) mod protobuf;
 pub(crate) mod reader;
+mod row_reader;
 mod staged;

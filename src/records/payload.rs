@@ -12,7 +12,6 @@ use super::block::RecordBlock;
 use super::container::Container;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::columns::media::Meanings;
 use crate::interface::report::{LogReport, Report};
 use crate::interface::request::{Decoded, Layout, PlanRequest, ReadRequest};
 use crate::io::input::Input;
@@ -52,11 +51,6 @@ pub(crate) trait Payload: Send + Sync {
     /// Counts the entries of a log by their run, kind and tag, if the records are one.
     fn logs(&self, _: &Arc<dyn Container>, _: &PlanRequest) -> Result<Vec<LogReport>> {
         Ok(Vec::new())
-    }
-
-    /// See [`FormatReader::meanings`](crate::interface::format::FormatReader::meanings).
-    fn meanings(&self, _: &Layout) -> Result<Meanings> {
-        Ok(Meanings::new())
     }
 
     /// Reports all damage in the one input of `request`, and counts its intact records. By default it decodes each.

@@ -4,17 +4,17 @@ use super::buffer::RecordBuffer;
 use super::codec::Codec;
 use super::file::ChunkFile;
 use super::salvage::{Salvage, Step, Walker};
-use super::{random, runs};
+use super::{row_file, runs};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Place, Result};
 use crate::base::hint;
 use crate::formats::tfrecord::container::Framing;
-use crate::interface::random::{Purpose, RowFile};
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
+use crate::interface::row_reader::RowFile;
 use crate::io::compression::Compression;
 use crate::io::input::{Input, Pass};
 use crate::records::block::BlockLimits;
-use crate::records::container::{self, Blocks, Container, OnCorrupt, Visit};
+use crate::records::container::{Blocks, Container, OnCorrupt, Visit, index_by_reading};
 
 /// The options for reading chunks, which do not depend on the payload.
 #[derive(Debug, Clone, Copy)]
@@ -55,26 +55,6 @@ impl Container for Chunking {
         Ok(codec.name().into())
     }
 
-    fn skips_damage(&self) -> bool {
-        self.on_corrupt == OnCorrupt::Skip
-    }
-
-    fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        if self.skips_damage() {
-            return Err(container::unnumbered());
-        }
-        let mut file = self.open(input, Pass::Last, context)?;
-        let Some(footer) = file.footer()? else {
-            let blocks = |limits: BlockLimits| runs::blocks(file, 0..limits.max_records, limits);
-            return container::fetch_by_reading(blocks, wanted, context, visit);
-        };
-        if wanted.len() > 1 {
-            file.share(input)?;
-        }
-        random::fetch(&file, &footer, wanted, context, visit)?;
-        Ok(footer.records())
-    }
-
     fn walk(&self, input: &Input, context: &Context, visit: Visit, fault: &mut dyn FnMut(Error)) -> Result<()> {
         let mut walker = Walker::new(ChunkFile::open(input, Pass::Last, true, context)?)?;
         let mut records = RecordBuffer::default();
@@ -93,24 +73,19 @@ impl Container for Chunking {
         Ok(())
     }
 
-    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
-        let file = self.open(input, Pass::Peek, context)?;
-        match file.footer()? {
-            Some(footer) => Ok(Some(random::map(&footer, file.data_end()))),
-            None if purpose == Purpose::Dataset => file.check_missing_footer().map(|()| None),
-            None => container::map_by_reading(self, input, purpose, context),
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        let file = self.open(input, Pass::Peek, request.context)?;
+        match (file.footer()?, request.effort) {
+            // With no offsets, a plan cuts the file by its rows, and so also within a chunk.
+            (Some(footer), Effort::Stated | Effort::Count) => Ok(Some(RowIndex::streamed(footer.records(), 0))),
+            (Some(footer), _) => Ok(Some(row_file::index(&footer, file.data_end()))),
+            (None, Effort::Locate) => file.check_missing_footer().map(|()| None),
+            (None, _) => index_by_reading(self, input, request),
         }
     }
 
     fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
         let bytes = input.open(Pass::Last, context)?.into_random()?;
-        Ok(Some(Box::new(random::MappedFile { bytes, checks_hashes: self.checks_hashes, limits: context.limits })))
-    }
-
-    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        if self.skips_damage() || input.size().is_none() {
-            return Ok(None);
-        }
-        Ok(self.open(input, Pass::Peek, context)?.footer()?.map(|footer| footer.records()))
+        Ok(Some(Box::new(row_file::IndexedFile { bytes, checks_hashes: self.checks_hashes, limits: context.limits })))
     }
 }

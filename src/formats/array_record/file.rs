@@ -49,20 +49,8 @@ impl ChunkFile {
         Ok(file)
     }
 
-    /// Lets other threads read the file. A wait for a store asks whether to stop, which only the calling thread may do.
-    pub fn share(&mut self, input: &Input) -> Result<()> {
-        if self.is_remote() {
-            self.bytes = input.open(self.pass, &self.context.uninterrupted())?.into_random()?;
-        }
-        Ok(())
-    }
-
     pub fn len(&self) -> u64 {
         self.bytes.len()
-    }
-
-    pub fn is_remote(&self) -> bool {
-        self.bytes.is_remote()
     }
 
     /// Returns the offset at which the chunks of records end.

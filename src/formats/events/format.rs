@@ -95,12 +95,10 @@ fn run_of(input: &Input, root: Option<&Path>) -> String {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Details {
+struct Details {
+    root: Option<PathBuf>,
     /// This lists all files of the scan, since a split needs the earlier files of its TensorBoard run.
-    Files { root: Option<PathBuf>, files: Vec<Input> },
-    /// Older pickled plans have only the root.
-    Root(Option<PathBuf>),
+    files: Vec<Input>,
 }
 
 /// Caches the plugins that each file names. A file is read for them only when a later file of its run has a tag with no
@@ -161,7 +159,7 @@ impl Format for Events {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { is_often_incidental: true, is_log: true, ..Conventions::default() }
+        Conventions { is_often_incidental: true, is_log: true, has_unread_parts: true, ..Conventions::default() }
     }
 
     fn folder(&self) -> Option<&dyn FolderFormat> {
@@ -185,7 +183,7 @@ impl Format for Events {
 impl Payload for Summaries {
     fn layout(&self, _: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
         let files = request.every_split.iter().filter(|input| input.path().is_some()).cloned().collect();
-        Layout::new(schema(self.0), false, &Details::Files { root: request.root.map(Path::to_owned), files })
+        Layout::new(schema(self.0), false, &Details { root: request.root.map(Path::to_owned), files })
     }
 
     fn has_row_per_record(&self) -> bool {
@@ -227,10 +225,7 @@ impl Payload for Summaries {
 
     /// What a tag means carries over from record to record, so each file has one decoder.
     fn decoding(&self, container: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {
-        let (root, files) = match request.layout.details()? {
-            Details::Files { root, files } => (root, files),
-            Details::Root(root) => (root, Vec::new()),
-        };
+        let Details { root, files } = request.layout.details()?;
         let (kind, schema, projection) = (self.0, request.schema()?, request.projection.to_vec());
         let context = request.context.uninterrupted();
         let history = Arc::new(History::new(files, Arc::clone(container), context.clone()));

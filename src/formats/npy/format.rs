@@ -19,10 +19,10 @@ use crate::columns::unify::Typing;
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::encode::{EncodeRequest, NewAppender};
 use crate::interface::format::{Conventions, Format, FormatReader};
-use crate::interface::random::{Purpose, RowFile};
 use crate::interface::report::Report;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
+use crate::interface::row_reader::{DecodedRows, RowReader};
 use crate::io::compression::{Compression, Decompressor};
 use crate::io::input::{Input, Opened, Pass, read_up_to};
 use crate::io::output::{DynEncoder, Serial};
@@ -121,46 +121,44 @@ impl FormatReader for NpyReader {
         })
     }
 
-    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        if self.0.arrays.row_per_file {
-            return Ok(Some(1));
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        let (context, size) = (request.context, input.files().filter_map(Input::size).sum());
+        let stated = input.files().map(|file| stated_rows(file, &self.0, context)).collect::<Result<Vec<_>>>()?;
+        if let Some(rows) = stated[0].filter(|_| stated.iter().all(|rows| *rows == stated[0])) {
+            return Ok(Some(RowIndex::computed(rows, size)));
         }
-        let Opened::Random(mut file) = input.open(Pass::Peek, context)? else { return Ok(None) };
-        if !file.buffer(0, MAGIC.len())?.starts_with(MAGIC) {
+        if request.effort != Effort::Measure {
             return Ok(None);
         }
-        let header = Header::read_with_limits(&mut file, &context.limits)?;
-        // More arrays may follow the first, and objects have no fixed size.
-        let is_all = !header.dtype().has_objects() && file.len() - file.position == header.data_bytes() as u64;
-        Ok(is_all.then(|| header.rows() as u64))
+        let mut files = side_by_side::open_all(input, &self.0, Pass::Last, context)?;
+        let row_bytes = files.iter().map(|file| file.columns.header.row_bytes() as u64).fold(0, u64::saturating_add);
+        let rows = input.described_rows().map_or_else(|| count_rest(&mut files[0], context), Ok)?;
+        Ok(Some(RowIndex::streamed(rows, size.max(rows.saturating_mul(row_bytes)))))
     }
 
-    fn map_rows(&self, input: &Input, _: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
-        let stated = input.files().map(|file| self.stated_rows(file, request.context));
-        let bytes = input.files().filter_map(Input::size).sum();
-        Ok(stated.collect::<Result<Option<Vec<_>>>>()?.map(|rows| RowMap::computed(rows[0], bytes)))
+    fn open_rows(&self, request: &ReadRequest) -> Result<Box<dyn RowReader>> {
+        let (options, agreement, schema) = (self.0.clone(), Agreement::new(request.layout)?, request.schema()?);
+        let (projection, context) = (request.projection.to_vec(), request.context.clone());
+        DecodedRows::boxed(self.open(request)?, request, move |input| {
+            if options.arrays.row_per_file {
+                return Ok(None);
+            }
+            let mut files = side_by_side::open_all(input, &options, Pass::Last, &context)?;
+            let fields: Vec<_> = files.iter().flat_map(OpenFile::typed_fields).collect();
+            let chosen = agreement.choose(&fields, &projection)?;
+            let arrays: Option<Vec<_>> = if options.column_per_file {
+                chosen.iter().map(|&position| files[position].seekable()).collect()
+            } else {
+                files[0].project(&chosen);
+                files[0].seekable().map(|array| vec![array])
+            };
+            Ok(arrays.map(|arrays| Box::new(SeekableArrays { arrays, schema: schema.clone() }) as _))
+        })
     }
 
-    fn row_bytes(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        let files = side_by_side::open_all(input, &self.0, Pass::Peek, context)?;
-        Ok(Some(files.iter().map(|file| file.columns.header.row_bytes() as u64).fold(0, u64::saturating_add)))
-    }
-
-    fn open_rows(&self, input: &Input, request: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
-        if self.0.arrays.row_per_file {
-            return Ok(None);
-        }
-        let mut files = side_by_side::open_all(input, &self.0, Pass::Last, request.context)?;
-        let fields: Vec<_> = files.iter().flat_map(OpenFile::typed_fields).collect();
-        let chosen = Agreement::new(request.layout)?.choose(&fields, request.projection)?;
-        let arrays: Option<Vec<_>> = if self.0.column_per_file {
-            chosen.iter().map(|&position| files[position].seekable()).collect()
-        } else {
-            files[0].project(&chosen);
-            files[0].seekable().map(|array| vec![array])
-        };
-        let schema = request.schema()?;
-        Ok(arrays.map(|arrays| Box::new(SeekableArrays { arrays, schema }) as _))
+    fn compression(&self, input: &Input, context: &Context) -> Result<String> {
+        let codec = if input.size().is_some() { compression(&input.head(context)?) } else { Compression::None };
+        Ok(codec.to_string())
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
@@ -202,14 +200,35 @@ impl FormatReader for NpyReader {
                 let found = inspect(file, &self.0, request.context, &mut report);
                 rows = rows.max(found.map_err(|error| error.in_file(file.name()))?);
             }
-            let codec = match input.size() {
-                Some(_) => compression(&input.head(request.context)?),
-                None => Compression::None,
-            };
-            report.add_file(input, codec.to_string(), rows);
+            report.add_file(input, self.compression(input, request.context)?, rows);
         }
         Ok(report.report)
     }
+}
+
+/// Returns the rows that the header states, if the file is that one uncompressed array and nothing else.
+fn stated_rows(input: &Input, options: &ReadOptions, context: &Context) -> Result<Option<u64>> {
+    if options.arrays.row_per_file {
+        return Ok(Some(1));
+    }
+    let Opened::Random(mut file) = input.open(Pass::Peek, context)? else { return Ok(None) };
+    if !file.buffer(0, MAGIC.len())?.starts_with(MAGIC) {
+        return Ok(None);
+    }
+    let header = Header::read_with_limits(&mut file, &context.limits)?;
+    // Objects have no fixed size.
+    let is_all = !header.dtype().has_objects() && file.len() - file.position == header.data_bytes() as u64;
+    Ok(is_all.then(|| header.rows() as u64))
+}
+
+/// Counts the rows that are left, with those of any further arrays in the file.
+fn count_rest(file: &mut OpenFile, context: &Context) -> Result<u64> {
+    let mut rows = 0;
+    while let Some(taken) = file.take(&BatchSize::default(), usize::MAX)? {
+        context.check_interrupt()?;
+        rows += taken.rows.len() as u64;
+    }
+    Ok(rows)
 }
 
 /// Adds the columns of one file to the report, and returns its row count.
@@ -217,12 +236,7 @@ fn inspect(input: &Input, options: &ReadOptions, context: &Context, report: &mut
     let mut file = open(input, options, Pass::Last, context)?;
     let (columns, size) = (Arc::clone(&file.columns), BatchSize::default());
     let first = file.take(&size, 1)?.map(|row| row.decode()).transpose()?;
-    let mut rows = u64::from(first.is_some());
-    // Further arrays may follow the first.
-    while let Some(taken) = file.take(&size, usize::MAX)? {
-        context.check_interrupt()?;
-        rows += taken.rows.len() as u64;
-    }
+    let rows = u64::from(first.is_some()) + count_rest(&mut file, context)?;
     let (rows, per_row) = if options.arrays.row_per_file { (1, rows as usize) } else { (rows, 1) };
     for (index, (field, member)) in file.fields.iter().zip(columns.members()).enumerate() {
         report.add_column(Column {

@@ -9,8 +9,8 @@ use super::columns::Columns;
 use super::rows::TakenRows;
 use crate::base::error::Result;
 use crate::columns::unify;
-use crate::interface::random::{HeldData, RowFile};
-use crate::interface::row_map::Section;
+use crate::interface::row_index::Section;
+use crate::interface::row_reader::{RowData, RowFile};
 use crate::io::input::RandomAccess;
 
 pub(crate) enum SeekableArray {
@@ -27,7 +27,7 @@ pub(crate) struct SeekableArrays {
 }
 
 impl RowFile for SeekableArrays {
-    fn read(&self, section: &Section) -> Result<HeldData> {
+    fn read(&self, section: &Section) -> Result<RowData> {
         let (rows, mut all) = (section.rows.start as usize..section.rows.end as usize, Vec::new());
         for array in &self.arrays {
             match array {
@@ -39,6 +39,6 @@ impl RowFile for SeekableArrays {
                 }
             }
         }
-        unify::batch(self.schema.clone(), all, rows.len()).map(HeldData::Decoded)
+        unify::batch(self.schema.clone(), all, rows.len()).map(RowData::Decoded)
     }
 }

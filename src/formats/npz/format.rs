@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
+use arrow_schema::SchemaRef;
+
 use super::member::Member;
 use super::table::{Selection, select};
 use super::{Archive, ReadOptions, WriteOptions, Writer};
@@ -12,17 +14,16 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::FormatOptions;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
-
 use crate::formats::npy::format::open_bytes;
 use crate::formats::npy::report::{ArrayReport, Column};
 use crate::formats::npy::seekable::SeekableArrays;
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader};
-use crate::interface::random::{Purpose, RowFile};
 use crate::interface::report::Report;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest};
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{IndexRequest, RowIndex};
+use crate::interface::row_reader::{DecodedRows, RowReader};
 use crate::io::input::{Input, Pass};
 use crate::io::output::{DynEncoder, Serial};
 
@@ -50,9 +51,10 @@ impl Format for Npz {
         head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
     }
 
-    /// Any zip archive looks like an npz file, so a match is often incidental.
+    /// Any zip archive looks like an npz file, so a match is often incidental. A read skips the members that are not
+    /// part of the table.
     fn conventions(&self) -> Conventions {
-        Conventions { is_often_incidental: true, ..Conventions::default() }
+        Conventions { is_often_incidental: true, has_unread_parts: true, ..Conventions::default() }
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
@@ -74,17 +76,30 @@ fn wanted_columns(agreement: &Agreement) -> Option<Vec<String>> {
     agreement.is_narrowed.then(|| agreement.schema.fields().iter().map(|field| field.name().clone()).collect())
 }
 
-impl NpzReader {
-    /// Returns the members that a request reads and their count of rows, unless the archive is a sparse matrix.
-    fn members(&self, archive: Archive, name: &str, request: &ReadRequest) -> Result<Option<(Vec<Member>, usize)>> {
-        let agreement = Agreement::new(request.layout)?;
-        let selection = Selection::new(archive, name, &self.0, wanted_columns(&agreement).as_deref(), request.context)?;
+/// Opens the members that a read needs.
+struct Members {
+    options: ReadOptions,
+    agreement: Agreement,
+    schema: SchemaRef,
+    context: Context,
+}
+
+impl Members {
+    fn new(options: &ReadOptions, request: &ReadRequest) -> Result<Self> {
+        let (agreement, schema) = (Agreement::new(request.layout)?, request.schema()?);
+        Ok(Self { options: options.clone(), agreement, schema, context: request.context.clone() })
+    }
+
+    /// Returns the members and their count of rows, unless the archive is a sparse matrix.
+    fn of(&self, archive: Archive, name: &str) -> Result<Option<(Vec<Member>, usize)>> {
+        let Self { options, agreement, schema, context } = self;
+        let selection = Selection::new(archive, name, options, wanted_columns(agreement).as_deref(), context)?;
         if selection.is_sparse {
             return Ok(None);
         }
         let members = agreement
             .locate(selection.names.iter())
-            .and_then(|_| selection.members(&*request.schema()?, |field, typing| agreement.check(field, typing)));
+            .and_then(|_| selection.members(schema, |field, typing| agreement.check(field, typing)));
         match members {
             Err(error) if error.is_disagreement() && selection.has_no_rows() => Ok(Some((Vec::new(), 0))),
             members => members.map(Some),
@@ -93,26 +108,31 @@ impl NpzReader {
 }
 
 impl FormatReader for NpzReader {
-    fn map_rows(&self, input: &Input, _: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
+    /// Whether rows can be read one by one depends on the members that are read. A read of none counts just as quickly.
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        let Some(read) = request.read else { return Ok(None) };
         if self.0.arrays.row_per_file {
-            return Ok(Some(RowMap::computed(1, input.size().unwrap_or(0))));
+            return Ok(Some(RowIndex::computed(1, input.size().unwrap_or(0))));
         }
         let archive = open(input, Pass::Peek, request.context)?;
         let bytes = archive.entries.iter().map(|entry| entry.size).fold(0, u64::saturating_add);
-        let Some((members, rows)) = self.members(archive, input.name(), request)? else { return Ok(None) };
-        let map = if members.iter().all(Member::is_seekable) { RowMap::computed } else { RowMap::streamed };
-        Ok(Some(map(rows as u64, bytes)))
+        let Some((members, rows)) = Members::new(&self.0, read)?.of(archive, input.name())? else { return Ok(None) };
+        let index = if members.iter().all(Member::is_seekable) { RowIndex::computed } else { RowIndex::streamed };
+        Ok(Some(index(rows as u64, bytes)))
     }
 
-    fn open_rows(&self, input: &Input, request: &ReadRequest) -> Result<Option<Box<dyn RowFile>>> {
-        if self.0.arrays.row_per_file {
-            return Ok(None);
-        }
-        let archive = open(input, Pass::Last, request.context)?;
-        let Some((members, _)) = self.members(archive, input.name(), request)? else { return Ok(None) };
-        let arrays = members.into_iter().map(|member| member.into_seekable(request.context));
-        let (arrays, schema) = (arrays.collect::<Result<Option<_>>>()?, request.schema()?);
-        Ok(arrays.map(|arrays| Box::new(SeekableArrays { arrays, schema }) as _))
+    fn open_rows(&self, request: &ReadRequest) -> Result<Box<dyn RowReader>> {
+        let read = Members::new(&self.0, request)?;
+        DecodedRows::boxed(self.open(request)?, request, move |input| {
+            if read.options.arrays.row_per_file {
+                return Ok(None);
+            }
+            let archive = open(input, Pass::Last, &read.context)?;
+            let Some((members, _)) = read.of(archive, input.name())? else { return Ok(None) };
+            let arrays = members.into_iter().map(|member| member.into_seekable(&read.context));
+            let (arrays, schema) = (arrays.collect::<Result<Option<_>>>()?, read.schema.clone());
+            Ok(arrays.map(|arrays| Box::new(SeekableArrays { arrays, schema }) as _))
+        })
     }
 
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
@@ -122,9 +142,8 @@ impl FormatReader for NpzReader {
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
-        let (options, agreement, schema) = (self.0.clone(), Agreement::new(request.layout)?, request.schema()?);
-        let wanted = wanted_columns(&agreement);
-        let (size, n_rows, context) = (request.size, request.n_rows, request.context.clone());
+        let Members { options, agreement, schema, context } = Members::new(&self.0, request)?;
+        let (wanted, size, n_rows) = (wanted_columns(&agreement), request.size, request.n_rows);
         Ok(Box::new(move |input| {
             let rows = (input.wanted_rows(n_rows), input.span.as_ref().is_some_and(|span| span.is_slice));
             let archive = open(input, Pass::Last, &context)?;
@@ -148,11 +167,6 @@ impl FormatReader for NpzReader {
             inspect(input, &self.0, request.context, &mut report).map_err(|error| error.in_file(input.name()))?;
         }
         Ok(report.report)
-    }
-
-    /// A read skips the members that are not part of the table, so it does not verify them.
-    fn is_verified_by_reading(&self) -> bool {
-        false
     }
 
     /// Checks each member separately, so that damage in one hides none in another, and lengths need not agree.

@@ -11,9 +11,10 @@ use super::file::ParquetFile;
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::hint::{self, option};
+use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
 use crate::io::input::{Input, Pass};
 use crate::records::block::{BlockLimits, RecordBlock};
-use crate::records::container::{Blocks, Container, PendingBlock, Visit};
+use crate::records::container::{Blocks, Container, PendingBlock, index_by_reading};
 
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -43,10 +44,6 @@ impl RecordColumn {
 }
 
 impl Column {
-    fn len(&self) -> u64 {
-        self.file.row_groups().last().map_or(0, |rows| rows.end)
-    }
-
     fn place(&self, record: u64) -> Place {
         Place { file: Some(Arc::clone(&self.name)), record: Some(record), offset: None }
     }
@@ -120,24 +117,10 @@ impl Container for RecordColumn {
         })))
     }
 
-    fn fetch(&self, input: &Input, mut wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        let column = self.open(input, Pass::Last, context)?;
-        for (group, rows) in column.file.row_groups().into_iter().enumerate() {
-            let Some(&last) = wanted[..wanted.partition_point(|&record| record < rows.end)].last() else { continue };
-            for batch in column.read(group, rows, last + 1) {
-                context.check_interrupt()?;
-                let (first, batch) = batch?;
-                let (within, rest) = wanted.split_at(wanted.partition_point(|&row| row < first + batch.len() as u64));
-                for &number in within {
-                    visit(column.record(&batch, first, number)?, column.place(number))?;
-                }
-                wanted = rest;
-            }
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        if request.effort == Effort::Measure {
+            return index_by_reading(self, input, request);
         }
-        Ok(column.len())
-    }
-
-    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        Ok(Some(self.open(input, Pass::Peek, context)?.len()))
+        Ok(Some(self.open(input, Pass::Peek, request.context)?.file.index()))
     }
 }

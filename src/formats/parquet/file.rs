@@ -17,6 +17,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
 use crate::base::sync::lock;
 use crate::columns::dtype;
+use crate::interface::row_index::RowIndex;
 use crate::io::input::RandomAccess;
 
 const MAX_BATCH_ROWS: usize = 64 << 10;
@@ -156,10 +157,13 @@ impl ParquetFile {
         groups
     }
 
-    /// Estimates the bytes of all rows in memory.
-    pub fn decoded_bytes(&self) -> u64 {
+    /// Makes a group of each row group, and estimates the bytes of all rows in memory.
+    pub fn index(&self) -> RowIndex {
         let chunks = self.metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
-        chunks.map(|chunk| decoded_bytes(chunk).max(0) as u64).fold(0, u64::saturating_add)
+        let bytes = chunks.map(|chunk| decoded_bytes(chunk).max(0) as u64).fold(0, u64::saturating_add);
+        let groups = self.row_groups();
+        let (first_rows, rows) = (groups.iter().map(|rows| rows.start), groups.last().map_or(0, |rows| rows.end));
+        RowIndex::streamed_from(first_rows.collect(), rows, bytes)
     }
 
     /// Reads the columns at `positions` of one row group, in the file's order and in batches of about `batch_bytes`.

@@ -15,9 +15,8 @@ use crate::columns::unify;
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
-use crate::interface::random::Purpose;
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{IndexRequest, RowIndex};
 use crate::io::input::{Input, Pass};
 use crate::io::output::DynEncoder;
 
@@ -72,15 +71,8 @@ impl FormatReader for Parquet {
         Ok(self.open_file(input, Pass::Peek, context)?.compression())
     }
 
-    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        Ok(Some(self.open_file(input, Pass::Peek, context)?.row_groups().last().map_or(0, |rows| rows.end)))
-    }
-
-    fn map_rows(&self, input: &Input, _: Purpose, request: &ReadRequest) -> Result<Option<RowMap>> {
-        let file = self.open_file(input, Pass::Peek, request.context)?;
-        let groups = file.row_groups();
-        let (first_rows, rows) = (groups.iter().map(|rows| rows.start), groups.last().map_or(0, |rows| rows.end));
-        Ok(Some(RowMap::streamed_from(first_rows.collect(), rows, file.decoded_bytes())))
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        Ok(Some(self.open_file(input, Pass::Peek, request.context)?.index()))
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {

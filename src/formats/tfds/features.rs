@@ -13,7 +13,7 @@ use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::dtype;
-use crate::columns::media::Meaning;
+use crate::columns::media::SemanticType;
 use crate::io::storage;
 use crate::records::example::{SchemaOptions, Strings};
 
@@ -147,9 +147,9 @@ impl Parser<'_> {
             self.leaf(key, Field::new("", data_type, true), Vec::new(), Encoding::None, depth)
         };
         let sequence = |item: Column| Column { field: list_around(item.field), ..item };
-        let meaning = |meaning: Option<Meaning>| {
+        let marked = |semantic_type: Option<SemanticType>| {
             move |mut column: Column| {
-                column.leaves[0].meaning = meaning;
+                column.leaves[0].semantic_type = semantic_type;
                 column
             }
         };
@@ -164,8 +164,10 @@ impl Parser<'_> {
                 dict(key, children.keys().map(String::as_str), |name, key| self.node(&children[name], key, depth))
             }
             "Sequence" | "Dataset" => self.node(&content("sequence")["feature"], key, depth + 1).map(sequence),
-            "Video" => scalar(key, DataType::BinaryView, depth + 1).map(meaning(Some(Meaning::Image))).map(sequence),
-            "Image" | "LabeledImage" => scalar(key, DataType::BinaryView, depth).map(meaning(Some(Meaning::Image))),
+            "Video" => {
+                scalar(key, DataType::BinaryView, depth + 1).map(marked(Some(SemanticType::Image))).map(sequence)
+            }
+            "Image" | "LabeledImage" => scalar(key, DataType::BinaryView, depth).map(marked(Some(SemanticType::Image))),
             // An encoder has turned the text into the numbers of its tokens.
             "Text" if content("text")["use_encoder"] == true => {
                 self.leaf(key, Field::new("", DataType::Int64, true), vec![None], Encoding::None, depth)
@@ -187,18 +189,18 @@ impl Parser<'_> {
                 let classes = count([&content("classLabel")["numClasses"], &content("classLabel")["num_classes"]]);
                 let column =
                     self.leaf(key, self.labels(key, classes.map(i64::from)), Vec::new(), Encoding::None, depth);
-                column.map(meaning(classes.map(Meaning::Classes)))
+                column.map(marked(classes.map(SemanticType::Classes)))
             }
             "BBoxFeature" => {
                 self.leaf(key, Field::new("", DataType::Float32, true), vec![Some(4)], Encoding::None, depth)
             }
             "Audio" if content("audio")["lazyDecode"] == true => {
-                scalar(key, DataType::BinaryView, depth).map(meaning(Some(Meaning::Audio)))
+                scalar(key, DataType::BinaryView, depth).map(marked(Some(SemanticType::Audio)))
             }
             "Audio" => {
                 let rate =
                     count([&content("audio")["sampleRate"], &content("audio")["sample_rate"]]).filter(|&rate| rate > 0);
-                self.tensor(content("audio"), key, depth).map(meaning(Some(Meaning::Samples(rate))))
+                self.tensor(content("audio"), key, depth).map(marked(Some(SemanticType::Samples(rate))))
             }
             "Tensor" | "Scalar" => self.tensor(content("tensor"), key, depth),
             _ => None,

@@ -17,7 +17,6 @@ use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::base::limits::Limits;
 use crate::base::options::FormatOptions;
-use crate::columns::media::Meanings;
 use crate::columns::{dtype, structs, unify};
 use crate::formats::tfrecord::ReadOptions;
 use crate::interface::folder::{Dataset, FolderFormat};
@@ -181,12 +180,11 @@ impl Payload for Features {
         }
         let schema = Schema::new(columns.iter().map(|(column, _)| column.field.clone()).collect::<Vec<_>>());
         let stored = Layout::new(details.records.schema(), inferred.is_guess, &details)?;
-        Layout::new(Arc::new(schema), inferred.is_guess, &Details { stored, columns })
-    }
-
-    fn meanings(&self, layout: &Layout) -> Result<Meanings> {
-        let leaves = layout.details::<Details>()?.columns.into_iter().flat_map(|(column, _)| column.leaves);
-        Ok(leaves.filter_map(|leaf| Some((leaf.key, leaf.meaning?))).collect())
+        let leaves = columns.iter().flat_map(|(column, _)| &column.leaves);
+        let semantic_types = leaves.filter_map(|leaf| Some((leaf.key.clone(), leaf.semantic_type?))).collect();
+        let mut layout = Layout::new(Arc::new(schema), inferred.is_guess, &Details { stored, columns })?;
+        layout.semantic_types = semantic_types;
+        Ok(layout)
     }
 
     fn decoding(&self, _: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {

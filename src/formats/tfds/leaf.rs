@@ -40,10 +40,9 @@ pub(crate) struct Leaf {
     /// This many Sequences are around the tensor.
     depth: usize,
     /// Its values are Float32, and raw bytes hold only their upper halves.
-    #[serde(default)]
     pub is_bfloat16: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub meaning: Option<crate::columns::media::Meaning>,
+    #[serde(skip)]
+    pub semantic_type: Option<crate::columns::media::SemanticType>,
 }
 
 fn mismatch(what: &str) -> Error {
@@ -77,7 +76,7 @@ fn sizes(values: &ArrayRef) -> Result<Vec<usize>> {
 impl Leaf {
     /// Returns `None` for a form that TFDS itself cannot store.
     pub fn new(key: &str, value: Field, shape: Vec<Option<usize>>, encoding: Encoding, depth: usize) -> Option<Self> {
-        let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false, meaning: None };
+        let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false, semantic_type: None };
         let is_stored = match (encoding, leaf.unknown_axes()) {
             (Encoding::None, unknown) => unknown == 0 || (unknown == 1 && depth == 0),
             (_, unknown) => unknown <= 1 || depth <= 1,

@@ -1,16 +1,13 @@
 //! Reads each shard of a TFDS folder with the container of its file format.
 
-use std::path::PathBuf;
-
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::formats::array_record::chunk::has_signature;
 use crate::formats::array_record::container::Chunking;
 use crate::formats::tfrecord::container::Framing;
 use crate::formats::tfrecord::frame::starts_with_header;
-use crate::interface::random::{Purpose, RowFile};
-use crate::interface::request::Counted;
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{IndexRequest, RowIndex};
+use crate::interface::row_reader::RowFile;
 use crate::io::input::{Input, Pass, Position};
 use crate::io::source::names::has_extension;
 use crate::records::block::BlockLimits;
@@ -54,7 +51,7 @@ impl Shards {
         if self.0.compression != crate::io::compression::Compression::Auto {
             return Err(Error::invalid("a Parquet file names its own codec").with_hint(hint::remove("compression")));
         }
-        if self.skips_damage() {
+        if self.0.on_corrupt == crate::records::container::OnCorrupt::Skip {
             return Err(Error::invalid("damage in Parquet cannot be skipped").with_hint(hint::remove("on_corrupt")));
         }
         Ok(Box::new(crate::formats::parquet::container::RecordColumn("data")))
@@ -75,36 +72,12 @@ impl Container for Shards {
         self.of(input, context)?.compression(input, context)
     }
 
-    fn skips_damage(&self) -> bool {
-        self.0.skips_damage()
-    }
-
-    fn count(&self, input: &Input, context: &Context) -> Result<u64> {
-        self.of(input, context)?.count(input, context)
-    }
-
-    fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        self.of(input, context)?.fetch(input, wanted, context, visit)
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        self.of(input, request.context)?.index(input, request)
     }
 
     fn walk(&self, input: &Input, context: &Context, visit: Visit, fault: &mut dyn FnMut(Error)) -> Result<()> {
         self.of(input, context)?.walk(input, context, visit, fault)
-    }
-
-    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        self.of(input, context)?.stated_rows(input, context)
-    }
-
-    fn count_rows(&self, input: &Input, enough: u64, context: &Context) -> Result<Option<Counted>> {
-        self.of(input, context)?.count_rows(input, enough, context)
-    }
-
-    fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {
-        self.of(input, context)?.locate(input, offsets, context)
-    }
-
-    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
-        self.of(input, context)?.map_rows(input, purpose, context)
     }
 
     fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
@@ -113,9 +86,5 @@ impl Container for Shards {
 
     fn cursor(&self, input: &Input, start: Position, context: &Context) -> Result<Option<Box<dyn RecordCursor>>> {
         self.of(input, context)?.cursor(input, start, context)
-    }
-
-    fn index(&self, input: &Input, context: &Context) -> Result<(PathBuf, Vec<u8>, u64)> {
-        self.of(input, context)?.index(input, context)
     }
 }

@@ -6,21 +6,20 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{FOOTER, FrameDecoder, HEADER};
-use super::index::hop;
-use super::random::{FrameCursor, FrameFile, FramedInput};
+use super::index_file::{self, IndexFile};
 use super::ranges::FileRanges;
+use super::row_file::{FrameCursor, FrameFile};
 use super::salvage::{self, FrameStream};
 use super::stream::{StreamBlocks, UncheckedBlock};
 use super::walker::Step;
-use super::{Compression, OnCorrupt, detect};
+use super::{Compression, OnCorrupt, counting, detect, headers};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::interface::random::{Purpose, RowFile};
-use crate::interface::request::Counted;
-use crate::interface::row_map::RowMap;
+use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
+use crate::interface::row_reader::RowFile;
 use crate::io::input::{Input, Opened, Pass, Position, RandomAccess, read_up_to};
 use crate::records::block::BlockLimits;
-use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit, map_by_reading};
+use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit, count_blocks};
 
 /// The options for reading frames, which do not depend on the payload.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -42,6 +41,28 @@ type PendingUnchecked = Box<dyn FnOnce() -> Result<Option<UncheckedBlock>> + Sen
 impl Framing {
     pub(super) fn decoder(&self, input: &Input, context: &Context) -> FrameDecoder {
         FrameDecoder::new(self.verify_crc, &context.limits, Some(Arc::clone(input.name())))
+    }
+
+    /// Opens the file, unless it is compressed or a pipe.
+    fn open_plain(&self, input: &Input, context: &Context) -> Result<Option<RandomAccess>> {
+        let head = input.head(context)?;
+        if input.size().is_none() || detect::compression_of(input.name(), &head, self.compression) != Compression::None
+        {
+            return Ok(None);
+        }
+        detect::check_start(&head, Compression::None, self.verify_crc)?;
+        input.open(Pass::Last, context)?.into_random().map(Some)
+    }
+
+    /// Returns the path and the text of the index file for `input`, and its count of records.
+    pub fn index_file(&self, input: &Input, context: &Context) -> Result<(PathBuf, String, u64)> {
+        let (Some(path), Some(file)) = (index_file::path_of(input), self.open_plain(input, context)?) else {
+            let error =
+                Error::unsupported("only a plain file can be indexed, since a compressed one is read from its start");
+            return Err(error.with_hint("converting it to TFRecord decompresses it"));
+        };
+        let offsets = headers::offsets(&file, self.decoder(input, context), Position::END, context)?;
+        Ok((path, index_file::to_text(&offsets), offsets.len() as u64 - 1))
     }
 
     /// Divides an input into blocks whose payloads are not yet checked.
@@ -99,7 +120,7 @@ fn offset_of(
     context: &Context,
 ) -> Result<u64> {
     if at.row < record {
-        hop(file, FrameDecoder { record: at.row, offset: at.byte, ..frames.clone() }, context, |frame_end| {
+        headers::hop(file, FrameDecoder { record: at.row, offset: at.byte, ..frames.clone() }, context, |frame_end| {
             at = Position { row: at.row + 1, byte: frame_end };
             at.row < record
         })?;
@@ -117,16 +138,28 @@ impl Container for Framing {
         Ok(detect::compression_of(input.name(), &input.head(context)?, self.compression).to_string())
     }
 
-    fn skips_damage(&self) -> bool {
-        self.on_corrupt == OnCorrupt::Skip
-    }
-
-    fn count(&self, input: &Input, context: &Context) -> Result<u64> {
-        FramedInput { input, framing: self, context }.count()
-    }
-
-    fn fetch(&self, input: &Input, wanted: &[u64], context: &Context, visit: Visit) -> Result<u64> {
-        FramedInput { input, framing: self, context }.fetch(wanted, visit)
+    fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
+        let IndexRequest { effort, until, context, .. } = *request;
+        let stored = IndexFile::beside(input, context);
+        // An epoch streams the shards of a TFDS folder, and its order must stay.
+        if (effort == Effort::Stated && stored.is_none())
+            || (effort == Effort::Measure && input.described_rows().is_some())
+        {
+            return Ok(None);
+        }
+        let Some(file) = self.open_plain(input, context)? else {
+            return count_blocks(input, request, |input, limits, context| {
+                let blocks = self.unchecked_blocks(input, Pass::Last, limits, context)?;
+                let sizes = |block: UncheckedBlock| (block.len(), block.bytes(&(0..block.len())), block.error);
+                Ok(blocks.filter_map(move |read| Some(read().transpose()?.map(sizes))))
+            });
+        };
+        let frames = self.decoder(input, context);
+        Ok(Some(match stored {
+            Some(stored) => RowIndex::of_rows(stored.offsets(&file, frames, input, context)?),
+            None if effort == Effort::Count => counting::count(&file, frames, until.row, context)?,
+            None => RowIndex::of_rows(headers::offsets(&file, frames, until, context)?),
+        }))
     }
 
     fn walk(&self, input: &Input, context: &Context, visit: Visit, fault: &mut dyn FnMut(Error)) -> Result<()> {
@@ -141,31 +174,6 @@ impl Container for Framing {
         Ok(())
     }
 
-    fn stated_rows(&self, input: &Input, context: &Context) -> Result<Option<u64>> {
-        if self.skips_damage() { Ok(None) } else { FramedInput { input, framing: self, context }.indexed_rows() }
-    }
-
-    fn count_rows(&self, input: &Input, enough: u64, context: &Context) -> Result<Option<Counted>> {
-        if self.skips_damage() || input.size().is_none() {
-            return Ok(None);
-        }
-        FramedInput { input: &input.whole(), framing: self, context }.count_rows(enough).map(Some)
-    }
-
-    fn locate(&self, input: &Input, offsets: &[u64], context: &Context) -> Result<Option<Vec<Position>>> {
-        if self.skips_damage() { Ok(None) } else { FramedInput { input, framing: self, context }.locate(offsets) }
-    }
-
-    fn map_rows(&self, input: &Input, purpose: Purpose, context: &Context) -> Result<Option<RowMap>> {
-        if purpose == Purpose::Epoch && input.described_rows().is_some() {
-            return Ok(None);
-        }
-        match (FramedInput { input, framing: self, context }).index()? {
-            Some(index) => Ok(Some(RowMap::of_rows(index.0))),
-            None => map_by_reading(self, input, purpose, context),
-        }
-    }
-
     fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
         let file = input.open(Pass::Last, context)?.into_random()?;
         Ok(Some(Box::new(FrameFile { file, frames: self.decoder(input, context) })))
@@ -178,9 +186,5 @@ impl Container for Framing {
         }
         let frames = FrameDecoder { record: start.row, offset: start.byte, ..self.decoder(input, context) };
         Ok(Some(Box::new(FrameCursor { file, frames, frame_len: 0 })))
-    }
-
-    fn index(&self, input: &Input, context: &Context) -> Result<(PathBuf, Vec<u8>, u64)> {
-        FramedInput { input, framing: self, context }.build_index()
     }
 }

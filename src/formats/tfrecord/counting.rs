@@ -6,15 +6,15 @@
 use std::ops::Range;
 
 use super::frame::FrameDecoder;
-use super::index::hop;
+use super::headers::hop;
 use super::ranges::first_header;
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::{MemorySize, Ordered, task};
-use crate::interface::request::Counted;
+use crate::interface::row_index::RowIndex;
 use crate::io::input::{Position, RandomAccess};
 
-/// Each range gives a mark, so a later read hops over no more than this to find a row.
+/// Each range becomes a group of the index, so a later read hops over no more than this to find a row.
 const RANGE_BYTES: u64 = 2 << 20;
 /// A guess looks this far for a header. Larger frames are few, and quick to count on one thread.
 const GUESS_BYTES: [usize; 2] = [4 << 10, 256 << 10];
@@ -31,7 +31,7 @@ impl MemorySize for Guess {
 }
 
 /// Counts all frames, or stops at `enough`.
-pub(super) fn count(file: &RandomAccess, mut frames: FrameDecoder, enough: u64, context: &Context) -> Result<Counted> {
+pub(super) fn count(file: &RandomAccess, mut frames: FrameDecoder, enough: u64, context: &Context) -> Result<RowIndex> {
     let ranges = (0..file.len().div_ceil(RANGE_BYTES)).map(|number| number * RANGE_BYTES..(number + 1) * RANGE_BYTES);
     let mut guesses = None;
     if file.len() > 2 * RANGE_BYTES && context.threads() > 1 && !file.is_remote() {
@@ -43,7 +43,7 @@ pub(super) fn count(file: &RandomAccess, mut frames: FrameDecoder, enough: u64, 
         guesses =
             Some(Ordered::single(Box::new(tasks), AHEAD_BYTES * context.threads(), &context.without_thread_budget()));
     }
-    let mut marks = Vec::new();
+    let mut marks = vec![Position::default()];
     for range in ranges {
         let guessed = guesses.as_mut().and_then(Iterator::next).transpose()?;
         match guessed {
@@ -64,7 +64,9 @@ pub(super) fn count(file: &RandomAccess, mut frames: FrameDecoder, enough: u64, 
             )?,
         }
     }
-    Ok(Counted { rows: frames.record, marks })
+    marks.retain(|mark| mark.row < frames.record);
+    let offsets = marks.iter().map(|mark| mark.byte).chain([frames.offset]).collect();
+    Ok(RowIndex::of_groups(marks.iter().map(|mark| mark.row).collect(), offsets, frames.record, frames.offset))
 }
 
 /// Moves `frames` to the first frame at or past `end`, and leaves a mark in each range that it reaches.

@@ -42,7 +42,7 @@ impl UncheckedBlock {
         self
     }
 
-    fn bytes(&self, records: &Range<usize>) -> usize {
+    pub fn bytes(&self, records: &Range<usize>) -> usize {
         self.bounds[records.end] - self.bounds[records.start]
     }
 

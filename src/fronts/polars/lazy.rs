@@ -5,19 +5,19 @@
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use polars::prelude::{
     Column, DataFrame, IdxSize, IntoLazy, LazyFrame, OptFlags, PolarsResult, Schema, UnionArgs, concat,
 };
 
 use super::slots::Slots;
-use super::to_frame;
-use crate::columns::polars_arrays::to_polars_error;
+use crate::columns::polars_arrays::{to_polars_error, to_series};
 use crate::jobs::scan::Scan;
 
 const SLOT: &str = "slot";
 
 pub(super) fn scan(scan: Scan) -> PolarsResult<LazyFrame> {
-    let slots = Slots::new(&scan).map_err(to_polars_error)?;
+    let slots = Slots::new(scan).map_err(to_polars_error)?;
     let schema = to_frame(&slots.schema, &[])?.schema().clone();
     // The values differ so that the optimizer cannot take two frames for one.
     let one_row =
@@ -38,4 +38,11 @@ pub(super) fn scan(scan: Scan) -> PolarsResult<LazyFrame> {
         Some(Arc::new(move |_: &Schema| Ok(schema.clone()))),
         Some("shardframe scan"),
     ))
+}
+
+pub(super) fn to_frame(schema: &arrow_schema::Schema, batches: &[RecordBatch]) -> PolarsResult<DataFrame> {
+    let column =
+        |(index, field)| to_series(field, batches.iter().map(|batch| batch.column(index).clone())).map(Into::into);
+    let columns = schema.fields().iter().map(AsRef::as_ref).enumerate().map(column).collect::<PolarsResult<_>>()?;
+    DataFrame::new(batches.iter().map(RecordBatch::num_rows).sum(), columns)
 }

@@ -39,10 +39,11 @@ use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator, RecordBatchOpt
 use arrow_schema::{ArrowError, Schema};
 use polars::prelude::{DataFrame, Expr, IntoLazy, LazyFrame, PolarsResult};
 
-use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error, to_series};
+use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error};
 use crate::io::output::WriteSummary;
-use crate::jobs::scan::{Query, Scan};
+use crate::jobs::scan::Scan;
 use crate::jobs::write::Sink;
+use lazy::to_frame;
 
 impl Scan {
     /// Keeps only the rows for which a Polars expression is true, as [`with_predicate`](Self::with_predicate) does.
@@ -90,7 +91,7 @@ pub fn scan(source: impl Into<Scan>) -> PolarsResult<LazyFrame> {
 ///
 /// Fails as [`Scan::collect`] does, or if Polars cannot hold a column.
 pub fn read(source: impl Into<Scan>) -> PolarsResult<DataFrame> {
-    let (schema, batches) = source.into().collect_as(Query::for_polars()).map_err(to_polars_error)?;
+    let (schema, batches) = source.into().for_polars().collect().map_err(to_polars_error)?;
     to_frame(&schema, &batches)
 }
 
@@ -149,10 +150,3 @@ for_format!("tfrecord", scan_tfrecord, read_tfrecord, write_tfrecord);
 for_format!("array_record", scan_array_record, read_array_record, write_array_record);
 for_format!("npy", scan_npy, read_npy, write_npy);
 for_format!("npz", scan_npz, read_npz, write_npz);
-
-fn to_frame(schema: &Schema, batches: &[RecordBatch]) -> PolarsResult<DataFrame> {
-    let column =
-        |(index, field)| to_series(field, batches.iter().map(|batch| batch.column(index).clone())).map(Into::into);
-    let columns = schema.fields().iter().map(AsRef::as_ref).enumerate().map(column).collect::<PolarsResult<_>>()?;
-    DataFrame::new(batches.iter().map(RecordBatch::num_rows).sum(), columns)
-}

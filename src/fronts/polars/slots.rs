@@ -9,11 +9,10 @@ use std::sync::Mutex;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::sync::lock;
 use crate::columns::arrays::logical_bytes;
-use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader};
+use crate::jobs::scan::{Plan, ReadMode, Scan, ScanReader};
 
 const LEAST_SLOT_BYTES: u64 = 16 << 20;
 /// A table is expected to be this many times larger than its input.
@@ -30,8 +29,7 @@ const READ_AHEAD: usize = 32 << 20;
 
 pub(super) struct Slots {
     pub schema: SchemaRef,
-    plan: ScanPlan,
-    settings: crate::base::settings::Settings,
+    plan: Plan,
     even_slots: usize,
     slot_bytes: u64,
     runs: Mutex<Vec<Run>>,
@@ -46,16 +44,13 @@ struct Run {
 }
 
 impl Slots {
-    pub fn new(scan: &Scan) -> Result<Self> {
-        let run = scan.start();
-        let found = run.find()?;
-        let plan = run.plan(&found, false)?;
-        let input_bytes = found.listing.inputs.iter().map(|input| input.size()).sum::<Option<u64>>();
+    pub fn new(scan: Scan) -> Result<Self> {
+        let plan = scan.for_polars().start().plan_from_sample()?;
+        let input_bytes = plan.inputs.iter().map(|input| input.size()).sum::<Option<u64>>();
         let expected = input_bytes.map_or(MAX_EVEN_SLOTS * LEAST_SLOT_BYTES, |bytes| bytes.saturating_mul(EXPANSION));
         Ok(Self {
-            schema: plan.select(&Query::for_polars())?.0,
+            schema: plan.schema(),
             plan,
-            settings: scan.settings.clone(),
             even_slots: expected.div_ceil(LEAST_SLOT_BYTES).min(MAX_EVEN_SLOTS) as usize,
             slot_bytes: LEAST_SLOT_BYTES.max(expected / MAX_EVEN_SLOTS),
             runs: Mutex::default(),
@@ -81,9 +76,7 @@ impl Slots {
         let mut run = match nearest {
             Some(index) => runs.remove(index),
             None => {
-                let reader = self
-                    .plan
-                    .reader(&Query { read_ahead: READ_AHEAD, ..Query::for_polars() }, &Context::new(&self.settings))?;
+                let reader = self.plan.reader(ReadMode::Ahead(READ_AHEAD), &self.plan.context()?)?;
                 Run { reader, next_slot: 0, waiting: BTreeMap::new() }
             }
         };

@@ -18,7 +18,7 @@ use crate::io::storage;
 use crate::jobs::commit;
 use crate::jobs::convert::journal::Receipt;
 use crate::jobs::convert::part::{Engine, Part, Parts, Sides};
-use crate::jobs::scan::saved::SavedSettings;
+use crate::jobs::scan::saved_settings::SavedSettings;
 use crate::jobs::write::{Rows, Sink};
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! The native module `shardframe._native`. Options arrive as JSON, and data crosses as Arrow capsules.
 
 mod arrays;
+mod batches;
 mod call;
 mod capsules;
 mod cluster;
@@ -23,13 +24,11 @@ use pyo3::prelude::*;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
-use crate::columns::polars_types::Adapter;
 use crate::formats::registry;
 use crate::formats::tfrecord;
 use crate::fronts::display;
 use crate::interface::report::Report;
 use crate::jobs::convert::Convert;
-use crate::jobs::scan::Query;
 use crate::jobs::write::Sink;
 use crate::records::protobuf::options::MessageSource;
 use call::{Call, parse_options, to_json};
@@ -44,7 +43,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn collect(py: Python, sources: Sources, options: &str) -> PyResult<Table> {
     let call = Call::with_progress(py, "Reading", "bytes")?;
     let (schema, batches) =
-        call.run(py, || make_scan(sources, options, call.prompt_handlers())?.collect_as(Query::for_polars()))?;
+        call.run(py, || make_scan(sources, options, call.prompt_handlers())?.for_polars().collect())?;
     Ok(Table { schema, batches })
 }
 
@@ -86,11 +85,7 @@ fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
 #[pyfunction]
 fn take(py: Python, sources: Sources, rows: Vec<u64>, options: &str) -> PyResult<Table> {
     let call = Call::new(py)?;
-    let batch = call.run(py, || {
-        let scan = make_scan(sources, options, call.prompt_handlers())?;
-        let batch = scan.take(&rows)?;
-        Adapter::new(&batch.schema(), &Context::new(&scan.settings))?.map_or(Ok(batch.clone()), |it| it.adapt(&batch))
-    })?;
+    let batch = call.run(py, || make_scan(sources, options, call.prompt_handlers())?.for_polars().take(&rows))?;
     Ok(Table { schema: batch.schema(), batches: vec![batch] })
 }
 
@@ -168,15 +163,17 @@ fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>) -> u8 {
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
+    use super::batches::{Batches, NumpyBatches};
+    #[pymodule_export]
     use super::capsules::{Table, schema_to_json};
     #[pymodule_export]
     use super::cluster::{locate_shards, publish_shards, run_part, sweep};
     #[pymodule_export]
     use super::handler::{NativeFile, OutgoingBatches, register_format};
     #[pymodule_export]
-    use super::scan::{Batches, Plan, load_plan};
+    use super::scan::{Plan, load_plan};
     #[pymodule_export]
-    use super::training::{Dataset, Loader, NumpyBatches, load_dataset, load_loader, needs_loader};
+    use super::training::{Dataset, Loader, load_dataset, load_loader};
     #[pymodule_export]
     use super::write::{output_format, write, write_bytes};
     #[pymodule_export]

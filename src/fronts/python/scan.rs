@@ -1,36 +1,28 @@
-//! Plans and their running scans.
+//! Scans and their plans.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBuffer;
-use arrow_schema::ArrowError;
 use arrow_select::concat::concat_batches;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyCapsule;
-use serde::{Deserialize, Serialize};
 
-use super::call::{Call, parse_options, to_json, to_python};
-use super::capsules::{Table, export_stream};
+use super::batches::Batches;
+use super::call::{Call, parse_options, to_python};
+use super::capsules::Table;
 use super::stream::ArrowStream;
-use super::training::{NumpyBatches, parse_progress};
-use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
-use crate::base::sync::lock;
 use crate::io::input::Input;
 use crate::io::source::Source;
-use crate::jobs::scan::saved::SavedSettings;
-use crate::jobs::scan::{Predicate, Query, Scan, ScanPlan, ScanReader, Split};
+use crate::jobs::scan::stored::StoredPlan;
+use crate::jobs::scan::{self, Predicate, Query, ReadMode, Scan, Split};
 
-/// A pickled plan carries this version.
-const PLAN_VERSION: u32 = 1;
 /// A smaller span of a file is not worth a task on a cluster.
 const LEAST_TASK_BYTES: u64 = 32 << 20;
-const GATHERED_BYTES: usize = 24 << 20;
 const BATCHES_PER_FRAME: usize = 16;
 
 /// What a Polars query pushes down, besides its columns and its row limit.
@@ -72,6 +64,8 @@ type TaskPlan = ((u32, String), Vec<String>, u64, Option<u64>);
 
 pub(super) type Sources = Vec<PySource>;
 
+pub(super) type Reduced<'py> = (Bound<'py, PyAny>, (u32, String));
+
 pub(super) fn make_scan(sources: Sources, options: &str, handlers: Settings) -> Result<Scan> {
     let source = |source| match source {
         PySource::Bytes(bytes) => Source::bytes(bytes.to_vec()),
@@ -80,32 +74,38 @@ pub(super) fn make_scan(sources: Sources, options: &str, handlers: Settings) -> 
     Scan::from_options(sources.into_iter().map(source).collect(), parse_options(options)?, handlers)
 }
 
-#[pyclass(frozen, module = "shardframe._native")]
-#[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
-    pub plan: ScanPlan,
-    pub settings: SavedSettings,
+/// Returns a copy of `plan` whose warnings and interrupts go through `call`.
+pub(super) fn for_call(plan: &scan::Plan, call: &Call, is_for_polars: bool) -> scan::Plan {
+    let mut plan = plan.clone();
+    (plan.handlers, plan.is_for_polars) = (call.handlers(), is_for_polars);
+    plan
 }
+
+/// Returns what `__reduce__` does. `loader` names the function of this module that takes the pickle.
+pub(super) fn reduce<'py>(py: Python<'py>, loader: &str, stored: Result<StoredPlan>) -> PyResult<Reduced<'py>> {
+    let StoredPlan { version, json } = stored.map_err(|error| to_python(py, error))?;
+    Ok((py.import("shardframe._native")?.getattr(loader)?, (version, json)))
+}
+
+#[pyclass(frozen, module = "shardframe._native")]
+pub(super) struct Plan(pub scan::Plan);
 
 #[pymethods]
 impl Plan {
     #[new]
     fn new(py: Python, sources: Sources, options: &str) -> PyResult<Self> {
         let call = Call::new(py)?;
-        call.run(py, || {
-            let scan = make_scan(sources, options, call.handlers())?;
-            let run = scan.start();
-            let plan = run.plan(&run.find()?, false)?;
-            // A mistyped column is an error now, and not when the batches are first used.
-            plan.select(&Query::default())?;
-            Ok(Self { plan, settings: SavedSettings::of(&scan.settings) })
-        })
+        let mut plan = call.run(py, || make_scan(sources, options, call.handlers())?.plan())?;
+        // The plan outlives this call, and each later one brings its own handlers.
+        plan.handlers = Settings::default();
+        Ok(Self(plan))
     }
 
     /// Returns a table with the plan's columns and no rows.
     fn empty(&self, py: Python) -> PyResult<Table> {
-        let (schema, _) = self.plan.select(&Query::for_polars()).map_err(|error| to_python(py, error))?;
-        Ok(Table { schema, batches: Vec::new() })
+        let mut plan = self.0.clone();
+        plan.is_for_polars = true;
+        Ok(Table { schema: plan.selected().map_err(|error| to_python(py, error))?.schema, batches: Vec::new() })
     }
 
     #[pyo3(signature = (columns=None, n_rows=None, pushed=None))]
@@ -116,174 +116,62 @@ impl Plan {
         n_rows: Option<usize>,
         pushed: Option<Pushed>,
     ) -> PyResult<Batches> {
-        let (mut query, mut most_per_call) = (Query { columns, n_rows, ..Query::for_polars() }, 1);
+        let (mut query, mut most_per_call) = (Query { columns, n_rows, ..Query::default() }, 1);
         if let Some(Pushed { offset, predicates, row_index }) = pushed {
             let predicates = predicates.into_iter().map(|(columns, test)| hint(columns, test)).collect();
             (query, most_per_call) = (Query { offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
         }
-        let (reader, call) = self.start(py, query)?;
-        Ok(Batches::new(reader, most_per_call, call))
-    }
-
-    fn numpy(&self, py: Python, padding: &str) -> PyResult<NumpyBatches> {
-        NumpyBatches::of_plan(py, self, padding)
-    }
-
-    /// Narrows the plan to the shard that `progress` names, if it names one.
-    fn shard(&self, py: Python, progress: &str) -> PyResult<Self> {
         let call = Call::new(py)?;
-        let plan = call.run(py, || match parse_progress(progress)?.shard {
-            Some((index, count)) => self.plan.shard(index, count, &self.context(&call)?),
-            None => Ok(self.plan.clone()),
+        let reader = call.run(py, || {
+            let plan = for_call(&self.0, &call, true);
+            let context = plan.context()?;
+            plan.narrow(query, &context)?.reader(ReadMode::STREAM, &context)
         })?;
-        Ok(Self { plan, settings: self.settings.clone() })
+        Ok(Batches::new(reader, most_per_call, call))
     }
 
     /// Returns the name of the format, that of the first input, and the count of inputs.
     fn describe(&self) -> (&str, Option<&str>, usize) {
-        (self.plan.format_name(), self.plan.inputs.first().map(|input| &**input.name()), self.plan.inputs.len())
+        (&self.0.format, self.0.inputs.first().map(|input| &**input.name()), self.0.inputs.len())
     }
 
     /// Says whether the inputs can be read twice, which a stream cannot.
     fn is_repeatable(&self) -> bool {
-        self.plan.inputs.iter().all(|input| input.size().is_some())
+        !self.0.has_stream()
     }
 
     /// Returns the name and the first value of the scan's own row index.
     fn row_index(&self) -> Option<(String, u32)> {
-        self.plan.row_index()
-    }
-
-    /// Returns a capsule with a new run of the plan, which starts when its first batch is asked for.
-    fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let (reader, call) = self.start(py, Query::default())?;
-        export_reader(py, reader, &self.plan, call)
+        self.0.virtual_columns.row_index.clone()
     }
 
     fn stored_bytes(&self) -> u64 {
-        self.plan.inputs.iter().filter_map(Input::size).sum()
+        self.0.inputs.iter().filter_map(Input::size).sum()
     }
 
     /// Makes up to `count` plans for tasks, with the secrets that those need. Each comes as what `load_plan` takes,
     /// with its files, their size, and its rows if those are known.
     fn split(&self, py: Python, count: usize) -> PyResult<Vec<TaskPlan>> {
         let call = Call::new(py)?;
+        let describe = |split: &Split| {
+            let mut task = self.0.of_split(split)?;
+            task.settings = task.settings.for_task();
+            let files = task.inputs.iter().map(|input| input.name().to_string()).collect();
+            let StoredPlan { version, json } = StoredPlan::with_secrets(task, ())?;
+            Ok(((version, json), files, split.stored_bytes(), split.num_rows()))
+        };
         call.run(py, || {
-            let describe = |split: &Split| {
-                let task = Self { plan: self.plan.narrow(split)?, settings: self.settings.for_task() };
-                let files = task.plan.inputs.iter().map(|input| input.name().to_string()).collect();
-                Ok(((PLAN_VERSION, to_json(&task)?), files, split.stored_bytes(), split.num_rows()))
-            };
-            self.plan.splits(count, LEAST_TASK_BYTES, &self.context(&call)?)?.iter().map(describe).collect()
+            let context = for_call(&self.0, &call, false).context()?;
+            self.0.divide(count, LEAST_TASK_BYTES, &context)?.iter().map(describe).collect()
         })
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (u32, String))> {
-        let json = serde_json::to_string(&Self { plan: self.plan.clone(), settings: self.settings.without_secrets() })
-            .map_err(|error| to_python(py, Error::unsupported(format!("this scan cannot be pickled: {error}"))))?;
-        Ok((py.import("shardframe._native")?.getattr("load_plan")?, (PLAN_VERSION, json)))
-    }
-}
-
-/// Makes the capsule of an Arrow stream from a run of `plan`.
-pub(super) fn export_reader<'py>(
-    py: Python<'py>,
-    mut reader: ScanReader,
-    plan: &ScanPlan,
-    call: Call,
-) -> PyResult<Bound<'py, PyCapsule>> {
-    let (schema, is_remote) = (reader.schema.clone(), plan.inputs.iter().any(Input::is_remote));
-    let next = move || {
-        // The consumer may hold the GIL, which a credential provider needs.
-        let released = if is_remote { Python::try_attach(|py| py.detach(|| reader.next())) } else { None };
-        let batch = released.unwrap_or_else(|| reader.next());
-        if call.has_warnings()
-            && let Some(Err(refusal)) =
-                Python::try_attach(|py| call.emit_warnings(py).map_err(|error| error.to_string()))
-        {
-            return Some(Err(ArrowError::CDataInterface(refusal)));
-        }
-        batch
-    };
-    export_stream(py, schema, std::iter::from_fn(next))
-}
-
-impl Plan {
-    pub fn context(&self, call: &Call) -> Result<Context> {
-        Ok(Context::new(&self.settings.restore(call.handlers())?))
-    }
-
-    fn start(&self, py: Python, query: Query) -> PyResult<(ScanReader, Call)> {
-        let call = Call::new(py)?;
-        Ok((call.run(py, || self.plan.reader(&query, &self.context(&call)?))?, call))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        reduce(py, "load_plan", StoredPlan::new(&self.0, ()))
     }
 }
 
 #[pyfunction]
-pub(super) fn load_plan(py: Python, version: u32, json: &str) -> PyResult<Plan> {
-    let plan = match version {
-        PLAN_VERSION => {
-            serde_json::from_str(json).map_err(|error| Error::invalid(format!("the plan is damaged: {error}")))
-        }
-        _ => Err(Error::unsupported(format!("the plan has version {version}, which needs a newer shardframe"))),
-    };
-    plan.map_err(|error| to_python(py, error))
-}
-
-#[pyclass(frozen, module = "shardframe._native")]
-pub(super) struct Batches {
-    reading: Mutex<Reading>,
-    most_per_call: usize,
-    call: Call,
-}
-
-impl Batches {
-    pub fn new(reader: ScanReader, most_per_call: usize, call: Call) -> Self {
-        Self { reading: Mutex::new(Reading { reader, unsent: Vec::new(), per_call: 1 }), most_per_call, call }
-    }
-}
-
-#[pymethods]
-impl Batches {
-    fn __iter__(this: Py<Self>) -> Py<Self> {
-        this
-    }
-
-    fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
-        let mut batches = Vec::new();
-        let outcome = self.call.run(py, || lock(&self.reading).gather(&mut batches, self.most_per_call));
-        if outcome.is_err() {
-            // The lock may be held by a thread that wants the GIL.
-            py.detach(|| lock(&self.reading).unsent.extend(batches.drain(..).rev().map(Ok)));
-        }
-        outcome.map(|()| batches.first().map(RecordBatch::schema).map(|schema| Table { schema, batches }))
-    }
-}
-
-struct Reading {
-    reader: ScanReader,
-    /// This stack holds an error that followed some rows, or rows that were kept back because a warning was raised as
-    /// an error.
-    unsent: Vec<Result<RecordBatch>>,
-    /// A call costs about as much as reading a megabyte, so it gives several batches. The first calls give few, for a
-    /// query that stops early.
-    per_call: usize,
-}
-
-impl Reading {
-    fn gather(&mut self, batches: &mut Vec<RecordBatch>, most_per_call: usize) -> Result<()> {
-        let mut bytes = 0;
-        while batches.len() < self.per_call && bytes < GATHERED_BYTES {
-            match self.unsent.pop().or_else(|| self.reader.batches.next()) {
-                Some(Err(error)) if !batches.is_empty() => {
-                    self.unsent.push(Err(error));
-                    break;
-                }
-                Some(next) => batches.push(next.inspect(|batch| bytes += batch.get_array_memory_size())?),
-                None => break,
-            }
-        }
-        self.per_call = (2 * self.per_call).min(most_per_call.max(1));
-        Ok(())
-    }
+pub(super) fn load_plan(py: Python, version: u32, json: String) -> PyResult<Plan> {
+    StoredPlan { version, json }.load().map(|(plan, ())| Plan(plan)).map_err(|error| to_python(py, error))
 }

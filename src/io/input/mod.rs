@@ -32,7 +32,6 @@ pub(crate) struct Input {
     pub may_grow: bool,
     pub span: Option<Span>,
     /// These files give further columns of the same rows.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub beside: Vec<Input>,
     /// The input was found in a folder or by a glob, and not named, so it may be no data at all.
     #[serde(skip)]
@@ -53,13 +52,11 @@ enum Content {
 
 /// A span selects the rows of an input that are read.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct Span {
     pub rows: Range<u64>,
     /// The rows lie in these bytes, if the format can seek to them.
     pub bytes: Option<Range<u64>>,
     /// For a slice of a dataset's split, this counts the rows of the whole input.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub of_rows: Option<u64>,
     /// The search for the first row may start here.
     pub near: Option<Position>,
@@ -74,6 +71,11 @@ pub(crate) struct Position {
     pub row: u64,
     /// That row starts at this offset.
     pub byte: u64,
+}
+
+impl Position {
+    /// This lies past every row.
+    pub const END: Self = Self { row: u64::MAX, byte: u64::MAX };
 }
 
 /// A pass says whether another read will follow, for which a stream must keep its bytes.

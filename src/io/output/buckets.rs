@@ -78,14 +78,14 @@ struct Slice {
 }
 
 #[derive(Default)]
-struct Held {
+struct RowBlock {
     /// Each batch comes with the mean size of its rows.
     batches: Vec<(RecordBatch, usize)>,
     buckets: Vec<VecDeque<Slice>>,
     bytes: usize,
 }
 
-impl Held {
+impl RowBlock {
     /// Takes the next rows of a bucket.
     fn pop(&mut self, bucket: usize) -> Result<Option<RecordBatch>> {
         let (mut slices, mut bytes) = (Vec::new(), 0);
@@ -105,7 +105,7 @@ impl Held {
 
 pub(crate) struct Buckets {
     options: SpoolOptions,
-    held: Held,
+    held: RowBlock,
     file: Option<BufWriter<File>>,
     runs: Vec<Range<u64>>,
     /// This counts the rows of each bucket.
@@ -114,7 +114,7 @@ pub(crate) struct Buckets {
 
 impl Buckets {
     pub fn new(options: SpoolOptions) -> Self {
-        Self { options, held: Held::default(), file: None, runs: Vec::new(), rows: Vec::new() }
+        Self { options, held: RowBlock::default(), file: None, runs: Vec::new(), rows: Vec::new() }
     }
 
     /// Adds each group of rows to the bucket that `buckets` names for it.
@@ -177,7 +177,7 @@ impl Buckets {
 
 /// Gives the batches of each bucket in turn, with its number. The rows of a bucket are in the order in which they came.
 pub(crate) struct Filled {
-    held: Held,
+    held: RowBlock,
     file: Option<RandomAccess>,
     /// These are the unread bytes of each run.
     runs: Vec<Range<u64>>,

@@ -16,7 +16,7 @@ use super::grouping::in_pieces;
 use super::{Numbered, SpoolOptions};
 use crate::base::context::Context;
 use crate::base::error::Result;
-use crate::base::random::Random;
+use crate::base::rng::Rng;
 use crate::columns::arrays::logical_bytes;
 use crate::columns::joining::{concat_batches, interleave};
 
@@ -70,7 +70,7 @@ impl Shuffled {
     ) -> Result<(Numbered, usize)> {
         let key = Arc::new(Field::new("", DataType::UInt64, false));
         let keyed = Arc::new(Schema::new(Vec::from_iter(schema.fields().iter().cloned().chain([key]))));
-        let (random, mut buckets) = (Random::new(&[seed]), Buckets::new(spool.clone()));
+        let (random, mut buckets) = (Rng::new(&[seed]), Buckets::new(spool.clone()));
         let pieces = in_pieces(batches, context, move |piece| {
             let mut columns = concat_batches(piece.batches[0].schema_ref(), &piece.batches)?.columns().to_vec();
             let rows = piece.first_row..piece.first_row + piece.rows;
@@ -145,7 +145,7 @@ mod tests {
     fn the_order_does_not_depend_on_how_much_fits_in_memory() {
         let batch = RecordBatch::try_from_iter([("n", Arc::new(UInt64Array::from_iter_values(0..5000)) as _)]).unwrap();
         let mut expected = Vec::from_iter(0..5000);
-        expected.sort_by_key(|&row| Random::new(&[7]).at(row));
+        expected.sort_by_key(|&row| Rng::new(&[7]).at(row));
         for sorted_bytes in [1, 100, usize::MAX] {
             let batches = Box::new([batch.slice(0, 99), batch.slice(99, 4901)].into_iter().map(|batch| Ok((0, batch))));
             let (spool, context) = Default::default();

@@ -21,7 +21,7 @@ enum State {
     /// The file is in the folder of the local file that it will become.
     Beside(TempPath),
     /// The open file holds the content of an object.
-    Held(File),
+    RowBlock(File),
     /// The file holds the content of an object whose name is not known yet. It is closed, as there may be very
     /// many.
     Parked(TempPath),
@@ -65,7 +65,7 @@ impl Staging {
                 self.send(last)?;
             }
             let file = tempfile::tempfile()?;
-            (file.try_clone()?, State::Held(file))
+            (file.try_clone()?, State::RowBlock(file))
         } else {
             let (file, temporary) = tempfile::NamedTempFile::with_prefix(TEMPORARY_PREFIX)?.into_parts();
             (file, State::Parked(temporary))
@@ -115,7 +115,7 @@ impl Staging {
         self.settle(number.saturating_sub(1))?;
         let (state, path) = &mut self.files[number];
         let file = match state {
-            State::Held(file) => file.try_clone()?,
+            State::RowBlock(file) => file.try_clone()?,
             State::Parked(temporary) => File::open(temporary)?,
             _ => return Ok(()),
         };
@@ -164,7 +164,7 @@ impl Staging {
         let describe = |(state, path): &(State, PathBuf)| match state {
             State::Beside(temporary) => Some(Staged::at(temporary, path, None).map(|staged| (path.clone(), staged))),
             State::Sent(staged) | State::Adopted(staged) => Some(Ok((path.clone(), staged.clone()))),
-            State::Held(_) | State::Parked(_) | State::Sending { .. } => None,
+            State::RowBlock(_) | State::Parked(_) | State::Sending { .. } => None,
         };
         self.files.iter().filter_map(describe).collect()
     }
@@ -182,7 +182,7 @@ impl Staging {
     /// Gives the only file its name, which takes one step.
     pub fn publish_only(&mut self, mode: Mode) -> Result<()> {
         let context = self.context.clone();
-        if let [(State::Held(file), path)] = &self.files[..] {
+        if let [(State::RowBlock(file), path)] = &self.files[..] {
             context.fail_point()?;
             return remote::put_file(path, file.try_clone()?, mode, &context).map_err(|it| it.in_file(path.display()));
         }

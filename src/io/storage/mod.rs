@@ -2,7 +2,7 @@
 
 mod fingerprint;
 mod lock;
-mod random;
+mod random_access;
 #[cfg_attr(not(feature = "object-store"), path = "no_remote.rs")]
 pub(crate) mod remote;
 
@@ -23,7 +23,7 @@ pub(crate) use crate::base::url::{is_url, is_web, with_slashes};
 use crate::base::url::{split_url, usual_scheme};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use lock::Lock;
-pub(crate) use random::{RandomAccess, map_file, read_up_to};
+pub(crate) use random_access::{RandomAccess, map_file, read_up_to};
 pub(crate) use remote::forget_listings;
 
 /// This many small requests run at once.

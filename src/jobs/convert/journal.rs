@@ -20,9 +20,10 @@ use crate::io::input::Fingerprint;
 use crate::io::output::write_whole;
 use crate::io::source::TEMPORARY_PREFIX;
 use crate::io::storage::{self, Mode, Stamp};
+use crate::jobs::migration::{self, JOURNAL_VERSION};
 
-const VERSION: u64 = 1;
 const JOB: &str = "job.json";
+
 pub(super) fn start_again() -> String {
     format!("{} starts the conversion again", option("overwrite").flag(true))
 }
@@ -40,8 +41,7 @@ pub(super) struct Job {
     /// The sample proved too small, so the schema comes from all rows.
     pub is_widened: bool,
     pub columns: Vec<Column>,
-    /// This says how a file without a receipt is treated. Older journals lack the field, and replace such a file.
-    #[serde(default)]
+    /// This says how a file without a receipt is treated.
     pub mode: Mode,
 }
 
@@ -64,7 +64,7 @@ impl Job {
         mode: Mode,
     ) -> Self {
         let (id, columns) = (String::new(), Vec::new());
-        Self { version: VERSION, id, options, inputs, outputs, is_widened: false, columns, mode }
+        Self { version: JOURNAL_VERSION, id, options, inputs, outputs, is_widened: false, columns, mode }
     }
 
     pub fn attempt(&self, is_widened: bool, columns: Vec<Column>) -> Self {
@@ -78,8 +78,7 @@ impl Job {
 
     /// Returns the difference that keeps `now` from resuming this job, if there is one.
     pub fn difference(&self, now: &Self) -> Option<String> {
-        // Mapping files changes no row, and older journals have it where Rust now keeps it among the settings.
-        let mut names = self.options.keys().chain(now.options.keys()).filter(|&name| name != "read.memory_map");
+        let mut names = self.options.keys().chain(now.options.keys());
         if let Some(name) = names.find(|&name| self.options.get(name) != now.options.get(name)) {
             return Some(format!("the option {} has changed", name.split_once('.').map_or(&**name, |(_, name)| name)));
         }
@@ -111,12 +110,7 @@ impl Journal {
         let refuse = |error: Error| error.in_file(path.display()).with_hint(start_again());
         let damaged = |error| refuse(Error::corrupt(format!("the resume state is damaged: {error}")));
         let Some(json) = read::<Value>(&path, context)?.transpose().map_err(damaged)? else { return Ok(None) };
-        match json["version"].as_u64().filter(|&version| version != VERSION) {
-            Some(version) => Err(refuse(Error::unsupported(format!(
-                "the resume state has version {version}, which needs a newer shardframe"
-            )))),
-            None => Job::deserialize(json).map(Some).map_err(damaged),
-        }
+        Job::deserialize(migration::journal(json).map_err(refuse)?).map(Some).map_err(damaged)
     }
 
     pub fn begin(&self, job: &Job, context: &Context) -> Result<()> {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::scan::{Batches, FoundFiles, Query, Scan, ScanPlan, ScanRun};
+use super::scan::{FoundFiles, Plan, Scan, ScanRun};
 use super::write::{Mirror, Rows, Sink, SinkRun, Targets};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -23,18 +23,12 @@ use crate::io::source::hive;
 use crate::io::storage;
 use crate::records::options::share_options;
 use journal::Journal;
-use part::{Engine, Local};
-use resume::ByInput;
+use part::{Engine, Local, read};
+use resume::{ByInput, Progress};
 
-/// Encoding is the slower side, so reading further ahead would only take memory.
-const READ_AHEAD: usize = 16 << 20;
 /// Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
 const BATCH_BYTES: usize = 16 << 20;
-/// Each reading thread holds a block and its batch, and this many keep any encoder busy.
-const READING_THREADS: usize = 8;
 const REMOTE_PARTS: usize = 4;
-
-type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 
 /// Converts the files of a [`Scan`] to another format, in bounded memory.
 ///
@@ -211,7 +205,7 @@ impl Convert {
             sink.prepare(targets)?;
         }
         let total: Option<u64> = found.listing.files().map(Input::size).sum();
-        let write = |plan: &ScanPlan| {
+        let write = |plan: &Plan| {
             let reading = scan.context.counting_apart();
             let batches = read(plan, &reading)?;
             let (bytes_read, report) = (reading.bytes_read, self.on_progress.clone());
@@ -231,7 +225,7 @@ impl Convert {
                 }
             });
             sink.write(
-                Rows { meanings: plan.meanings()?, ..Rows::new(schema, Box::new(batches)) },
+                Rows { semantic_types: plan.layout.semantic_types.clone(), ..Rows::new(schema, Box::new(batches)) },
                 targets,
                 &*on_progress,
             )
@@ -244,19 +238,6 @@ impl Convert {
         }
         Ok(summary)
     }
-}
-
-/// Starts the reading side, which the encoder's threads pull from.
-fn read(plan: &ScanPlan, context: &Context) -> Result<Batches> {
-    let mut context = context.uninterrupted();
-    if context.threads() > READING_THREADS {
-        context = context.with_max_threads(READING_THREADS);
-    }
-    // A thread that waits for a store or a pipe must not keep another from encoding.
-    if plan.inputs.iter().any(|input| input.is_remote() || input.size().is_none()) {
-        context = context.without_thread_budget();
-    }
-    plan.batches(&Query { read_ahead: READ_AHEAD, ..Query::default() }, &context)
 }
 
 impl fmt::Debug for Convert {

@@ -14,15 +14,21 @@ use crate::formats::registry;
 use crate::interface::encode::EncodeRequest;
 use crate::io::output::{SpoolOptions, Staging, Written, sync};
 use crate::io::storage::{Fingerprint, Mode, RandomAccess, Stamp};
-use crate::jobs::scan::ScanPlan;
+use crate::jobs::scan::stored::PlanFields;
+use crate::jobs::scan::{Batches, Plan, ReadMode};
 
 const COMPARED_BYTES: usize = 8 << 20;
+/// Encoding is the slower side, so reading further ahead would only take memory.
+const READ_AHEAD: usize = 16 << 20;
+/// Each reading thread holds a block and its batch, and this many keep any encoder busy.
+const READING_THREADS: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
     pub(super) job: String,
     pub(super) number: usize,
-    pub(super) plan: ScanPlan,
+    #[serde(with = "PlanFields")]
+    pub(super) plan: Plan,
     pub(super) path: PathBuf,
     pub(super) format: String,
     pub(super) options: FormatOptions,
@@ -94,7 +100,7 @@ impl Part {
 
     /// With `is_compared` this writes nothing, and fails unless the output is there already, byte for byte.
     fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Written> {
-        let (batches, path) = (super::read(&self.plan, reading)?, &self.path);
+        let (batches, path) = (read(&self.plan, reading)?, &self.path);
         let encoder = registry::output_by_name(&self.format)?.encoder(EncodeRequest {
             schema: batches.schema.clone(),
             options: &self.options,
@@ -102,7 +108,7 @@ impl Part {
             is_stream: false,
             is_dataset: true,
             batches: None,
-            meanings: Default::default(),
+            semantic_types: Default::default(),
             spool: SpoolOptions::near(path),
             context: writing,
         })?;
@@ -130,6 +136,19 @@ impl Part {
         }
         Ok(written)
     }
+}
+
+/// Starts the reading side, which the encoder's threads pull from.
+pub(super) fn read(plan: &Plan, context: &Context) -> Result<Batches> {
+    let mut context = context.uninterrupted();
+    if context.threads() > READING_THREADS {
+        context = context.with_max_threads(READING_THREADS);
+    }
+    // A thread that waits for a store or a pipe must not keep another from encoding.
+    if plan.is_remote() || plan.has_stream() {
+        context = context.without_thread_budget();
+    }
+    plan.batches(ReadMode::Ahead(READ_AHEAD), &context)
 }
 
 fn compare(new: &RandomAccess, path: &Path, context: &Context) -> Result<()> {

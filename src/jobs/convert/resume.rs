@@ -6,7 +6,6 @@ use std::sync::Mutex;
 
 use arrow_schema::SchemaRef;
 
-use super::Progress;
 use super::journal::{Job, Journal, Receipt, start_again};
 use super::part::{Engine, Part, Sides};
 use crate::base::context::Context;
@@ -18,9 +17,10 @@ use crate::io::input::Input;
 use crate::io::output::{Staging, WriteSummary, Written, clear_temporaries};
 use crate::io::storage::{self, Mode, Stamp};
 use crate::jobs::commit::markers::{lift, of_job};
-use crate::jobs::scan::{FoundFiles, Query, Scan, ScanPlan, ScanRun};
+use crate::jobs::scan::{FoundFiles, Plan, Scan, ScanRun};
 use crate::jobs::write::{Rows, Sink, SinkRun, Targets};
 
+pub(super) type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 type Receipts = BTreeMap<usize, Receipt>;
 
 pub(super) struct ByInput<'a> {
@@ -39,6 +39,8 @@ pub(super) fn describe(scan: &Scan, found: &FoundFiles, sink: &Sink, format: &st
     let named = sides
         .into_iter()
         .flat_map(|(side, options)| options.into_iter().map(move |(name, value)| (format!("{side}.{name}"), value)));
+    // Mapping the files changes no row.
+    let named = named.filter(|(name, _)| name != "read.memory_map");
     let identify = |input: &Input| match input.path().zip(input.stamp()) {
         Some((path, stamp)) => Ok((path.to_string_lossy().into(), stamp.clone())),
         None => Err(Error::invalid(format!(
@@ -129,7 +131,7 @@ impl ByInput<'_> {
         Ok(summary)
     }
 
-    fn attempt(&self, wanted: &Job, is_widened: bool) -> Result<(Job, ScanPlan)> {
+    fn attempt(&self, wanted: &Job, is_widened: bool) -> Result<(Job, Plan)> {
         let plan = self.reading.plan(self.found, is_widened)?;
         let columns = schema(&plan)?.fields().iter().map(|field| Column::new(field)).collect();
         Ok((wanted.attempt(is_widened, columns), plan))
@@ -140,11 +142,11 @@ impl ByInput<'_> {
     fn widening(
         &self,
         wanted: &Job,
-        (job, plan): (Job, ScanPlan),
-        mut work: impl FnMut(&Job, &ScanPlan) -> Result<()>,
-    ) -> Result<(Job, ScanPlan)> {
+        (job, plan): (Job, Plan),
+        mut work: impl FnMut(&Job, &Plan) -> Result<()>,
+    ) -> Result<(Job, Plan)> {
         match work(&job, &plan) {
-            Err(error) if error.is_drift() && plan.is_guess() && !job.is_widened => {
+            Err(error) if error.is_drift() && plan.layout.is_guess && !job.is_widened => {
                 self.widening(wanted, self.attempt(wanted, true)?, work)
             }
             result => result.map(|()| (job, plan)),
@@ -152,7 +154,7 @@ impl ByInput<'_> {
     }
 
     /// Plans the rest of the job `old`. Returns `None` if the job has changed and the sink allows a fresh start.
-    fn resume(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, ScanPlan)>> {
+    fn resume(&self, old: &Job, wanted: &Job) -> Result<Option<(Job, Plan)>> {
         let refuse = |reason: &str| {
             let error = Error::invalid(format!("the conversion cannot be resumed: {reason} since it began"));
             let error = error.in_file(self.writing.sink.dest.display()).with_hint(start_again());
@@ -167,7 +169,7 @@ impl ByInput<'_> {
 
     /// Starts a new job. A run that was killed as it ended has left outputs and no journal, and those stay if they are
     /// what this job would write.
-    fn start(&self, wanted: &Job, stale: &[PathBuf]) -> Result<(Job, ScanPlan, Receipts)> {
+    fn start(&self, wanted: &Job, stale: &[PathBuf]) -> Result<(Job, Plan, Receipts)> {
         let mut present = Vec::new();
         if !self.writing.sink.overwrites() {
             let stamps = storage::find_outputs(&self.targets.paths, &self.writing.context)?;
@@ -244,7 +246,7 @@ impl ByInput<'_> {
     fn convert(
         &self,
         job: &Job,
-        plan: &ScanPlan,
+        plan: &Plan,
         numbers: &[usize],
         journal: Option<(&Journal, &Option<Stamp>)>,
         receipts: &mut Receipts,
@@ -258,7 +260,7 @@ impl ByInput<'_> {
             Ok(Part {
                 job: job.id.clone(),
                 number,
-                plan: plan.narrow(&splits[number])?,
+                plan: plan.of_split(&splits[number])?,
                 path: storage::absolute(&self.targets.paths[number])?,
                 format: self.targets.format.name().into(),
                 options: self.writing.sink.format_options.clone(),
@@ -285,7 +287,7 @@ impl ByInput<'_> {
     fn finish(
         &self,
         job: &Job,
-        plan: &ScanPlan,
+        plan: &Plan,
         receipts: &Receipts,
         is_ours: &dyn Fn(&Context) -> Result<()>,
     ) -> Result<WriteSummary> {
@@ -317,6 +319,6 @@ fn markers(outputs: &[PathBuf]) -> Vec<PathBuf> {
     Vec::from_iter(outputs.iter().map(|path| of_job(path)).collect::<BTreeSet<_>>())
 }
 
-fn schema(plan: &ScanPlan) -> Result<SchemaRef> {
-    Ok(plan.select(&Query::default())?.0)
+fn schema(plan: &Plan) -> Result<SchemaRef> {
+    Ok(plan.selected()?.schema)
 }

@@ -8,7 +8,7 @@ use arrow_array::{Array, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Ar
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
 
-use super::added::Origin;
+use super::virtual_columns::Origin;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::interface::request::FilterColumns;
 
@@ -45,9 +45,9 @@ impl Predicate {
 }
 
 /// Some columns of a scan, and where each comes from.
-pub(super) struct Selected {
+pub(crate) struct Selected {
     pub schema: SchemaRef,
-    pub origins: Vec<Origin>,
+    pub(super) origins: Vec<Origin>,
 }
 
 impl Selected {

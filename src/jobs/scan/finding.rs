@@ -9,7 +9,7 @@ use crate::base::hint::{self, option};
 use crate::base::options::FormatOptions;
 use crate::formats::{generations, registry};
 use crate::interface::folder::Dataset;
-use crate::interface::format::{Format, FormatReader};
+use crate::interface::format::{Format, FormatReader, skips_damage};
 use crate::interface::report::Report;
 use crate::io::input::Input;
 use crate::io::source::splits::{self, ALL, Slice, Term};
@@ -108,7 +108,7 @@ impl ScanRun {
         if let Some(meter) = &self.context.meter {
             meter.set_total(found.listing.files().map(Input::size).sum());
         }
-        if found.reader.skips_damage() {
+        if skips_damage(&self.scan.format_options) {
             // Skipped rows get their own warning, so the stated counts are not checked.
             for input in &mut found.listing.inputs {
                 input.expected_rows = None;
@@ -284,6 +284,6 @@ impl ScanRun {
         (whole.scan.options.shard, whole.scan.options.offset, whole.scan.rows.n_rows) = (None, 0, None);
         let mut found = found.clone();
         found.listing.inputs = inputs.to_vec();
-        whole.widening(&found, |plan| (0..inputs.len()).map(|input| plan.count_input(input, &self.context)).collect())
+        whole.widening(&found, |plan| (0..inputs.len()).map(|input| plan.count_wanted(input, &self.context)).collect())
     }
 }

@@ -3,13 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::finding::Listed;
+use super::finding::{FoundFiles, Listed};
 use super::{Scan, ScanRun};
 use crate::base::context::Context;
 use crate::base::error::Result;
+use crate::base::parallel;
 use crate::columns::dtype;
 use crate::columns::show::{show_cell, show_list};
-use crate::interface::report::{PartitionReport, Report, SplitReport};
+use crate::formats::registry::FormatInfo;
+use crate::interface::format::{file_reports, skips_damage};
+use crate::interface::report::{FileReport, PartitionReport, Report, SchemaFile, SplitReport};
+use crate::interface::row_index::{Effort, IndexRequest};
+use crate::io::input::Input;
 use crate::io::source::{Listing, hive, splits};
 
 impl Scan {
@@ -38,9 +43,64 @@ impl Scan {
             ..report
         })
     }
+
+    /// Counts the rows of each file, and describes no columns. It reads no more than a header, a footer, an index or the
+    /// lengths of the records, if the format allows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if what it reads is damaged, or if a file has other rows than its dataset states.
+    pub fn count(&self) -> Result<Report> {
+        let run = self.start();
+        let found = run.find()?;
+        let report = match run.count_files(&found)? {
+            Some(files) => Report { files, ..Report::default() },
+            None => Report { features: Vec::new(), ..found.reader.inspect(&run.request(&found))? },
+        };
+        let mut report = found.complete(report)?;
+        for (file, input) in report.files.iter_mut().zip(&found.listing.inputs) {
+            if let Some(span) = &input.span {
+                file.records = span.rows.end - span.rows.start;
+            }
+        }
+        let schema_file = if found.format.has_records() { SchemaFile::NotInferred } else { SchemaFile::NotNeeded };
+        Ok(Report { records: report.files.iter().map(|file| file.records).sum(), schema_file, ..report })
+    }
+
+    /// Returns the format of the files: the one that was named, or the one that their content shows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the sources match nothing, or if their content is of no known format.
+    pub fn format(&self) -> Result<FormatInfo> {
+        // No file is read, so there is no need to warn of any that is left out.
+        let run = self.clone().with_warning_handler(|_| {}).start();
+        Ok(FormatInfo::of(&*run.list_one_format()?.1))
+    }
 }
 
 impl ScanRun {
+    /// Describes the whole files with their counts of rows, unless one must be decoded for that.
+    fn count_files(&self, found: &FoundFiles) -> Result<Option<Vec<FileReport>>> {
+        if skips_damage(&self.scan.format_options) {
+            return Ok(None);
+        }
+        let (inputs, mut files) = (&found.listing.inputs, file_reports(&*found.reader, &self.request(found))?);
+        let threads = self.context.for_waiting(inputs.iter().any(Input::is_remote)).threads();
+        let count = |input: &Input, context: &Context| {
+            // The files share the threads out between them.
+            let context = context.with_max_threads(threads.div_ceil(inputs.len()));
+            let index = found.reader.index(input, &IndexRequest::new(Effort::Count, &context));
+            Ok(index.map_err(|error| error.in_file(input.name())).map(|index| index.map(|index| index.rows)))
+        };
+        // The errors wait, so that the first in reading order is reported.
+        for (file, rows) in files.iter_mut().zip(parallel::map(inputs, threads, &self.context, count)?) {
+            let Some(rows) = rows? else { return Ok(None) };
+            file.records = rows;
+        }
+        Ok(Some(files))
+    }
+
     /// Returns the splits that a dataset describes, or those that the names of a folder's files show.
     fn split_of_each_file(&self, Listed { listing, dataset, .. }: &Listed) -> Result<HashMap<Arc<str>, String>> {
         let Some(dataset) = dataset else {

@@ -1,4 +1,4 @@
-//! Starts a run of a plan: it leaves out the inputs, rows and columns that a query does not need.
+//! Reads the rows of a plan in order, and leaves out the inputs and columns that it does not need.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,16 +7,14 @@ use arrow_array::RecordBatch;
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{Schema, SchemaRef};
 
-use super::added::Origin;
 use super::batches::{Batches, DecodedBatches, ScanReader, Window};
 use super::filter::{Predicate, RowFilter, Selected};
-use super::slicing::count_quickly;
-use super::training::{Dataset, Mapped};
-use super::{Query, ScanPlan};
+use super::indexing::count_quickly;
+use super::virtual_columns::Origin;
+use super::{Plan, Query, Scan};
 use crate::base::context::Context;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::parallel::{self, Ordered, Tasks, map_results, one_task};
-use crate::base::settings::Settings;
 use crate::columns::polars_types::Adapter;
 use crate::columns::unify;
 use crate::interface::request::{Decoded, FilterColumns, OpenInput, ReadRequest, name_errors};
@@ -24,6 +22,22 @@ use crate::io::input::Input;
 
 /// Rows that are only counted come in batches of this many, which bounds the columns that a scan adds.
 const COUNTED_ROWS: u64 = 1 << 19;
+const READ_AHEAD: usize = 128 << 20;
+
+/// How the consumer takes the batches of a read.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ReadMode {
+    /// Threads decode until this many bytes wait for the consumer.
+    Ahead(usize),
+    /// The consumer keeps all batches.
+    Collect,
+    /// The consumer's thread does all the work, and reads nothing ahead.
+    Inline,
+}
+
+impl ReadMode {
+    pub const STREAM: Self = Self::Ahead(READ_AHEAD);
+}
 
 /// Returns the projection that the format must read for `selections`, and makes their origins refer to it.
 fn project<'a>(selections: impl IntoIterator<Item = &'a mut Selected>, projection: &mut Vec<usize>) {
@@ -38,55 +52,81 @@ fn project<'a>(selections: impl IntoIterator<Item = &'a mut Selected>, projectio
     }
 }
 
-impl ScanPlan {
-    fn selected(&self, columns: Option<&[String]>, query: &Query) -> Result<Selected> {
-        let (schema, origins) = self.select_named(columns, query)?;
-        Ok(Selected { schema, origins })
+impl Scan {
+    /// Infers the schema, and streams the rows in bounded memory.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the sources match nothing, if an option does not apply to their format, or if no schema fits the
+    /// sample. Later damage, and a row that does not fit the inferred schema, are errors of the batch that reaches them.
+    pub fn reader(&self) -> Result<ScanReader> {
+        let run = self.start();
+        run.plan(&run.find()?, false)?.reader(ReadMode::STREAM, &run.context)
     }
 
-    /// Returns all columns of the scan, and the projection that the format must read for them.
+    /// Reads all rows into memory. If the sample proves too small, it infers from all rows and starts again.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`reader`](Self::reader) does, at the first fault in reading order.
+    pub fn collect(&self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+        let run = self.start();
+        run.widening(&run.find()?, |plan| {
+            let reader = plan.reader(ReadMode::Collect, &run.context)?;
+            Ok((reader.schema.clone(), reader.batches.collect::<Result<_>>()?))
+        })
+    }
+
+    /// Returns how many rows a read would give, and decodes no column but those of a predicate.
+    ///
+    /// The count comes from a header, a footer, an index or TFDS's lengths, and otherwise from the lengths of records.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`reader`](Self::reader) does, but damage to what it does not read goes unseen.
+    pub fn num_rows(&self) -> Result<u64> {
+        let run = self.start();
+        run.widening(&run.find()?, |plan| plan.num_rows(&run.context))
+    }
+}
+
+impl Plan {
+    /// Returns the columns of a read, and the projection that the format must read for them.
     pub(super) fn projected(&self) -> Result<(Selected, Vec<usize>)> {
-        let (mut selected, mut projection) = (self.selected(None, &Query::default())?, Vec::new());
+        let (mut selected, mut projection) = (self.selected()?, Vec::new());
         project([&mut selected], &mut projection);
         Ok((selected, projection))
     }
 
-    pub fn take(&self, rows: &[u64], context: &Context) -> Result<RecordBatch> {
-        context.suppress(&self.warned);
-        let (selected, projection) = self.projected()?;
-        let request = ReadRequest::new(&self.layout, &projection, context);
-        match self.format_reader()?.take(&request, &self.inputs, rows)? {
-            Some((data, inputs)) => selected.build(&data, || inputs.clone().into(), rows.iter().copied()),
-            None => Dataset::new(Mapped::for_dataset(self.clone(), context)?, Settings::clone(context))?.take(rows),
-        }
+    /// Returns what gives these columns of the format the types for Polars, if the plan is for Polars and they need it.
+    pub(super) fn adapter(&self, projection: &[usize], context: &Context) -> Result<Option<Adapter>> {
+        if self.is_for_polars { Adapter::new(&self.layout.schema.project(projection)?, context) } else { Ok(None) }
     }
 
-    /// Starts a run whose batches have the size that was asked for.
-    pub fn reader(&self, query: &Query, context: &Context) -> Result<ScanReader> {
-        let mut reader = ScanReader::new(self.batches(query, context)?, self.rows.size);
+    /// Counts the rows that a read would give.
+    pub(super) fn num_rows(&self, context: &Context) -> Result<u64> {
+        let plan = self.narrow(Query { columns: Some(Vec::new()), ..Query::default() }, context)?;
+        plan.batches(ReadMode::STREAM, context)?.map(|next| Ok(next?.1.num_rows() as u64)).sum()
+    }
+
+    /// Starts a read whose batches have the size that was asked for.
+    pub(crate) fn reader(&self, mode: ReadMode, context: &Context) -> Result<ScanReader> {
+        let mut reader = ScanReader::new(self.batches(mode, context)?, self.rows.size);
         reader.batches.joins_single_rows = self.inputs.len() > 1;
         Ok(reader)
     }
 
-    /// Starts a run. It gives batches as they are decoded, each with the number of its input.
-    pub fn batches(&self, query: &Query, context: &Context) -> Result<Batches> {
+    /// Starts a read. It gives batches as they are decoded, each with the number of its input.
+    pub(crate) fn batches(&self, mode: ReadMode, context: &Context) -> Result<Batches> {
         context.suppress(&self.warned);
-        let mut selected = self.selected(query.columns.as_deref(), query)?;
+        let (mut selected, n_rows) = (self.selected()?, self.rows.n_rows);
         let mut predicates = Vec::new();
-        for predicate in self.predicates.iter().chain(&query.predicates) {
-            predicates.push((predicate.clone(), self.selected(Some(&predicate.columns), query)?));
+        for predicate in &self.predicates {
+            predicates.push((predicate.clone(), self.select(Some(&predicate.columns))?));
         }
-        let has_row_index =
-            |selected: &Selected| selected.origins.iter().any(|origin| matches!(origin, Origin::RowIndex { .. }));
-        let needs_numbers = has_row_index(&selected) || predicates.iter().any(|(_, tested)| has_row_index(tested));
-        if query.offset != 0 {
-            let sliced = self.slice(query.offset, query.n_rows, needs_numbers, context)?;
-            return sliced.batches(&Query { offset: 0, n_rows: None, ..query.clone() }, context);
-        }
-        let n_rows = query.n_rows.into_iter().chain(self.rows.n_rows).min();
         let mut inputs: Vec<_> = self.inputs.iter().cloned().map(Some).collect();
         // Leaving an input out would change the numbers of later rows.
-        if n_rows.is_none() && self.dropped_rows == 0 && !needs_numbers {
+        if n_rows.is_none() && self.dropped_rows == 0 && !self.needs_row_numbers() {
             let passes = self.prune(&mut predicates)?;
             (!&passes).set_indices().for_each(|number| inputs[number] = None);
         }
@@ -96,10 +136,10 @@ impl ScanPlan {
         let filter_columns = FilterColumns { count: projection.len(), is_dense: Arc::default() };
         project([&mut selected], &mut projection);
         let is_staged = !predicates.is_empty() && filter_columns.count < projection.len();
-        let keeps_all = query.is_collected && predicates.is_empty();
+        let keeps_all = mode == ReadMode::Collect && predicates.is_empty();
         // Whoever keeps most columns means to keep the rows whole, and would miss a column that the schema lacks.
         let stored = selected.origins.iter().filter(|origin| matches!(origin, Origin::Data(_) | Origin::StoredKey(..)));
-        let is_selection = query.columns.is_some() && 2 * stored.count() <= self.layout.schema.fields().len();
+        let is_selection = self.has_query_columns && 2 * stored.count() <= self.layout.schema.fields().len();
         let request = ReadRequest {
             is_selection,
             collected_bytes: keeps_all.then(|| self.inputs.iter().filter_map(Input::size).sum()),
@@ -109,7 +149,7 @@ impl ScanPlan {
             ..ReadRequest::new(&self.layout, &projection, context)
         };
         let inputs: Arc<[_]> = inputs.into();
-        let decoded = self.decode(&request, Arc::clone(&inputs), query)?;
+        let decoded = self.decode(&request, Arc::clone(&inputs), mode)?;
         let filter = (!predicates.is_empty()).then(|| RowFilter::new(predicates, filter_columns, context.threads()));
         let window = Window {
             dropped: self.dropped_rows,
@@ -139,19 +179,17 @@ impl ScanPlan {
         Ok(passes)
     }
 
-    fn decode(&self, request: &ReadRequest, inputs: Arc<[Option<Input>]>, query: &Query) -> Result<DecodedBatches> {
-        let context = request.context.for_waiting(request.n_rows.is_none() && self.inputs.iter().any(Input::is_remote));
+    fn decode(&self, request: &ReadRequest, inputs: Arc<[Option<Input>]>, mode: ReadMode) -> Result<DecodedBatches> {
+        let context = request.context.for_waiting(request.n_rows.is_none() && self.is_remote());
         let mut open_input = self.format_reader()?.open(request)?;
         if request.is_selection && request.projection.is_empty() {
             // The files share the threads out between them.
-            let threads = if query.on_calling_thread { 1 } else { context.threads().div_ceil(inputs.len().max(1)) };
+            let threads = if mode == ReadMode::Inline { 1 } else { context.threads().div_ceil(inputs.len().max(1)) };
             open_input =
                 self.counting(open_input, request.n_rows, context.uninterrupted().with_max_threads(threads))?;
         }
-        let adapter = |columns: usize| -> Result<_> {
-            let schema = request.layout.schema.project(&request.projection[..columns])?;
-            Ok(if query.is_for_polars { Adapter::new(&schema, &context)?.map(Arc::new) } else { None })
-        };
+        let adapter =
+            |columns: usize| Ok::<_, Error>(self.adapter(&request.projection[..columns], &context)?.map(Arc::new));
         let adapters = Adapters {
             all: adapter(request.projection.len())?,
             first: adapter(request.filter_columns.map_or(0, |filter| filter.count))?,
@@ -161,10 +199,11 @@ impl ScanPlan {
             Some(input) => name_errors(input, open_input(input).map(|tasks| finish(tasks, input, adapters.clone()))),
             None => Ok(Box::new(std::iter::empty()) as Tasks<Decoded>),
         };
-        if query.on_calling_thread {
-            return Ok(Box::new(parallel::in_turn(count, open)));
-        }
-        let mut read_ahead = query.read_ahead;
+        let mut read_ahead = match mode {
+            ReadMode::Inline => return Ok(Box::new(parallel::in_turn(count, open))),
+            ReadMode::Ahead(bytes) => bytes,
+            ReadMode::Collect => READ_AHEAD,
+        };
         if request.filter_columns.is_some() {
             // Blocks wait for the filter. If few do, their memory is used again, which is much quicker than fresh pages.
             read_ahead = read_ahead.min(2 * context.threads() * request.size.block_bytes());
@@ -175,10 +214,13 @@ impl ScanPlan {
     /// Makes `open_input` give batches with no columns from a count, wherever there is a quick one.
     fn counting(&self, open_input: OpenInput, n_rows: Option<usize>, context: Context) -> Result<OpenInput> {
         let (reader, no_columns) = (Arc::clone(self.format_reader()?), SchemaRef::new(Schema::empty()));
+        let options = self.options.clone();
         Ok(Box::new(move |input| {
             let (wanted, schema) = (input.wanted_rows(n_rows), no_columns.clone());
-            let Some(counted) = count_quickly(&*reader, input, wanted.end, &context)? else { return open_input(input) };
-            let end = counted.rows.min(wanted.end);
+            let Some(index) = count_quickly(&*reader, &options, input, wanted.end, &context)? else {
+                return open_input(input);
+            };
+            let end = index.rows.min(wanted.end);
             Ok(one_task((wanted.start..end).step_by(COUNTED_ROWS as usize).map(move |start| {
                 Ok(Decoded::new(
                     unify::batch(schema.clone(), Vec::new(), COUNTED_ROWS.min(end - start) as usize)?,

@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 
-use super::{Query, Scan, ScanRun};
+use super::{Query, ReadMode, Scan, ScanRun};
 use crate::base::error::Result;
 use crate::columns::arrays::logical_bytes;
 use crate::io::source::Source;
@@ -40,13 +40,12 @@ impl Scan {
             };
             let names = plan.layout.schema.fields().iter().map(|field| field.name());
             let columns = Some(names.filter(is_wanted).take(most_columns).cloned().collect());
-            let query =
-                Query { columns, n_rows: Some(most_rows.div_ceil(count)), on_calling_thread: true, ..Query::default() };
+            let query = Query { columns, n_rows: Some(most_rows.div_ceil(count)), ..Query::default() };
+            let plan = plan.narrow(query, &run.context)?;
             let mut batches = Vec::new();
             for number in 0..plan.inputs.len() {
-                let one =
-                    plan.with_inputs(plan.inputs[number..=number].into(), plan.added.slice(&(number..number + 1)));
-                let (mut rest, mut bytes) = (one.batches(&query, &run.context)?, 0);
+                let (mut rest, mut bytes) =
+                    (plan.of_inputs(number..number + 1).batches(ReadMode::Inline, &run.context)?, 0);
                 while bytes < BYTES / count
                     && let Some((_, batch)) = rest.next().transpose()?
                 {

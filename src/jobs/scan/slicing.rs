@@ -1,35 +1,22 @@
-//! Counts the rows of a plan without decoding them, and finds where a slice of them starts.
+//! Narrows a plan to a slice of its rows.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::{Query, ScanPlan};
+use super::Plan;
+use super::indexing::wanted_rows;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
-use crate::interface::format::FormatReader;
-use crate::interface::request::Counted;
-use crate::io::input::{Input, Span};
+use crate::interface::row_index::RowIndex;
+use crate::io::input::Span;
 use crate::io::storage;
-
-/// Counts an input as far as `enough` rows from its start, if that needs no decoding.
-pub(super) fn count_quickly(
-    reader: &dyn FormatReader,
-    input: &Input,
-    enough: u64,
-    context: &Context,
-) -> Result<Option<Counted>> {
-    match input.described_rows() {
-        Some(rows) => Ok(Some(rows.into())),
-        None if input.size().is_none() => Ok(None),
-        None => reader.count_rows(input, enough, context),
-    }
-}
 
 /// The rows that a plan reads of one input, as far as they were counted.
 struct InputRows {
     number: usize,
     rows: Range<u64>,
-    counted: Counted,
+    index: RowIndex,
 }
 
 impl InputRows {
@@ -38,25 +25,23 @@ impl InputRows {
     }
 }
 
-impl ScanPlan {
+impl Plan {
+    /// Says whether a row index column is read or tested, for which the rows before each row must be counted.
+    pub(super) fn needs_row_numbers(&self) -> bool {
+        let mut row_indexes = self.virtual_columns.row_index.iter().chain(&self.virtual_columns.query_row_index);
+        row_indexes.any(|(name, _)| {
+            self.rows.columns.as_ref().is_none_or(|columns| columns.contains(name))
+                || self.predicates.iter().any(|predicate| predicate.columns.contains(name))
+        })
+    }
+
     /// Returns the plan that reads up to `len` rows from `offset`, which counts from the end if it is negative. As in
     /// Polars, a slice that starts before the first row loses that part.
-    ///
-    /// Rows before a negative offset are counted only if `needs_numbers`.
-    pub(super) fn slice(
-        &self,
-        offset: i64,
-        len: Option<usize>,
-        needs_numbers: bool,
-        context: &Context,
-    ) -> Result<Self> {
-        let (limit, is_stream) =
-            (self.rows.n_rows.map(|rows| rows as u64), self.inputs.iter().any(|input| input.size().is_none()));
+    pub(super) fn slice(self, offset: i64, len: Option<usize>, context: &Context) -> Result<Self> {
+        let (limit, is_stream) = (self.rows.n_rows.map(|rows| rows as u64), self.has_stream());
         let (distance, mut len) = (offset.unsigned_abs(), len.map(|len| len as u64));
         let (mut plan, rows_before) = match offset {
-            0.. if is_stream || offset == 0 => {
-                (Self { dropped_rows: self.dropped_rows + distance, ..self.clone() }, distance)
-            }
+            0.. if is_stream || offset == 0 => (Self { dropped_rows: self.dropped_rows + distance, ..self }, distance),
             _ if is_stream => {
                 return Err(Error::invalid("the end of a stream is not known before it is read")
                     .with_hint(hint::check("offset")));
@@ -67,7 +52,7 @@ impl ScanPlan {
             }
             _ => {
                 let counted = match limit {
-                    None if !needs_numbers => self.count_inputs(true, distance, context)?,
+                    None if !self.needs_row_numbers() => self.count_inputs(true, distance, context)?,
                     _ => self.count_inputs(false, limit.unwrap_or(u64::MAX), context)?,
                 };
                 let total = counted.iter().map(InputRows::len).sum::<u64>().min(limit.unwrap_or(u64::MAX));
@@ -91,7 +76,7 @@ impl ScanPlan {
         if from_end {
             numbers.reverse();
         }
-        let is_remote = self.inputs.iter().any(Input::is_remote);
+        let is_remote = self.is_remote();
         let (mut left, mut counted, mut total) = (numbers.as_slice(), Vec::new(), 0);
         while total < enough && !left.is_empty() {
             // A store is asked for more inputs at once each time, which at most doubles the work.
@@ -111,18 +96,8 @@ impl ScanPlan {
 
     fn input_rows(&self, number: usize, most: u64, context: &Context) -> Result<InputRows> {
         let input = &self.inputs[number];
-        let wanted = input.wanted_rows(usize::try_from(most).ok());
-        let counted = count_quickly(&**self.format_reader()?, input, wanted.end, context);
-        let counted = match counted.map_err(|error| error.in_file(input.name()))? {
-            Some(counted) => counted,
-            None => {
-                let mut alone = self.with_inputs([input.clone()].into(), self.added.slice(&(number..number + 1)));
-                (alone.rows.n_rows, alone.predicates) =
-                    (usize::try_from(most).ok().filter(|_| most < u64::MAX), Vec::new());
-                (wanted.start + alone.num_rows(context)?).into()
-            }
-        };
-        Ok(InputRows { number, rows: wanted.start..counted.rows.clamp(wanted.start, wanted.end), counted })
+        let index = self.count(number, input.wanted_rows(usize::try_from(most).ok()).end, context)?;
+        Ok(InputRows { number, rows: wanted_rows(input, &index), index })
     }
 
     /// Leaves out the first `rows` rows of the `counted` inputs, and all inputs before those.
@@ -132,20 +107,12 @@ impl ScanPlan {
             rows -= if is_within { 0 } else { input.len() };
             is_within
         });
-        let kept = first.map_or(self.inputs.len(), |first| first.number)..self.inputs.len();
-        let mut inputs = self.inputs[kept.clone()].to_vec();
+        let mut plan = self.of_inputs(first.map_or(self.inputs.len(), |first| first.number)..self.inputs.len());
         if let Some(first) = first.filter(|_| rows > 0) {
-            let (row, marks) = (first.rows.start + rows, &first.counted.marks);
-            let near = marks[..marks.partition_point(|mark| mark.row <= row)].last().copied();
-            let span = Span { rows: row..inputs[0].wanted_rows(None).end, near, is_slice: true, ..Span::default() };
-            inputs[0].span = Some(span);
+            let (input, row) = (&mut Arc::make_mut(&mut plan.inputs)[0], first.rows.start + rows);
+            let (rows, near) = (row..input.wanted_rows(None).end, first.index.position_before(row));
+            input.span = Some(Span { rows, near, is_slice: true, ..Span::default() });
         }
-        self.with_inputs(inputs.into(), self.added.slice(&kept))
-    }
-
-    /// Counts the rows that a read would give.
-    pub fn num_rows(&self, context: &Context) -> Result<u64> {
-        let batches = self.batches(&Query { columns: Some(Vec::new()), ..Query::default() }, context)?;
-        batches.map(|next| Ok(next?.1.num_rows() as u64)).sum()
+        plan
     }
 }

@@ -2,20 +2,22 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::ScanPlan;
+use super::{Plan, ReadMode, ScanReader};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
-use crate::io::input::{Input, Span};
+use crate::interface::row_index::{Effort, IndexRequest};
+use crate::io::input::{Input, Position, Span};
 use crate::io::storage;
 
 /// A cut moves to the edge of a file if that changes a share by no more than one part in this many.
 const EDGE_TOLERANCE: u64 = 32;
 
-/// Consecutive rows of a [`Plan`](super::Plan), which can be read apart from all others.
+/// Consecutive rows of a [`Plan`], which can be read apart from all others.
 ///
 /// It is small, and means something only to the plan that made it. It has nothing to do with the splits of a
 /// dataset, such as `train`.
@@ -82,9 +84,32 @@ impl Split {
     }
 }
 
-impl ScanPlan {
+impl Plan {
+    /// Divides the rows into at most `count` splits that are about equal in stored bytes.
+    ///
+    /// A file is cut only where a read can start in its middle, so a compressed file stays in one split. To find
+    /// such places, this may pass over the record headers of a local file that has no index. If the scan has a row
+    /// index or a row limit, the rows before each split are counted too.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a file that it must look into has changed, is damaged or cannot be read.
+    pub fn splits(&self, count: usize) -> Result<Vec<Split>> {
+        self.divide(count, 0, &self.context()?)
+    }
+
+    /// Reads one split. The reader does all its work on the thread that advances it, and starts no other.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the split names files that this plan lacks. Damage, a file that has changed since it was planned,
+    /// and a row that does not fit the schema are errors of the batch that reaches them.
+    pub fn read(&self, split: &Split) -> Result<ScanReader> {
+        self.of_split(split)?.reader(ReadMode::Inline, &self.context()?)
+    }
+
     /// Divides the plan into at most `count` splits. No file of up to `least_bytes` is cut.
-    pub fn splits(&self, count: usize, least_bytes: u64, context: &Context) -> Result<Vec<Split>> {
+    pub(crate) fn divide(&self, count: usize, least_bytes: u64, context: &Context) -> Result<Vec<Split>> {
         let (Some(sizes), count) = (self.sizes(), count.max(1)) else {
             return Ok(vec![self.between(Cut::before(0), Cut::before(self.inputs.len()))]);
         };
@@ -101,7 +126,7 @@ impl ScanPlan {
         let mut splits: Vec<_> = cuts.windows(2).map(|pair| self.between(pair[0], pair[1])).collect();
         let stated = self.stated_rows(context)?;
         for split in &mut splits {
-            let inputs = self.narrow(split)?.inputs;
+            let inputs = self.of_split(split)?.inputs;
             split.num_rows = inputs.iter().zip(&stated[split.inputs()]).map(|(input, &all)| rows_in(input, all)).sum();
         }
         let mut splits = self.count_rows_before(splits, context)?;
@@ -112,21 +137,16 @@ impl ScanPlan {
     }
 
     /// Makes a split of each input.
-    pub fn split_by_input(&self, context: &Context) -> Result<Vec<Split>> {
+    pub(crate) fn split_by_input(&self, context: &Context) -> Result<Vec<Split>> {
         let splits = (0..self.inputs.len()).map(|input| self.between(Cut::before(input), Cut::before(input + 1)));
         self.count_rows_before(splits.collect(), context)
     }
 
-    /// Narrows the plan to shard `index` of `count`.
-    pub fn shard(&self, index: usize, count: usize, context: &Context) -> Result<Self> {
-        self.narrow(&self.shard_split(index, count, context)?)
-    }
-
-    /// Each edge of a shard depends only on its number, so neighbours agree on it.
-    pub(super) fn shard_split(&self, index: usize, count: usize, context: &Context) -> Result<Split> {
+    /// Returns share `index` of `count`. Each of its edges depends only on its number, so neighbours agree on it.
+    pub(super) fn share(&self, index: usize, count: usize, context: &Context) -> Result<Split> {
         let refuse = |message: &str| Error::invalid(message).with_hint(hint::check("shard"));
         check_shard(index, count)?;
-        if self.added.row_index.is_some() {
+        if self.virtual_columns.row_index.is_some() {
             return Err(refuse("a shard does not know how many rows come before it, so it has no row index"));
         }
         let sizes = self.sizes().ok_or_else(|| refuse("a stream cannot be shared out"))?;
@@ -136,11 +156,11 @@ impl ScanPlan {
     }
 
     /// Returns the plan that reads just one split.
-    pub fn narrow(&self, split: &Split) -> Result<Self> {
+    pub(crate) fn of_split(&self, split: &Split) -> Result<Self> {
         let (Split { start, end, rows_before, .. }, range) = (split, split.inputs());
-        let mut inputs =
-            self.inputs.get(range.clone()).ok_or_else(|| Error::invalid("the split is of another plan"))?.to_vec();
-        for (number, input) in range.clone().zip(&mut inputs) {
+        self.inputs.get(range.clone()).ok_or_else(|| Error::invalid("the split is of another plan"))?;
+        let mut plan = self.of_inputs(range.clone());
+        for (number, input) in range.zip(Arc::make_mut(&mut plan.inputs)) {
             let [from, to] = [start, end].map(|cut| (cut.input == number && cut.row.is_some()).then_some(cut));
             if from.is_none() && to.is_none() {
                 continue;
@@ -154,22 +174,16 @@ impl ScanPlan {
             let bytes = offsets[0].zip(offsets[1]).map(|(start, end)| start..end);
             (input.span, input.expected_rows) = (Some(Span { rows, bytes, ..Span::default() }), None);
         }
-        let mut plan = self.with_inputs(inputs.into(), self.added.slice(&range));
         plan.rows.n_rows = plan.rows.n_rows.map(|rows| rows.saturating_sub(*rows_before as usize));
-        if let Some((_, offset)) = &mut plan.added.row_index {
+        if let Some((_, offset)) = &mut plan.virtual_columns.row_index {
             let moved = u32::try_from(*rows_before).ok().and_then(|before| offset.checked_add(before));
             *offset = moved.ok_or_else(|| Error::unsupported("the row index does not fit UInt32"))?;
         }
         Ok(plan)
     }
 
-    /// Counts the rows of one input, without decoding any column.
-    pub(super) fn count_input(&self, input: usize, context: &Context) -> Result<u64> {
-        self.count(&self.between(Cut::before(input), Cut::before(input + 1)), context)
-    }
-
-    fn count(&self, split: &Split, context: &Context) -> Result<u64> {
-        let mut alone = self.narrow(split)?;
+    fn count_split(&self, split: &Split, context: &Context) -> Result<u64> {
+        let mut alone = self.of_split(split)?;
         (alone.rows.n_rows, alone.predicates) = (None, Vec::new());
         alone.num_rows(context)
     }
@@ -181,12 +195,11 @@ impl ScanPlan {
 
     /// Returns the rows of each whole input, where something states them.
     fn stated_rows(&self, context: &Context) -> Result<Vec<Option<u64>>> {
-        let reader = self.format_reader()?;
-        let stated = |input: &Input, context: &Context| match input.expected_rows {
+        let stated = |&number: &usize, context: &Context| match self.inputs[number].expected_rows {
             Some(rows) => Ok(Some(rows)),
-            None => reader.stated_rows(input, context).map_err(|error| error.in_file(input.name())),
+            None => Ok(self.index(number, &IndexRequest::new(Effort::Stated, context))?.map(|index| index.rows)),
         };
-        storage::for_each(&self.inputs, self.inputs.iter().any(Input::is_remote), context, stated)
+        storage::for_each(&Vec::from_iter(0..self.inputs.len()), self.is_remote(), context, stated)
     }
 
     fn between(&self, start: Cut, end: Cut) -> Split {
@@ -224,34 +237,28 @@ impl ScanPlan {
         allowed: Cuts,
         context: &Context,
     ) -> Result<Option<Vec<Cut>>> {
-        let (input, reader) = (&self.inputs[number], self.format_reader()?);
-        let mut may_start_anywhere = false;
-        if let Cuts::WhereCheap(least_bytes) = allowed {
-            may_start_anywhere = size > least_bytes && reader.stated_rows(input, context)?.is_some();
-            // Without an index, finding a record in a store means downloading all that comes before it.
-            if size <= least_bytes || (input.is_remote() && !may_start_anywhere) {
-                return Ok(None);
-            }
-        }
-        if input.span.is_none()
-            && let Some(positions) = reader.locate(input, bytes, context)?
-            && positions.len() == bytes.len()
-        {
-            let cut = |at: &crate::io::input::Position| Cut {
-                input: number,
-                row: Some(at.row),
-                offset: Some(at.byte),
-                bytes_before: at.byte,
-            };
-            return Ok(Some(positions.iter().map(cut).collect()));
-        }
-        if allowed != Cuts::Anywhere && !may_start_anywhere {
+        let input = &self.inputs[number];
+        if matches!(allowed, Cuts::WhereCheap(least_bytes) if size <= least_bytes) {
             return Ok(None);
         }
-        let rows = match rows_in(input, reader.stated_rows(input, context)?) {
-            Some(rows) => rows,
-            None => self.count_input(number, context)?,
+        let mut index = self.index(number, &IndexRequest::new(Effort::Stated, context))?;
+        let stated = index.as_ref().map(|index| index.rows);
+        // Without an index file, finding a record in a store means downloading all that comes before it.
+        if index.is_none() && input.span.is_none() && (allowed == Cuts::Anywhere || !input.is_remote()) {
+            let until = Position { byte: bytes[bytes.len() - 1], ..Position::END };
+            index = self.index(number, &IndexRequest { until, ..IndexRequest::new(Effort::Locate, context) })?;
+        }
+        let at_offset = |&byte: &u64| {
+            let at = index.as_ref().filter(|_| input.span.is_none())?.position_after(byte)?;
+            Some(Cut { input: number, row: Some(at.row), offset: Some(at.byte), bytes_before: at.byte })
         };
+        if let Some(cuts) = bytes.iter().map(at_offset).collect() {
+            return Ok(Some(cuts));
+        }
+        if allowed != Cuts::Anywhere && stated.is_none() {
+            return Ok(None);
+        }
+        let rows = rows_in(input, stated).map_or_else(|| self.count_wanted(number, context), Ok)?;
         let cut = |&byte: &u64| {
             let share = (u128::from(rows) * u128::from(byte) + u128::from(size / 2)) / u128::from(size);
             Cut {
@@ -267,11 +274,11 @@ impl ScanPlan {
     /// Notes in each split how many rows come before it, as far as a row index or a row limit needs that.
     fn count_rows_before(&self, mut splits: Vec<Split>, context: &Context) -> Result<Vec<Split>> {
         let limit = self.rows.n_rows.map(|rows| rows as u64);
-        let needed = limit.unwrap_or(if self.added.row_index.is_some() { u64::MAX } else { 0 });
+        let needed = limit.unwrap_or(if self.virtual_columns.row_index.is_some() { u64::MAX } else { 0 });
         let (mut before, last) = (0, splits.len().saturating_sub(1));
         for (number, split) in splits.iter_mut().enumerate() {
             if before < needed && number < last && split.num_rows.is_none() {
-                split.num_rows = Some(self.count(split, context)?);
+                split.num_rows = Some(self.count_split(split, context)?);
             }
             if let Some(left) = limit.map(|limit| limit - before) {
                 split.num_rows = if left == 0 { Some(0) } else { split.num_rows.map(|rows| rows.min(left)) };

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::finding::{FoundFiles, Listed, whole_files_only};
-use super::{Query, Scan, ScanRun, folder};
+use super::{ReadMode, Scan, ScanRun, folder};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::parallel::{MemorySize, Ordered, one_task};
@@ -111,12 +111,13 @@ impl ScanRun {
             return self.verify_each(Some(reader), listing);
         }
         let grouped = Listing { inputs: reader.group(listing.inputs.clone())?, ..listing.clone() };
+        let is_all_read = !format.conventions().has_unread_parts;
         let found = FoundFiles { listing: grouped, format, reader: Arc::clone(&reader), every_split: Vec::new() };
         let read = self.widening(&found, |plan| {
-            plan.batches(&Query::default(), &self.context)?.map(|next| Ok(next?.1.num_rows() as u64)).sum()
+            plan.batches(ReadMode::STREAM, &self.context)?.map(|next| Ok(next?.1.num_rows() as u64)).sum()
         });
         let refusal = match read {
-            Ok(records) if reader.is_verified_by_reading() => {
+            Ok(records) if is_all_read => {
                 return Ok(Verification { files: listing.inputs.len() as u64, records, faults: Vec::new() });
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),

@@ -12,7 +12,7 @@ use super::replacing::check_described;
 use super::targets::{Kind, Sharding, Targets};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::columns::media::Meanings;
+use crate::columns::media::SemanticTypes;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::Format;
 use crate::io::output::{DynEncoder, Numbered, SpoolOptions, Staging, WriteSummary, Written, sharding, shuffle, sync};
@@ -34,14 +34,14 @@ pub(crate) struct Rows {
     /// The batches have this many rows, if that is known.
     pub count: Option<usize>,
     /// The source of a conversion may know what its flat columns stand for.
-    pub meanings: Meanings,
+    pub semantic_types: SemanticTypes,
     /// If this is false, other processes write the rows, and there are no batches.
     pub are_here: bool,
 }
 
 impl Rows {
     pub fn new(schema: SchemaRef, batches: Numbered) -> Self {
-        Self { schema, batches, count: None, meanings: Meanings::new(), are_here: true }
+        Self { schema, batches, count: None, semantic_types: SemanticTypes::new(), are_here: true }
     }
 
     pub fn elsewhere(schema: SchemaRef) -> Self {
@@ -193,7 +193,11 @@ impl SinkRun {
     pub fn encoder(&self, rows: &mut Rows, targets: &Targets) -> Result<Arc<dyn DynEncoder>> {
         let (path, batches) = (targets.first(), rows.are_here.then_some(&mut rows.batches));
         let request = self.request(rows.schema.clone(), targets, &path);
-        let encoder = targets.format.encoder(EncodeRequest { batches, meanings: rows.meanings.clone(), ..request })?;
+        let encoder = targets.format.encoder(EncodeRequest {
+            batches,
+            semantic_types: rows.semantic_types.clone(),
+            ..request
+        })?;
         if rows.schema.fields().is_empty() { Err(Error::schema("there are no columns to write")) } else { Ok(encoder) }
     }
 
@@ -210,7 +214,7 @@ impl SinkRun {
             is_stream,
             is_dataset: !is_stream && (!matches!(targets.kind, Kind::File) || targets.is_partition),
             batches: None,
-            meanings: Meanings::new(),
+            semantic_types: SemanticTypes::new(),
             spool: self.spool(targets),
             context: &self.context,
         }

@@ -1,4 +1,4 @@
-//! Random writes of every kind into one folder, which fail at each of their steps in turn, against a model of the
+//! Rng writes of every kind into one folder, which fail at each of their steps in turn, against a model of the
 //! rows that the folder must then hold. It is a unit test because only those can make a step fail.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +13,7 @@ use arrow_schema::{DataType, TimeUnit};
 
 use super::{OtherPartitions, Sink};
 use crate::base::error::{ErrorKind, Result};
-use crate::base::random::Random;
+use crate::base::rng::Rng;
 use crate::base::settings::Settings;
 use crate::jobs::convert::Convert;
 use crate::jobs::scan::Scan;
@@ -61,7 +61,7 @@ enum Write {
     },
 }
 
-struct Dice(Random, u64);
+struct Dice(Rng, u64);
 
 impl Dice {
     fn below(&mut self, end: usize) -> usize {
@@ -297,7 +297,7 @@ fn failing(settings: &Settings, at: usize, is_killed: bool) -> (Settings, Arc<At
 
 /// Returns how many writes failed.
 fn run_sequence(seed: u64, is_remote: bool) -> usize {
-    let mut dice = Dice(Random::new(&[seed]), 0);
+    let mut dice = Dice(Rng::new(&[seed]), 0);
     let formats = ["tfrecord", "array_record", "ipc", if cfg!(feature = "parquet") { "parquet" } else { "tfrecord" }];
     let (folder, mut first, mut failures) = (Folder::new(is_remote, formats[seed as usize % 4]), 0, 0);
     // After a failure that nobody has looked at, a dataset may be in one of several states.

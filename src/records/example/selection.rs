@@ -224,9 +224,7 @@ impl Selection {
     /// Adds the size of the sample to an error that a larger one may cure.
     pub(super) fn with_sample(&self, error: Error) -> Error {
         match self.sampled_records {
-            _ if !error.is_drift() => error,
-            // A plan that an older version pickled does not have the number.
-            0 => error,
+            records if records == 0 || !error.is_drift() => error,
             1 => error.remarking("the schema comes from 1 sampled record"),
             records => error.remarking(format!("the schema comes from {records} sampled records")),
         }

@@ -22,14 +22,10 @@ pub(crate) struct RecordLayout {
     /// The sample was every record.
     pub is_complete: bool,
     pub has_records: bool,
-    #[serde(default)]
     pub sampled_records: u64,
-    #[serde(default)]
     pub sampled_bytes: u64,
-    #[serde(default)]
     pub is_written_back: bool,
     /// The user has said that these columns have no nulls.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub required: Vec<String>,
     /// The columns that users get.
     pub fields: Vec<FieldRef>,
@@ -82,11 +78,8 @@ pub(crate) struct ColumnSpec {
     /// It was written as raw little-endian values, even if it is a single one.
     pub is_raw: bool,
     /// This many sampled records have the feature.
-    #[serde(default)]
     pub present: Option<u64>,
-    #[serde(default)]
     pub has_invalid_utf8: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serialized: Option<super::encodings::Serialized>,
 }
 

@@ -46,7 +46,6 @@ struct Details {
     /// These are the dotted paths that the user chose.
     columns: Option<Vec<String>>,
     examples: BTreeMap<String, RecordLayout>,
-    #[serde(default)]
     refuses_unknown: bool,
     largest_record: usize,
     /// The mean memory of a sampled row, which empty submessages can make far larger than its record.

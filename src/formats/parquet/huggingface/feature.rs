@@ -17,7 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::columns::arrays::{STRICT, as_bytes, list_parts, with_items};
 use crate::columns::dtype::{self, list_item};
-use crate::columns::media::{Meaning, Meanings};
+use crate::columns::media::{SemanticType, SemanticTypes};
 use crate::columns::retype;
 
 /// Classes that have no names are given numbers for names, up to this many.
@@ -41,11 +41,11 @@ fn file_fields() -> Fields {
 
 impl Feature {
     /// `name` is that of the flat column.
-    pub fn new(name: &str, field: &Field, meanings: &Meanings, context: &Context) -> Self {
-        let (data_type, meaning) = (field.data_type(), meanings.get(name).copied());
+    pub fn new(name: &str, field: &Field, semantic_types: &SemanticTypes, context: &Context) -> Self {
+        let (data_type, meaning) = (field.data_type(), semantic_types.get(name).copied());
         match meaning {
-            Some(Meaning::Samples(Some(rate))) if wav::holds_samples(data_type) => return Self::Audio(Some(rate)),
-            Some(Meaning::Samples(None)) => {
+            Some(SemanticType::Samples(Some(rate))) if wav::holds_samples(data_type) => return Self::Audio(Some(rate)),
+            Some(SemanticType::Samples(None)) => {
                 context.warn(format!("the sound {name:?} has no sample rate, so it stays a list of samples"))
             }
             _ => {}
@@ -54,12 +54,15 @@ impl Feature {
             let len = if let DataType::FixedSizeList(_, len) = data_type { Some(*len) } else { None };
             // The library's oldest spelling of an Array would turn an Array of Structs inside out.
             let len = len.filter(|_| !matches!(item.data_type(), DataType::Struct(_)));
-            return Self::List(Box::new(Self::new(name, item, meanings, context)), len);
+            return Self::List(Box::new(Self::new(name, item, semantic_types, context)), len);
         }
         match (data_type, meaning, dtype::enum_labels(field)) {
             (DataType::Struct(fields), ..) => {
                 let member = |field: &Arc<Field>| {
-                    (field.name().clone(), Self::new(&format!("{name}/{}", field.name()), field, meanings, context))
+                    (
+                        field.name().clone(),
+                        Self::new(&format!("{name}/{}", field.name()), field, semantic_types, context),
+                    )
                 };
                 Self::Struct(fields.iter().map(member).collect())
             }
@@ -67,13 +70,13 @@ impl Feature {
                 let numbers = labels.iter().map(|label| label.as_bytes().into()).zip(0..).collect();
                 Self::ClassLabel(labels.into_iter().map(String::from).collect(), Some(numbers))
             }
-            (DataType::Int64, Some(Meaning::Classes(count @ 1..=MOST_NUMBERED_CLASSES)), _) => {
+            (DataType::Int64, Some(SemanticType::Classes(count @ 1..=MOST_NUMBERED_CLASSES)), _) => {
                 Self::ClassLabel((0..count).map(|class| class.to_string()).collect(), None)
             }
-            (bytes, Some(Meaning::Image), _) if bytes.is_binary() => Self::Image,
-            (bytes, Some(Meaning::Audio), _) if bytes.is_binary() => Self::Audio(None),
+            (bytes, Some(SemanticType::Image), _) if bytes.is_binary() => Self::Image,
+            (bytes, Some(SemanticType::Audio), _) if bytes.is_binary() => Self::Audio(None),
             (DataType::Dictionary(_, values), ..) => {
-                Self::new(name, &Field::new("", DataType::clone(values), true), meanings, context)
+                Self::new(name, &Field::new("", DataType::clone(values), true), semantic_types, context)
             }
             (bytes, ..) if bytes.is_binary() => Self::Value(DataType::Binary),
             (text, ..) if text.is_string() => Self::Value(DataType::Utf8),

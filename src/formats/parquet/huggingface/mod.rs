@@ -13,7 +13,7 @@ use serde_json::{Map, json};
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
 use crate::columns::arrays::{as_bytes, list_parts, logical_bytes};
-use crate::columns::media::{Meaning, Meanings, Media};
+use crate::columns::media::{Media, SemanticType, SemanticTypes};
 use crate::columns::{dtype, structs};
 use crate::interface::encode::EncodeRequest;
 use crate::io::output::Numbered;
@@ -31,10 +31,11 @@ pub(super) fn prepare(mut request: EncodeRequest) -> Result<SchemaRef> {
         );
         return Err(Error::invalid(message).with_hint(hint::remove("resume")));
     };
-    let sample = find_media(&request.schema, batches, &mut request.meanings)?;
-    let (context, meanings) = (request.context, &request.meanings);
+    let sample = find_media(&request.schema, batches, &mut request.semantic_types)?;
+    let (context, semantic_types) = (request.context, &request.semantic_types);
     let fields = request.schema.fields();
-    let features: Vec<_> = fields.iter().map(|field| Feature::new(field.name(), field, meanings, context)).collect();
+    let features: Vec<_> =
+        fields.iter().map(|field| Feature::new(field.name(), field, semantic_types, context)).collect();
     // The library takes the type of a column that the metadata leaves out from the file.
     let described =
         fields.iter().zip(&features).filter_map(|(field, feature)| Some((field.name().clone(), feature.to_json()?)));
@@ -59,7 +60,11 @@ pub(super) fn prepare(mut request: EncodeRequest) -> Result<SchemaRef> {
 }
 
 /// Adds the columns of bytes whose first values are all images, or all sounds. It returns the batches that it took.
-fn find_media(schema: &Schema, batches: &mut Numbered, meanings: &mut Meanings) -> Result<Vec<(usize, RecordBatch)>> {
+fn find_media(
+    schema: &Schema,
+    batches: &mut Numbered,
+    semantic_types: &mut SemanticTypes,
+) -> Result<Vec<(usize, RecordBatch)>> {
     let holds_bytes = |leaf: &Field| {
         std::iter::successors(Some(leaf), |list| dtype::list_item(list.data_type()).map(AsRef::as_ref))
             .any(|field| field.data_type().is_binary())
@@ -68,7 +73,7 @@ fn find_media(schema: &Schema, batches: &mut Numbered, meanings: &mut Meanings) 
     let mut open: Vec<_> = leaves
         .iter()
         .enumerate()
-        .filter(|(_, leaf)| holds_bytes(leaf) && !meanings.contains_key(leaf.name()))
+        .filter(|(_, leaf)| holds_bytes(leaf) && !semantic_types.contains_key(leaf.name()))
         .collect();
     let (mut sample, mut bytes) = (Vec::new(), 0);
     while !open.is_empty() && bytes < SAMPLE_BYTES {
@@ -84,7 +89,8 @@ fn find_media(schema: &Schema, batches: &mut Numbered, meanings: &mut Meanings) 
             match kinds.next() {
                 None => open.push((position, leaf)),
                 Some(Some(is_image)) if kinds.all(|other| other == Some(is_image)) => {
-                    meanings.insert(leaf.name().clone(), if is_image { Meaning::Image } else { Meaning::Audio });
+                    semantic_types
+                        .insert(leaf.name().clone(), if is_image { SemanticType::Image } else { SemanticType::Audio });
                 }
                 Some(_) => {}
             }

@@ -1,265 +1,36 @@
 //! Gives epochs of batches that are shuffled, equal between shards, and resumable.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use super::Mapped;
-use super::feed::Feed;
+use super::options::{LoaderOptions, Progress};
 use super::order::{self, Seeds, Steps, Unit, Windows};
+use super::shuffle::ShuffledBatches;
 use super::source::RowSource;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
 use crate::base::parallel::{MemorySize, Ordered, map_results};
-use crate::base::settings::Settings;
-use crate::interface::row_map::share;
+use crate::columns::batching::{BatchSize, Rebatch};
+use crate::interface::row_index::share;
 use crate::io::input::Input;
 use crate::jobs::scan::splitting::check_shard;
-use crate::jobs::scan::{Query, Scan, ScanPlan, ScanReader};
+use crate::jobs::scan::{Plan, ReadMode, Scan, ScanReader, Split};
 
-const DEFAULT_BUFFER_BYTES: u64 = 64 << 20;
-/// Rows that keep their order are read this many bytes at a time, in blocks of this size.
-const ORDERED_WINDOW_BYTES: u64 = 32 << 20;
+/// Rows that keep their order are indexed in blocks of this size, so a start reads no more than that in vain.
 const ORDERED_BLOCK_BYTES: u64 = 2 << 20;
-/// Decoded batches of up to this size together wait for the consumer, and cover the time that reading a window takes.
+/// Shuffled batches of up to this size together wait for the consumer, and cover the time that reading a window takes.
 const READ_AHEAD: u64 = 32 << 20;
 /// Without a batch size, a batch has about this many bytes, and at most this many rows.
 const DEFAULT_BATCH_BYTES: u64 = 4 << 20;
 const DEFAULT_BATCH_ROWS: u64 = 1 << 16;
 
-/// What the shards of a [`Loader`] have equally much of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Balance {
-    /// They are about equal in stored bytes, and may differ in their number of batches.
-    Bytes,
-    /// They differ by at most one row, and have the same number of batches.
-    Rows,
-}
-
-/// The options of a [`Loader`] that hold for all its epochs.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LoaderOptions {
-    shuffle: bool,
-    seed: u64,
-    shuffle_buffer_bytes: Option<u64>,
-    balance: Option<Balance>,
-    drop_last: bool,
-}
-
-impl LoaderOptions {
-    /// Creates options that keep all rows, in their order.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Shuffles blocks from all files, and then the rows within the buffer.
-    ///
-    /// The order depends only on the data, the seed, the epoch, the shard and the size of the buffer. Later releases
-    /// keep it.
-    pub fn with_shuffle(mut self, shuffle: bool) -> Self {
-        self.shuffle = shuffle;
-        self
-    }
-
-    /// Sets the seed of the shuffle, which all shards must share. The default is 0.
-    pub fn with_seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
-        self
-    }
-
-    /// Sets how many bytes of rows are mixed at a time, counted without compression. The default is 64 MiB.
-    pub fn with_shuffle_buffer_bytes(mut self, bytes: u64) -> Self {
-        self.shuffle_buffer_bytes = Some(bytes);
-        self
-    }
-
-    /// Sets what shards have equally much of. The default is rows if they are shuffled, and otherwise bytes.
-    pub fn with_balance(mut self, balance: Balance) -> Self {
-        self.balance = Some(balance);
-        self
-    }
-
-    /// Leaves out the rows that would make a last, smaller batch. It needs a batch size.
-    pub fn with_drop_last(mut self, drop_last: bool) -> Self {
-        self.drop_last = drop_last;
-        self
-    }
-
-    fn balances_rows(&self) -> bool {
-        self.balance.map_or(self.shuffle, |balance| balance == Balance::Rows)
-    }
-
-    /// Says whether a shard has the rows that it has in a plain scan.
-    fn shards_as_scans_do(&self) -> bool {
-        !self.shuffle && !self.balances_rows()
-    }
-
-    /// Says whether these options can be met without counting the rows.
-    #[cfg(feature = "python")]
-    pub(crate) fn suit_a_plain_scan(&self) -> Result<bool> {
-        self.check().map(|()| self.shards_as_scans_do() && !self.drop_last)
-    }
-
-    fn check(&self) -> Result<()> {
-        match self.shuffle_buffer_bytes {
-            Some(0) => Err(Error::invalid("the buffer has no room").with_hint(hint::check("shuffle_buffer_bytes"))),
-            bytes if !self.shuffle && (bytes.is_some() || self.seed != 0) => {
-                let unused = option(if bytes.is_some() { "shuffle_buffer_bytes" } else { "seed" });
-                Err(Error::invalid(format!("{unused} applies only to a shuffle"))
-                    .with_hint(format!("give {}", option("shuffle").flag(true))))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn window_bytes(&self) -> u64 {
-        if self.shuffle { self.shuffle_buffer_bytes.unwrap_or(DEFAULT_BUFFER_BYTES) } else { ORDERED_WINDOW_BYTES }
-    }
-}
-
-/// Says which batches of a loader to read.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Progress {
-    epoch: u64,
-    pub shard: Option<(usize, usize)>,
-    pub start_batch: u64,
-}
-
-/// A plan whose rows are counted. Pickles store this, so its serde names must stay.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct LoaderPlan {
-    pub mapped: Mapped,
-    options: LoaderOptions,
-}
-
-impl LoaderPlan {
-    /// Counts the rows of a plan that has no shard.
-    pub fn new(plan: ScanPlan, options: LoaderOptions, context: &Context) -> Result<Self> {
-        options.check()?;
-        if options.drop_last && plan.rows.size.rows.is_none() {
-            let error = Error::invalid("no batch is short unless batches have a size");
-            return Err(error.with_hint(format!("give {}", option("batch_size"))));
-        }
-        let n_rows = plan.rows.n_rows.filter(|_| !options.shards_as_scans_do());
-        let block_bytes = block_bytes(&plan, &options);
-        Ok(Self { mapped: Mapped::in_blocks(plan, block_bytes, n_rows, context)?, options })
-    }
-
-    /// Counts the rows as [`new`](Self::new) does, for options that a plain scan may have served so far.
-    ///
-    /// Such a scan has the same batches only if their rows alone decide where they end.
-    #[cfg(feature = "python")]
-    pub fn in_place_of_a_scan(plan: ScanPlan, options: LoaderOptions, context: &Context) -> Result<Self> {
-        if !options.suit_a_plain_scan()? {
-            return Self::new(plan, options, context);
-        }
-        let size = plan.rows.size;
-        let Some(rows) = size.rows else {
-            return Err(Error::invalid("batches that come as they are decoded cannot be counted or resumed")
-                .with_hint(format!("give {}", option("batch_size"))));
-        };
-        let counted = Self::new(plan, options, context)?;
-        let units = order::units(&counted.mapped.maps, &Vec::from_iter(counted.mapped.spans()));
-        // Rows may be larger in memory than stored, so half of the limit is too near.
-        if units.iter().any(|unit| unit.weight_of(rows.get() as u64) > size.bytes as u64 / 2) {
-            let (limit, balance) = (option("batch_bytes"), option("balance").variant("rows"));
-            return Err(Error::invalid(format!("batches that {limit} may cut short cannot be counted or resumed"))
-                .with_hint(format!("give {balance} from the start of the epoch, or a larger {limit}")));
-        }
-        Ok(counted)
-    }
-
-    /// Checks a plan that was deserialized.
-    #[cfg(feature = "python")]
-    pub fn check(&self) -> Result<()> {
-        self.options.check().and_then(|()| self.mapped.check())
-    }
-
-    /// Returns the batches of the whole epoch, whichever of them `progress` starts at.
-    pub fn num_batches(&self, progress: &Progress, context: &Context) -> Result<u64> {
-        Ok(self.epoch(progress, context)?.1.count)
-    }
-
-    /// Starts an epoch. The threads that decode each batch pass it through `finish`.
-    pub fn run<T: MemorySize + Send + 'static>(
-        &self,
-        progress: &Progress,
-        context: &Context,
-        finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
-    ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send>> {
-        let (options, (units, steps)) = (&self.options, self.epoch(progress, context)?);
-        let windows =
-            Windows::new(units, block_bytes(&self.mapped.plan, options), options.window_bytes(), options.shuffle);
-        let source = RowSource::new(&self.mapped, context)?;
-        let feed = Feed::new(source, windows, self.seeds(progress), steps, progress.start_batch);
-        let tasks = map_results(Box::new(feed), move |batch| finish(batch?));
-        Ok(Box::new(Ordered::single(tasks, READ_AHEAD as usize, context).map(|next| Ok(next?.1))))
-    }
-
-    fn seeds(&self, progress: &Progress) -> Option<Seeds> {
-        let shard = progress.shard.map_or(0, |(index, _)| index as u64);
-        self.options.shuffle.then_some(Seeds { seed: self.options.seed, epoch: progress.epoch, shard })
-    }
-
-    /// Returns the units of one shard in order, and the sizes of its batches.
-    fn epoch(&self, progress: &Progress, context: &Context) -> Result<(Vec<Unit>, Steps)> {
-        let (index, count) = progress.shard.unwrap_or((0, 1));
-        check_shard(index, count)?;
-        let mut units = order::units(&self.mapped.maps, &self.spans(progress, context)?);
-        if let Some(seeds) = self.seeds(progress) {
-            seeds.for_units().shuffle(&mut units);
-        }
-        let (all, index, count) = (units.iter().map(Unit::len).sum(), index as u64, count as u64);
-        let rows = match self.options.balances_rows() {
-            true if all < count && count > 1 => {
-                return Err(Error::invalid(format!("there are {count} shards, but only {all} rows"))
-                    .with_hint(format!("give {} fewer ranks or workers", option("shard"))));
-            }
-            true => order::equal_rows(all, index, count),
-            false if self.options.shuffle => order::equal_weights(&units, index, count),
-            false => 0..all,
-        };
-        let len = rows.end - rows.start;
-        let lengths = if self.options.balances_rows() { [all / count, all.div_ceil(count)] } else { [len; 2] };
-        let steps = Steps::new(len, lengths, self.batch_size(), self.options.drop_last)?;
-        if progress.start_batch > steps.count {
-            let message = format!("there is no batch {}: the epoch has {}", progress.start_batch, steps.count);
-            return Err(Error::invalid(message).with_hint(hint::check("start_batch")));
-        }
-        Ok((order::cut(units, rows), steps))
-    }
-
-    /// Returns the rows of each input that take part.
-    fn spans(&self, progress: &Progress, context: &Context) -> Result<Vec<Range<u64>>> {
-        let Some((index, count)) = progress.shard.filter(|_| self.options.shards_as_scans_do()) else {
-            return Ok(self.mapped.limited(self.mapped.spans()));
-        };
-        let split = self.mapped.plan.shard_split(index, count, context)?;
-        Ok(self.mapped.limited(self.mapped.spans().enumerate().map(|(input, rows)| split.narrow_rows(input, rows))))
-    }
-
-    fn batch_size(&self) -> u64 {
-        let (size, maps) = (self.mapped.plan.rows.size, &self.mapped.maps);
-        let rows = maps.iter().map(|map| map.rows).fold(0, u64::saturating_add);
-        let bytes = maps.iter().map(|map| map.weight(0..map.groups())).fold(0, u64::saturating_add);
-        // Shards that differ by a row can have equally many batches only if those may have two.
-        let by_default = || share(rows, DEFAULT_BATCH_BYTES.min(size.bytes as u64), bytes).clamp(2, DEFAULT_BATCH_ROWS);
-        size.rows.map_or_else(by_default, |rows| rows.get() as u64)
-    }
-}
-
-fn block_bytes(plan: &ScanPlan, options: &LoaderOptions) -> u64 {
-    let stored = plan.inputs.iter().flat_map(Input::files).filter_map(Input::size).sum();
-    if options.shuffle { order::block_bytes(options.window_bytes(), stored) } else { ORDERED_BLOCK_BYTES }
-}
+pub(crate) type Epoch<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
 /// Gives epochs of batches for a training loop. It has counted the rows, so cloning it for each worker or epoch is cheap.
 ///
@@ -277,10 +48,17 @@ fn block_bytes(plan: &ScanPlan, options: &LoaderOptions) -> u64 {
 /// ```
 #[derive(Clone)]
 pub struct Loader {
-    plan: LoaderPlan,
+    /// It has no indexes as long as nothing needs a count, which only Python's loaders allow.
+    pub(crate) plan: Plan,
+    pub(crate) state: LoaderState,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct LoaderState {
+    options: LoaderOptions,
     progress: Progress,
-    schema: SchemaRef,
-    settings: Settings,
+    /// The share by bytes is kept once it is found, since that may take a pass over a file.
+    share: Option<Split>,
 }
 
 impl Scan {
@@ -295,39 +73,33 @@ impl Scan {
     pub fn loader(&self, options: LoaderOptions) -> Result<Loader> {
         let mut run = self.start();
         let progress = Progress { shard: run.scan.options.shard.take(), ..Progress::default() };
-        let plan = run.plan(&run.find()?, false)?;
-        let (schema, _) = plan.select(&Query::default())?;
-        Ok(Loader {
-            plan: LoaderPlan::new(plan, options, &run.context)?,
-            progress,
-            schema,
-            settings: self.settings.clone(),
-        })
+        Loader { plan: run.plan_from_sample()?, state: LoaderState { options, progress, share: None } }
+            .counted(&run.context)
     }
 }
 
 impl Loader {
     /// Sets the epoch, counted from zero. Each has its own order if the rows are shuffled.
     pub fn with_epoch(mut self, epoch: u64) -> Self {
-        self.progress.epoch = epoch;
+        self.state.progress.epoch = epoch;
         self
     }
 
     /// Gives only share `index` of `count`. The shares of an epoch are disjoint and complete.
     pub fn with_shard(mut self, index: usize, count: usize) -> Self {
-        self.progress.shard = Some((index, count));
+        (self.state.progress.shard, self.state.share) = (Some((index, count)), None);
         self
     }
 
     /// Starts at this batch of the epoch. The rows before it are not decoded.
     pub fn with_start_batch(mut self, batch: u64) -> Self {
-        self.progress.start_batch = batch;
+        self.state.progress.start_batch = batch;
         self
     }
 
     /// Returns the schema of every batch.
     pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        self.plan.schema()
     }
 
     /// Returns how many batches the shard has in the whole epoch, with those before the start.
@@ -336,7 +108,7 @@ impl Loader {
     ///
     /// Fails if there are more shards than rows, if they cannot have equally many batches, or if the start is past the end.
     pub fn num_batches(&self) -> Result<u64> {
-        self.plan.num_batches(&self.progress, &Context::new(&self.settings))
+        Ok(self.epoch(&self.plan.context()?)?.1.count)
     }
 
     /// Reads the epoch on threads, in bounded memory.
@@ -345,16 +117,202 @@ impl Loader {
     ///
     /// Fails as [`num_batches`](Self::num_batches) does. Damage is an error of a batch that is near it.
     pub fn reader(&self) -> Result<ScanReader> {
-        Ok(ScanReader::as_given(self.schema(), self.plan.run(&self.progress, &Context::new(&self.settings), Ok)?))
+        Ok(ScanReader::as_given(self.plan.selected()?.schema, self.run(Ok)?))
+    }
+
+    fn counted(self, context: &Context) -> Result<Self> {
+        let options = &self.state.options;
+        options.check()?;
+        if options.drop_last && self.plan.rows.size.rows.is_none() {
+            let error = Error::invalid("no batch is short unless batches have a size");
+            return Err(error.with_hint(format!("give {}", option("batch_size"))));
+        }
+        let (n_rows, block_bytes) =
+            (self.plan.rows.n_rows.filter(|_| !options.shards_as_scans_do()), self.block_bytes());
+        Ok(Self { plan: self.plan.indexed_in_blocks(block_bytes, n_rows, context)?, ..self })
+    }
+
+    /// Starts the epoch, and passes each batch through `finish`.
+    pub(crate) fn run<T: MemorySize + Send + 'static>(
+        &self,
+        finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Epoch<T>> {
+        let context = self.plan.context()?;
+        let Some(seeds) = self.seeds() else {
+            return Ok(Box::new(self.in_order(&context)?.map(move |batch| finish(batch?))));
+        };
+        let ((units, steps), source) = (self.epoch(&context)?, RowSource::new(&self.plan, &context)?);
+        let windows = Windows::new(units, self.block_bytes(), self.state.options.buffer_bytes());
+        let tasks = ShuffledBatches::new(source, windows, seeds, steps, self.state.progress.start_batch);
+        let tasks = map_results(Box::new(tasks), move |batch| finish(batch?));
+        Ok(Box::new(Ordered::single(tasks, READ_AHEAD as usize, &context).map(|next| Ok(next?.1))))
+    }
+
+    /// Reads rows that keep their order as a scan of just those rows.
+    fn in_order(&self, context: &Context) -> Result<Epoch<RecordBatch>> {
+        if self.plan.indexes.is_none() {
+            let share = self.share(context)?.map(|share| self.plan.of_split(&share)).transpose()?;
+            return Ok(Box::new(share.as_ref().unwrap_or(&self.plan).reader(ReadMode::STREAM, context)?.batches));
+        }
+        let ((units, steps), first) = (self.epoch(context)?, self.state.progress.start_batch);
+        let units = order::cut(units, steps.start(first)..steps.start(steps.count));
+        let batches = self.plan_of(&units).batches(ReadMode::STREAM, context)?.map(|next| Ok(next?.1));
+        let mut batches = Rebatch::new(batches, BatchSize { rows: None, bytes: usize::MAX }, None);
+        let mut next = move |number: u64| {
+            let len = (steps.start(number + 1) - steps.start(number)) as usize;
+            batches.size.rows = NonZeroUsize::new(len);
+            let batch = batches.next().transpose()?.filter(|batch| batch.num_rows() == len);
+            // The end of the read tells what is wrong with a file that has other rows than were counted.
+            let is_last = batch.is_none() || number + 1 == steps.count;
+            let has_more = is_last && batches.try_fold(false, |_, more| more.map(|_| true))?;
+            batch.filter(|_| !has_more).ok_or_else(Error::file_changed)
+        };
+        let until_error = move |has_failed: &mut bool, number| {
+            (!*has_failed).then(|| next(number).inspect_err(|_| *has_failed = true))
+        };
+        Ok(Box::new((first..steps.count).scan(false, until_error)))
+    }
+
+    /// Returns the plan that reads just these units, which are in file order.
+    fn plan_of(&self, units: &[Unit]) -> Plan {
+        let (Some(first), Some(last)) = (units.first(), units.last()) else { return self.plan.of_inputs(0..0) };
+        let (numbers, mut spans) = (first.input..last.input + 1, vec![0..0; last.input + 1]);
+        for run in units.chunk_by(|a, b| a.input == b.input) {
+            spans[run[0].input] = run[0].rows.start..run[run.len() - 1].rows.end;
+        }
+        let mut plan = self.plan.of_inputs(numbers.clone());
+        plan.inputs = numbers.map(|number| self.plan.input_with_rows(number, spans[number].clone())).collect();
+        for (number, rows) in self.plan.spans().enumerate().take(first.input + 1) {
+            plan.rows_before += if number == first.input { first.rows.start } else { rows.end } - rows.start;
+        }
+        plan.rows.n_rows = None;
+        plan
+    }
+
+    fn seeds(&self) -> Option<Seeds> {
+        let LoaderState { options, progress, .. } = &self.state;
+        let shard = progress.shard.map_or(0, |(index, _)| index as u64);
+        options.shuffle.then_some(Seeds { seed: options.seed, epoch: progress.epoch, shard })
+    }
+
+    /// Returns the units of the shard in order, and the sizes of its batches.
+    fn epoch(&self, context: &Context) -> Result<(Vec<Unit>, Steps)> {
+        let LoaderState { options, progress, .. } = &self.state;
+        let (index, count) = progress.shard.unwrap_or((0, 1));
+        check_shard(index, count)?;
+        let mut units = order::units(self.plan.indexes(), &self.spans(context)?);
+        if let Some(seeds) = self.seeds() {
+            seeds.for_units().shuffle(&mut units);
+        }
+        let (all, index, count) = (units.iter().map(Unit::len).sum(), index as u64, count as u64);
+        let rows = match options.balances_rows() {
+            true if all < count && count > 1 => {
+                return Err(Error::invalid(format!("there are {count} shards, but only {all} rows"))
+                    .with_hint(format!("give {} fewer ranks or workers", option("shard"))));
+            }
+            true => order::equal_rows(all, index, count),
+            false if options.shuffle => order::equal_weights(&units, index, count),
+            false => 0..all,
+        };
+        let len = rows.end - rows.start;
+        let lengths = if options.balances_rows() { [all / count, all.div_ceil(count)] } else { [len; 2] };
+        let steps = Steps::new(len, lengths, self.batch_size(), options.drop_last)?;
+        if progress.start_batch > steps.count {
+            let message = format!("there is no batch {}: the epoch has {}", progress.start_batch, steps.count);
+            return Err(Error::invalid(message).with_hint(hint::check("start_batch")));
+        }
+        Ok((order::cut(units, rows), steps))
+    }
+
+    /// Returns the split of the plan that is this loader's shard, if shards are those of a plain scan.
+    fn share(&self, context: &Context) -> Result<Option<Split>> {
+        let LoaderState { options, progress, share } = &self.state;
+        let shard = progress.shard.filter(|_| options.shards_as_scans_do());
+        shard.map(|(index, count)| share.clone().map_or_else(|| self.plan.share(index, count, context), Ok)).transpose()
+    }
+
+    /// Returns the rows of each input that take part.
+    fn spans(&self, context: &Context) -> Result<Vec<Range<u64>>> {
+        let Some(share) = self.share(context)? else { return Ok(self.plan.limited(self.plan.spans())) };
+        Ok(self.plan.limited(self.plan.spans().enumerate().map(|(input, rows)| share.narrow_rows(input, rows))))
+    }
+
+    fn batch_size(&self) -> u64 {
+        let (size, indexes) = (self.plan.rows.size, self.plan.indexes());
+        let rows = indexes.iter().map(|index| index.rows).fold(0, u64::saturating_add);
+        let bytes = indexes.iter().map(|index| index.weight(0..index.groups())).fold(0, u64::saturating_add);
+        // Shards that differ by a row can have equally many batches only if those may have two.
+        let by_default = || share(rows, DEFAULT_BATCH_BYTES.min(size.bytes as u64), bytes).clamp(2, DEFAULT_BATCH_ROWS);
+        size.rows.map_or_else(by_default, |rows| rows.get() as u64)
+    }
+
+    fn block_bytes(&self) -> u64 {
+        let (options, files) = (&self.state.options, self.plan.inputs.iter().flat_map(Input::files));
+        let stored = files.filter_map(Input::size).sum();
+        if options.shuffle { order::block_bytes(options.buffer_bytes(), stored) } else { ORDERED_BLOCK_BYTES }
+    }
+}
+
+/// Python's `open_batches` counts the rows only once something needs that, so it also reads pipes and skips damage.
+#[cfg(feature = "python")]
+impl Loader {
+    pub(crate) fn uncounted(plan: Plan, options: &crate::base::options::NamedOptions) -> Result<Self> {
+        let state = LoaderState { options: options.parse("batches")?, progress: Progress::default(), share: None };
+        state.options.check().map(|()| Self { plan, state })
+    }
+
+    /// Changes the epoch, the shard or the start. A new epoch starts at its first batch.
+    ///
+    /// This does the work that all reads need, so that an impossible shard is reported here and not in a worker.
+    pub(crate) fn replace(mut self, mut changes: crate::base::options::NamedOptions) -> Result<Self> {
+        let (given, progress) = (changes.clone(), &mut self.state.progress);
+        let new: Progress = changes.take()?;
+        if given.get("start_batch").is_some() || (given.get("epoch").is_some() && new.epoch != progress.epoch) {
+            progress.start_batch = new.start_batch;
+        }
+        progress.epoch = given.get("epoch").map_or(progress.epoch, |_| new.epoch);
+        if new.shard.is_some() {
+            (progress.shard, self.state.share) = (new.shard, None);
+        }
+        let context = self.plan.context()?;
+        self.state.share = self.share(&context)?;
+        if self.state.options.needs_count() || self.state.progress.start_batch > 0 {
+            self = self.with_count()?;
+            self.epoch(&context)?;
+        }
+        Ok(self)
+    }
+
+    /// Counts the rows, unless that was done. It is refused if batches could then differ from those without a count.
+    pub(crate) fn with_count(self) -> Result<Self> {
+        let (context, size) = (self.plan.context()?, self.plan.rows.size);
+        let rows = match size.rows {
+            _ if self.plan.indexes.is_some() => return Ok(self),
+            _ if self.state.options.needs_count() => return self.counted(&context),
+            Some(rows) => rows.get() as u64,
+            None => {
+                return Err(Error::invalid("batches that come as they are decoded cannot be counted or resumed")
+                    .with_hint(format!("give {}", option("batch_size"))));
+            }
+        };
+        let loader = self.counted(&context)?;
+        let units = order::units(loader.plan.indexes(), &Vec::from_iter(loader.plan.spans()));
+        // Rows may be larger in memory than stored, so half of the limit is too near.
+        if units.iter().any(|unit| unit.weight_of(rows) > size.bytes as u64 / 2) {
+            let (limit, balance) = (option("batch_bytes"), option("balance").variant("rows"));
+            return Err(Error::invalid(format!("batches that {limit} may cut short cannot be counted or resumed"))
+                .with_hint(format!("give {balance} from the start of the epoch, or a larger {limit}")));
+        }
+        Ok(loader)
     }
 }
 
 impl fmt::Debug for Loader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Loader")
-            .field("schema", &self.schema)
-            .field("options", &self.plan.options)
-            .field("progress", &self.progress)
+            .field("schema", &self.schema())
+            .field("options", &self.state.options)
+            .field("progress", &self.state.progress)
             .finish_non_exhaustive()
     }
 }

@@ -1,17 +1,15 @@
-//! Reads a scan for training: any rows by their numbers, or epochs of shuffled batches.
+//! Reads a plan for training: any rows by their numbers, or epochs of batches.
 //!
-//! Both first map where the rows lie (`mapped`), and then read through one `source`. A loader decides the `order` of an
-//! epoch with no I/O, and its `feed` reads in that order.
+//! A loader decides the `order` of an epoch from the row indexes, with no I/O. Rows in file order are then read as any
+//! scan reads them. Shuffled rows and those of a dataset are loaded and gathered through one `source`.
 
 mod dataset;
-mod feed;
 mod loader;
-mod mapped;
+mod options;
 mod order;
+mod shuffle;
 mod source;
 
 pub use dataset::Dataset;
-pub use loader::{Balance, Loader, LoaderOptions};
-#[cfg(feature = "python")]
-pub(crate) use loader::{LoaderPlan, Progress};
-pub(crate) use mapped::Mapped;
+pub use loader::Loader;
+pub use options::{Balance, LoaderOptions};

@@ -4,15 +4,15 @@
 //! units in *windows* that fill the buffer, and shuffles the rows of each window.
 //!
 //! **This order is a stored format**: a checkpoint holds only a seed, an epoch and a batch. `tests/it/training.rs` pins it,
-//! together with the constants here, [`RowMap::into_blocks`], the bytes that each format states in its map, and [`Random`].
+//! together with the constants here, [`RowIndex::into_blocks`], the bytes that each format states in its index, and [`Rng`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
-use crate::base::random::Random;
-use crate::interface::row_map::{RowMap, share};
+use crate::base::rng::Rng;
+use crate::interface::row_index::{RowIndex, share};
 
 /// A window has about this many blocks, and a small dataset at least this many.
 const BLOCKS_IN_WINDOW: u64 = 256;
@@ -53,11 +53,12 @@ impl Unit {
 }
 
 /// Returns the units that hold `spans`, which has some rows of each input.
-pub(super) fn units(maps: &[RowMap], spans: &[Range<u64>]) -> Vec<Unit> {
+pub(super) fn units(indexes: &[RowIndex], spans: &[Range<u64>]) -> Vec<Unit> {
     let mut units = Vec::new();
-    for (input, (map, span)) in maps.iter().zip(spans).enumerate() {
-        let unit = |group| Unit { input, rows: map.rows_of(group..group + 1), weight: map.weight(group..group + 1) };
-        units.extend((0..map.groups()).filter_map(|group| unit(group).within(span)));
+    for (input, (index, span)) in indexes.iter().zip(spans).enumerate() {
+        let unit =
+            |group| Unit { input, rows: index.rows_of(group..group + 1), weight: index.weight(group..group + 1) };
+        units.extend((0..index.groups()).filter_map(|group| unit(group).within(span)));
     }
     units
 }
@@ -150,25 +151,23 @@ pub(super) struct Windows {
     unopened: Range<usize>,
     /// The open units take turns. Each comes with its next row.
     turns: VecDeque<(usize, u64)>,
-    most_open: usize,
     block_bytes: u64,
     window_bytes: u64,
 }
 
 impl Windows {
-    pub fn new(units: Vec<Unit>, block_bytes: u64, buffer_bytes: u64, is_shuffled: bool) -> Self {
+    pub fn new(units: Vec<Unit>, block_bytes: u64, buffer_bytes: u64) -> Self {
         // Equal windows leave no small one at the end, which would mix poorly.
         let total = total_weight(&units).max(1);
         let window_bytes = total.div_ceil(total.div_ceil(buffer_bytes));
-        let most_open = if is_shuffled { STREAMS } else { 1 };
-        Self { unopened: 0..units.len(), units, turns: VecDeque::new(), most_open, block_bytes, window_bytes }
+        Self { unopened: 0..units.len(), units, turns: VecDeque::new(), block_bytes, window_bytes }
     }
 
     /// `is_seekable` tells of an input whether its units are single blocks.
     pub fn next(&mut self, is_seekable: impl Fn(usize) -> bool) -> Vec<Part> {
         let (mut parts, mut weight) = (BTreeMap::new(), 0_u64);
         while weight < self.window_bytes {
-            let opened = self.unopened.by_ref().take(self.most_open - self.turns.len());
+            let opened = self.unopened.by_ref().take(STREAMS - self.turns.len());
             self.turns.extend(opened.map(|number| (number, self.units[number].rows.start)));
             let Some((number, start)) = self.turns.pop_front() else { break };
             let unit = &self.units[number];
@@ -195,11 +194,11 @@ pub(super) struct Seeds {
 
 impl Seeds {
     /// All shards must agree on the order of the units.
-    pub fn for_units(self) -> Random {
-        Random::new(&[self.seed, self.epoch])
+    pub fn for_units(self) -> Rng {
+        Rng::new(&[self.seed, self.epoch])
     }
 
-    pub fn for_window(self, number: u64) -> Random {
-        Random::new(&[self.seed, self.epoch, self.shard, number])
+    pub fn for_window(self, number: u64) -> Rng {
+        Rng::new(&[self.seed, self.epoch, self.shard, number])
     }
 }

@@ -1,18 +1,19 @@
-//! Reads rows of a mapped plan into memory, and makes batches of any that are there.
+//! Reads rows of an indexed plan into memory, and makes batches of any that are there.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{RecordBatch, UInt32Array};
 
-use super::Mapped;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::columns::batching::BatchSize;
-use crate::interface::random::{Gatherer, Held, HeldStream, RowFile};
+use crate::columns::polars_types::Adapter;
 use crate::interface::request::ReadRequest;
-use crate::io::input::{Input, Span};
+use crate::interface::row_reader::{RowBlock, RowBlocks, RowFile, RowReader};
+use crate::io::input::Input;
+use crate::jobs::scan::Plan;
 use crate::jobs::scan::filter::Selected;
 
 /// At most this many files stay open. macOS allows a process 256, and an object in a store takes none.
@@ -24,94 +25,125 @@ const STREAMED: BatchSize = BatchSize { rows: None, bytes: 8 << 20 };
 /// A slot has the number of the input that was last opened in it.
 type Slot = Mutex<Option<(usize, Arc<dyn RowFile>)>>;
 
-/// One row among those that are held.
+/// One row of a block in memory.
 #[derive(Clone, Copy)]
 pub(super) struct Pick<'a> {
     pub input: usize,
-    pub held: &'a Held,
+    pub block: &'a RowBlock,
     /// This is the number of the row in its input.
     pub row: u64,
 }
 
 pub(super) struct RowSource {
-    pub mapped: Mapped,
+    pub plan: Plan,
     pub context: Context,
+    pub is_remote: bool,
     selected: Selected,
-    projection: Vec<usize>,
-    gatherer: Box<dyn Gatherer>,
+    reader: Box<dyn RowReader>,
+    adapter: Option<Adapter>,
     /// For each input, this has its first row that is read, and the number of that row in the scan.
     starts: Vec<(u64, u64)>,
     slots: Vec<Slot>,
 }
 
 impl RowSource {
-    pub fn new(mapped: &Mapped, context: &Context) -> Result<Self> {
-        let (plan, context) = (&mapped.plan, context.uninterrupted());
+    pub fn new(plan: &Plan, context: &Context) -> Result<Self> {
+        let context = context.uninterrupted();
         context.suppress(&plan.warned);
         let (selected, projection) = plan.projected()?;
         let request = ReadRequest { size: STREAMED, ..ReadRequest::new(&plan.layout, &projection, &context) };
-        let gatherer = plan.format_reader()?.gatherer(&request)?;
-        let starts = mapped.spans().scan(plan.rows_before, |next, rows| {
+        let (reader, adapter) = (plan.format_reader()?.open_rows(&request)?, plan.adapter(&projection, &context)?);
+        let starts = plan.spans().scan(plan.rows_before, |next, rows| {
             Some((rows.start, std::mem::replace(next, next.saturating_add(rows.end - rows.start))))
         });
         let slots = if plan.inputs.iter().all(Input::is_remote) { OPEN_OBJECTS } else { OPEN_FILES };
         let slots = std::iter::repeat_with(Slot::default).take(slots).collect();
-        Ok(Self { starts: starts.collect(), mapped: mapped.clone(), context, selected, projection, gatherer, slots })
-    }
-
-    pub fn is_remote(&self) -> bool {
-        self.mapped.plan.inputs.iter().any(Input::is_remote)
+        Ok(Self {
+            starts: starts.collect(),
+            is_remote: plan.is_remote(),
+            plan: plan.clone(),
+            context,
+            selected,
+            reader,
+            adapter,
+            slots,
+        })
     }
 
     /// Reads at least these rows of a seekable input.
-    pub fn read(&self, number: usize, rows: Range<u64>) -> Result<Vec<Held>> {
-        let name = self.mapped.plan.inputs[number].name();
+    pub fn read(&self, number: usize, rows: Range<u64>) -> Result<Vec<RowBlock>> {
+        let name = self.plan.inputs[number].name();
         let read = || {
             let Some(file) = self.open(number)? else { return self.stream(number, rows.clone())?.take(rows) };
-            let section = self.mapped.maps[number].around(rows);
-            Ok(vec![Held { file: Arc::clone(name), first_row: section.rows.start, data: file.read(&section)? }])
+            let section = self.plan.indexes()[number].around(rows);
+            Ok(vec![RowBlock { file: Arc::clone(name), first_row: section.rows.start, data: file.read(&section)? }])
         };
         read().map_err(|error| error.in_file(name))
     }
 
+    /// Reads the ascending rows `wanted` of any input, and keeps no others in memory.
+    pub fn read_only(&self, number: usize, wanted: &[u64], context: &Context) -> Result<Vec<RowBlock>> {
+        let (rows, mut kept) = (wanted[0]..wanted[wanted.len() - 1] + 1, Vec::new());
+        let mut keep = |block: RowBlock| {
+            let [from, to] = [block.rows().start, block.rows().end].map(|row| wanted.partition_point(|&it| it < row));
+            if (to - from) as u64 == block.rows().end - block.first_row {
+                kept.push(block);
+                return Ok(());
+            }
+            wanted[from..to].iter().try_for_each(|&row| block.copy_row(row).map(|row| kept.push(row)))
+        };
+        if self.plan.indexes()[number].is_seekable {
+            self.read(number, rows)?.into_iter().try_for_each(keep)?;
+            return Ok(kept);
+        }
+        let (mut stream, mut next_row) = (self.stream(number, rows.clone())?, rows.start);
+        while next_row < rows.end {
+            context.check_interrupt()?;
+            let block = stream.next_with(next_row)?;
+            next_row = block.rows().end;
+            keep(block)?;
+        }
+        Ok(kept)
+    }
+
     fn open(&self, number: usize) -> Result<Option<Arc<dyn RowFile>>> {
-        let (plan, slot) = (&self.mapped.plan, &self.slots[number % self.slots.len()]);
+        let slot = &self.slots[number % self.slots.len()];
         if let Some((_, file)) = lock(slot).as_ref().filter(|(opened, _)| *opened == number) {
             return Ok(Some(Arc::clone(file)));
         }
-        let request = ReadRequest::new(&plan.layout, &self.projection, &self.context);
-        let file = plan.format_reader()?.open_rows(&plan.inputs[number], &request)?.map(Arc::from);
+        let file = self.reader.open(&self.plan.inputs[number])?.map(Arc::from);
         *lock(slot) = file.clone().map(|file| (number, file));
         Ok(file)
     }
 
     /// Starts reading these rows of any input in order.
     pub fn stream(&self, number: usize, rows: Range<u64>) -> Result<RowStream> {
-        let (mut input, all_rows) = (self.mapped.plan.inputs[number].clone(), self.mapped.maps[number].rows);
-        // A read of the last rows goes on to the end of the file, so that it sees what is wrong there.
-        let is_whole = input.span.is_none() || input.described_rows().is_some();
-        let end = (rows.end == all_rows && is_whole && !input.may_grow).then_some(all_rows);
-        input.span =
-            Some(Span { rows: rows.start..if end.is_some() { u64::MAX } else { rows.end }, ..Span::default() });
-        let blocks = self.gatherer.stream(&input).map_err(|error| error.in_file(input.name()))?;
+        let mut input = self.plan.input_with_rows(number, rows.clone());
+        let blocks = self.reader.stream(&input).map_err(|error| error.in_file(input.name()))?;
+        let end = (input.wanted_rows(None).end == u64::MAX).then_some(rows.end);
+        input.expected_rows = self.plan.inputs[number].described_rows();
         Ok(RowStream { blocks, last: None, end, input })
     }
 
     pub fn gather(&self, picks: &[Pick]) -> Result<RecordBatch> {
-        let held = Vec::from_iter(picks.iter().map(|pick| (pick.held, (pick.row - pick.held.first_row) as usize)));
+        let rows = Vec::from_iter(picks.iter().map(|pick| (pick.block, (pick.row - pick.block.first_row) as usize)));
+        let mut data = self.reader.gather(&rows)?;
+        if let Some(adapter) = &self.adapter {
+            data = adapter.adapt(&data)?;
+        }
         let inputs = || UInt32Array::from_iter_values(picks.iter().map(|pick| pick.input as u32));
         let numbers = picks.iter().map(|pick| {
             let (first_row, first_number) = self.starts[pick.input];
             first_number + (pick.row - first_row)
         });
-        self.selected.build(&self.gatherer.gather(&held)?, inputs, numbers)
+        self.selected.build(&data, inputs, numbers)
     }
 }
 
 pub(super) struct RowStream {
-    blocks: HeldStream,
+    blocks: RowBlocks,
     /// The latest block may have further rows.
-    last: Option<Held>,
+    last: Option<RowBlock>,
     /// The input must end after this many rows.
     end: Option<u64>,
     input: Input,
@@ -119,35 +151,37 @@ pub(super) struct RowStream {
 
 impl RowStream {
     /// Returns the blocks that hold `rows`, which follow the rows of the call before.
-    pub fn take(&mut self, rows: Range<u64>) -> Result<Vec<Held>> {
-        self.try_take(rows).map_err(|error| error.in_file(self.input.name()))
-    }
-
-    fn try_take(&mut self, rows: Range<u64>) -> Result<Vec<Held>> {
-        let (mut taken, mut next_row) = (Vec::new(), rows.start);
+    pub fn take(&mut self, rows: Range<u64>) -> Result<Vec<RowBlock>> {
+        let (mut taken, mut next_row) = (Vec::<RowBlock>::new(), rows.start);
         while next_row < rows.end {
-            match self.last.take().map(Ok).or_else(|| self.blocks.next()).transpose()? {
-                Some(held) if held.rows().is_empty() || held.rows().end <= next_row => {}
-                Some(held) if held.first_row <= next_row => {
-                    next_row = held.rows().end;
-                    taken.push(held);
-                }
-                _ => return Err(self.miscounted(next_row)),
-            }
+            let block = self.next_with(next_row)?;
+            next_row = block.rows().end;
+            taken.push(block);
         }
         self.last = taken.last().filter(|_| next_row > rows.end).cloned();
         if self.end == Some(rows.end) {
-            let all = self.blocks.by_ref().try_fold(next_row, |all, held| held.map(|held| all.max(held.rows().end)))?;
-            if all != rows.end {
-                return Err(self.miscounted(all));
+            let all = self.blocks.by_ref().try_fold(next_row, |all, block| block.map(|it| all.max(it.rows().end)));
+            match all.map_err(|error| error.in_file(self.input.name()))? {
+                all if all != rows.end => return Err(self.miscounted(all)),
+                _ => {}
             }
         }
         Ok(taken)
     }
 
+    /// Returns the next block that has `row`.
+    fn next_with(&mut self, row: u64) -> Result<RowBlock> {
+        loop {
+            let next = self.last.take().map(Ok).or_else(|| self.blocks.next()).transpose();
+            match next.map_err(|error| error.in_file(self.input.name()))? {
+                Some(block) if block.rows().is_empty() || block.rows().end <= row => {}
+                Some(block) if block.first_row <= row => return Ok(block),
+                _ => return Err(self.miscounted(row)),
+            }
+        }
+    }
+
     fn miscounted(&self, rows: u64) -> Error {
-        let mut described = self.input.clone();
-        described.expected_rows = self.input.described_rows();
-        described.check_rows(rows).err().unwrap_or_else(Error::file_changed)
+        self.input.check_rows(rows).err().unwrap_or_else(|| Error::file_changed().in_file(self.input.name()))
     }
 }

@@ -25,7 +25,6 @@ pub(crate) struct SavedSettings {
     pub storage_options: Arc<StorageOptions>,
     /// If secrets were left out of the storage options, this is their key in `WITHHELD`.
     pub withheld: Option<u64>,
-    #[serde(default)]
     pub memory_map: bool,
 }
 

@@ -6,9 +6,9 @@ const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The generator SplitMix64.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Random(u64);
+pub(crate) struct Rng(u64);
 
-impl Random {
+impl Rng {
     /// Starts a sequence that depends on all of `keys`, and on their order.
     pub fn new(keys: &[u64]) -> Self {
         Self(keys.iter().fold(0, |state, key| Self(state ^ key).at(0)))
@@ -37,6 +37,6 @@ mod tests {
     #[test]
     fn the_numbers_are_those_of_the_reference_implementation() {
         let expected = [6457827717110365317, 3203168211198807973, 9817491932198370423];
-        assert_eq!([0, 1, 2].map(|position| Random(1234567).at(position)), expected);
+        assert_eq!([0, 1, 2].map(|position| Rng(1234567).at(position)), expected);
     }
 }

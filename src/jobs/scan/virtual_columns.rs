@@ -10,7 +10,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
-use super::ScanOptions;
+use super::builder::ScanOptions;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
@@ -26,11 +26,13 @@ fn ignore_keys() -> String {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Added {
+pub(crate) struct VirtualColumns {
     pub row_index: Option<(String, u32)>,
+    /// A Polars query may add a row index of its own, which comes last.
+    #[serde(skip)]
+    pub query_row_index: Option<(String, u32)>,
     hive: Vec<HiveColumn>,
     /// The files hold these hive keys as columns too. The keys have the types of those columns.
-    #[serde(default)]
     stored_keys: Vec<HiveColumn>,
     file_paths: Option<String>,
 }
@@ -50,7 +52,7 @@ pub(crate) enum Origin {
     StoredKey(usize, ArrayRef),
 }
 
-impl Added {
+impl VirtualColumns {
     pub fn new(options: &ScanOptions, listing: &Listing, context: &Context) -> Result<Self> {
         let (inputs, types) = (&listing.inputs, options.hive_schema.as_deref());
         // Folders above a source count only on request, as they may be named so by chance.
@@ -64,6 +66,7 @@ impl Added {
         };
         Ok(Self {
             row_index: options.row_index_name.clone().map(|name| (name, options.row_index_offset)),
+            query_row_index: None,
             hive,
             stored_keys: Vec::new(),
             file_paths: options.include_file_paths.clone(),
@@ -87,6 +90,7 @@ impl Added {
         let slice = |columns: &[HiveColumn]| columns.iter().map(|column| column.slice(inputs.clone())).collect();
         Self {
             row_index: self.row_index.clone(),
+            query_row_index: self.query_row_index.clone(),
             hive: slice(&self.hive),
             stored_keys: slice(&self.stored_keys),
             file_paths: self.file_paths.clone(),
@@ -132,10 +136,10 @@ impl Added {
 
     /// Returns all columns of the scan in order, with the added ones around those of `data`.
     pub fn around(&self, data: &Schema, inputs: &[Input]) -> Result<Vec<(FieldRef, Origin)>> {
-        let mut columns = Vec::new();
-        if let Some((name, offset)) = &self.row_index {
-            columns.push((Arc::new(Field::new(name, DataType::UInt32, true)), Origin::RowIndex { offset: *offset }));
-        }
+        let row_index = |(name, offset): &(String, u32)| {
+            (Arc::new(Field::new(name, DataType::UInt32, true)), Origin::RowIndex { offset: *offset })
+        };
+        let mut columns = Vec::from_iter(self.row_index.iter().map(row_index));
         for (index, field) in data.fields().iter().enumerate() {
             let origin = match self.stored_keys.iter().find(|key| key.field.name() == field.name()) {
                 Some(key) => Origin::StoredKey(index, key.to_array()?),
@@ -150,6 +154,7 @@ impl Added {
             let paths = StringViewArray::from_iter_values(inputs.iter().map(|input| input.name()));
             columns.push((Arc::new(Field::new(name, DataType::Utf8View, true)), Origin::PerInput(Arc::new(paths))));
         }
+        columns.extend(self.query_row_index.iter().map(row_index));
         Ok(columns)
     }
 }

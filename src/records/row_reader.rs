@@ -9,18 +9,22 @@ use super::container::{Container, in_order};
 use super::payload::BlockDecoder;
 use crate::base::context::Context;
 use crate::base::error::{Place, Result};
-use crate::interface::random::{Gatherer, Held, HeldData, HeldStream, mixed_up};
+use crate::interface::row_reader::{RowBlock, RowBlocks, RowData, RowFile, RowReader, wrong_row_data};
 use crate::io::input::{Input, Pass};
 
-pub(super) struct RecordGatherer {
+pub(super) struct RecordRows {
     pub container: Arc<dyn Container>,
     pub decoder: Arc<dyn BlockDecoder>,
     pub block_bytes: usize,
     pub context: Context,
 }
 
-impl Gatherer for RecordGatherer {
-    fn stream(&self, input: &Input) -> Result<HeldStream> {
+impl RowReader for RecordRows {
+    fn open(&self, input: &Input) -> Result<Option<Box<dyn RowFile>>> {
+        self.container.open_rows(input, &self.context)
+    }
+
+    fn stream(&self, input: &Input) -> Result<RowBlocks> {
         let mut limits = BlockLimits::new(self.block_bytes, None);
         limits.largest_record = self.decoder.largest_record();
         let (blocks, file) =
@@ -28,22 +32,25 @@ impl Gatherer for RecordGatherer {
         Ok(Box::new(in_order(blocks).flat_map(move |block| match block {
             Ok(mut block) => {
                 let (error, file) = (block.error.take(), Arc::clone(&file));
-                let held =
-                    (block.len() > 0).then(|| Held { file, first_row: block.number(0), data: block.into_held() });
-                held.map(Ok).into_iter().chain(error.map(Err))
+                let rows = (block.len() > 0).then(|| RowBlock {
+                    file,
+                    first_row: block.number(0),
+                    data: block.into_row_data(),
+                });
+                rows.map(Ok).into_iter().chain(error.map(Err))
             }
             Err(error) => None.into_iter().chain(Some(Err(error))),
         })))
     }
 
-    fn gather(&self, picks: &[(&Held, usize)]) -> Result<RecordBatch> {
+    fn gather(&self, picks: &[(&RowBlock, usize)]) -> Result<RecordBatch> {
         let mut records = Vec::with_capacity(picks.len());
-        for &(held, index) in picks {
-            let HeldData::Records(data, ranges) = &held.data else { return Err(mixed_up()) };
-            let record = Some(held.first_row + index as u64);
+        for &(block, index) in picks {
+            let RowData::Records(data, ranges) = &block.data else { return Err(wrong_row_data()) };
+            let record = Some(block.first_row + index as u64);
             records.push((
                 &data[ranges[index].clone()],
-                Place { file: Some(Arc::clone(&held.file)), record, offset: None },
+                Place { file: Some(Arc::clone(&block.file)), record, offset: None },
             ));
         }
         // The records lie far apart, and waiting for the starts of all at once is quicker than one by one.

@@ -1,4 +1,4 @@
-//! Reads the windows of an epoch in turn, and makes a task of each batch.
+//! Reads the windows of a shuffled epoch in turn, and makes a task of each batch.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -12,22 +12,22 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::parallel::{self, Task, task};
 use crate::base::sync::lock;
 use crate::columns::joining::concat_batches;
-use crate::interface::random::Held;
+use crate::interface::row_reader::RowBlock;
 
 /// The rows of one window, in memory.
 #[derive(Default)]
 struct Window {
     /// Each comes with the number of its input.
-    held: Vec<(usize, Held)>,
-    /// The rows are in the order of the epoch. Each is a position in `held`, and a position among the rows there.
+    blocks: Vec<(usize, RowBlock)>,
+    /// The rows are in the order of the epoch. Each is a position in `blocks`, and a position among the rows there.
     order: Vec<(u32, u32)>,
 }
 
 impl Window {
     fn gather(&self, rows: Range<usize>, source: &RowSource) -> Result<RecordBatch> {
         let pick = |&(number, row): &(u32, u32)| {
-            let (input, held) = &self.held[number as usize];
-            Pick { input: *input, held, row: held.first_row + u64::from(row) }
+            let (input, block) = &self.blocks[number as usize];
+            Pick { input: *input, block, row: block.first_row + u64::from(row) }
         };
         source.gather(&Vec::from_iter(self.order[rows].iter().map(pick)))
     }
@@ -35,11 +35,10 @@ impl Window {
 
 /// Yields a task for each batch. It reads the next window when a batch needs it, while the consumer still has batches
 /// that were decoded ahead.
-pub(super) struct Feed {
+pub(super) struct ShuffledBatches {
     source: Arc<RowSource>,
     windows: Windows,
-    /// This is `None` if the rows keep their order.
-    seeds: Option<Seeds>,
+    seeds: Seeds,
     steps: Steps,
     next_batch: u64,
     next_window: u64,
@@ -50,8 +49,8 @@ pub(super) struct Feed {
     streams: Mutex<HashMap<usize, RowStream>>,
 }
 
-impl Feed {
-    pub fn new(source: RowSource, windows: Windows, seeds: Option<Seeds>, steps: Steps, start_batch: u64) -> Self {
+impl ShuffledBatches {
+    pub fn new(source: RowSource, windows: Windows, seeds: Seeds, steps: Steps, start_batch: u64) -> Self {
         Self {
             source: Arc::new(source),
             windows,
@@ -93,9 +92,9 @@ impl Feed {
 
     /// Reads the window that has this row of the shard, and none before it.
     fn read_window_with(&mut self, row: u64) -> Result<()> {
-        let maps = &self.source.mapped.maps;
+        let indexes = self.source.plan.indexes();
         let parts = loop {
-            let parts = self.windows.next(|input| maps[input].is_seekable);
+            let parts = self.windows.next(|input| indexes[input].is_seekable);
             let len: u64 = parts.iter().map(|part| part.rows.end - part.rows.start).sum();
             self.next_window += 1;
             match len {
@@ -104,41 +103,39 @@ impl Feed {
                 _ => self.rows_before += len,
             }
         };
-        let context = self.source.context.for_waiting(self.source.is_remote());
+        let context = self.source.context.for_waiting(self.source.is_remote);
         let (source, units, streams) = (&*self.source, &self.windows.units, &self.streams);
         let read = |Part { unit: number, rows }: &Part, _: &_| {
             let unit = &units[*number];
-            if maps[unit.input].is_seekable {
+            if indexes[unit.input].is_seekable {
                 return source.read(unit.input, rows.clone());
             }
             let open = lock(streams).remove(number);
             let mut stream = open.map_or_else(|| source.stream(unit.input, rows.start..unit.rows.end), Ok)?;
-            let held = stream.take(rows.clone())?;
+            let blocks = stream.take(rows.clone())?;
             if rows.end < unit.rows.end {
                 lock(streams).insert(*number, stream);
             }
-            Ok(held)
+            Ok(blocks)
         };
         let mut window = Window::default();
         for (part, blocks) in parts.iter().zip(parallel::map(&parts, context.threads(), &context, read)?) {
-            for held in blocks {
+            for block in blocks {
                 let [start, end] = [part.rows.start, part.rows.end]
-                    .map(|row| u32::try_from(row.clamp(held.first_row, held.rows().end) - held.first_row));
-                let too_many = |_| Error::unsupported("a block has too many rows to shuffle").in_file(&held.file);
-                let number = window.held.len() as u32;
+                    .map(|row| u32::try_from(row.clamp(block.first_row, block.rows().end) - block.first_row));
+                let too_many = |_| Error::unsupported("a block has too many rows to shuffle").in_file(&block.file);
+                let number = window.blocks.len() as u32;
                 window.order.extend((start.map_err(too_many)?..end.map_err(too_many)?).map(|row| (number, row)));
-                window.held.push((units[part.unit].input, held));
+                window.blocks.push((units[part.unit].input, block));
             }
         }
-        if let Some(seeds) = self.seeds {
-            seeds.for_window(self.next_window - 1).shuffle(&mut window.order);
-        }
+        self.seeds.for_window(self.next_window - 1).shuffle(&mut window.order);
         self.window = Arc::new(window);
         Ok(())
     }
 }
 
-impl Iterator for Feed {
+impl Iterator for ShuffledBatches {
     type Item = Task<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
