@@ -13,7 +13,7 @@ PYTHON_EXAMPLES := $(filter-out $(if $(filter frameworks,$(GROUPS)),,examples/%_
 POLARS_TESTS := convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
 FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test old-readers test-old-readers test-oldest-polars examples docs lint format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars examples docs lint options format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -54,6 +54,12 @@ lint: develop
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/python scripts/generate.py --check
+
+# Writes Python's signatures and the page of options, after an option or scripts/functions.py has changed.
+options: develop
+	$(UV) pip install --quiet --python .venv --group lint
+	$(BIN)/python scripts/generate.py
 
 format: $(UV)
 	$(UV) pip install --quiet --python .venv --group lint

@@ -28,7 +28,6 @@ plugins:
         python:
           paths: [python]
           options:
-            extensions: [scripts/runtime_docstrings.py]
             filters: ["!^_"]
             show_if_no_docstring: true
             docstring_section_style: list

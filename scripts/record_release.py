@@ -62,6 +62,36 @@ def write_training(folder: Path) -> None:
     (folder / "stored.pickle").write_bytes(pickle.dumps(stored))
 
 
+def write_plans(folder: Path) -> None:
+    """Pickled reads of files in each format, with the rows that they give and their own path as a placeholder."""
+    numbers, tokens = np.arange(12), [list(range(n % 3 + 2)) for n in range(12)]
+    shutil.copytree("examples/data/robot/1.0.0", folder / "tfds")
+    shutil.copytree("examples/data/logs", folder / "logs")
+    for day in (1, 2):
+        sf.write_tfrecord(pl.DataFrame({"n": numbers, "tokens": tokens}), folder / f"hive/day={day}/a.tfrecord.gz")
+    sf.write_tfrecord(pl.DataFrame({"n": numbers}), folder / "plain.tfrecord")
+    np.save(folder / "n.npy", numbers)
+    np.save(folder / "half.npy", numbers / 2)
+    np.savez(folder / "table.npz", n=numbers, pair=np.stack([numbers, -numbers], axis=1))
+    pl.DataFrame({"n": numbers}).write_parquet(folder / "table.parquet", row_group_size=5)
+    for path in folder.rglob("*"):
+        os.utime(path, (surface.MODIFIED, surface.MODIFIED))
+
+    at = folder.resolve()
+    reads = {name: sf.open_batches(at / name) for name in ["hive", "logs", "n.npy", "table.npz", "table.parquet"]}
+    reads["tfds"] = sf.open_batches(at / "tfds", split="train")
+    reads["share"] = sf.open_batches(at / "plain.tfrecord", shard=(1, 2), batch_size=4)
+    if hasattr(sf, "open_dataset"):
+        reads["side by side"] = sf.open_batches([at / "n.npy", at / "half.npy"], column_per_file=True)
+        reads["slice of a split"] = sf.open_batches(at / "tfds", split="train[1:]")
+        reads["resumed"] = reads["share"].replace(start_batch=1)
+        reads["balanced"] = sf.open_batches(at / "hive", shard=(1, 3), balance="rows", batch_size=3)
+        reads["shuffled"] = sf.open_batches(at / "table.parquet", shuffle=True, seed=3, batch_size=5)
+    stored = {name: (batches, [batch.rows() for batch in batches]) for name, batches in reads.items()}
+    # Protocol 0 holds no lengths, so the path can be replaced.
+    (folder / "reads.pickle").write_bytes(pickle.dumps(stored, 0).replace(os.fsencode(at), b"$FOLDER"))
+
+
 def write_killed_job(folder: Path) -> None:
     """A conversion that was killed after some of its outputs, with its own path replaced by a placeholder."""
     sf.write_tfrecord(pl.DataFrame({"n": range(24), "text": "x", "unread": 0.5}), folder / "in@8", write_schema=False)
@@ -90,4 +120,7 @@ if __name__ == "__main__":
     (release / "cli.txt").write_text("\n".join(sorted(surface.cli_surface())) + "\n")
     write_typed(release / "typed")
     write_training(release / "training")
+    write_plans(release / "plans")
     write_killed_job(release / "job")
+    recorder = ["cargo", "test", "--test", "it", "plan::record", "--", "--ignored"]
+    subprocess.run(recorder, env=os.environ | {"SHARDFRAME_RELEASE": str(release)}, check=True)

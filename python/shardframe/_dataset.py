@@ -2,33 +2,13 @@
 
 import operator
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, SupportsIndex
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
 
 import polars as pl
 
 from shardframe import _native
-from shardframe._any import scan
-from shardframe._credentials import CredentialProvider
-from shardframe._keywords import documented_by, given
-from shardframe._options import (
-    DEFAULT_SAMPLE,
-    Encodings,
-    Enums,
-    IncludePaths,
-    Limits,
-    Lists,
-    Names,
-    RecordType,
-    SchemaFile,
-    SchemaLike,
-    StorageOptions,
-    TimeUnit,
-    to_json,
-)
-from shardframe._padding import Arrays, Fillers, padding_to_json
-from shardframe._protobuf import Descriptor, Message
-from shardframe._sources import Source, to_native
+from shardframe._padding import Arrays
 
 
 class Dataset:
@@ -75,61 +55,3 @@ def row_numbers(rows: Iterable[Any]) -> list[int]:
     if bool in set(map(type, listed)):
         raise TypeError("rows are numbers, and not a mask")
     return list(map(operator.index, listed))
-
-
-@documented_by(scan)
-def open_dataset(
-    source: Source,
-    *,
-    columns: Sequence[str] | None = None,
-    pad_value: Fillers | None = 0,
-    fill_null: Fillers | None = None,
-    format: str | None = None,
-    record_type: RecordType = "auto",
-    message: Message | None = None,
-    descriptor: Descriptor | None = None,
-    include_paths: IncludePaths | None = None,
-    enums: Enums = "names",
-    defaults: bool = False,
-    time_unit: TimeUnit = "ns",
-    verify_crc: bool = True,
-    infer_schema_length: int | None = DEFAULT_SAMPLE,
-    schema: SchemaLike | SchemaFile | None = None,
-    schema_overrides: SchemaLike | None = None,
-    encodings: Encodings | None = None,
-    lists: Lists = "auto",
-    strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] = "raise",
-    column_name: str | None = None,
-    split_columns: bool | Sequence[str] = False,
-    column_per_file: bool = False,
-    members: Names | None = None,
-    row_per_file: bool = False,
-    dtype: Literal["bfloat16"] | None = None,
-    fixed_shape_tensor: bool = False,
-    n_rows: int | None = None,
-    include_file_paths: str | None = None,
-    row_index_name: str | None = None,
-    row_index_offset: int = 0,
-    hive_partitioning: bool | None = None,
-    hive_schema: SchemaLike | None = None,
-    split: str | None = None,
-    hidden_file_prefix: Names | None = None,
-    allow_missing_shards: bool = False,
-    storage_options: StorageOptions | None = None,
-    credential_provider: CredentialProvider = "auto",
-    n_threads: int | None = None,
-    limits: Limits | None = None,
-) -> Dataset:
-    """Opens plain TFRecord, ArrayRecord, npy or stored npz files for reading any rows by their numbers.
-
-    It plans once, and keeps about 8 bytes for each record. It needs NumPy.
-
-    Args:
-        columns: Only these columns, in this order.
-        pad_value: What pads the lists of several rows: one value, or a dict by column.
-        fill_null: What stands for a null, in the same forms. Without it a null among several rows is an error.
-    """
-    options = given(open_dataset, locals())
-    padding = padding_to_json(options.pop("pad_value", 0), options.pop("fill_null", None))
-    return Dataset(_native.Dataset(_native.Plan(to_native(source), to_json(options)), padding))

@@ -3,14 +3,8 @@
 import dataclasses
 import json
 import shutil
-from typing import TYPE_CHECKING
 
 from shardframe import _native
-from shardframe._options import Compression, FormatOptions, SchemaFile, SourceOptions, check_names, to_json
-from shardframe._sources import Source, to_native
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -152,30 +146,9 @@ _PARTS = {
 }
 
 
-class _InspectOptions(SourceOptions, FormatOptions, total=False):
-    compression: Compression
-
-
-def inspect(
-    source: Source,
-    *,
-    n_rows: int | None = None,
-    count: bool = False,
-    save_schema: SchemaFile | None = None,
-    **options: "Unpack[_InspectOptions]",
-) -> Report:
-    """Describes files and their columns, from every record of a TFRecord file or the headers of arrays.
-
-    Args:
-        n_rows: Stop after about this many records.
-        count: Only count the records. Of a plain TFRecord file that reads just the lengths.
-        save_schema: Save the schema of TFRecord files here. A read takes the path as its `schema`.
-    """
-    check_names("inspect", options, _InspectOptions)
-    if count and n_rows is not None:
-        raise ValueError("`count` counts all records; remove `n_rows`")
-    scan = to_native(source), to_json({**options, "n_rows": n_rows})
-    found = json.loads(_native.inspect(*scan, count, save_schema))
+def parse_report(text: str, scan: tuple[list[str | bytes], str]) -> Report:
+    """`scan` has the sources and the options, from which a page reads its sample."""
+    found = json.loads(text)
     for name, part in _PARTS.items():
         found[name] = [part(**each) for each in found.get(name, [])]
     report = Report(**found)
@@ -204,17 +177,3 @@ class Verification:
     @property
     def ok(self) -> bool:
         return not self.faults
-
-
-class _VerifyOptions(_InspectOptions, total=False):
-    hive_partitioning: bool | None
-
-
-def verify(source: Source, **options: "Unpack[_VerifyOptions]") -> Verification:
-    """Reads every file to its end, and lists all damage and missing shards.
-
-    It takes the options of a read, and checks every record whatever `verify_crc` and `on_corrupt` say.
-    """
-    check_names("verify", options, _VerifyOptions)
-    result = json.loads(_native.verify(to_native(source), to_json(options)))
-    return Verification(**result | {"faults": [Fault(**fault) for fault in result["faults"]]})

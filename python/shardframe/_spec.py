@@ -2,12 +2,7 @@
 
 import dataclasses
 import importlib
-import json
-from collections.abc import Sequence
 from typing import Any, Literal
-
-from shardframe import _native
-from shardframe._options import Encodings, Float64, RecordType, SchemaLike, schema_to_json, to_json
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,23 +33,3 @@ class FeatureSpec:
         if self.is_feature_list:
             return tf.io.FixedLenSequenceFeature(self.shape, dtype, allow_missing=True)
         return tf.io.FixedLenFeature(self.shape, dtype)
-
-
-def feature_spec(
-    schema: SchemaLike,
-    *,
-    record_type: RecordType = "auto",
-    float64: Float64 = "auto",
-    feature_lists: Sequence[str] | None = None,
-    encodings: Encodings | None = None,
-) -> dict[str, FeatureSpec]:
-    """The features that `write_tfrecord` makes of these columns with these options, by name."""
-    options = to_json(
-        {"record_type": record_type, "float64": float64, "feature_lists": feature_lists, "encodings": encodings}
-    )
-    return {
-        spec["name"]: FeatureSpec(
-            dtype=spec["dtype"], shape=tuple(spec["shape"]), is_feature_list=spec["is_feature_list"]
-        )
-        for spec in json.loads(_native.feature_spec(schema_to_json(schema), options))
-    }

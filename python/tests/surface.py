@@ -17,6 +17,8 @@ KILLED_JOB = shlex.split(
     "convert in out/ --resume --columns n,text,row --row-index-name row --schema-overrides n=UInt8 --lists always "
     "--infer-schema-length 10000 --compression snappy --row-group-size 2"
 )
+# Git keeps no times, and a plan recognises its files by them, so recorded files get this one.
+MODIFIED = 1_700_000_000
 SPECIAL_METHODS = {
     "__init__",
     "__iter__",

@@ -6,7 +6,6 @@ With `UPDATE_DOCS=1`, the pages get the real output instead. Their Rust examples
 import json
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -96,11 +95,3 @@ def test_the_reference_has_every_public_name():
     assert [name for name in sf.__all__ if not re.search(rf"::: shardframe\.{name}\n|`{name}`", text)] == [
         "__version__"
     ]
-
-
-def test_the_table_of_options_is_that_of_the_code():
-    """Making the table fails for an option that has other names in other fronts, unless it is a listed exception."""
-    page, table = ROOT / "docs/reference/options.md", runpy.run_path(str(ROOT / "scripts/option_table.py"))["page"]()
-    if IS_UPDATING:
-        page.write_text(table, "utf-8")
-    assert page.read_text("utf-8") == table

@@ -97,6 +97,18 @@ def test_pickled_plans_run(release):
     assert pl.concat(events).equals(sf.read(ROOT / "examples/data/logs/adam"))
 
 
+def test_pickled_reads_of_files_give_their_batches(release, tmp_path):
+    folder = shutil.copytree(release / "plans", tmp_path / "plans")
+    for path in folder.rglob("*"):
+        os.utime(path, (surface.MODIFIED, surface.MODIFIED))
+    spelled = json.dumps(str(folder.resolve()))[1:-1].encode("raw_unicode_escape")
+    stored = pickle.loads((folder / "reads.pickle").read_bytes().replace(b"$FOLDER", spelled))
+    assert len(stored) >= 7
+    for name, (batches, rows) in stored.items():
+        assert [batch.rows() for batch in batches] == rows, name
+        assert [batch.rows() for batch in pickle.loads(pickle.dumps(batches))] == rows, name
+
+
 @pytest.mark.parametrize(
     "folder", sorted(ROOT.glob("tests/data/releases/*/training")), ids=lambda path: path.parent.name
 )

@@ -213,7 +213,7 @@ def test_state_of_version_1_and_of_a_later_one(tmp_path, source):
     receipt = {"job": "1", "number": 0, "rows": 7, "fingerprint": {"bytes": 0, "ends_crc32c": 0}, "warnings": []}
     receipt["stamp"] = {"len": 0, "modified": {"secs": 5, "nanos": 0}, "e_tag": None}
     (state / "0.json").write_text(json.dumps(receipt))
-    (state / "job.json").write_text(json.dumps(job | {"version": 2}))
+    (state / "job.json").write_text(json.dumps(job | {"version": 99}))
     with pytest.raises(sf.UnsupportedError, match="newer"):
         sf.convert(source, tmp_path / "out", resume=True)
     (state / "job.json").write_text(json.dumps(job))

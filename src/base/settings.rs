@@ -34,6 +34,25 @@ pub(crate) struct Settings {
     pub memory_map: bool,
 }
 
+#[cfg(feature = "cli")]
+super::options::options! {
+    /// The settings that Python and the command give by name.
+    pub(crate) struct RunOptions {
+        /// Settings for `s3://`, `gs://`, `az://`, `hf://` and `https://`, under the names that Polars takes.
+        #[option(rust = "with_storage_options")]
+        storage_options: Arc<StorageOptions>;
+
+        /// How many threads work. Default: POLARS_MAX_THREADS, or one for each core.
+        #[option(rust = "with_n_threads")]
+        n_threads: Option<NonZeroUsize>;
+
+        /// Bounds on what the input may ask for.
+        #[option(rust = "with_limits")]
+        limits: Limits;
+    }
+    setters: None
+}
+
 /// A front that shows progress has a run count its bytes of input here.
 #[derive(Default)]
 pub(crate) struct Meter {
@@ -52,14 +71,7 @@ impl Settings {
     /// Moves the settings out of the options that Python or the command gave by name.
     #[cfg(feature = "cli")]
     pub fn take_from(mut self, options: &mut super::options::NamedOptions) -> super::error::Result<Self> {
-        #[derive(Default, serde::Serialize, serde::Deserialize)]
-        #[serde(default)]
-        struct Named {
-            n_threads: Option<NonZeroUsize>,
-            limits: Limits,
-            storage_options: Arc<StorageOptions>,
-        }
-        Named { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
+        RunOptions { n_threads: self.n_threads, limits: self.limits, storage_options: self.storage_options } =
             options.take()?;
         // `memory_map` stays among the options, so that a format which cannot map files refuses it.
         self.memory_map = options.get("memory_map") == Some(&true.into());

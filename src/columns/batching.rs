@@ -5,30 +5,32 @@ use std::num::NonZeroUsize;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-use serde::{Deserialize, Serialize};
 
 use super::arrays::logical_bytes;
 use super::joining::concat_batches;
 use crate::base::error::{Error, Result, list_some, with_closest};
+use crate::base::options::options;
 
 /// Batches of one row are joined until they reach this many rows or bytes.
 const JOINED_ROWS: usize = 256;
 const JOINED_BYTES: usize = 4 << 20;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct BatchSize {
-    /// If this is `None`, batches keep the size in which they were decoded.
-    #[serde(rename = "batch_size")]
-    pub rows: Option<NonZeroUsize>,
-    #[serde(rename = "batch_bytes")]
-    pub bytes: usize,
-}
+options! {
+    #[derive(Copy)]
+    pub(crate) struct BatchSize {
+        /// The rows in each batch, save the last and any that would exceed `batch_bytes`. Default: batches come as they
+        /// are decoded, which saves a copy.
+        #[option(name = "batch_size")]
+        #[serde(rename = "batch_size")]
+        pub rows: Option<NonZeroUsize>, with_batch_size(rows: usize) => std::num::NonZeroUsize::new(rows);
 
-impl Default for BatchSize {
-    fn default() -> Self {
-        Self { rows: None, bytes: 64 << 20 }
+        /// About the most memory that a batch takes, unless it is one row. Once a loader has counted the rows,
+        /// `batch_size` holds whatever the bytes. Default: 64 MiB.
+        #[option(name = "batch_bytes")]
+        #[serde(rename = "batch_bytes")]
+        pub bytes: usize = 64 << 20, with_batch_bytes(bytes: usize);
     }
+    setters: batch_setters
 }
 
 impl BatchSize {
@@ -39,14 +41,21 @@ impl BatchSize {
     }
 }
 
-/// These options choose the rows and columns to read, and the size of their batches.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct RowOptions {
-    pub columns: Option<Vec<String>>,
-    pub n_rows: Option<usize>,
-    #[serde(flatten)]
-    pub size: BatchSize,
+options! {
+    /// These options choose the rows and columns to read, and the size of their batches.
+    pub(crate) struct RowOptions {
+        /// Read only these columns, in this order. With `message`, a dotted path such as `notes.pitch` chooses a field
+        /// within a column, which a query cannot push down.
+        pub columns: Option<Vec<String>>,
+            with_columns(names: impl IntoIterator<Item = impl Into<String>>) => Some(crate::base::options::collect(names));
+
+        /// Stop after this many rows.
+        pub n_rows: Option<usize>, with_n_rows(n_rows: usize);
+    }
+    flatten {
+        pub size: BatchSize,
+    }
+    setters: row_setters
 }
 
 impl RowOptions {
@@ -61,34 +70,8 @@ impl RowOptions {
 /// Defines the setters that all readers' builders share. The builder needs the fields `rows` and `settings`.
 macro_rules! reader_setters {
     () => {
-        /// Reads only these columns, in this order. The others are skipped, not decoded.
-        ///
-        /// For a protobuf message, a dotted path such as `notes.pitch` chooses a field within a column. The read fails
-        /// if a name is unknown, or if that of any other column is given twice.
-        pub fn with_columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-            self.rows.columns = Some(names.into_iter().map(Into::into).collect());
-            self
-        }
-
-        /// Stops after this many rows.
-        pub fn with_n_rows(mut self, n_rows: usize) -> Self {
-            self.rows.n_rows = Some(n_rows);
-            self
-        }
-
-        /// Gives batches of this many rows, except for the last and any that would exceed `with_batch_bytes`.
-        ///
-        /// By default, and with zero, batches come as they are decoded, which saves a copy.
-        pub fn with_batch_size(mut self, rows: usize) -> Self {
-            self.rows.size.rows = std::num::NonZeroUsize::new(rows);
-            self
-        }
-
-        /// Keeps a batch to about this much memory, or one row. The default is 64 MiB.
-        pub fn with_batch_bytes(mut self, bytes: usize) -> Self {
-            self.rows.size.bytes = bytes;
-            self
-        }
+        crate::columns::batching::row_setters!(self, self.rows);
+        crate::columns::batching::batch_setters!(self, self.rows.size);
 
         /// Sets the bounds on what the input may ask for.
         pub fn with_limits(mut self, limits: crate::base::limits::Limits) -> Self {

@@ -4,6 +4,8 @@
 pub mod cli;
 #[cfg(feature = "cli")]
 mod display;
+#[cfg(feature = "cli")]
+mod options;
 #[cfg(feature = "polars")]
 pub mod polars;
 #[cfg(feature = "python")]

@@ -8,11 +8,12 @@ use crate::formats::array_record::chunk::{Header, SIGNATURE, SIMPLE};
 use crate::formats::array_record::codec::Compressor;
 use crate::formats::array_record::container::Chunking;
 use crate::formats::array_record::writer::ChunkWriter;
-use crate::formats::tfrecord::container::Framing;
+use crate::formats::tfrecord::Framing;
 use crate::interface::row_index::{Effort, IndexRequest};
 use crate::interface::row_reader::RowData;
 use crate::io::input::{Input, Pass};
 use crate::records::block::BlockLimits;
+use crate::records::container::DamageOptions;
 use crate::records::container::{Container, OnCorrupt, in_order};
 
 fn chunk(kind: u8, data: &[u8], records: u64, decoded_len: u64) -> Vec<u8> {
@@ -70,7 +71,8 @@ fn check(input: &[u8]) -> bool {
     let context = Context::default().with_settings(|settings| settings.limits = limits()).with_warning_handler(|_| {});
     let (input, block_bytes) = (Input::memory(file.into()).named("fuzzed.riegeli"), usize::from(choice / 4) * 8 + 1);
     let [strict, lenient] = [OnCorrupt::Raise, OnCorrupt::Skip].map(|on_corrupt| {
-        Chunking::new(Framing { verify_crc: has_hashes, on_corrupt, ..Framing::default() }).expect("valid options")
+        Chunking::new(Framing { damage: DamageOptions { verify_crc: has_hashes, on_corrupt }, ..Framing::default() })
+            .expect("valid options")
     });
 
     let (all, is_intact) = read(strict, &input, BlockLimits::new(block_bytes, None), &context);

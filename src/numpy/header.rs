@@ -22,12 +22,15 @@ const MAX_AXES: usize = 64;
 
 /// The order in which the items of an array are stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Order {
     /// The last axis varies fastest.
     #[default]
+    #[cfg_attr(feature = "cli", value(name = "C"))]
     C,
     /// The first axis varies fastest.
     #[serde(rename = "F")]
+    #[cfg_attr(feature = "cli", value(name = "F"))]
     Fortran,
 }
 

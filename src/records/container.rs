@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::block::{BlockLimits, RecordBlock};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
+use crate::base::options::options;
 use crate::base::parallel::{Task, Tasks, task};
 use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
 use crate::interface::row_reader::RowFile;
@@ -25,6 +26,20 @@ pub enum OnCorrupt {
     Raise,
     /// Go on with the next intact record, with a warning.
     Skip,
+}
+
+options! {
+    /// The options for damage, which all files of records take.
+    #[derive(Copy)]
+    pub(crate) struct DamageOptions {
+        /// Check the checksums of all that is read.
+        pub verify_crc: bool = true, with_verify_crc(verify_crc: bool);
+
+        /// What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it passed over,
+        /// and checks every checksum.
+        pub on_corrupt: OnCorrupt, with_on_corrupt(on_corrupt: OnCorrupt);
+    }
+    setters: damage_setters
 }
 
 /// The work of reading and checking a block, which gives `None` if no wanted record starts in it.

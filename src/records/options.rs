@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
-use serde::{Deserialize, Serialize};
 
 use super::example::options::{ExampleOptions, ExampleWriteOptions};
 use super::example::payload::{ExampleEncoder, Examples};
@@ -16,29 +15,28 @@ use super::protobuf::payload::Messages;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
-use crate::base::options::FormatOptions;
+use crate::base::options::{FormatOptions, options};
 use crate::columns::batching::RowOptions;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::CopyRequest;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct PayloadOptions {
-    #[serde(flatten)]
-    pub examples: ExampleOptions,
-    #[serde(flatten)]
-    pub source: MessageSource,
-    #[serde(flatten)]
-    pub mapping: Mapping,
+options! {
+    pub(crate) struct PayloadOptions {}
+    flatten {
+        pub examples: ExampleOptions,
+        pub source: MessageSource,
+        pub mapping: Mapping,
+    }
+    setters: None
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct PayloadWriteOptions {
-    #[serde(flatten)]
-    pub examples: ExampleWriteOptions,
-    #[serde(flatten)]
-    pub source: MessageSource,
+options! {
+    pub(crate) struct PayloadWriteOptions {}
+    flatten {
+        pub examples: ExampleWriteOptions,
+        pub source: MessageSource,
+    }
+    setters: None
 }
 
 enum Chosen {
@@ -206,42 +204,9 @@ pub(crate) fn share_options(read: &mut FormatOptions, write: &mut FormatOptions,
 /// Defines the setters of a container's `WriteOptions`, whose field `payload` holds [`PayloadWriteOptions`].
 macro_rules! write_setters {
     () => {
-        /// Sets what each record holds.
-        pub fn with_record_type(mut self, record_type: crate::records::example::RecordType) -> Self {
-            self.payload.examples.records.record_type = record_type;
-            self
-        }
-
+        crate::records::example::encode_setters!(self, self.payload.examples.records);
+        crate::records::example::options::sidecar_setters!(self, self.payload.examples);
         crate::records::protobuf::options::message_setters!();
-
-        /// Sets how Float64 columns are written.
-        pub fn with_float64(mut self, float64: crate::records::example::Float64) -> Self {
-            self.payload.examples.records.float64 = float64;
-            self
-        }
-
-        /// Makes these list columns feature lists too, with a step for each item.
-        pub fn with_feature_lists(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-            self.payload.examples.records.feature_lists = names.into_iter().map(Into::into).collect();
-            self
-        }
-
-        /// Writes each of these columns as one value of bytes in a record, or in a step if it is a feature list.
-        pub fn with_encodings(
-            mut self,
-            encodings: impl IntoIterator<Item = (impl Into<String>, crate::numpy::serialized::Encoding)>,
-        ) -> Self {
-            self.payload.examples.records.encodings =
-                encodings.into_iter().map(|(name, how)| (name.into(), how)).collect();
-            self
-        }
-
-        /// Sets whether a [`Sink`](crate::Sink) writes `_name.schema.json`, from which scans restore the columns.
-        /// By default it does for sharded output.
-        pub fn with_write_schema(mut self, enabled: bool) -> Self {
-            self.payload.examples.write_schema = Some(enabled);
-            self
-        }
     };
 }
 pub(crate) use write_setters;

@@ -1,6 +1,7 @@
 //! Makes random datasets in every registered format and codec. The column `step` numbers their rows.
 
 use std::fs;
+use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,10 +21,6 @@ pub struct Variant {
 }
 
 impl Variant {
-    pub fn holds_records(&self) -> bool {
-        ["tfrecord", "array_record", "tfds"].contains(&&*self.format)
-    }
-
     pub fn has_plain_frames(&self) -> bool {
         ["tfrecord", "tfds"].contains(&&*self.name)
     }
@@ -46,7 +43,9 @@ pub fn variants() -> Vec<Variant> {
         };
         add("", "", Box::new(|sink| sink));
         match &*info.name {
-            "tfrecord" => [".gz", ".zlib", ".zst"].into_iter().for_each(|end| add(end, end, Box::new(|sink| sink))),
+            "tfrecord" => [".gz", ".zlib", ".zst", ".bz2", ".snappy"]
+                .into_iter()
+                .for_each(|end| add(end, end, Box::new(|sink| sink))),
             "npy" => [".gz", ".zst"].into_iter().for_each(|end| add(end, end, Box::new(|sink| sink))),
             "npz" => {
                 add("deflated", "", Box::new(|it| it.with_npz_options(npz::WriteOptions::new().with_compressed(true))))
@@ -147,8 +146,30 @@ fn write(variant: &Variant, path: &Path, steps: Range<i64>) -> Result<Vec<PathBu
         ("tag", Arc::new(StringArray::from_iter_values(steps.clone().map(|step| "x".repeat(width(step)))))),
         ("value", Arc::new(Float32Array::from_iter_values(steps.map(|step| step as f32)))),
     ])?;
+    // These codecs are only read.
+    if variant.name.ends_with(".bz2") || variant.name.ends_with(".snappy") {
+        let mut writer = tfrecord::WriterBuilder::new().build(Vec::new(), batch.schema())?;
+        writer.write(&batch)?;
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::write(path, compress(&writer.finish()?, variant.name.ends_with(".bz2"))?)?;
+        return Ok(vec![path.into()]);
+    }
     let sink = Sink::new(path).with_format(if variant.format == "tfds" { "tfrecord" } else { &variant.format });
     Ok((variant.configure)(sink).write(RecordBatchIterator::new([Ok(batch.clone())], batch.schema()))?.files)
+}
+
+/// Compresses with bzip2, or else with Snappy in blocks that each follow their size, as TensorFlow does.
+fn compress(plain: &[u8], is_bzip2: bool) -> std::io::Result<Vec<u8>> {
+    let mut stored = Vec::new();
+    if is_bzip2 {
+        bzip2::read::BzEncoder::new(plain, bzip2::Compression::fast()).read_to_end(&mut stored)?;
+        return Ok(stored);
+    }
+    for block in plain.chunks(4096) {
+        let block = snap::raw::Encoder::new().compress_vec(block)?;
+        stored.extend((block.len() as u32).to_be_bytes().into_iter().chain(block));
+    }
+    Ok(stored)
 }
 
 /// Flips a bit in the data of one record, which is counted over all files.

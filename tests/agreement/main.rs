@@ -87,13 +87,11 @@ fn unless_refused<T>(is_allowed: bool, result: Result<T>) -> Result<Option<T>> {
 }
 
 fn reads_and_counts(_: &Variant, dataset: &Dataset, rng: &mut TestRng) -> Result<()> {
-    let Dataset { scan, steps, skips_damage, .. } = dataset;
+    let Dataset { scan, steps, .. } = dataset;
     assert_eq!(read(scan)?, *steps);
     assert_eq!(drain(scan.clone().with_batch_size(rng.random_range(1..100)).reader()?)?, *steps);
     assert_eq!(scan.num_rows()?, steps.len() as u64);
-    if let Some(report) = unless_refused(*skips_damage, scan.count())? {
-        assert_eq!(report.records, steps.len() as u64);
-    }
+    assert_eq!(scan.count()?.records, steps.len() as u64);
     Ok(())
 }
 
@@ -141,7 +139,7 @@ fn rows_that_are_taken(variant: &Variant, dataset: &Dataset, rng: &mut TestRng) 
     let rows = Vec::from_iter((0..rng.random_range(0..20)).map(|_| rng.random_range(0..all.len() as u64)));
     let expected = Vec::from_iter(rows.iter().map(|&row| all[row as usize]));
     let may_refuse = *skips_damage || !variant.is_seekable();
-    if let Some(batch) = unless_refused(may_refuse && (*skips_damage || !variant.holds_records()), scan.take(&rows))? {
+    if let Some(batch) = unless_refused(*skips_damage, scan.take(&rows))? {
         assert_eq!(steps([batch]), expected);
         assert!(scan.take(&[all.len() as u64]).is_err());
     }

@@ -1,4 +1,4 @@
-//! The folders of `src/` are layers, and imports may only point down.
+//! The folders of `src/` are layers, imports may only point down, and no files import each other.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -43,32 +43,67 @@ fn expand<'a>(mut prefix: Module, mut text: &'a str, paths: &mut Vec<Module>) ->
     }
 }
 
-/// Returns every path from `crate` or `super` in the code of `module`, without its comments and unit tests.
-fn imports(module: &Module, source: &str) -> Vec<Module> {
-    let code = source.split("#[cfg(test)]\nmod tests").next().unwrap();
-    let code: String =
-        code.lines().filter(|line| !line.trim_start().starts_with("//")).flat_map(|line| [line, "\n"]).collect();
-    let (mut rest, mut paths) = (code.as_str(), Vec::new());
-    while let Some(start) = ["crate::", "super::"].iter().filter_map(|root| rest.find(root)).min() {
-        rest = expand(module.clone(), &rest[start..], &mut paths);
-    }
-    paths
+/// The paths that one file names, without its comments and unit tests.
+#[derive(Default)]
+struct Imports {
+    used: Vec<Module>,
+    /// Passing a name on makes no dependency, unless the file uses that name too.
+    exported: Vec<Module>,
 }
 
-/// Lists the imports that point up or go through the crate's root, and the cycles between the modules of a layer.
+fn imports(module: &Module, source: &str, children: &[&String]) -> Imports {
+    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let code: String =
+        code.lines().filter(|line| !line.trim_start().starts_with("//")).flat_map(|line| [line, "\n"]).collect();
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let (mut rest, mut found, mut words) = (code.as_str(), Imports::default(), BTreeSet::new());
+    while let Some(start) = rest.find(is_in_name) {
+        let (before, from_word) = (&code[..code.len() - rest.len() + start], &rest[start..]);
+        let (word, after) = from_word.split_at(from_word.find(|c| !is_in_name(c)).unwrap_or(from_word.len()));
+        let is_root = ["crate", "super"].contains(&word) || children.iter().any(|child| *child == word);
+        rest = if is_root && after.starts_with("::") && !before.ends_with("::") {
+            let is_export = before.ends_with("use ") && before.rsplit('\n').next().unwrap().starts_with("pub");
+            expand(module.clone(), from_word, if is_export { &mut found.exported } else { &mut found.used })
+        } else {
+            words.extend((!before.ends_with("mod ")).then_some(word));
+            after
+        };
+    }
+    found.used.extend(found.exported.iter().filter(|path| words.contains(&**path.last().unwrap())).cloned());
+    found
+}
+
+/// Returns the file that defines what `path` names.
+fn home<'a>(path: &Module, files: &'a BTreeMap<&Module, Imports>) -> Option<&'a Module> {
+    let (module, imports) = (1..=path.len()).rev().find_map(|len| files.get_key_value(&path[..len].to_vec()))?;
+    match imports.exported.iter().find(|exported| exported.last() == path.get(module.len())) {
+        Some(origin) if origin != path => home(origin, files),
+        _ => Some(module),
+    }
+}
+
+/// Lists the imports that point up or go through the crate's root, and the cycles between files and between the folders
+/// of a layer.
 fn violations(sources: &[(Module, String)]) -> Vec<String> {
     let rank = |path: &Module| LAYERS.iter().position(|layer| path.first().is_some_and(|first| first == layer));
+    let children = |parent: &Module| {
+        Vec::from_iter(sources.iter().filter_map(|(it, _)| it.split_last().filter(|it| it.1 == parent)).map(|it| it.0))
+    };
+    let files =
+        BTreeMap::from_iter(sources.iter().map(|(module, text)| (module, imports(module, text, &children(module)))));
     let (mut found, mut uses) = (Vec::new(), BTreeMap::<_, BTreeSet<_>>::new());
-    for (module, source) in sources {
-        for path in imports(module, source) {
-            if rank(&path).is_none() || rank(&path) > rank(module) {
+    for (&module, imports) in &files {
+        for path in imports.used.iter().chain(&imports.exported) {
+            if rank(path).is_none() || rank(path) > rank(module) {
                 found.push(format!("{} imports {}", module.join("::"), path.join("::")));
             } else if let (Some(from), Some(to)) = (module.get(..2), path.get(..2))
                 && from != to
             {
-                uses.entry(from.join("::")).or_default().insert(to.join("::"));
+                uses.entry(format!("{}::*", from.join("::"))).or_default().insert(format!("{}::*", to.join("::")));
             }
         }
+        let others = imports.used.iter().filter_map(|path| home(path, &files)).filter(|other| *other != module);
+        uses.entry(module.join("::")).or_default().extend(others.map(|other| other.join("::")));
     }
     for start in uses.keys() {
         let (mut reached, mut waiting) = (BTreeSet::new(), vec![start]);
@@ -111,7 +146,11 @@ fn the_check_notices_each_kind_of_violation() {
     assert_eq!(check(&[("io::input", "fn f() { crate::Scan::new() }")]), ["io::input imports Scan::new"]);
     assert_eq!(
         check(&[("io::a", "use super::b::B;"), ("io::b::inner", "use super::super::a::{self, A};")]),
-        ["io::a is in a cycle", "io::b is in a cycle"]
+        ["io::a::* is in a cycle", "io::b::* is in a cycle"]
     );
+    let folder =
+        |a| check(&[("io::x", "pub use a::A;\npub use b::B;"), ("io::x::a", a), ("io::x::b", "use super::A;")]);
+    assert_eq!(folder("use super::B;"), ["io::x::a is in a cycle", "io::x::b is in a cycle"]);
+    assert!(folder("").is_empty());
     assert!(check(&[("jobs::scan", "use crate::io::input::Input;\n// crate::fronts::cli")]).is_empty());
 }

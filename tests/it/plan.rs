@@ -96,3 +96,22 @@ fn a_split_is_read_on_the_calling_thread() -> Result<()> {
     assert_eq!(*threads.lock().unwrap(), [std::thread::current().id()]);
     Ok(())
 }
+
+/// `scripts/record_release.py` runs this.
+#[test]
+#[ignore = "it writes a fixture"]
+fn record() -> Result<()> {
+    let plan = Scan::new(Source::bytes(framed((0..200).map(|n| int_example("n", vec![n]))))).plan()?;
+    let json = serde_json::to_string(&(&plan, plan.splits(3)?)).unwrap();
+    Ok(std::fs::write(std::env::var("SHARDFRAME_RELEASE").unwrap() + "/plan.json", json)?)
+}
+
+#[test]
+fn a_plan_of_a_release_and_its_splits_are_read() {
+    let json = include_str!("../data/releases/73691b3/plan.json");
+    let (plan, splits): (Plan, Vec<Split>) = serde_json::from_str(json).unwrap();
+    assert_eq!((splits.len(), numbers(read_all(&plan, &splits))), (3, Vec::from_iter(0..200)));
+
+    let newer = serde_json::from_str::<(Plan, Vec<Split>)>(&json.replacen("\"version\":1", "\"version\":99", 1));
+    assert!(newer.unwrap_err().to_string().contains("needs a newer shardframe"));
+}

@@ -1,7 +1,7 @@
 """Reads files into a Ray Dataset."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -10,7 +10,8 @@ from ray.data.block import BlockMetadata
 
 from shardframe import _native
 from shardframe._credentials import Provider, adopt, providers_in
-from shardframe._options import ReadOptions, check_names, to_json
+from shardframe._keywords import ReadOptions
+from shardframe._options import check_names, to_json
 from shardframe._sources import Source, to_native
 from shardframe.ray._types import plain_schema
 
@@ -18,15 +19,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _SourceOptions(ReadOptions, total=False):
-    columns: Sequence[str] | None
-
-
 # Ray loses the count of rows that have no columns, unless they have this one, which it hides.
 _STUB = pa.field("__bsp_stub", pa.null())
 
 
-class _ReadOptions(_SourceOptions, total=False):
+class _DatasetOptions(ReadOptions, total=False):
     num_cpus: float | None
     num_gpus: float | None
     memory: float | None
@@ -51,9 +48,9 @@ class Datasource(ray.data.Datasource):
 
     __module__ = "shardframe.ray"
 
-    def __init__(self, source: Source, **options: "Unpack[_SourceOptions]") -> None:
+    def __init__(self, source: Source, **options: "Unpack[ReadOptions]") -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        check_names("Datasource", options, _SourceOptions)
+        check_names("Datasource", options, ReadOptions)
         self._plan = _native.Plan(to_native(source), to_json(options))
         self._schema = plain_schema(pa.table(self._plan.empty()).schema)
         self._projection_map: dict[str, str] | None = None
@@ -98,7 +95,7 @@ def _read(
         yield schema.empty_table()
 
 
-def read_tfrecord(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
+def read_tfrecord(source: Source, **options: "Unpack[_DatasetOptions]") -> ray.data.Dataset:
     """Reads TFRecord files lazily, with the options of `shardframe.read_tfrecord`.
 
     The options of `ray.data.read_datasource`, such as `override_num_blocks`, `num_cpus` and `memory`, go to Ray.
@@ -107,21 +104,21 @@ def read_tfrecord(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data
     return _dataset("tfrecord", source, options)
 
 
-def read_npy(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
+def read_npy(source: Source, **options: "Unpack[_DatasetOptions]") -> ray.data.Dataset:
     """As `read_tfrecord`, with the options of `shardframe.read_npy`."""
     return _dataset("npy", source, options)
 
 
-def read_npz(source: Source, **options: "Unpack[_ReadOptions]") -> ray.data.Dataset:
+def read_npz(source: Source, **options: "Unpack[_DatasetOptions]") -> ray.data.Dataset:
     """As `read_tfrecord`, with the options of `shardframe.read_npz`."""
     return _dataset("npz", source, options)
 
 
 def _dataset(format: str, source: Source, options: Mapping[str, Any]) -> ray.data.Dataset:
-    check_names(f"read_{format}", options, _ReadOptions)
+    check_names(f"read_{format}", options, _DatasetOptions)
     if "format" in options:
         raise TypeError(f"read_{format}() takes no format; `Datasource` does")
-    for_ray = {name: value for name, value in options.items() if name not in _SourceOptions.__annotations__}
+    for_ray = {name: value for name, value in options.items() if name not in ReadOptions.__annotations__}
     ours: dict[str, Any] = {name: value for name, value in options.items() if name not in for_ray} | {"format": format}
     dataset: ray.data.Dataset = ray.data.read_datasource(Datasource(source, **ours), **for_ray)
     return dataset

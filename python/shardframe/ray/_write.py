@@ -4,7 +4,7 @@ import os
 import re
 import uuid
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -12,39 +12,16 @@ import ray.data
 from ray.data.block import BlockAccessor
 
 from shardframe import _native
-from shardframe._credentials import CredentialProvider, adopt, providers_in
+from shardframe._credentials import adopt, providers_in
 from shardframe._errors import SchemaError, ShardframeWarning, warn
-from shardframe._options import (
-    Encodings,
-    Float64,
-    Limits,
-    MessageOptions,
-    RecordType,
-    StorageOptions,
-    check_names,
-    embed_message,
-    schema_to_json,
-    to_json,
-)
+from shardframe._keywords import SinkOptions
+from shardframe._options import check_names, embed_message, schema_to_json, to_json
 from shardframe._write import Path, WriteSummary, write_data
 from shardframe.ray._types import plain_schema
 
 if TYPE_CHECKING:
     from ray.data.datasource.datasink import WriteResult
     from typing_extensions import Unpack
-
-
-class _SinkOptions(MessageOptions, total=False):
-    record_type: RecordType
-    compression: str | None
-    compression_level: int | None
-    float64: Float64
-    feature_lists: Sequence[str] | None
-    encodings: Encodings | None
-    write_schema: bool | None
-    storage_options: StorageOptions | None
-    credential_provider: CredentialProvider
-    limits: Limits | None
 
 
 class _Shard(NamedTuple):
@@ -64,8 +41,8 @@ class TFRecordDatasink(ray.data.Datasink[_Shard | None]):
 
     __module__ = "shardframe.ray"
 
-    def __init__(self, path: Path, **options: "Unpack[_SinkOptions]") -> None:
-        check_names("TFRecordDatasink", options, _SinkOptions)
+    def __init__(self, path: Path, **options: "Unpack[SinkOptions]") -> None:
+        check_names("TFRecordDatasink", options, SinkOptions)
         self.summary: WriteSummary | None = None
         self._options: Mapping[str, Any] = {**embed_message(options), "to": "tfrecord"}
         self._dest = os.fsdecode(path)
@@ -139,7 +116,7 @@ def _agree(schemas: Iterable[pa.Schema]) -> pa.Schema:
         raise SchemaError(f"the blocks of the dataset differ in their types: {error}") from None
 
 
-def write_tfrecord(dataset: ray.data.Dataset, path: Path, **options: "Unpack[_SinkOptions]") -> WriteSummary:
+def write_tfrecord(dataset: ray.data.Dataset, path: Path, **options: "Unpack[SinkOptions]") -> WriteSummary:
     """Writes a shard for each task, with the options of `shardframe.write_tfrecord`. It replaces the set.
 
     Args:

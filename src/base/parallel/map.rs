@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 
-use super::{catch_panic, thread};
+use super::worker::{catch_panic, thread};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::Result;
 
@@ -44,4 +44,21 @@ pub(crate) fn map<T: Sync, R: Send>(
         };
         gather().inspect_err(|_| is_stopped.store(true, Ordering::Relaxed))
     })
+}
+
+/// This many small requests run at once.
+const REQUESTS: usize = 16;
+
+/// Runs small tasks in turn, or in parallel if they wait for a store.
+pub(crate) fn for_each<T: Sync, R: Send>(
+    items: &[T],
+    is_remote: bool,
+    context: &Context,
+    work: impl Fn(&T, &Context) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if is_remote && items.len() > 1 {
+        map(items, REQUESTS, context, work)
+    } else {
+        items.iter().map(|item| work(item, context)).collect()
+    }
 }

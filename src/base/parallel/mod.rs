@@ -8,19 +8,21 @@
 
 mod map;
 mod pool;
+mod worker;
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use arrow_array::RecordBatch;
 
 use super::context::{Context, INTERRUPT_POLL};
-use super::error::{Error, ErrorKind, Result};
+use super::error::Result;
 use super::sync::{Permit, lock};
 
-pub(crate) use map::map;
+pub(crate) use map::{for_each, map};
 pub(crate) use pool::{Pending, Pool};
+use worker::catch_panic;
+pub(crate) use worker::thread;
 
 /// A task is work for one thread. It starts when it is first polled.
 pub(crate) type Task<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
@@ -58,13 +60,6 @@ pub(crate) fn in_turn<T: 'static>(
             open(input).unwrap_or_else(|error| Box::new(std::iter::once(error).map(|error| task(|| Err(error)))));
         tasks.flatten().map(move |result| Ok((input, result?)))
     })
-}
-
-/// Arrow and Parquet recurse over nested types, and the deepest message needs more than the default stack.
-const STACK_BYTES: usize = 16 << 20;
-
-pub(crate) fn thread() -> std::thread::Builder {
-    std::thread::Builder::new().name("shardframe".into()).stack_size(STACK_BYTES)
 }
 
 /// A result reports how many bytes it holds while it waits for the consumer.
@@ -347,19 +342,13 @@ impl<T: MemorySize + 'static> Shared<T> {
     }
 }
 
-/// Turns a panic into an error, because a worker that died would leave the consumer waiting for ever.
-fn catch_panic<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        Err(Error::new(ErrorKind::Internal, "a worker thread panicked, which is a bug in shardframe"))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use std::num::NonZeroUsize;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
+    use crate::base::error::{Error, ErrorKind};
 
     impl MemorySize for usize {
         fn memory_size(&self) -> usize {

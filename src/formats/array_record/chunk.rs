@@ -146,3 +146,9 @@ pub(crate) fn join(mut stored: &[u8], offset: u64, out: &mut Vec<u8>) {
         (stored, room) = (rest.get(BLOCK_HEADER..).unwrap_or_default(), BLOCK as usize - BLOCK_HEADER);
     }
 }
+
+/// Makes the error for a chunk whose data disagrees with its header.
+pub(super) fn mismatch(header: &Header) -> Error {
+    let Header { records, decoded_len, .. } = header;
+    Error::corrupt(format!("the chunk does not hold the {records} records of {decoded_len} bytes that it declares"))
+}

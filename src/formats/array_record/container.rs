@@ -8,13 +8,13 @@ use super::{row_file, runs};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Place, Result};
 use crate::base::hint;
-use crate::formats::tfrecord::container::Framing;
+use crate::formats::tfrecord::Framing;
 use crate::interface::row_index::{Effort, IndexRequest, RowIndex};
 use crate::interface::row_reader::RowFile;
 use crate::io::compression::Compression;
 use crate::io::input::{Input, Pass};
 use crate::records::block::BlockLimits;
-use crate::records::container::{Blocks, Container, OnCorrupt, Visit, index_by_reading};
+use crate::records::container::{Blocks, Container, DamageOptions, OnCorrupt, Visit, index_by_reading};
 
 /// The options for reading chunks, which do not depend on the payload.
 #[derive(Debug, Clone, Copy)]
@@ -24,7 +24,7 @@ pub(crate) struct Chunking {
 }
 
 impl Chunking {
-    pub fn new(Framing { compression, verify_crc, on_corrupt }: Framing) -> Result<Self> {
+    pub fn new(Framing { compression, damage: DamageOptions { verify_crc, on_corrupt } }: Framing) -> Result<Self> {
         if compression != Compression::Auto {
             let error = Error::invalid("each chunk of an ArrayRecord file names its own codec");
             return Err(error.with_hint(hint::remove("compression")));

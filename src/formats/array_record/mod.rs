@@ -15,6 +15,7 @@
 //! # Ok::<(), shardframe::Error>(())
 //! ```
 
+mod budget;
 mod buffer;
 pub(crate) mod chunk;
 pub(crate) mod codec;

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use super::budget::Budget;
 use super::buffer::RecordBuffer;
-use super::chunk::{HEADER, Header, SIMPLE};
+use super::chunk::{HEADER, Header, SIMPLE, mismatch};
 use super::codec::{Codec, Compressed, Compressor, take_size};
-use super::decoder::{Budget, mismatch};
 use crate::base::error::Result;
 use crate::base::wire::put_varint;
 

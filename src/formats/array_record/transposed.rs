@@ -3,10 +3,10 @@
 //! A state machine puts the records together again, from the last field of the last record to the first of the first.
 //! The bytes are therefore appended in reverse, and turned around at the end.
 
+use super::budget::Budget;
 use super::buffer::RecordBuffer;
-use super::chunk::Header;
+use super::chunk::{Header, mismatch};
 use super::codec::{Codec, Compressed, take_size};
-use super::decoder::{Budget, mismatch};
 use crate::base::error::{Error, Result};
 
 /// Riegeli's writer stores any message that lies more than 100 deep as plain bytes.

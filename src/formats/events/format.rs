@@ -168,7 +168,10 @@ impl Format for Events {
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let options: ReadOptions = options.resolve(self.name(), "reading event files")?;
-        Ok(Records::reader(options.framing(), Arc::new(Summaries(options.kind))))
+        Ok(Records::reader(
+            tfrecord::Framing { damage: options.damage, ..Default::default() },
+            Arc::new(Summaries(options.kind)),
+        ))
     }
 
     fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {

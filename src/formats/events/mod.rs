@@ -20,8 +20,8 @@ mod writer;
 
 use serde::{Deserialize, Serialize};
 
-use super::tfrecord::container::Framing;
-use crate::records::container::OnCorrupt;
+use crate::base::options::options;
+use crate::records::container::{DamageOptions, OnCorrupt, damage_setters};
 
 /// Selects the summaries that become rows. The payloads of the others are skipped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,66 +47,28 @@ pub enum Kind {
 /// These are the names of the kinds, in their order.
 const KINDS: [&str; 6] = ["scalars", "histograms", "images", "text", "hparams", "tensors"];
 
-/// Options for writing a logdir, with a folder for each value of the column `run`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WriteOptions {
-    kind: Option<Kind>,
+options! {
+    /// Options for writing a logdir, with a folder for each value of the column `run`.
+    pub struct WriteOptions {
+        /// What the rows are: scalars, histograms, images or text. Default: their columns tell.
+        #[option(python = r#"Literal["scalars", "histograms", "images", "text"] | None"#)]
+        kind: Option<Kind>, with_kind(kind: Kind);
+    }
+    setters: Self
 }
 
-impl WriteOptions {
-    /// Creates the default options, with which the columns tell the kind.
-    pub fn new() -> Self {
-        Self::default()
+options! {
+    /// Options for reading event files.
+    pub struct ReadOptions {
+        /// What to read from event files.
+        pub(crate) kind: Kind, with_kind(kind: Kind);
     }
-
-    /// Sets what the rows are: scalars, histograms, images or text. Their columns are those that a scan gives.
-    pub fn with_kind(mut self, kind: Kind) -> Self {
-        self.kind = Some(kind);
-        self
+    flatten {
+        damage: DamageOptions,
     }
-}
-
-/// Options for reading event files.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ReadOptions {
-    pub(crate) kind: Kind,
-    verify_crc: bool,
-    on_corrupt: OnCorrupt,
-}
-
-impl Default for ReadOptions {
-    fn default() -> Self {
-        Self { kind: Kind::default(), verify_crc: true, on_corrupt: OnCorrupt::Raise }
-    }
+    setters: Self
 }
 
 impl ReadOptions {
-    /// Creates the default options, which read scalars, verify checksums and fail on damage.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets which summaries become rows.
-    pub fn with_kind(mut self, kind: Kind) -> Self {
-        self.kind = kind;
-        self
-    }
-
-    /// Sets whether both checksums of each record are verified. The default is `true`.
-    pub fn with_verify_crc(mut self, verify_crc: bool) -> Self {
-        self.verify_crc = verify_crc;
-        self
-    }
-
-    /// Sets what happens to damaged records. Skipping them verifies every checksum.
-    pub fn with_on_corrupt(mut self, on_corrupt: OnCorrupt) -> Self {
-        self.on_corrupt = on_corrupt;
-        self
-    }
-
-    fn framing(&self) -> Framing {
-        Framing { verify_crc: self.verify_crc, on_corrupt: self.on_corrupt, ..Framing::default() }
-    }
+    damage_setters!(self, self.damage);
 }

@@ -9,18 +9,25 @@ use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
+use crate::base::options::options;
 use crate::columns::retype;
 
-/// The codec and the types of an Arrow IPC file.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WriteOptions {
-    compression: Compression,
-    view_types: bool,
+options! {
+    /// The codec and the types of an Arrow IPC file.
+    pub struct WriteOptions {
+        /// The codec of the output. Buffers take `none`, `lz4` or `zstd`.
+        compression: Compression, with_compression(codec: Compression);
+
+        /// Keep Arrow's view types in IPC, which Polars reads without a copy. Otherwise they become the large string,
+        /// binary and list types, since older readers lack them and pyarrow cannot filter them.
+        view_types: bool, with_view_types(enabled: bool);
+    }
+    setters: Self
 }
 
 /// The codec that compresses the buffers of an Arrow IPC file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Compression {
@@ -35,24 +42,6 @@ pub enum Compression {
 }
 
 impl WriteOptions {
-    /// Creates the default options, which use no compression and no view types.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets the codec.
-    pub fn with_compression(mut self, codec: Compression) -> Self {
-        self.compression = codec;
-        self
-    }
-
-    /// Keeps Arrow's view types, which Polars reads without a copy. By default they become the large string,
-    /// binary and list types, since older readers lack them and pyarrow cannot filter them.
-    pub fn with_view_types(mut self, enabled: bool) -> Self {
-        self.view_types = enabled;
-        self
-    }
-
     /// Returns the schema of a file that holds batches of `schema`.
     pub(crate) fn file_schema(&self, schema: &SchemaRef) -> Result<SchemaRef> {
         if self.view_types {

@@ -1,10 +1,10 @@
 //! Implements the format trait for npy.
 
-use std::io::{self, Read};
+use std::io;
 use std::sync::Arc;
 
 use super::append::NpyAppender;
-use super::file::{NpyFile, Rest};
+use super::opening::{OpenFile, compression, open};
 use super::report::{ArrayReport, Column};
 use super::seekable::SeekableArrays;
 use super::{Header, ReadOptions, WriteOptions, Writer, side_by_side};
@@ -31,40 +31,6 @@ use crate::numpy::header::MAGIC;
 pub(crate) struct Npy;
 
 const WRITING: &str = "writing npy";
-/// This is enough to detect a codec, and no longer than the shortest npy file.
-const HEAD_BYTES: usize = 16;
-
-pub(crate) fn open_bytes(input: &Input, pass: Pass, context: &Context) -> Result<Opened> {
-    if context.memory_map {
-        // SAFETY: whoever asks for a map vouches for the file. In Rust the setter of this setting is unsafe.
-        unsafe { input.map(pass, context) }
-    } else {
-        input.open(pass, context)
-    }
-}
-
-pub(crate) type OpenFile = NpyFile<Box<dyn Read + Send>>;
-
-fn compression(head: &[u8]) -> Compression {
-    if head.starts_with(MAGIC) { Compression::None } else { Compression::from_magic(head).unwrap_or(Compression::None) }
-}
-
-pub(crate) fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<OpenFile> {
-    let mut opened = open_bytes(input, pass, context)?;
-    let head = read_up_to(&mut opened, HEAD_BYTES)?;
-    let rest = match (compression(&head), opened) {
-        (Compression::None, Opened::Random(mut file)) => {
-            file.position = 0;
-            Rest::Random(file)
-        }
-        (codec, rest) => {
-            let stream: Box<dyn Read + Send> = Box::new(Decompressor::new(io::Cursor::new(head).chain(rest), codec)?);
-            Rest::Stream(stream)
-        }
-    };
-    let column_name = side_by_side::column_name(input, options).or_else(|| options.column_name.clone());
-    NpyFile::open(rest, input.name(), &ReadOptions { column_name, ..options.clone() }, context)
-}
 
 impl Format for Npy {
     fn name(&self) -> &str {

@@ -25,6 +25,7 @@ mod array_writer;
 pub(crate) mod columns;
 pub(crate) mod file;
 pub(crate) mod format;
+pub(crate) mod opening;
 pub(crate) mod options;
 mod reader;
 pub(crate) mod report;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 
 use super::ReadOptions;
-use super::format::{OpenFile, open};
+use super::opening::{OpenFile, column_name, open};
 use super::options::SplitColumns;
 use super::rows::TakenRows;
 use crate::base::context::Context;
@@ -19,11 +19,6 @@ use crate::columns::batching::BatchSize;
 use crate::columns::unify;
 use crate::interface::request::Decoded;
 use crate::io::input::{Input, Pass};
-use crate::io::source::names;
-
-pub(crate) fn column_name(input: &Input, options: &ReadOptions) -> Option<String> {
-    if options.column_per_file { input.path().map(names::stem) } else { None }
-}
 
 /// Groups all files into one input. If a file name occurs in several folders, each folder becomes an input.
 pub(crate) fn group(inputs: Vec<Input>, options: &ReadOptions) -> Result<Vec<Input>> {

@@ -54,7 +54,7 @@ impl RowEncoder {
     }
 
     pub fn measure(&mut self, columns: &[ArrayRef]) {
-        let fill = self.options.fill_null.as_deref().unwrap_or_default();
+        let fill = self.options.nulls.fill_null.as_deref().unwrap_or_default();
         for (index, column) in columns.iter().enumerate() {
             self.measures[if self.options.stack { 0 } else { index }].add(column, fill);
         }
@@ -124,7 +124,8 @@ impl RowEncoder {
             let count = step.min(rows - start);
             let buffers =
                 columns.iter().zip(members.iter()).zip(self.schema.fields()).map(|((column, member), field)| {
-                    let buffer = encode(&column.slice(start, count), &member.dtype, self.options.fill_null.as_deref());
+                    let buffer =
+                        encode(&column.slice(start, count), &member.dtype, self.options.nulls.fill_null.as_deref());
                     buffer.map_err(|bad| bad.in_column(field.name(), first_row + start))
                 });
             write(records(record, &buffers.collect::<Result<Vec<_>>>()?, count), count)?;

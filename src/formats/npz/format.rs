@@ -14,7 +14,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::FormatOptions;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
-use crate::formats::npy::format::open_bytes;
+use crate::formats::npy::opening::open_bytes;
 use crate::formats::npy::report::{ArrayReport, Column};
 use crate::formats::npy::seekable::SeekableArrays;
 use crate::interface::agreement::{self, Agreement};

@@ -1,64 +1,41 @@
 //! Defines the options for reading and writing archives as tables.
 
-use serde::{Deserialize, Serialize};
+use crate::base::options::{collect, options};
+use crate::formats::npy::options::{ArrayOptions, NullOptions, array_setters, null_setters};
 
-use crate::formats::npy::options::{ArrayOptions, array_setters};
-
-/// Options for reading an npz archive as columns.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ReadOptions {
-    pub(crate) members: Option<Vec<String>>,
-    #[serde(flatten)]
-    pub(crate) arrays: ArrayOptions,
+options! {
+    /// Options for reading an npz archive. Each member is a column, and a SciPy sparse matrix gives `row`, `col` and
+    /// `value`.
+    pub struct ReadOptions {
+        /// Read only the npz members with these names or globs. The others are never opened.
+        pub(crate) members: Option<Vec<String>>,
+            with_members(names: impl IntoIterator<Item = impl Into<String>>) => Some(collect(names));
+    }
+    flatten {
+        pub(crate) arrays: ArrayOptions,
+    }
+    setters: Self
 }
 
 impl ReadOptions {
-    /// Returns the defaults: each member is a column, and a SciPy sparse matrix gives `row`, `col` and `value`.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Reads only the members with these names or globs. The others are never opened.
-    pub fn with_members(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.members = Some(names.into_iter().map(Into::into).collect());
-        self
-    }
-
-    array_setters!();
+    array_setters!(self, self.arrays);
 }
 
-/// Options for writing columns as an npz archive.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WriteOptions {
-    pub(crate) compressed: bool,
-    pub(crate) compression_level: Option<i32>,
-    pub(crate) fill_null: Option<String>,
+options! {
+    /// Options for writing an npz archive, with a member for each column.
+    pub struct WriteOptions {
+        /// Deflate the members of an npz archive.
+        pub(crate) compressed: bool, with_compressed(compressed: bool);
+
+        /// The level of the codec. Deflate has 0 to 9, and NumPy's 6 is slower but smaller for text. Default: 5.
+        pub(crate) compression_level: Option<i32>, with_compression_level(level: i32);
+    }
+    flatten {
+        pub(crate) nulls: NullOptions,
+    }
+    setters: Self
 }
 
 impl WriteOptions {
-    /// Returns the defaults: each column becomes an uncompressed member.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets whether the members are deflated.
-    pub fn with_compressed(mut self, compressed: bool) -> Self {
-        self.compressed = compressed;
-        self
-    }
-
-    /// Sets the deflate level, from 0 to 9. The default is 5. It needs [`with_compressed`](Self::with_compressed).
-    pub fn with_compression_level(mut self, level: i32) -> Self {
-        self.compression_level = Some(level);
-        self
-    }
-
-    /// Sets the value that replaces nulls. It is parsed as the type of each column that has a null. Times always use
-    /// NaT.
-    pub fn with_fill_null(mut self, value: impl ToString) -> Self {
-        self.fill_null = Some(value.to_string());
-        self
-    }
+    null_setters!(self, self.nulls);
 }

@@ -12,7 +12,6 @@ use arrow_select::filter::filter;
 
 use super::Archive;
 use super::member::{Cursor, Member};
-use super::table::Selection;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
@@ -65,7 +64,9 @@ pub(super) fn is_sparse(archive: &Archive, file_name: &str, context: &Context) -
 }
 
 pub(super) struct Sparse<'t> {
-    selection: &'t Selection,
+    archive: &'t Archive,
+    file_name: &'t str,
+    options: ArrayOptions,
     data: Member,
 }
 
@@ -87,18 +88,22 @@ fn flat(mut array: ArrayRef) -> ArrayRef {
 }
 
 impl<'t> Sparse<'t> {
-    pub fn new(selection: &'t Selection) -> Result<Self> {
-        if selection.options().arrays.row_per_file {
+    pub fn new(archive: &'t Archive, file_name: &'t str, options: ArrayOptions, context: &Context) -> Result<Self> {
+        if options.row_per_file {
             return Err(Error::unsupported("a sparse matrix cannot be one row")
                 .with_hint(format!("{} reads its arrays as they are", option("members").text("*"))));
         }
-        let data = selection.member("data")?;
+        let data = Member::new(archive, archive.entry("data")?, file_name, options, context)?;
         match data.header().dtype().class() {
             Some(Class::Bool | Class::Int | Class::UInt | Class::Float | Class::Complex) => {
-                Ok(Self { data, selection })
+                Ok(Self { archive, file_name, options, data })
             }
             _ => Err(damaged(format!("its data is {}", data.header()))),
         }
+    }
+
+    fn member(&self, name: &str, context: &Context) -> Result<Member> {
+        Member::new(self.archive, self.archive.entry(name)?, self.file_name, self.options, context)
     }
 
     pub fn fields(&self) -> Result<Vec<Field>> {
@@ -116,9 +121,9 @@ impl<'t> Sparse<'t> {
         size: BatchSize,
         context: &Context,
     ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
-        let indices = |name: &str| self.selection.member(name).and_then(|member| Indices::new(member, context));
+        let indices = |name: &str| self.member(name, context).and_then(|member| Indices::new(member, context));
         let scheme =
-            scheme(self.selection.member("format")?, context).ok_or_else(|| damaged("its format is unknown"))?;
+            scheme(self.member("format", context)?, context).ok_or_else(|| damaged("its format is unknown"))?;
         let mut axes = indices("shape")?;
         // A 1-D array is one row.
         let shape = match axes.len {
@@ -142,7 +147,7 @@ impl<'t> Sparse<'t> {
             "one block of the sparse matrix",
         )?;
         self.data.warn_of_opaque(context);
-        let (count, has_coords) = (self.data.header().rows(), self.selection.has_member("coords"));
+        let (count, has_coords) = (self.data.header().rows(), self.archive.position("coords").is_some());
         let (major, minor) = match scheme {
             Scheme::Dia => (Major::None, indices("offsets")?),
             Scheme::Coo if has_coords && axes.len == 1 => (Major::None, indices("coords")?),

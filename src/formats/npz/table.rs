@@ -74,7 +74,7 @@ impl Selection {
 
     pub fn fields(&self) -> Result<Vec<(Field, Typing)>> {
         if self.is_sparse {
-            return Ok(Sparse::new(self)?.fields()?.into_iter().map(|field| (field, Typing::Declared)).collect());
+            return Ok(self.sparse()?.fields()?.into_iter().map(|field| (field, Typing::Declared)).collect());
         }
         let members = self.names.iter().map(|name| self.member(name)).collect::<Result<Vec<_>>>()?;
         self.rows(members.iter().map(|member| (member.entry.name.as_str(), member.header().clone())))?;
@@ -122,7 +122,7 @@ impl Selection {
         check: impl Fn(&Field, Typing) -> Result<()>,
     ) -> Result<Tasks<Decoded>> {
         if self.is_sparse {
-            let sparse = Sparse::new(&self)?;
+            let sparse = self.sparse()?;
             for field in sparse.fields()? {
                 check(&field, Typing::Declared)?;
             }
@@ -160,12 +160,8 @@ impl Selection {
         Ok((members, rows.unwrap_or(usize::from(!self.names.is_empty()))))
     }
 
-    pub(super) fn options(&self) -> &ReadOptions {
-        &self.options
-    }
-
-    pub(super) fn has_member(&self, name: &str) -> bool {
-        self.archive.position(name).is_some()
+    fn sparse(&self) -> Result<Sparse<'_>> {
+        Sparse::new(&self.archive, &self.file_name, self.options.arrays, &self.context)
     }
 }
 

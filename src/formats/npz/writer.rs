@@ -16,6 +16,7 @@ use crate::base::hint::option;
 use crate::base::parallel::{Ordered, task};
 use crate::base::settings::Settings;
 use crate::columns::arrays::check_schema;
+use crate::formats::npy::options::NullOptions;
 use crate::io::compression::deflate;
 use crate::io::output::{Spool, SpoolOptions};
 use crate::numpy::encode::{encode, plain};
@@ -80,7 +81,7 @@ impl<W: Write> Writer<W> {
         spool: SpoolOptions,
         context: Context,
     ) -> Result<Self> {
-        let WriteOptions { compressed, compression_level, fill_null } = options;
+        let WriteOptions { compressed, compression_level, nulls: NullOptions { fill_null } } = options;
         if compression_level.is_some() && !compressed {
             return Err(Error::invalid("stored members have no levels")
                 .with_hint(format!("{} deflates them", option("compressed").flag(true))));

@@ -25,9 +25,11 @@ use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::Error;
+use crate::base::options::options;
 
 /// The codec that compresses the pages of a Parquet file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Compression {
@@ -45,65 +47,26 @@ pub enum Compression {
     Zstd,
 }
 
-/// The codec and the row groups of a Parquet file.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WriteOptions {
-    compression: Compression,
-    compression_level: Option<i32>,
-    row_group_size: usize,
-    row_group_bytes: usize,
-    huggingface: bool,
-}
+options! {
+    /// The codec and the row groups of a Parquet file.
+    pub struct WriteOptions {
+        /// The codec of the output. Pages take `zstd`, `snappy`, `lz4`, `gzip` or `none`.
+        compression: Compression, with_compression(codec: Compression);
 
-impl Default for WriteOptions {
-    fn default() -> Self {
-        Self {
-            compression: Compression::default(),
-            compression_level: None,
-            row_group_size: 1 << 20,
-            row_group_bytes: 64 << 20,
-            huggingface: false,
-        }
-    }
-}
+        /// The level of the codec. Default: 1 for zstd, and 6 for gzip.
+        compression_level: Option<i32>, with_compression_level(level: i32);
 
-impl WriteOptions {
-    /// Creates the default options, which use Zstandard at level 1 and write statistics.
-    pub fn new() -> Self {
-        Self::default()
-    }
+        /// The most rows in a Parquet row group. Default: 1048576.
+        row_group_size: usize = 1 << 20, with_row_group_size(rows: usize);
 
-    /// Sets the codec.
-    pub fn with_compression(mut self, codec: Compression) -> Self {
-        self.compression = codec;
-        self
-    }
+        /// The most bytes in a Parquet row group, before encoding. Default: 64 MiB.
+        row_group_bytes: usize = 64 << 20, with_row_group_bytes(bytes: usize);
 
-    /// Sets the level of the codec. The write fails if the codec has no such level.
-    pub fn with_compression_level(mut self, level: i32) -> Self {
-        self.compression_level = Some(level);
-        self
+        /// Write images, sounds and Enums to Parquet as the Image, Audio and ClassLabel features of Hugging Face's
+        /// datasets library. A TFDS folder says which columns those are, and otherwise their first values do.
+        huggingface: bool, with_huggingface(enabled: bool);
     }
-
-    /// Sets the most rows in a row group. The default is 1,048,576.
-    pub fn with_row_group_size(mut self, rows: usize) -> Self {
-        self.row_group_size = rows;
-        self
-    }
-
-    /// Ends a row group when its rows take about this much memory. The default is 64 MiB.
-    pub fn with_row_group_bytes(mut self, bytes: usize) -> Self {
-        self.row_group_bytes = bytes;
-        self
-    }
-
-    /// Writes images, sounds and Enums as the Image, Audio and ClassLabel features of Hugging Face's datasets library.
-    /// A TFDS folder says which columns those are, and otherwise their first values do.
-    pub fn with_huggingface(mut self, enabled: bool) -> Self {
-        self.huggingface = enabled;
-        self
-    }
+    setters: Self
 }
 
 /// Converts an error of the writer. A `From` impl would make the parquet crate a part of our public interface.

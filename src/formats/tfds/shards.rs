@@ -4,7 +4,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::formats::array_record::chunk::has_signature;
 use crate::formats::array_record::container::Chunking;
-use crate::formats::tfrecord::container::Framing;
+use crate::formats::tfrecord::Framing;
 use crate::formats::tfrecord::frame::starts_with_header;
 use crate::interface::row_index::{IndexRequest, RowIndex};
 use crate::interface::row_reader::RowFile;
@@ -51,7 +51,7 @@ impl Shards {
         if self.0.compression != crate::io::compression::Compression::Auto {
             return Err(Error::invalid("a Parquet file names its own codec").with_hint(hint::remove("compression")));
         }
-        if self.0.on_corrupt == crate::records::container::OnCorrupt::Skip {
+        if self.0.damage.on_corrupt == crate::records::container::OnCorrupt::Skip {
             return Err(Error::invalid("damage in Parquet cannot be skipped").with_hint(hint::remove("on_corrupt")));
         }
         Ok(Box::new(crate::formats::parquet::container::RecordColumn("data")))

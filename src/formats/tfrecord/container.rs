@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::frame::{FOOTER, FrameDecoder, HEADER};
 use super::index_file::{self, IndexFile};
+use super::options::Framing;
 use super::ranges::FileRanges;
 use super::row_file::{FrameCursor, FrameFile};
 use super::salvage::{self, FrameStream};
@@ -21,26 +20,11 @@ use crate::io::input::{Input, Opened, Pass, Position, RandomAccess, read_up_to};
 use crate::records::block::BlockLimits;
 use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit, count_blocks};
 
-/// The options for reading frames, which do not depend on the payload.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Framing {
-    pub compression: Compression,
-    pub verify_crc: bool,
-    pub on_corrupt: OnCorrupt,
-}
-
-impl Default for Framing {
-    fn default() -> Self {
-        Self { compression: Compression::Auto, verify_crc: true, on_corrupt: OnCorrupt::Raise }
-    }
-}
-
 type PendingUnchecked = Box<dyn FnOnce() -> Result<Option<UncheckedBlock>> + Send>;
 
 impl Framing {
     pub(super) fn decoder(&self, input: &Input, context: &Context) -> FrameDecoder {
-        FrameDecoder::new(self.verify_crc, &context.limits, Some(Arc::clone(input.name())))
+        FrameDecoder::new(self.damage.verify_crc, &context.limits, Some(Arc::clone(input.name())))
     }
 
     /// Opens the file, unless it is compressed or a pipe.
@@ -50,7 +34,7 @@ impl Framing {
         {
             return Ok(None);
         }
-        detect::check_start(&head, Compression::None, self.verify_crc)?;
+        detect::check_start(&head, Compression::None, self.damage.verify_crc)?;
         input.open(Pass::Last, context)?.into_random().map(Some)
     }
 
@@ -79,11 +63,11 @@ impl Framing {
             Box::new(move || Ok(Some(block.starting_at(rows.start))))
         };
         let (mut opened, mut framing) = (input.open(pass, context)?, *self);
-        if let (Opened::Random(file), OnCorrupt::Raise) = (&mut opened, self.on_corrupt) {
+        if let (Opened::Random(file), OnCorrupt::Raise) = (&mut opened, self.damage.on_corrupt) {
             let head = read_up_to(&mut file.clone(), detect::HEAD)?;
             framing.compression = detect::compression_of(input.name(), &head, self.compression);
             if framing.compression == Compression::None {
-                detect::check_start(&head, Compression::None, self.verify_crc)?;
+                detect::check_start(&head, Compression::None, self.damage.verify_crc)?;
                 let bytes = match input.span.as_ref().and_then(|span| span.bytes.clone()) {
                     None if rows.start > 0 => {
                         let near = input.span.as_ref().and_then(|span| span.near).unwrap_or_default();

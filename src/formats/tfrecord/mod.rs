@@ -22,7 +22,7 @@
 
 #[cfg(feature = "async")]
 pub mod asynchronous;
-pub(crate) mod container;
+mod container;
 mod counting;
 pub(crate) mod detect;
 pub(crate) mod encoder;
@@ -42,11 +42,12 @@ pub(crate) mod walker;
 mod writer;
 
 pub use crate::records::container::OnCorrupt;
-pub use options::ReadOptions;
+pub(crate) use options::Framing;
+pub use options::{ReadOptions, WriteOptions};
 pub use reader::{Reader, ReaderBuilder};
 pub use record_reader::RecordReader;
 pub use record_writer::RecordWriter;
-pub use writer::{WriteOptions, Writer, WriterBuilder, feature_spec};
+pub use writer::{Writer, WriterBuilder, feature_spec};
 
 pub use crate::io::compression::Compression;
 pub use crate::numpy::serialized::Encoding;

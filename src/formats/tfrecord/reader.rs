@@ -27,7 +27,7 @@ impl ReaderBuilder {
     /// the options. Later damage is an error of the batch that reaches it.
     pub fn build<R: Read>(self, reader: R) -> Result<Reader<R>> {
         let (options, rows, context) = (self.options, self.rows, Context::new(&self.settings));
-        let frames = FrameDecoder::new(options.framing.verify_crc, &context.limits, None);
+        let frames = FrameDecoder::new(options.framing.damage.verify_crc, &context.limits, None);
         let stream = FrameStream::open(reader, &options.framing, &frames, Some(&context))?;
         let mut blocks = StreamBlocks::new(stream, frames, BlockLimits::new(rows.size.block_bytes(), None));
         let mut sampler = options.payload.into_sampler(&rows, &context)?;

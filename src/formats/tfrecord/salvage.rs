@@ -2,7 +2,7 @@
 
 use std::io::{self, Cursor, Read};
 
-use super::container::Framing;
+use super::Framing;
 use super::detect::{self, Frames, HEAD, Rewound};
 use super::frame::FrameDecoder;
 use super::walker::{Step, Walker, repaired_len};
@@ -49,8 +49,8 @@ pub(crate) struct Salvage<R> {
 
 impl<R: Read> FrameStream<R> {
     pub fn open(reader: R, options: &Framing, frames: &FrameDecoder, context: Option<&Context>) -> Result<Self> {
-        Ok(match options.on_corrupt {
-            OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.verify_crc)?),
+        Ok(match options.damage.on_corrupt {
+            OnCorrupt::Raise => Self::All(detect::open(reader, options.compression, options.damage.verify_crc)?),
             OnCorrupt::Skip => Self::Intact(Box::new(Salvage {
                 walker: walk(reader, options.compression, frames.clone())?,
                 frame: Cursor::default(),

@@ -4,49 +4,15 @@ use std::io::Write;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
-use serde::{Deserialize, Serialize};
 
 use super::frame::put_frame;
-use super::{Compression, FeatureSpec};
+use super::{FeatureSpec, WriteOptions};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
 use crate::columns::arrays::{check_schema, logical_bytes};
 use crate::io::compression::Compressor;
-use crate::records::options::PayloadWriteOptions;
 use crate::records::payload::{PIECE_BYTES, PayloadEncoder};
-
-/// The options that say how columns become records.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WriteOptions {
-    pub(crate) compression: Compression,
-    pub(crate) compression_level: Option<i32>,
-    #[serde(flatten)]
-    pub(crate) payload: PayloadWriteOptions,
-}
-
-impl WriteOptions {
-    /// Creates the default options. They write raw records for a lone binary column named `record`, SequenceExamples if
-    /// a column is a list of lists, and otherwise Examples.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets the compression, which may be none, gzip, zlib or zstd. TensorFlow cannot read zstd.
-    pub fn with_compression(mut self, compression: Compression) -> Self {
-        self.compression = compression;
-        self
-    }
-
-    /// Sets the compression level. The default is 6 for gzip and zlib, and 3 for zstd.
-    pub fn with_compression_level(mut self, level: i32) -> Self {
-        self.compression_level = Some(level);
-        self
-    }
-
-    crate::records::options::write_setters!();
-}
 
 /// Returns the features that the columns of `schema` are written as, for TensorFlow's parsers.
 ///

@@ -2,16 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgMatches, Args};
 
-use super::arguments::{ColumnFlags, ReadFlags};
-use super::terminal;
+use super::{reading, terminal};
 use crate::base::error::Result;
 use crate::formats::ndjson;
 use crate::fronts::display::rows::{self, Layout};
 
 #[derive(Args)]
-#[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
 pub(super) struct Arguments {
     /// Files, folders, globs or shard sets such as train@128; - is standard input
     #[arg(required = true, value_name = "SOURCE")]
@@ -31,14 +29,10 @@ pub(super) struct Arguments {
     /// Print whole rows as JSON lines, with bytes in base64
     #[arg(long, conflicts_with = "vertical")]
     json: bool,
-    #[command(flatten)]
-    columns: ColumnFlags,
-    #[command(flatten)]
-    read: ReadFlags,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let scan = arguments.read.scan(&arguments.sources, &arguments.columns)?;
+pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
+    let scan = reading::scan(&arguments.sources, flags)?;
     let scan = scan.with_slice(arguments.offset, arguments.n_rows);
     let (schema, batches) = scan.collect()?;
     if arguments.json {

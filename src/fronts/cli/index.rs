@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgMatches, Args};
 
-use super::arguments::SourceFlags;
-use super::terminal;
+use super::{reading, terminal};
 use crate::base::error::Result;
-use crate::base::options::NamedOptions;
 use crate::fronts::display::text::count;
 
 #[derive(Args)]
@@ -15,12 +13,10 @@ pub(super) struct Arguments {
     /// Files, folders, globs or shard sets such as train@128
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
-    #[command(flatten)]
-    read: SourceFlags,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let scan = arguments.read.scan(&arguments.sources, NamedOptions::default())?;
+pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
+    let scan = reading::scan(&arguments.sources, flags)?;
     let summary = scan.with_interrupt(super::signals::catch()?).index()?;
     terminal::note(&format!(
         "indexed {} in {}",

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgMatches, Args};
 
-use super::arguments::{ColumnFlags, ReadFlags};
-use super::terminal;
+use super::{reading, terminal};
 use crate::base::error::Result;
 use crate::fronts::display::{html, report};
 
 #[derive(Args)]
-#[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
 pub(super) struct Arguments {
     /// Files, folders, globs or shard sets such as train@128; - is standard input
     #[arg(required = true, value_name = "SOURCE")]
@@ -30,12 +28,10 @@ pub(super) struct Arguments {
     /// Save the schema of TFRecord files, for --schema
     #[arg(long, value_name = "FILE")]
     save_schema: Option<PathBuf>,
-    #[command(flatten)]
-    read: ReadFlags,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let mut scan = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?;
+pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
+    let mut scan = reading::scan(&arguments.sources, flags)?;
     scan.rows.n_rows = arguments.n_rows;
     let report = if arguments.count { scan.count() } else { scan.inspect() }?;
     if let Some(path) = &arguments.save_schema {

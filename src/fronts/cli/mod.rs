@@ -1,12 +1,13 @@
 //! The command line. It is public only so that the binary can call it, and is no stable interface.
 
-mod arguments;
 mod completions;
 mod convert;
+mod flags;
 mod head;
 mod help;
 mod index;
 mod inspect;
+mod reading;
 mod signals;
 mod terminal;
 mod verify;
@@ -14,7 +15,7 @@ mod verify;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::base::error::ErrorKind;
 use crate::base::hint::Front;
@@ -31,7 +32,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Verb {
     /// Convert files to another format
-    Convert(Box<convert::Arguments>),
+    Convert(convert::Arguments),
     /// Describe files and their columns
     Inspect(inspect::Arguments),
     /// Show the first rows
@@ -46,7 +47,6 @@ enum Verb {
 
 const DATA_ERROR: u8 = 1;
 const USAGE_ERROR: u8 = 2;
-const INTERRUPTED: u8 = 130;
 
 /// Runs a command line, and returns the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
@@ -62,27 +62,34 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc
     code
 }
 
+fn command() -> Command {
+    Arguments::command().mut_subcommand("convert", convert::with_flags).mut_subcommands(reading::with_flags)
+}
+
 fn run_verb(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
     let arguments: Vec<_> = arguments.into_iter().collect();
-    let matches = help::with_short_help(Arguments::command()).try_get_matches_from(&arguments);
-    let result = match matches.and_then(|matches| Arguments::from_arg_matches(&matches)).map(|arguments| arguments.verb)
-    {
-        Ok(Verb::Convert(arguments)) => convert::run(*arguments, ray),
-        Ok(Verb::Inspect(arguments)) => inspect::run(arguments),
-        Ok(Verb::Head(arguments)) => head::run(arguments),
-        Ok(Verb::Index(arguments)) => index::run(arguments),
-        Ok(Verb::Verify(arguments)) => verify::run(arguments),
-        Ok(Verb::Completions { shell }) => completions::run(Arguments::command(), shell),
+    let parsed = help::with_short_help(command()).try_get_matches_from(&arguments);
+    let (verb, matches) = match parsed.and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?.verb, matches))) {
+        Ok(parsed) => parsed,
         Err(error) => {
             terminal::report_usage(&error, &arguments);
             return if error.use_stderr() { USAGE_ERROR } else { 0 };
         }
     };
+    let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
+    let result = match verb {
+        Verb::Convert(arguments) => convert::run(arguments, flags, ray),
+        Verb::Inspect(arguments) => inspect::run(arguments, flags),
+        Verb::Head(arguments) => head::run(arguments, flags),
+        Verb::Index(arguments) => index::run(arguments, flags),
+        Verb::Verify(arguments) => verify::run(arguments, flags),
+        Verb::Completions { shell } => completions::run(command(), shell),
+    };
     let Err(error) = result else { return 0 };
     terminal::report_error(&error);
     match error.kind() {
         ErrorKind::InvalidArgument => USAGE_ERROR,
-        ErrorKind::Interrupted => INTERRUPTED,
+        ErrorKind::Interrupted => signals::INTERRUPTED,
         _ => DATA_ERROR,
     }
 }

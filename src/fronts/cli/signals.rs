@@ -9,11 +9,14 @@ use signal_hook::flag;
 
 use crate::base::error::Result;
 
+/// The command exits with this code when it is interrupted.
+pub(super) const INTERRUPTED: u8 = 130;
+
 /// Catches signals, and returns a function that says whether one has come. A second one ends the process at once.
 pub(super) fn catch() -> Result<impl Fn() -> bool + Send + Sync + 'static> {
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, super::INTERRUPTED.into(), Arc::clone(&is_interrupted))?;
+        flag::register_conditional_shutdown(signal, INTERRUPTED.into(), Arc::clone(&is_interrupted))?;
         flag::register(signal, Arc::clone(&is_interrupted))?;
     }
     // A terminal that closes may send SIGHUP twice, so the second must not cut the cleaning short.

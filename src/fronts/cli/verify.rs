@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgMatches, Args};
 
-use super::arguments::{ColumnFlags, ReadFlags};
-use super::terminal;
+use super::{reading, terminal};
 use crate::base::error::{Error, Result};
 use crate::fronts::display::text::{count, escape};
 
 #[derive(Args)]
-#[command(mut_arg("input_compression", |flag| flag.alias("compression")))]
 pub(super) struct Arguments {
     /// Files, folders, globs or shard sets such as train@128; - is standard input
     #[arg(required = true, value_name = "SOURCE")]
@@ -18,19 +16,10 @@ pub(super) struct Arguments {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
-    /// Do not compare the files with folder names like day=2026-01-31
-    #[arg(long)]
-    no_hive_partitioning: bool,
-    #[command(flatten)]
-    read: ReadFlags,
 }
 
-pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let mut scan = arguments.read.scan(&arguments.sources, &ColumnFlags::default())?;
-    if arguments.no_hive_partitioning {
-        scan = scan.with_hive_partitioning(false);
-    }
-    let result = scan.verify()?;
+pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
+    let result = reading::scan(&arguments.sources, flags)?.verify()?;
     if arguments.json {
         terminal::print_json(&result)?;
     } else {

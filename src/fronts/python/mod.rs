@@ -120,6 +120,11 @@ fn formats(py: Python) -> PyResult<String> {
 }
 
 #[pyfunction]
+fn option_groups(py: Python) -> PyResult<String> {
+    Call::new(py)?.run(py, || to_json(&crate::fronts::options::python::groups()))
+}
+
+#[pyfunction]
 fn find_format(py: Python, name: &str) -> PyResult<String> {
     Call::new(py)?.run(py, || to_json(&registry::find(name)?))
 }
@@ -179,7 +184,7 @@ mod native {
     #[pymodule_export]
     use super::{
         collect, convert, detect_format, embed_descriptor, feature_spec, find_format, formats, index, inspect, main,
-        report_to_html, report_to_text, take, verify,
+        option_groups, report_to_html, report_to_text, take, verify,
     };
 
     #[pymodule_export]

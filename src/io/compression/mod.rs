@@ -70,9 +70,7 @@ impl Compression {
             {
                 Some(Self::Zlib)
             }
-            _ => {
-                (snappy::sniff(head) && !crate::io::compression::describe::is_hadoop_lz4(head)).then_some(Self::Snappy)
-            }
+            _ => (snappy::sniff(head) && !snappy::is_hadoop_lz4(head)).then_some(Self::Snappy),
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 
 pub(crate) use super::storage::{Fingerprint, RandomAccess, map_file, read_up_to};
+pub(crate) use replay::Pass;
 use replay::Replay;
 
 const HEAD_BYTES: usize = 512;
@@ -76,13 +77,6 @@ pub(crate) struct Position {
 impl Position {
     /// This lies past every row.
     pub const END: Self = Self { row: u64::MAX, byte: u64::MAX };
-}
-
-/// A pass says whether another read will follow, for which a stream must keep its bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pass {
-    Peek,
-    Last,
 }
 
 pub(crate) enum Opened {

@@ -5,12 +5,18 @@ use std::io::{self, Read};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 
-use super::Pass;
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 
 const FETCH_BYTES: usize = 256 << 10;
+
+/// A pass says whether another read will follow, for which a stream must keep its bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Peek,
+    Last,
+}
 
 #[derive(Clone)]
 pub(crate) struct Replay(Arc<Mutex<Option<Recorded>>>);

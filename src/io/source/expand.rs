@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
-use serde::{Deserialize, Serialize};
 
 use super::shards::{self, ShardName, ShardSet};
 use super::{Origin, Source, names};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::option;
+use crate::base::options::options;
+use crate::base::url::expand_home;
 use crate::io::input::Input;
 use crate::io::storage::{self, Child, Entry};
 
@@ -20,28 +21,25 @@ pub(crate) const TEMPORARY_PREFIX: &str = ".shardframe-";
 /// `.git`.
 const HIDDEN_FOLDER_ENTRIES: usize = 256;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct ListingOptions {
-    pub hidden_file_prefix: Vec<String>,
-    pub allow_missing_shards: bool,
-    /// A lenient listing passes over dangling links and special files too, as a logdir may hold anything.
-    #[serde(skip)]
-    pub is_lenient: bool,
-    /// A conversion that is resumed may have marked the folder of its own inputs.
-    #[serde(skip)]
-    pub ignores_jobs: bool,
-}
+options! {
+    pub(crate) struct ListingOptions {
+        /// Folders and globs skip the names that start with any of these. Default: . and _.
+        #[option(repeats = true, value_name = "PREFIX")]
+        pub hidden_file_prefix: Vec<String> = vec![".".into(), "_".into()],
+            with_hidden_file_prefix(prefixes: impl IntoIterator<Item = impl Into<String>>) => collect(prefixes);
 
-impl Default for ListingOptions {
-    fn default() -> Self {
-        Self {
-            hidden_file_prefix: vec![".".into(), "_".into()],
-            allow_missing_shards: false,
-            is_lenient: false,
-            ignores_jobs: false,
-        }
+        /// Read a set of shards that has gaps.
+        pub allow_missing_shards: bool, with_allow_missing_shards(allow: bool);
     }
+    internal {
+        /// A lenient listing passes over dangling links and special files too, as a logdir may hold anything.
+        #[serde(skip)]
+        pub is_lenient: bool,
+        /// A conversion that is resumed may have marked the folder of its own inputs.
+        #[serde(skip)]
+        pub ignores_jobs: bool,
+    }
+    setters: listing_setters
 }
 
 /// A listing holds the inputs that some sources name.
@@ -358,15 +356,6 @@ impl Step {
         }
         // Text that is not a valid pattern, such as an unclosed `[`, stands for itself.
         Self::Name(Pattern::new(text).or_else(|_| Pattern::new(&Pattern::escape(text))).unwrap_or_default())
-    }
-}
-
-/// Returns the path that a user's spelling means, which may start with `~` or `file://`.
-pub(crate) fn expand_home(path: &Path) -> PathBuf {
-    let path = crate::base::url::without_file_scheme(path);
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
-        _ => path.to_owned(),
     }
 }
 

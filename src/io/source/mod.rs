@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use arrow_buffer::Buffer;
 
 use crate::base::storage_options::StorageOptions;
-
+pub(crate) use crate::base::url::expand_home;
 use crate::io::input::Input;
-pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, expand_home};
+pub(crate) use expand::{Listing, ListingOptions, TEMPORARY_PREFIX, listing_setters};
 
 /// A source says where data comes from.
 ///

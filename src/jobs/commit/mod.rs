@@ -5,6 +5,7 @@
 //! that running its write again adds them once.
 
 mod log;
+mod marker_content;
 pub(crate) mod markers;
 mod reading;
 mod recovery;
@@ -16,10 +17,10 @@ use std::time::Duration;
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
 use crate::io::output::{Companion, Staging, StoredPath, clear_temporaries, sync_folders};
-use crate::io::source::hive;
 use crate::io::storage::{self, Mode};
 use log::{Log, Put, Removal};
-use markers::Content;
+use marker_content::Content;
+use markers::{absolute, own_markers};
 pub(crate) use reading::{check_readable, recent_additions};
 use recovery::Locked;
 pub(crate) use recovery::recover;
@@ -46,10 +47,6 @@ pub(crate) struct Commit<'a> {
     /// Looks at the folder, and says what else must change. It may be called more than once.
     pub look: &'a dyn Fn(&Context) -> Result<Changes>,
     pub context: &'a Context,
-}
-
-fn absolute<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<PathBuf>> {
-    paths.into_iter().map(|path| Ok(storage::absolute(path)?)).collect()
 }
 
 impl Commit<'_> {
@@ -180,13 +177,4 @@ impl Commit<'_> {
         let lifted = markers::lift(&others, context);
         if log.is_repair { lifted } else { Ok(()) }
     }
-}
-
-/// Returns the markers that a commit in `base` sets, so that a reader of any of `paths` finds one.
-fn own_markers(base: &Path, paths: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let marker = |path: &PathBuf| match hive::partitioned_folders(path).take_while(|it| it.starts_with(base)).last() {
-        Some(folder) => markers::of_partitions(folder),
-        None => markers::of_set(path),
-    };
-    paths.iter().map(marker).collect()
 }

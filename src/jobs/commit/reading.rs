@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use super::markers::{self, Content};
+use super::marker_content::Content;
+use super::markers;
 use super::recovery::{finish, folder_of};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::log::{self, Log};
-use super::markers::{self, Content};
+use super::marker_content::Content;
+use super::markers;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::io::source::names::NamePattern;
@@ -13,8 +14,8 @@ use crate::io::storage::{self, Lock, Mode};
 
 /// Waits for, finishes or undoes the commits that a write of `files` into `folder` would meet at its own markers.
 pub(crate) fn recover(folder: &Path, files: &[PathBuf], context: &Context) -> Result<()> {
-    let (base, files) = (storage::absolute(folder)?, super::absolute(files)?);
-    let mut covering = super::own_markers(&base, &files);
+    let (base, files) = (storage::absolute(folder)?, markers::absolute(files)?);
+    let mut covering = markers::own_markers(&base, &files);
     covering.extend(hive::partitioned_folders(&base.join("file")).chain([&*base]).map(markers::of_partitions));
     let mut found = BTreeSet::from_iter(markers::in_force(covering, context)?);
     if !found.is_empty() {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::{ArrowError, SchemaRef};
-use serde::{Deserialize, Serialize};
 
 use super::filter::Predicate;
+use super::options::{ScanOptions, scan_setters};
 use crate::base::error::Result;
-use crate::base::options::{FormatOptions, NamedOptions};
+use crate::base::options::{FormatOptions, NamedOptions, collect};
 use crate::base::settings::Settings;
 use crate::columns::batching::RowOptions;
-use crate::io::source::{ListingOptions, Source};
+use crate::io::source::{ListingOptions, Source, listing_setters};
 
 /// Reads many files as one table, on many threads and in order.
 ///
@@ -42,20 +42,6 @@ pub struct Scan {
     pub(crate) settings: Settings,
     /// The columns get types that Polars can take.
     pub(crate) is_for_polars: bool,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct ScanOptions {
-    pub format: Option<String>,
-    pub split: Option<String>,
-    pub include_file_paths: Option<String>,
-    pub row_index_name: Option<String>,
-    pub row_index_offset: u32,
-    pub offset: i64,
-    pub shard: Option<(usize, usize)>,
-    pub hive_partitioning: Option<bool>,
-    pub hive_schema: Option<SchemaRef>,
 }
 
 impl Scan {
@@ -103,20 +89,8 @@ impl Scan {
         .redacted())
     }
 
-    /// Names the format, which is otherwise detected from the content of the first file.
-    pub fn with_format(mut self, name: impl Into<String>) -> Self {
-        self.options.format = Some(name.into());
-        self
-    }
-
-    /// Chooses a split of a folder: a folder of the first level, a set of shards or a file, by its name. A TFDS
-    /// folder needs it if it has several. The schema is inferred across all splits.
-    ///
-    /// It also takes TFDS's spellings: `all`, `train+test`, `train[:80%]` and `train[100:200]`.
-    pub fn with_split(mut self, name: impl Into<String>) -> Self {
-        self.options.split = Some(name.into());
-        self
-    }
+    scan_setters!(self, self.options);
+    listing_setters!(self, self.listing);
 
     /// Maps npy and npz files, and does not copy numbers that are aligned, in C order and in the
     /// machine's byte order. The checksums of mapped npz members are not checked.
@@ -179,39 +153,9 @@ impl Scan {
         self
     }
 
-    /// Adds a last column with the path of each row's file.
-    pub fn with_include_file_paths(mut self, column: impl Into<String>) -> Self {
-        self.options.include_file_paths = Some(column.into());
-        self
-    }
-
     /// Adds a first column that counts rows from `offset`.
     pub fn with_row_index(mut self, column: impl Into<String>, offset: u32) -> Self {
         (self.options.row_index_name, self.options.row_index_offset) = (Some(column.into()), offset);
-        self
-    }
-
-    /// Sets whether folders such as `day=2026-01-31` add columns. By default they do if the source is one folder.
-    pub fn with_hive_partitioning(mut self, enabled: bool) -> Self {
-        self.options.hive_partitioning = Some(enabled);
-        self
-    }
-
-    /// Sets the types of hive columns, which are otherwise inferred.
-    pub fn with_hive_schema(mut self, schema: impl Into<SchemaRef>) -> Self {
-        self.options.hive_schema = Some(schema.into());
-        self
-    }
-
-    /// Sets the prefixes of the names that folders and globs skip. The default is `.` and `_`.
-    pub fn with_hidden_file_prefix(mut self, prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.listing.hidden_file_prefix = prefixes.into_iter().map(Into::into).collect();
-        self
-    }
-
-    /// Sets whether a set of shards that has gaps is read. By default a gap is an error.
-    pub fn with_allow_missing_shards(mut self, allow: bool) -> Self {
-        self.listing.allow_missing_shards = allow;
         self
     }
 

@@ -11,7 +11,7 @@ use crate::base::parallel;
 use crate::columns::dtype;
 use crate::columns::show::{show_cell, show_list};
 use crate::formats::registry::FormatInfo;
-use crate::interface::format::{file_reports, skips_damage};
+use crate::interface::format::{file_reports, inspect_rows, skips_damage};
 use crate::interface::report::{FileReport, PartitionReport, Report, SchemaFile, SplitReport};
 use crate::interface::row_index::{Effort, IndexRequest};
 use crate::io::input::Input;
@@ -55,9 +55,11 @@ impl Scan {
         let found = run.find()?;
         let report = match run.count_files(&found)? {
             Some(files) => Report { files, ..Report::default() },
-            None => Report { features: Vec::new(), ..found.reader.inspect(&run.request(&found))? },
+            // The full report on a log takes a second pass, for its tags.
+            None if found.format.conventions().is_log => inspect_rows(&*found.reader, &run.request(&found))?,
+            None => found.reader.inspect(&run.request(&found))?,
         };
-        let mut report = found.complete(report)?;
+        let mut report = found.complete(Report { features: Vec::new(), outline: Vec::new(), ..report })?;
         for (file, input) in report.files.iter_mut().zip(&found.listing.inputs) {
             if let Some(span) = &input.span {
                 file.records = span.rows.end - span.rows.start;

@@ -8,6 +8,7 @@ mod folder;
 mod index_files;
 mod indexing;
 mod inspecting;
+mod options;
 mod plan;
 mod planning;
 mod reading;
@@ -28,6 +29,8 @@ pub use builder::Scan;
 #[cfg(feature = "python")]
 pub(crate) use filter::Predicate;
 pub(crate) use finding::FoundFiles;
+#[cfg(feature = "cli")]
+pub(crate) use options::ScanOptions;
 pub use plan::Plan;
 pub(crate) use plan::Query;
 pub(crate) use reading::ReadMode;

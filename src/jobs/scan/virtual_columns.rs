@@ -10,7 +10,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use arrow_select::take::take;
 use serde::{Deserialize, Serialize};
 
-use super::builder::ScanOptions;
+use super::options::ScanOptions;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::RecordBatch;
+use arrow_array::RecordBatchReader;
 use arrow_schema::SchemaRef;
 
 use super::Sink;
@@ -59,6 +60,36 @@ impl Rows {
             None => Box::new(std::iter::empty()),
         };
         Ok(row)
+    }
+}
+
+impl Sink {
+    /// Writes all batches of `reader`, in bounded memory.
+    ///
+    /// # Errors
+    ///
+    /// Fails if an output exists and may not be replaced, if the format cannot hold a column or a value, or if
+    /// `reader` fails. No output appears then, and an old one stays as it was.
+    pub fn write(&self, reader: impl RecordBatchReader + Send + 'static) -> Result<WriteSummary> {
+        let run = self.start();
+        if run.is_per_input()? {
+            return Err(Error::invalid(
+                "the destination is a folder; name a file in it, or a set of shards such as part@1",
+            )
+            .in_file(self.dest.display()));
+        }
+        let schema = reader.schema();
+        let expected = schema.clone();
+        let batches = reader.map(move |batch| {
+            let batch = batch?;
+            crate::columns::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
+        });
+        run.write(Rows::new(schema, Box::new(batches)), &run.targets(None, std::iter::empty())?, &|| {})
+    }
+
+    pub(crate) fn start(&self) -> SinkRun {
+        let context = Context::new(&self.settings).with_thread_budget();
+        SinkRun { sink: self.clone(), context, adopted_format: Default::default() }
     }
 }
 

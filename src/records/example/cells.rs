@@ -8,9 +8,10 @@ use arrow_schema::DataType;
 
 use super::Kind;
 use super::canonical::{FIRST, List, SECOND, THIRD, short_step};
+use super::convert::Fault;
 use super::grid::{self, Group};
 use super::spec::{Count, Shape};
-use super::values::{Fault, Values};
+use super::values::Values;
 use super::views::Backing;
 use crate::base::error::{Error, Result};
 use crate::base::wire::take_varint;

@@ -6,9 +6,9 @@ use arrow_schema::DataType;
 use super::Kind;
 use super::canonical::take_item;
 use super::cells::{Cells, Groups};
+use super::convert::Fault;
 use super::grid::{FeatureRanges, Group};
 use super::spec::Shape;
-use super::values::Fault;
 use super::views::Backing;
 use crate::base::error::Result;
 

@@ -12,7 +12,7 @@ use arrow_schema::DataType;
 
 use super::Kind;
 use super::canonical::List;
-use super::values::{Convert, Fault};
+use super::convert::{Convert, Fault};
 use crate::base::error::Result;
 
 pub(super) fn converter(target: &DataType) -> Option<Box<dyn Convert>> {

@@ -6,12 +6,13 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_buffer::BooleanBuffer;
 
 use super::column::Column;
+use super::convert::Fault;
 use super::grid::Grid;
 use super::infer::odd_record;
 use super::normalize::{malformed, normalize};
 use super::selection::{MISPLACED, Refusal, SKIPPED, Selected, Selection};
 use super::spec::Count;
-use super::values::{Fault, Values};
+use super::values::Values;
 use super::views::Backing;
 use super::{RecordType, Section, canonical};
 use crate::base::error::{Error, Place, Result};

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, FieldRef};
-use serde::{Deserialize, Serialize};
 
-use super::spec::ColumnSpec;
+use super::spec::{ColumnSpec, Serialized};
 use super::survey::FeatureStats;
 use super::{Kind, Section};
 use crate::base::error::{Error, Result};
@@ -25,14 +24,6 @@ pub(crate) type Encodings = BTreeMap<String, Encoding>;
 
 /// In a conversion between records, a column has the encodings of its features under this key of its metadata.
 const WRITTEN_BACK: &str = "shardframe:encodings";
-
-/// Says that the values of a feature are TensorProtos or npy files.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Serialized {
-    pub encoding: Encoding,
-    /// This many Lists of the column are around the arrays: one for steps, and one for several values.
-    pub lists: usize,
-}
 
 impl ColumnSpec {
     /// Makes the column read its feature as arrays. Unless the user has given a type, the sample does.

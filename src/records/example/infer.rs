@@ -1,142 +1,17 @@
 //! Decides on a record type and columns, from a survey and the user's options.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
-use glob::Pattern;
-use serde::{Deserialize, Serialize};
+use arrow_schema::{DataType, Field, FieldRef};
 
 use super::spec::{ColumnSpec, RecordLayout};
 use super::survey::{FeatureStats, Survey};
-use super::{Encodings, Kind, Section, StoredSchema, encodings};
+use super::{ExtraColumns, Kind, ListChoice, Lists, RecordType, SchemaOptions, Section, Strings, encodings};
 use crate::base::error::{Error, Place, Result, with_closest};
 use crate::base::hint::option;
 use crate::columns::dtype::{self, list_of};
 use crate::columns::structs;
-
-/// What each record holds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum), value(rename_all = "snake_case"))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RecordType {
-    /// Decoded if the sampled records are strictly Examples or SequenceExamples, else raw.
-    #[default]
-    Auto,
-    /// Any bytes, as one binary column named `record`.
-    Raw,
-    /// A `tf.train.Example`; feature lists and unknown fields are passed over.
-    Example,
-    /// A `tf.train.SequenceExample`; unknown fields are passed over.
-    #[cfg_attr(feature = "cli", value(alias = "sequence-example"))]
-    SequenceExample,
-}
-
-impl fmt::Display for RecordType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Auto => "auto",
-            Self::Raw => "raw",
-            Self::Example => "example",
-            Self::SequenceExample => "sequence_example",
-        })
-    }
-}
-
-/// When a feature becomes a list column.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Lists {
-    /// If some sampled record has several values.
-    #[default]
-    Auto,
-    /// Always, which keeps empty lists apart from nulls.
-    Always,
-}
-
-/// The option `lists`: a rule for all features, or the names and globs of those that must be lists.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(untagged)]
-pub(crate) enum ListChoice {
-    Rule(Lists),
-    Names(Vec<String>),
-}
-
-impl Default for ListChoice {
-    fn default() -> Self {
-        Self::Rule(Lists::Auto)
-    }
-}
-
-impl<'de> Deserialize<'de> for ListChoice {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let given = serde_json::Value::deserialize(deserializer)?;
-        let choice = match given.as_str() {
-            Some(glob) if glob.contains(['*', '?', '[']) => Ok(Self::Names(vec![glob.into()])),
-            Some(_) => Lists::deserialize(&given).map(Self::Rule),
-            None => Vec::deserialize(&given).map(Self::Names),
-        };
-        choice.map_err(|_| serde::de::Error::custom(format!("{given} is not \"auto\", \"always\" or a list of names")))
-    }
-}
-
-impl ListChoice {
-    /// Returns a test for whether a name is `text`, or matches it as a glob.
-    pub(super) fn matcher(text: &str) -> impl Fn(&str) -> bool {
-        let pattern = Pattern::new(text).ok();
-        move |name| name == text || pattern.as_ref().is_some_and(|pattern| pattern.matches(name))
-    }
-}
-
-/// When a bytes feature becomes a string column.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Strings {
-    /// If every sampled value is text.
-    #[default]
-    Auto,
-    /// Never: bytes stay binary.
-    Never,
-}
-
-/// What to do with a feature that the schema lacks.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ExtraColumns {
-    /// Fail, or widen the schema where the job can start again.
-    #[default]
-    Raise,
-    /// Leave it out.
-    Ignore,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct SchemaOptions {
-    pub record_type: RecordType,
-    pub lists: ListChoice,
-    pub strings: Strings,
-    pub extra_columns: ExtraColumns,
-    pub schema: Option<SchemaRef>,
-    pub schema_overrides: Option<SchemaRef>,
-    pub encodings: Encodings,
-    /// The rows go back into records, where an empty list that became a null would be missed.
-    pub is_written_back: bool,
-    /// A saved schema, which knows more of its features than their types.
-    #[serde(skip)]
-    pub stored: Option<StoredSchema>,
-    /// That schema describes only some of the records, so the features that it lacks are inferred.
-    #[serde(skip)]
-    pub is_partial: bool,
-}
 
 /// A column, and the features that it is made of.
 type Output = (FieldRef, Vec<ColumnSpec>);

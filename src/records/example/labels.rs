@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::Kind;
 use super::canonical::List;
-use super::values::{Convert, Fault};
+use super::convert::{Convert, Fault};
 use crate::base::error::Result;
 use crate::columns::dtype::enum_labels;
 

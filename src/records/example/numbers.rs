@@ -10,7 +10,7 @@ use arrow_schema::{DataType, TimeUnit};
 use half::f16;
 
 use super::canonical::List;
-use super::values::{Convert, Fault, trimmed};
+use super::convert::{Convert, Fault, trimmed};
 use crate::base::error::Result;
 
 pub(super) fn converter(target: &DataType) -> Option<Box<dyn Convert>> {

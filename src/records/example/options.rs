@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{EncodeOptions, Float64, ListChoice, Lists, RecordType, SchemaOptions, StoredSchema, Strings, sidecar};
 use crate::base::context::Context;
 use crate::base::error::Result;
+use crate::base::options::options;
 use crate::interface::format::CopyRequest;
 use crate::io::source::expand_home;
 
@@ -45,23 +46,38 @@ impl Default for InferLength {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct ExampleOptions {
-    pub infer_schema_length: InferLength,
-    pub schema_file: Option<PathBuf>,
-    #[serde(flatten)]
-    pub columns: SchemaOptions,
+options! {
+    pub(crate) struct ExampleOptions {
+        /// How many records the schema is inferred from, spread over the shards. `None` is all. Unless it is given,
+        /// the sample also ends after 32 MB, and then goes on to 1,000 records of local plain files without their long
+        /// values. Default: 10000.
+        pub infer_schema_length: InferLength,
+            with_infer_schema_length(records: Option<usize>) => InferLength::Given(records);
+
+        /// Take the schema from a file: a sidecar, or one that `inspect` has saved.
+        #[option(keyword = "", flag = "schema", value_name = "FILE")]
+        pub schema_file: Option<PathBuf>, with_schema_file(path: impl Into<PathBuf>) => Some(path.into());
+    }
+    flatten {
+        pub columns: SchemaOptions,
+    }
+    setters: sample_setters
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct ExampleWriteOptions {
-    pub write_schema: Option<bool>,
-    /// For records that are copied, this is what their sidecar said.
-    pub copied_schema: Option<StoredSchema>,
-    #[serde(flatten)]
-    pub records: EncodeOptions,
+options! {
+    pub(crate) struct ExampleWriteOptions {
+        /// Leave `_name.schema.json` beside Examples, from which scans restore the types and the order of the columns.
+        /// A hive folder gets one unless the other partitions have none. Default: if it is sharded.
+        pub write_schema: Option<bool>, with_write_schema(enabled: bool);
+    }
+    flatten {
+        pub records: EncodeOptions,
+    }
+    internal {
+        /// For records that are copied, this is what their sidecar said.
+        pub copied_schema: Option<StoredSchema>,
+    }
+    setters: sidecar_setters
 }
 
 impl ExampleOptions {

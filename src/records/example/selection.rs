@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
 
+use super::convert::Fault;
 use super::infer::{CLASH_SUFFIX, odd_record};
 use super::keys::Keys;
 use super::normalize::malformed;
 use super::shortcuts::Shortcuts;
 use super::spec::{ColumnSpec, RecordLayout, Shape};
-use super::values::Fault;
 use super::{Kind, RecordType, Section};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};

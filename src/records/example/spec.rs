@@ -9,6 +9,7 @@ use super::{Kind, RecordType, Section};
 use crate::base::error::{Error, Place, Result};
 use crate::base::hint::option;
 use crate::columns::dtype;
+use crate::numpy::serialized::Encoding;
 
 /// The most values in one row of an Array. A null row takes this room too, with no input behind it.
 const MAX_ARRAY_VALUES: usize = 1 << 28;
@@ -80,7 +81,15 @@ pub(crate) struct ColumnSpec {
     /// This many sampled records have the feature.
     pub present: Option<u64>,
     pub has_invalid_utf8: bool,
-    pub serialized: Option<super::encodings::Serialized>,
+    pub serialized: Option<Serialized>,
+}
+
+/// Says that the values of a feature are TensorProtos or npy files.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Serialized {
+    pub encoding: Encoding,
+    /// This many Lists of the column are around the arrays: one for steps, and one for several values.
+    pub lists: usize,
 }
 
 /// A column's type, taken apart.

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
 
-use arrow_schema::{Field, FieldRef, Schema};
+use arrow_schema::{Field, FieldRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Encodings, RecordLayout, RecordType, SchemaOptions, Section};
+use super::{Encodings, RecordLayout, RecordType, Section};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::schema_json::Column;
@@ -129,14 +128,5 @@ impl StoredSchema {
 
     pub(super) fn section_of(&self, column: &str) -> Section {
         if self.feature_lists.contains(column) { Section::FeatureLists } else { Section::Context }
-    }
-
-    pub fn apply(self, options: &mut SchemaOptions) -> Result<()> {
-        options.schema = Some(Arc::new(Schema::new(self.fields()?)));
-        if options.record_type == RecordType::Auto {
-            options.record_type = self.record_type;
-        }
-        options.stored = Some(self);
-        Ok(())
     }
 }

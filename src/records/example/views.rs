@@ -6,8 +6,8 @@ use arrow_array::types::{BinaryViewType, ByteViewType, StringViewType};
 use arrow_array::{ArrayRef, GenericByteViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
 
+use super::convert::Fault;
 use super::keys::short_word;
-use super::values::Fault;
 
 pub(super) const MAX_INLINE: usize = 12;
 /// Below this a copy is cheaper than the bookkeeping.
@@ -136,9 +136,9 @@ impl Views {
     fn build<T: ByteViewType>(self, nulls: Option<NullBuffer>) -> ArrayRef {
         let buffers: Vec<Buffer> = match (self.copied.is_empty(), self.shared) {
             (true, None) => Vec::new(),
-            (_, shared) => [super::values::trimmed(self.copied).into()].into_iter().chain(shared).collect(),
+            (_, shared) => [super::convert::trimmed(self.copied).into()].into_iter().chain(shared).collect(),
         };
-        let views = super::values::trimmed(self.views).into();
+        let views = super::convert::trimmed(self.views).into();
         if cfg!(debug_assertions) {
             return Arc::new(GenericByteViewArray::<T>::new(views, buffers, nulls));
         }

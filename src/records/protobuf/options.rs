@@ -11,6 +11,7 @@ use super::types::Types;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
+use crate::base::options::options;
 use crate::records::example::RecordType;
 
 /// What the enum fields of a protobuf message become.
@@ -41,13 +42,20 @@ pub enum TimeUnit {
     Ms,
 }
 
-/// The options that decide the types of a message's columns.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Mapping {
-    pub enums: Enums,
-    pub defaults: bool,
-    pub time_unit: TimeUnit,
+options! {
+    /// The options that decide the types of a message's columns.
+    #[derive(Copy, PartialEq)]
+    pub(crate) struct Mapping {
+        /// What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
+        pub enums: Enums, with_enums(enums: Enums);
+
+        /// Give an absent number, string or enum of a message its declared default, and not null.
+        pub defaults: bool, with_defaults(enabled: bool);
+
+        /// The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
+        pub time_unit: TimeUnit, with_time_unit(unit: TimeUnit);
+    }
+    setters: mapping_setters
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,13 +85,31 @@ fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D:
     BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
-/// The options that name a message, and say where it is defined.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct MessageSource {
-    pub message: Option<String>,
-    pub descriptor: Vec<Descriptor>,
-    pub include_paths: Vec<PathBuf>,
+options! {
+    /// The options that name a message, and say where it is defined.
+    pub(crate) struct MessageSource {
+        /// The protobuf message that each record holds. Its fields are the columns. The end of its full name is enough,
+        /// if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
+        #[option(python = "Message | None", python_note = "It may also be a class, which needs no descriptor.")]
+        pub message: Option<String>, with_message(name: impl Into<String>) => Some(name.into());
+
+        /// A `.proto` file or a descriptor set that defines it. There may be several.
+        #[option(
+            rust = "with_descriptor",
+            rust = "with_descriptor_set",
+            python = "Descriptor | None",
+            python_note = "A descriptor set may also be bytes.",
+            value_name = "FILE",
+        )]
+        pub descriptor: Vec<Descriptor>;
+
+        /// The folders that are searched first for imports. Default: the folders above the .proto file.
+        #[option(python = "IncludePaths | None", value_name = "FOLDER")]
+        pub include_paths: Vec<PathBuf>,
+            with_include_paths(folders: impl IntoIterator<Item = impl Into<std::path::PathBuf>>)
+            => crate::base::options::collect(folders);
+    }
+    setters: source_setters
 }
 
 impl MessageSource {
@@ -130,14 +156,7 @@ impl MessageSource {
 /// Defines the setters that name a message, for options whose field `payload.source` is a [`MessageSource`].
 macro_rules! message_setters {
     () => {
-        /// Takes each record as this protobuf message. The end of its full name is enough, if no other message has it.
-        ///
-        /// `ExampleListWithContext` is built in. Any other message needs [`with_descriptor`](Self::with_descriptor) or
-        /// [`with_descriptor_set`](Self::with_descriptor_set).
-        pub fn with_message(mut self, name: impl Into<String>) -> Self {
-            self.payload.source.message = Some(name.into());
-            self
-        }
+        crate::records::protobuf::options::source_setters!(self, self.payload.source);
 
         /// Adds a file that defines messages: a `.proto` file, or with any other extension a descriptor set.
         pub fn with_descriptor(mut self, path: impl Into<std::path::PathBuf>) -> Self {
@@ -149,12 +168,6 @@ macro_rules! message_setters {
         pub fn with_descriptor_set(mut self, bytes: impl Into<Vec<u8>>) -> Self {
             let set = crate::records::protobuf::options::Descriptor::Set { base64: bytes.into() };
             self.payload.source.descriptor.push(set);
-            self
-        }
-
-        /// Sets the folders that are searched first for imports. The folders above the importing file come next.
-        pub fn with_include_paths(mut self, folders: impl IntoIterator<Item = impl Into<std::path::PathBuf>>) -> Self {
-            self.payload.source.include_paths = folders.into_iter().map(Into::into).collect();
             self
         }
     };

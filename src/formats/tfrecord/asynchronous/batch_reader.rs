@@ -31,12 +31,12 @@ impl ReaderBuilder {
     /// Fails where `build` does, and if the options ask to skip damaged records.
     pub async fn build_async<R: AsyncRead + Unpin>(self, reader: R) -> Result<Reader<R>> {
         let (options, rows, context) = (self.options, self.rows, crate::base::context::Context::new(&self.settings));
-        if options.framing.on_corrupt != crate::formats::tfrecord::OnCorrupt::Raise {
+        if options.framing.damage.on_corrupt != crate::formats::tfrecord::OnCorrupt::Raise {
             return Err(Error::unsupported("an async read cannot skip damage").with_hint(hint::remove("on_corrupt")));
         }
         let records = RecordReader::new(reader)
             .with_compression(options.framing.compression)
-            .with_verify_crc(options.framing.verify_crc)
+            .with_verify_crc(options.framing.damage.verify_crc)
             .with_limits(context.limits);
         let mut blocks = Blocks {
             start: records.frames.clone(),

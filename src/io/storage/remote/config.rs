@@ -11,8 +11,8 @@ use super::options::{Kind, Pairs, StoreOptions, environment};
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::base::storage_options::StorageOptions;
-use crate::base::url::usual_scheme;
-use crate::io::storage::{ends_in_separator, is_web, split_url, with_slashes};
+use crate::base::url::{split_url, usual_scheme};
+use crate::io::storage::{ends_in_separator, is_web, with_slashes};
 
 /// A config holds all that goes into making a store. Equal configs share their connections.
 #[derive(Clone, PartialEq, Eq, Hash)]

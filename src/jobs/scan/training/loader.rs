@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use super::options::{LoaderOptions, Progress};
+use super::options::{LoaderOptions, Progress, progress_setters};
 use super::order::{self, Seeds, Steps, Unit, Windows};
 use super::shuffle::ShuffledBatches;
 use super::source::RowSource;
@@ -55,10 +55,10 @@ pub struct Loader {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct LoaderState {
-    options: LoaderOptions,
-    progress: Progress,
+    pub(super) options: LoaderOptions,
+    pub(super) progress: Progress,
     /// The share by bytes is kept once it is found, since that may take a pass over a file.
-    share: Option<Split>,
+    pub(super) share: Option<Split>,
 }
 
 impl Scan {
@@ -79,21 +79,11 @@ impl Scan {
 }
 
 impl Loader {
-    /// Sets the epoch, counted from zero. Each has its own order if the rows are shuffled.
-    pub fn with_epoch(mut self, epoch: u64) -> Self {
-        self.state.progress.epoch = epoch;
-        self
-    }
+    progress_setters!(self, self.state.progress);
 
     /// Gives only share `index` of `count`. The shares of an epoch are disjoint and complete.
     pub fn with_shard(mut self, index: usize, count: usize) -> Self {
         (self.state.progress.shard, self.state.share) = (Some((index, count)), None);
-        self
-    }
-
-    /// Starts at this batch of the epoch. The rows before it are not decoded.
-    pub fn with_start_batch(mut self, batch: u64) -> Self {
-        self.state.progress.start_batch = batch;
         self
     }
 
@@ -120,7 +110,7 @@ impl Loader {
         Ok(ScanReader::as_given(self.plan.selected()?.schema, self.run(Ok)?))
     }
 
-    fn counted(self, context: &Context) -> Result<Self> {
+    pub(super) fn counted(self, context: &Context) -> Result<Self> {
         let options = &self.state.options;
         options.check()?;
         if options.drop_last && self.plan.rows.size.rows.is_none() {
@@ -196,7 +186,7 @@ impl Loader {
     }
 
     /// Returns the units of the shard in order, and the sizes of its batches.
-    fn epoch(&self, context: &Context) -> Result<(Vec<Unit>, Steps)> {
+    pub(super) fn epoch(&self, context: &Context) -> Result<(Vec<Unit>, Steps)> {
         let LoaderState { options, progress, .. } = &self.state;
         let (index, count) = progress.shard.unwrap_or((0, 1));
         check_shard(index, count)?;
@@ -225,7 +215,7 @@ impl Loader {
     }
 
     /// Returns the split of the plan that is this loader's shard, if shards are those of a plain scan.
-    fn share(&self, context: &Context) -> Result<Option<Split>> {
+    pub(super) fn share(&self, context: &Context) -> Result<Option<Split>> {
         let LoaderState { options, progress, share } = &self.state;
         let shard = progress.shard.filter(|_| options.shards_as_scans_do());
         shard.map(|(index, count)| share.clone().map_or_else(|| self.plan.share(index, count, context), Ok)).transpose()
@@ -250,60 +240,6 @@ impl Loader {
         let (options, files) = (&self.state.options, self.plan.inputs.iter().flat_map(Input::files));
         let stored = files.filter_map(Input::size).sum();
         if options.shuffle { order::block_bytes(options.buffer_bytes(), stored) } else { ORDERED_BLOCK_BYTES }
-    }
-}
-
-/// Python's `open_batches` counts the rows only once something needs that, so it also reads pipes and skips damage.
-#[cfg(feature = "python")]
-impl Loader {
-    pub(crate) fn uncounted(plan: Plan, options: &crate::base::options::NamedOptions) -> Result<Self> {
-        let state = LoaderState { options: options.parse("batches")?, progress: Progress::default(), share: None };
-        state.options.check().map(|()| Self { plan, state })
-    }
-
-    /// Changes the epoch, the shard or the start. A new epoch starts at its first batch.
-    ///
-    /// This does the work that all reads need, so that an impossible shard is reported here and not in a worker.
-    pub(crate) fn replace(mut self, mut changes: crate::base::options::NamedOptions) -> Result<Self> {
-        let (given, progress) = (changes.clone(), &mut self.state.progress);
-        let new: Progress = changes.take()?;
-        if given.get("start_batch").is_some() || (given.get("epoch").is_some() && new.epoch != progress.epoch) {
-            progress.start_batch = new.start_batch;
-        }
-        progress.epoch = given.get("epoch").map_or(progress.epoch, |_| new.epoch);
-        if new.shard.is_some() {
-            (progress.shard, self.state.share) = (new.shard, None);
-        }
-        let context = self.plan.context()?;
-        self.state.share = self.share(&context)?;
-        if self.state.options.needs_count() || self.state.progress.start_batch > 0 {
-            self = self.with_count()?;
-            self.epoch(&context)?;
-        }
-        Ok(self)
-    }
-
-    /// Counts the rows, unless that was done. It is refused if batches could then differ from those without a count.
-    pub(crate) fn with_count(self) -> Result<Self> {
-        let (context, size) = (self.plan.context()?, self.plan.rows.size);
-        let rows = match size.rows {
-            _ if self.plan.indexes.is_some() => return Ok(self),
-            _ if self.state.options.needs_count() => return self.counted(&context),
-            Some(rows) => rows.get() as u64,
-            None => {
-                return Err(Error::invalid("batches that come as they are decoded cannot be counted or resumed")
-                    .with_hint(format!("give {}", option("batch_size"))));
-            }
-        };
-        let loader = self.counted(&context)?;
-        let units = order::units(loader.plan.indexes(), &Vec::from_iter(loader.plan.spans()));
-        // Rows may be larger in memory than stored, so half of the limit is too near.
-        if units.iter().any(|unit| unit.weight_of(rows) > size.bytes as u64 / 2) {
-            let (limit, balance) = (option("batch_bytes"), option("balance").variant("rows"));
-            return Err(Error::invalid(format!("batches that {limit} may cut short cannot be counted or resumed"))
-                .with_hint(format!("give {balance} from the start of the epoch, or a larger {limit}")));
-        }
-        Ok(loader)
     }
 }
 

@@ -9,7 +9,11 @@ mod options;
 mod order;
 mod shuffle;
 mod source;
+#[cfg(feature = "python")]
+mod uncounted;
 
 pub use dataset::Dataset;
 pub use loader::Loader;
+#[cfg(feature = "python")]
+pub(crate) use options::Progress;
 pub use options::{Balance, LoaderOptions};

@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
+use crate::base::options::options;
 
 const DEFAULT_BUFFER_BYTES: u64 = 64 << 20;
 
 /// What the shards of a [`Loader`](super::Loader) have equally much of.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Balance {
@@ -18,56 +20,31 @@ pub enum Balance {
     Rows,
 }
 
-/// The options of a [`Loader`](super::Loader) that hold for all its epochs.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LoaderOptions {
-    pub(super) shuffle: bool,
-    pub(super) seed: u64,
-    shuffle_buffer_bytes: Option<u64>,
-    balance: Option<Balance>,
-    pub(super) drop_last: bool,
+options! {
+    /// The options of a [`Loader`](super::Loader) that hold for all its epochs.
+    pub struct LoaderOptions {
+        /// Shuffle blocks from all files, and then the rows within a buffer. The order depends only on the data, `seed`,
+        /// `epoch`, `shard` and `shuffle_buffer_bytes`, and later releases keep it.
+        pub(super) shuffle: bool, with_shuffle(shuffle: bool);
+
+        /// The seed of the shuffle, which all shards must share. Default: 0.
+        #[option(python = "int = 0")]
+        pub(super) seed: u64, with_seed(seed: u64);
+
+        /// How many bytes of rows are mixed at a time, counted without compression. Default: 64 MiB.
+        shuffle_buffer_bytes: Option<u64>, with_shuffle_buffer_bytes(bytes: u64);
+
+        /// What shards have equally much of. By rows they differ by at most one row, and have the same number of batches.
+        /// By bytes they are about equal as stored, which needs no count. Default: rows if shuffled, and otherwise bytes.
+        balance: Option<Balance>, with_balance(balance: Balance);
+
+        /// Leave out the rows that would make a last, smaller batch. It needs `batch_size`.
+        pub(super) drop_last: bool, with_drop_last(drop_last: bool);
+    }
+    setters: Self
 }
 
 impl LoaderOptions {
-    /// Creates options that keep all rows, in their order.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Shuffles blocks from all files, and then the rows within the buffer.
-    ///
-    /// The order depends only on the data, the seed, the epoch, the shard and the size of the buffer. Later releases
-    /// keep it.
-    pub fn with_shuffle(mut self, shuffle: bool) -> Self {
-        self.shuffle = shuffle;
-        self
-    }
-
-    /// Sets the seed of the shuffle, which all shards must share. The default is 0.
-    pub fn with_seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
-        self
-    }
-
-    /// Sets how many bytes of rows are mixed at a time, counted without compression. The default is 64 MiB.
-    pub fn with_shuffle_buffer_bytes(mut self, bytes: u64) -> Self {
-        self.shuffle_buffer_bytes = Some(bytes);
-        self
-    }
-
-    /// Sets what shards have equally much of. The default is rows if they are shuffled, and otherwise bytes.
-    pub fn with_balance(mut self, balance: Balance) -> Self {
-        self.balance = Some(balance);
-        self
-    }
-
-    /// Leaves out the rows that would make a last, smaller batch. It needs a batch size.
-    pub fn with_drop_last(mut self, drop_last: bool) -> Self {
-        self.drop_last = drop_last;
-        self
-    }
-
     pub(super) fn balances_rows(&self) -> bool {
         self.balance.map_or(self.shuffle, |balance| balance == Balance::Rows)
     }
@@ -99,11 +76,20 @@ impl LoaderOptions {
     }
 }
 
-/// Says which batches of a loader to read.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Progress {
-    pub epoch: u64,
-    pub shard: Option<(usize, usize)>,
-    pub start_batch: u64,
+options! {
+    /// Says which batches of a loader to read.
+    pub(crate) struct Progress {
+        /// The epoch, counted from zero. Each has its own order if the rows are shuffled.
+        #[option(python = "int = 0")]
+        pub epoch: u64, with_epoch(epoch: u64);
+
+        /// `(i, n)` gives share `i` of `n`. The shares are disjoint and complete, and have the same schema.
+        #[option(rust = "with_shard", python = "tuple[int, int] | None")]
+        pub shard: Option<(usize, usize)>;
+
+        /// Give the rest of the epoch from this batch on, without decoding the rows before it.
+        #[option(python = "int = 0", python_note = "It needs `batch_size`, or another option that counts the rows.")]
+        pub start_batch: u64, with_start_batch(batch: u64);
+    }
+    setters: progress_setters
 }

@@ -1,6 +1,7 @@
 //! Encodes columns as Examples, SequenceExamples or raw records.
 
 mod doubles;
+mod options;
 mod payloads;
 mod plan;
 mod records;
@@ -10,33 +11,21 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema};
-use serde::{Deserialize, Serialize};
 
-use super::{Encodings, RecordType, Section, StoredSchema};
+use super::{RecordType, Section, StoredSchema};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::{self, option};
 use crate::base::sync::lock;
 use crate::columns::structs;
 pub use doubles::Float64;
+pub(crate) use options::{EncodeOptions, encode_setters};
 use payloads::Payloads;
 pub use plan::FeatureSpec;
 use plan::{Feature, Plan};
 
 /// Rows are encoded this many at a time, which keeps their payloads in the cache.
 const STEP_ROWS: usize = 1024;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct EncodeOptions {
-    pub record_type: RecordType,
-    pub float64: Float64,
-    pub feature_lists: Vec<String>,
-    pub encodings: Encodings,
-    /// A lone column named `record` is a feature like any other.
-    #[serde(skip)]
-    pub is_never_raw: bool,
-}
 
 /// Encodes rows as records. All threads of a write share it.
 pub(crate) struct RecordEncoder {
