@@ -82,6 +82,14 @@ fn shards_have_equal_steps_and_resume_exactly() -> Result<()> {
 }
 
 #[test]
+fn rows_are_taken_from_a_stream() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let file = std::fs::File::open(write_shard(folder.path().join("a.tfrecord"), 0..50))?;
+    assert_eq!(numbers([Scan::new(shardframe::Source::reader("pipe", file)).take(&[49, 2, 49])?]), [49, 2, 49]);
+    Ok(())
+}
+
+#[test]
 fn a_dataset_gives_any_rows() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let scan = write_uneven(folder.path());

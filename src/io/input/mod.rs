@@ -203,6 +203,14 @@ impl Input {
         Ok(Opened::Random(bytes))
     }
 
+    /// Reads a stream into memory, so that it can be read more than once.
+    pub fn buffer_stream(&mut self, context: &Context) -> Result<()> {
+        if self.size().is_none() {
+            self.content = Content::Memory(self.open(Pass::Last, context)?.into_random()?.buffer(0, usize::MAX)?);
+        }
+        Ok(())
+    }
+
     /// Returns the first bytes, which are enough to tell formats apart.
     pub fn head(&self, context: &Context) -> Result<Vec<u8>> {
         read_up_to(&mut self.open(Pass::Peek, context)?, HEAD_BYTES)

@@ -58,11 +58,11 @@ impl Scan {
     /// [`dataset`](Self::dataset) does once.
     ///
     /// It also takes the files that a dataset refuses for being compressed or columnar. Those are counted, and then read
-    /// from their start or from that of a row group.
+    /// from their start or from that of a row group. A stream is read into memory for that.
     ///
     /// # Errors
     ///
-    /// Fails if a number is past the last row, if a source is a stream, or if the scan leaves out any rows.
+    /// Fails if a number is past the last row, or if the scan leaves out any rows.
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
         if self.rows.n_rows.is_some() {
             return Err(Error::invalid("a row limit does not apply to taking rows").with_hint(hint::remove("n_rows")));
@@ -72,7 +72,9 @@ impl Scan {
         }
         self.refuse_shard()?;
         let (run, end) = (self.start(), rows.iter().max().map_or(0, |last| last.saturating_add(1)));
-        run.widening(&run.find()?, |plan| {
+        let mut found = run.find()?;
+        found.listing.inputs.iter_mut().try_for_each(|input| input.buffer_stream(&run.context))?;
+        run.widening(&found, |plan| {
             let dataset = Dataset::of_indexed(plan.clone().indexed_up_to(end, &run.context)?);
             dataset.take_from(&RowSource::new(&dataset.plan, &run.context)?, rows)
         })
