@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_schema::ArrowError;
 use serde::{Deserialize, Serialize};
 
-use super::hint::option;
+use super::hint::{self, option};
 use super::url::with_slashes;
 
 /// This crate's functions return this `Result`, whose error is an [`Error`].
@@ -108,6 +108,11 @@ impl Error {
 
     pub(crate) fn file_changed() -> Self {
         Self::new(ErrorKind::Io, "the file changed after the scan was made").with_hint("scan it again")
+    }
+
+    /// Refuses a level of compression. `levels` says which the codec has.
+    pub(crate) fn bad_level(levels: &str) -> Self {
+        Self::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level"))
     }
 
     /// Makes a schema error that inference over more records may cure.

@@ -6,16 +6,21 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, GenericByteViewArray, GenericListArray, LargeListArray, OffsetSizeTrait,
-    RecordBatch, StructArray, UInt64Array,
+    RecordBatch, RecordBatchOptions, StructArray, UInt64Array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_cast::CastOptions;
 use arrow_cast::display::FormatOptions;
-use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_schema::{ArrowError, DataType, FieldRef, Schema, SchemaRef};
 use arrow_select::take::take;
 
 use super::dtype;
 use crate::base::error::{Error, Result};
+
+/// Makes a batch of `rows` rows, which may have no columns.
+pub(crate) fn new_batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, ArrowError> {
+    RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))
+}
 
 /// Returns the bytes that the rows of a batch take, however much more their buffers hold.
 pub(crate) fn logical_bytes(batch: &RecordBatch) -> usize {
@@ -38,7 +43,7 @@ pub(crate) fn array_bytes(array: &ArrayRef) -> usize {
     }
 }
 
-fn used_values<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> ArrayRef {
+pub(crate) fn used_values<O: OffsetSizeTrait>(lists: &GenericListArray<O>) -> ArrayRef {
     let (start, end) = (lists.offsets()[0].as_usize(), lists.offsets()[lists.len()].as_usize());
     lists.values().slice(start, end - start)
 }

@@ -35,3 +35,9 @@ impl From<ArrowError> for BadValue {
         Self::new(0, error.to_string())
     }
 }
+
+impl From<Error> for BadValue {
+    fn from(error: Error) -> Self {
+        Self::new(0, error.to_string())
+    }
+}

@@ -124,6 +124,15 @@ pub(crate) fn name_of(field: &Field) -> String {
     if field.metadata().contains_key(ENUM_KEY) { "Enum".into() } else { name(field.data_type()) }
 }
 
+pub(crate) fn unit_nanos(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
 pub(crate) fn unit_name(unit: &TimeUnit) -> &'static str {
     match unit {
         TimeUnit::Second => "s",

@@ -7,12 +7,13 @@ use std::slice;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt64Array};
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, SchemaRef};
 use arrow_select::dictionary::garbage_collect_any_dictionary;
 use arrow_select::take::take;
 
+use super::arrays::new_batch;
 use super::dtype;
 use super::labels::{Labels, each_dictionary, has_labels, with_labels};
 use crate::base::error::Result;
@@ -31,8 +32,7 @@ pub(crate) fn concat_batches(schema: &SchemaRef, batches: &[RecordBatch]) -> Res
     }
     let column = |column: usize| concat(&Vec::from_iter(batches.iter().map(|batch| batch.column(column))));
     let columns = (0..schema.fields().len()).map(column).collect::<Result<_>>()?;
-    let options = RecordBatchOptions::new().with_row_count(Some(batches.iter().map(RecordBatch::num_rows).sum()));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    Ok(new_batch(schema.clone(), columns, batches.iter().map(RecordBatch::num_rows).sum())?)
 }
 
 /// Picks rows, each by the position of its array and its position there.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, MapArray, RecordBatch, RecordBatchOptions, StructArray};
+use arrow_array::{Array, ArrayRef, MapArray, RecordBatch, StructArray};
 use arrow_cast::{cast, cast_with_options};
-use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 
-use super::arrays::{STRICT, array_bytes, list_parts, with_items};
+use super::arrays::{STRICT, array_bytes, list_parts, new_batch, with_items};
 use super::dtype;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
@@ -58,8 +58,7 @@ pub(crate) fn batch(batch: &RecordBatch, target: &SchemaRef, limits: &Limits) ->
     let columns = batch.columns().iter().zip(target.fields()).map(|(column, field)| {
         array(column, field.data_type(), limits).map_err(|error| error.about(format!("column {:?}", field.name())))
     });
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(target.clone(), columns.collect::<Result<_>>()?, &options)?)
+    Ok(new_batch(target.clone(), columns.collect::<Result<_>>()?, batch.num_rows())?)
 }
 
 /// Casts an array to `target`. A value that would change is an error.
@@ -126,12 +125,7 @@ fn tick(data_type: &DataType) -> Option<i64> {
     Some(match data_type {
         Date32 => 86_400_000_000_000,
         Date64 => 1_000_000,
-        Timestamp(unit, _) | Duration(unit) | Time32(unit) | Time64(unit) => match unit {
-            TimeUnit::Second => 1_000_000_000,
-            TimeUnit::Millisecond => 1_000_000,
-            TimeUnit::Microsecond => 1_000,
-            TimeUnit::Nanosecond => 1,
-        },
+        Timestamp(unit, _) | Duration(unit) | Time32(unit) | Time64(unit) => dtype::unit_nanos(*unit),
         _ => return None,
     })
 }

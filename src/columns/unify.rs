@@ -4,13 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{
-    Array, ArrayRef, FixedSizeListArray, LargeListArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
-};
+use arrow_array::{Array, ArrayRef, FixedSizeListArray, LargeListArray, RecordBatch, StructArray, new_null_array};
 use arrow_cast::cast_with_options;
 use arrow_schema::{DataType, Field, SchemaRef};
 
-use super::arrays::STRICT;
+use super::arrays::{STRICT, new_batch};
 use super::dtype::{self, item, list_of};
 use crate::base::error::{Error, Result};
 
@@ -131,6 +129,5 @@ pub(crate) fn batch(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> R
     let conformed = columns.iter().zip(schema.fields()).map(|(array, field)| {
         conform(array, field.data_type()).map_err(|error| error.about(format!("column {:?}", field.name())))
     });
-    let columns = conformed.collect::<Result<_>>()?;
-    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+    Ok(new_batch(schema.clone(), conformed.collect::<Result<_>>()?, rows)?)
 }

@@ -182,17 +182,17 @@ pub(crate) fn share(whole: u64, part: u64, all: u64) -> u64 {
 
 /// Stores numbers as base64, since millions of them are slow to write and parse as JSON.
 mod packed {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
+    use serde::{Deserializer, Serializer};
+
+    use crate::base::as_base64;
 
     pub fn serialize<S: Serializer>(numbers: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
         let bytes = Vec::from_iter(numbers.iter().map(|number| number.to_le_bytes()));
-        serializer.serialize_str(&BASE64_STANDARD.encode(bytes.as_flattened()))
+        as_base64::serialize(bytes.as_flattened(), serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u64>, D::Error> {
-        let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
+        let bytes: Vec<u8> = as_base64::deserialize(deserializer)?;
         Ok(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
     }
 }

@@ -17,6 +17,7 @@ use crate::base::hint::{self, option};
 use crate::columns::arrays::STRICT;
 use crate::columns::bad_value::BadValue;
 use crate::columns::dtype;
+use crate::columns::structs::fields;
 
 /// Casts an array so that it has one kind each of text, bytes and list, and no dictionaries.
 pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef> {
@@ -39,7 +40,10 @@ pub(crate) fn encode(array: &ArrayRef, dtype: &Dtype, fill: Option<&str>) -> Res
         Form::Scalar { class, .. } => *class,
         Form::SubArray(base, shape) => return nested(array, base, shape, fill),
         Form::Record(members) => {
-            let buffers = members.iter().zip(fields(array)?).map(|(member, field)| encode(&field, &member.dtype, fill));
+            let buffers = members
+                .iter()
+                .zip(fields(array.as_struct())?)
+                .map(|(member, field)| encode(&field, &member.dtype, fill));
             return Ok(records(dtype, &buffers.collect::<Result<Vec<_>, _>>()?, array.len()));
         }
     };
@@ -48,7 +52,10 @@ pub(crate) fn encode(array: &ArrayRef, dtype: &Dtype, fill: Option<&str>) -> Res
         Class::Datetime(_) | Class::Timedelta(_) => ticks(array)?,
         Class::Complex => {
             let part = Dtype::scalar(Class::Float, size / 2);
-            let parts = fields(array)?.iter().map(|field| encode(field, &part, fill)).collect::<Result<Vec<_>, _>>()?;
+            let parts = fields(array.as_struct())?
+                .iter()
+                .map(|field| encode(field, &part, fill))
+                .collect::<Result<Vec<_>, _>>()?;
             scatter(&[(0..size / 2, &parts[0]), (size / 2..size, &parts[1])], size, array.len()).into()
         }
         Class::Bool => filled(array, fill)?.as_boolean().values().iter().map(u8::from).collect(),
@@ -76,10 +83,6 @@ pub(crate) fn records(dtype: &Dtype, buffers: &[Buffer], count: usize) -> Buffer
         _ => scatter(&ranges.zip(buffers.iter().map(Buffer::as_slice)).collect::<Vec<_>>(), dtype.item_size(), count)
             .into(),
     }
-}
-
-fn fields(array: &ArrayRef) -> Result<Vec<ArrayRef>, BadValue> {
-    crate::columns::structs::fields(array.as_struct()).map_err(|error| BadValue::new(0, error.to_string()))
 }
 
 fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -> Result<Buffer, BadValue> {
@@ -118,8 +121,7 @@ fn nested(array: &ArrayRef, base: &Dtype, shape: &[usize], fill: Option<&str>) -
             .flat_map(|row| (0..len).map(move |item| array.is_valid(row).then(|| (start(row) + item) as u64)));
         take(values, &positions.collect::<UInt64Array>(), None)?
     };
-    let inner = base.repeated(&shape[axes..]).map_err(|error| BadValue::new(0, error.to_string()))?;
-    encode(&items, &inner, fill).map_err(|bad| bad.per(len))
+    encode(&items, &base.repeated(&shape[axes..])?, fill).map_err(|bad| bad.per(len))
 }
 
 fn first_null(array: &ArrayRef) -> Option<BadValue> {

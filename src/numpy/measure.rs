@@ -9,6 +9,7 @@ use super::dtype::Class;
 use super::time::TimeStep;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::columns::arrays::used_values;
 use crate::columns::dtype::{self, tensor_shape};
 
 #[derive(Clone)]
@@ -118,8 +119,7 @@ impl Measure {
                 if axes.is_none() {
                     *axes = lists.iter().flatten().next().map(|first| vec![first.len()]);
                 }
-                let (start, end) = (lists.offsets()[0] as usize, lists.offsets()[lists.len()] as usize);
-                inner.add(&lists.values().slice(start, end - start), fill);
+                inner.add(&used_values(lists), fill);
             }
             (Self::Nested(_, inner), DataType::FixedSizeList(..)) => {
                 inner.add(array.as_fixed_size_list().values(), fill)

@@ -42,13 +42,8 @@ impl Codec {
         known.ok_or_else(|| Error::corrupt(format!("the chunk has the unknown codec {byte:#04x}")))
     }
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Brotli => "brotli",
-            Self::Snappy => "snappy",
-            Self::Zstd => "zstd",
-        }
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 }
 
@@ -176,20 +171,17 @@ pub(crate) enum Compressor {
 
 impl Compressor {
     pub fn new(compression: Compression, level: Option<i32>) -> Result<Self> {
-        let refuse = |levels: &str| {
-            Err(Error::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level")))
-        };
         match (compression, level) {
             (Compression::None, None) => Ok(Self::None),
             (Compression::Snappy, None) => Ok(Self::Snappy(Box::new(snap::raw::Encoder::new()))),
-            (Compression::None | Compression::Snappy, Some(_)) => refuse("no levels"),
+            (Compression::None | Compression::Snappy, Some(_)) => Err(Error::bad_level("no levels")),
             (Compression::Zstd, None | Some(1..=22)) => {
                 let level = level.unwrap_or(ZSTD_LEVEL);
                 let mut context = zstd::bulk::Compressor::new(level)?;
                 context.window_log(ZSTD_WINDOW_LOG)?;
                 Ok(Self::Zstd { context, level })
             }
-            (Compression::Zstd, Some(_)) => refuse("levels 1 to 22"),
+            (Compression::Zstd, Some(_)) => Err(Error::bad_level("levels 1 to 22")),
         }
     }
 

@@ -52,7 +52,7 @@ impl Container for Chunking {
             Err(error) if error.kind() == ErrorKind::CorruptData => Codec::None,
             codec => codec?,
         };
-        Ok(codec.name().into())
+        Ok(codec.name())
     }
 
     fn walk(&self, input: &Input, context: &Context, visit: Visit, fault: &mut dyn FnMut(Error)) -> Result<()> {

@@ -17,7 +17,7 @@ use super::columns::Columns;
 use super::{Compression as Codec, WriteOptions, statistics, types, write_error};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint::{self, option};
+use crate::base::hint::option;
 use crate::base::limits::Limits;
 use crate::base::parallel::{self, MemorySize};
 use crate::base::sync::lock;
@@ -176,19 +176,17 @@ impl FileWriter<RowGroup> for SerializedFileWriter<File> {
 }
 
 fn compression(options: &WriteOptions) -> Result<Compression> {
-    let refuse =
-        |levels: &str| Error::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level"));
     Ok(match (options.compression, options.compression_level) {
         (Codec::Zstd, level) => {
             let level = level.unwrap_or(1);
             let level = if level > 0 { ZstdLevel::try_new(level).ok() } else { None };
-            Compression::ZSTD(level.ok_or_else(|| refuse("levels 1 to 22"))?)
+            Compression::ZSTD(level.ok_or_else(|| Error::bad_level("levels 1 to 22"))?)
         }
         (Codec::Gzip, level) => {
             let level = u32::try_from(level.unwrap_or(6)).ok().and_then(|level| GzipLevel::try_new(level).ok());
-            Compression::GZIP(level.ok_or_else(|| refuse("levels 0 to 9"))?)
+            Compression::GZIP(level.ok_or_else(|| Error::bad_level("levels 0 to 9"))?)
         }
-        (_, Some(_)) => return Err(refuse("no levels")),
+        (_, Some(_)) => return Err(Error::bad_level("no levels")),
         (Codec::None, None) => Compression::UNCOMPRESSED,
         (Codec::Snappy, None) => Compression::SNAPPY,
         (Codec::Lz4, None) => Compression::LZ4_RAW,

@@ -35,10 +35,11 @@ mod slots;
 use std::collections::BTreeSet;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator, RecordBatchOptions};
+use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, Schema};
 use polars::prelude::{DataFrame, Expr, IntoLazy, LazyFrame, PolarsResult};
 
+use crate::columns::arrays::new_batch;
 use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error};
 use crate::io::output::WriteSummary;
 use crate::jobs::scan::Scan;
@@ -116,12 +117,7 @@ pub fn write(frame: &DataFrame, dest: impl Into<Sink>) -> PolarsResult<WriteSumm
             }
             Some(chunk.slice(0, rows))
         };
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        batches.push(RecordBatch::try_new_with_options(
-            schema.clone(),
-            columns.iter_mut().filter_map(front).collect(),
-            &options,
-        ));
+        batches.push(new_batch(schema.clone(), columns.iter_mut().filter_map(front).collect(), rows));
     }
     let mut sink = dest.into();
     sink.is_in_memory = true;

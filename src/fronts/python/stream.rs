@@ -2,16 +2,17 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use super::call::to_python;
 use crate::base::error::Error;
+use crate::columns::arrays::new_batch;
 use crate::columns::ffi::import_array;
 
 /// The start of the C struct `ArrowArrayStream`.
@@ -84,8 +85,7 @@ impl ArrowStream {
         }
         // SAFETY: each array of a stream is a struct of its columns.
         let rows = unsafe { import_array(array, &DataType::Struct(self.schema.fields().clone())) }?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         let columns = crate::columns::structs::fields(rows.as_struct())?;
-        RecordBatch::try_new_with_options(self.schema.clone(), columns, &options).map(Some)
+        new_batch(self.schema.clone(), columns, rows.len()).map(Some)
     }
 }

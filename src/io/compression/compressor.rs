@@ -30,11 +30,8 @@ pub(crate) enum Compressor<W: Write> {
 
 impl<W: Write> Compressor<W> {
     pub fn new(mut writer: W, compression: Compression, level: Option<i32>, context: &Context) -> Result<Self> {
-        let refuse = |levels: &str| {
-            Error::invalid(format!("the codec has {levels}")).with_hint(hint::check("compression_level"))
-        };
         Ok(match compression {
-            Compression::Auto | Compression::None if level.is_some() => return Err(refuse("no levels")),
+            Compression::Auto | Compression::None if level.is_some() => return Err(Error::bad_level("no levels")),
             Compression::Auto | Compression::None => Self::None(writer),
             Compression::Gzip | Compression::Zlib => {
                 let (level, is_gzip) = (deflate::check_level(level)?, compression == Compression::Gzip);
@@ -50,7 +47,7 @@ impl<W: Write> Compressor<W> {
                 }))
             }
             Compression::Zstd if level.is_some_and(|level| !(1..=22).contains(&level)) => {
-                return Err(refuse("levels 1 to 22"));
+                return Err(Error::bad_level("levels 1 to 22"));
             }
             Compression::Zstd => {
                 let mut encoder = zstd::Encoder::new(writer, level.unwrap_or(ZSTD_LEVEL))?;

@@ -3,7 +3,6 @@
 use flate2::{Compress, Compression, Crc, FlushCompress};
 
 use crate::base::error::{Error, Result};
-use crate::base::hint;
 
 /// This empty final block ends a stream of compressed blocks.
 pub(crate) const END: [u8; 2] = [0x03, 0x00];
@@ -33,5 +32,5 @@ pub(crate) fn crc(bytes: &[u8]) -> Crc {
 
 pub(crate) fn check_level(level: Option<i32>) -> Result<u32> {
     let level = u32::try_from(level.unwrap_or(6)).ok().filter(|&level| level <= 9);
-    level.ok_or_else(|| Error::invalid("the codec has levels 0 to 9").with_hint(hint::check("compression_level")))
+    level.ok_or_else(|| Error::bad_level("levels 0 to 9"))
 }

@@ -15,20 +15,12 @@ pub(super) struct Inflate<R> {
 }
 
 impl<R> Inflate<R> {
-    pub fn gzip(input: R) -> Self {
-        Self::new(input, || Decompress::new_gzip(15))
-    }
-
-    pub fn zlib(input: R) -> Self {
-        Self::new(input, || Decompress::new(true))
-    }
-
     /// Inflates one stream with no header. What follows it is not read.
     pub fn raw(input: R) -> Self {
         Self { input, begin: None, stream: Some(Decompress::new(false)), error: None }
     }
 
-    fn new(input: R, begin: fn() -> Decompress) -> Self {
+    pub fn new(input: R, begin: fn() -> Decompress) -> Self {
         Self { input, begin: Some(begin), stream: None, error: None }
     }
 }

@@ -9,6 +9,7 @@ mod snappy;
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
+use flate2::Decompress;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
@@ -103,8 +104,8 @@ impl<R: Read> Decompressor<R> {
         let buffered = |reader| BufReader::with_capacity(INPUT_BUFFER, reader);
         let codec = match compression {
             Compression::Auto | Compression::None => Codec::None(reader),
-            Compression::Gzip => Codec::Deflate(Box::new(Inflate::gzip(buffered(reader)))),
-            Compression::Zlib => Codec::Deflate(Box::new(Inflate::zlib(buffered(reader)))),
+            Compression::Gzip => Codec::Deflate(Box::new(Inflate::new(buffered(reader), || Decompress::new_gzip(15)))),
+            Compression::Zlib => Codec::Deflate(Box::new(Inflate::new(buffered(reader), || Decompress::new(true)))),
             Compression::Zstd => Codec::Zstd(zstd::Decoder::with_buffer(buffered(reader))?),
             Compression::Bzip2 => Codec::Bzip2(bzip2::bufread::MultiBzDecoder::new(buffered(reader))),
             Compression::Snappy => Codec::Snappy(Snappy::new(buffered(reader))),

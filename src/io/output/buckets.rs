@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 use std::ops::Range;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{RecordBatch, UInt32Array};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_select::take::take_record_batch;
@@ -16,7 +16,7 @@ use arrow_select::take::take_record_batch;
 use super::SpoolOptions;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::MemorySize;
-use crate::columns::arrays::{compact, logical_bytes};
+use crate::columns::arrays::{compact, logical_bytes, new_batch};
 use crate::columns::joining::concat_batches;
 use crate::io::input::RandomAccess;
 
@@ -64,11 +64,7 @@ impl MemorySize for Grouped {
 
 fn compacted(batch: &RecordBatch) -> Result<RecordBatch> {
     let columns = batch.columns().iter().map(compact).collect::<Result<_>>()?;
-    Ok(RecordBatch::try_new_with_options(
-        batch.schema(),
-        columns,
-        &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
-    )?)
+    Ok(new_batch(batch.schema(), columns, batch.num_rows())?)
 }
 
 /// Some consecutive rows of one of the batches in memory.

@@ -29,45 +29,6 @@ pub(crate) fn parse_column(
     flattens: bool,
     limits: &Limits,
 ) -> Result<ArrayRef> {
-    let is_binary = std::iter::successors(Some(target), |outer| list_item(outer).map(|item| item.data_type()))
-        .any(DataType::is_binary);
-    collect(values, target, flattens, limits, |bytes| match encoding {
-        Encoding::Tensor => tensor::parse(bytes, limits),
-        Encoding::Npy => parse_npy(bytes, is_binary, limits),
-        Encoding::Raw => Err(Error::invalid("raw bytes do not say what they hold")),
-    })
-}
-
-fn parse_npy(mut bytes: &[u8], is_binary: bool, limits: &Limits) -> Result<Tensor> {
-    let header = Header::read_with_limits(&mut bytes, limits)?;
-    let dtype = header.dtype();
-    limits.check_expansion(decoded_size(dtype, header.shape()), bytes.len(), &header)?;
-    let (items, used) = if dtype.has_objects() {
-        crate::numpy::pickle::read_array(bytes, bytes.len(), &header, limits)?
-    } else {
-        let data = bytes.get(..header.data_bytes()).ok_or_else(|| header.short_data(bytes.len() as u64))?;
-        let in_order = if header.order() == Order::C {
-            data.to_vec()
-        } else {
-            to_c_order(data, header.shape(), dtype.item_size())
-        };
-        // Whoever asks for numbers from `V2` knows it to be bfloat16.
-        let decoder = Decoder { bfloat16: !is_binary && dtype.class() == Some(Class::Void) };
-        (decoder.items(dtype, in_order.into(), header.items()).map_err(|bad| Error::schema(bad.reason))?, data.len())
-    };
-    match bytes.len() - used {
-        0 => Ok(Tensor { shape: header.shape().to_vec(), items }),
-        trailing => Err(Error::corrupt(format!("the array is followed by {trailing} more bytes"))),
-    }
-}
-
-fn collect(
-    values: &BinaryViewArray,
-    target: &DataType,
-    flattens: bool,
-    limits: &Limits,
-    parse: impl Fn(&[u8]) -> Result<Tensor>,
-) -> Result<ArrayRef> {
     let mut levels: Vec<_> =
         std::iter::successors(Some(target), |outer| list_item(outer).map(|item| item.data_type())).collect();
     if levels.iter().any(|level| matches!(level, DataType::FixedSizeList(_, 0))) {
@@ -77,7 +38,11 @@ fn collect(
     let (mut items, mut lengths) = (vec![new_empty_array(leaf)], vec![Vec::new(); levels.len()]);
     let (mut read, mut made) = (0, dtype::null_bytes(target).saturating_mul(values.null_count()));
     for bytes in values.iter().flatten() {
-        let Tensor { mut shape, items: own } = parse(bytes)?;
+        let Tensor { mut shape, items: own } = match encoding {
+            Encoding::Tensor => tensor::parse(bytes, limits)?,
+            Encoding::Npy => parse_npy(bytes, leaf.is_binary(), limits)?,
+            Encoding::Raw => return Err(Error::invalid("raw bytes do not say what they hold")),
+        };
         if flattens && levels.len() == 1 {
             shape = vec![own.len()];
         }
@@ -112,6 +77,29 @@ fn collect(
     }
     let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(array) };
     with_nulls_between(&array, nulls.clone())
+}
+
+fn parse_npy(mut bytes: &[u8], is_binary: bool, limits: &Limits) -> Result<Tensor> {
+    let header = Header::read_with_limits(&mut bytes, limits)?;
+    let dtype = header.dtype();
+    limits.check_expansion(decoded_size(dtype, header.shape()), bytes.len(), &header)?;
+    let (items, used) = if dtype.has_objects() {
+        crate::numpy::pickle::read_array(bytes, bytes.len(), &header, limits)?
+    } else {
+        let data = bytes.get(..header.data_bytes()).ok_or_else(|| header.short_data(bytes.len() as u64))?;
+        let in_order = if header.order() == Order::C {
+            data.to_vec()
+        } else {
+            to_c_order(data, header.shape(), dtype.item_size())
+        };
+        // Whoever asks for numbers from `V2` knows it to be bfloat16.
+        let decoder = Decoder { bfloat16: !is_binary && dtype.class() == Some(Class::Void) };
+        (decoder.items(dtype, in_order.into(), header.items()).map_err(|bad| Error::schema(bad.reason))?, data.len())
+    };
+    match bytes.len() - used {
+        0 => Ok(Tensor { shape: header.shape().to_vec(), items }),
+        trailing => Err(Error::corrupt(format!("the array is followed by {trailing} more bytes"))),
+    }
 }
 
 /// Changes the type only if no value changes.

@@ -113,13 +113,13 @@ impl Serializer {
 
     fn prepare(&self, values: &ArrayRef) -> Result<Items, BadValue> {
         Ok(match (&self.items, self.encoding) {
-            (Measure::Text(..), Encoding::Tensor) => Items::Strings(as_bytes(values).map_err(bad_value)?),
+            (Measure::Text(..), Encoding::Tensor) => Items::Strings(as_bytes(values)?),
             (settled, _) if settled.is_settled() => {
-                let dtype = settled.dtype().map_err(bad_value)?.with_big_endian(false);
-                let bytes = encode(&plain(values).map_err(bad_value)?, &dtype, None)?;
+                let dtype = settled.dtype()?.with_big_endian(false);
+                let bytes = encode(&plain(values)?, &dtype, None)?;
                 Items::Fixed(dtype, bytes)
             }
-            _ => Items::Unmeasured(plain(values).map_err(bad_value)?),
+            _ => Items::Unmeasured(plain(values)?),
         })
     }
 
@@ -143,7 +143,7 @@ impl Serializer {
             Items::Unmeasured(values) => {
                 let (own, mut measure) = (values.slice(range.start, range.len()), self.items.clone());
                 measure.add(&own, "");
-                let dtype = measure.dtype().map_err(bad_value)?;
+                let dtype = measure.dtype()?;
                 let content = encode(&own, &dtype, None)?;
                 put_npy(out, dtype, shape, &content)?;
             }
@@ -152,12 +152,8 @@ impl Serializer {
     }
 }
 
-fn put_npy(out: &mut Vec<u8>, dtype: Dtype, shape: &[usize], content: &[u8]) -> Result<(), BadValue> {
-    out.extend(Header::new(dtype, shape, Order::C).map_err(bad_value)?.to_bytes());
+fn put_npy(out: &mut Vec<u8>, dtype: Dtype, shape: &[usize], content: &[u8]) -> Result<()> {
+    out.extend(Header::new(dtype, shape, Order::C)?.to_bytes());
     out.extend_from_slice(content);
     Ok(())
-}
-
-fn bad_value(error: Error) -> BadValue {
-    BadValue::new(0, error.to_string())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result, list_some};
 use crate::base::hint::option;
 use crate::base::parallel;
+use crate::columns::arrays::new_batch;
 use crate::columns::batching::{RowOptions, is_within};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::{self, Input};
@@ -253,8 +254,7 @@ impl BlockDecoder for MessageDecoder {
                 .check_unknown(&self.root.name, pass.unknown)
                 .map_err(|error| error.at(Place { file, ..Place::default() }))?;
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        Ok(new_batch(self.schema.clone(), columns, rows)?)
     }
 
     fn least_row_bytes(&self) -> usize {

@@ -3,6 +3,7 @@
 use arrow_schema::TimeUnit;
 
 use super::types::WellKnown;
+use crate::columns::dtype::unit_nanos;
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
@@ -12,27 +13,18 @@ pub(super) enum TimeError {
     TooLarge,
 }
 
-fn nanos_in(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
-}
-
 pub(super) fn join(seconds: i64, nanos: i32, unit: TimeUnit) -> Result<i64, TimeError> {
-    let (nanos, step) = (i64::from(nanos), nanos_in(unit));
+    let (nanos, step) = (i64::from(nanos), unit_nanos(unit));
     if nanos % step != 0 {
         return Err(TimeError::TooFine);
     }
-    let whole = i128::from(seconds) * i128::from(nanos_in(TimeUnit::Second) / step);
+    let whole = i128::from(seconds) * i128::from(unit_nanos(TimeUnit::Second) / step);
     i64::try_from(whole + i128::from(nanos / step)).map_err(|_| TimeError::TooLarge)
 }
 
 /// Returns the seconds and nanoseconds, unless they are outside the range that protobuf defines for `kind`.
 pub(super) fn split(count: i64, unit: TimeUnit, kind: WellKnown) -> Option<(i64, i32)> {
-    let all = i128::from(count) * i128::from(nanos_in(unit));
+    let all = i128::from(count) * i128::from(unit_nanos(unit));
     let (seconds, range) = match kind {
         // These are the years 1 to 9999. The nanoseconds of a Timestamp always count forwards.
         WellKnown::Timestamp => (all.div_euclid(NANOS_PER_SECOND), -62_135_596_800..=253_402_300_799),
