@@ -19,6 +19,7 @@ use super::context::{Context, INTERRUPT_POLL};
 use super::error::Result;
 use super::sync::{Permit, lock};
 
+use arrow_buffer::Buffer;
 pub(crate) use map::{for_each, map};
 pub(crate) use pool::{Pending, Pool};
 use worker::catch_panic;
@@ -70,6 +71,12 @@ pub(crate) trait MemorySize {
 impl MemorySize for RecordBatch {
     fn memory_size(&self) -> usize {
         self.get_array_memory_size()
+    }
+}
+
+impl MemorySize for Buffer {
+    fn memory_size(&self) -> usize {
+        self.len()
     }
 }
 

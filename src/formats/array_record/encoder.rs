@@ -16,7 +16,6 @@ use super::{Compression, WriteOptions};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
-use crate::base::parallel::MemorySize;
 use crate::interface::encode::EncodeRequest;
 use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, Written};
 use crate::records::payload::PayloadEncoder;
@@ -41,20 +40,9 @@ impl Grouping {
     }
 }
 
-/// Chunks that follow each other. They have no block headers yet, since those depend on the offset in the file.
-pub(super) struct Chunks(Buffer);
-
-impl Chunks {
-    fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = self.0.as_slice();
-        std::iter::from_fn(move || rest.split_off(..HEADER + Header::parse(rest.get(..HEADER)?).data_len as usize))
-    }
-}
-
-impl MemorySize for Chunks {
-    fn memory_size(&self) -> usize {
-        self.0.len()
-    }
+/// Splits an encoded piece. Its chunks have no block headers yet, since those depend on the offset in the file.
+fn each_chunk(mut chunks: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || chunks.split_off(..HEADER + Header::parse(chunks.get(..HEADER)?).data_len as usize))
 }
 
 impl ChunkEncoder {
@@ -72,7 +60,7 @@ impl ChunkEncoder {
 
 impl Encoder for ChunkEncoder {
     type Gathered = Vec<RecordBatch>;
-    type Encoded = Chunks;
+    type Encoded = Buffer;
 
     fn piece_size(&self) -> PieceSize {
         self.payload.piece_size()
@@ -83,7 +71,7 @@ impl Encoder for ChunkEncoder {
         self.grouping.group_size
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Chunks> {
+    fn encode(&self, piece: Piece, _: usize) -> Result<Buffer> {
         let mut records =
             RecordBuffer { data: Vec::with_capacity(piece.bytes), ranges: Vec::with_capacity(piece.rows) };
         self.payload.encode_piece(piece, &mut |_, append| records.push(append))?;
@@ -93,28 +81,28 @@ impl Encoder for ChunkEncoder {
         }
         // The budget of waiting pieces counts only their lengths.
         chunks.shrink_to_fit();
-        Ok(Chunks(chunks.into()))
+        Ok(chunks.into())
     }
 
-    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Chunks>>> {
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Buffer>>> {
         let writer = ChunkWriter::new(BufWriter::with_capacity(WRITE_BYTES, file))?;
         Ok(Box::new(Shard { writer, grouping: self.grouping }))
     }
 
-    fn split_off(chunks: &mut Chunks, bytes: usize) -> Option<(Chunks, usize)> {
+    fn split_off(chunks: &mut Buffer, bytes: usize) -> Option<(Buffer, usize)> {
         let (mut end, mut rows) = (0, 0);
-        for chunk in chunks.iter() {
+        for chunk in each_chunk(chunks) {
             if end >= bytes {
                 break;
             }
             (end, rows) = (end + chunk.len(), rows + Header::parse(chunk).records as usize);
         }
-        let rest = chunks.0.slice(end);
+        let rest = chunks.slice(end);
         if rest.is_empty() {
             return None;
         }
-        chunks.0 = chunks.0.slice_with_length(0, end);
-        Some((Chunks(rest), rows))
+        *chunks = chunks.slice_with_length(0, end);
+        Some((rest, rows))
     }
 
     fn warn(&self) {
@@ -131,9 +119,9 @@ struct Shard {
     grouping: Grouping,
 }
 
-impl FileWriter<Chunks> for Shard {
-    fn write(&mut self, chunks: Chunks) -> Result<()> {
-        chunks.iter().try_for_each(|chunk| self.writer.write(chunk))
+impl FileWriter<Buffer> for Shard {
+    fn write(&mut self, chunks: Buffer) -> Result<()> {
+        each_chunk(&chunks).try_for_each(|chunk| self.writer.write(chunk))
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -7,11 +7,11 @@ use std::io::Write;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::options::{FormatOptions, NoOptions};
-use crate::base::parallel::MemorySize;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader};
 use crate::io::output::{DynEncoder, Encoder, FileWriter, Piece, PieceSize};
@@ -50,35 +50,27 @@ impl Format for Ndjson {
 
 struct LineEncoder(Limits);
 
-struct Lines(Vec<u8>);
-
-impl MemorySize for Lines {
-    fn memory_size(&self) -> usize {
-        self.0.len()
-    }
-}
-
 impl Encoder for LineEncoder {
     type Gathered = Vec<RecordBatch>;
-    type Encoded = Lines;
+    type Encoded = Buffer;
 
     fn piece_size(&self) -> PieceSize {
         PieceSize { rows: 8192, bytes: 1 << 20, row_overhead: 0 }
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Lines> {
+    fn encode(&self, piece: Piece, _: usize) -> Result<Buffer> {
         let mut lines = Vec::new();
         piece.batches.iter().try_for_each(|batch| put_rows(&mut lines, batch, &self.0))?;
-        Ok(Lines(lines))
+        Ok(lines.into())
     }
 
-    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Lines>>> {
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Buffer>>> {
         Ok(Box::new(file))
     }
 }
 
-impl FileWriter<Lines> for File {
-    fn write(&mut self, Lines(lines): Lines) -> Result<()> {
+impl FileWriter<Buffer> for File {
+    fn write(&mut self, lines: Buffer) -> Result<()> {
         Ok(self.write_all(&lines)?)
     }
 

@@ -196,6 +196,12 @@ impl Columns {
         self.members.iter().map(|member| column(member).map_err(|bad| bad.in_column(&member.name, 0))).collect()
     }
 
+    /// Returns the fields of the columns. Those of objects depend on the `unpickled` arrays.
+    pub fn fields(&self, unpickled: Option<&[ArrayRef]>) -> Result<Vec<Field>> {
+        let arrays = unpickled.map_or_else(|| self.decode(Buffer::default(), &(0..0)), |arrays| Ok(arrays.to_vec()))?;
+        arrays.iter().enumerate().map(|(column, array)| Ok(self.present(column, array.slice(0, 0))?.0)).collect()
+    }
+
     /// Gives a column its final form: a tensor, or one row for the whole file, if the options ask for that.
     pub fn present(&self, column: usize, mut array: ArrayRef) -> Result<(Field, ArrayRef)> {
         let mut metadata = HashMap::new();

@@ -18,70 +18,53 @@ use crate::base::hint::{self, option};
 use crate::columns::batching::BatchSize;
 use crate::columns::unify::{self, Typing};
 use crate::interface::request::Decoded;
-use crate::io::input::{RandomAccess, read_exactly, read_up_to};
+use crate::io::input::{Opened, RandomAccess, read_exactly, read_up_to};
 use crate::numpy::header::MAGIC;
 use crate::numpy::{Header, Order};
 
-/// The bytes that are not yet read.
-pub(crate) enum Rest<R> {
-    Random(RandomAccess),
-    Stream(R),
-}
-
 /// The rows of an array and the bytes that follow it. The latter are `None` while the rows own the stream.
-type OpenArray<R> = (Rows<R>, Option<Rest<R>>);
+type OpenArray<R> = (Rows<R>, Option<Opened<R>>);
 
-impl<R: Read> Read for Rest<R> {
-    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
-        match self {
-            Self::Random(file) => file.read(out),
-            Self::Stream(stream) => stream.read(out),
-        }
-    }
-}
-
-impl<R: Read> Rest<R> {
-    /// Opens the data of the array whose header was just read.
-    pub fn open(self, columns: Columns, context: &Context) -> Result<OpenArray<R>> {
-        let header = &columns.header;
-        if header.dtype().has_objects() {
-            let bytes = match self {
-                Self::Random(file) => file.buffer(file.position, usize::MAX)?,
-                Self::Stream(mut stream) => {
-                    // It may be decompressed, and so of any length.
-                    let most = usize::try_from(context.limits.max_record_bytes).unwrap_or(usize::MAX);
-                    let bytes = read_up_to(&mut stream, most.saturating_add(1))?;
-                    if bytes.len() > most {
-                        let error = Error::unsupported(format!("its pickle is over the limit of {most} bytes"));
-                        return Err(error.with_hint(hint::limit("max_record_bytes")));
-                    }
-                    bytes.into()
+/// Opens the data of the array whose header was just read.
+pub(crate) fn open_array<R: Read>(rest: Opened<R>, columns: Columns, context: &Context) -> Result<OpenArray<R>> {
+    let header = &columns.header;
+    if header.dtype().has_objects() {
+        let bytes = match rest {
+            Opened::Random(file) => file.buffer(file.position, usize::MAX)?,
+            Opened::Stream(mut stream) => {
+                // It may be decompressed, and so of any length.
+                let most = usize::try_from(context.limits.max_record_bytes).unwrap_or(usize::MAX);
+                let bytes = read_up_to(&mut stream, most.saturating_add(1))?;
+                if bytes.len() > most {
+                    let error = Error::unsupported(format!("its pickle is over the limit of {most} bytes"));
+                    return Err(error.with_hint(hint::limit("max_record_bytes")));
                 }
-            };
-            let (arrays, used) = columns.unpickle(&bytes, bytes.len(), &context.limits)?;
-            let body = Body::Decoded(arrays);
-            return Ok((Rows::new(columns, body), Some(Self::Random(RandomAccess::memory(bytes.slice(used))))));
-        }
-        let (body, rest) = match self {
-            Self::Stream(stream) if header.order() == Order::C => (Body::Stream(stream), None),
-            Self::Stream(mut stream) => {
-                let mut bytes = Vec::new();
-                if !read_exactly(&mut stream, &mut bytes, header.data_bytes())? {
-                    return Err(header.short_data(bytes.len() as u64));
-                }
-                (Body::Random(RandomAccess::memory(bytes.into()), 0), Some(Self::Stream(stream)))
-            }
-            Self::Random(mut file) => {
-                let (start, found) = (file.position, file.len().saturating_sub(file.position));
-                if found < header.data_bytes() as u64 {
-                    return Err(header.short_data(found));
-                }
-                file.position += header.data_bytes() as u64;
-                (Body::Random(file.clone(), start), Some(Self::Random(file)))
+                bytes.into()
             }
         };
-        Ok((Rows::new(columns, body), rest))
+        let (arrays, used) = columns.unpickle(&bytes, bytes.len(), &context.limits)?;
+        let body = Body::Decoded(arrays);
+        return Ok((Rows::new(columns, body), Some(Opened::Random(RandomAccess::memory(bytes.slice(used))))));
     }
+    let (body, rest) = match rest {
+        Opened::Stream(stream) if header.order() == Order::C => (Body::Stream(stream), None),
+        Opened::Stream(mut stream) => {
+            let mut bytes = Vec::new();
+            if !read_exactly(&mut stream, &mut bytes, header.data_bytes())? {
+                return Err(header.short_data(bytes.len() as u64));
+            }
+            (Body::Random(RandomAccess::memory(bytes.into()), 0), Some(Opened::Stream(stream)))
+        }
+        Opened::Random(mut file) => {
+            let (start, found) = (file.position, file.len().saturating_sub(file.position));
+            if found < header.data_bytes() as u64 {
+                return Err(header.short_data(found));
+            }
+            file.position += header.data_bytes() as u64;
+            (Body::Random(file.clone(), start), Some(Opened::Random(file)))
+        }
+    };
+    Ok((Rows::new(columns, body), rest))
 }
 
 /// Reads the consecutive arrays of one file for as long as they agree in type.
@@ -98,9 +81,9 @@ pub(crate) struct NpyFile<R> {
 }
 
 impl<R: Read> NpyFile<R> {
-    pub fn open(mut rest: Rest<R>, name: &str, options: &ReadOptions, context: &Context) -> Result<Self> {
+    pub fn open(mut rest: Opened<R>, name: &str, options: &ReadOptions, context: &Context) -> Result<Self> {
         let header = Header::read_with_limits(&mut rest, &context.limits)?;
-        let (rows, rest) = rest.open(Columns::new(header, options, &context.limits)?, context)?;
+        let (rows, rest) = open_array(rest, Columns::new(header, options, &context.limits)?, context)?;
         Ok(Self {
             fields: rows.fields()?,
             columns: Arc::clone(&rows.columns),
@@ -142,7 +125,7 @@ impl<R: Read> NpyFile<R> {
                 return Ok(Some(taken));
             }
             self.current = match (rows.body, rest) {
-                (Body::Stream(stream), _) => self.next_array(Rest::Stream(stream))?,
+                (Body::Stream(stream), _) => self.next_array(Opened::Stream(stream))?,
                 (_, Some(rest)) => self.next_array(rest)?,
                 (_, None) => None,
             };
@@ -159,7 +142,7 @@ impl<R: Read> NpyFile<R> {
         Ok(())
     }
 
-    fn next_array(&self, mut rest: Rest<R>) -> Result<Option<OpenArray<R>>> {
+    fn next_array(&self, mut rest: Opened<R>) -> Result<Option<OpenArray<R>>> {
         match read_up_to(&mut rest, MAGIC.len())? {
             nothing if nothing.is_empty() => return Ok(None),
             // An interrupted append leaves such bytes, and the header tells of the rows from before it.
@@ -175,7 +158,7 @@ impl<R: Read> NpyFile<R> {
         let different = Error::schema(format!("the array is followed by one of another type, {header} after {first}"))
             .with_hint(format!("{} of at most {} reads the first alone", option("n_rows"), first.rows()));
         let Ok(columns) = Columns::new(header, &self.options, &self.context.limits) else { return Err(different) };
-        let (mut rows, rest) = rest.open(columns, &self.context)?;
+        let (mut rows, rest) = open_array(rest, columns, &self.context)?;
         if rows.left() == 0 {
             return Ok(Some((rows, rest)));
         }

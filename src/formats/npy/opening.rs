@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::ReadOptions;
-use super::file::{NpyFile, Rest};
+use super::file::NpyFile;
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::io::compression::{Compression, Decompressor};
@@ -35,12 +35,9 @@ pub(crate) fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &C
     let rest = match (compression(&head), opened) {
         (Compression::None, Opened::Random(mut file)) => {
             file.position = 0;
-            Rest::Random(file)
+            Opened::Random(file)
         }
-        (codec, rest) => {
-            let stream: Box<dyn Read + Send> = Box::new(Decompressor::new(io::Cursor::new(head).chain(rest), codec)?);
-            Rest::Stream(stream)
-        }
+        (codec, rest) => Opened::Stream(Box::new(Decompressor::new(io::Cursor::new(head).chain(rest), codec)?) as _),
     };
     let column_name = column_name(input, options).or_else(|| options.column_name.clone());
     NpyFile::open(rest, input.name(), &ReadOptions { column_name, ..options.clone() }, context)

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 
-use super::file::{NpyFile, Rest, Work};
+use super::file::{NpyFile, Work};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
 use crate::columns::batching::Rebatch;
+use crate::io::input::Opened;
 
 crate::columns::batching::reader_builder!();
 
@@ -26,7 +27,7 @@ impl ReaderBuilder {
         if self.options.column_per_file {
             return Err(Error::invalid("one stream is one file").with_hint(hint::remove("column_per_file")));
         }
-        let mut file = NpyFile::open(Rest::Stream(reader), "<stream>", &self.options, &Context::new(&self.settings))?;
+        let mut file = NpyFile::open(Opened::Stream(reader), "<stream>", &self.options, &Context::new(&self.settings))?;
         let all = Schema::new(file.fields.clone());
         let projection = self.rows.projection(&all)?;
         file.project(&projection);

@@ -69,11 +69,7 @@ impl<R: Read> Rows<R> {
     }
 
     pub fn fields(&self) -> Result<Vec<Field>> {
-        let empty = match &self.body {
-            Body::Decoded(arrays) => arrays.iter().map(|array| array.slice(0, 0)).collect(),
-            _ => self.columns.decode(Buffer::default(), &(0..0))?,
-        };
-        empty.into_iter().enumerate().map(|(column, array)| Ok(self.columns.present(column, array)?.0)).collect()
+        self.columns.fields(if let Body::Decoded(arrays) = &self.body { Some(arrays) } else { None })
     }
 
     /// Estimates the memory that taking a row allocates.

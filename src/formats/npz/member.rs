@@ -13,11 +13,11 @@ use crate::base::error::{Error, Result};
 use crate::base::hint;
 use crate::columns::unify::Typing;
 use crate::formats::npy::columns::Columns;
-use crate::formats::npy::file::Rest;
+use crate::formats::npy::file::open_array;
 use crate::formats::npy::options::ArrayOptions;
 use crate::formats::npy::rows::{Body, Rows, TakenRows};
 use crate::formats::npy::seekable::SeekableArray;
-use crate::io::input::read_up_to;
+use crate::io::input::{Opened, read_up_to};
 use crate::numpy::dtype::Class;
 use crate::numpy::header::MAGIC;
 use crate::numpy::{Dtype, Header, Order};
@@ -98,11 +98,7 @@ impl Member {
     }
 
     pub fn field(&self) -> Result<Field> {
-        let body = Body::<EntryReader>::Decoded(match &self.decoded {
-            Some(arrays) => arrays.clone(),
-            None => self.columns.decode(Default::default(), &(0..0))?,
-        });
-        Ok(Rows::new(self.columns.clone(), body).fields()?.remove(0))
+        Ok(self.columns.fields(self.decoded.as_deref())?.remove(0))
     }
 
     pub fn typing(&self) -> Typing {
@@ -161,7 +157,7 @@ impl Member {
         let strip_bytes = header.rows() * header.dtype().item_size();
         let has_strips = self.entry.method == CompressionMethod::DEFLATE && strip_bytes > strips::STATE_BYTES;
         if header.data_bytes() <= SMALL_BYTES || !(is_stored || has_strips) {
-            let (rows, _) = Rest::Stream(reader.by_ref()).open(self.columns.clone(), context)?;
+            let (rows, _) = open_array(Opened::Stream(reader.by_ref()), self.columns.clone(), context)?;
             let Body::Random(whole, start) = rows.body else { return Err(header.short_data(0)) };
             self.warn_of_trailing(reader.finish()?, context);
             return Ok(Body::Random(whole, start));

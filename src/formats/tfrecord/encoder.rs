@@ -10,7 +10,6 @@ use super::Compression;
 use super::frame::{FOOTER, HEADER, put_frame};
 use crate::base::context::Context;
 use crate::base::error::Result;
-use crate::base::parallel::MemorySize;
 use crate::interface::encode::EncodeRequest;
 use crate::io::compression::Compressor;
 use crate::io::output::{Companion, Encoder, FileWriter, Piece, PieceSize, Written};
@@ -22,14 +21,6 @@ pub(crate) struct FrameEncoder {
     compression: Compression,
     level: Option<i32>,
     context: Context,
-}
-
-pub(crate) struct Frames(Buffer);
-
-impl MemorySize for Frames {
-    fn memory_size(&self) -> usize {
-        self.0.len()
-    }
 }
 
 impl FrameEncoder {
@@ -53,23 +44,23 @@ impl FrameEncoder {
 
 impl Encoder for FrameEncoder {
     type Gathered = Vec<RecordBatch>;
-    type Encoded = Frames;
+    type Encoded = Buffer;
 
     fn piece_size(&self) -> PieceSize {
         self.payload.piece_size()
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Frames> {
+    fn encode(&self, piece: Piece, _: usize) -> Result<Buffer> {
         let mut frames = Vec::with_capacity(piece.bytes);
         self.payload.encode_piece(piece, &mut |len, append| put_frame(&mut frames, len, append))?;
-        Ok(Frames(frames.into()))
+        Ok(frames.into())
     }
 
-    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Frames>>> {
+    fn open(&self, file: File) -> Result<Box<dyn FileWriter<Buffer>>> {
         Ok(Box::new(Compressor::new(file, self.compression, self.level, &self.context)?))
     }
 
-    fn split_off(Frames(frames): &mut Frames, bytes: usize) -> Option<(Frames, usize)> {
+    fn split_off(frames: &mut Buffer, bytes: usize) -> Option<(Buffer, usize)> {
         let (mut end, mut rows) = (0, 0);
         while end < bytes {
             end += HEADER + u64::from_le_bytes(*frames[end..].first_chunk()?) as usize + FOOTER;
@@ -80,7 +71,7 @@ impl Encoder for FrameEncoder {
             return None;
         }
         *frames = frames.slice_with_length(0, end);
-        Some((Frames(rest), rows))
+        Some((rest, rows))
     }
 
     fn warn(&self) {
@@ -92,8 +83,8 @@ impl Encoder for FrameEncoder {
     }
 }
 
-impl FileWriter<Frames> for Compressor<File> {
-    fn write(&mut self, Frames(frames): Frames) -> Result<()> {
+impl FileWriter<Buffer> for Compressor<File> {
+    fn write(&mut self, frames: Buffer) -> Result<()> {
         Compressor::write(self, &frames)
     }
 

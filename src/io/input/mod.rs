@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compression::{Compression, Decompressor};
 use super::storage::{self, Entry, Stamp};
+use crate::base::as_base64;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 
@@ -79,9 +80,9 @@ impl Position {
     pub const END: Self = Self { row: u64::MAX, byte: u64::MAX };
 }
 
-pub(crate) enum Opened {
+pub(crate) enum Opened<R = Box<dyn Read + Send>> {
     Random(RandomAccess),
-    Stream(Box<dyn Read + Send>),
+    Stream(R),
 }
 
 impl Input {
@@ -182,7 +183,7 @@ impl Input {
 
     fn open_as(&self, access: fn(File) -> Result<RandomAccess>, pass: Pass, context: &Context) -> Result<Opened> {
         let mut bytes = match &self.content {
-            Content::Stream(replay) => return Ok(Opened::Stream(Box::new(replay.reader(pass, context)?))),
+            Content::Stream(replay) => return Ok(Opened::Stream(replay.reader(pass, context)?)),
             Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
             Content::File { path, .. } if self.is_remote() && self.may_grow => {
                 RandomAccess::open(path, &context.without_listings())?
@@ -267,27 +268,11 @@ impl Opened {
     }
 }
 
-impl Read for Opened {
+impl<R: Read> Read for Opened<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Random(random) => random.read(out),
             Self::Stream(stream) => stream.read(out),
         }
-    }
-}
-
-mod as_base64 {
-    use arrow_buffer::Buffer;
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &Buffer, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&BASE64_STANDARD.encode(bytes.as_slice()))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Buffer, D::Error> {
-        let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?);
-        bytes.map(Buffer::from_vec).map_err(D::Error::custom)
     }
 }

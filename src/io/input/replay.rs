@@ -26,9 +26,10 @@ struct Recorded {
     rest: Box<dyn Read + Send>,
 }
 
-pub(crate) enum Reader {
-    Peek { replay: Replay, position: usize, context: Context },
-    Last(io::Chain<io::Cursor<Vec<u8>>, Box<dyn Read + Send>>),
+struct Peek {
+    replay: Replay,
+    position: usize,
+    context: Context,
 }
 
 impl Replay {
@@ -37,12 +38,12 @@ impl Replay {
         Self(Arc::new(Mutex::new(Some(Recorded { seen, rest }))))
     }
 
-    pub fn reader(&self, pass: Pass, context: &Context) -> Result<Reader> {
+    pub fn reader(&self, pass: Pass, context: &Context) -> Result<Box<dyn Read + Send>> {
         Ok(match pass {
-            Pass::Peek => Reader::Peek { replay: self.clone(), position: 0, context: context.clone() },
+            Pass::Peek => Box::new(Peek { replay: self.clone(), position: 0, context: context.clone() }),
             Pass::Last => {
                 let Recorded { seen, rest } = lock(&self.0).take().ok_or_else(used_up)?;
-                Reader::Last(io::Cursor::new(seen).chain(rest))
+                Box::new(io::Cursor::new(seen).chain(rest))
             }
         })
     }
@@ -79,15 +80,11 @@ fn used_up() -> Error {
     Error::unsupported("this stream was already read, and cannot be read twice")
 }
 
-impl Read for Reader {
+impl Read for Peek {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let (replay, position, context) = match self {
-            Self::Last(reader) => return reader.read(out),
-            Self::Peek { replay, position, context } => (replay, position, context),
-        };
-        replay.fetch(*position, out.len(), context)?;
-        let len = (&lock(&replay.0).as_ref().ok_or_else(used_up)?.seen[*position..]).read(out)?;
-        *position += len;
+        self.replay.fetch(self.position, out.len(), &self.context)?;
+        let len = (&lock(&self.replay.0).as_ref().ok_or_else(used_up)?.seen[self.position..]).read(out)?;
+        self.position += len;
         Ok(len)
     }
 }

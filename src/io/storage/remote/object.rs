@@ -69,9 +69,9 @@ impl Object {
     }
 
     /// Requests a range. The crate resumes a body that was cut, if the ETag is still the same.
-    fn request(&self, range: Range<u64>) -> Request<Bytes> {
-        let (planned, copy) = (self.stamp.clone(), Arc::clone(&self.copy));
-        self.client.request(move |store, key| {
+    fn request(&self, range: Range<u64>) -> (Range<u64>, Request<Bytes>) {
+        let (asked, planned, copy) = (range.clone(), self.stamp.clone(), Arc::clone(&self.copy));
+        let request = self.client.request(move |store, key| {
             let (planned, copy, range) = (planned.clone(), Arc::clone(&copy), range.clone());
             let local = |error: io::Error| object_store::Error::Generic { store: "HTTP", source: error.into() };
             async move {
@@ -96,7 +96,8 @@ impl Object {
                 }
                 Ok(bytes.into())
             }
-        })
+        });
+        (asked, request)
     }
 
     fn receive(&self, (range, request): (Range<u64>, Request<Bytes>)) -> Result<(u64, Bytes)> {
@@ -108,10 +109,6 @@ impl Object {
         }
     }
 
-    fn begin(&self, range: Range<u64>) -> (Range<u64>, Request<Bytes>) {
-        (range.clone(), self.request(range))
-    }
-
     fn block_around(&self, offset: u64) -> Range<u64> {
         let start = offset - offset % BLOCK;
         if self.stamp.len <= 8 * BLOCK { 0..self.stamp.len } else { start..(start + BLOCK).min(self.stamp.len) }
@@ -121,7 +118,7 @@ impl Object {
         if let Some(block) = lock(&self.blocks).iter().find(|(start, _)| *start == range.start) {
             return Ok(block.clone());
         }
-        let block = self.receive(self.begin(range))?;
+        let block = self.receive(self.request(range))?;
         let mut blocks = lock(&self.blocks);
         blocks.truncate(KEPT_BLOCKS - 1);
         blocks.push_front(block.clone());
@@ -142,7 +139,7 @@ impl Object {
                 out.extend_from_slice(&bytes[(range.start - start) as usize..(range.end - start) as usize]);
                 continue;
             }
-            running.push_back(self.begin(range));
+            running.push_back(self.request(range));
             let done = if is_last { running.len() } else { running.len() / REQUESTS_AT_ONCE };
             for request in running.drain(..done) {
                 let (_, bytes) = self.receive(request)?;
@@ -173,12 +170,13 @@ impl Object {
         (window.start, window.bytes) = match window.ahead.pop_front() {
             Some(request) => self.receive(request)?,
             None if (!goes_on && wanted <= BLOCK) || block == (0..self.stamp.len) => self.block(block)?,
-            None => self
-                .receive(self.begin(left.start..left.end.min(left.start + wanted.clamp(window.step, REQUEST_BYTES))))?,
+            None => self.receive(
+                self.request(left.start..left.end.min(left.start + wanted.clamp(window.step, REQUEST_BYTES))),
+            )?,
         };
         let mut next = window.ahead.back().map_or(window.start + window.bytes.len() as u64, |(range, _)| range.end);
         while goes_on && window.step == largest && window.ahead.len() < AHEAD && next < left.end {
-            window.ahead.push_back(self.begin(next..left.end.min(next + largest)));
+            window.ahead.push_back(self.request(next..left.end.min(next + largest)));
             next += largest;
         }
         Ok(())
