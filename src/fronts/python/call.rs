@@ -49,10 +49,6 @@ impl Call {
         self.0.progress.as_ref().map(|(_, meter)| Arc::clone(meter))
     }
 
-    pub fn show_progress(&self, py: Python) -> PyResult<()> {
-        self.0.show_progress(py)
-    }
-
     fn clear_progress(&self, py: Python) -> PyResult<()> {
         self.0.progress.iter().try_for_each(|(line, _)| line.call_method0(py, "clear").map(drop))
     }
@@ -72,9 +68,9 @@ impl Call {
 
     /// Returns the default settings, with handlers that bring warnings and Ctrl-C to Python.
     pub fn handlers(&self) -> Settings {
-        let [for_warnings, for_signals, for_commits] = [(); 3].map(|()| Arc::clone(&self.0));
+        let [for_warnings, for_signals, for_commits] = [(); 3].map(|()| self.clone());
         Settings {
-            on_warning: Some(Arc::new(move |warning| lock(&for_warnings.warnings).push(warning.to_string()))),
+            on_warning: Some(Arc::new(move |warning| lock(&for_warnings.0.warnings).push(warning.to_string()))),
             should_stop: Some(Arc::new(move || for_signals.is_interrupted(SIGNAL_POLL))),
             should_not_commit: Some(Arc::new(move || for_commits.is_interrupted(Duration::ZERO))),
             meter: self.meter(),
@@ -122,27 +118,25 @@ impl Call {
             .into_iter()
             .try_for_each(|message| py.import("shardframe._errors")?.call_method1("warn", (message,)).map(drop))
     }
-}
 
-impl Shared {
-    fn show_progress(&self, py: Python) -> PyResult<()> {
-        let Some((line, meter)) = &self.progress else { return Ok(()) };
+    pub fn show_progress(&self, py: Python) -> PyResult<()> {
+        let Some((line, meter)) = &self.0.progress else { return Ok(()) };
         line.call_method1(py, "show", (meter.done.load(Ordering::Relaxed), meter.total.load(Ordering::Relaxed)))
             .map(drop)
     }
 
     /// Looks for signals, unless the last look was less than `interval` ago.
     fn is_interrupted(&self, interval: Duration) -> bool {
-        if lock(&self.raised).is_some() {
+        if lock(&self.0.raised).is_some() {
             return true;
         }
-        if self.main_thread != Some(std::thread::current().id()) || lock(&self.last_poll).elapsed() < interval {
+        if self.0.main_thread != Some(std::thread::current().id()) || lock(&self.0.last_poll).elapsed() < interval {
             return false;
         }
         let raised = Python::attach(|py| py.check_signals().and_then(|()| self.show_progress(py))).err();
-        *lock(&self.last_poll) = Instant::now();
+        *lock(&self.0.last_poll) = Instant::now();
         let Some(error) = raised else { return false };
-        *lock(&self.raised) = Some(error);
+        *lock(&self.0.raised) = Some(error);
         true
     }
 }

@@ -149,27 +149,11 @@ fn serialize_arrays(input: &Series, kwargs: &Kwargs, encoding: Encoding) -> Pola
     })
 }
 
-fn parse_tensor(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
-    parse_arrays(input, kwargs, Encoding::Tensor)
-}
-
-fn parse_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
-    parse_arrays(input, kwargs, Encoding::Npy)
-}
-
-fn to_tensor(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
-    serialize_arrays(input, kwargs, Encoding::Tensor)
-}
-
-fn to_npy(input: &Series, kwargs: &Kwargs) -> PolarsResult<Series> {
-    serialize_arrays(input, kwargs, Encoding::Npy)
-}
-
-export_expression!(parse_example, output_type);
-export_expression!(to_example, output_type);
-export_expression!(parse_protobuf, output_type);
-export_expression!(to_protobuf, output_type);
-export_expression!(parse_tensor, output_type);
-export_expression!(parse_npy, output_type);
-export_expression!(to_tensor, output_type);
-export_expression!(to_npy, output_type);
+export_expression!(parse_example, parse_example);
+export_expression!(to_example, to_example);
+export_expression!(parse_protobuf, parse_protobuf);
+export_expression!(to_protobuf, to_protobuf);
+export_expression!(parse_tensor, |input, kwargs| parse_arrays(input, kwargs, Encoding::Tensor));
+export_expression!(parse_npy, |input, kwargs| parse_arrays(input, kwargs, Encoding::Npy));
+export_expression!(to_tensor, |input, kwargs| serialize_arrays(input, kwargs, Encoding::Tensor));
+export_expression!(to_npy, |input, kwargs| serialize_arrays(input, kwargs, Encoding::Npy));

@@ -74,9 +74,9 @@ pub(super) unsafe fn resolve_type<K: DeserializeOwned>(
     });
 }
 
-/// Exports the function `$name`, and `$output_type` for its type, under the symbols that Polars looks for.
+/// Exports `$expression` as `$name`, and the caller's `output_type` for it, under the symbols that Polars looks for.
 macro_rules! export_expression {
-    ($name:ident, $output_type:ident) => {
+    ($name:ident, $expression:expr) => {
         const _: () = {
             use std::slice::from_raw_parts;
 
@@ -95,7 +95,7 @@ macro_rules! export_expression {
                 _: *mut CallerContext,
             ) {
                 // SAFETY: Polars passes `count` columns, and `kwargs_len` bytes that outlive the call.
-                unsafe { evaluate((inputs, count), from_raw_parts(kwargs, kwargs_len), result, $name) }
+                unsafe { evaluate((inputs, count), from_raw_parts(kwargs, kwargs_len), result, $expression) }
             }
 
             #[unsafe(export_name = concat!("_polars_plugin_field_", stringify!($name)))]
@@ -108,12 +108,7 @@ macro_rules! export_expression {
             ) {
                 // SAFETY: Polars passes `count` schemas and `kwargs_len` bytes, which outlive the call.
                 unsafe {
-                    resolve_type(
-                        from_raw_parts(inputs, count),
-                        from_raw_parts(kwargs, kwargs_len),
-                        result,
-                        $output_type,
-                    )
+                    resolve_type(from_raw_parts(inputs, count), from_raw_parts(kwargs, kwargs_len), result, output_type)
                 }
             }
         };

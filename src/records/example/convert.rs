@@ -36,7 +36,9 @@ pub(super) trait Convert {
     fn len(&self) -> usize;
     fn resize(&mut self, len: usize);
     /// Returns whether a float lost precision.
-    fn rounded(&self) -> bool;
+    fn rounded(&self) -> bool {
+        false
+    }
     fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> Result<ArrayRef>;
 }
 

@@ -70,10 +70,6 @@ impl<T: DecimalType> Convert for Decimals<T> {
         self.values.resize(len, T::Native::default());
     }
 
-    fn rounded(&self) -> bool {
-        false
-    }
-
     fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         Ok(Arc::new(
             PrimitiveArray::<T>::try_new(self.values.into(), nulls)?

@@ -231,18 +231,8 @@ pub(crate) const CLASH_SUFFIX: &str = "_sequence";
 pub(super) const RAW_COLUMN: &str = "record";
 
 fn raw_column() -> ColumnSpec {
-    ColumnSpec {
-        field: Arc::new(Field::new(RAW_COLUMN, DataType::BinaryView, true)),
-        section: Section::Context,
-        feature: RAW_COLUMN.into(),
-        kind: Some((Kind::Bytes, Place::default())),
-        declared: false,
-        seen: true,
-        is_raw: false,
-        present: None,
-        has_invalid_utf8: false,
-        serialized: None,
-    }
+    let (field, kind) = (Field::new(RAW_COLUMN, DataType::BinaryView, true), Some((Kind::Bytes, Place::default())));
+    ColumnSpec { field: Arc::new(field), kind, declared: false, ..ColumnSpec::kindless(RAW_COLUMN) }
 }
 
 fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec> {
@@ -266,14 +256,11 @@ fn inferred_columns(survey: &Survey, options: &SchemaOptions) -> Vec<ColumnSpec>
             specs.push(ColumnSpec {
                 field: Arc::new(Field::new(name, data_type, true)),
                 section,
-                feature: stats.name.clone(),
                 kind: stats.kinds.first().cloned(),
                 declared: false,
-                seen: true,
-                is_raw: false,
                 present: Some(stats.present),
                 has_invalid_utf8: stats.bytes.has_invalid_utf8,
-                serialized: None,
+                ..ColumnSpec::kindless(&stats.name)
             });
         }
     }
@@ -296,18 +283,7 @@ fn unseen_column(field: &Field, found: RecordType) -> Result<ColumnSpec> {
     if found == RecordType::Raw {
         return Err(Error::schema(format!("raw records have only the column {RAW_COLUMN:?}, not {:?}", field.name())));
     }
-    let mut spec = ColumnSpec {
-        field: Arc::new(field.clone()),
-        section: Section::Context,
-        feature: field.name().clone(),
-        kind: None,
-        declared: true,
-        seen: false,
-        is_raw: false,
-        present: None,
-        has_invalid_utf8: false,
-        serialized: None,
-    };
+    let mut spec = ColumnSpec { field: Arc::new(field.clone()), seen: false, ..ColumnSpec::kindless(field.name()) };
     if spec.shape().is_err() && matches!(field.data_type(), DataType::List(_) | DataType::LargeList(_)) {
         spec.section = Section::FeatureLists;
     }

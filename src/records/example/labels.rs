@@ -86,10 +86,6 @@ impl Convert for Labels {
         self.keys.resize(len, 0);
     }
 
-    fn rounded(&self) -> bool {
-        false
-    }
-
     fn finish(mut self: Box<Self>, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
         if self.numbers.is_empty() {
             // Even the filler under a null Array must point at something.

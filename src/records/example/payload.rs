@@ -9,12 +9,12 @@ use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::options::{ExampleOptions, ExampleWriteOptions};
-use super::raw::RawDecoder;
+
 use super::sample::Sampling;
 use super::sidecar::Described;
 use super::{
     Backing, Decoder, EncodeOptions, GROUP_ROWS, RecordEncoder, RecordLayout, RecordType, Selection, StoredSchema,
-    Survey, agree, describe_features, sidecar, verify,
+    Survey, agree, describe_features, raw, sidecar, verify,
 };
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
@@ -88,7 +88,7 @@ impl Examples {
         let Details { records, largest_record } = request.layout.details()?;
         let selection = Selection::for_query(&records, request.projection, request.is_selection, request.context)?;
         selection.check_nulls(&records, request.collected_bytes.map(|bytes| (request.n_rows, bytes)))?;
-        Ok(block_decoder(selection, largest_record))
+        Ok(Arc::new(ExampleDecoder { selection, largest_record }))
     }
 }
 
@@ -162,20 +162,16 @@ impl Payload for Examples {
     }
 }
 
-pub(super) fn block_decoder(selection: Arc<Selection>, largest_record: usize) -> Arc<dyn BlockDecoder> {
-    match selection.found {
-        RecordType::Raw => Arc::new(RawDecoder { selection, largest_record }),
-        _ => Arc::new(ExampleDecoder { selection, largest_record }),
-    }
-}
-
-struct ExampleDecoder {
-    selection: Arc<Selection>,
-    largest_record: usize,
+pub(super) struct ExampleDecoder {
+    pub selection: Arc<Selection>,
+    pub largest_record: usize,
 }
 
 impl BlockDecoder for ExampleDecoder {
     fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {
+        if self.selection.found == RecordType::Raw {
+            return raw::decode(&self.selection, block, records);
+        }
         let mut decoder = Decoder::new(&self.selection, records.len(), block.bytes(records.clone()));
         let backing = Backing::shared(block.data());
         for first in records.clone().step_by(GROUP_ROWS) {

@@ -1,9 +1,10 @@
 //! Infers the schema of one stream from its first blocks, with no I/O.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::options::ExampleOptions;
-use super::payload::block_decoder;
+use super::payload::ExampleDecoder;
 use super::{Selection, Survey, agree};
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
@@ -73,6 +74,7 @@ impl Sampler for ExampleSampler {
         layout.warn(&self.survey, &self.options.columns, context);
         let selection = Selection::new(&layout, &rows.projection(&layout.schema())?, context)?;
         selection.check_nulls(&layout, None)?;
-        Ok(Sampled { schema: selection.schema().clone(), decoder: block_decoder(selection, 0), blocks: self.blocks })
+        let schema = selection.schema().clone();
+        Ok(Sampled { schema, decoder: Arc::new(ExampleDecoder { selection, largest_record: 0 }), blocks: self.blocks })
     }
 }

@@ -18,7 +18,7 @@ const FIRST_VERSION: u64 = 1;
 /// This version adds `encodings`. A file that has none is written in the first, which older releases read.
 const VERSION: u64 = 2;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredSchema {
     version: u64,
     #[serde(default)]
@@ -40,15 +40,7 @@ pub(crate) struct StoredSchema {
 impl StoredSchema {
     pub fn new(record_type: RecordType, fields: &[FieldRef]) -> Self {
         let columns = fields.iter().map(|field| Column::new(field)).collect();
-        Self {
-            version: FIRST_VERSION,
-            record_type,
-            columns,
-            feature_lists: BTreeSet::new(),
-            raw_features: BTreeSet::new(),
-            renamed: BTreeMap::new(),
-            encodings: Encodings::new(),
-        }
+        Self { version: FIRST_VERSION, record_type, columns, ..Self::default() }
     }
 
     pub fn set_encoding(&mut self, column: &str, encoding: Encoding) {

@@ -5,8 +5,7 @@ use super::keys::Keys;
 use super::normalize::{malformed, normalize};
 use super::text::ByteStats;
 use super::{Kind, RecordType, Section};
-use crate::base::error::{Error, Place, Result};
-use crate::base::hint;
+use crate::base::error::{Place, Result};
 use crate::base::limits::Limits;
 use crate::base::parallel::MemorySize;
 use crate::base::wire::take_varint;
@@ -58,7 +57,7 @@ struct SectionStats {
     features: Vec<FeatureStats>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Survey {
     asked: RecordType,
     limits: Limits,
@@ -84,16 +83,7 @@ struct Entry<'a> {
 
 impl Survey {
     pub fn new(asked: RecordType, limits: Limits) -> Self {
-        Self {
-            asked,
-            limits,
-            records: 0,
-            bytes: 0,
-            raw: FeatureStats::default(),
-            foreign: None,
-            sections: Default::default(),
-            parses: 0,
-        }
+        Self { asked, limits, ..Self::default() }
     }
 
     pub fn features(&self, section: Section) -> &[FeatureStats] {
@@ -247,12 +237,7 @@ impl Survey {
     }
 
     fn check_limit(&self) -> Result<()> {
-        let limit = self.limits.max_features;
-        if self.feature_count() > limit {
-            return Err(Error::unsupported(format!("there are more than {limit} distinct features"))
-                .with_hint(hint::limit("max_features")));
-        }
-        Ok(())
+        self.limits.check_features(self.feature_count(), "distinct features")
     }
 }
 

@@ -34,6 +34,7 @@ pub struct FeatureSpec {
     pub is_feature_list: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Plan {
     /// This is never `Auto`.
     pub record_type: RecordType,
@@ -99,13 +100,7 @@ impl Plan {
             return Err(Error::invalid("raw records are written as they are").with_hint(hint::remove("encodings")));
         }
         if is_raw {
-            return Ok(Self {
-                record_type: RecordType::Raw,
-                features: Vec::new(),
-                order: Vec::new(),
-                struct_markers: Vec::new(),
-                restored: Vec::new(),
-            });
+            return Ok(Self { record_type: RecordType::Raw, ..Self::default() });
         }
 
         let mut leaves = Vec::new();
