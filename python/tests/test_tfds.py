@@ -232,3 +232,16 @@ def test_shard_numbers_grow_to_six_digits(tmp_path):
     for number in [7, 100_000]:
         write(tmp_path / f"d-train.tfrecord-{number:06}-of-100001", [example(x=[1, 2])])
     assert sf.scan_tfds(tmp_path, allow_missing_shards=True).collect().height == 2
+
+
+@pytest.mark.parametrize(
+    ("lengths", "options"),
+    [([20, 20, 15], {"drop_last": True}), ([20, 0, 20], {"balance": "rows"}), ([20, 0, 20], {"shuffle": True})],
+)
+def test_an_epoch_loses_no_rows_to_wrong_lengths(tmp_path, lengths, options):
+    for shard in range(3):
+        write(tmp_path / f"d-train.tfrecord-0000{shard}-of-00003", [example(n=[n]) for n in range(20)])
+    info = {"name": "d", "splits": [{"name": "train", "shardLengths": lengths}]}
+    (tmp_path / "dataset_info.json").write_text(json.dumps(info))
+    with pytest.raises(sf.CorruptDataError, match="it has 20 records"):
+        list(sf.open_batches(tmp_path, batch_size=8, **options))

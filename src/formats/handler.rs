@@ -12,15 +12,14 @@ use std::time::Duration;
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader, RecordBatchWriter};
 use arrow_schema::{ArrowError, SchemaRef};
 
-use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel;
 use crate::columns::unify::Typing;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Format, FormatReader};
-use crate::interface::sequential::{Batches, Sequential};
-use crate::io::input::{Input, Pass, RandomAccess};
+use crate::interface::sequential::Sequential;
+use crate::io::input::RandomAccess;
 use crate::io::output::{DynEncoder, Serial};
 
 const SEND_POLL: Duration = Duration::from_micros(100);
@@ -117,17 +116,6 @@ impl Custom {
             .collect();
         Self { name: handler.name().into(), extensions, handler: Arc::new(handler) }
     }
-
-    fn opener(&self) -> impl Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> + use<> {
-        let handler = Arc::clone(&self.handler);
-        move |input: &Input, pass: Pass, context: &Context| {
-            let file = InputFile(input.open(pass, context)?.into_random()?);
-            let mut reader = call(|| handler.read(file))?;
-            let schema = reader.schema();
-            let batches = std::iter::from_fn(move || call(|| reader.next().transpose()).transpose());
-            Ok((schema, Box::new(batches) as Batches))
-        }
-    }
 }
 
 /// Runs a handler's code. Our own errors and those of I/O pass through it unchanged.
@@ -157,7 +145,13 @@ impl Format for Custom {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        Ok(Arc::new(Sequential::new(self, options, Typing::Declared, self.opener())?))
+        let handler = Arc::clone(&self.handler);
+        options.resolve::<NoOptions>(self.name(), &format!("reading {}", self.name()))?;
+        Ok(Arc::new(Sequential::new(Typing::Declared, move |input, pass, context| {
+            let file = InputFile(input.open(pass, context)?.into_random()?);
+            let mut reader = call(|| handler.read(file))?;
+            Ok((reader.schema(), Box::new(std::iter::from_fn(move || call(|| reader.next().transpose()).transpose()))))
+        })))
     }
 
     fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {

@@ -6,12 +6,11 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Field, SchemaRef};
 
 use super::agreement::{self, Agreement};
-use super::format::{Format, FormatReader};
+use super::format::FormatReader;
 use super::request::{Decoded, Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use super::row_index::{Effort, IndexRequest, RowIndex};
 use crate::base::context::Context;
 use crate::base::error::Result;
-use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel::{Task, task};
 use crate::columns::arrays::{check_schema, logical_bytes};
 use crate::columns::unify::{self, Typing};
@@ -28,15 +27,12 @@ pub(crate) struct Sequential {
 }
 
 impl Sequential {
-    /// Makes the reader of a format that has no options. With [`Typing::Inferred`], the types of files may widen.
+    /// With [`Typing::Inferred`], the types of files may widen.
     pub fn new(
-        format: &dyn Format,
-        options: &FormatOptions,
         typing: Typing,
         open_file: impl Fn(&Input, Pass, &Context) -> Result<(SchemaRef, Batches)> + Send + Sync + 'static,
-    ) -> Result<Self> {
-        options.resolve::<NoOptions>(format.name(), &format!("reading {}", format.name()))?;
-        Ok(Self { open_file: Arc::new(open_file), typing, compression: |_, _| Ok("none".into()) })
+    ) -> Self {
+        Self { open_file: Arc::new(open_file), typing, compression: |_, _| Ok("none".into()) }
     }
 
     pub fn with_compression(self, compression: fn(&Input, &Context) -> Result<String>) -> Self {

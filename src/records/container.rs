@@ -32,7 +32,7 @@ options! {
     /// The options for damage, which all files of records take.
     #[derive(Copy)]
     pub(crate) struct DamageOptions {
-        /// Check the checksums of all that is read.
+        /// Check checksums.
         pub verify_crc: bool = true, with_verify_crc(verify_crc: bool);
 
         /// What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it passed over,

@@ -81,11 +81,25 @@ fn shards_have_equal_steps_and_resume_exactly() -> Result<()> {
     Ok(())
 }
 
+struct Endless<I>(I);
+
+impl<I: Iterator<Item = u8>> std::io::Read for Endless<I> {
+    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
+        Ok(out.iter_mut().zip(&mut self.0).map(|(place, byte)| *place = byte).count())
+    }
+}
+
 #[test]
 fn rows_are_taken_from_a_stream() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let file = std::fs::File::open(write_shard(folder.path().join("a.tfrecord"), 0..50))?;
     assert_eq!(numbers([Scan::new(shardframe::Source::reader("pipe", file)).take(&[49, 2, 49])?]), [49, 2, 49]);
+    // A stream that never ends is read only as far as the rows go.
+    let record = std::fs::read(write_shard(folder.path().join("b.tfrecord"), 7..8))?;
+    let endless = shardframe::Source::reader("pipe", Endless(record.into_iter().cycle()));
+    assert_eq!(numbers([Scan::new(endless).take(&[20_000])?]), [7]);
+    let short = shardframe::Source::reader("pipe", std::fs::File::open(folder.path().join("a.tfrecord"))?);
+    assert_eq!(Scan::new(short).take(&[50]).unwrap_err().kind(), ErrorKind::InvalidArgument);
     Ok(())
 }
 

@@ -38,6 +38,7 @@ pub(crate) trait OptionType: Serialize {
 
 /// What the fronts know of an option.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "python"), allow(dead_code))]
 pub(crate) struct Definition {
     /// Options travel and are stored under this name, so it can never change.
     pub name: &'static str,

@@ -53,6 +53,7 @@ macro_rules! options {
         }
 
         #[cfg(feature = "cli")]
+        #[cfg_attr(not(feature = "python"), allow(dead_code))]
         impl $name {
             pub(crate) fn definitions() -> Vec<$crate::base::options::Definition> {
                 let _defaults = Self::default();

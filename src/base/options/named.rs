@@ -157,8 +157,9 @@ impl NamedOptions {
             let value = respell(&name, value)?;
             // Each option is tried alone, because serde does not say which field it refused.
             let alone = Value::Object(Map::from_iter([(name.clone(), value.clone())]));
+            let reword = |error: String| error.replace('`', "\"").replace("a nonzero usize", "a number above zero");
             T::deserialize(&alone)
-                .map_err(|error| Error::invalid(error.to_string().replace('`', "\"")).with_hint(hint::check(&name)))?;
+                .map_err(|error| Error::invalid(reword(error.to_string())).with_hint(hint::check(&name)))?;
             given.insert(name, value);
         }
         T::deserialize(Value::Object(given)).map_err(|error| Error::invalid(error.to_string()))

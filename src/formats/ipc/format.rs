@@ -1,16 +1,17 @@
 //! Arrow IPC behind the format trait.
 
-use std::io::{BufReader, Read};
+use std::io::{BufReader, BufWriter, Read};
 use std::sync::Arc;
 
 use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::WriteOptions;
-use super::writer::{IpcStreamWriter, IpcWriter};
+use super::writer::IpcWriter;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
-use crate::base::options::FormatOptions;
+use crate::base::options::{FormatOptions, NoOptions};
 use crate::columns::unify::Typing;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
@@ -140,9 +141,8 @@ impl Format for Ipc {
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let format = *self;
-        let reader = Sequential::new(self, options, Typing::Declared, move |input, pass, context| {
-            open(format, input, pass, context)
-        })?;
+        options.resolve::<NoOptions>(self.name(), "reading ipc")?;
+        let reader = Sequential::new(Typing::Declared, move |input, pass, context| open(format, input, pass, context));
         Ok(Arc::new(reader.with_compression(compression)))
     }
 
@@ -152,9 +152,13 @@ impl Format for Ipc {
         let (spool, limits) = (request.spool.clone(), request.context.limits);
         if request.is_stream {
             return Ok(Arc::new(Serial(move |file| {
-                IpcStreamWriter::new(file, schema.clone(), options.clone(), limits)
+                let writer = StreamWriter::try_new_with_options(BufWriter::new(file), &schema, options.clone())?;
+                Ok(IpcWriter::new(writer, schema.clone(), None, limits))
             })));
         }
-        Ok(Arc::new(Serial(move |file| IpcWriter::new(file, schema.clone(), options.clone(), spool.clone(), limits))))
+        Ok(Arc::new(Serial(move |file| {
+            let writer = FileWriter::try_new_with_options(BufWriter::new(file), &schema, options.clone())?;
+            Ok(IpcWriter::new(writer, schema.clone(), Some(spool.clone()), limits))
+        })))
     }
 }

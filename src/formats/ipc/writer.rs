@@ -1,10 +1,6 @@
 //! Writes one Arrow IPC file or stream.
 
-use std::fs::File;
-use std::io::BufWriter;
-
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchWriter};
-use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use crate::base::error::Result;
@@ -14,8 +10,8 @@ use crate::columns::labels::{Labels, each_dictionary, has_labels, with_labels};
 use crate::columns::retype;
 use crate::io::output::{Spool, SpoolOptions};
 
-pub(super) struct IpcWriter {
-    writer: FileWriter<BufWriter<File>>,
+pub(super) struct IpcWriter<W> {
+    writer: W,
     schema: SchemaRef,
     limits: Limits,
     /// A file has one dictionary for each column, so rows with labels wait here until all labels are known.
@@ -23,17 +19,11 @@ pub(super) struct IpcWriter {
     dictionaries: Vec<Labels>,
 }
 
-impl IpcWriter {
-    pub fn new(
-        file: File,
-        schema: SchemaRef,
-        options: IpcWriteOptions,
-        spool: SpoolOptions,
-        limits: Limits,
-    ) -> Result<Self> {
-        let writer = FileWriter::try_new_with_options(BufWriter::new(file), &schema, options)?;
+impl<W: RecordBatchWriter> IpcWriter<W> {
+    /// A stream may replace its dictionaries, so its batches need not wait and it takes no `spool`.
+    pub fn new(writer: W, schema: SchemaRef, spool: Option<SpoolOptions>, limits: Limits) -> Self {
         let needs_spool = schema.flattened_fields().iter().any(|field| has_labels(field.data_type()));
-        Ok(Self { writer, schema, limits, spool: needs_spool.then(|| Spool::new(spool)), dictionaries: Vec::new() })
+        Self { writer, schema, limits, spool: spool.filter(|_| needs_spool).map(Spool::new), dictionaries: Vec::new() }
     }
 
     fn put(&mut self, columns: &[ArrayRef]) -> Result<(), ArrowError> {
@@ -42,7 +32,7 @@ impl IpcWriter {
     }
 }
 
-impl RecordBatchWriter for IpcWriter {
+impl<W: RecordBatchWriter> RecordBatchWriter for IpcWriter<W> {
     fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
         let batch = retype::batch(batch, &self.schema, &self.limits)?;
         let Some(spool) = &mut self.spool else { return self.put(batch.columns()) };
@@ -65,32 +55,6 @@ impl RecordBatchWriter for IpcWriter {
                 self.put(&columns)?;
             }
         }
-        self.writer.finish()
-    }
-}
-
-/// A stream may replace its dictionaries, so its batches need not wait.
-pub(super) struct IpcStreamWriter {
-    writer: StreamWriter<BufWriter<File>>,
-    schema: SchemaRef,
-    limits: Limits,
-}
-
-impl IpcStreamWriter {
-    pub fn new(file: File, schema: SchemaRef, options: IpcWriteOptions, limits: Limits) -> Result<Self> {
-        Ok(Self { writer: StreamWriter::try_new_with_options(BufWriter::new(file), &schema, options)?, schema, limits })
-    }
-}
-
-impl RecordBatchWriter for IpcStreamWriter {
-    fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
-        let columns =
-            retype::batch(batch, &self.schema, &self.limits)?.columns().iter().map(compact).collect::<Result<_>>()?;
-        self.writer.write(&RecordBatch::try_new(self.schema.clone(), columns)?)
-    }
-
-    fn close(mut self) -> Result<(), ArrowError> {
-        self.writer.finish()?;
-        self.writer.flush()
+        self.writer.close()
     }
 }

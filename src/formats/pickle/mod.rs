@@ -8,7 +8,7 @@ use arrow_schema::SchemaRef;
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::options::FormatOptions;
+use crate::base::options::{FormatOptions, NoOptions};
 use crate::columns::unify::Typing;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::{Format, FormatReader};
@@ -43,7 +43,8 @@ impl Format for Pickle {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        Ok(Arc::new(Sequential::new(self, options, Typing::Inferred, open)?))
+        options.resolve::<NoOptions>(self.name(), "reading pickle")?;
+        Ok(Arc::new(Sequential::new(Typing::Inferred, open)))
     }
 
     fn encoder(&self, _: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {

@@ -160,7 +160,8 @@ impl Container for Framing {
 
     fn open_rows(&self, input: &Input, context: &Context) -> Result<Option<Box<dyn RowFile>>> {
         let file = input.open(Pass::Last, context)?.into_random()?;
-        Ok(Some(Box::new(FrameFile { file, frames: self.decoder(input, context) })))
+        let has_index_file = !input.is_remote() && IndexFile::beside(input, context).is_some();
+        Ok(Some(Box::new(FrameFile { file, frames: self.decoder(input, context), has_index_file })))
     }
 
     fn cursor(&self, input: &Input, start: Position, context: &Context) -> Result<Option<Box<dyn RecordCursor>>> {

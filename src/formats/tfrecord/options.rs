@@ -54,7 +54,7 @@ impl ReadOptions {
 options! {
     /// The options that say how columns become records.
     pub struct WriteOptions {
-        /// The codec of the output. Files take `none`, `gzip`, `zlib` or `zstd`, which TensorFlow cannot read. With
+        /// The codec of the output. Files take `none`, `gzip`, `zlib` or `zstd`. TensorFlow cannot read the last. With
         /// `auto`, an extension such as `.gz` tells.
         #[option(python = r#"Literal["auto", "none", "gzip", "zlib", "zstd"] | None = "auto""#)]
         pub(crate) compression: Compression, with_compression(compression: Compression);

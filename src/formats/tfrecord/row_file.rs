@@ -15,6 +15,8 @@ use crate::records::container::RecordCursor;
 pub(super) struct FrameFile {
     pub file: RandomAccess,
     pub frames: FrameDecoder,
+    /// The offsets may come from an index file, which can be stale in a way that only this read shows.
+    pub has_index_file: bool,
 }
 
 impl RowFile for FrameFile {
@@ -23,7 +25,10 @@ impl RowFile for FrameFile {
         let (data, mut records) = (self.file.buffer(bytes.start, (bytes.end - bytes.start) as usize)?, Vec::new());
         while frames.offset < bytes.end {
             let start = (frames.offset - bytes.start) as usize;
-            let len = frames.needs(&data[start..])?;
+            let len = frames.needs(&data[start..]).map_err(|error| match self.has_index_file {
+                true => error.with_hint("its .idx may be stale; index the shard again"),
+                false => error,
+            })?;
             let Some(frame) = data[start..].get(..len) else { break };
             frame::payload(frame, frames.verify_crc).map_err(|error| error.at(frames.place()))?;
             records.push(start + HEADER..start + len - FOOTER);

@@ -25,6 +25,7 @@ pub(super) struct Arguments {
     ///
     /// A source is a file, a folder, a glob or a shard set such as train@128. The
     /// destination is one file, a shard set, or a folder (ending in /) for one file per input.
+    /// Standard output takes ndjson, or with --to ipc or tfrecord.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Convert only the first rows

@@ -27,6 +27,10 @@ pub(super) fn count_quickly(
     context: &Context,
 ) -> Result<Option<RowIndex>> {
     match input.described_rows() {
+        // No read would open a shard that is said to be empty, so that is checked here.
+        Some(0) if let Some(index) = reader.index(input, &IndexRequest::new(Effort::Count, context))? => {
+            input.check_rows(index.rows).map(|()| Some(RowIndex::streamed(0, 0)))
+        }
         Some(rows) => Ok(Some(RowIndex::streamed(rows, 0))),
         None if input.size().is_none() || skips_damage(options) => Ok(None),
         None => reader.index(input, &IndexRequest::new(Effort::Count, context).until_row(enough)),
@@ -69,6 +73,7 @@ impl Plan {
 
     /// Indexes every row, so that a dataset can read any at little cost.
     pub(super) fn indexed_for_dataset(self, context: &Context) -> Result<Self> {
+        self.refuse_streams()?;
         let indexes = self.index_inputs(self.rows.n_rows.map(|rows| rows as u64), context, |number, _, request| {
             self.checked_index(number, request)?.filter(|index| index.is_seekable).ok_or_else(|| {
                 Error::unsupported(
@@ -80,10 +85,13 @@ impl Plan {
         Ok(Self { indexes: Some(indexes), ..self })
     }
 
-    /// Indexes no more than the first `rows` rows, in whatever way each input allows.
+    /// Indexes no more than the first `rows` rows, in whatever way each input allows. A stream is taken to have them.
     pub(super) fn indexed_up_to(self, rows: u64, context: &Context) -> Result<Self> {
         let indexes = self.index_inputs(Some(rows), context, |number, rows_left, request| {
             let end = self.inputs[number].wanted_rows(None).start.saturating_add(rows_left);
+            if self.inputs[number].size().is_none() {
+                return Ok(RowIndex::streamed(end.saturating_add(1), 0));
+            }
             match self.checked_index(number, request.until_row(end))? {
                 Some(index) => Ok(index),
                 None => self.count(number, end, request.context),
@@ -94,7 +102,7 @@ impl Plan {
 
     /// Indexes blocks of rows for an epoch, until the inputs have `n_rows`.
     pub(super) fn indexed_in_blocks(self, block_bytes: u64, n_rows: Option<usize>, context: &Context) -> Result<Self> {
-        self.check_numbered()?;
+        self.refuse_streams().and_then(|()| self.check_numbered())?;
         let is_settled = self.inputs.iter().all(|input| input.stamp().is_some() && !input.may_grow);
         let key =
             (&self.format, &self.options, &self.inputs, &self.layout.schema, &self.rows.columns, block_bytes, n_rows);
@@ -121,12 +129,14 @@ impl Plan {
         Ok(Self { indexes: Some(indexes), ..self })
     }
 
-    /// Refuses a plan whose rows cannot be counted before they are read.
+    fn refuse_streams(&self) -> Result<()> {
+        let Some(stream) = self.inputs.iter().find(|input| input.size().is_none()) else { return Ok(()) };
+        let error = Error::invalid("a stream can be read only once, in order, so it cannot be counted or shuffled");
+        Err(error.in_file(stream.name()).with_hint("convert it to files first, which can shuffle it too"))
+    }
+
+    /// Refuses a plan whose rows have no numbers before they are read.
     fn check_numbered(&self) -> Result<()> {
-        if let Some(stream) = self.inputs.iter().find(|input| input.size().is_none()) {
-            let error = Error::invalid("a stream can be read only once, in order, so it cannot be counted or shuffled");
-            return Err(error.in_file(stream.name()).with_hint("convert it to files first, which can shuffle it too"));
-        }
         if !self.predicates.is_empty() {
             return Err(Error::invalid("rows have no numbers once a predicate leaves some out")
                 .with_hint("convert the rows that pass to files first"));
@@ -156,10 +166,8 @@ impl Plan {
             let index_one = |&number: &usize, context: &Context| {
                 let read = ReadRequest::new(&self.layout, &projection, context);
                 let request = IndexRequest { read: Some(&read), ..IndexRequest::new(Effort::Locate, context) };
-                let index =
-                    index(number, most - rows, request).map_err(|error| error.in_file(self.inputs[number].name()));
-                // With a limit, the rows may be complete before an input that is damaged.
-                if enough.is_some() { Ok(index) } else { index.map(Ok) }
+                // Errors wait, so that the first in reading order is reported, and none past the rows that are wanted.
+                Ok(index(number, most - rows, request).map_err(|error| error.in_file(self.inputs[number].name())))
             };
             let now = left.split_off(..at_once.min(left.len())).unwrap_or_default();
             for index in parallel::map(now, threads, context, index_one)? {

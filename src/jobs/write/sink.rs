@@ -49,8 +49,7 @@ pub struct Sink {
 
 options! {
     pub(crate) struct SinkOptions {
-        /// The format to write. The command's standard output takes ndjson, ipc or tfrecord, and by default the first.
-        /// Default: by the extension; parquet for a folder.
+        /// The format to write. Default: by the extension; parquet for a folder.
         #[option(value_name = "FORMAT")]
         pub to: Option<String>, with_format(name: impl Into<String>) => Some(name.into());
 

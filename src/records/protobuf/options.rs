@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::descriptor;
 use super::types::Types;
@@ -63,7 +62,7 @@ options! {
 pub(crate) enum Descriptor {
     Path(#[serde(serialize_with = "to_text")] PathBuf),
     Set {
-        #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+        #[serde(with = "crate::base::as_base64")]
         base64: Vec<u8>,
     },
     /// The message was found already, so a process that lacks the files can use it.
@@ -77,14 +76,6 @@ fn to_text<S: Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok
     serializer.serialize_str(&path.to_string_lossy())
 }
 
-fn to_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
-}
-
-fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
-}
-
 options! {
     /// The options that name a message, and say where it is defined.
     pub(crate) struct MessageSource {
@@ -93,7 +84,7 @@ options! {
         #[option(python = "Message | None", python_note = "It may also be a class, which needs no descriptor.")]
         pub message: Option<String>, with_message(name: impl Into<String>) => Some(name.into());
 
-        /// A `.proto` file or a descriptor set that defines it. There may be several.
+        /// A `.proto` file or a descriptor set that defines the message.
         #[option(
             rust = "with_descriptor",
             rust = "with_descriptor_set",

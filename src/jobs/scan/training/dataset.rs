@@ -58,7 +58,7 @@ impl Scan {
     /// [`dataset`](Self::dataset) does once.
     ///
     /// It also takes the files that a dataset refuses for being compressed or columnar. Those are counted, and then read
-    /// from their start or from that of a row group. A stream is read into memory for that.
+    /// from their start or from that of a row group. A stream is read into memory for that, unless it is the last source.
     ///
     /// # Errors
     ///
@@ -73,7 +73,7 @@ impl Scan {
         self.refuse_shard()?;
         let (run, end) = (self.start(), rows.iter().max().map_or(0, |last| last.saturating_add(1)));
         let mut found = run.find()?;
-        found.listing.inputs.iter_mut().try_for_each(|input| input.buffer_stream(&run.context))?;
+        found.listing.inputs.iter_mut().rev().skip(1).try_for_each(|input| input.buffer_stream(&run.context))?;
         run.widening(&found, |plan| {
             let dataset = Dataset::of_indexed(plan.clone().indexed_up_to(end, &run.context)?);
             dataset.take_from(&RowSource::new(&dataset.plan, &run.context)?, rows)

@@ -145,17 +145,19 @@ impl Loader {
             return Ok(Box::new(share.as_ref().unwrap_or(&self.plan).reader(ReadMode::STREAM, context)?.batches));
         }
         let ((units, steps), first) = (self.epoch(context)?, self.state.progress.start_batch);
-        let units = order::cut(units, steps.start(first)..steps.start(steps.count));
+        // The rows that `drop_last` leaves out are read too, since only the end of a file shows a wrong count.
+        let rows = units.iter().map(Unit::len).sum();
+        let (units, dropped) = (order::cut(units, steps.start(first)..rows), rows - steps.start(steps.count));
         let batches = self.plan_of(&units).batches(ReadMode::STREAM, context)?.map(|next| Ok(next?.1));
         let mut batches = Rebatch::new(batches, BatchSize { rows: None, bytes: usize::MAX }, None);
         let mut next = move |number: u64| {
             let len = (steps.start(number + 1) - steps.start(number)) as usize;
             batches.size.rows = NonZeroUsize::new(len);
             let batch = batches.next().transpose()?.filter(|batch| batch.num_rows() == len);
-            // The end of the read tells what is wrong with a file that has other rows than were counted.
             let is_last = batch.is_none() || number + 1 == steps.count;
-            let has_more = is_last && batches.try_fold(false, |_, more| more.map(|_| true))?;
-            batch.filter(|_| !has_more).ok_or_else(Error::file_changed)
+            let is_miscounted =
+                is_last && batches.try_fold(0, |rest, more| more.map(|more| rest + more.num_rows() as u64))? != dropped;
+            batch.filter(|_| !is_miscounted).ok_or_else(Error::file_changed)
         };
         let until_error = move |has_failed: &mut bool, number| {
             (!*has_failed).then(|| next(number).inspect_err(|_| *has_failed = true))

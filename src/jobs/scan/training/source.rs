@@ -182,6 +182,9 @@ impl RowStream {
     }
 
     fn miscounted(&self, rows: u64) -> Error {
+        if self.input.size().is_none() {
+            return Error::invalid("it ends before a row that was asked for").in_file(self.input.name());
+        }
         self.input.check_rows(rows).err().unwrap_or_else(|| Error::file_changed().in_file(self.input.name()))
     }
 }
