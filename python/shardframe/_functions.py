@@ -120,14 +120,13 @@ def scan(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -235,14 +234,13 @@ def read(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -343,14 +341,13 @@ def scan_tfrecord(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
@@ -436,14 +433,13 @@ def read_tfrecord(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
@@ -526,13 +522,12 @@ def scan_array_record(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
@@ -617,13 +612,12 @@ def read_array_record(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
@@ -930,7 +924,7 @@ def scan_tfds(
         row_index_offset: The first value of that column. Default: 0.
         hive_partitioning: Make columns of folder names such as `day=2026-01-31`. Default: if the source is one folder.
         hive_schema: The types of hive columns, which are otherwise inferred.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         infer_schema_length: How many records the schema is inferred from, spread over the shards. `None` is all. Unless
@@ -987,7 +981,7 @@ def read_tfds(
         row_index_offset: The first value of that column. Default: 0.
         hive_partitioning: Make columns of folder names such as `day=2026-01-31`. Default: if the source is one folder.
         hive_schema: The types of hive columns, which are otherwise inferred.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         infer_schema_length: How many records the schema is inferred from, spread over the shards. `None` is all. Unless
@@ -1038,7 +1032,7 @@ def scan_events(
     Args:
         logdir: A folder of runs, or some event files. Other files in the folder are ignored.
         kind: What to read from event files.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         columns: Read only these columns, in this order. With `message`, a dotted path such as `notes.pitch` chooses a
@@ -1091,7 +1085,7 @@ def read_events(
     Args:
         logdir: A folder of runs, or some event files. Other files in the folder are ignored.
         kind: What to read from event files.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         columns: Read only these columns, in this order. With `message`, a dotted path such as `notes.pitch` chooses a
@@ -1222,14 +1216,13 @@ def open_batches(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -1341,13 +1334,12 @@ def open_dataset(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -1455,14 +1447,13 @@ def take(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -1595,14 +1586,13 @@ def inspect(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -1703,14 +1693,13 @@ def verify(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -1790,8 +1779,8 @@ def write(
             and a shard set is TFRecord.
         encoding: For a pickle: "plain", "cpkl" (behind Ray's prefix) or "base64".
         compression: The codec of the output. Parquet: Pages take `zstd`, `snappy`, `lz4`, `gzip` or `none`. By default
-            zstd. TFRecord: Files take `none`, `gzip`, `zlib` or `zstd`, which TensorFlow cannot read. With `auto`, an
-            extension such as `.gz` tells. By default auto. ArrayRecord: Chunks take `zstd`, `snappy` or `none`. By
+            zstd. TFRecord: Files take `none`, `gzip`, `zlib` or `zstd`. TensorFlow cannot read the last. With `auto`,
+            an extension such as `.gz` tells. By default auto. ArrayRecord: Chunks take `zstd`, `snappy` or `none`. By
             default zstd. Arrow IPC: Buffers take `none`, `lz4` or `zstd`. By default none.
         compression_level: The level of the codec. Parquet: By default 1 for zstd, and 6 for gzip. TFRecord: By default
             6 for gzip and zlib, and 3 for zstd. ArrayRecord: zstd has 1 to 22. By default 3. npz: Deflate has 0 to 9,
@@ -1813,8 +1802,7 @@ def write(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         group_size: The records in each chunk of ArrayRecord. One suits random access, since a whole chunk is decoded
             for any record in it, and Grain asks for that. Larger groups compress better, and are quicker to read in
@@ -1890,8 +1878,8 @@ def write_tfrecord(
         data: A DataFrame, a Series, a LazyFrame (which is streamed), any Arrow stream, a NumPy array, a dict of arrays,
             or an iterator of those.
         path: One file, a binary file object, or `name@16` for the shards `name-00000-of-00016` and so on.
-        compression: The codec of the output. Files take `none`, `gzip`, `zlib` or `zstd`, which TensorFlow cannot read.
-            With `auto`, an extension such as `.gz` tells.
+        compression: The codec of the output. Files take `none`, `gzip`, `zlib` or `zstd`. TensorFlow cannot read the
+            last. With `auto`, an extension such as `.gz` tells.
         compression_level: The level of the codec. Default: 6 for gzip and zlib, and 3 for zstd.
         write_schema: Leave `_name.schema.json` beside Examples, from which scans restore the types and the order of the
             columns. A hive folder gets one unless the other partitions have none. Default: if it is sharded.
@@ -1906,8 +1894,7 @@ def write_tfrecord(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         max_rows_per_file: Make as many shards as it takes to have at most this many rows in each.
         approximate_bytes_per_file: End each shard once it has this size. TFRecord counts before compression, and
@@ -1980,8 +1967,7 @@ def write_array_record(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         max_rows_per_file: Make as many shards as it takes to have at most this many rows in each.
         approximate_bytes_per_file: End each shard once it has this size. TFRecord counts before compression, and
@@ -2224,8 +2210,7 @@ def convert(
             file per input.
         resume: Keep each finished output of a folder, so that the same call goes on where it stopped.
         engine: "ray" makes a task of each input, for a folder that all nodes can reach.
-        to: The format to write. The command's standard output takes ndjson, ipc or tfrecord, and by default the first.
-            Default: by the extension; parquet for a folder.
+        to: The format to write. Default: by the extension; parquet for a folder.
         overwrite: Replace outputs that exist. Otherwise one is an error, even if it appears during the write. Inputs
             are never replaced.
         append: Add the rows to an npy file or to the runs of an event log, if those exist. A failure leaves the old
@@ -2244,8 +2229,8 @@ def convert(
             read first, beyond 128 MiB into a temporary file beside the output.
         seed: The seed of the shuffle. Default: 0.
         compression: The codec of the output. Parquet: Pages take `zstd`, `snappy`, `lz4`, `gzip` or `none`. By default
-            zstd. TFRecord: Files take `none`, `gzip`, `zlib` or `zstd`, which TensorFlow cannot read. With `auto`, an
-            extension such as `.gz` tells. By default auto. ArrayRecord: Chunks take `zstd`, `snappy` or `none`. By
+            zstd. TFRecord: Files take `none`, `gzip`, `zlib` or `zstd`. TensorFlow cannot read the last. With `auto`,
+            an extension such as `.gz` tells. By default auto. ArrayRecord: Chunks take `zstd`, `snappy` or `none`. By
             default zstd. Arrow IPC: Buffers take `none`, `lz4` or `zstd`. By default none.
         compression_level: The level of the codec. Parquet: By default 1 for zstd, and 6 for gzip. TFRecord: By default
             6 for gzip and zlib, and 3 for zstd. ArrayRecord: zstd has 1 to 22. By default 3. npz: Deflate has 0 to 9,
@@ -2301,14 +2286,13 @@ def convert(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         input_compression: How TFRecord files are compressed. With `auto`, the content of each tells.
-        verify_crc: Check the checksums of all that is read.
+        verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
@@ -2421,8 +2405,7 @@ def parse_protobuf(
     An Example within the message stays Binary, for `parse_example`, since its type would depend on the data.
 
     Args:
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         columns: Read only these columns, in this order. With `message`, a dotted path such as `notes.pitch` chooses a
             field within a column, which a query cannot push down.
@@ -2448,8 +2431,7 @@ def to_protobuf(
     """Encodes a Struct as serialized protobuf messages, as `write_tfrecord` does. Nulls stay null.
 
     Args:
-        descriptor: A `.proto` file or a descriptor set that defines it. There may be several. A descriptor set may also
-            be bytes.
+        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         limits: Bounds on what the input may ask for.
     """

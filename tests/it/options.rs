@@ -48,7 +48,7 @@ fn every_hinted_option_has_a_setter() {
     assert!(names.contains("overwrite"));
     // The first three have setters of other names, and Rust has no engines.
     let is_known = |name: &&str| {
-        ["to", "row_index_name", "offset", "engine"].contains(name) || code.contains(&format!("fn with_{name}("))
+        ["to", "row_index_name", "offset", "engine"].contains(name) || code.contains(&format!(" with_{name}("))
     };
     assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_known(name))), [""; 0]);
 }

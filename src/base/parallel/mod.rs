@@ -355,7 +355,7 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
-    use crate::base::error::{Error, ErrorKind};
+    use crate::base::error::ErrorKind;
 
     impl MemorySize for usize {
         fn memory_size(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Writes batches to files, in any format.
 
 mod append;
+mod destination;
 mod key_types;
 mod neighbours;
 mod partitions;

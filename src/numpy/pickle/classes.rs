@@ -1,37 +1,11 @@
 //! Lists the classes that a pickle may name, and builds the values that they would have made.
 
-use super::objects::{NdArray, Object, Objects, Value, malformed};
+use super::objects::{Class, NdArray, Object, Objects, Value, malformed};
 use crate::base::error::{Error, Result};
 use crate::numpy::dtype::{Class as Scalar, Member};
 use crate::numpy::header::check_complexity;
 use crate::numpy::time::{TimeStep, days_since_epoch};
 use crate::numpy::{Dtype, Header, Order, descr};
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Class {
-    NdArray,
-    Reconstruct,
-    FromBuffer,
-    Scalar,
-    Dtype,
-    Record,
-    StringDtype,
-    NotATime,
-    Bytes,
-    Encode,
-    Complex,
-    Set,
-    OrderedDict,
-    DefaultDict,
-    Counter,
-    /// A built-in type may be the factory of a `defaultdict`. No pickle of plain data calls it.
-    Factory,
-    Date,
-    Datetime,
-    Time,
-    Timedelta,
-    Decimal,
-}
 
 pub(crate) fn look_up(module: &str, name: &str) -> Result<Value<'static>> {
     let within_numpy = module.strip_prefix("numpy.core.").or_else(|| module.strip_prefix("numpy._core."));

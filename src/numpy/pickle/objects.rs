@@ -3,10 +3,35 @@
 
 use std::cell::Cell;
 
-use super::classes::Class;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::numpy::{Dtype, Header};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Class {
+    NdArray,
+    Reconstruct,
+    FromBuffer,
+    Scalar,
+    Dtype,
+    Record,
+    StringDtype,
+    NotATime,
+    Bytes,
+    Encode,
+    Complex,
+    Set,
+    OrderedDict,
+    DefaultDict,
+    Counter,
+    /// A built-in type may be the factory of a `defaultdict`. No pickle of plain data calls it.
+    Factory,
+    Date,
+    Datetime,
+    Time,
+    Timedelta,
+    Decimal,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Value<'a> {
