@@ -29,15 +29,18 @@ from shardframe._spec import FeatureSpec
 from shardframe._types import SchemaFile, SchemaLike
 from shardframe._write import Destination, WriteSummary, write_data, write_to
 
-keywords: Callable[[str], Any]
+
+def keywords(groups: str) -> Callable[[Any], Any]:
+    return lambda function: function
+
 
 # These describe the positional arguments that many functions have.
 ARGUMENTS = {
     "source": "A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.",
     "folder": "The folder with `dataset_info.json`, or some of its shards.",
     "logdir": "A folder of runs, or some event files. Other files in the folder are ignored.",
-    "data": "A DataFrame, a Series, a LazyFrame (which is streamed), any Arrow stream, a NumPy array, a dict of arrays, "
-    "or an iterator of those.",
+    "data": "A DataFrame, a Series, a LazyFrame (which is streamed), any Arrow stream, a NumPy array, a dict of "
+    "arrays, or an iterator of those.",
     "path": "One file, a binary file object, or `name@16` for the shards `name-00000-of-00016` and so on.",
 }
 
@@ -337,7 +340,9 @@ def feature_spec(schema: SchemaLike, **options: Any) -> dict[str, FeatureSpec]:
     """The features that `write_tfrecord` makes of these columns with these options, by name."""
     specs = json.loads(_native.feature_spec(schema_to_json(schema), to_json(options)))
     return {
-        spec["name"]: FeatureSpec(dtype=spec["dtype"], shape=tuple(spec["shape"]), is_feature_list=spec["is_feature_list"])
+        spec["name"]: FeatureSpec(
+            dtype=spec["dtype"], shape=tuple(spec["shape"]), is_feature_list=spec["is_feature_list"]
+        )
         for spec in specs
     }
 

@@ -32,10 +32,12 @@ INTRODUCTION = f"""\
 <!-- {NOTICE} -->
 
 An option has one name: `row_group_size` in Python is `--row-group-size` in the command, and `with_row_group_size` in
-Rust. The tables show the few that differ, and a dash where a front has no such option. A size may have a unit, as in `100MB`.
+Rust. The tables show the few that differ, and a dash where a front has no such option.
+A size may have a unit, as in `100MB`.
 
 In Rust, the options of one format are set on its `ReadOptions` or `WriteOptions`, and the others on `Scan` or `Sink`.
-Those of a shuffled read are on `LoaderOptions` and `Loader`. `convert` also takes [`resume` and `engine`](../guides/large-jobs.md).
+Those of a shuffled read are on `LoaderOptions` and `Loader`.
+`convert` also takes [`resume` and `engine`](../guides/large-jobs.md).
 """
 
 
@@ -68,7 +70,9 @@ def expand(function: ast.FunctionDef, lines: list[str], positional: dict[str, st
     declarations = own | {name: option["declaration"] for name, option in options.items() if name not in own}
     summary, _, described = ast.get_docstring(function).partition("\n\nArgs:\n")
     known = positional | {name: option["description"] for name, option in options.items()}
-    known |= {name: " ".join(text.split()) for name, text in re.findall(r"^    (\w+): (.*(?:\n     .*)*)", described, re.M)}
+    known |= {
+        name: " ".join(text.split()) for name, text in re.findall(r"^    (\w+): (.*(?:\n     .*)*)", described, re.M)
+    }
     names = [*(name.arg for name in arguments.args), *declarations]
     signature = [*map(ast.unparse, arguments.args), "*", *(f"{name}: {rest}" for name, rest in declarations.items())]
     return (
@@ -88,7 +92,7 @@ def functions() -> str:
     for node in module:
         if isinstance(node, ast.FunctionDef) and node.decorator_list:
             code += expand(node, lines, positional)
-        elif isinstance(node, ast.FunctionDef | ast.Import | ast.ImportFrom):
+        elif isinstance(node, ast.Import | ast.ImportFrom) or getattr(node, "name", "").startswith("_"):
             code += "".join(lines[node.lineno - 1 : node.end_lineno])
     return code
 

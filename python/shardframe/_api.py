@@ -11,8 +11,39 @@ from shardframe._expressions import (
     to_tensor,
 )
 from shardframe._formats import FormatHandler, FormatInfo, detect_format, find_format, formats, register_format
-from shardframe._functions import (convert, feature_spec, index, inspect, open_batches, open_dataset, parse_protobuf, read, read_array_record, read_events, read_npy, read_npz, read_tfds, read_tfrecord, scan, scan_array_record, scan_events, scan_npy, scan_npz, scan_tfds, scan_tfrecord, take, to_example, to_protobuf, verify, write, write_array_record, write_events, write_npy, write_npz, write_tfrecord)
-from shardframe._keywords import Limits
+from shardframe._functions import (
+    convert,
+    feature_spec,
+    index,
+    inspect,
+    open_batches,
+    open_dataset,
+    parse_protobuf,
+    read,
+    read_array_record,
+    read_events,
+    read_npy,
+    read_npz,
+    read_tfds,
+    read_tfrecord,
+    scan,
+    scan_array_record,
+    scan_events,
+    scan_npy,
+    scan_npz,
+    scan_tfds,
+    scan_tfrecord,
+    take,
+    to_example,
+    to_protobuf,
+    verify,
+    write,
+    write_array_record,
+    write_events,
+    write_npy,
+    write_npz,
+    write_tfrecord,
+)
 from shardframe._inspect import (
     Fault,
     FeatureReport,
@@ -24,6 +55,7 @@ from shardframe._inspect import (
     SplitReport,
     Verification,
 )
+from shardframe._keywords import Limits
 from shardframe._native import VERSION as __version__
 from shardframe._progress import set_progress
 from shardframe._spec import FeatureSpec

@@ -13,8 +13,8 @@ from shardframe._credentials import CredentialProvider
 from shardframe._data import ArrowStream, as_streams
 from shardframe._errors import UnsupportedError
 from shardframe._options import to_json
-from shardframe._types import StorageOptions
 from shardframe._sources import Source, to_native
+from shardframe._types import StorageOptions
 
 
 class FormatHandler(Protocol):

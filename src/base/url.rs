@@ -49,6 +49,15 @@ pub(crate) fn without_file_scheme(path: &Path) -> &Path {
     }
 }
 
+/// Returns the path that a user's spelling means, which may start with `~` or `file://`.
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    let path = without_file_scheme(path);
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,14 +68,5 @@ mod tests {
         assert_eq!(replaced(r"s3://bucket\logs\day=1\part-0"), "s3://bucket/logs/day=1/part-0");
         assert_eq!(replaced(r"C:\logs\part-0"), r"C:\logs\part-0");
         assert_eq!(replaced(r"C://logs\part-0"), r"C://logs\part-0");
-    }
-}
-
-/// Returns the path that a user's spelling means, which may start with `~` or `file://`.
-pub(crate) fn expand_home(path: &Path) -> PathBuf {
-    let path = without_file_scheme(path);
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) if !path.exists() => home.join(rest),
-        _ => path.to_owned(),
     }
 }

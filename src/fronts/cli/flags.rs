@@ -80,7 +80,7 @@ fn with_value(flag: Arg, option: &Definition) -> Arg {
             (one.ignore_case(true), "CHOICE", PossibleValuesParser::new(values.clone()).map(usual).into())
         }
         Kind::Names => (many.value_delimiter(','), "A,B", text()),
-        Kind::RuleOrNames => (many.value_delimiter(','), "auto|always|A,B", text()),
+        Kind::RuleOrNames => (many.value_delimiter(','), "WHEN|A,B", text()),
         Kind::BoolOrNames => (many.value_delimiter(',').num_args(0..).require_equals(true), "A,B", text()),
         Kind::Texts => (many, "NAME", text()),
         // clap does not check settings, because its message would show a secret.
