@@ -120,7 +120,7 @@ def scan(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -234,7 +234,7 @@ def read(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -341,7 +341,7 @@ def scan_tfrecord(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -433,7 +433,7 @@ def read_tfrecord(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -522,7 +522,7 @@ def scan_array_record(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -612,7 +612,7 @@ def read_array_record(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -1216,7 +1216,7 @@ def open_batches(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -1334,7 +1334,7 @@ def open_dataset(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -1447,7 +1447,7 @@ def take(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -1586,7 +1586,7 @@ def inspect(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -1693,7 +1693,7 @@ def verify(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -1802,7 +1802,7 @@ def write(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         group_size: The records in each chunk of ArrayRecord. One suits random access, since a whole chunk is decoded
             for any record in it, and Grain asks for that. Larger groups compress better, and are quicker to read in
@@ -1894,7 +1894,7 @@ def write_tfrecord(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         max_rows_per_file: Make as many shards as it takes to have at most this many rows in each.
         approximate_bytes_per_file: End each shard once it has this size. TFRecord counts before compression, and
@@ -1967,7 +1967,7 @@ def write_array_record(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         max_rows_per_file: Make as many shards as it takes to have at most this many rows in each.
         approximate_bytes_per_file: End each shard once it has this size. TFRecord counts before compression, and
@@ -2286,7 +2286,7 @@ def convert(
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         enums: What the enum fields of a message become: an Enum of their `names`, or their `numbers` as Int32.
         defaults: Give an absent number, string or enum of a message its declared default, and not null.
@@ -2405,7 +2405,7 @@ def parse_protobuf(
     An Example within the message stays Binary, for `parse_example`, since its type would depend on the data.
 
     Args:
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         columns: Read only these columns, in this order. With `message`, a dotted path such as `notes.pitch` chooses a
             field within a column, which a query cannot push down.
@@ -2431,7 +2431,7 @@ def to_protobuf(
     """Encodes a Struct as serialized protobuf messages, as `write_tfrecord` does. Nulls stay null.
 
     Args:
-        descriptor: A `.proto` file or a descriptor set that defines the message. A descriptor set may also be bytes.
+        descriptor: The `.proto` file or descriptor set of the message. A descriptor set may also be bytes.
         include_paths: The folders that are searched first for imports. Default: the folders above the .proto file.
         limits: Bounds on what the input may ask for.
     """

@@ -84,7 +84,7 @@ options! {
         #[option(python = "Message | None", python_note = "It may also be a class, which needs no descriptor.")]
         pub message: Option<String>, with_message(name: impl Into<String>) => Some(name.into());
 
-        /// A `.proto` file or a descriptor set that defines the message.
+        /// The `.proto` file or descriptor set of the message.
         #[option(
             rust = "with_descriptor",
             rust = "with_descriptor_set",
