@@ -4,30 +4,32 @@
 one out. They become keyword-only arguments, and `options` holds those keywords that differ from their defaults.
 """
 
+import contextlib
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, SupportsIndex
 
 import polars as pl
 
 from shardframe import _native
 from shardframe._batches import Batches
-from shardframe._data import Data
+from shardframe._data import Data, as_streams
 from shardframe._dataset import Dataset, row_numbers
 from shardframe._engine import ray_tasks
 from shardframe._expressions import call_plugin
+from shardframe._filter import to_filter
 from shardframe._inspect import Fault, Report, Verification, parse_report
 from shardframe._keywords import LOADER_KEYWORDS, OUTPUT_KEYWORDS, PROGRESS_KEYWORDS
-from shardframe._options import embed_message, schema_to_json, split_off, store_options, to_json
+from shardframe._options import embed_message, is_schema, schema_to_json, split_off, store_options, to_json
 from shardframe._padding import Fillers, padding_to_json
 from shardframe._pickle import Encoding, write_pickle
 from shardframe._plugin import lazy_frame
 from shardframe._protobuf import Message
-from shardframe._sources import Source, to_native
-from shardframe._spec import FeatureSpec
-from shardframe._types import SchemaFile, SchemaLike
-from shardframe._write import Destination, WriteSummary, write_data, write_to
+from shardframe._sources import Source, is_source, to_native
+from shardframe._spec import FeatureSpec, parse_specs
+from shardframe._types import Paths, SchemaFile, SchemaLike
+from shardframe._write import Destination, WriteSummary, write_data, write_splits, write_to
 
 
 def keywords(groups: str) -> Callable[[Any], Any]:
@@ -131,7 +133,7 @@ def read_npz(source: Source, **options: Any) -> pl.DataFrame:
     return _read(source, options, format="npz")
 
 
-@keywords("rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings source run -format")
+@keywords("rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings source run -format -how")
 def scan_tfds(folder: str | os.PathLike[str], **options: Any) -> pl.LazyFrame:
     """Scans one split of a TensorFlow Datasets folder lazily, with the types of its `features.json`.
 
@@ -140,13 +142,13 @@ def scan_tfds(folder: str | os.PathLike[str], **options: Any) -> pl.LazyFrame:
     return _scan(folder, options, format="tfds")
 
 
-@keywords("rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings source run -format")
+@keywords("rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings source run -format -how")
 def read_tfds(folder: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     """Reads one split of a TensorFlow Datasets folder into memory, as `scan_tfds` scans it."""
     return _read(folder, options, format="tfds")
 
 
-@keywords("read_events rows source run -format")
+@keywords("read_events rows source run -format -how")
 def scan_events(logdir: Source, **options: Any) -> pl.LazyFrame:
     """Scans TensorBoard's event files lazily, with every point kept and in file order.
 
@@ -155,7 +157,7 @@ def scan_events(logdir: Source, **options: Any) -> pl.LazyFrame:
     return _scan(logdir, options, format="events")
 
 
-@keywords("read_events rows source run -format")
+@keywords("read_events rows source run -format -how")
 def read_events(logdir: Source, **options: Any) -> pl.DataFrame:
     """Reads TensorBoard's event files into memory, as `scan_events` scans them."""
     return _read(logdir, options, format="events")
@@ -202,7 +204,7 @@ def take(source: Source, rows: Iterable[SupportsIndex], **options: Any) -> pl.Da
     return pl.DataFrame(_native.take(to_native(source), numbers, to_json(options)))
 
 
-@keywords("source run -format")
+@keywords("source run -format -how")
 def index(source: Source, **options: Any) -> WriteSummary:
     """Writes `<shard>.idx` beside each plain TFRecord file, in the form that DALI reads."""
     return WriteSummary(**_native.index(to_native(source), to_json(options)))
@@ -225,12 +227,18 @@ def inspect(source: Source, *, count: bool = False, save_schema: SchemaFile | No
 
 
 @keywords("rows.hive_partitioning read source run")
-def verify(source: Source, **options: Any) -> Verification:
+def verify(source: Source, *, against: Source | None = None, **options: Any) -> Verification:
     """Reads every file to its end, and lists all damage and missing shards.
 
     It takes the options of a read, and checks every record whatever `verify_crc` and `on_corrupt` say.
+
+    Args:
+        against: Compare each row with that of this dataset, of any format, by what TensorFlow would parse. Each of the
+            two takes the options that its format has.
     """
-    result = json.loads(_native.verify(to_native(source), to_json(options)))
+    split_off(options, ["against"])
+    other = None if against is None else to_native(against)
+    result = json.loads(_native.verify(to_native(source), to_json(options), other))
     return Verification(**result | {"faults": [Fault(**fault) for fault in result["faults"]]})
 
 
@@ -276,13 +284,27 @@ def write_array_record(data: Data, path: Destination, *, group_size: int = 1, **
     return write_data(data, path, options | {"to": "array_record"})
 
 
-@keywords("write_npy sink run -to -overwrite -shuffle -seed")
+@keywords("write_tfds sink.like sink.max_rows_per_file sink.approximate_bytes_per_file run")
+def write_tfds(data: Data | Mapping[str, Data], folder: str | os.PathLike[str], **options: Any) -> WriteSummary:
+    """Writes a folder that `tfds.builder_from_directory` opens. It replaces the splits that it has, and keeps others.
+
+    Without `like`, an Enum is a ClassLabel, JPEG and PNG bytes are an Image, and a List of Structs named `steps` is a
+    Dataset. Shards have about 256 MiB unless a size is given.
+
+    Args:
+        data: The rows of the split `train`, or a dict of splits that have the same columns.
+        folder: A path such as `data/name/1.0.0`, which gives the dataset its name and version.
+    """
+    return write_splits(data, folder, options)
+
+
+@keywords("write_npy sink run -to -overwrite -shuffle -seed -like")
 def write_npy(data: Data, path: Destination, **options: Any) -> WriteSummary:
     """Writes one column as a plain array, and several as a structured one. It replaces `path`."""
     return write_data(data, path, options | {"to": "npy"})
 
 
-@keywords("write_npz sink run -to -overwrite -shuffle -seed -append")
+@keywords("write_npz sink run -to -overwrite -shuffle -seed -append -like")
 def write_npz(data: Data, path: Destination, **options: Any) -> WriteSummary:
     """Writes an archive with a member for each column. It replaces `path`."""
     return write_data(data, path, options | {"to": "npz"})
@@ -306,6 +328,7 @@ def convert(
     source: Source,
     dest: str | os.PathLike[str],
     *,
+    filter: pl.Expr | None = None,
     resume: bool = False,
     engine: Literal["local", "ray"] = "local",
     **options: Any,
@@ -319,6 +342,8 @@ def convert(
     Args:
         dest: One file, a shard set such as `train@16`, or a folder (one that exists, or a string
             ending in "/") for one file per input.
+        filter: Keep only the rows for which this is true. It must judge each row on its own. Records that pass are
+            copied byte for byte.
         resume: Keep each finished output of a folder, so that the same call goes on where it stopped.
         engine: "ray" makes a task of each input, for a folder that all nodes can reach.
         encodings: As for `read_tfrecord` if the source holds records, and otherwise as for `write_tfrecord`. Between
@@ -326,25 +351,30 @@ def convert(
     """
     if engine not in ("local", "ray"):
         raise ValueError(f'engine is "local" or "ray", not {engine!r}')
-    split_off(options, ["resume", "engine"])
+    split_off(options, ["filter", "resume", "engine"])
     writing = {name.removeprefix("output_"): value for name, value in split_off(options, OUTPUT_KEYWORDS).items()}
     reading = {name.removeprefix("input_"): value for name, value in options.items()}
-    cluster = ray_tasks if engine == "ray" else None
-    return WriteSummary(
-        **_native.convert(to_native(source), os.fsdecode(dest), to_json(reading), to_json(writing), resume, cluster)
-    )
+    cluster, test = ray_tasks if engine == "ray" else None, None if filter is None else to_filter(filter)
+    sides = to_json(reading), to_json(writing)
+    return WriteSummary(**_native.convert(to_native(source), os.fsdecode(dest), *sides, test, (resume, cluster)))
 
 
-@keywords("write.record_type write.float64 write.feature_lists write.encodings")
-def feature_spec(schema: SchemaLike, **options: Any) -> dict[str, FeatureSpec]:
-    """The features that `write_tfrecord` makes of these columns with these options, by name."""
-    specs = json.loads(_native.feature_spec(schema_to_json(schema), to_json(options)))
-    return {
-        spec["name"]: FeatureSpec(
-            dtype=spec["dtype"], shape=tuple(spec["shape"]), is_feature_list=spec["is_feature_list"]
-        )
-        for spec in specs
-    }
+@keywords("write.record_type write.float64 write.feature_lists write.encodings source run")
+def feature_spec(schema: SchemaLike | Source | Data, **options: Any) -> dict[str, FeatureSpec]:
+    """The features that TensorFlow must ask for, by name.
+
+    Args:
+        schema: Files of records, which are read to the end, give the features that they hold. A schema, a schema file,
+            a frame or a table's files give those that `write_tfrecord` makes with these options. Only rows show nulls.
+    """
+    writing = to_json(split_off(options, ["record_type", "float64", "feature_lists", "encodings"]))
+    rows: Any = schema
+    if is_source(schema):
+        return parse_specs(_native.feature_spec_of_files(to_native(rows), to_json(options), writing))
+    if is_schema(schema):
+        return parse_specs(_native.feature_spec(schema_to_json(schema), writing))
+    with contextlib.closing(as_streams(rows)) as streams:
+        return parse_specs(_native.feature_spec_of_rows(next(streams), streams, writing))
 
 
 @keywords("write.record_type write.float64 write.feature_lists run.limits")

@@ -44,7 +44,7 @@ pub use base::error::{Error, ErrorKind, Result, Warning};
 pub use base::limits::Limits;
 #[cfg(feature = "parquet")]
 pub use formats::parquet;
-pub use formats::{array_record, events, ipc, npy, npz, tfrecord};
+pub use formats::{array_record, events, ipc, npy, npz, tfds, tfrecord};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use fronts::cli;
@@ -55,7 +55,7 @@ pub use io::output::WriteSummary;
 pub use io::source::Source;
 pub use jobs::convert::Convert;
 pub use jobs::scan::training::{Balance, Dataset, Loader, LoaderOptions};
-pub use jobs::scan::{Plan, Scan, ScanReader, Split};
+pub use jobs::scan::{How, Plan, Scan, ScanReader, Split};
 pub use jobs::write::{OtherPartitions, Sink};
 /// The version of the crate that [`Scan::with_object_store`] takes.
 #[cfg(feature = "object-store")]

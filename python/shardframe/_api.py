@@ -42,6 +42,7 @@ from shardframe._functions import (
     write_events,
     write_npy,
     write_npz,
+    write_tfds,
     write_tfrecord,
 )
 from shardframe._inspect import (
@@ -124,5 +125,6 @@ __all__ = [
     "write_events",
     "write_npy",
     "write_npz",
+    "write_tfds",
     "write_tfrecord",
 ]

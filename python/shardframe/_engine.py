@@ -1,4 +1,4 @@
-"""The engines that can run a conversion elsewhere. The command imports this, so it must not import Polars."""
+"""What Python adds to a conversion: Ray and SQL. The command imports this, so it must not import Polars."""
 
 
 def ray_tasks() -> object:
@@ -6,3 +6,11 @@ def ray_tasks() -> object:
     from shardframe.ray._tasks import Tasks
 
     return Tasks()
+
+
+def filter_of_sql(condition: str) -> object:
+    import polars as pl
+
+    from shardframe._filter import to_filter
+
+    return to_filter(pl.sql_expr(condition))

@@ -158,21 +158,34 @@ def parse_report(text: str, scan: tuple[list[str | bytes], str]) -> Report:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Fault:
-    """Damage, or something missing. `offset` counts bytes after decompression."""
+    """Damage, something missing, or a difference from another dataset.
+
+    Attributes:
+        offset: It counts bytes after decompression.
+        column: The flat column that differs. `record` then counts over all files.
+    """
 
     file: str | None
     record: int | None
     offset: int | None
     message: str
+    column: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Verification:
-    """What `verify` finds: how many files it checked, their intact records, and every fault."""
+    """What `verify` finds: how many files it checked, their intact records, and every fault.
+
+    Attributes:
+        against_records: After a comparison, the rows of the other dataset.
+        differing_records: After a comparison, the rows that both have and that differ. The first of them are faults.
+    """
 
     files: int
     records: int
     faults: list[Fault]
+    against_records: int | None = None
+    differing_records: int | None = None
 
     @property
     def ok(self) -> bool:

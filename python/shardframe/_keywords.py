@@ -19,6 +19,7 @@ LOADER_KEYWORDS = ("shuffle", "seed", "shuffle_buffer_bytes", "balance", "drop_l
 PROGRESS_KEYWORDS = ("epoch", "shard", "start_batch")
 OUTPUT_KEYWORDS = (
     "to",
+    "like",
     "overwrite",
     "append",
     "max_rows_per_file",
@@ -35,11 +36,12 @@ OUTPUT_KEYWORDS = (
     "huggingface",
     "write_schema",
     "output_record_type",
-    "float64",
     "feature_lists",
     "output_encodings",
+    "float64",
     "output_message",
     "group_size",
+    "file_format",
     "view_types",
     "stack",
     "order",
@@ -89,7 +91,7 @@ class ReadOptions(TypedDict, total=False):
     encodings: Encodings | None
     lists: Literal["auto", "always"] | Names
     strings: Literal["auto", "never"]
-    extra_columns: Literal["raise", "ignore"]
+    extra_columns: Literal["raise", "ignore"] | None
     message: Message | None
     descriptor: Descriptor | None
     include_paths: IncludePaths | None
@@ -110,6 +112,7 @@ class ReadOptions(TypedDict, total=False):
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"]
     format: str | None
     split: str | None
+    how: Literal["vertical", "horizontal"]
     hidden_file_prefix: Names | None
     allow_missing_shards: bool
     storage_options: StorageOptions | None
@@ -123,9 +126,9 @@ class SinkOptions(TypedDict, total=False):
     compression_level: int | None
     write_schema: bool | None
     record_type: Literal["auto", "raw", "example", "sequence_example"]
-    float64: Literal["auto", "round", "warn", "bytes", "raise"]
     feature_lists: Names | None
     encodings: Encodings | None
+    float64: Literal["auto", "round", "warn", "bytes", "raise"]
     message: Message | None
     descriptor: Descriptor | None
     include_paths: IncludePaths | None

@@ -71,6 +71,8 @@ def _plain(name: str, value: Any) -> object:
         return json.loads(schema_to_json(value))
     if isinstance(value, Limits):
         return {limit: bound for limit, bound in dataclasses.asdict(value).items() if bound is not None}
+    if name == "like":
+        return [os.fsdecode(path) for path in ([value] if isinstance(value, str | os.PathLike) else _paths(value))]
     if name in LIST_KEYWORDS and isinstance(value, Iterable):
         return [value] if isinstance(value, str) else list(value)
     if name == "lists" and isinstance(value, Iterable) and not isinstance(value, str):
@@ -86,6 +88,12 @@ def _plain(name: str, value: Any) -> object:
     return value
 
 
+def _paths(value: object) -> Iterable[str | os.PathLike[str]]:
+    if not isinstance(value, list | tuple) or not value:
+        raise TypeError(f"like is the path of a source or of a schema file, or a list, not {type(value).__name__}")
+    return value
+
+
 def check_column_names(columns: Mapping[str, Any]) -> None:
     """Arrow's C interface ends a name at a NUL, and Polars panics on one."""
     for name, dtype in columns.items():
@@ -95,6 +103,15 @@ def check_column_names(columns: Mapping[str, Any]) -> None:
             dtype = dtype.inner
         if isinstance(dtype, pl.Struct):
             check_column_names(dtype.to_schema())
+
+
+def is_schema(value: object) -> bool:
+    """Tells types from rows. A dict of arrays is rows."""
+    if isinstance(value, Mapping):
+        return not any(isinstance(each, list | tuple) or hasattr(each, "__array__") for each in value.values())
+    if isinstance(value, list | tuple):
+        return all(isinstance(each, tuple) for each in value)
+    return hasattr(value, "__arrow_c_schema__") and not hasattr(value, "__arrow_c_stream__")
 
 
 def schema_to_json(schema: Any) -> str:

@@ -16,6 +16,12 @@ def to_native(source: Source) -> list[str | bytes]:
     return [_one(each) for each in (source if isinstance(source, Iterable) and not is_one else [source])]
 
 
+def is_source(value: object) -> bool:
+    """Tells paths from a schema or from rows, in a call that takes all three."""
+    each = value if isinstance(value, list | tuple) and value else [value]
+    return all(isinstance(one, str | os.PathLike | bytes | bytearray | memoryview | io.IOBase) for one in each)
+
+
 def _one(source: object) -> str | bytes:
     if isinstance(source, str | os.PathLike):
         return os.fsdecode(source)

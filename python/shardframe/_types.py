@@ -11,6 +11,7 @@ SchemaFile: TypeAlias = str | os.PathLike[str]
 FillValue: TypeAlias = bool | int | float | str
 StorageOptions: TypeAlias = Mapping[str, str | bool | int | float | None]
 IncludePaths: TypeAlias = Folder | Sequence[Folder]
+Paths: TypeAlias = SchemaFile | Sequence[SchemaFile]
 Size: TypeAlias = int | str
 Names: TypeAlias = str | Sequence[str]
 Encodings: TypeAlias = Mapping[str, Literal["raw", "tensor", "npy"]]

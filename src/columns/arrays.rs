@@ -182,3 +182,9 @@ pub(crate) fn as_bytes(array: &ArrayRef) -> Result<arrow_array::BinaryViewArray>
     let views = if plain.data_type().is_string() { arrow_cast::cast(&plain, &DataType::Utf8View)? } else { plain };
     Ok(arrow_cast::cast(&views, &DataType::BinaryView)?.as_binary_view().clone())
 }
+
+/// Returns the positions at which two arrays of one type and length differ.
+pub(crate) fn differences<'a>(first: &'a ArrayRef, second: &'a ArrayRef) -> impl Iterator<Item = usize> + 'a {
+    let len = if first == second { 0 } else { first.len() };
+    (0..len).filter(|&index| *first.slice(index, 1) != *second.slice(index, 1))
+}

@@ -21,12 +21,23 @@ impl BadValue {
         Self { index: self.index / size.max(1), ..self }
     }
 
+    /// Turns the index of the value into that of its group, where the groups have these bounds.
+    pub fn in_groups(self, bounds: &[usize]) -> Self {
+        Self { index: bounds.partition_point(|&bound| bound <= self.index).saturating_sub(1), ..self }
+    }
+
     pub fn in_column(self, name: &str, first_row: usize) -> Error {
-        let error = Error::schema(format!("column {name:?}, row {}: {}", first_row + self.index, self.reason));
-        match self.hint {
-            Some(hint) => error.with_hint(hint),
-            None => error,
-        }
+        let subject = format!("column {name:?}, row {}", first_row + self.index);
+        self.about(&subject)
+    }
+
+    /// Makes the error for a column that is refused for its type, before any row is seen.
+    pub fn of_column(self, name: &str) -> Error {
+        self.about(&format!("column {name:?}"))
+    }
+
+    fn about(self, subject: &str) -> Error {
+        self.hint.into_iter().fold(Error::schema(format!("{subject}: {}", self.reason)), Error::with_hint)
     }
 }
 

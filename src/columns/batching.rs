@@ -44,8 +44,8 @@ impl BatchSize {
 options! {
     /// These options choose the rows and columns to read, and the size of their batches.
     pub(crate) struct RowOptions {
-        /// Read only these columns, in this order. With `message`, a dotted path such as `notes.pitch` chooses a field
-        /// within a column, which a query cannot push down.
+        /// Read only these columns, in this order. With `message` and in a TFDS folder, a dotted path such as
+        /// `steps.action` chooses a field within a column, which a query cannot push down.
         pub columns: Option<Vec<String>>,
             with_columns(names: impl IntoIterator<Item = impl Into<String>>) => Some(crate::base::options::collect(names));
 

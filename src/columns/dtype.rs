@@ -48,6 +48,21 @@ pub(crate) fn map_children(data_type: &DataType, change: impl Fn(&Field) -> Fiel
     }
 }
 
+/// Returns the length of each Array around a column's values, with `None` for a List, and the type of the values.
+pub(crate) fn axes(mut data_type: &DataType) -> (Vec<Option<usize>>, &DataType) {
+    let mut axes = Vec::new();
+    while let Some(item) = list_item(data_type) {
+        axes.push(if let DataType::FixedSizeList(_, len) = data_type { Some(*len as usize) } else { None });
+        data_type = item.data_type();
+    }
+    (axes, without_dictionary(data_type))
+}
+
+/// Returns the field of the values within the Lists and Arrays of a column.
+pub(crate) fn innermost(field: &Field) -> &Field {
+    list_item(field.data_type()).map_or(field, |item| innermost(item))
+}
+
 /// Returns a nameless field that Polars takes for an Enum.
 pub(crate) fn enum_field(labels: &[&str]) -> Field {
     let keys = match labels.len() {

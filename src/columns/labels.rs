@@ -81,3 +81,17 @@ impl Labels {
         Ok(arrow_select::take::take(&numbers, own.keys(), None)?.as_primitive().clone())
     }
 }
+
+/// Returns the position of each text among `labels`.
+pub(crate) fn positions(
+    texts: &ArrayRef,
+    labels: &[&str],
+) -> Result<arrow_array::Int64Array, super::bad_value::BadValue> {
+    let known: std::collections::HashMap<_, _> = labels.iter().map(|label| label.as_bytes()).zip(0..).collect();
+    let position = |(index, text): (usize, Option<&[u8]>)| {
+        let unknown =
+            |text| super::bad_value::BadValue::new(index, format!("{} is no label", super::show::show_bytes(text)));
+        text.map(|text| known.get(text).copied().ok_or_else(|| unknown(text))).transpose()
+    };
+    super::arrays::as_bytes(texts)?.iter().enumerate().map(position).collect()
+}

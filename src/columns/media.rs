@@ -58,3 +58,27 @@ impl Media {
         ["JPEG", "PNG", "GIF", "WebP", "BMP", "TIFF", "WAV", "FLAC", "Ogg", "MP3"][self as usize]
     }
 }
+
+/// Returns the channels of a JPEG, or of a PNG of up to 8 bits. Any other value has none.
+pub(crate) fn image_channels(value: &[u8]) -> Option<u8> {
+    match (Media::of(value)?, value.get(24..26)) {
+        (Media::Png, Some(&[..=8, colours])) => {
+            [1, 0, 3, 3, 2, 0, 4].get(usize::from(colours)).copied().filter(|&it| it > 0)
+        }
+        (Media::Jpeg, _) => {
+            let mut rest = &value[2..];
+            loop {
+                match *rest {
+                    // A start of frame has the count of components after the precision and the size.
+                    [0xff, 0xc0..=0xc2, _, _, _, _, _, _, _, components, ..] => {
+                        return Some(if components == 1 { 1 } else { 3 });
+                    }
+                    [0xff, 0xff, ..] => rest = &rest[1..],
+                    [0xff, _, high, low, ..] => rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..)?,
+                    _ => return None,
+                }
+            }
+        }
+        _ => None,
+    }
+}

@@ -4,6 +4,7 @@ pub(crate) mod arrays;
 pub(crate) mod bad_value;
 pub(crate) mod batching;
 pub(crate) mod dtype;
+pub(crate) mod equality;
 #[cfg(any(feature = "python", feature = "polars"))]
 pub(crate) mod ffi;
 pub(crate) mod joining;

@@ -68,6 +68,7 @@ pub(crate) fn array(own: &ArrayRef, target: &DataType, limits: &Limits) -> Resul
     let nulls = own.nulls().cloned();
     Ok(match (own.data_type(), target) {
         (same, _) if same == target => own.clone(),
+        (Struct(fields), Null) if fields.is_empty() => Arc::new(arrow_array::NullArray::new(own.len())),
         (Struct(_), Struct(fields)) => {
             let columns = own.as_struct().columns().iter().zip(fields);
             let columns = columns.map(|(column, field)| array(column, field.data_type(), limits));

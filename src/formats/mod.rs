@@ -12,5 +12,5 @@ pub mod npz;
 pub mod parquet;
 pub(crate) mod pickle;
 pub(crate) mod registry;
-pub(crate) mod tfds;
+pub mod tfds;
 pub mod tfrecord;

@@ -98,6 +98,11 @@ pub(crate) fn default_for_shards() -> Arc<dyn Format> {
     Arc::new(tfrecord::format::TfRecord)
 }
 
+/// Returns the format that a write of named splits gets.
+pub(crate) fn default_for_splits() -> Arc<dyn Format> {
+    Arc::new(tfds::format::Tfds)
+}
+
 /// Returns the format that a folder of outputs gets.
 pub(crate) fn default_for_folders() -> Result<Arc<dyn Format>> {
     by_name("parquet")

@@ -1,6 +1,6 @@
 //! The setters through which Rust gives each format its options. They are here because jobs name no format.
 
-use crate::formats::{array_record, events, ipc, npy, npz, tfrecord};
+use crate::formats::{array_record, events, ipc, npy, npz, tfds, tfrecord};
 use crate::jobs::scan::Scan;
 use crate::jobs::write::Sink;
 
@@ -42,6 +42,12 @@ impl Sink {
     /// Sets how ArrayRecord is written.
     pub fn with_array_record_options(mut self, options: array_record::WriteOptions) -> Self {
         self.format_options.set("array_record", options);
+        self
+    }
+
+    /// Sets how a TFDS folder is written.
+    pub fn with_tfds_options(mut self, options: tfds::WriteOptions) -> Self {
+        self.format_options.set("tfds", options);
         self
     }
 

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::request::{Layout, PlanRequest};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
+use crate::base::sync::lock;
 use crate::columns::dtype;
 use crate::columns::unify::{Typing, widen, widen_axes};
 use crate::io::input::Input;
@@ -80,10 +81,15 @@ pub(crate) fn layout_of_tables(
     request: &PlanRequest,
     schema_of: impl Fn(&Input, &Context) -> Result<SchemaRef> + Sync,
 ) -> Result<Layout> {
+    let metadata = Mutex::new(None);
     let fields_of = |input: &Input, context: &Context| {
-        Ok(schema_of(input, context)?.fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
+        let schema = schema_of(input, context)?;
+        lock(&metadata).get_or_insert_with(|| schema.metadata().clone());
+        Ok(schema.fields().iter().map(|field| (Field::clone(field), Typing::Declared)).collect())
     };
-    let first = layout(request, fields_of)?;
+    let mut first = layout(request, fields_of)?;
+    let metadata = lock(&metadata).take().unwrap_or_default();
+    first.schema = Arc::new(Schema::clone(&first.schema).with_metadata(metadata.clone()));
     let inputs = request.every_split;
     if inputs.len() < 2 || !inputs.iter().all(|input| input.path().and_then(hive::root_of).is_some()) {
         return Ok(first);
@@ -129,7 +135,7 @@ pub(crate) fn layout_of_tables(
     }
     details.is_union = true;
     details.widened = BTreeSet::from_iter(details.widened).into_iter().collect();
-    Layout::new(Arc::new(Schema::new(fields)), sample.len() < inputs.len(), &details)
+    Layout::new(Arc::new(Schema::new_with_metadata(fields, metadata)), sample.len() < inputs.len(), &details)
 }
 
 /// Returns a field that holds the values of both, unless labels or shapes would be lost.
@@ -137,7 +143,7 @@ fn widen_declared(known: &Field, found: &Field) -> Option<Field> {
     match (known.data_type(), found.data_type()) {
         (DataType::Null, _) => Some(found.clone().with_nullable(true)),
         (own, other) if meaning(known).is_empty() && meaning(found).is_empty() => {
-            Some(Field::new(known.name(), widen(own, other)?, true))
+            Some(known.clone().with_data_type(widen(own, other)?))
         }
         _ => None,
     }

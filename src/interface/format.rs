@@ -13,7 +13,7 @@ use super::row_index::{IndexRequest, RowIndex};
 use super::row_reader::{DecodedRows, RowReader};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::options::FormatOptions;
+use crate::base::options::{FormatOptions, NamedOptions};
 use crate::io::input::Input;
 use crate::io::output::DynEncoder;
 use crate::io::storage;
@@ -48,6 +48,27 @@ pub(crate) trait Format: Send + Sync {
     /// Checks the options for reading, and makes the reader that holds them.
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>>;
 
+    /// Names its options for reading, so that a call which reads several formats can give each its own.
+    fn read_options(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Returns the options that read one split, if the files hold several splits side by side.
+    fn options_for_split(
+        &self,
+        _split: &str,
+        _: &Input,
+        _: &FormatOptions,
+        _: &Context,
+    ) -> Result<Option<FormatOptions>> {
+        Ok(None)
+    }
+
+    /// Returns the format and the options that write a file like `input`, which is read with `options`.
+    fn mirror(&self, _input: &Input, _options: &FormatOptions, _: &Context) -> Result<(String, NamedOptions)> {
+        Err(Error::unsupported(format!("files of the format {} cannot be written as they were", self.name())))
+    }
+
     /// Checks the options for writing, and makes the encoder. It must refuse a schema that the format cannot hold.
     fn encoder(&self, _: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         Err(Error::unsupported(format!("the format {} cannot be written", self.name())))
@@ -68,9 +89,10 @@ pub(crate) trait Format: Send + Sync {
         self.conventions().holds_records
     }
 
-    /// Lets the format change the options of a conversion into it, so that nothing is decoded or lost.
-    fn prepare_copy(&self, _: CopyRequest) -> Result<()> {
-        Ok(())
+    /// Lets the format change the options of a conversion into it, so that nothing is decoded or lost. Says whether
+    /// the records are copied as they are.
+    fn prepare_copy(&self, _: CopyRequest) -> Result<bool> {
+        Ok(false)
     }
 }
 
@@ -95,6 +117,8 @@ pub(crate) struct Conventions {
     pub streams: bool,
     /// The destination is a folder of runs, and a write gives each of its runs a new file.
     pub is_log: bool,
+    /// The destination is a folder with a description, and a write gives it splits.
+    pub has_splits: bool,
     /// A read passes over parts of a file, so `verify` must ask the format even if the read succeeds.
     pub has_unread_parts: bool,
 }
@@ -105,6 +129,10 @@ pub(crate) struct CopyRequest<'a> {
     pub inputs: &'a [Input],
     /// No column is left out or added.
     pub is_whole: bool,
+    /// A predicate tests the records, so the options for reading must still decode them.
+    pub is_filtered: bool,
+    /// The job copies the sidecars itself.
+    pub copies_sidecars: bool,
     pub read_options: &'a mut FormatOptions,
     pub write_options: &'a mut FormatOptions,
     pub context: &'a Context,
@@ -148,6 +176,19 @@ pub(crate) trait FormatReader: Send + Sync {
     fn verify(&self, request: &PlanRequest, _fault: &mut dyn FnMut(Error)) -> Result<u64> {
         inspect_rows(self, request).map(|report| report.records)
     }
+}
+
+/// Serves as [`Format::mirror`] for a format whose option `compression` takes the names that its reader gives.
+pub(crate) fn mirror_codec(
+    format: &dyn Format,
+    input: &Input,
+    options: &FormatOptions,
+    context: &Context,
+) -> Result<(String, NamedOptions)> {
+    let codecs = format.reader(options)?.compression(input, context)?;
+    // The columns of a table may differ in their codecs.
+    let codec = codecs.split(", ").find(|codec| *codec != "none").unwrap_or("none");
+    Ok((format.name().into(), NamedOptions::default().with("compression", codec)))
 }
 
 /// Makes a report from the decoded rows.

@@ -212,9 +212,15 @@ pub struct Verification {
     pub records: u64,
     /// The faults, in reading order. The list is empty if all is well.
     pub faults: Vec<Fault>,
+    /// After a comparison, the number of rows in the other dataset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against_records: Option<u64>,
+    /// After a comparison, the number of rows that both have and that differ. Only the first of them are faults.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub differing_records: Option<u64>,
 }
 
-/// A damaged place, or a file that is missing.
+/// A damaged place, a file that is missing, or a difference from another dataset.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
@@ -224,6 +230,9 @@ pub struct Fault {
     pub record: Option<u64>,
     /// The offset in bytes, after decompression.
     pub offset: Option<u64>,
+    /// The flat column that differs from the other dataset. `record` then counts over all files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column: Option<String>,
     /// A message that says what is wrong, and where.
     pub message: String,
 }
@@ -234,6 +243,7 @@ impl Fault {
             file: error.file().map(Into::into),
             record: error.record(),
             offset: error.offset(),
+            column: None,
             message: error.to_string(),
         }
     }

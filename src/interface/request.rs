@@ -32,6 +32,8 @@ pub(crate) struct PlanRequest<'a> {
     pub n_rows: Option<usize>,
     /// A sample proved too small, so every row counts.
     pub is_thorough: bool,
+    /// Records are copied, so the layout gets them undecoded as its last column, beside those that a filter tests.
+    pub with_records: bool,
     pub context: &'a Context,
 }
 
@@ -58,6 +60,9 @@ pub(crate) struct Layout {
     /// The dataset's description says that these columns are images, sounds or classes.
     #[serde(skip)]
     pub semantic_types: SemanticTypes,
+    /// The last column has the undecoded records. Only a plan with a predicate has that, which is never stored.
+    #[serde(skip)]
+    pub has_records: bool,
     details: Arc<serde_json::Value>,
 }
 
@@ -66,7 +71,15 @@ impl Layout {
     pub fn new(schema: SchemaRef, is_guess: bool, details: &impl Serialize) -> Result<Self> {
         let details = serde_json::to_value(details).map_err(|error| Error::unsupported(error.to_string()))?;
         let (semantic_types, details) = (SemanticTypes::new(), Arc::new(details));
-        Ok(Self { schema, is_guess, has_nested_paths: false, is_closed: false, semantic_types, details })
+        Ok(Self {
+            schema,
+            is_guess,
+            has_nested_paths: false,
+            is_closed: false,
+            has_records: false,
+            semantic_types,
+            details,
+        })
     }
 
     pub fn details<T: DeserializeOwned>(&self) -> Result<T> {

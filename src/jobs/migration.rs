@@ -37,6 +37,9 @@ pub(crate) fn journal(mut job: Value) -> Result<Value> {
             // Such a job replaced any file that had no receipt.
             fill(&mut job, json!({"mode": "Replace"}));
             job.get_mut("options").and_then(Value::as_object_mut).map(|options| options.remove("read.memory_map"));
+            for column in each(&mut job, "/columns") {
+                column.get_mut("metadata").and_then(|metadata| take(metadata, "shardframe:encodings"));
+            }
             job["version"] = JOURNAL_VERSION.into();
             Ok(job)
         }
@@ -117,6 +120,6 @@ fn details_from_version_1(details: &mut Value) {
 }
 
 fn examples_from_version_1(layout: &mut Value) {
-    fill(layout, json!({"sampled_records": 0, "sampled_bytes": 0, "is_written_back": false, "required": []}));
+    fill(layout, json!({"sampled_records": 0, "sampled_bytes": 0, "required": []}));
     each(layout, "/columns").into_iter().for_each(|column| fill(column, json!({"has_invalid_utf8": false})));
 }

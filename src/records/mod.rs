@@ -14,3 +14,5 @@ pub(crate) mod protobuf;
 pub(crate) mod reader;
 mod row_reader;
 mod staged;
+pub(crate) mod tensors;
+mod undecoded;

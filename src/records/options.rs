@@ -104,23 +104,28 @@ impl PayloadOptions {
     }
 
     /// Makes a conversion from records to records copy them raw, unless the user has asked for columns or types.
-    pub fn prepare_copy(&mut self, output: &mut PayloadWriteOptions, request: &CopyRequest) -> Result<()> {
-        match self.clone().choose()? {
-            _ if output.source.message.is_some() => Ok(()),
+    pub fn prepare_copy(&mut self, output: &mut PayloadWriteOptions, request: &CopyRequest) -> Result<bool> {
+        let is_copy = match self.clone().choose()? {
+            _ if output.source.message.is_some() => false,
             Chosen::Examples(examples) => {
                 *self = Self { examples, ..Self::default() };
-                self.examples.prepare_copy(&mut output.examples, request)
+                self.examples.prepare_copy(&mut output.examples, request)?
             }
-            Chosen::Messages(_) if output.examples.records.record_type != RecordType::Auto => Ok(()),
+            Chosen::Messages(_) if output.examples.records.record_type != RecordType::Auto => false,
             Chosen::Messages(messages) => {
-                output.source = messages.source.embedded(request.context)?;
-                if request.is_whole && !messages.mapping.defaults {
-                    (*self, output.source) = Default::default();
-                    self.examples.columns.record_type = RecordType::Raw;
-                }
-                Ok(())
+                let (is_copy, source) =
+                    (request.is_whole && !messages.mapping.defaults, messages.source.embedded(request.context)?);
+                output.source = if is_copy { MessageSource::default() } else { source };
+                is_copy
             }
+        };
+        if is_copy && request.is_filtered {
+            output.examples.records.record_type = RecordType::Raw;
+        } else if is_copy {
+            (self.source, self.mapping, self.examples.columns.record_type) =
+                (Default::default(), Default::default(), RecordType::Raw);
         }
+        Ok(is_copy)
     }
 }
 
@@ -146,7 +151,7 @@ impl PayloadWriteOptions {
         match self.take_message()? {
             Some(source) => Ok(Box::new(MessageEncoder::new(
                 &source,
-                self.examples.records.float64,
+                self.examples.records.doubles.float64,
                 &request.schema,
                 request.context,
             )?)),
@@ -157,7 +162,9 @@ impl PayloadWriteOptions {
     /// Makes an encoder for one stream, which has no sidecar.
     pub fn into_stream_encoder(mut self, schema: &SchemaRef, context: &Context) -> Result<Box<dyn PayloadEncoder>> {
         match self.take_message()? {
-            Some(source) => Ok(Box::new(MessageEncoder::new(&source, self.examples.records.float64, schema, context)?)),
+            Some(source) => {
+                Ok(Box::new(MessageEncoder::new(&source, self.examples.records.doubles.float64, schema, context)?))
+            }
             None => Ok(Box::new(ExampleEncoder::without_sidecar(schema, &self.examples.records, context)?)),
         }
     }
@@ -205,6 +212,7 @@ pub(crate) fn share_options(read: &mut FormatOptions, write: &mut FormatOptions,
 macro_rules! write_setters {
     () => {
         crate::records::example::encode_setters!(self, self.payload.examples.records);
+        crate::records::example::double_setters!(self, self.payload.examples.records.doubles);
         crate::records::example::options::sidecar_setters!(self, self.payload.examples);
         crate::records::protobuf::options::message_setters!();
     };

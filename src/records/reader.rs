@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::block::BlockLimits;
 use super::container::{self, Container, in_order};
-use super::outline;
 use super::payload::{BlockBatches, BlockDecoder, Decoding, Payload};
 use super::row_reader::RecordRows;
 use super::staged::StagedDecoder;
+use super::{outline, undecoded};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::one_task;
@@ -42,13 +42,14 @@ impl Records {
 
 impl FormatReader for Records {
     fn layout(&self, request: &PlanRequest) -> Result<Layout> {
-        self.payload.layout(&self.container, request)
+        let layout = self.payload.layout(&self.container, request)?;
+        Ok(if request.with_records { undecoded::add_column(layout) } else { layout })
     }
 
     fn open(&self, request: &ReadRequest) -> Result<OpenInput> {
         let (container, context) = (Arc::clone(&self.container), request.context.uninterrupted());
         let (size, n_rows) = (request.size, request.n_rows);
-        Ok(match self.payload.decoding(&self.container, request)? {
+        Ok(match undecoded::decoding(&*self.payload, &self.container, request)? {
             Decoding::ByBlock(decoder) => {
                 let staged = self.staged(request, &decoder)?;
                 Box::new(move |input| {

@@ -10,4 +10,4 @@ pub(crate) use definition::{Definition, Kind, OptionType};
 pub(crate) use macros::{collect, options};
 #[cfg(feature = "cli")]
 pub(crate) use named::parse_size;
-pub(crate) use named::{FormatOptions, NamedOptions, NoOptions};
+pub(crate) use named::{FormatOptions, NamedOptions, NoOptions, names_of};

@@ -14,7 +14,7 @@ use crate::base::error::{Error, Result};
 use crate::base::hint;
 
 /// This holds the given options under the names of Python's keywords. Plans and resume state store this form.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct NamedOptions(Map<String, Value>);
 
@@ -80,6 +80,11 @@ fn fields(group: &impl Serialize) -> Map<String, Value> {
     }
 }
 
+/// Returns the names of the options of a group.
+pub(crate) fn names_of<T: Group>() -> Vec<String> {
+    fields(&T::default()).into_iter().map(|(name, _)| name).collect()
+}
+
 /// Says whether an option is a count of bytes.
 pub(super) fn is_size(name: &str) -> bool {
     name.split('_').any(|word| word == "bytes")
@@ -134,9 +139,22 @@ impl NamedOptions {
         self.0.get(name)
     }
 
-    #[cfg(feature = "cli")]
     pub fn insert(&mut self, name: &str, value: Value) {
         self.0.insert(name.into(), value);
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.insert(name, value.into());
+        self
+    }
+
+    /// Returns the options that have one of these names.
+    pub fn only(&self, names: &[String]) -> Self {
+        Self(self.0.clone().into_iter().filter(|(name, _)| names.contains(name)).collect())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     pub fn remove(&mut self, name: &str) {

@@ -22,7 +22,7 @@ use crate::records::payload::PayloadEncoder;
 
 const WRITE_BYTES: usize = 256 << 10;
 
-pub(super) struct ChunkEncoder {
+pub(crate) struct ChunkEncoder {
     payload: Box<dyn PayloadEncoder>,
     grouping: Grouping,
 }
@@ -46,6 +46,11 @@ fn each_chunk(mut chunks: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl ChunkEncoder {
+    pub fn with_defaults(payload: Box<dyn PayloadEncoder>) -> Self {
+        let WriteOptions { group_size, compression, compression_level: level, .. } = WriteOptions::default();
+        Self { payload, grouping: Grouping { group_size, compression, level } }
+    }
+
     pub fn new(options: WriteOptions, request: &EncodeRequest) -> Result<Self> {
         let WriteOptions { group_size, compression, compression_level: level, payload } = options;
         if group_size == 0 {

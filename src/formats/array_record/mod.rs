@@ -21,7 +21,7 @@ pub(crate) mod chunk;
 pub(crate) mod codec;
 pub(crate) mod container;
 mod decoder;
-mod encoder;
+pub(crate) mod encoder;
 mod file;
 mod footer;
 pub(crate) mod format;

@@ -14,6 +14,7 @@ use super::{KINDS, Kind, ReadOptions};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::FormatOptions;
+use crate::base::options::names_of;
 use crate::columns::unify;
 use crate::formats::tfrecord;
 use crate::formats::tfrecord::frame::{HEADER, starts_with_header};
@@ -164,6 +165,10 @@ impl Format for Events {
 
     fn folder(&self) -> Option<&dyn FolderFormat> {
         Some(self)
+    }
+
+    fn read_options(&self) -> Vec<String> {
+        names_of::<ReadOptions>()
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {

@@ -11,9 +11,11 @@ use super::WriteOptions;
 use super::writer::IpcWriter;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
+use crate::base::options::NamedOptions;
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::columns::unify::Typing;
 use crate::interface::encode::EncodeRequest;
+use crate::interface::format::mirror_codec;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::sequential::{Batches, Sequential};
 use crate::io::input::{Input, Opened, Pass, RandomAccess, read_up_to};
@@ -139,6 +141,11 @@ impl Format for Ipc {
         Conventions { is_table: true, streams: true, ..Conventions::default() }
     }
 
+    fn mirror(&self, input: &Input, options: &FormatOptions, context: &Context) -> Result<(String, NamedOptions)> {
+        let (name, mirrored) = mirror_codec(self, input, options, context)?;
+        Ok((name, mirrored.with("is_stream", input.head(context)?.starts_with(STREAM_MAGIC))))
+    }
+
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
         let format = *self;
         options.resolve::<NoOptions>(self.name(), "reading ipc")?;
@@ -148,9 +155,10 @@ impl Format for Ipc {
 
     fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {
         let options: WriteOptions = request.options.resolve(self.name(), "writing Arrow IPC")?;
+        let is_stream = request.is_stream || options.is_stream;
         let (schema, options) = (options.file_schema(&request.schema)?, options.to_arrow()?);
         let (spool, limits) = (request.spool.clone(), request.context.limits);
-        if request.is_stream {
+        if is_stream {
             return Ok(Arc::new(Serial(move |file| {
                 let writer = StreamWriter::try_new_with_options(BufWriter::new(file), &schema, options.clone())?;
                 Ok(IpcWriter::new(writer, schema.clone(), None, limits))

@@ -22,6 +22,10 @@ options! {
         /// binary and list types, since older readers lack them and pyarrow cannot filter them.
         view_types: bool, with_view_types(enabled: bool);
     }
+    internal {
+        /// The file takes the place of one that is an IPC stream, as those of Hugging Face are.
+        is_stream: bool,
+    }
     setters: Self
 }
 

@@ -9,8 +9,10 @@ use super::report::{ArrayReport, Column};
 use super::seekable::SeekableArrays;
 use super::{Header, ReadOptions, WriteOptions, Writer, side_by_side};
 use crate::base::context::Context;
+use crate::base::error::Error;
 use crate::base::error::Result;
 use crate::base::options::FormatOptions;
+use crate::base::options::{NamedOptions, names_of};
 use crate::base::parallel::task;
 use crate::columns::batching::BatchSize;
 use crate::columns::dtype;
@@ -26,6 +28,7 @@ use crate::interface::row_reader::{DecodedRows, RowReader};
 use crate::io::compression::{Compression, Decompressor};
 use crate::io::input::{Input, Opened, Pass, read_up_to};
 use crate::io::output::{DynEncoder, Serial};
+use crate::numpy::dtype::Form;
 use crate::numpy::header::MAGIC;
 
 pub(crate) struct Npy;
@@ -49,6 +52,22 @@ impl Format for Npy {
 
     fn conventions(&self) -> Conventions {
         Conventions { may_be_compressed: true, ..Conventions::default() }
+    }
+
+    fn read_options(&self) -> Vec<String> {
+        names_of::<ReadOptions>()
+    }
+
+    fn mirror(&self, input: &Input, options: &FormatOptions, context: &Context) -> Result<(String, NamedOptions)> {
+        let options: ReadOptions = options.resolve(self.name(), "reading npy")?;
+        let (is_compressed, file) =
+            (!input.head(context)?.starts_with(MAGIC), open(input, &options, Pass::Peek, context)?);
+        let has_one_field = matches!(&file.columns.header.dtype().form, Form::Record(members) if members.len() == 1);
+        let is_reshaped = options.column_per_file || options.split_columns != Default::default();
+        if is_compressed || has_one_field || is_reshaped || options.arrays.changes_arrays() {
+            return Err(Error::unsupported("the array could not be written as it is stored, when it is read so"));
+        }
+        Ok((self.name().into(), NamedOptions::default().with("order", serde_json::json!(file.columns.header.order()))))
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {

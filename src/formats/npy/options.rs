@@ -60,6 +60,13 @@ options! {
     setters: array_setters
 }
 
+impl ArrayOptions {
+    /// Says whether a write of the rows would give arrays of other shapes or types.
+    pub fn changes_arrays(&self) -> bool {
+        self.row_per_file || self.dtype.is_some()
+    }
+}
+
 /// A type that NumPy lacks, and so saves as plain bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]

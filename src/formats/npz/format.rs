@@ -12,6 +12,7 @@ use super::{Archive, ReadOptions, WriteOptions, Writer};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::options::FormatOptions;
+use crate::base::options::{NamedOptions, names_of};
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
 use crate::formats::npy::opening::open_bytes;
@@ -55,6 +56,38 @@ impl Format for Npz {
     /// part of the table.
     fn conventions(&self) -> Conventions {
         Conventions { is_often_incidental: true, has_unread_parts: true, ..Conventions::default() }
+    }
+
+    fn read_options(&self) -> Vec<String> {
+        names_of::<ReadOptions>()
+    }
+
+    /// Keras names the members of a split as in `x_train` and `y_train`.
+    fn options_for_split(
+        &self,
+        split: &str,
+        input: &Input,
+        options: &FormatOptions,
+        context: &Context,
+    ) -> Result<Option<FormatOptions>> {
+        let options: ReadOptions = options.resolve(self.name(), "reading npz")?;
+        let mut members = select(&open(input, Pass::Peek, context)?, options.members.as_deref())?;
+        members.retain(|name| name.split(['_', '-', '.', '/']).any(|word| word == split));
+        let (is_found, mut chosen) = (!members.is_empty(), FormatOptions::default());
+        chosen.set("npz", options.with_members(members));
+        Ok(is_found.then_some(chosen))
+    }
+
+    fn mirror(&self, input: &Input, options: &FormatOptions, context: &Context) -> Result<(String, NamedOptions)> {
+        let (options, archive): (ReadOptions, _) =
+            (options.resolve(self.name(), "reading npz")?, open(input, Pass::Peek, context)?);
+        let is_compressed = archive.entries.iter().any(|entry| entry.codec() != "none");
+        let selection = Selection::new(archive, input.name(), &options, None, context)?;
+        let has_rows = |name: &String| selection.member(name).is_ok_and(|member| !member.header().shape().is_empty());
+        if selection.is_sparse || options.arrays.changes_arrays() || !selection.names.iter().all(has_rows) {
+            return Err(Error::unsupported("only members that are read row by row can be written as they are stored"));
+        }
+        Ok((self.name().into(), NamedOptions::default().with("compressed", is_compressed)))
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {

@@ -9,11 +9,13 @@ use super::file::ParquetFile;
 use super::{WriteOptions, huggingface};
 use crate::base::context::Context;
 use crate::base::error::Result;
+use crate::base::options::NamedOptions;
 use crate::base::options::{FormatOptions, NoOptions};
 use crate::base::parallel::{Task, task};
 use crate::columns::unify;
 use crate::interface::agreement::{self, Agreement};
 use crate::interface::encode::EncodeRequest;
+use crate::interface::format::mirror_codec;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::request::{Layout, OpenInput, PlanRequest, ReadRequest, number_rows};
 use crate::interface::row_index::{IndexRequest, RowIndex};
@@ -45,6 +47,10 @@ impl Format for Parquet {
 
     fn conventions(&self) -> Conventions {
         Conventions { is_table: true, ..Conventions::default() }
+    }
+
+    fn mirror(&self, input: &Input, options: &FormatOptions, context: &Context) -> Result<(String, NamedOptions)> {
+        mirror_codec(self, input, options, context)
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {

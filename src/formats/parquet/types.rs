@@ -19,8 +19,9 @@ pub(super) fn to_write(schema: &Schema) -> Result<SchemaRef> {
             ListView(item) | LargeListView(item) => LargeList(item.clone()),
             RunEndEncoded(_, values) => return Ok(Field::clone(values).with_name(field.name()).with_nullable(true)),
             Dictionary(_, values) if values.is_nested() => (**values).clone(),
+            // Parquet has no group without fields, and such a Struct holds no value.
+            Struct(fields) if fields.is_empty() => Null,
             // The converter panics on some types, and the writers refuse others only at the first row.
-            Struct(fields) if fields.is_empty() => return Err(refuse(&field)),
             FixedSizeList(_, 0) | FixedSizeBinary(0) | Union(..) | Interval(IntervalUnit::MonthDayNano) => {
                 return Err(refuse(&field));
             }

@@ -1,21 +1,20 @@
 //! `features.json` as columns, each made of leaves.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::leaf::{Encoding, Leaf};
 use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::dtype;
 use crate::columns::media::SemanticType;
 use crate::io::storage;
-use crate::records::example::{SchemaOptions, Strings};
+use crate::records::tensors::{Encoding, Leaf, TensorForm};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Column {
@@ -34,15 +33,19 @@ pub(crate) enum Sampled {
 
 /// The path of a feature in its dataset.
 #[derive(Default)]
-struct Key {
+pub(super) struct Key {
     /// Records spell the key like this.
-    stored: String,
+    pub stored: String,
     /// TFDS spells the key like this in file names: `-` joins the levels, and `.` replaces a slash within one.
     in_file_names: String,
 }
 
 impl Key {
-    fn child(&self, name: &str) -> Self {
+    pub fn labels_file(&self) -> String {
+        format!("{}{LABELS_SUFFIX}", self.in_file_names)
+    }
+
+    pub fn child(&self, name: &str) -> Self {
         let in_file_names = name.replace(['/', '\\'], ".");
         if self.stored.is_empty() {
             return Self { stored: name.into(), in_file_names };
@@ -55,48 +58,85 @@ impl Key {
 }
 
 struct Parser<'a> {
-    folder: &'a Path,
+    files: &'a FeatureFiles,
     sampled: &'a dyn Fn(&str) -> Sampled,
     keeps_bytes: bool,
-    /// The rows go back into records, whose readers expect labels as numbers.
-    keeps_numbers: bool,
     context: &'a Context,
 }
 
-/// Reads the columns that `features.json` describes, or returns `None` if the folder has no such file. A feature of an
-/// unknown class is left out, with a warning.
-pub(crate) fn columns(
-    folder: &Path,
-    sampled: &dyn Fn(&str) -> Sampled,
-    options: &SchemaOptions,
-    context: &Context,
-) -> Result<Option<Vec<Column>>> {
-    let path = folder.join("features.json");
-    let Some(root) = read_json(&path, context)? else { return Ok(None) };
-    let parser = Parser {
-        folder,
-        sampled,
-        keeps_bytes: options.strings == Strings::Never,
-        keeps_numbers: options.is_written_back,
-        context,
-    };
-    let Some(Column { field, leaves }) = parser.node(&root, &Key::default(), 0) else {
-        return Ok(Some(Vec::new()));
-    };
-    // A Sequence at the top becomes a list around each column.
-    let (mut inner, mut depth) = (field.data_type(), 0);
-    while let DataType::LargeList(item) = inner {
-        (inner, depth) = (item.data_type(), depth + 1);
+pub(super) const FILE_NAME: &str = "features.json";
+const LABELS_SUFFIX: &str = ".labels.txt";
+
+/// The content of `features.json`, and of the files that name its classes.
+#[derive(Clone)]
+pub(super) struct FeatureFiles {
+    pub folder: PathBuf,
+    pub root: Value,
+    /// Each file is listed under its name.
+    pub labels: BTreeMap<String, Vec<u8>>,
+}
+
+impl FeatureFiles {
+    /// Returns `None` if the folder has no `features.json`.
+    pub fn read(folder: &Path, context: &Context) -> Result<Option<Self>> {
+        let Some(root) = read_json(&folder.join(FILE_NAME), context)? else { return Ok(None) };
+        let (mut files, mut names) = (Self { folder: folder.into(), root, labels: BTreeMap::new() }, Vec::new());
+        // Not every store can list a folder, so a first parse finds the names.
+        let quiet = Context::default().with_settings(|it| it.limits = context.limits).with_warning_handler(|_| {});
+        let columns = files.columns(&|_| Sampled::Other, true, &quiet)?;
+        names.extend(columns.iter().flat_map(|column| &column.leaves).filter_map(|leaf| leaf.labels_file.clone()));
+        for name in names {
+            match storage::read(&folder.join(&name), context) {
+                Ok(content) => files.labels.extend(content.map(|content| (name, content))),
+                Err(error) => context.warn(format!("{error}, so the labels stay numbers")),
+            }
+        }
+        Ok(Some(files))
     }
-    let DataType::Struct(fields) = inner else {
-        return Err(Error::corrupt("it describes no dict of features").in_file(path.display()));
-    };
-    let mut leaves = leaves.into_iter();
-    let column = |field: &Arc<Field>| {
-        let leaves = leaves.by_ref().take(crate::columns::structs::leaves(field)?.len()).collect();
-        Ok(Column { field: (0..depth).fold(Field::clone(field), |item, _| list_around(item)), leaves })
-    };
-    fields.iter().map(column).collect::<Result<_>>().map(Some)
+
+    /// Returns what two folders must agree on. Line ends and the like do not count.
+    pub fn content(&self) -> impl PartialEq + use<> {
+        let words = |text: &Vec<u8>| Vec::from_iter(label_names(&String::from_utf8_lossy(text)).map(String::from));
+        let quiet = Context::default().with_warning_handler(|_| {});
+        let columns = self.columns(&|_| Sampled::Other, true, &quiet).ok();
+        let leaves = |column: Column| (column.field, Vec::from_iter(column.leaves.iter().map(TensorForm::of)));
+        (
+            columns.map(|all| Vec::from_iter(all.into_iter().map(leaves))),
+            Vec::from_iter(self.labels.values().map(words)),
+        )
+    }
+
+    /// Returns the columns that the files describe. A feature of an unknown class is left out, with a warning.
+    pub fn columns(
+        &self,
+        sampled: &dyn Fn(&str) -> Sampled,
+        keeps_bytes: bool,
+        context: &Context,
+    ) -> Result<Vec<Column>> {
+        let parser = Parser { files: self, sampled, keeps_bytes, context };
+        let Some(Column { field, leaves }) = parser.node(&self.root, &Key::default(), 0) else { return Ok(Vec::new()) };
+        // A Sequence at the top becomes a list around each column.
+        let (mut inner, mut depth) = (field.data_type(), 0);
+        while let DataType::LargeList(item) = inner {
+            (inner, depth) = (item.data_type(), depth + 1);
+        }
+        let DataType::Struct(fields) = inner else {
+            return Err(
+                Error::corrupt("it describes no dict of features").in_file(self.folder.join(FILE_NAME).display())
+            );
+        };
+        let mut leaves = leaves.into_iter();
+        let column = |field: &Arc<Field>| {
+            let leaves = leaves.by_ref().take(crate::columns::structs::leaves(field)?.len()).collect();
+            Ok(Column { field: (0..depth).fold(Field::clone(field), |item, _| list_around(item)), leaves })
+        };
+        fields.iter().map(column).collect()
+    }
+}
+
+/// TFDS trims the names of classes, and passes over empty lines.
+fn label_names(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|name| !name.is_empty())
 }
 
 fn list_around(item: Field) -> Field {
@@ -163,7 +203,12 @@ impl Parser<'_> {
                     content.get("features").filter(|features| !is_feature(features)).unwrap_or(content).as_object()?;
                 dict(key, children.keys().map(String::as_str), |name, key| self.node(&children[name], key, depth))
             }
-            "Sequence" | "Dataset" => self.node(&content("sequence")["feature"], key, depth + 1).map(sequence),
+            "Sequence" | "Dataset" => {
+                let mut item = self.node(&content("sequence")["feature"], key, depth + 1)?;
+                let length = integer(&content("sequence")["length"]).and_then(|length| usize::try_from(length).ok());
+                item.leaves.iter_mut().for_each(|leaf| leaf.length = length.filter(|&length| length > 0));
+                Some(sequence(item))
+            }
             "Video" => {
                 scalar(key, DataType::BinaryView, depth + 1).map(marked(Some(SemanticType::Image))).map(sequence)
             }
@@ -187,9 +232,10 @@ impl Parser<'_> {
             }
             "ClassLabel" => {
                 let classes = count([&content("classLabel")["numClasses"], &content("classLabel")["num_classes"]]);
-                let column =
-                    self.leaf(key, self.labels(key, classes.map(i64::from)), Vec::new(), Encoding::None, depth);
-                column.map(marked(classes.map(SemanticType::Classes)))
+                let mut column =
+                    self.leaf(key, self.labels(key, classes.map(i64::from)), Vec::new(), Encoding::None, depth)?;
+                column.leaves[0].labels_file = Some(key.labels_file());
+                Some(marked(classes.map(SemanticType::Classes))(column))
             }
             "BBoxFeature" => {
                 self.leaf(key, Field::new("", DataType::Float32, true), vec![Some(4)], Encoding::None, depth)
@@ -246,27 +292,19 @@ impl Parser<'_> {
 
     /// Returns an Enum field if each class has a name of its own, and otherwise an Int64 field.
     fn labels(&self, key: &Key, classes: Option<i64>) -> Field {
-        let path = self.folder.join(format!("{}.labels.txt", key.in_file_names));
-        let text = storage::read(&path, self.context).and_then(|bytes| {
-            String::from_utf8(bytes.unwrap_or_default())
-                .map_err(|_| Error::corrupt("not UTF-8").in_file(path.display()))
+        let path = self.files.folder.join(key.labels_file());
+        let text = self.files.labels.get(&key.labels_file()).map_or(Ok(""), |bytes| str::from_utf8(bytes));
+        let text = text.unwrap_or_else(|_| {
+            self.context.warn(format!("{}: not UTF-8, so the labels stay numbers", path.display()));
+            ""
         });
-        let text = text.unwrap_or_else(|error| {
-            self.context.warn(format!("{error}, so the labels stay numbers"));
-            String::new()
-        });
-        let names: Vec<_> =
-            text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|name| !name.is_empty()).collect();
+        let names = Vec::from_iter(label_names(text));
         let is_whole = names.iter().collect::<HashSet<_>>().len() == names.len()
             && classes.is_none_or(|classes| classes == names.len() as i64);
         if !names.is_empty() && !is_whole {
             self.context.warn(format!("{} does not name each class once, so the labels stay numbers", path.display()));
         }
-        if is_whole && !names.is_empty() && !self.keeps_numbers {
-            dtype::enum_field(&names)
-        } else {
-            Field::new("", DataType::Int64, true)
-        }
+        if is_whole && !names.is_empty() { dtype::enum_field(&names) } else { Field::new("", DataType::Int64, true) }
     }
 }
 

@@ -1,90 +1,45 @@
-//! A split of a TFDS folder behind the format trait: Examples in any of its file formats, with the types of `features.json`.
+//! Implements [`Format`] for the folders of TensorFlow Datasets.
 
-use std::collections::HashSet;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use serde::{Deserialize, Serialize};
-
-use super::features::{self, Column, Sampled};
-use super::info::{self, Description};
+use super::folders::{self, Folders};
+use super::info::Description;
+use super::payload::Features;
 use super::shards::{Shards, format_by_name};
+use super::writer;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint::option;
-use crate::base::limits::Limits;
-use crate::base::options::FormatOptions;
-use crate::columns::{dtype, structs, unify};
+use crate::base::options::{FormatOptions, NamedOptions, names_of};
+use crate::formats::array_record::format::ArrayRecord;
 use crate::formats::tfrecord::ReadOptions;
-use crate::interface::folder::{Dataset, FolderFormat};
-use crate::interface::format::{Format, FormatReader};
-use crate::interface::request::{Layout, PlanRequest, ReadRequest};
+use crate::formats::tfrecord::format::TfRecord;
+use crate::interface::encode::EncodeRequest;
+use crate::interface::folder::{Dataset, DatasetWriter, FolderFormat};
+use crate::interface::format::{Conventions, Format, FormatReader};
+use crate::io::input::Input;
 use crate::io::source::Listing;
-use crate::records::block::RecordBlock;
-use crate::records::container::Container;
 use crate::records::example::RecordType;
-use crate::records::example::payload::{Details as RecordDetails, Examples};
-use crate::records::payload::{BlockDecoder, Decoding, Payload};
+use crate::records::example::payload::Examples;
 use crate::records::reader::Records;
 
 pub(crate) struct Tfds;
 
-/// The payload of a TFDS folder: Examples, whose features `features.json` makes into columns.
-struct Features(Examples);
-
-#[derive(Serialize, Deserialize)]
-struct Details {
-    stored: Layout,
-    /// Each column comes with the positions of its features in `stored`. One with no leaves is given as it is stored.
-    columns: Vec<(Column, Vec<usize>)>,
-}
-
-/// Decodes the stored features, and turns them into the projected columns.
-struct Assembly {
-    stored: Arc<dyn BlockDecoder>,
-    schema: SchemaRef,
-    columns: Vec<Column>,
-    limits: Limits,
-}
-
-impl BlockDecoder for Assembly {
-    fn least_row_bytes(&self) -> usize {
-        self.stored.least_row_bytes()
-    }
-
-    fn largest_record(&self) -> usize {
-        self.stored.largest_record()
-    }
-
-    fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {
-        let stored = self.stored.decode(block, records)?;
-        let (mut features, mut arrays) = (stored.columns(), Vec::new());
-        for Column { field, leaves } in &self.columns {
-            let mut next = |count: usize| features.split_off(..count).unwrap_or_default();
-            let flat = leaves
-                .iter()
-                .map(|leaf| leaf.decode(next(leaf.stored().len()), &self.limits))
-                .collect::<Result<Vec<_>>>()?;
-            arrays.push(if leaves.is_empty() { next(1)[0].clone() } else { structs::assemble(field, &flat)? });
-        }
-        unify::batch(self.schema.clone(), arrays, stored.num_rows())
-    }
-}
-
 impl FolderFormat for Tfds {
-    fn dataset_at(&self, folder: &Path, context: &Context) -> Result<Option<Box<dyn Dataset>>> {
-        Ok(Description::open(folder, context)?.map(|found| Box::new(found) as _))
+    fn dataset_at(&self, folder: &Path, context: &Context) -> Result<Option<Arc<dyn Dataset>>> {
+        Ok(Description::open(folder, context)?.map(|found| Arc::new(Folders(vec![found])) as _))
     }
 
-    fn dataset_among(&self, listing: &Listing, context: &Context) -> Result<Option<Box<dyn Dataset>>> {
-        Ok(info::among(listing, context)?.map(|found| Box::new(found) as _))
+    fn dataset_among(&self, listing: &Listing, context: &Context) -> Result<Option<Arc<dyn Dataset>>> {
+        Ok(Folders::among(listing, context)?.map(|found| Arc::new(found) as _))
     }
 
     fn choose_files(&self, listing: &mut Listing, context: &Context) -> Result<()> {
-        info::describe_shards(listing, context)
+        folders::describe_shards(listing, context)
+    }
+
+    fn dataset_writer(&self, request: EncodeRequest, splits: &[String], model: Option<&Path>) -> Result<DatasetWriter> {
+        writer::begin(request, splits, model)
     }
 }
 
@@ -102,6 +57,14 @@ impl Format for Tfds {
         false
     }
 
+    fn conventions(&self) -> Conventions {
+        Conventions { has_splits: true, ..Conventions::default() }
+    }
+
+    fn read_options(&self) -> Vec<String> {
+        names_of::<ReadOptions>()
+    }
+
     fn has_records(&self) -> bool {
         true
     }
@@ -116,91 +79,16 @@ impl Format for Tfds {
         let is_raw = examples.0.columns.record_type == RecordType::Raw;
         Ok(Records::reader(Shards(framing), if is_raw { Arc::new(examples) } else { Arc::new(Features(examples)) }))
     }
-}
 
-impl Payload for Features {
-    fn layout(&self, container: &Arc<dyn Container>, request: &PlanRequest) -> Result<Layout> {
-        let mut asked = self.0.0.clone();
-        let as_stored = || {
-            let stored = option("format").text(request.inputs.iter().find_map(format_by_name).unwrap_or("tfrecord"));
-            format!("{stored} reads its features as they are stored")
-        };
-        if asked.columns.record_type != RecordType::Auto || asked.names_types() {
-            return Err(Error::invalid("a TFDS folder has its own types").with_hint(as_stored()));
+    fn mirror(&self, input: &Input, options: &FormatOptions, context: &Context) -> Result<(String, NamedOptions)> {
+        match format_by_name(input).unwrap_or(if ArrayRecord.sniff(&input.head(context)?) {
+            "array_record"
+        } else {
+            ""
+        }) {
+            "array_record" => ArrayRecord.mirror(input, options, context),
+            "parquet" => Err(Error::unsupported("the Parquet shards of a TFDS folder cannot be written")),
+            _ => TfRecord.mirror(input, options, context),
         }
-        asked.columns.record_type = RecordType::Example;
-        let inferred = Examples(asked.clone()).layout(container, &PlanRequest { columns: None, ..*request })?;
-        let mut details: RecordDetails = inferred.details()?;
-        let sampled = |key: &str| {
-            let names = [key.into(), format!("{key}/ragged_flat_values")];
-            let Some(spec) = details.records.columns.iter().find(|spec| names.contains(&spec.feature)) else {
-                return Sampled::Other;
-            };
-            match dtype::list_item(spec.field.data_type()).unwrap_or(&spec.field).data_type() {
-                DataType::Utf8View => Sampled::Text,
-                _ if spec.has_invalid_utf8 => Sampled::NotUtf8,
-                _ => Sampled::Other,
-            }
-        };
-        let described = request.root.map(|folder| features::columns(folder, &sampled, &asked.columns, request.context));
-
-        let (mut columns, mut used) = (Vec::new(), HashSet::new());
-        for column in described.transpose()?.flatten().unwrap_or_default() {
-            let stored = column.leaves.iter().flat_map(|leaf| leaf.stored());
-            let positions = stored
-                .map(|(key, data_type)| details.records.require(&key, data_type, "features.json"))
-                .collect::<Result<Vec<_>>>()?;
-            if details.records.has_records
-                && positions.iter().any(|&position| position >= inferred.schema.fields().len())
-            {
-                request.context.warn(format!(
-                    "no sampled record has all the features of {:?}; what is absent is null",
-                    column.field.name()
-                ));
-            }
-            if !positions.iter().all(|&position| used.insert(position)) {
-                return Err(Error::schema(format!(
-                    "features.json describes a part of {:?} twice",
-                    column.field.name()
-                )));
-            }
-            columns.push((column, positions));
-        }
-        for (position, field) in
-            inferred.schema.fields().iter().enumerate().filter(|(position, _)| !used.contains(position))
-        {
-            if columns.iter().any(|(column, _)| column.field.name() == field.name()) {
-                let message = format!("the records store {:?} in another way than features.json says", field.name());
-                return Err(Error::schema(message).with_hint(as_stored()));
-            }
-            columns.push((Column { field: Field::clone(field), leaves: Vec::new() }, vec![position]));
-        }
-        if !used.is_empty() {
-            columns.sort_by(|(a, _), (b, _)| a.field.name().cmp(b.field.name()));
-        }
-        let schema = Schema::new(columns.iter().map(|(column, _)| column.field.clone()).collect::<Vec<_>>());
-        let stored = Layout::new(details.records.schema(), inferred.is_guess, &details)?;
-        let leaves = columns.iter().flat_map(|(column, _)| &column.leaves);
-        let semantic_types = leaves.filter_map(|leaf| Some((leaf.key.clone(), leaf.semantic_type?))).collect();
-        let mut layout = Layout::new(Arc::new(schema), inferred.is_guess, &Details { stored, columns })?;
-        layout.semantic_types = semantic_types;
-        Ok(layout)
-    }
-
-    fn decoding(&self, _: &Arc<dyn Container>, request: &ReadRequest) -> Result<Decoding> {
-        let Details { stored, columns } = request.layout.details()?;
-        let (columns, features): (_, Vec<_>) = request.projection.iter().map(|&column| columns[column].clone()).unzip();
-        let stored = Examples::decoder(&ReadRequest { layout: &stored, projection: &features.concat(), ..*request })?;
-        let assembly = Assembly { stored, schema: request.schema()?, columns, limits: request.context.limits };
-        Ok(Decoding::ByBlock(Arc::new(assembly)))
-    }
-
-    fn verify(
-        &self,
-        container: &Arc<dyn Container>,
-        request: &PlanRequest,
-        fault: &mut dyn FnMut(Error),
-    ) -> Result<u64> {
-        self.0.verify(container, request, fault)
     }
 }

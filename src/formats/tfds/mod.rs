@@ -1,10 +1,16 @@
-//! The folders of TensorFlow Datasets: their splits, and the types that `features.json` gives.
+//! Options for writing the folders of TensorFlow Datasets with [`Sink::write_splits`](crate::Sink::write_splits).
 
+mod description;
 pub(crate) mod features;
+mod folders;
 pub(crate) mod format;
-pub(crate) mod info;
-pub(crate) mod leaf;
+mod info;
+mod nodes;
+mod options;
+mod paths;
+mod payload;
 mod shards;
+mod writer;
 
 use std::path::Path;
 
@@ -13,6 +19,7 @@ use serde_json::Value;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::io::storage;
+pub use options::{FileFormat, WriteOptions};
 
 /// Reads a JSON file, or returns `None` if there is no such file.
 fn read_json(path: &Path, context: &Context) -> Result<Option<Value>> {

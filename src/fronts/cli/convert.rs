@@ -16,7 +16,14 @@ use crate::fronts::display::text::count;
 use crate::fronts::options;
 use crate::jobs::convert::Convert;
 use crate::jobs::convert::part::Engine;
+use crate::jobs::scan::Predicate;
 use crate::jobs::write::Sink;
+
+/// What only the command of the Python package has.
+pub(crate) struct FromPython<'a> {
+    pub ray: Arc<dyn Engine>,
+    pub parse_sql: &'a dyn Fn(&str) -> Result<Predicate>,
+}
 
 #[derive(Args)]
 #[command(override_usage = "shardframe convert [OPTIONS] <SOURCE>... <DEST>")]
@@ -34,6 +41,11 @@ pub(super) struct Arguments {
     /// Start at this row; a negative number counts from the end
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     offset: i64,
+    /// Keep only the rows that pass this SQL condition
+    ///
+    /// Records that pass are copied as they are. It needs the command that pip installs.
+    #[arg(long, value_name = "SQL")]
+    filter: Option<String>,
     /// Go on where the same command stopped
     ///
     /// Each finished output of a folder is kept at once.
@@ -51,9 +63,9 @@ pub(super) fn with_flags(verb: Command) -> Command {
     verb.args(options::output().iter().flat_map(flags::of).map(|flag| flag.help_heading("Writing")))
 }
 
-pub(super) fn run(arguments: Arguments, flags: &ArgMatches, ray: Option<Arc<dyn Engine>>) -> Result<()> {
+pub(super) fn run(arguments: Arguments, flags: &ArgMatches, python: Option<&FromPython>) -> Result<()> {
     let no_ray = || Error::invalid("this build has no Ray; the command that pip installs with shardframe[ray] has");
-    let engine = if arguments.engine == "ray" { Some(ray.ok_or_else(no_ray)?) } else { None };
+    let engine = if arguments.engine == "ray" { Some(Arc::clone(&python.ok_or_else(no_ray)?.ray)) } else { None };
     let Some((dest, sources @ [_, ..])) = arguments.paths.split_last() else {
         return Err(Error::invalid("convert needs a source and a destination"));
     };
@@ -79,6 +91,10 @@ pub(super) fn run(arguments: Arguments, flags: &ArgMatches, ray: Option<Arc<dyn 
         for_warnings.suspend(|| terminal::report_warning(warning));
     });
     (scan.options.offset, scan.rows.n_rows) = (arguments.offset, arguments.n_rows);
+    if let Some(condition) = &arguments.filter {
+        let no_sql = || Error::invalid("this build has no SQL; the command that pip installs with shardframe has");
+        scan.predicates.push((python.ok_or_else(no_sql)?.parse_sql)(condition)?);
+    }
     let mut sink = Sink::from_options(dest, options, Settings::default())?;
     sink.is_standard_output = is_standard_output;
     let mut convert = Convert::new(scan, sink).with_resume(arguments.resume).with_progress(move |done, total| {
@@ -101,9 +117,11 @@ pub(super) fn run(arguments: Arguments, flags: &ArgMatches, ray: Option<Arc<dyn 
         0 => String::new(),
         warnings => format!(", with {} above of what was skipped or changed", count(warnings, "warning")),
     };
+    let left_out =
+        arguments.filter.map(|_| format!(", and left out {}", count(summary.rows_left_out, "row"))).unwrap_or_default();
     if !(arguments.quiet || is_standard_output) {
         terminal::note(&format!(
-            "wrote {} to {} ({}, {}) in {:.2} s{warned}",
+            "wrote {} to {} ({}, {}) in {:.2} s{left_out}{warned}",
             count(summary.rows, "row"),
             crate::base::storage_options::without_secrets(dest).display(),
             count(summary.files.len() as u64, "file"),

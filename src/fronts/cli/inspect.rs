@@ -6,7 +6,7 @@ use clap::{ArgMatches, Args};
 
 use super::{reading, terminal};
 use crate::base::error::Result;
-use crate::fronts::display::{html, report};
+use crate::fronts::display::{html, report, tf_spec};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -28,11 +28,17 @@ pub(super) struct Arguments {
     /// Save the schema of TFRecord files, for --schema
     #[arg(long, value_name = "FILE")]
     save_schema: Option<PathBuf>,
+    /// Print TensorFlow code that parses the records
+    #[arg(long, conflicts_with_all = ["save_schema", "html", "count", "json"])]
+    tf_spec: bool,
 }
 
 pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
     let mut scan = reading::scan(&arguments.sources, flags)?;
     scan.rows.n_rows = arguments.n_rows;
+    if arguments.tf_spec {
+        return terminal::print(&tf_spec::show(&scan.feature_spec(&Default::default())?));
+    }
     let report = if arguments.count { scan.count() } else { scan.inspect() }?;
     if let Some(path) = &arguments.save_schema {
         report.save_schema(path)?;

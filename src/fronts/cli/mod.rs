@@ -13,13 +13,12 @@ mod terminal;
 mod verify;
 
 use std::ffi::OsString;
-use std::sync::Arc;
 
 use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::base::error::ErrorKind;
 use crate::base::hint::Front;
-use crate::jobs::convert::part::Engine;
+pub(crate) use convert::FromPython;
 
 /// Inspect and convert TFRecord, npy and npz files, without TensorFlow
 #[derive(Parser)]
@@ -53,11 +52,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     run(arguments, None)
 }
 
-/// Runs a command line. Only Python can supply the engine `ray`.
-pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
+/// Runs a command line. Only Python can supply Ray and SQL.
+pub(crate) fn run(arguments: impl IntoIterator<Item = OsString>, python: Option<&FromPython>) -> u8 {
     crate::base::error::silence_parser_panics();
     let outer = Front::Cli.activate();
-    let code = run_verb(arguments, ray);
+    let code = run_verb(arguments, python);
     outer.activate();
     code
 }
@@ -66,7 +65,7 @@ fn command() -> Command {
     Arguments::command().mut_subcommand("convert", convert::with_flags).mut_subcommands(reading::with_flags)
 }
 
-fn run_verb(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn Engine>>) -> u8 {
+fn run_verb(arguments: impl IntoIterator<Item = OsString>, python: Option<&FromPython>) -> u8 {
     let arguments: Vec<_> = arguments.into_iter().collect();
     let parsed = help::with_short_help(command()).try_get_matches_from(&arguments);
     let (verb, matches) = match parsed.and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?.verb, matches))) {
@@ -78,7 +77,7 @@ fn run_verb(arguments: impl IntoIterator<Item = OsString>, ray: Option<Arc<dyn E
     };
     let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
     let result = match verb {
-        Verb::Convert(arguments) => convert::run(arguments, flags, ray),
+        Verb::Convert(arguments) => convert::run(arguments, flags, python),
         Verb::Inspect(arguments) => inspect::run(arguments, flags),
         Verb::Head(arguments) => head::run(arguments, flags),
         Verb::Index(arguments) => index::run(arguments, flags),

@@ -13,17 +13,29 @@ pub(super) struct Arguments {
     /// Files, folders, globs or shard sets such as train@128; - is standard input
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
+    /// Also compare each row with that of this dataset, of any format
+    #[arg(long, value_name = "SOURCE")]
+    against: Vec<PathBuf>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
-    let result = reading::scan(&arguments.sources, flags)?.verify()?;
+    let scan = reading::scan(&arguments.sources, flags)?;
+    let result = if arguments.against.is_empty() { scan.verify() } else { scan.verify_against(&arguments.against) }?;
     if arguments.json {
         terminal::print_json(&result)?;
     } else {
         result.faults.iter().try_for_each(|fault| terminal::print(&escape(&fault.message)))?;
+    }
+    if let Some((against, differing)) = result.against_records.zip(result.differing_records) {
+        let rows = count(result.records, "row");
+        if result.faults.is_empty() {
+            terminal::note(&format!("no differences in {rows}"));
+            return Ok(());
+        }
+        return Err(Error::schema(format!("{rows} against {against}, of which {} differ", differing)));
     }
     let checked = format!("{} with {}", count(result.files, "file"), count(result.records, "intact record"));
     if !result.faults.is_empty() {

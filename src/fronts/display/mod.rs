@@ -5,4 +5,5 @@ pub(super) mod html;
 pub(super) mod report;
 pub(super) mod rows;
 pub(super) mod text;
+pub(super) mod tf_spec;
 mod thumbnails;

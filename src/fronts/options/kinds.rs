@@ -10,7 +10,8 @@ use clap::ValueEnum;
 use crate::base::limits::Limits;
 use crate::base::options::{Kind, OptionType};
 use crate::base::storage_options::StorageOptions;
-use crate::formats::{array_record, events, ipc, npy, parquet, tfrecord};
+use crate::formats::{array_record, events, ipc, npy, parquet, tfds, tfrecord};
+use crate::jobs::scan::How;
 use crate::jobs::scan::training::Balance;
 use crate::jobs::write::OtherPartitions;
 use crate::records::example::options::InferLength;
@@ -45,7 +46,7 @@ kinds! {
     tfrecord::Compression, array_record::Compression, ipc::Compression, parquet::Compression => choice::<Self>();
     tfrecord::RecordType, tfrecord::OnCorrupt, tfrecord::Strings, tfrecord::ExtraColumns => choice::<Self>();
     tfrecord::Float64, tfrecord::Enums, tfrecord::TimeUnit, npy::VoidType, npy::Order => choice::<Self>();
-    events::Kind, OtherPartitions, Balance => choice::<Self>();
+    events::Kind, OtherPartitions, Balance, How, tfds::FileFormat => choice::<Self>();
 }
 
 impl<T: OptionType> OptionType for Option<T> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::base::options::{Definition, Kind};
 use crate::base::settings::RunOptions;
 use crate::columns::batching::{BatchSize, RowOptions};
-use crate::formats::{array_record, events, ipc, npy, npz, parquet, tfrecord};
+use crate::formats::{array_record, events, ipc, npy, npz, parquet, tfds, tfrecord};
 use crate::io::source::ListingOptions;
 use crate::jobs::scan::ScanOptions;
 use crate::jobs::write::SinkOptions;
@@ -34,6 +34,7 @@ pub(super) fn write_formats() -> Vec<FormatGroup> {
         ("parquet", "Parquet", parquet::WriteOptions::definitions()),
         ("tfrecord", "TFRecord", tfrecord::WriteOptions::definitions()),
         ("array_record", "ArrayRecord", array_record::WriteOptions::definitions()),
+        ("tfds", "TFDS", tfds::WriteOptions::definitions()),
         ("ipc", "Arrow IPC", ipc::WriteOptions::definitions()),
         ("npy", "npy", npy::WriteOptions::definitions()),
         ("npz", "npz", npz::WriteOptions::definitions()),
@@ -52,7 +53,7 @@ pub(super) fn run() -> Vec<Definition> {
 }
 
 fn finds_files(option: &Definition) -> bool {
-    ["format", "split"].contains(&option.name)
+    ["format", "split", "how"].contains(&option.name)
 }
 
 /// Returns the options that find the files.

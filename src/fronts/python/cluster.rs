@@ -19,6 +19,7 @@ use crate::jobs::commit;
 use crate::jobs::convert::journal::Receipt;
 use crate::jobs::convert::part::{Engine, Part, Parts, Sides};
 use crate::jobs::scan::saved_settings::SavedSettings;
+use crate::jobs::write::StagedFiles;
 use crate::jobs::write::{Rows, Sink};
 
 #[derive(Serialize, Deserialize)]
@@ -150,7 +151,8 @@ pub(super) fn publish_shards(
             staging.adopt(now, path, fingerprint)?;
             written.push(Written { path: path.clone(), rows: *rows, fingerprint });
         }
-        sink.commit(&targets, &*sink.encoder(&mut rows, &targets)?, staging, &written, &|_| Ok(())).map(summary)
+        let (folder, encoder) = (targets.folder.clone(), sink.encoder(&mut rows, &targets)?);
+        sink.commit(&folder, vec![StagedFiles { targets, encoder, staging, written }], &|_| Ok(())).map(summary)
     })
 }
 

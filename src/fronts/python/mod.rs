@@ -11,6 +11,7 @@ mod handler;
 mod plugin;
 #[cfg(feature = "plugin")]
 mod plugin_abi;
+mod predicates;
 mod scan;
 mod stream;
 mod training;
@@ -20,20 +21,25 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::types::PyIterator;
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::settings::Settings;
 use crate::formats::registry;
 use crate::formats::tfrecord;
+use crate::fronts::cli::{self, FromPython};
 use crate::fronts::display;
 use crate::interface::report::Report;
 use crate::jobs::convert::Convert;
+use crate::jobs::scan::spec_of_rows;
 use crate::jobs::write::Sink;
 use crate::records::protobuf::options::MessageSource;
 use call::{Call, parse_options, to_json};
 use capsules::Table;
+use predicates::Filter;
 use scan::{Sources, make_scan};
+use stream::ArrowStream;
 
 /// Page faults rival decoding, and this allocator keeps and reuses its pages.
 #[global_allocator]
@@ -77,9 +83,12 @@ fn report_to_html(py: Python, report: &str, sources: Sources, options: &str, is_
 }
 
 #[pyfunction]
-fn verify(py: Python, sources: Sources, options: &str) -> PyResult<String> {
+fn verify(py: Python, sources: Sources, options: &str, against: Option<Sources>) -> PyResult<String> {
     let call = Call::with_progress(py, "Verifying", "bytes")?;
-    call.run(py, || to_json(&make_scan(sources, options, call.handlers())?.verify()?))
+    call.run(py, || {
+        let scan = make_scan(sources, options, call.handlers())?;
+        to_json(&against.map_or_else(|| scan.verify(), |other| scan.verify_against(other))?)
+    })
 }
 
 #[pyfunction]
@@ -101,6 +110,32 @@ fn feature_spec(py: Python, schema: &str, options: &str) -> PyResult<String> {
         let schema = serde_json::from_str(schema).map_err(|error| Error::invalid(error.to_string()))?;
         to_json(&tfrecord::feature_spec(&schema, &parse_options(options)?.parse("writing TFRecord")?)?)
     })
+}
+
+#[pyfunction]
+fn feature_spec_of_files(py: Python, sources: Sources, read: &str, write: &str) -> PyResult<String> {
+    let call = Call::with_progress(py, "Reading", "bytes")?;
+    call.run(py, || {
+        let options = parse_options(write)?.parse("writing TFRecord")?;
+        to_json(&make_scan(sources, read, call.handlers())?.feature_spec(&options)?)
+    })
+}
+
+/// Takes `first` and each item of `rest` as [`write::write`] does.
+#[pyfunction]
+fn feature_spec_of_rows(first: &Bound<PyAny>, rest: Bound<PyIterator>, options: &str) -> PyResult<String> {
+    let (py, stream) = (first.py(), ArrowStream::new(first)?);
+    let schema = stream.schema.clone();
+    let streams = std::iter::once(Ok(stream)).chain(rest.map(|data| ArrowStream::new(&data?)));
+    let batches = streams.flat_map(|stream| -> Box<dyn Iterator<Item = Result<_>>> {
+        match stream {
+            Ok(mut stream) => Box::new(std::iter::from_fn(move || py.detach(|| stream.next())).map(|it| Ok(it?))),
+            Err(raised) => Box::new(std::iter::once(Err(std::io::Error::other(raised).into()))),
+        }
+    });
+    let specs = parse_options(options)
+        .and_then(|options| spec_of_rows(&schema, batches, &options.parse("writing TFRecord")?, &Context::default()));
+    specs.and_then(|specs| to_json(&specs)).map_err(|error| call::to_python(py, error))
 }
 
 /// Loads a message, and returns the descriptor that stands for it in a process that lacks its files.
@@ -142,13 +177,16 @@ fn convert(
     dest: PathBuf,
     read: &str,
     write: &str,
-    resume: bool,
-    cluster: Option<Py<PyAny>>,
+    filter: Option<(Vec<String>, Py<PyAny>)>,
+    engine: (bool, Option<Py<PyAny>>),
 ) -> PyResult<write::Summary> {
     let call = Call::with_progress(py, "Converting", "bytes")?;
     call.run(py, || {
         let sink = Sink::from_options(&dest, parse_options(write)?, Settings::default())?;
-        let mut convert = Convert::new(make_scan(sources, read, call.prompt_handlers())?, sink).with_resume(resume);
+        let (mut scan, held, (resume, cluster)) =
+            (make_scan(sources, read, call.prompt_handlers())?, Filter::default(), engine);
+        scan.predicates.extend(filter.map(|filter| held.predicate(filter)));
+        let mut convert = Convert::new(scan, sink).with_resume(resume);
         if let Some(meter) = call.meter() {
             convert = convert.with_progress(move |done, total| {
                 meter.done.store(done, std::sync::atomic::Ordering::Relaxed);
@@ -161,8 +199,18 @@ fn convert(
 }
 
 #[pyfunction]
-fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>) -> u8 {
-    py.detach(|| crate::fronts::cli::run(arguments, Some(cluster::engine(cluster))))
+fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>, filter_of_sql: Py<PyAny>) -> u8 {
+    py.detach(|| {
+        let held = Filter::default();
+        let parse_sql = |condition: &str| {
+            let parse = |py: Python| {
+                let parsed = filter_of_sql.bind(py).call1((condition,)).and_then(|filter| filter.extract());
+                parsed.map_err(|raised: PyErr| Error::invalid(raised.value(py).to_string()))
+            };
+            Python::attach(parse).map(|filter| held.predicate(filter))
+        };
+        cli::run(arguments, Some(&FromPython { ray: cluster::engine(cluster), parse_sql: &parse_sql }))
+    })
 }
 
 #[pymodule(name = "_native")]
@@ -183,8 +231,8 @@ mod native {
     use super::write::{output_format, write, write_bytes};
     #[pymodule_export]
     use super::{
-        collect, convert, detect_format, embed_descriptor, feature_spec, find_format, formats, index, inspect, main,
-        option_groups, report_to_html, report_to_text, take, verify,
+        collect, convert, detect_format, embed_descriptor, feature_spec, feature_spec_of_files, feature_spec_of_rows,
+        find_format, formats, index, inspect, main, option_groups, report_to_html, report_to_text, take, verify,
     };
 
     #[pymodule_export]

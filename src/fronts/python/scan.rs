@@ -1,25 +1,20 @@
 //! Scans and their plans.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch};
-use arrow_buffer::BooleanBuffer;
-use arrow_select::concat::concat_batches;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use super::batches::Batches;
 use super::call::{Call, parse_options, to_python};
 use super::capsules::Table;
-use super::stream::ArrowStream;
-use crate::base::error::{Error, Result};
+use super::predicates;
+use crate::base::error::Result;
 use crate::base::settings::Settings;
 use crate::io::input::Input;
 use crate::io::source::Source;
 use crate::jobs::scan::stored::StoredPlan;
-use crate::jobs::scan::{self, Predicate, Query, ReadMode, Scan, Split};
+use crate::jobs::scan::{self, Query, ReadMode, Scan, Split};
 
 /// A smaller span of a file is not worth a task on a cluster.
 const LEAST_TASK_BYTES: u64 = 32 << 20;
@@ -33,31 +28,19 @@ struct Pushed {
     row_index: Option<(String, u32)>,
 }
 
-/// Makes a predicate of a function from a table to a frame of one Boolean column, or to `None` if all rows may pass.
-fn hint(columns: Vec<String>, function: Py<PyAny>) -> Predicate {
-    let test = move |batch: &RecordBatch| {
-        let table = Table { schema: batch.schema(), batches: vec![batch.clone()] };
-        let call = |py: Python| {
-            let mask = function.bind(py).call1((table,))?;
-            if mask.is_none() { Ok(None) } else { ArrowStream::new(&mask).map(Some) }
-        };
-        let Some(mut stream) = Python::attach(call).map_err(|raised: PyErr| std::io::Error::other(raised))? else {
-            return Ok(BooleanArray::new(BooleanBuffer::new_set(batch.num_rows()), None));
-        };
-        let masks = concat_batches(
-            &stream.schema.clone(),
-            &std::iter::from_fn(|| stream.next()).collect::<Result<Vec<_>, _>>()?,
-        )?;
-        let mask = masks.columns().first().and_then(|mask| mask.as_boolean_opt());
-        mask.cloned().ok_or_else(|| Error::invalid("a filter must be Boolean"))
-    };
-    Predicate { columns, test: Arc::new(test), is_hint: true }
-}
-
 #[derive(FromPyObject)]
 pub(super) enum PySource {
     Bytes(PyBackedBytes),
     Path(PathBuf),
+}
+
+impl From<PySource> for Source {
+    fn from(source: PySource) -> Self {
+        match source {
+            PySource::Bytes(bytes) => Self::bytes(bytes.to_vec()),
+            PySource::Path(path) => path.into(),
+        }
+    }
 }
 
 type TaskPlan = ((u32, String), Vec<String>, u64, Option<u64>);
@@ -67,11 +50,7 @@ pub(super) type Sources = Vec<PySource>;
 pub(super) type Reduced<'py> = (Bound<'py, PyAny>, (u32, String));
 
 pub(super) fn make_scan(sources: Sources, options: &str, handlers: Settings) -> Result<Scan> {
-    let source = |source| match source {
-        PySource::Bytes(bytes) => Source::bytes(bytes.to_vec()),
-        PySource::Path(path) => path.into(),
-    };
-    Scan::from_options(sources.into_iter().map(source).collect(), parse_options(options)?, handlers)
+    Scan::from_options(sources.into_iter().map(Source::from).collect(), parse_options(options)?, handlers)
 }
 
 /// Returns a copy of `plan` whose warnings and interrupts go through `call`.
@@ -118,7 +97,7 @@ impl Plan {
     ) -> PyResult<Batches> {
         let (mut query, mut most_per_call) = (Query { columns, n_rows, ..Query::default() }, 1);
         if let Some(Pushed { offset, predicates, row_index }) = pushed {
-            let predicates = predicates.into_iter().map(|(columns, test)| hint(columns, test)).collect();
+            let predicates = predicates.into_iter().map(|(columns, test)| predicates::hint(columns, test)).collect();
             (query, most_per_call) = (Query { offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
         }
         let call = Call::new(py)?;

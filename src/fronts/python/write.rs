@@ -29,10 +29,11 @@ pub(super) struct Summary {
     files: Vec<OsString>,
     rows: u64,
     bytes: u64,
+    rows_left_out: u64,
 }
 
-pub(super) fn summary(WriteSummary { files, rows, bytes }: WriteSummary) -> Summary {
-    Summary { files: files.into_iter().map(PathBuf::into_os_string).collect(), rows, bytes }
+pub(super) fn summary(WriteSummary { files, rows, bytes, rows_left_out }: WriteSummary) -> Summary {
+    Summary { files: files.into_iter().map(PathBuf::into_os_string).collect(), rows, bytes, rows_left_out }
 }
 
 type Reply = Option<Result<RecordBatch, ArrowError>>;
@@ -52,6 +53,8 @@ impl Drop for EndOnDrop {
 }
 
 /// Writes `first` and each item of `rest`. All must have `__arrow_c_stream__`, and the same schema.
+///
+/// With `splits`, a `None` among the items ends each split.
 #[pyfunction]
 pub(super) fn write(
     first: &Bound<PyAny>,
@@ -59,6 +62,7 @@ pub(super) fn write(
     is_in_memory: bool,
     dest: PathBuf,
     options: &str,
+    splits: Option<Vec<String>>,
 ) -> PyResult<Summary> {
     let py = first.py();
     let (call, stream) = (Call::with_progress(py, "Writing", "rows")?, ArrowStream::new(first)?);
@@ -81,12 +85,16 @@ pub(super) fn write(
         // A missing answer must not pass for the end of the data, which would complete the file.
         answer.recv().unwrap_or_else(|_| Some(Err(Error::new(ErrorKind::Interrupted, "interrupted").into())))
     };
-    let batches = RecordBatchIterator::new(std::iter::from_fn(ask), stream.schema.clone());
+    let schema = stream.schema.clone();
+    let batches = move || RecordBatchIterator::new(std::iter::from_fn(ask.clone()).fuse(), schema.clone());
     let job = crate::base::parallel::thread().spawn(move || {
         let _end = end;
         // Python's writers have no option to choose, and a log is there to be added to.
         let adds = sink.appends() || sink.names_log();
-        sink.with_append(adds).write(batches)
+        match splits {
+            Some(splits) => sink.write_splits(splits.into_iter().map(|split| (split, batches()))),
+            None => sink.with_append(adds).write(batches()),
+        }
     })?;
 
     let served = serve(&call, Mutex::new(inbox), stream, rest);
@@ -114,8 +122,8 @@ fn serve(
             Ok(Request::Batch(reply)) => {
                 let mut batch = py.detach(|| stream.next());
                 while batch.is_none() {
-                    let Some(data) = rest.next() else { break };
-                    stream = ArrowStream::new(&data?)?;
+                    let Some(data) = rest.next().transpose()?.filter(|data| !data.is_none()) else { break };
+                    stream = ArrowStream::new(&data)?;
                     batch = py.detach(|| stream.next());
                 }
                 // Ctrl-C may be what ended the stream, which would then pass for all the rows.

@@ -12,6 +12,7 @@ use crate::base::parallel::MemorySize;
 use crate::io::storage::Fingerprint;
 
 /// A data file that is complete.
+#[derive(Clone)]
 pub(crate) struct Written {
     pub path: PathBuf,
     pub rows: u64,
@@ -20,6 +21,26 @@ pub(crate) struct Written {
 
 /// A companion is a file that goes with the data, and its content. Without content, an old file is removed.
 pub(crate) type Companion = (PathBuf, Option<Vec<u8>>);
+
+/// What a commit does besides giving the staged files their names.
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// These data files are removed.
+    pub stale: Vec<PathBuf>,
+    pub companions: Vec<Companion>,
+}
+
+impl Changes {
+    /// Adds further changes. A later companion takes the place of an earlier one of its name.
+    pub fn extend(&mut self, later: Self) {
+        let replaced: std::collections::HashSet<_> = later.companions.iter().map(|(path, _)| path).collect();
+        self.companions.retain(|(path, _)| !replaced.contains(path));
+        self.companions.extend(later.companions);
+        self.stale.extend(later.stale);
+        self.stale.sort();
+        self.stale.dedup();
+    }
+}
 
 pub(crate) trait Encoder: Send + Sync + Sized + 'static {
     /// A piece holds its rows in this form until they are encoded.

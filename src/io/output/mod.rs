@@ -4,6 +4,7 @@ mod buckets;
 mod encoder;
 mod encoding;
 mod grouping;
+mod per_file;
 mod pieces;
 pub(crate) mod sharding;
 mod shuffling;
@@ -13,9 +14,10 @@ mod staging;
 
 use std::path::PathBuf;
 
-pub(crate) use encoder::{Companion, Encoder, FileWriter, Serial, Written};
+pub(crate) use encoder::{Changes, Companion, Encoder, FileWriter, Serial, Written};
 pub(crate) use encoding::DynEncoder;
 pub(crate) use grouping::{Groups, Key, group};
+pub(crate) use per_file::PerFile;
 pub(crate) use pieces::{Gather, Numbered, Piece, PieceSize};
 pub(crate) use shuffling::shuffle;
 pub(crate) use spool::{Spool, SpoolOptions};
@@ -32,4 +34,6 @@ pub struct WriteSummary {
     pub rows: u64,
     /// This is the total size of the data files, in bytes.
     pub bytes: u64,
+    /// This counts the rows that the filter of a conversion left out.
+    pub rows_left_out: u64,
 }

@@ -147,6 +147,12 @@ impl Staging {
         Ok(())
     }
 
+    /// Takes over the files of a later staging.
+    pub fn extend(&mut self, mut later: Self) {
+        self.files.append(&mut later.files);
+        self.made_folders.append(&mut later.made_folders);
+    }
+
     /// Gives the files their final names.
     pub fn rename(&mut self, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
         for ((_, old), new) in self.files.iter_mut().zip(paths) {

@@ -137,7 +137,11 @@ impl Listing {
             self.inputs.push(input);
         }
         self.skipped.extend(skipped);
+        self.add_root(root)
+    }
 
+    /// Widens the root so that it holds this folder too.
+    pub fn add_root(&mut self, root: &Path) -> Result<()> {
         let root = storage::absolute(root)?;
         self.root = match &self.root {
             Some(earlier) => earlier.ancestors().find(|folder| root.starts_with(folder)).map(Path::to_owned),

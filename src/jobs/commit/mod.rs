@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
-use crate::io::output::{Companion, Staging, StoredPath, clear_temporaries, sync_folders};
+use crate::io::output::{Changes, Staging, StoredPath, clear_temporaries, sync_folders};
 use crate::io::storage::{self, Mode};
 use log::{Log, Put, Removal};
 use marker_content::Content;
@@ -27,14 +27,6 @@ pub(crate) use recovery::recover;
 
 /// A commit that has begun goes on for this long after an interrupt. It is then left to the next process.
 const GRACE: Duration = Duration::from_secs(10);
-
-/// What a commit does besides giving the staged files their names.
-#[derive(Default)]
-pub(crate) struct Changes {
-    /// These data files are removed.
-    pub stale: Vec<PathBuf>,
-    pub companions: Vec<Companion>,
-}
 
 pub(crate) struct Commit<'a> {
     /// All files that the commit touches lie in or below this folder.

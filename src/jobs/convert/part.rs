@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use arrow_schema::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Journal, Receipt};
@@ -16,6 +17,7 @@ use crate::io::output::{SpoolOptions, Staging, Written, sync};
 use crate::io::storage::{Fingerprint, Mode, RandomAccess, Stamp};
 use crate::jobs::scan::stored::PlanFields;
 use crate::jobs::scan::{Batches, Plan, ReadMode};
+use crate::jobs::write::Targets;
 
 const COMPARED_BYTES: usize = 8 << 20;
 /// Encoding is the slower side, so reading further ahead would only take memory.
@@ -32,6 +34,8 @@ pub(crate) struct Part {
     pub(super) path: PathBuf,
     pub(super) format: String,
     pub(super) options: FormatOptions,
+    /// These are the columns of the plan, with the stored form that they are written in.
+    pub(super) schema: SchemaRef,
     /// The journal comes with its stamp. Without one, the output is only compared with the file that is there.
     pub(super) journal: Option<(Journal, Option<Stamp>)>,
     pub(super) mode: Mode,
@@ -102,7 +106,7 @@ impl Part {
     fn write(&self, is_compared: bool, reading: &Context, writing: &Context) -> Result<Written> {
         let (batches, path) = (read(&self.plan, reading)?, &self.path);
         let encoder = registry::output_by_name(&self.format)?.encoder(EncodeRequest {
-            schema: batches.schema.clone(),
+            schema: self.schema.clone(),
             options: &self.options,
             path,
             is_stream: false,
@@ -136,6 +140,13 @@ impl Part {
         }
         Ok(written)
     }
+}
+
+/// Returns the schema of the rows. Files that mirror whole tables keep their metadata, such as that of Hugging Face.
+pub(super) fn output_schema(plan: &Plan, targets: &Targets) -> Result<SchemaRef> {
+    let (schema, stored) = (plan.selected()?.schema, &plan.layout.schema);
+    let is_same = !targets.file_options.is_empty() && schema.fields() == stored.fields();
+    Ok(if is_same { Arc::new(Schema::clone(stored)) } else { schema })
 }
 
 /// Starts the reading side, which the encoder's threads pull from.

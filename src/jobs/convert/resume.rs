@@ -4,10 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use arrow_schema::SchemaRef;
-
 use super::journal::{Job, Journal, Receipt, start_again};
-use super::part::{Engine, Part, Sides};
+use super::part::{Engine, Part, Sides, output_schema};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
@@ -18,7 +16,8 @@ use crate::io::output::{Staging, WriteSummary, Written, clear_temporaries};
 use crate::io::storage::{self, Mode, Stamp};
 use crate::jobs::commit::markers::{lift, of_job};
 use crate::jobs::scan::{FoundFiles, Plan, Scan, ScanRun};
-use crate::jobs::write::{Rows, Sink, SinkRun, Targets};
+use crate::jobs::write::{Rows, Sink, SinkRun, StagedFiles, Targets};
+use crate::records::example::without_form;
 
 pub(super) type Progress = dyn Fn(u64, Option<u64>) + Send + Sync;
 type Receipts = BTreeMap<usize, Receipt>;
@@ -36,6 +35,7 @@ pub(super) struct ByInput<'a> {
 /// Describes the job that `scan` and `sink` ask for, before its schema is known.
 pub(super) fn describe(scan: &Scan, found: &FoundFiles, sink: &Sink, format: &str, outputs: &[PathBuf]) -> Result<Job> {
     let sides = [("read", scan.given_options()), ("write", sink.format_options.named().clone())];
+    let like = (!sink.options.like.is_empty()).then(|| ("write.like".to_owned(), serde_json::json!(sink.options.like)));
     let named = sides
         .into_iter()
         .flat_map(|(side, options)| options.into_iter().map(move |(name, value)| (format!("{side}.{name}"), value)));
@@ -54,7 +54,7 @@ pub(super) fn describe(scan: &Scan, found: &FoundFiles, sink: &Sink, format: &st
         path.strip_prefix(&sink.dest).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     };
     Ok(Job::new(
-        named.chain([("write.to".into(), format.into())]).collect(),
+        named.chain(like).chain([("write.to".into(), if sink.mirrors() { "same" } else { format }.into())]).collect(),
         found.listing.files().map(identify).collect::<Result<_>>()?,
         outputs.iter().map(below).collect(),
         if sink.overwrites() { Mode::Replace } else { Mode::Create },
@@ -131,9 +131,14 @@ impl ByInput<'_> {
         Ok(summary)
     }
 
+    /// Returns the columns as they are written.
+    fn no_rows(&self, plan: &Plan) -> Result<Rows> {
+        self.writing.with_form(Rows::elsewhere(output_schema(plan, self.targets)?))
+    }
+
     fn attempt(&self, wanted: &Job, is_widened: bool) -> Result<(Job, Plan)> {
         let plan = self.reading.plan(self.found, is_widened)?;
-        let columns = schema(&plan)?.fields().iter().map(|field| Column::new(field)).collect();
+        let columns = plan.selected()?.schema.fields().iter().map(|field| Column::new(&without_form(field))).collect();
         Ok((wanted.attempt(is_widened, columns), plan))
     }
 
@@ -190,7 +195,7 @@ impl ByInput<'_> {
         let mut receipts = Receipts::new();
         let (job, plan) = self.widening(wanted, first?, |job, plan| {
             receipts.clear();
-            let mut rows = self.writing.fit_in(Rows::elsewhere(schema(plan)?), self.targets, stale)?;
+            let mut rows = self.writing.fit_in(self.no_rows(plan)?, self.targets, stale)?;
             self.writing.encoder(&mut rows, self.targets)?;
             self.convert(job, plan, &present, None, &mut receipts)
         })?;
@@ -254,7 +259,7 @@ impl ByInput<'_> {
         if numbers.is_empty() {
             return Ok(());
         }
-        let splits = plan.split_by_input(&self.reading.context)?;
+        let (splits, rows) = (plan.split_by_input(&self.reading.context)?, self.no_rows(plan)?);
         let ours = journal.map(|(journal, _)| journal.written(&self.writing.context)).transpose()?.unwrap_or_default();
         let part = |number: usize| {
             Ok(Part {
@@ -263,7 +268,8 @@ impl ByInput<'_> {
                 plan: plan.of_split(&splits[number])?,
                 path: storage::absolute(&self.targets.paths[number])?,
                 format: self.targets.format.name().into(),
-                options: self.writing.sink.format_options.clone(),
+                options: self.targets.file_options.get(number).unwrap_or(&self.writing.sink.format_options).clone(),
+                schema: rows.schema.clone(),
                 journal: journal.map(|(journal, stamp)| (journal.clone(), stamp.clone())),
                 mode: if self.writing.sink.overwrites() || ours.contains(&number) { Mode::Replace } else { job.mode },
             })
@@ -310,15 +316,12 @@ impl ByInput<'_> {
             mode: if self.writing.sink.overwrites() { Mode::Replace } else { job.mode },
             ..self.targets.clone()
         };
-        let encoder = self.writing.encoder(&mut Rows::elsewhere(schema(plan)?), &targets)?;
-        self.writing.commit(&targets, &*encoder, Staging::new(context), &written, &verify)
+        let encoder = self.writing.encoder(&mut self.no_rows(plan)?, &targets)?;
+        let placed = StagedFiles { targets, encoder, staging: Staging::new(context), written };
+        self.writing.commit(&self.targets.folder, vec![placed], &verify)
     }
 }
 
 fn markers(outputs: &[PathBuf]) -> Vec<PathBuf> {
     Vec::from_iter(outputs.iter().map(|path| of_job(path)).collect::<BTreeSet<_>>())
-}
-
-fn schema(plan: &Plan) -> Result<SchemaRef> {
-    Ok(plan.selected()?.schema)
 }

@@ -1,6 +1,7 @@
 //! The batches of a running scan.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_array::{BooleanArray, RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
@@ -29,6 +30,8 @@ pub(crate) struct Batches {
     /// The row of that input at which its last batch ended.
     current_row: u64,
     window: Window,
+    /// The filter has left out this many of the rows that were read.
+    pub left_out: Arc<AtomicU64>,
 }
 
 /// The rows that are still to come, counted before the filter.
@@ -49,7 +52,22 @@ impl Batches {
         window: Window,
     ) -> Self {
         let (schema, decoded) = (selected.schema.clone(), (window.left > 0).then_some(decoded));
-        Self { schema, selected, filter, inputs, decoded, current_input: 0, current_row: 0, window }
+        Self {
+            schema,
+            selected,
+            filter,
+            inputs,
+            decoded,
+            current_input: 0,
+            current_row: 0,
+            window,
+            left_out: Arc::default(),
+        }
+    }
+
+    /// Returns the numbers of the inputs that the filter leaves out unread.
+    pub fn pruned(&self) -> impl Iterator<Item = usize> {
+        (0..self.inputs.len()).filter(|&number| self.inputs[number].is_none())
     }
 
     /// Checks that the inputs before this one had the rows that their dataset states.
@@ -87,6 +105,7 @@ impl Batches {
                 build_all(&self.selected)
             };
         };
+        self.left_out.fetch_add((kept.len() - kept.count_set_bits()) as u64, Ordering::Relaxed);
         let numbered_from = |first: u64| kept.set_indices().map(move |position| first + position as u64);
         let data = match rest {
             _ if kept.count_set_bits() == 0 => return Ok(RecordBatch::new_empty(self.schema.clone())),

@@ -65,6 +65,11 @@ impl Scan {
         .redacted()
     }
 
+    /// Returns a scan of other sources with the same settings.
+    pub(crate) fn with_sources(&self, sources: impl IntoIterator<Item = impl Into<Source>>) -> Self {
+        Self { sources: sources.into_iter().map(Into::into).collect(), ..self.clone() }.redacted()
+    }
+
     fn redacted(mut self) -> Self {
         let plain = self.patterns().filter(|path| crate::io::storage::is_url(path)).collect();
         let options = Arc::make_mut(&mut self.settings.storage_options);

@@ -34,7 +34,7 @@ impl fmt::Debug for Predicate {
 
 impl Predicate {
     /// Says which rows pass. A null does not.
-    pub(super) fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
+    pub fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
         let mask = (self.test)(batch)?;
         if mask.len() != batch.num_rows() {
             let message = format!("the predicate gave {} values for {} rows", mask.len(), batch.num_rows());

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::options::How;
 use super::{ScanRun, folder};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result, list_some};
@@ -28,7 +29,10 @@ pub(super) type Selected = (Vec<Input>, Option<Slice>);
 pub(crate) struct FoundFiles {
     pub listing: Listing,
     pub format: Arc<dyn Format>,
+    /// The reader has these options.
+    pub options: FormatOptions,
     pub reader: Arc<dyn FormatReader>,
+    pub dataset: Option<Arc<dyn Dataset>>,
     /// If a split of the dataset was chosen, these are the files of all its splits.
     pub every_split: Vec<Input>,
 }
@@ -36,7 +40,7 @@ pub(crate) struct FoundFiles {
 /// The content of the sources, before any split is chosen.
 pub(super) struct Listed {
     pub listing: Listing,
-    pub dataset: Option<Box<dyn Dataset>>,
+    pub dataset: Option<Arc<dyn Dataset>>,
     /// The format that the user named, or that claims the folder.
     pub format: Option<Arc<dyn Format>>,
 }
@@ -46,6 +50,11 @@ pub(super) fn whole_files_only() -> Error {
 }
 
 impl FoundFiles {
+    pub fn set_options(&mut self, options: FormatOptions) -> Result<()> {
+        (self.reader, self.options) = (self.format.reader(&options)?, options);
+        Ok(())
+    }
+
     pub(super) fn of_whole_files(self) -> Result<Self> {
         if self.listing.inputs.iter().any(|input| input.span.is_some()) { Err(whole_files_only()) } else { Ok(self) }
     }
@@ -61,17 +70,22 @@ impl FoundFiles {
 
 impl ScanRun {
     pub fn find(&self) -> Result<FoundFiles> {
+        if self.scan.options.how == How::Horizontal {
+            return self.find_pairs();
+        }
         let (listed, format) = self.list_one_format()?;
         self.open(listed, format)
     }
 
-    /// Finds the files, and lets `adjust` change the options once their format is known.
-    pub fn find_with(
-        &mut self,
-        adjust: impl FnOnce(&dyn Format, &mut FormatOptions) -> Result<()>,
-    ) -> Result<FoundFiles> {
+    /// Finds the files, and lets `adjust` change the options once it is known whether they hold records.
+    pub fn find_with(&mut self, adjust: impl FnOnce(bool, &mut FormatOptions) -> Result<()>) -> Result<FoundFiles> {
+        if self.scan.options.how == How::Horizontal {
+            // Paired files are a table, whatever each of them holds.
+            adjust(false, &mut self.scan.format_options)?;
+            return self.find();
+        }
         let (listed, format) = self.list_one_format()?;
-        adjust(&*format, &mut self.scan.format_options)?;
+        adjust(format.conventions().holds_records, &mut self.scan.format_options)?;
         self.open(listed, format)
     }
 
@@ -80,9 +94,11 @@ impl ScanRun {
         Listed { mut listing, dataset, .. }: Listed,
         format: Arc<dyn Format>,
     ) -> Result<FoundFiles> {
-        let reader = format.reader(&self.scan.format_options)?;
+        let within_files = self.options_for_split(&listing, &*format)?;
+        let options = within_files.clone().unwrap_or_else(|| self.scan.format_options.clone());
+        let reader = format.reader(&options)?;
         self.warn_of_skipped(&listing.skipped, &*format)?;
-        let mut selected = self.select_split(&listing, dataset.as_deref())?;
+        let mut selected = if within_files.is_some() { None } else { self.select_split(&listing, dataset.as_deref())? };
         // A split may be made of links to the files of another folder, so this waits until it is chosen.
         if listing.has_links {
             let terms = selected.iter_mut().flatten().map(|(inputs, _)| inputs);
@@ -93,7 +109,7 @@ impl ScanRun {
             None => generations::check_single(&listing.inputs)?,
         }
         let every_split = reader.group(std::mem::take(&mut listing.inputs))?;
-        let mut found = FoundFiles { listing, format, reader, every_split };
+        let mut found = FoundFiles { listing, format, options, reader, dataset, every_split };
         if selected.is_none() {
             found.listing.inputs = std::mem::take(&mut found.every_split);
         }
@@ -115,6 +131,14 @@ impl ScanRun {
             }
         }
         Ok(found)
+    }
+
+    /// Returns the options that read the split from within the files, if it names none of them.
+    fn options_for_split(&self, listing: &Listing, format: &dyn Format) -> Result<Option<FormatOptions>> {
+        let split = self.scan.options.split.as_ref().filter(|it| *it != ALL && splits::files_of(listing, it).is_none());
+        let Some((split, first)) = split.zip(listing.inputs.first()) else { return Ok(None) };
+        let options = format.options_for_split(split, first, &self.scan.format_options, &self.context);
+        options.map_err(|error| error.in_file(first.name()))
     }
 
     /// Lists the sources, settles their format, and leaves out the files that are not of it.
@@ -157,7 +181,7 @@ impl ScanRun {
         let (scan, context) = (&self.scan, &self.context);
         let (named, formats) = (scan.options.format.as_deref().map(registry::by_name).transpose()?, registry::all());
         let folder_formats = || formats.iter().filter_map(|format| Some((format, format.folder()?)));
-        let described = |finder: &Arc<dyn Format>, dataset: Box<dyn Dataset>| {
+        let described = |finder: &Arc<dyn Format>, dataset: Arc<dyn Dataset>| {
             let format = named.clone().or_else(|| dataset.has_own_format().then(|| Arc::clone(finder)));
             let listing = self.committed(|| dataset.listing(context), context)?;
             Ok(Listed { listing, dataset: Some(dataset), format })
@@ -252,34 +276,32 @@ impl ScanRun {
         } else {
             splits::parse(expression)?
         };
-        let select = |Term { name, slice }: Term| {
-            let is_all = name == ALL && !has_split(ALL);
+        let select = |Term { name, mut slice }: Term| {
+            let (is_all, allow_missing) = (name == ALL && !has_split(ALL), self.scan.listing.allow_missing_shards);
             if !is_all && !has_split(name) {
                 return Err(in_root(splits::no_such_split(name, &known())));
             }
+            if let Some(dataset) = dataset {
+                let inputs = dataset.shards((!is_all).then_some(name), &mut slice, listing, allow_missing)?;
+                return Ok((inputs, slice));
+            }
+            let inputs = splits::files_of(listing, name).unwrap_or_else(|| listing.inputs.clone());
             // Without a shard, the rows after it would have other numbers.
-            let may_have_gaps = self.scan.listing.allow_missing_shards && slice.is_none();
-            let explain = |gap: Error| match slice {
-                Some(_) if gap.kind() == ErrorKind::NotFound => gap.with_hint("a slice of a split needs every shard"),
-                _ => gap,
-            };
-            let inputs = match dataset {
-                Some(dataset) => dataset.shards((!is_all).then_some(name), listing, may_have_gaps).map_err(explain)?,
-                None => splits::files_of(listing, name).unwrap_or_else(|| listing.inputs.clone()),
-            };
-            if dataset.is_none() && !listing.has_partial_sets && !may_have_gaps {
-                shards::check_complete(inputs.iter().filter_map(Input::path)).map_err(explain)?;
+            if !listing.has_partial_sets && !(allow_missing && slice.is_none()) {
+                shards::check_complete(inputs.iter().filter_map(Input::path)).map_err(|gap| match slice {
+                    Some(_) if gap.kind() == ErrorKind::NotFound => {
+                        gap.with_hint("a slice of a split needs every shard")
+                    }
+                    _ => gap,
+                })?;
             }
             Ok((inputs, slice))
         };
         terms.into_iter().map(select).collect::<Result<_>>().map(Some)
     }
 
-    /// Returns the rows of each of `inputs`, which are counted unless their dataset states them.
+    /// Counts the rows of each of `inputs`.
     fn row_counts(&self, found: &FoundFiles, inputs: &[Input]) -> Result<Vec<u64>> {
-        if let Some(stated) = inputs.iter().map(|input| input.expected_rows).collect() {
-            return Ok(stated);
-        }
         let mut whole = self.clone();
         (whole.scan.options.shard, whole.scan.options.offset, whole.scan.rows.n_rows) = (None, 0, None);
         let mut found = found.clone();

@@ -65,7 +65,7 @@ impl Plan {
     }
 
     /// Counts the rows that are read of an input, before any row limit or predicate.
-    pub(super) fn count_wanted(&self, number: usize, context: &Context) -> Result<u64> {
+    pub(crate) fn count_wanted(&self, number: usize, context: &Context) -> Result<u64> {
         let input = &self.inputs[number];
         let rows = wanted_rows(input, &self.count(number, input.wanted_rows(None).end, context)?);
         Ok(rows.end - rows.start)

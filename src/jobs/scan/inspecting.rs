@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::finding::{FoundFiles, Listed};
-use super::{Scan, ScanRun};
+use super::{How, Scan, ScanRun};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel;
@@ -26,9 +26,12 @@ impl Scan {
     /// Fails at the first damage, and for a slice of a split such as `train[:80%]`.
     pub fn inspect(&self) -> Result<Report> {
         let run = ScanRun { keeps_splits_apart: true, ..self.start() };
-        let (listed, format) = run.list_one_format()?;
-        let split_of = run.split_of_each_file(&listed)?;
-        let found = run.open(listed, format)?.of_whole_files()?;
+        let (split_of, found) = if self.options.how == How::Horizontal {
+            (HashMap::new(), run.find()?.of_whole_files()?)
+        } else {
+            let (listed, format) = run.list_one_format()?;
+            (run.split_of_each_file(&listed)?, run.open(listed, format)?.of_whole_files()?)
+        };
         let report = found.complete(found.reader.inspect(&run.request(&found))?)?;
         let mut splits = BTreeMap::<_, SplitReport>::new();
         for (name, file) in report.files.iter().filter_map(|file| Some((split_of.get(file.path.as_str())?, file))) {
@@ -114,7 +117,7 @@ impl ScanRun {
         let mut split_of = HashMap::new();
         for name in dataset.split_names() {
             // A split that was not asked for may be incomplete.
-            let shards = dataset.shards(Some(&name), listing, true).unwrap_or_default();
+            let shards = dataset.shards(Some(&name), &mut None, listing, true).unwrap_or_default();
             split_of.extend(shards.iter().map(|shard| (Arc::clone(shard.name()), name.clone())));
         }
         Ok(split_of)

@@ -2,13 +2,17 @@
 
 mod batches;
 mod builder;
+mod comparing;
+mod feature_spec;
 mod filter;
 mod finding;
 mod folder;
+mod horizontal;
 mod index_files;
 mod indexing;
 mod inspecting;
 mod options;
+mod pairing;
 mod plan;
 mod planning;
 mod reading;
@@ -27,8 +31,10 @@ pub(crate) use batches::Batches;
 pub use batches::ScanReader;
 pub use builder::Scan;
 #[cfg(feature = "python")]
+pub(crate) use feature_spec::spec_of_rows;
 pub(crate) use filter::Predicate;
 pub(crate) use finding::FoundFiles;
+pub use options::How;
 #[cfg(feature = "cli")]
 pub(crate) use options::ScanOptions;
 pub use plan::Plan;

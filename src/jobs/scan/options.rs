@@ -1,8 +1,22 @@
 //! The options of a scan that hold for every format.
 
 use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
 
 use crate::base::options::options;
+
+/// How several sources make one table.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum How {
+    /// Their rows follow each other.
+    #[default]
+    Vertical,
+    /// Their files are paired in order, and each gives some columns of the same rows.
+    Horizontal,
+}
 
 options! {
     pub(crate) struct ScanOptions {
@@ -13,6 +27,10 @@ options! {
         /// file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if it has
         /// several. All splits get one schema.
         pub split: Option<String>, with_split(name: impl Into<String>) => Some(name.into());
+
+        /// How several sources make one table. With `horizontal`, their files are paired in order, and each gives some
+        /// columns of the same rows. They may be of different formats, and must agree in their counts of files and rows.
+        pub how: How, with_how(how: crate::jobs::scan::How);
 
         /// Add a last column of this name, with the path of each row's file.
         pub include_file_paths: Option<String>,

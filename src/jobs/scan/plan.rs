@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_schema::{Schema, SchemaRef};
 
 use super::filter::{Predicate, Selected};
+use super::horizontal::Horizontal;
 use super::saved_settings::SavedSettings;
 use super::virtual_columns::VirtualColumns;
 use crate::base::context::Context;
@@ -17,7 +18,7 @@ use crate::base::settings::Settings;
 use crate::columns::batching::{RowOptions, projection};
 use crate::columns::polars_types;
 use crate::formats::registry;
-use crate::interface::format::FormatReader;
+use crate::interface::format::{Format, FormatReader};
 use crate::interface::request::Layout;
 use crate::interface::row_index::RowIndex;
 use crate::io::input::Input;
@@ -135,7 +136,9 @@ impl Plan {
         if let Some(reader) = self.reader.get() {
             return Ok(reader);
         }
-        let reader = registry::by_name(&self.format)?.reader(&self.options)?;
+        let format =
+            if self.format == Horizontal.name() { Arc::new(Horizontal) } else { registry::by_name(&self.format)? };
+        let reader = format.reader(&self.options)?;
         Ok(self.reader.get_or_init(|| reader))
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow_schema::Schema;
+
 use super::finding::FoundFiles;
 use super::saved_settings::SavedSettings;
 use super::virtual_columns::VirtualColumns;
@@ -40,7 +42,7 @@ impl ScanRun {
         if options.split.is_none() && self.scan.sources.len() == 1 && !found.format.conventions().is_log {
             self.check_splits(listing, virtual_columns.has_hive_keys())?;
         }
-        let mut stored_columns = rows.columns.clone();
+        let mut stored_columns = if self.gives_records { Some(Vec::new()) } else { rows.columns.clone() };
         if let Some(names) = &mut stored_columns {
             for name in predicates.iter().flat_map(|predicate| &predicate.columns) {
                 if !names.iter().any(|path| is_within(path, name)) {
@@ -53,6 +55,7 @@ impl ScanRun {
             may_prune: virtual_columns.has_hive_keys(),
             columns: stored_columns.as_deref(),
             is_thorough,
+            with_records: self.gives_records,
             ..self.request(found)
         })?;
         virtual_columns.settle_names(&layout.schema, options.hive_schema.as_deref())?;
@@ -60,10 +63,15 @@ impl ScanRun {
         if layout.has_nested_paths {
             rows.columns = rows.columns.map(|paths| outer_names(&paths, &layout.schema));
         }
+        if self.gives_records {
+            rows.columns = layout.schema.fields().last().map(|records| vec![records.name().clone()]);
+        } else if self.hides_keys {
+            rows.columns = Some(virtual_columns.names_without_keys(&layout.schema));
+        }
         let len = rows.n_rows.take_if(|_| options.offset != 0);
         let mut plan = Plan {
             format: found.format.name().into(),
-            options: self.scan.format_options.clone(),
+            options: found.options.clone(),
             reader: Arc::clone(&found.reader).into(),
             inputs: listing.inputs.as_slice().into(),
             layout,
@@ -92,7 +100,7 @@ impl ScanRun {
     }
 
     /// Keeps the splits of a folder or a glob from being mixed unasked.
-    fn check_splits(&self, listing: &Listing, has_keys: bool) -> Result<()> {
+    pub(super) fn check_splits(&self, listing: &Listing, has_keys: bool) -> Result<()> {
         let (root, split) = (listing.root.as_deref(), option("split"));
         if self.keeps_splits_apart {
             let joined = listing.inputs.iter().filter(|input| !input.beside.is_empty());
@@ -132,31 +140,41 @@ impl ScanRun {
             columns: None,
             n_rows: self.scan.rows.n_rows.and_then(|rows| rows.checked_add(self.scan.options.offset.try_into().ok()?)),
             is_thorough: true,
+            with_records: false,
             context: &self.context,
         }
     }
 
     /// Turns off the hive keys that nobody has asked for, if the records are no Examples and so have no place for them.
     pub fn leave_out_keys_of_payloads(&mut self, found: &FoundFiles) -> Result<()> {
-        let Scan { options, rows, predicates, .. } = &self.scan;
+        let Scan { options, rows, .. } = &self.scan;
         let is_asked = options.hive_partitioning.is_some() || options.hive_schema.is_some() || rows.columns.is_some();
         let virtual_columns = VirtualColumns::new(options, &found.listing, &self.context)?;
-        if is_asked || !predicates.is_empty() || !virtual_columns.has_hive_keys() {
+        if is_asked || self.hides_keys || !virtual_columns.has_hive_keys() {
             return Ok(());
         }
         let layout = found.reader.layout(&PlanRequest { is_thorough: false, ..self.request(found) })?;
         if layout.is_closed && !layout.schema.fields().iter().any(|field| virtual_columns.contains(field.name())) {
             let hint = "a destination that ends in /, with no size for its files, keeps the folders";
             self.context.warn(format!("the records are copied as they are, without their hive keys; {hint}"));
-            self.scan.options.hive_partitioning = Some(false);
+            self.leave_out_keys();
         }
         Ok(())
     }
 
-    /// Says whether the scan leaves out no column, adds none and tests none.
+    /// Keeps the hive keys out of the rows.
+    pub fn leave_out_keys(&mut self) {
+        match self.scan.predicates.is_empty() {
+            true => self.scan.options.hive_partitioning = Some(false),
+            false => self.hides_keys = true,
+        }
+    }
+
+    /// Says whether the scan leaves out no column and adds none.
     pub fn gives_all_and_only_data(&self, found: &FoundFiles) -> Result<bool> {
-        Ok(self.scan.rows.columns.is_none()
-            && self.scan.predicates.is_empty()
-            && VirtualColumns::new(&self.scan.options, &found.listing, &self.context)?.is_empty())
+        let added = VirtualColumns::new(&self.scan.options, &found.listing, &self.context)?;
+        let adds_none =
+            if self.hides_keys { added.names_without_keys(&Schema::empty()).is_empty() } else { added.is_empty() };
+        Ok(self.scan.rows.columns.is_none() && adds_none)
     }
 }

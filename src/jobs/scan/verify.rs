@@ -5,9 +5,10 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::finding::{FoundFiles, Listed, whole_files_only};
-use super::{ReadMode, Scan, ScanRun, folder};
+use super::{How, ReadMode, Scan, ScanRun, folder};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::options::NamedOptions;
 use crate::base::parallel::{MemorySize, Ordered, one_task};
 use crate::columns::batching::RowOptions;
 use crate::formats::registry;
@@ -45,10 +46,12 @@ impl Scan {
     /// Faults are no errors. This fails only if the sources match nothing, an option is wrong, or it is interrupted.
     pub fn verify(&self) -> Result<Verification> {
         let (mut all, mut run) = (Verification::default(), ScanRun { keeps_splits_apart: true, ..self.start() });
-        let mut strict = self.format_options.named().clone();
-        LENIENT_OPTIONS.iter().for_each(|name| strict.remove(name));
+        let strict = self.strict_options();
         (run.scan.format_options, run.scan.rows, run.scan.options.shard) = (strict.into(), RowOptions::default(), None);
         (run.scan.options.offset, run.scan.predicates) = (0, Vec::new());
+        if self.options.how == How::Horizontal {
+            return run.verify_pairs();
+        }
         let groups = match run.files_by_format() {
             Err(gap) if gap.kind() == ErrorKind::NotFound => {
                 all.faults.push(Fault::of(&gap));
@@ -68,9 +71,32 @@ impl Scan {
         all.faults.extend(faults);
         Ok(all)
     }
+
+    /// Returns the options of the format, without those that pass over damage.
+    pub(super) fn strict_options(&self) -> NamedOptions {
+        let mut strict = self.format_options.named().clone();
+        LENIENT_OPTIONS.iter().for_each(|name| strict.remove(name));
+        strict
+    }
 }
 
 impl ScanRun {
+    /// Checks each source alone, and then that their files agree in their rows.
+    fn verify_pairs(&self) -> Result<Verification> {
+        let mut all = Verification::default();
+        for (source, _) in self.sources_apart()? {
+            let own = source.scan.verify()?;
+            (all.files, all.records) = (all.files + own.files, all.records.max(own.records));
+            all.faults.extend(own.faults);
+        }
+        if all.faults.is_empty()
+            && let Err(error) = self.find().and_then(|found| self.widening(&found, |plan| plan.num_rows(&self.context)))
+        {
+            all.faults.extend(self.to_fault(error)?);
+        }
+        Ok(all)
+    }
+
     fn files_by_format(&self) -> Result<Groups> {
         let (Listed { mut listing, dataset, format: named }, context) = (self.list()?, &self.context);
         match named.as_ref().map(|format| format.folder()) {
@@ -80,7 +106,7 @@ impl ScanRun {
             None => folder::keep_any_format(&mut listing.inputs, context)?,
         }
         if let Some(selected) = self.select_split(&listing, dataset.as_deref())? {
-            if selected.iter().any(|(_, slice)| slice.is_some()) {
+            if selected.iter().any(|(inputs, slice)| slice.is_some() || inputs.iter().any(|it| it.span.is_some())) {
                 return Err(whole_files_only());
             }
             listing.inputs = selected.into_iter().flat_map(|(inputs, _)| inputs).collect();
@@ -112,13 +138,20 @@ impl ScanRun {
         }
         let grouped = Listing { inputs: reader.group(listing.inputs.clone())?, ..listing.clone() };
         let is_all_read = !format.conventions().has_unread_parts;
-        let found = FoundFiles { listing: grouped, format, reader: Arc::clone(&reader), every_split: Vec::new() };
+        let found = FoundFiles {
+            listing: grouped,
+            format,
+            options: self.scan.format_options.clone(),
+            reader: Arc::clone(&reader),
+            dataset: None,
+            every_split: Vec::new(),
+        };
         let read = self.widening(&found, |plan| {
             plan.batches(ReadMode::STREAM, &self.context)?.map(|next| Ok(next?.1.num_rows() as u64)).sum()
         });
         let refusal = match read {
             Ok(records) if is_all_read => {
-                return Ok(Verification { files: listing.inputs.len() as u64, records, faults: Vec::new() });
+                return Ok(Verification { files: listing.inputs.len() as u64, records, ..Verification::default() });
             }
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
             read => read.err(),
@@ -171,6 +204,7 @@ impl ScanRun {
             columns: None,
             n_rows: None,
             is_thorough: true,
+            with_records: false,
             context,
         };
         let records = match reader {
@@ -195,6 +229,6 @@ impl ScanRun {
             faults.extend(self.to_fault(error)?);
         }
         faults.sort_by_key(|fault| fault.offset);
-        Ok(Verification { files: 1, records, faults })
+        Ok(Verification { files: 1, records, faults, ..Verification::default() })
     }
 }

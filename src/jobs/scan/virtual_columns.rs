@@ -97,6 +97,12 @@ impl VirtualColumns {
         }
     }
 
+    /// Returns the names of all columns of the scan in order, save the hive keys that `data` lacks.
+    pub fn names_without_keys(&self, data: &Schema) -> Vec<String> {
+        let row_index = self.row_index.iter().map(|(name, _)| name);
+        row_index.chain(data.fields().iter().map(|field| field.name())).chain(&self.file_paths).cloned().collect()
+    }
+
     pub fn has_hive_keys(&self) -> bool {
         !self.hive.is_empty()
     }

@@ -53,7 +53,7 @@ impl SinkRun {
         }
         context.check_before_commit()?;
         appender.finish(&|content| write_whole(path, content, Mode::Replace, context).map(drop))?;
-        Ok(WriteSummary { files: vec![path.into()], rows: count, bytes: path.metadata()?.len() })
+        Ok(WriteSummary { files: vec![path.into()], rows: count, bytes: path.metadata()?.len(), rows_left_out: 0 })
     }
 }
 

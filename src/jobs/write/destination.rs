@@ -17,6 +17,9 @@ use crate::io::source::shards::{MAX_SHARDS, ShardSet};
 use crate::io::source::{hive, names};
 use crate::io::storage::{self, Mode};
 
+/// The shards of a dataset's split have about this size, unless another is asked for.
+const SPLIT_SHARD_BYTES: usize = 256 << 20;
+
 impl SinkRun {
     fn is_folder(&self) -> Result<bool> {
         storage::check_writable(&self.sink.dest)?;
@@ -35,7 +38,8 @@ impl SinkRun {
         let is_per_input = self.is_folder()?
             && !self.sink.is_partitioned()
             && options.max_rows_per_file.or(options.approximate_bytes_per_file).is_none()
-            && !self.format()?.conventions().is_log;
+            && !self.format()?.conventions().is_log
+            && !self.format()?.conventions().has_splits;
         if is_per_input && options.shuffle {
             return Err(Error::invalid("a shuffle mixes the rows of all inputs, so they have no outputs of their own")
                 .in_file(self.sink.dest.display())
@@ -55,6 +59,7 @@ impl SinkRun {
         let name =
             set.as_ref().map_or_else(|| self.sink.dest.clone(), |set| format!("{}{}", set.prefix, set.suffix).into());
         match (&self.sink.options.to, registry::output_by_extension(&name)) {
+            _ if self.sink.mirrors() => Err(Error::invalid("only a conversion has a source whose format it can keep")),
             (Some(name), _) => registry::output_by_name(name),
             _ if self.sink.is_standard_output => Ok(registry::default_for_standard_output()),
             (None, Some(format)) if self.sink.is_partitioned() => Ok(format),
@@ -97,7 +102,8 @@ impl SinkRun {
         inputs: impl Iterator<Item = &'a Path>,
     ) -> Result<Targets> {
         let (dest, options, format) = (&self.sink.dest, &self.sink.options, self.format()?);
-        let (set, parent) = (self.named_set()?, dest.parent().unwrap_or(Path::new("")));
+        let (set, parent) =
+            (self.named_set()?.filter(|_| !format.conventions().has_splits), dest.parent().unwrap_or(Path::new("")));
         let sharding = self.sharding(set.as_ref())?;
         self.check_options(&*format, sharding)?;
         let as_set = |prefix: &str, suffix: &str, sharding, unsharded| Kind::Set {
@@ -112,6 +118,10 @@ impl SinkRun {
                 let keys = options.partition_by.iter().map(|name| Key::unknown(name)).collect();
                 let deletes_others = options.other_partitions == OtherPartitions::Delete;
                 (&**dest, Kind::Partitions { keys, deletes_others }, Vec::new())
+            }
+            _ if format.conventions().has_splits => {
+                let sharding = sharding.unwrap_or(Sharding::Bytes(SPLIT_SHARD_BYTES));
+                (&**dest, as_set(PART, "", sharding, None), Vec::new())
             }
             _ if format.conventions().is_log => (&**dest, Kind::Runs { replaced: None }, Vec::new()),
             (_, _, Some((paths, mirror))) => (&**dest, Kind::PerInput(mirror), paths),
@@ -146,6 +156,10 @@ impl SinkRun {
             inputs,
             abandoned: HashSet::new(),
             is_partition: false,
+            file_options: Vec::new(),
+            describe: None,
+            restates_rows: false,
+            split: "train".into(),
         };
         if let Kind::Set { sharding: Sharding::Count(count), .. } = targets.kind {
             targets.paths = (0..count).map(|number| targets.path(number, Some(count))).collect();
@@ -185,6 +199,13 @@ impl SinkRun {
             && (!conventions.streams || sharding.is_some() || is_partitioned || options.append)
         {
             return Err(Error::invalid("standard output takes one stream of ndjson, ipc or tfrecord"));
+        }
+        if conventions.has_splits && (is_partitioned || options.append) {
+            let name = if is_partitioned { "partition_by" } else { "append" };
+            return Err(Error::invalid("the folder gets whole splits").with_hint(hint::remove(name)));
+        }
+        if !options.like.is_empty() && !(conventions.holds_records || conventions.is_table || conventions.has_splits) {
+            return Err(Error::invalid("the format keeps no stored form").with_hint(hint::remove("like")));
         }
         let is_misfit = match is_partitioned {
             true => options.append || conventions.is_log || !matches!(sharding, None | Some(Sharding::Rows(_))),

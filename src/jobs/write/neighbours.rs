@@ -105,7 +105,7 @@ impl SinkRun {
         Ok(Rows { schema, batches: Box::new(batches), ..rows })
     }
 
-    fn quiet(&self) -> Settings {
+    pub(super) fn quiet(&self) -> Settings {
         Settings { on_warning: Some(Arc::new(|_| {})), ..Settings::clone(&self.context) }
     }
 

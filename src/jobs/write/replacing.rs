@@ -11,11 +11,10 @@ use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::formats::generations::SetName;
 use crate::formats::registry;
-use crate::io::output::Written;
+use crate::io::output::{Changes, Written};
 use crate::io::source::shards::ShardName;
 use crate::io::source::{hive, names};
 use crate::io::storage::{self, Mode};
-use crate::jobs::commit::Changes;
 use crate::jobs::scan::Scan;
 
 impl Targets {

@@ -13,10 +13,13 @@ use super::replacing::check_described;
 use super::targets::{Kind, Sharding, Targets};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::options::FormatOptions;
 use crate::columns::media::SemanticTypes;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::Format;
-use crate::io::output::{DynEncoder, Numbered, SpoolOptions, Staging, WriteSummary, Written, sharding, shuffle, sync};
+use crate::io::output::{
+    Changes, DynEncoder, Numbered, PerFile, SpoolOptions, Staging, WriteSummary, Written, sharding, shuffle, sync,
+};
 use crate::io::storage::{self, Fingerprint, RandomAccess};
 use crate::jobs::commit::{self, Commit};
 
@@ -25,7 +28,7 @@ pub(crate) struct SinkRun {
     pub sink: Sink,
     pub context: Context,
     /// If the destination names no format, it gets that of the partitions which are there.
-    pub(super) adopted_format: OnceLock<Option<Arc<dyn Format>>>,
+    pub adopted_format: OnceLock<Option<Arc<dyn Format>>>,
 }
 
 /// The rows of a write.
@@ -43,6 +46,16 @@ pub(crate) struct Rows {
 impl Rows {
     pub fn new(schema: SchemaRef, batches: Numbered) -> Self {
         Self { schema, batches, count: None, semantic_types: SemanticTypes::new(), are_here: true }
+    }
+
+    /// Takes the batches of `reader`, each of which must have the columns of `schema`.
+    pub(super) fn of_reader(schema: SchemaRef, reader: impl RecordBatchReader + Send + 'static) -> Self {
+        let expected = schema.clone();
+        let batches = reader.map(move |batch| {
+            let batch = batch?;
+            crate::columns::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
+        });
+        Self::new(schema, Box::new(batches))
     }
 
     pub fn elsewhere(schema: SchemaRef) -> Self {
@@ -63,6 +76,15 @@ impl Rows {
     }
 }
 
+/// Files that are complete, and wait for their commit.
+pub(crate) struct StagedFiles {
+    pub targets: Targets,
+    pub encoder: Arc<dyn DynEncoder>,
+    /// This is empty if the files have their names already.
+    pub staging: Staging,
+    pub written: Vec<Written>,
+}
+
 impl Sink {
     /// Writes all batches of `reader`, in bounded memory.
     ///
@@ -78,13 +100,7 @@ impl Sink {
             )
             .in_file(self.dest.display()));
         }
-        let schema = reader.schema();
-        let expected = schema.clone();
-        let batches = reader.map(move |batch| {
-            let batch = batch?;
-            crate::columns::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
-        });
-        run.write(Rows::new(schema, Box::new(batches)), &run.targets(None, std::iter::empty())?, &|| {})
+        run.write(Rows::of_reader(reader.schema(), reader), &run.targets(None, std::iter::empty())?, &|| {})
     }
 
     pub(crate) fn start(&self) -> SinkRun {
@@ -107,7 +123,11 @@ impl SinkRun {
     }
 
     pub fn write(&self, mut rows: Rows, targets: &Targets, on_progress: &dyn Fn()) -> Result<WriteSummary> {
+        if targets.format.conventions().has_splits {
+            return self.write_splits(&[targets.split.clone()], vec![rows], targets, on_progress);
+        }
         let (options, mut targets) = (&self.sink.options, targets.clone());
+        rows = self.with_form(rows)?;
         let is_log = matches!(targets.kind, Kind::Runs { .. });
         // The format must refuse a column now, and not after all rows have been read.
         if self.sink.is_partitioned() {
@@ -118,11 +138,7 @@ impl SinkRun {
         if self.sink.reorders() || is_log {
             self.prepare(&targets)?;
         }
-        if options.shuffle {
-            let (seed, spool) = (options.seed.unwrap_or(0), self.spool(&targets));
-            let (batches, count) = shuffle(rows.batches, rows.schema.clone(), seed, spool, &self.context)?;
-            (rows.batches, rows.count) = (batches, Some(count));
-        }
+        rows = self.shuffled(rows, &targets)?;
         match targets.kind {
             Kind::StandardOutput => return self.stream(rows, &targets, on_progress),
             Kind::Partitions { .. } => rows = self.divide_into_partitions(rows, &mut targets)?,
@@ -133,11 +149,35 @@ impl SinkRun {
         if targets.paths.is_empty() { Ok(WriteSummary::default()) } else { self.replace(rows, targets, on_progress) }
     }
 
+    pub(super) fn shuffled(&self, mut rows: Rows, targets: &Targets) -> Result<Rows> {
+        if self.sink.options.shuffle {
+            let (seed, spool) = (self.sink.options.seed.unwrap_or(0), self.spool(targets));
+            let (batches, count) = shuffle(rows.batches, rows.schema.clone(), seed, spool, &self.context)?;
+            (rows.batches, rows.count) = (batches, Some(count));
+        }
+        Ok(rows)
+    }
+
     /// Writes every target, also those that get no rows. None appears before all are complete.
-    pub(super) fn replace(&self, rows: Rows, mut targets: Targets, on_progress: &dyn Fn()) -> Result<WriteSummary> {
+    pub(super) fn replace(&self, rows: Rows, targets: Targets, on_progress: &dyn Fn()) -> Result<WriteSummary> {
+        self.commit(&targets.folder.clone(), vec![self.stage(rows, targets, on_progress)?], &|_| Ok(()))
+    }
+
+    /// Writes every target under a hidden name.
+    pub fn stage(&self, rows: Rows, mut targets: Targets, on_progress: &dyn Fn()) -> Result<StagedFiles> {
         targets.is_partition = self.is_described_partition(&targets)?;
         let mut rows = self.fit_in(rows, &targets, &self.prepare(&targets)?)?;
-        let (encoder, mut file_bytes) = (self.encoder(&mut rows, &targets)?, None);
+        self.stage_with(&self.encoder(&mut rows, &targets)?, rows, targets, on_progress)
+    }
+
+    pub(super) fn stage_with(
+        &self,
+        encoder: &Arc<dyn DynEncoder>,
+        rows: Rows,
+        mut targets: Targets,
+        on_progress: &dyn Fn(),
+    ) -> Result<StagedFiles> {
+        let mut file_bytes = None;
         let batches = match targets.kind {
             Kind::Set { sharding: Sharding::Count(shards), .. } => {
                 let (batches, count) = match rows.count {
@@ -157,7 +197,7 @@ impl SinkRun {
         };
         let mut staging = Staging::new(&self.context);
         staging.has_final_names = targets.count().is_some();
-        let (mut encoded, mut written) = (Arc::clone(&encoder).start(batches, file_bytes, &self.context), Vec::new());
+        let (mut encoded, mut written) = (Arc::clone(encoder).start(batches, file_bytes, &self.context), Vec::new());
         while targets.count().map_or(written.is_empty() || encoded.has_more(), |count| written.len() < count) {
             let path = targets.path(written.len(), None);
             let mut write_file = || {
@@ -176,34 +216,52 @@ impl SinkRun {
             staging.rename(targets.paths.iter().cloned())?;
         }
         encoder.warn();
-        self.commit(&targets, &*encoder, staging, &written, &|_| Ok(()))
+        Ok(StagedFiles { targets, encoder: Arc::clone(encoder), staging, written })
     }
 
-    /// Gives the staged files their names, with their companions, and removes what they replace. If nothing is staged,
-    /// the files have their names already. `verify` runs under the lock, and may refuse the commit.
+    /// Gives the staged files their names, with their companions, and removes what they replace. All lie in or below
+    /// `folder`. `verify` runs under the lock, and may refuse the commit.
     pub fn commit(
         &self,
-        targets: &Targets,
-        encoder: &dyn DynEncoder,
-        staging: Staging,
-        written: &[Written],
+        folder: &Path,
+        mut sets: Vec<StagedFiles>,
         verify: &dyn Fn(&Context) -> Result<()>,
     ) -> Result<WriteSummary> {
-        let are_placed = staging.len() == 0;
+        let mut staging = Staging::new(&self.context);
+        sets.iter_mut()
+            .for_each(|set| staging.extend(std::mem::replace(&mut set.staging, Staging::new(&self.context))));
+        let (are_placed, written) =
+            (staging.len() == 0, Vec::from_iter(sets.iter().flat_map(|set| set.written.clone())));
         let look = |context: &Context| {
             verify(context)?;
-            let mut changes = targets.replaced(are_placed, context)?;
-            check_described(written, &changes.stale, context)?;
-            changes.companions.extend(encoder.companions(written, &changes.stale, context)?);
+            let mut changes = Changes::default();
+            for StagedFiles { targets, encoder, written, .. } in &sets {
+                let mut own = targets.replaced(are_placed, context)?;
+                if !targets.restates_rows {
+                    check_described(written, &own.stale, context)?;
+                }
+                own.companions.extend(encoder.companions(written, &own.stale, context)?);
+                changes.extend(own);
+            }
+            for (targets, describe) in
+                sets.iter().filter_map(|set| Some((&set.targets, set.targets.describe.as_ref()?)))
+            {
+                let described = describe(&written, context)?;
+                let inputs = targets.inputs.iter().map(PathBuf::as_path);
+                storage::check_replaceable(&described.stale, inputs, targets.mode, context)?;
+                changes.extend(described);
+            }
             Ok(changes)
         };
-        let (folder, is_one_file) = (&targets.folder, matches!(targets.kind, Kind::File));
-        Commit { folder, files: &targets.paths, is_one_file, mode: targets.mode, look: &look, context: &self.context }
+        let (files, first) = (Vec::from_iter(sets.iter().flat_map(|set| set.targets.paths.clone())), &sets[0].targets);
+        let is_one_file = matches!(first.kind, Kind::File);
+        Commit { folder, files: &files, is_one_file, mode: first.mode, look: &look, context: &self.context }
             .run(staging)?;
         Ok(WriteSummary {
             files: written.iter().map(|file| storage::with_slashes(&file.path)).collect(),
             rows: written.iter().map(|file| file.rows).sum(),
             bytes: written.iter().map(|file| file.fingerprint.bytes).sum(),
+            rows_left_out: 0,
         })
     }
 
@@ -222,13 +280,27 @@ impl SinkRun {
     }
 
     pub fn encoder(&self, rows: &mut Rows, targets: &Targets) -> Result<Arc<dyn DynEncoder>> {
-        let (path, batches) = (targets.first(), rows.are_here.then_some(&mut rows.batches));
-        let request = self.request(rows.schema.clone(), targets, &path);
-        let encoder = targets.format.encoder(EncodeRequest {
-            batches,
-            semantic_types: rows.semantic_types.clone(),
-            ..request
-        })?;
+        let mut make = |options: &FormatOptions, path: &Path| {
+            let (request, batches) =
+                (self.request(rows.schema.clone(), targets, path), rows.are_here.then_some(&mut rows.batches));
+            targets.format.encoder(EncodeRequest {
+                options,
+                batches,
+                semantic_types: rows.semantic_types.clone(),
+                ..request
+            })
+        };
+        let (mut distinct, mut each) = (Vec::<(&FormatOptions, Arc<dyn DynEncoder>)>::new(), Vec::new());
+        for (options, path) in targets.file_options.iter().zip(&targets.paths) {
+            if !distinct.iter().any(|(known, _)| known.named() == options.named()) {
+                distinct.push((options, make(options, path).map_err(|error| error.in_file(path.display()))?));
+            }
+            each.extend(
+                distinct.iter().filter(|(known, _)| known.named() == options.named()).map(|(_, it)| Arc::clone(it)),
+            );
+        }
+        let encoder =
+            if each.is_empty() { make(&self.sink.format_options, &targets.first())? } else { Arc::new(PerFile(each)) };
         if rows.schema.fields().is_empty() { Err(Error::schema("there are no columns to write")) } else { Ok(encoder) }
     }
 

@@ -38,7 +38,7 @@ pub enum OtherPartitions {
 #[derive(Debug, Clone)]
 pub struct Sink {
     pub(crate) dest: PathBuf,
-    pub(super) options: SinkOptions,
+    pub(crate) options: SinkOptions,
     pub(crate) format_options: FormatOptions,
     pub(crate) settings: Settings,
     /// The caller holds all rows anyway, so spooling them would save nothing.
@@ -49,9 +49,15 @@ pub struct Sink {
 
 options! {
     pub(crate) struct SinkOptions {
-        /// The format to write. Default: by the extension; parquet for a folder.
+        /// The format to write. In a conversion, `same` mirrors the source into a folder, with its formats, codecs, names and
+        /// descriptions. Default: by the extension; parquet for a folder.
         #[option(value_name = "FORMAT")]
         pub to: Option<String>, with_format(name: impl Into<String>) => Some(name.into());
+
+        /// Store the columns as this source or schema file stores those of their names: under the same keys, with the same
+        /// kinds and encodings, and as feature lists or not. One that would change its kind is an error.
+        #[option(python = "Paths | None", value_name = "SOURCE")]
+        pub like: Vec<PathBuf>, with_like(source: impl Into<PathBuf>) => vec![source.into()];
 
         /// Replace outputs that exist. Otherwise one is an error, even if it appears during the write. Inputs are never
         /// replaced.
@@ -142,6 +148,11 @@ impl Sink {
 
     pub(crate) fn overwrites(&self) -> bool {
         self.options.overwrite
+    }
+
+    /// Says whether the outputs take the format and the names of the inputs.
+    pub(crate) fn mirrors(&self) -> bool {
+        self.options.to.as_deref() == Some("same")
     }
 
     pub(crate) fn is_partitioned(&self) -> bool {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use arrow_schema::Field;
 
 use super::key_types::Key;
+use crate::base::options::FormatOptions;
+use crate::interface::folder::Describe;
 use crate::interface::format::Format;
 use crate::io::source::shards::shard_name;
 use crate::io::storage::Mode;
@@ -34,6 +36,14 @@ pub(crate) struct Targets {
     pub abandoned: HashSet<PathBuf>,
     /// The one file lies in a hive folder, and may state its types without contradicting the other partitions.
     pub is_partition: bool,
+    /// If the files mirror others, each has its options for writing here.
+    pub file_options: Vec<FormatOptions>,
+    /// This gives the sidecars or the description of a dataset, where no encoder does.
+    pub describe: Option<Describe>,
+    /// That description states the rows of the new shards.
+    pub restates_rows: bool,
+    /// In a folder of splits, the rows become this one.
+    pub split: String,
 }
 
 #[derive(Clone)]

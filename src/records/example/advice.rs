@@ -17,14 +17,14 @@ impl RecordLayout {
             self.warn_of_unseen(survey, options, context);
         }
         self.warn_of_raw_numbers(survey, context);
-        if self.is_written_back {
+        if options.is_written_back {
             self.warn_of_new_kinds(context);
         }
     }
 
     /// Warns of features whose new type makes them another kind of feature when they are written again.
     fn warn_of_new_kinds(&self, context: &Context) {
-        for spec in self.columns.iter().filter(|spec| spec.encoding().is_none()) {
+        for spec in self.columns.iter().filter(|spec| spec.encoding().is_none() && !spec.has_positions()) {
             let written = spec.shape().ok().and_then(|shape| Kind::of(shape.leaf.data_type()));
             if let Some(((stored, _), written)) =
                 spec.kind.as_ref().zip(written).filter(|((stored, _), new)| stored != new)

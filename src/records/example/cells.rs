@@ -140,8 +140,6 @@ pub(super) struct Cells {
     /// This is true until a value does not fit the fast path, [`Self::push_scalars`].
     is_short: bool,
     raw_item_bytes: Option<[usize; 2]>,
-    /// An empty list became a null, as the type has no empty value.
-    pub has_lost_empty_list: bool,
     /// In a column of the type Null, these cells have a feature.
     pub kindless: Vec<usize>,
 }
@@ -156,7 +154,6 @@ impl Cells {
             is_scalar: kind.is_some() && shape.values == Count::Exactly(1),
             is_short: true,
             raw_item_bytes: shape.raw_item_bytes(),
-            has_lost_empty_list: false,
             kindless: Vec::new(),
         }
     }
@@ -275,7 +272,6 @@ impl Cells {
             Ok(()) => Ok(()),
             // An empty list is null, where the type has no empty value.
             Err(0) if list.values.is_empty() => {
-                self.has_lost_empty_list = true;
                 self.resize(self.groups.len + 1);
                 Ok(())
             }

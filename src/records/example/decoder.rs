@@ -192,11 +192,6 @@ impl<'s> Decoder<'s> {
                 let leaf = dtype::name(shape.leaf.data_type());
                 self.selection.context.warn(format!("values of {} were rounded to {leaf}", spec.label()));
             }
-            if column.cells.has_lost_empty_list && self.selection.is_written_back {
-                self.selection.context.warn(
-                    format!("empty lists were read as nulls, and are written as absent features; {}, or their names in {}, keeps them", option("lists").variant("always"), option("lists")),
-                );
-            }
             let stored = column.finish(shape, spec.stored_field().data_type())?;
             arrays.push(spec.parse_arrays(stored, &self.selection.context.limits)?);
         }

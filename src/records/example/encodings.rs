@@ -1,6 +1,5 @@
 //! Reads features whose bytes are whole arrays, as the option `encodings` or a sidecar says.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
@@ -18,12 +17,6 @@ use crate::columns::dtype::{self, list_item, list_of};
 use crate::columns::retype;
 use crate::numpy::serialized::Encoding;
 use crate::numpy::serialized::parse::parse_column;
-
-/// The encoding of each feature that has one, by the name of its flat column.
-pub(crate) type Encodings = BTreeMap<String, Encoding>;
-
-/// In a conversion between records, a column has the encodings of its features under this key of its metadata.
-const WRITTEN_BACK: &str = "shardframe:encodings";
 
 impl ColumnSpec {
     /// Makes the column read its feature as arrays. Unless the user has given a type, the sample does.
@@ -111,20 +104,4 @@ fn within_lists(
         list_item(target).ok_or_else(|| Error::schema("it has several arrays in a record, which need a List"))?;
     let lists = with_items(stored, item.clone(), within_lists(&values, item.data_type(), parse)?)?;
     Ok(arrow_cast::cast_with_options(&lists, target, &crate::columns::arrays::STRICT)?)
-}
-
-/// Notes in a column how its features were encoded, so that a writer of records encodes them so again.
-pub(super) fn note_for_writer(field: &mut FieldRef, specs: &[ColumnSpec]) {
-    let has_steps = |spec: &ColumnSpec| spec.section == Section::FeatureLists;
-    let lists = |spec: &ColumnSpec| spec.serialized.map_or(usize::from(has_steps(spec)), |serialized| serialized.lists);
-    let noted = |spec: &ColumnSpec| Some((spec.field.name().clone(), (spec.encoding()?, has_steps(spec), lists(spec))));
-    let noted: BTreeMap<_, _> = specs.iter().filter_map(noted).collect();
-    if let (false, Ok(json)) = (noted.is_empty(), serde_json::to_string(&noted)) {
-        Arc::make_mut(field).metadata_mut().insert(WRITTEN_BACK.to_owned(), json);
-    }
-}
-
-/// Takes that note out of a column. Each feature has its encoding, whether it has steps, and its [`Serialized::lists`].
-pub(super) fn take_note(field: &mut Field) -> BTreeMap<String, (Encoding, bool, usize)> {
-    field.metadata_mut().remove(WRITTEN_BACK).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
 }

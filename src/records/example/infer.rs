@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef};
 
+use super::kinds::RAW_COLUMN;
 use super::spec::{ColumnSpec, RecordLayout};
 use super::survey::{FeatureStats, Survey};
-use super::{ExtraColumns, Kind, ListChoice, Lists, RecordType, SchemaOptions, Section, Strings, encodings};
+use super::{ExtraColumns, Kind, ListChoice, Lists, RecordType, SchemaOptions, Section, Strings};
 use crate::base::error::{Error, Place, Result, with_closest};
 use crate::base::hint::option;
 use crate::columns::dtype::{self, list_of};
 use crate::columns::structs;
+use crate::numpy::serialized::Encoding;
 
 /// A column, and the features that it is made of.
 type Output = (FieldRef, Vec<ColumnSpec>);
@@ -47,10 +49,11 @@ pub(crate) fn agree(
             let mut spec =
                 by_name.get(leaf.name()).map_or_else(|| unseen_column(&leaf, found), |&spec| Ok(spec.clone()))?;
             if let Some(stored) = stored {
-                spec.is_raw = stored.raw_features.contains(leaf.name());
+                let storage = stored.form.get(leaf.name());
+                spec.is_raw = storage.encoding == Some(Encoding::Raw);
                 if !spec.seen {
-                    (spec.section, spec.seen) = (stored.section_of(leaf.name()), true);
-                    spec.feature = stored.renamed.get(leaf.name()).unwrap_or(leaf.name()).clone();
+                    (spec.section, spec.seen) = (storage.section, true);
+                    spec.feature = storage.key.unwrap_or_else(|| leaf.name().clone());
                 }
             }
             Ok(ColumnSpec { field: Arc::new(leaf), declared: true, ..spec })
@@ -91,8 +94,7 @@ pub(crate) fn agree(
             Some(position) => {
                 if stored.is_some() {
                     for old in outputs.iter().flat_map(|(_, specs)| specs).filter(|old| old.declared) {
-                        let is_serialized =
-                            stored.is_some_and(|stored| stored.encodings.contains_key(old.field.name()));
+                        let is_serialized = serialized_as(options, old.field.name()).is_some();
                         for new in new.1.iter().filter(|new| new.feature == old.feature && !is_serialized) {
                             check_retyping(old, new)?;
                         }
@@ -126,21 +128,24 @@ pub(crate) fn agree(
     }
     let (fields, specs): (_, Vec<_>) = outputs.into_iter().unzip();
     let given = options.schema.iter().chain(&options.schema_overrides).flat_map(|schema| schema.fields());
+    let names_all = options.schema.is_some() && !options.is_partial;
     Ok(RecordLayout {
         required: given.filter(|field| !field.is_nullable()).map(|field| field.name().clone()).collect(),
         asked: options.record_type,
         found,
-        ignore_extra: options.extra_columns == ExtraColumns::Ignore
-            || (options.schema.is_some() && !options.is_partial)
-            || columns.is_some(),
+        ignore_extra: columns.is_some() || options.extra_columns.map_or(names_all, |it| it == ExtraColumns::Ignore),
         is_complete,
         has_records: survey.records > 0,
         sampled_records: survey.records,
         sampled_bytes: survey.bytes,
-        is_written_back: options.is_written_back,
         fields,
         columns: specs.concat(),
     })
+}
+
+/// Returns the encoding of a column that a saved schema knows as a TensorProto or an npy file.
+fn serialized_as(options: &SchemaOptions, column: &str) -> Option<Encoding> {
+    options.stored.as_ref()?.form.get(column).encoding.filter(|&encoding| encoding != Encoding::Raw)
 }
 
 fn set_encodings(outputs: &mut [Output], survey: &Survey, options: &SchemaOptions, found: RecordType) -> Result<()> {
@@ -157,8 +162,8 @@ fn set_encodings(outputs: &mut [Output], survey: &Survey, options: &SchemaOption
             let is_bytes = |given: &Field| given.data_type().is_binary();
             let wants_bytes =
                 options.schema_overrides.iter().any(|given| given.field_with_name(name).is_ok_and(is_bytes));
-            let stored = options.stored.as_ref().filter(|_| !wants_bytes).and_then(|stored| stored.encodings.get(name));
-            if let Some(&encoding) = options.encodings.get(name).or(stored) {
+            let stored = serialized_as(options, name).filter(|_| !wants_bytes);
+            if let Some(encoding) = options.encodings.get(name).copied().or(stored) {
                 let stats = if found == RecordType::Raw {
                     Some(&survey.raw)
                 } else {
@@ -171,9 +176,6 @@ fn set_encodings(outputs: &mut [Output], survey: &Survey, options: &SchemaOption
                     *field = spec.field.clone();
                 }
             }
-        }
-        if options.is_written_back {
-            encodings::note_for_writer(field, specs);
         }
     }
     Ok(())
@@ -228,7 +230,6 @@ fn record_type(survey: &Survey, options: &SchemaOptions) -> Result<RecordType> {
 
 /// This is appended to the name of a feature list if the context has the same name.
 pub(crate) const CLASH_SUFFIX: &str = "_sequence";
-pub(super) const RAW_COLUMN: &str = "record";
 
 fn raw_column() -> ColumnSpec {
     let (field, kind) = (Field::new(RAW_COLUMN, DataType::BinaryView, true), Some((Kind::Bytes, Place::default())));
@@ -275,7 +276,8 @@ fn inferred_type(stats: &FeatureStats, options: &SchemaOptions) -> DataType {
         Some((Kind::Bytes, _)) if !stats.bytes.is_text() || options.strings == Strings::Never => DataType::BinaryView,
         Some((Kind::Bytes, _)) => DataType::Utf8View,
     };
-    if stats.values.greatest() > 1 || options.lists == ListChoice::Rule(Lists::Always) { list_of(leaf) } else { leaf }
+    // A feature that never has a value would be all nulls as a scalar.
+    if stats.values.greatest() != 1 || options.lists == ListChoice::Rule(Lists::Always) { list_of(leaf) } else { leaf }
 }
 
 /// Describes a column that the user names but the sample lacks. Only a feature list can be a list of lists.

@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Records that are not decoded are a column of this name.
+pub(crate) const RAW_COLUMN: &str = "record";
+
 /// What each record holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum), value(rename_all = "snake_case"))]
@@ -42,6 +45,11 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    /// Returns the kind that a flat column is written as, if its stored form does not say.
+    pub fn of_column(leaf: &arrow_schema::Field) -> Option<Self> {
+        Self::of(crate::columns::dtype::axes(leaf.data_type()).1)
+    }
+
     /// Returns the kind that values of this type are written as, if any holds them.
     pub(super) fn of(values: &arrow_schema::DataType) -> Option<Self> {
         use arrow_schema::DataType::*;
@@ -67,8 +75,9 @@ impl fmt::Display for Kind {
 }
 
 /// The two maps of a record. An Example has only the first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Section {
+    #[default]
     Context = 0,
     FeatureLists = 1,
 }

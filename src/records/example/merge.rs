@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
 
-use super::{RecordType, StoredSchema, Survey};
+use super::{RecordType, Storage, StoredSchema, Survey};
 use crate::base::error::{Error, Result};
 use crate::columns::dtype::{self, list_item};
 use crate::columns::structs;
@@ -17,9 +17,14 @@ impl StoredSchema {
         if self == other {
             return Ok(());
         }
-        let mut fields = self.fields()?;
+        let (mut fields, mut form) = (self.fields()?, self.form.clone());
         let positions: HashMap<_, _> = fields.iter().map(|field| field.name().clone()).zip(0..).collect();
         for new in other.fields()? {
+            for leaf in structs::leaves(&new).unwrap_or_default() {
+                if form.get(leaf.name()) == Storage::default() {
+                    form.set(leaf.name(), other.form.get(leaf.name()));
+                }
+            }
             let Some(old) = positions.get(new.name()).map(|&position: &usize| &mut fields[position]) else {
                 fields.push(new);
                 continue;
@@ -47,11 +52,7 @@ impl StoredSchema {
             }
             *old = widen(old, &new, false).ok_or_else(|| conflict(""))?;
         }
-        self.set_fields(&fields);
-        self.feature_lists.extend(other.feature_lists.iter().cloned());
-        self.raw_features.extend(other.raw_features.iter().cloned());
-        self.renamed.extend(other.renamed.clone());
-        other.encodings.iter().for_each(|(name, &encoding)| self.set_encoding(name, encoding));
+        self.set(fields.iter(), form);
         // An Example is a SequenceExample with no feature lists.
         if other.record_type == RecordType::SequenceExample {
             self.record_type = RecordType::SequenceExample;
@@ -60,16 +61,12 @@ impl StoredSchema {
     }
 
     fn storage_of(&self, column: &str) -> impl PartialEq {
-        (
-            self.section_of(column),
-            self.raw_features.contains(column),
-            self.renamed.get(column),
-            self.encodings.get(column),
-        )
+        let Storage { key, section, encoding, .. } = self.form.get(column);
+        (key, section, encoding)
     }
 
     fn is_encoded(&self, column: &str) -> bool {
-        self.raw_features.contains(column) || self.encodings.contains_key(column)
+        self.form.get(column).encoding.is_some()
     }
 
     /// Leaves out the columns whose features `survey` has too, which is of shards that this schema does not describe.
@@ -81,11 +78,13 @@ impl StoredSchema {
         for field in self.fields()? {
             let leaves = structs::leaves(&field)?;
             let is_shared = |leaf: &&Field| {
-                let feature = self.renamed.get(leaf.name()).unwrap_or(leaf.name());
-                survey.feature(self.section_of(leaf.name()), feature).is_some_and(|stats| !stats.kinds.is_empty())
+                let Storage { key, section, .. } = self.form.get(leaf.name());
+                survey
+                    .feature(section, key.as_ref().unwrap_or(leaf.name()))
+                    .is_some_and(|stats| !stats.kinds.is_empty())
             };
             let has_unit = |leaf: &Field| {
-                let values = innermost(leaf.data_type());
+                let values = dtype::innermost(leaf).data_type();
                 self.is_encoded(leaf.name()) || values.is_temporal() || values.is_decimal()
             };
             let is_wanted = wanted.is_none_or(|wanted| wanted.contains(field.name()));
@@ -100,12 +99,11 @@ impl StoredSchema {
             } else {
                 retyped.extend((is_wanted && !is_inferable(field.data_type())).then(|| field.name().clone()));
                 for leaf in &leaves {
-                    self.raw_features.remove(leaf.name());
-                    self.encodings.remove(leaf.name());
+                    self.form.set(leaf.name(), Storage { encoding: None, ..self.form.get(leaf.name()) });
                 }
             }
         }
-        self.set_fields(&kept);
+        self.set(kept.iter(), self.form.clone());
         Ok(retyped)
     }
 
@@ -120,10 +118,6 @@ impl StoredSchema {
         };
         self.fields().is_ok_and(|fields| fields.iter().all(is_plain))
     }
-}
-
-fn innermost(data_type: &DataType) -> &DataType {
-    list_item(data_type).map_or(data_type, |item| innermost(item.data_type()))
 }
 
 fn is_inferable(data_type: &DataType) -> bool {

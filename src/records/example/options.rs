@@ -126,17 +126,24 @@ impl ExampleOptions {
         }
     }
 
-    /// Makes a conversion from records to records copy them raw, unless the user has asked for columns or types.
-    pub fn prepare_copy(&mut self, output: &mut ExampleWriteOptions, request: &CopyRequest) -> Result<()> {
+    /// Says whether a conversion from records to records copies them, which it does unless the user has asked for columns
+    /// or types.
+    pub fn prepare_copy(&mut self, output: &mut ExampleWriteOptions, request: &CopyRequest) -> Result<bool> {
         let is_plain_read = !self.overrules_sidecar()
             && !self.names_types()
             && self.columns.lists == ListChoice::default()
             && self.columns.record_type == RecordType::Auto;
-        let EncodeOptions { record_type, feature_lists, float64, encodings, .. } = &output.records;
+        let EncodeOptions { record_type, feature_lists, doubles, encodings, .. } = &output.records;
         let is_plain_write = matches!(record_type, RecordType::Auto | RecordType::Raw)
             && feature_lists.is_empty()
             && encodings.is_empty()
-            && *float64 != Float64::Bytes;
+            && doubles.float64 != Float64::Bytes;
+        let is_plain = request.is_whole
+            && is_plain_write
+            && (is_plain_read || self.columns.record_type == RecordType::Raw && !self.names_types());
+        if is_plain && request.copies_sidecars {
+            return Ok(true);
+        }
         let wanted = if request.is_whole { None } else { Some(&[][..]) };
         let found =
             if self.overrules_sidecar() { None } else { sidecar::find(request.inputs, wanted, request.context)? };
@@ -146,12 +153,9 @@ impl ExampleOptions {
         }
         // A schema of only some of the records cannot go with a copy of all.
         let loses_types = found.as_ref().is_some_and(|found| !found.others.is_empty() && !found.schema.is_inferable());
-        if request.is_whole && is_plain_read && is_plain_write && !loses_types {
-            let stored = found.filter(|found| found.others.is_empty()).map(|found| found.schema);
-            (self.columns.record_type, output.copied_schema) = (RecordType::Raw, stored);
-        } else {
-            self.columns.is_written_back = true;
-        }
-        Ok(())
+        let is_copy = is_plain && !loses_types;
+        output.copied_schema = found.filter(|found| is_copy && found.others.is_empty()).map(|found| found.schema);
+        self.columns.is_written_back = !is_copy;
+        Ok(is_copy)
     }
 }

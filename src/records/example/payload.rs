@@ -9,7 +9,6 @@ use arrow_schema::Schema;
 use serde::{Deserialize, Serialize};
 
 use super::options::{ExampleOptions, ExampleWriteOptions};
-
 use super::sample::Sampling;
 use super::sidecar::Described;
 use super::{
@@ -52,7 +51,7 @@ impl Examples {
         }
         // A user who asks for Example wants only the context.
         let applies = |found: &Described| {
-            options.columns.record_type != RecordType::Example || found.schema.feature_lists.is_empty()
+            options.columns.record_type != RecordType::Example || !found.schema.form.has_feature_lists()
         };
         let Some(Described { mut schema, others }) =
             sidecar::find(request.inputs, request.columns, context)?.filter(applies)
@@ -115,7 +114,9 @@ impl Payload for Examples {
         }
         let records = agree(&survey, &options.columns, request.columns, is_complete)?;
         records.warn(&survey, &options.columns, request.context);
-        let (schema, is_closed) = (records.schema(), records.found == RecordType::Raw);
+        let is_closed = records.found == RecordType::Raw;
+        let form = records.stored_form(&survey, &options.columns);
+        let schema = if is_closed { records.schema() } else { form.attach(&records.fields) };
         let details = Details { records, largest_record: survey.raw.values.greatest() };
         let mut layout = Layout::new(schema, !is_complete, &details)?;
         layout.is_closed = is_closed;
@@ -142,11 +143,16 @@ impl Payload for Examples {
         }
         // With no column wanted, conflicting kinds are reported and not refused.
         let layout = agree(&every_split, &options.columns, Some(&[]), true)?;
+        let form = layout.stored_form(&every_split, &options.columns);
         let report = Report {
             record_type: Some(layout.found.to_string()),
             is_partial: request.n_rows.is_some_and(|rows| survey.records >= rows as u64),
             features: describe_features(&layout, &survey),
-            schema_file: SchemaFile::Json(StoredSchema::to_json(&StoredSchema::of(&layout))?),
+            schema_file: SchemaFile::Json(StoredSchema::to_json(&StoredSchema::new(
+                layout.found,
+                &layout.fields,
+                form,
+            ))?),
             ..Report::default()
         };
         Ok(Some((report, counts)))

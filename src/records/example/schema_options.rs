@@ -113,10 +113,11 @@ options! {
         pub strings: Strings, with_strings(strings: Strings);
 
         /// What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-        pub extra_columns: ExtraColumns, with_extra_columns(extra_columns: ExtraColumns);
+        /// Default: raise, or with `schema` or a sidecar ignore.
+        pub extra_columns: Option<ExtraColumns>, with_extra_columns(extra_columns: ExtraColumns);
     }
     internal {
-        /// The rows go back into records, where an empty list that became a null would be missed.
+        /// The rows go straight into records, so a type that the user gives may change the kind of a feature.
         pub is_written_back: bool,
         /// A saved schema, which knows more of its features than their types.
         #[serde(skip)]

@@ -35,7 +35,6 @@ pub(crate) struct Selection {
     ignore_extra: AtomicBool,
     /// The first feature that the schema lacks gets a warning, and all are then passed over.
     pub(super) is_lenient: bool,
-    pub(super) is_written_back: bool,
     sampled_records: u64,
     pub(super) required: Vec<String>,
     pub(super) schema: SchemaRef,
@@ -122,7 +121,6 @@ impl Selection {
             // Counting rows leaves out no feature that anyone asked for.
             ignore_extra: AtomicBool::new(layout.ignore_extra || (is_lenient && projection.is_empty())),
             is_lenient,
-            is_written_back: layout.is_written_back,
             sampled_records: layout.sampled_records,
             required: layout.required.clone(),
             schema: Arc::new(layout.schema().project(projection)?),

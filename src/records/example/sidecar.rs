@@ -1,17 +1,19 @@
 //! Reads and writes `_name.schema.json`, which holds the columns that some shards were written from and lists those
 //! shards.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::option;
+use crate::interface::folder::Describe;
 use crate::io::input::{Fingerprint, Input, Opened, Pass};
-use crate::io::output::{Companion, Written};
+use crate::io::output::{Changes, Companion, Written};
 use crate::io::source::shards::ShardName;
 use crate::io::storage::{self, Stamp};
 use crate::records::example::StoredSchema;
@@ -86,6 +88,33 @@ pub(crate) fn companions(
         companions.push((path, sidecar.as_ref().map(StoredSchema::to_json).transpose()?));
     }
     Ok(companions)
+}
+
+/// Reads the sidecars of `inputs`, and returns the function that makes them for copies. Each of those has the path at its
+/// position in `outputs`.
+pub(crate) fn describe_copy(inputs: &[Input], outputs: &[PathBuf], context: &Context) -> Result<Describe> {
+    let mut sets = BTreeMap::<_, Vec<_>>::new();
+    inputs
+        .iter()
+        .zip(outputs)
+        .for_each(|(input, output)| sets.entry(path_of(output)).or_default().push((input, output)));
+    let mut copies = Vec::new();
+    for shards in sets.into_values() {
+        let inputs = Vec::from_iter(shards.iter().map(|&(input, _)| input.clone()));
+        let Some(Described { schema, others }) = find(&inputs, None, context)? else { continue };
+        let others: HashSet<_> = others.iter().map(Input::name).collect();
+        let described = shards.into_iter().filter(|(input, _)| !others.contains(input.name()));
+        copies.push((schema, Vec::from_iter(described.map(|(_, output)| output.clone()))));
+    }
+    Ok(Arc::new(move |written: &[Written], _: &Context| {
+        let fingerprints: HashMap<_, _> = written.iter().map(|file| (&file.path, file.fingerprint)).collect();
+        let companion = |(schema, shards): &(StoredSchema, Vec<PathBuf>)| {
+            let listed = shards.iter().filter_map(|path| Some((key_of(path), *fingerprints.get(path)?)));
+            let sidecar = Sidecar { schema: schema.clone(), shards: listed.collect() };
+            Ok((path_of(&shards[0]), Some(StoredSchema::to_json(&sidecar)?)))
+        };
+        Ok(Changes { companions: copies.iter().map(companion).collect::<Result<_>>()?, stale: Vec::new() })
+    }))
 }
 
 impl Sidecar {

@@ -25,7 +25,6 @@ pub(crate) struct RecordLayout {
     pub has_records: bool,
     pub sampled_records: u64,
     pub sampled_bytes: u64,
-    pub is_written_back: bool,
     /// The user has said that these columns have no nulls.
     pub required: Vec<String>,
     /// The columns that users get.

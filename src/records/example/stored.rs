@@ -1,18 +1,16 @@
 //! Defines a schema as a file holds it, which is a sidecar or what `inspect` saves.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use arrow_schema::{Field, FieldRef};
+use arrow_schema::{Field, FieldRef, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Encodings, RecordLayout, RecordType, Section};
+use super::{RecordType, StoredForm};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::columns::schema_json::Column;
 use crate::io::input::{Input, Pass, read_up_to};
 use crate::io::storage;
-use crate::numpy::serialized::Encoding;
 
 const FIRST_VERSION: u64 = 1;
 /// This version adds `encodings`. A file that has none is written in the first, which older releases read.
@@ -24,52 +22,27 @@ pub(crate) struct StoredSchema {
     #[serde(default)]
     pub(super) record_type: RecordType,
     columns: Vec<Column>,
-    /// These three name flat columns, as in `parent/child`.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub feature_lists: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub raw_features: BTreeSet<String>,
-    /// The key of a feature whose column has another name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub renamed: BTreeMap<String, String>,
-    /// These flat columns are TensorProtos or npy files.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub encodings: Encodings,
+    #[serde(flatten)]
+    pub form: StoredForm,
 }
 
 impl StoredSchema {
-    pub fn new(record_type: RecordType, fields: &[FieldRef]) -> Self {
-        let columns = fields.iter().map(|field| Column::new(field)).collect();
-        Self { version: FIRST_VERSION, record_type, columns, ..Self::default() }
-    }
-
-    pub fn set_encoding(&mut self, column: &str, encoding: Encoding) {
-        if encoding == Encoding::Raw {
-            self.raw_features.insert(column.into());
-        } else {
-            self.version = VERSION;
-            self.encodings.insert(column.into(), encoding);
-        }
-    }
-
-    pub fn of(layout: &RecordLayout) -> Self {
-        let mut stored = Self::new(layout.found, &layout.fields);
-        for spec in &layout.columns {
-            let name = spec.field.name();
-            if spec.section == Section::FeatureLists {
-                stored.feature_lists.insert(name.clone());
-            }
-            if spec.is_raw {
-                stored.raw_features.insert(name.clone());
-            }
-            if let Some(serialized) = spec.serialized {
-                stored.set_encoding(name, serialized.encoding);
-            }
-            if *name != spec.feature {
-                stored.renamed.insert(name.clone(), spec.feature.clone());
-            }
-        }
+    pub fn new(record_type: RecordType, fields: &[FieldRef], form: StoredForm) -> Self {
+        let mut stored = Self { record_type, ..Self::default() };
+        stored.set(fields.iter().map(AsRef::as_ref), form);
         stored
+    }
+
+    pub(super) fn set<'a>(&mut self, fields: impl Iterator<Item = &'a Field>, form: StoredForm) {
+        self.version = if form.has_serialized_arrays() { VERSION } else { FIRST_VERSION };
+        (self.columns, self.form) = (fields.map(Column::new).collect(), form);
+    }
+
+    /// Reads a schema file, and returns its columns with their stored form.
+    pub fn load_columns(path: &Path, context: &Context) -> Result<SchemaRef> {
+        let stored: Self = Self::load(path, context)?;
+        let fields = stored.check_names().and_then(|()| stored.fields()).map_err(|it| it.in_file(path.display()))?;
+        Ok(stored.form.attach(&Vec::from_iter(fields.into_iter().map(FieldRef::new))))
     }
 
     /// Reads a file that holds a schema, with whatever else `T` has.
@@ -112,13 +85,5 @@ impl StoredSchema {
             Some(number) => Err(Error::schema(format!("column {number} has no name"))),
             None => Ok(()),
         }
-    }
-
-    pub(super) fn set_fields(&mut self, fields: &[Field]) {
-        self.columns = fields.iter().map(Column::new).collect();
-    }
-
-    pub(super) fn section_of(&self, column: &str) -> Section {
-        if self.feature_lists.contains(column) { Section::FeatureLists } else { Section::Context }
     }
 }

@@ -219,8 +219,8 @@ impl Survey {
     /// Returns a number that grows with every record that could change a type, and with no other.
     pub fn findings(&self) -> u64 {
         let of_feature = |stats: &FeatureStats| {
-            let flags = [stats.values.greatest() > 1, stats.bytes.has_invalid_utf8, stats.bytes.has_nul];
-            1 + stats.kinds.len() + flags.into_iter().filter(|&flag| flag).count()
+            let flags = [stats.bytes.has_invalid_utf8, stats.bytes.has_nul];
+            1 + stats.kinds.len() + stats.values.greatest().min(2) + flags.into_iter().filter(|&flag| flag).count()
         };
         let features = self.sections.iter().flat_map(|known| &known.features).map(of_feature).sum::<usize>();
         features as u64 + self.foreign.as_ref().map_or(0, |(count, _)| *count)

@@ -92,7 +92,7 @@ impl Messages {
             strings_are_bytes: self.examples.columns.strings == Strings::Never,
             columns: columns.map(Vec::from),
             examples: BTreeMap::new(),
-            refuses_unknown: self.examples.columns.extra_columns == ExtraColumns::Raise,
+            refuses_unknown: self.examples.columns.extra_columns != Some(ExtraColumns::Ignore),
             largest_record: 0,
             row_bytes: 0,
         })

@@ -1,10 +1,12 @@
 //! Encodes columns as Examples, SequenceExamples or raw records.
 
 mod doubles;
+mod feature_spec;
 mod options;
 mod payloads;
 mod plan;
 mod records;
+mod stored_columns;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -12,23 +14,25 @@ use std::sync::{Arc, Mutex};
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema};
 
-use super::{RecordType, Section, StoredSchema};
+use super::{RecordType, Section, StoredForm, StoredSchema};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::{self, option};
 use crate::base::sync::lock;
 use crate::columns::structs;
 pub use doubles::Float64;
-pub(crate) use options::{EncodeOptions, encode_setters};
+pub use feature_spec::FeatureSpec;
+pub(crate) use options::{DoubleOptions, EncodeOptions, double_setters, encode_setters};
 use payloads::Payloads;
-pub use plan::FeatureSpec;
-use plan::{Feature, Plan};
+use plan::Plan;
+use stored_columns::StoredColumns;
 
 /// Rows are encoded this many at a time, which keeps their payloads in the cache.
 const STEP_ROWS: usize = 1024;
 
 /// Encodes rows as records. All threads of a write share it.
 pub(crate) struct RecordEncoder {
+    columns: StoredColumns,
     plan: Plan,
     /// The features whose values were rounded.
     rounded: Mutex<BTreeSet<String>>,
@@ -39,21 +43,32 @@ pub(crate) struct RecordEncoder {
 impl RecordEncoder {
     /// Refuses a schema that records cannot hold.
     pub fn new(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
+        let columns = StoredColumns::new(schema, options, context)?;
         Ok(Self {
-            plan: Plan::new(schema, options, context)?,
+            plan: Plan::new(&columns.schema, &columns.form, options, context)?,
+            columns,
             rounded: Mutex::default(),
-            warns_of_rounding: options.float64 == Float64::Warn,
+            warns_of_rounding: options.doubles.float64 == Float64::Warn,
             context: context.clone(),
         })
     }
 
     /// Returns about how many bytes a row takes beyond its values.
     pub fn row_overhead(&self) -> usize {
-        24 + self.plan.features.iter().map(|feature| feature.key.len() + 8).sum::<usize>()
+        24 + self.plan.features.iter().map(|feature| feature.key_field.len() + 8).sum::<usize>()
     }
 
     pub fn feature_specs(&self) -> Vec<FeatureSpec> {
-        self.plan.features.iter().filter_map(Feature::spec).collect()
+        self.plan.features.iter().filter_map(FeatureSpec::of).collect()
+    }
+
+    /// Notes in the [`feature_specs`](Self::feature_specs) which of them have nulls in these rows.
+    pub fn note_nulls(&self, batch: &RecordBatch, first_row: usize, specs: &mut [FeatureSpec]) -> Result<()> {
+        let stored = self.columns.of(batch, first_row, &self.context)?;
+        let flat = stored.columns().iter().map(structs::split).collect::<Result<Vec<_>>>()?.concat();
+        let with_kind = self.plan.features.iter().zip(&flat).filter(|(feature, _)| feature.kind.is_some());
+        with_kind.zip(specs).for_each(|((_, column), spec)| spec.note_nulls(column));
+        Ok(())
     }
 
     /// Returns the schema for a sidecar, or `None` for raw records, whose content is unknown. Unless this encoder
@@ -66,20 +81,9 @@ impl RecordEncoder {
         let doubles = self.plan.features.iter().filter(|feature| feature.float64.is_some() && !feature.is_raw());
         rounded.extend(doubles.filter(|_| !has_seen_all).map(|feature| feature.name.clone()));
         let restore = |field: &FieldRef| Arc::new(doubles::as_floats(field, field.name(), &rounded));
-        let mut stored =
-            StoredSchema::new(self.plan.record_type, &Vec::from_iter(self.plan.restored.iter().map(restore)));
-        for feature in &self.plan.features {
-            if feature.section == Section::FeatureLists {
-                stored.feature_lists.insert(feature.name.clone());
-            }
-            if feature.is_raw() {
-                stored.raw_features.insert(feature.name.clone());
-            }
-            if let Some(arrays) = &feature.arrays {
-                stored.set_encoding(&feature.name, arrays.encoding);
-            }
-        }
-        Some(stored)
+        let mut form = StoredForm::default();
+        self.plan.features.iter().for_each(|feature| form.set(&feature.name, feature.storage()));
+        Some(StoredSchema::new(self.plan.record_type, &Vec::from_iter(self.plan.restored.iter().map(restore)), form))
     }
 
     /// Calls `put` for each row, with the length of its record and a function that appends it to a buffer.
@@ -104,6 +108,7 @@ impl RecordEncoder {
         if self.plan.record_type == RecordType::Raw {
             return records::raw(batch, first_row, put);
         }
+        let batch = self.columns.of(batch, first_row, &self.context)?;
         for start in (0..batch.num_rows()).step_by(STEP_ROWS) {
             let rows = batch.slice(start, STEP_ROWS.min(batch.num_rows() - start));
             let payloads = self.payloads(&rows, first_row + start)?;
@@ -137,7 +142,7 @@ impl RecordEncoder {
                 );
                 return Err(Error::schema(message).with_hint("rename one of them"));
             };
-            let is_before = |other: &Payloads| other.feature.section == Section::Context && other.feature.name < name;
+            let is_before = |other: &Payloads| other.feature.section == Section::Context && other.feature.key < name;
             all.insert(all.partition_point(is_before), Payloads::kindless(feature, present));
         }
         Ok(all)

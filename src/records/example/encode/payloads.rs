@@ -72,13 +72,15 @@ impl<'p> Payloads<'p> {
         let wrapping = Wrapping::feature(SECOND, feature.kind.unwrap_or(Kind::Bytes));
         let mut payloads =
             Self { feature, wrapping, present, bytes: Buffer::default(), bounds: vec![0], is_rounded: false };
-        let Some(kind) = feature.kind else { return Ok(payloads) };
+        if column.data_type().is_null() {
+            return Ok(payloads);
+        }
         // Whatever lies under a null goes too, so any null that is left is one inside a list.
         let dense = match &payloads.present {
             Some(present) => filter(column, &BooleanArray::new(present.inner().clone(), None))?,
             None => column.clone(),
         };
-        payloads.fill(kind, dense).map_err(|bad| BadValue {
+        payloads.fill(dense).map_err(|bad| BadValue {
             index: payloads
                 .present
                 .as_ref()
@@ -95,19 +97,33 @@ impl<'p> Payloads<'p> {
         Self { feature, wrapping, present: Some(present), bytes: Buffer::default(), bounds, is_rounded: false }
     }
 
-    fn fill(&mut self, kind: Kind, rows: ArrayRef) -> Result<(), BadValue> {
+    fn fill(&mut self, rows: ArrayRef) -> Result<(), BadValue> {
+        let kind = self.feature.kind.unwrap_or(Kind::Bytes);
         let parts = if self.feature.section == Section::FeatureLists { list_parts(&rows) } else { None };
-        let Some((steps, rows)) = parts else {
+        let Some((mut steps, rows)) = parts else {
             return self.fill_features(kind, rows);
         };
-        check_no_nulls(&steps).and_then(|()| self.fill_features(kind, steps)).map_err(|bad| group_of(bad, &rows))?;
+        let present = steps.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        if let Some(present) = &present {
+            steps = filter(&steps, &BooleanArray::new(present.inner().clone(), None))?;
+        }
+        if !steps.is_empty() {
+            let step_of = |index| present.as_ref().and_then(|it| it.valid_indices().nth(index)).unwrap_or(index);
+            let placed = |bad: BadValue| BadValue { index: step_of(bad.index), ..bad }.in_groups(&rows);
+            self.fill_features(kind, steps).map_err(placed)?;
+        }
         let (step, mut bytes) =
             (Wrapping::feature(FIRST, kind), Vec::with_capacity(self.bytes.len() + 8 * self.bounds.len()));
-        let mut bounds = vec![0];
+        let is_null_empty = self.feature.has_empty_steps && self.feature.kind.is_some();
+        let (mut bounds, mut payloads) = (vec![0], self.bounds.windows(2));
         for row in rows.windows(2) {
-            self.bounds[row[0]..=row[1]]
-                .windows(2)
-                .for_each(|payload| step.put(&mut bytes, &self.bytes[payload[0]..payload[1]]));
+            for index in row[0]..row[1] {
+                match present.as_ref().is_none_or(|present| present.is_valid(index)).then(|| payloads.next()) {
+                    Some(Some(payload)) => step.put(&mut bytes, &self.bytes[payload[0]..payload[1]]),
+                    _ if is_null_empty => step.put(&mut bytes, &[]),
+                    _ => put_header(&mut bytes, FIRST, 0),
+                }
+            }
             bounds.push(bytes.len());
         }
         (self.wrapping, self.bytes, self.bounds) = (Wrapping::PLAIN, bytes.into(), bounds);
@@ -121,11 +137,11 @@ impl<'p> Payloads<'p> {
         while let Some((items, bounds)) = list_parts(&values).filter(|_| lists > 0) {
             lists -= 1;
             groups.iter_mut().for_each(|bound| *bound = bounds[*bound]);
-            check_no_nulls(&items).map_err(|bad| group_of(bad, &groups))?;
+            check_no_nulls(&items).map_err(|bad| bad.in_groups(&groups))?;
             values = items;
         }
         if let Some(arrays) = &self.feature.arrays {
-            values = arrays.serializer.serialize(&values).map_err(|bad| group_of(bad, &groups))?;
+            values = arrays.serializer.serialize(&values).map_err(|bad| bad.in_groups(&groups))?;
         }
         if let Some(labels) = values.as_any_dictionary_opt() {
             values = take(labels.values(), labels.keys(), None)?;
@@ -140,7 +156,7 @@ impl<'p> Payloads<'p> {
             }
             Kind::Bytes => cast_to_bytes(&values).map(|values| delimited_views(values.as_binary_view(), &groups)),
         };
-        (self.bytes, self.bounds) = encoded.map_err(|bad| group_of(bad, &groups))?;
+        (self.bytes, self.bounds) = encoded.map_err(|bad| bad.in_groups(&groups))?;
         Ok(())
     }
 
@@ -152,11 +168,6 @@ impl<'p> Payloads<'p> {
         }
         Ok(floats.inner().clone())
     }
-}
-
-/// Returns the same bad value, counted in the groups that have these bounds.
-fn group_of(bad: BadValue, bounds: &[usize]) -> BadValue {
-    BadValue { index: bounds.partition_point(|&bound| bound <= bad.index).saturating_sub(1), ..bad }
 }
 
 fn check_no_nulls(items: &ArrayRef) -> Result<(), BadValue> {

@@ -4,35 +4,20 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
-use serde::Serialize;
 
 use super::{EncodeOptions, Float64};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, with_closest};
 use crate::base::hint::{self, option};
 use crate::base::wire::put_header;
-use crate::columns::dtype::{self, list_item};
+use crate::columns::dtype::{self, axes, list_item};
 use crate::columns::structs;
 use crate::numpy::serialized::Encoding;
 use crate::numpy::serialized::write::Serializer;
 use crate::records::example::canonical::FIRST;
-use crate::records::example::encodings::take_note;
-use crate::records::example::infer::RAW_COLUMN;
+use crate::records::example::form::{self, Storage, StoredForm};
+use crate::records::example::kinds::RAW_COLUMN;
 use crate::records::example::{Kind, RecordType, Section};
-
-/// One entry of the spec with which `tf.io.parse_example` or `parse_sequence_example` reads what is written.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct FeatureSpec {
-    /// The key of the feature.
-    pub name: String,
-    /// TensorFlow's name for the type of its values: `int64`, `float32` or `string`.
-    pub dtype: String,
-    /// The shape of its value in one record, or in one step. `None` is an axis of any length.
-    pub shape: Vec<Option<usize>>,
-    /// This is true if the feature is among the feature lists of a SequenceExample.
-    pub is_feature_list: bool,
-}
 
 #[derive(Default)]
 pub(super) struct Plan {
@@ -49,16 +34,20 @@ pub(super) struct Plan {
 }
 
 pub(super) struct Feature {
+    /// The name of its flat column.
     pub name: String,
+    pub key: String,
     /// The key as a field of its map entry.
-    pub key: Vec<u8>,
+    pub key_field: Vec<u8>,
     pub section: Section,
     /// This is `None` for a column of only nulls.
     pub kind: Option<Kind>,
     /// Only a column of Float64 has this.
     pub float64: Option<Float64>,
     pub arrays: Option<Arrays>,
-    shape: Vec<Option<usize>>,
+    /// A null step is written as an empty list, and not as a step with no kind.
+    pub has_empty_steps: bool,
+    pub shape: Vec<Option<usize>>,
 }
 
 /// Says how a feature holds whole arrays as values of bytes.
@@ -70,15 +59,8 @@ pub(super) struct Arrays {
 }
 
 impl Plan {
-    pub fn new(schema: &Schema, options: &EncodeOptions, context: &Context) -> Result<Self> {
-        let (mut options, mut several) = (options.clone(), HashSet::new());
-        let mut fields: Vec<_> = schema.fields().iter().map(|field| Field::clone(field)).collect();
-        for (name, (encoding, has_steps, lists)) in fields.iter_mut().flat_map(take_note) {
-            options.feature_lists.extend(has_steps.then(|| name.clone()));
-            several.extend((lists > usize::from(has_steps)).then(|| name.clone()));
-            options.encodings.entry(name).or_insert(encoding);
-        }
-        let schema = &Schema::new(fields);
+    pub fn new(schema: &Schema, form: &StoredForm, options: &EncodeOptions, context: &Context) -> Result<Self> {
+        let is_described = |name: &str| form.get(name) != Storage::default();
         let lone = match schema.fields().as_ref() {
             [only] => Some((only.name(), restore(only).data_type().clone())),
             _ => None,
@@ -89,7 +71,7 @@ impl Plan {
                 return Err(Error::schema("raw records need exactly one column, of Binary or String"));
             }
             (RecordType::Auto, Some((name, lone))) if options.encodings.is_empty() => {
-                name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw
+                name == RAW_COLUMN && lone.is_binary() && !options.is_never_raw && !is_described(name)
             }
             _ => false,
         };
@@ -120,9 +102,18 @@ impl Plan {
             let message = format!("there is no column {}, or it is a Struct", with_closest(name, flat_names()));
             return Err(Error::schema(message).with_hint(hint::check("encodings")));
         }
+        let encoding_of = |leaf: &Field| options.encodings.get(leaf.name()).copied().or(form.get(leaf.name()).encoding);
+        // Arrays around one List divide a flat feature, if it was read so.
+        let is_divided = |leaf: &Field| {
+            let (axes, _) = axes(leaf.data_type());
+            is_described(leaf.name())
+                && axes.first() != Some(&None)
+                && axes.iter().filter(|it| it.is_none()).count() == 1
+        };
         let needs_steps = |(is_named, leaf): &(bool, Field)| {
             *is_named
-                || (!options.encodings.contains_key(leaf.name()) && axes(leaf).0.iter().skip(1).any(Option::is_none))
+                || form.get(leaf.name()).section == Section::FeatureLists
+                || (encoding_of(leaf).is_none() && form::needs_steps(leaf.data_type()) && !is_divided(leaf))
         };
         let record_type = match (options.record_type, leaves.iter().find(|leaf| needs_steps(leaf))) {
             (RecordType::Example, Some((_, leaf))) => {
@@ -136,49 +127,67 @@ impl Plan {
             _ => RecordType::Example,
         };
 
-        let (mut features, mut names) = (Vec::new(), HashSet::new());
+        let (mut features, mut keys) = (Vec::new(), HashSet::new());
         for entry @ (_, leaf) in &leaves {
-            if !names.insert(leaf.name()) {
-                return Err(Error::schema(format!("two columns would be the feature {:?}", leaf.name())));
-            }
-            let is_list_of_arrays = matches!(axes(leaf).0[..], [None, Some(_), ..]);
-            let has_steps = needs_steps(entry) || (is_list_of_arrays && record_type == RecordType::SequenceExample);
-            let feature = match options.encodings.get(leaf.name()) {
-                Some(&encoding) => {
-                    Feature::of_arrays(leaf, needs_steps(entry), several.contains(leaf.name()), encoding, context)
+            let storage = form.get(leaf.name());
+            let is_list_of_arrays = matches!(axes(leaf.data_type()).0[..], [None, Some(_), ..]);
+            let may_have_steps = record_type == RecordType::SequenceExample && !is_described(leaf.name());
+            let feature = match encoding_of(leaf) {
+                // A column of nulls is never written, whatever its form.
+                _ if leaf.data_type().is_null() && is_described(leaf.name()) => {
+                    Feature::new(leaf, false, options.doubles.float64)
                 }
-                None => Feature::new(leaf, has_steps, options.float64),
+                Some(encoding) => Feature::of_arrays(leaf, needs_steps(entry), storage.has_several, encoding, context),
+                None if is_divided(leaf) && !needs_steps(entry) => {
+                    let flat = dtype::list_of(axes(leaf.data_type()).1.clone());
+                    Feature::new(&Field::new(leaf.name(), flat, true), false, options.doubles.float64)
+                }
+                None => Feature::new(
+                    leaf,
+                    needs_steps(entry) || (is_list_of_arrays && may_have_steps),
+                    options.doubles.float64,
+                ),
             };
-            features.push(feature.map_err(|error| error.about(format!("column {:?}", leaf.name())))?);
+            let mut feature = feature.map_err(|error| error.about(format!("column {:?}", leaf.name())))?;
+            feature.has_empty_steps = storage.has_empty_steps;
+            if let Some(key) = storage.key.filter(|_| feature.section == storage.section) {
+                (feature.key_field, feature.key) = (key_field(&key), key);
+            }
+            if !keys.insert((feature.section as u8, feature.key.clone())) {
+                return Err(Error::schema(format!("two columns would be the feature {:?}", feature.key)));
+            }
+            features.push(feature);
+        }
+        let mut names = HashSet::new();
+        if let Some(name) = flat_names().find(|name| !names.insert(*name)) {
+            return Err(Error::schema(format!("two columns would be the feature {name:?}")));
         }
         let mut order: Vec<_> = (0..features.len()).collect();
-        order.sort_by_key(|&index| (features[index].section as u8, &features[index].name));
+        order.sort_by_key(|&index| (features[index].section as u8, &features[index].key));
         let restored = |field: &FieldRef| match features.iter().find(|feature| feature.name == *field.name()) {
             Some(Feature { arrays: Some(Arrays { encoding: Encoding::Raw, .. }), section, .. }) => {
                 Arc::new(without_lost_axes(restore(field), *section))
             }
             _ => Arc::new(restore(field)),
         };
-        let restored = if options.encodings.is_empty() {
+        let restored = if features.iter().all(|feature| feature.arrays.is_none()) {
             schema.fields().iter().map(|field| Arc::new(restore(field))).collect()
         } else {
             schema.fields().iter().map(restored).collect()
         };
-        let free = schema.fields().iter().flat_map(|field| structs::paths(field)).filter(|name| !names.contains(name));
-        let marker = |name| Feature::new(&Field::new(name, DataType::Null, true), false, options.float64);
+        let free =
+            schema.fields().iter().flat_map(|field| structs::paths(field)).filter(|name| !names.contains(&**name));
+        let marker = |name| Feature::new(&Field::new(name, DataType::Null, true), false, options.doubles.float64);
         let struct_markers = free.map(marker).collect::<Result<_>>()?;
         Ok(Self { record_type, features, order, struct_markers, restored })
     }
 }
 
-/// Returns the lengths of the Lists and Arrays around a column's values, and the type of the values.
-fn axes(field: &Field) -> (Vec<Option<usize>>, &DataType) {
-    let (mut axes, mut data_type) = (Vec::new(), field.data_type());
-    while let Some(item) = list_item(data_type) {
-        axes.push(if let DataType::FixedSizeList(_, len) = data_type { Some(*len as usize) } else { None });
-        data_type = item.data_type();
-    }
-    (axes, dtype::without_dictionary(data_type))
+fn key_field(key: &str) -> Vec<u8> {
+    let mut field = Vec::new();
+    put_header(&mut field, FIRST, key.len());
+    field.extend(key.bytes());
+    field
 }
 
 fn has_dictionary(data_type: &DataType) -> bool {
@@ -205,7 +214,7 @@ fn restore(field: &Field) -> Field {
 
 /// Makes one flat List of an array with several axes of any length, since raw bytes do not keep a shape.
 fn without_lost_axes(field: Field, section: Section) -> Field {
-    let (axes, values) = axes(&field);
+    let (axes, values) = axes(field.data_type());
     let has_steps = section == Section::FeatureLists;
     let mut inner = axes.iter().skip(usize::from(has_steps));
     // A reader takes Arrays around a List, but not within a step.
@@ -232,7 +241,7 @@ impl Feature {
                 list_item(array.data_type()).ok_or_else(|| Error::schema("a feature list needs a List or an Array"))?;
             stored = dtype::list_of(stored);
         }
-        let (axes, values) = axes(array);
+        let (axes, values) = axes(array.data_type());
         let is_plain = values.is_integer() || values.is_floating() || *values == DataType::Boolean;
         let is_bytes = (values.is_string() || values.is_binary()) && !has_dictionary(array.data_type());
         if !(is_plain || is_bytes) || axes.contains(&Some(0)) {
@@ -247,7 +256,7 @@ impl Feature {
         use DataType::*;
         let refuse =
             |reason: &str| Error::schema(format!("{} cannot be written: {reason}", dtype::name(field.data_type())));
-        let (mut shape, leaf) = axes(field);
+        let (mut shape, leaf) = axes(field.data_type());
         if shape.contains(&Some(0)) {
             return Err(refuse("an Array needs a width of at least one"));
         }
@@ -266,21 +275,20 @@ impl Feature {
             shape = tensor.into_iter().map(Some).collect();
         }
         let kind = match leaf {
-            Null if is_scalar => None,
+            Null if is_scalar || (has_steps && shape.is_empty()) => None,
             Float64 if float64 == super::Float64::Bytes => Some(Kind::Bytes),
             _ => Some(
                 Kind::of(leaf)
                     .ok_or_else(|| refuse("no kind of feature holds such values; cast it or leave it out"))?,
             ),
         };
-        let mut key = Vec::new();
-        put_header(&mut key, FIRST, field.name().len());
-        key.extend(field.name().bytes());
         let section = Section::BOTH[usize::from(has_steps)];
         Ok(Self {
             name: field.name().clone(),
-            key,
+            key: field.name().clone(),
+            key_field: key_field(field.name()),
             section,
+            has_empty_steps: false,
             kind,
             float64: (*leaf == Float64).then_some(float64),
             arrays: None,
@@ -292,18 +300,14 @@ impl Feature {
         self.float64 == Some(Float64::Bytes)
     }
 
-    pub fn spec(&self) -> Option<FeatureSpec> {
-        let dtype = match self.kind? {
-            Kind::Bytes => "string",
-            Kind::Float => "float32",
-            Kind::Int64 => "int64",
-        };
-        let shape = if self.is_raw() { Vec::new() } else { self.shape.clone() };
-        Some(FeatureSpec {
-            name: self.name.clone(),
-            dtype: dtype.into(),
-            shape,
-            is_feature_list: self.section == Section::FeatureLists,
-        })
+    pub fn storage(&self) -> Storage {
+        Storage {
+            key: Some(self.key.clone()),
+            section: self.section,
+            encoding: self.arrays.as_ref().map(|arrays| arrays.encoding).or(self.is_raw().then_some(Encoding::Raw)),
+            has_several: self.arrays.as_ref().is_some_and(|arrays| arrays.has_several),
+            has_empty_steps: self.has_empty_steps,
+            ..Storage::default()
+        }
     }
 }

@@ -62,12 +62,12 @@ pub(super) fn examples(features: &[Payloads], rows: usize, has_lists: bool, mut 
 
 #[inline(always)]
 fn entry_len(payloads: &Payloads, payload: usize) -> usize {
-    payloads.feature.key.len() + payloads.wrapping.len(payload)
+    payloads.feature.key_field.len() + payloads.wrapping.len(payload)
 }
 
 fn put_entry(out: &mut Vec<u8>, payloads: &Payloads, payload: &[u8]) {
     put_header(out, FIRST, entry_len(payloads, payload.len()));
-    out.extend_from_slice(&payloads.feature.key);
+    out.extend_from_slice(&payloads.feature.key_field);
     payloads.wrapping.put(out, payload);
 }
 

@@ -14,6 +14,7 @@ use crate::base::wire::{self, WireType, put_varint};
 use crate::columns::arrays::as_bytes;
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
+use crate::records::example::DoubleOptions;
 use crate::records::example::{EncodeOptions, RecordEncoder, RecordType};
 use crate::records::protobuf::scalars::{Scalar, to_zigzag};
 use crate::records::protobuf::time;
@@ -80,7 +81,8 @@ impl MessageEncoder {
 
     fn examples(&self, record_type: RecordType, structs: &StructArray) -> Result<Encoded, Error> {
         let batch = RecordBatch::try_new(Arc::new(Schema::new(structs.fields().clone())), structs.columns().to_vec())?;
-        let options = EncodeOptions { record_type, float64: self.float64, ..EncodeOptions::default() };
+        let options =
+            EncodeOptions { record_type, doubles: DoubleOptions { float64: self.float64 }, ..EncodeOptions::default() };
         let (encoder, mut out) = (RecordEncoder::new(batch.schema_ref(), &options, &self.context)?, Encoded::default());
         encoder.encode(&batch, 0, |_, append| {
             append(&mut out.bytes);

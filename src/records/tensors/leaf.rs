@@ -23,7 +23,7 @@ use crate::numpy::Dtype;
 use crate::numpy::decode::Decoder;
 use crate::numpy::dtype::Class;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Encoding {
     None,
     Bytes,
@@ -34,13 +34,19 @@ pub(crate) enum Encoding {
 pub(crate) struct Leaf {
     pub key: String,
     /// The type of one value.
-    value: Field,
-    shape: Vec<Option<usize>>,
-    encoding: Encoding,
+    pub value: Field,
+    pub shape: Vec<Option<usize>>,
+    pub encoding: Encoding,
     /// This many Sequences are around the tensor.
-    depth: usize,
+    pub depth: usize,
     /// Its values are Float32, and raw bytes hold only their upper halves.
     pub is_bfloat16: bool,
+    /// The outermost Sequence has this many items in every row. Only a write checks that.
+    #[serde(skip)]
+    pub length: Option<usize>,
+    /// The tensor is a ClassLabel, and a file of this name may name its classes.
+    #[serde(skip)]
+    pub labels_file: Option<String>,
     #[serde(skip)]
     pub semantic_type: Option<crate::columns::media::SemanticType>,
 }
@@ -76,7 +82,17 @@ fn sizes(values: &ArrayRef) -> Result<Vec<usize>> {
 impl Leaf {
     /// Returns `None` for a form that TFDS itself cannot store.
     pub fn new(key: &str, value: Field, shape: Vec<Option<usize>>, encoding: Encoding, depth: usize) -> Option<Self> {
-        let leaf = Self { key: key.into(), value, shape, encoding, depth, is_bfloat16: false, semantic_type: None };
+        let leaf = Self {
+            key: key.into(),
+            value,
+            shape,
+            encoding,
+            depth,
+            is_bfloat16: false,
+            length: None,
+            labels_file: None,
+            semantic_type: None,
+        };
         let is_stored = match (encoding, leaf.unknown_axes()) {
             (Encoding::None, unknown) => unknown == 0 || (unknown == 1 && depth == 0),
             (_, unknown) => unknown <= 1 || depth <= 1,
@@ -89,7 +105,7 @@ impl Leaf {
         self.depth + self.shape.len()
     }
 
-    fn unknown_axes(&self) -> usize {
+    pub(super) fn unknown_axes(&self) -> usize {
         self.shape.iter().filter(|axis| axis.is_none()).count()
     }
 
