@@ -73,6 +73,7 @@ bench:
 	benchmarks/.work/env-ours/bin/python benchmarks/scaling.py benchmarks/.work/scale-1/tabular
 	benchmarks/.work/env-ours/bin/python benchmarks/queries.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/training.py benchmarks/.work/scale-1
+	benchmarks/.work/env-ours/bin/python benchmarks/changing.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/stores.py
 
 # Needs `cargo install --locked cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.

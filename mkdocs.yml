@@ -46,6 +46,7 @@ nav:
       - guides/protobuf.md
       - guides/tfds.md
       - guides/embeddings.md
+      - guides/changing.md
       - guides/training.md
       - guides/logs.md
       - guides/buckets.md
@@ -58,6 +59,7 @@ nav:
       - reference/files.md
       - reference/reading.md
       - reference/writing.md
+      - reference/changing.md
       - reference/tfrecord.md
       - reference/protobuf.md
       - reference/numpy.md

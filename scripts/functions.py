@@ -28,7 +28,7 @@ from shardframe._plugin import lazy_frame
 from shardframe._protobuf import Message
 from shardframe._sources import Source, is_source, to_native
 from shardframe._spec import FeatureSpec, parse_specs
-from shardframe._types import Paths, SchemaFile, SchemaLike
+from shardframe._types import SchemaFile, SchemaLike
 from shardframe._write import Destination, WriteSummary, write_data, write_splits, write_to
 
 

@@ -24,7 +24,7 @@ from typing import Literal, TypedDict
 from shardframe._credentials import CredentialProvider
 from shardframe._protobuf import Descriptor, Message
 from shardframe._types import DEFAULT_SAMPLE, Encodings, FillValue, IncludePaths, Names, SchemaFile, SchemaLike, Size
-from shardframe._types import StorageOptions
+from shardframe._types import DEFAULT_EXTRA_COLUMNS, Paths, StorageOptions
 """
 INTRODUCTION = f"""\
 # Options
@@ -37,7 +37,7 @@ A size may have a unit, as in `100MB`.
 
 In Rust, the options of one format are set on its `ReadOptions` or `WriteOptions`, and the others on `Scan` or `Sink`.
 Those of a shuffled read are on `LoaderOptions` and `Loader`.
-`convert` also takes [`resume` and `engine`](../guides/large-jobs.md).
+`convert` also takes [`filter`](changing.md#filters), and [`resume` and `engine`](../guides/large-jobs.md).
 """
 
 

@@ -13,4 +13,8 @@ def filter_of_sql(condition: str) -> object:
 
     from shardframe._filter import to_filter
 
-    return to_filter(pl.sql_expr(condition))
+    try:
+        return to_filter(pl.sql_expr(condition))
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise ValueError(f'--filter: {reason}; a name that SQL reserves needs double quotes, as in "user"') from None

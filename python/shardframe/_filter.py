@@ -28,7 +28,7 @@ def to_filter(expr: pl.Expr) -> Filter:
         if frame.schema not in checked:
             _check_row_wise(expr, frame.schema)
             checked.append(frame.schema)
-        if mask.dtypes not in ([pl.Boolean], [pl.Null]):
+        if mask.dtypes[0] != pl.Boolean and mask.dtypes[0] != pl.Null:
             raise ValueError(f"a filter must be Boolean, not {mask.dtypes[0]}")
         return mask.cast(pl.Boolean)
 

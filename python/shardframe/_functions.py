@@ -26,6 +26,7 @@ from shardframe._protobuf import Descriptor, Message
 from shardframe._sources import Source, is_source, to_native
 from shardframe._spec import FeatureSpec, parse_specs
 from shardframe._types import (
+    DEFAULT_EXTRA_COLUMNS,
     DEFAULT_SAMPLE,
     Encodings,
     FillValue,
@@ -65,7 +66,7 @@ def scan(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -121,7 +122,7 @@ def scan(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -184,7 +185,7 @@ def read(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -240,7 +241,7 @@ def read(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -303,7 +304,7 @@ def scan_tfrecord(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -352,7 +353,7 @@ def scan_tfrecord(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -401,7 +402,7 @@ def read_tfrecord(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -449,7 +450,7 @@ def read_tfrecord(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -498,7 +499,7 @@ def scan_array_record(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -543,7 +544,7 @@ def scan_array_record(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -591,7 +592,7 @@ def read_array_record(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -638,7 +639,7 @@ def read_array_record(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -1188,7 +1189,7 @@ def open_batches(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -1263,7 +1264,7 @@ def open_batches(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -1330,7 +1331,7 @@ def open_dataset(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -1386,7 +1387,7 @@ def open_dataset(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -1445,7 +1446,7 @@ def take(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -1504,7 +1505,7 @@ def take(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -1597,7 +1598,7 @@ def inspect(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -1648,7 +1649,7 @@ def inspect(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -1710,7 +1711,7 @@ def verify(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -1763,7 +1764,7 @@ def verify(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -2307,7 +2308,7 @@ def convert(
     encodings: Encodings | None = None,
     lists: Literal["auto", "always"] | Names = "auto",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     message: Message | None = None,
     descriptor: Descriptor | None = None,
     include_paths: IncludePaths | None = None,
@@ -2428,7 +2429,7 @@ def convert(
             `image/object/*`, make those features Lists. Default: auto.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         message: The protobuf message that each record holds. Its fields are the columns. The end of its full name is
             enough, if no other message has it. `ExampleListWithContext` is built in, and any other needs `descriptor`.
             It may also be a class, which needs no descriptor.
@@ -2572,7 +2573,7 @@ def parse_protobuf(
     defaults: bool = False,
     time_unit: Literal["ns", "us", "ms"] = "ns",
     strings: Literal["auto", "never"] = "auto",
-    extra_columns: Literal["raise", "ignore"] | None = None,
+    extra_columns: Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS,
     limits: Limits | None = None,
 ) -> pl.Expr:
     """Decodes serialized protobuf messages as a Struct, with the options of `scan_tfrecord`. Nulls stay null.
@@ -2589,7 +2590,7 @@ def parse_protobuf(
         time_unit: The unit of a message's Timestamps and Durations. A time that it cannot hold exactly is an error.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
         extra_columns: What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-            Default: raise, or with `schema` or a sidecar ignore.
+            Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
         limits: Bounds on what the input may ask for.
     """
     options = given(parse_protobuf, locals())

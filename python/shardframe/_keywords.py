@@ -91,7 +91,7 @@ class ReadOptions(TypedDict, total=False):
     encodings: Encodings | None
     lists: Literal["auto", "always"] | Names
     strings: Literal["auto", "never"]
-    extra_columns: Literal["raise", "ignore"] | None
+    extra_columns: Literal["raise", "ignore"]
     message: Message | None
     descriptor: Descriptor | None
     include_paths: IncludePaths | None

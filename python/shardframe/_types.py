@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 from shardframe._protobuf import Folder
 
@@ -17,8 +17,13 @@ Names: TypeAlias = str | Sequence[str]
 Encodings: TypeAlias = Mapping[str, Literal["raw", "tensor", "npy"]]
 
 
-class _Default(int):
+class _DefaultNumber(int):
     """A number that shows in a signature, and can be told from the same number when a caller gives it."""
 
 
-DEFAULT_SAMPLE = _Default(10_000)
+class _DefaultText(str):
+    """The same for text."""
+
+
+DEFAULT_SAMPLE = _DefaultNumber(10_000)
+DEFAULT_EXTRA_COLUMNS = cast(Literal["raise"], _DefaultText("raise"))

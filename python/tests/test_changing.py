@@ -5,6 +5,7 @@ import gzip
 import json
 import pickle
 import zlib
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -117,6 +118,33 @@ def test_a_mirror_never_replaces_its_source(tmp_path):
     with pytest.raises((ValueError, FileExistsError)):
         sf.convert(tmp_path / "in", tmp_path / "in", to="same", filter=pl.col("z") > 9, overwrite=True)
     assert unframe(source.read_bytes()) == clicks(0)
+
+
+def test_a_mirror_keeps_no_data_that_its_source_lacks(tmp_path):
+    sources = [write(tmp_path / f"in/day={day}/part-r-00000", clicks(0)) for day in "ab"]
+    sf.convert(tmp_path / "in", tmp_path / "out", to="same")
+    sources[0].unlink()
+    with pytest.raises(FileExistsError, match="day=a"):
+        sf.convert(tmp_path / "in", tmp_path / "out", to="same", filter=pl.col("z") > 9, overwrite=True)
+
+
+@pytest.mark.parametrize("write_ipc", [pl.DataFrame.write_ipc, pl.DataFrame.write_ipc_stream])
+def test_no_dictionary_keeps_the_values_of_rows_that_are_left_out(tmp_path, write_ipc):
+    emails = pl.Series(["one@example.org", "seven@example.org"], dtype=pl.Categorical)
+    write_ipc(
+        pl.DataFrame({"user": [1, 7], "email": emails}).with_columns(all=pl.concat_list("email")), tmp_path / "a.arrow"
+    )
+    content = Path(
+        *sf.convert(tmp_path / "a.arrow", tmp_path / "out", to="same", filter=pl.col("user") != 7).files
+    ).read_bytes()
+    assert b"one@" in content and b"seven" not in content and content[:4] == (tmp_path / "a.arrow").read_bytes()[:4]
+
+
+def test_like_refuses_another_unit_of_time(tmp_path):
+    table = pl.DataFrame({"t": pl.Series([1], dtype=pl.Datetime("ms"))})
+    sf.write_tfrecord(table, f"{tmp_path}/a@1")
+    with pytest.raises(sf.SchemaError, match=r"Datetime\(ms"):
+        sf.write_tfrecord(table.cast(pl.Datetime("us")), tmp_path / "b.tfrecord", like=f"{tmp_path}/a@1")
 
 
 def test_the_command_filters_by_sql_and_compares(tmp_path):
@@ -281,6 +309,9 @@ def test_paired_sources_must_agree(paired):
     (paired[1] / "metadata_3.parquet").unlink()
     with pytest.raises(sf.SchemaError, match="counts of files"):
         sf.scan(paired, how="horizontal")
+    (paired[0] / "img_emb_7.npy").unlink()
+    with pytest.raises(sf.SchemaError, match="another number"):
+        sf.scan(paired, how="horizontal")
 
 
 def test_a_table_with_nulls_is_parsed_by_its_spec(tf, tmp_path):
@@ -305,3 +336,22 @@ def test_a_damaged_form_is_named(tmp_path):
         field = pa.field("x", pa.int64(), metadata={"shardframe:stored_form": form})
         with pytest.raises(sf.ShardframeError, match='"x"'):
             sf.write_tfrecord(pa.table([[1]], pa.schema([field])), tmp_path / "a.tfrecord")
+
+
+def test_an_error_of_the_filter_ends_the_conversion(tmp_path):
+    def fail(value):
+        raise KeyError(value)
+
+    source = write(tmp_path / "a.tfrecord", clicks(0))
+    with pytest.raises(KeyError):
+        sf.convert(source, tmp_path / "b.tfrecord", filter=pl.col("z").map_elements(fail, pl.Boolean))
+    assert files_of(tmp_path) == ["a.tfrecord"]
+
+
+def test_messages_that_pass_keep_their_bytes(tmp_path):
+    source, message = "examples/data/songs.tfrecord", {"message": "Song", "descriptor": "examples/data/song.proto"}
+    songs = sf.read(source, **message)
+    test = pl.col(songs.columns[0]) != songs[0, 0]
+    sf.convert(source, tmp_path / "a.tfrecord", filter=test, **message)
+    expected = sf.read(source, record_type="raw").filter(songs.select(test).to_series())["record"].to_list()
+    assert unframe((tmp_path / "a.tfrecord").read_bytes()) == expected and 0 < len(expected) < songs.height

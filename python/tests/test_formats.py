@@ -92,7 +92,7 @@ def test_other_formats_are_sharded_too(tmp_path):
 
 def test_a_type_that_parquet_lacks_is_refused_first(tmp_path):
     with pytest.raises(sf.SchemaError, match='column "x": Parquet cannot hold'):
-        sf.write(pa.table({"x": pa.array([{}], pa.struct([]))}), tmp_path / "a.parquet")
+        sf.write(pa.table({"x": pa.array([[]], pa.list_(pa.int8(), 0))}), tmp_path / "a.parquet")
     assert os.listdir(tmp_path) == []
 
 

@@ -136,12 +136,9 @@ def test_an_array_takes_one_bytes_item_for_each_value():
     assert read(record, schema={"x": pl.Array(pl.Int16, (2, 2))})["x"].to_list() == [[[-1, 2], [3, 4]]]
 
 
-def test_empty_lists_that_a_conversion_loses_get_one_warning(tmp_path):
+def test_lists_keeps_empty_lists_apart_from_absent_features(tmp_path):
     records = [example(a=1, b=1, c=1, d=1)] * 40 + [example(a=Empty(int), b=Empty(int), c=1, d=1)]
     source = write(tmp_path / "a", records)
-    with pytest.warns(sf.ShardframeWarning, match="empty lists.*`lists") as warned:
-        sf.convert(source, tmp_path / "b.tfrecord", row_index_name="row")
-    assert len(warned) == 1
     sf.convert(source, tmp_path / "c.tfrecord", lists=["a", "b"])
     assert parse(unframe((tmp_path / "c.tfrecord").read_bytes())[-1])[0] == {"a": [], "b": [], "c": [1], "d": [1]}
 

@@ -32,13 +32,15 @@ def test_every_kind_of_feature_goes_back(built, tmp_path):  # noqa: F811
     sf.write_tfds(
         frames["train"].with_columns(pl.col("steps").list.eval(step), n=1).drop("label"), extended, like=source
     )
-    # Through Parquet, and into a folder that takes its description from the source.
-    sf.convert(source, tmp_path / "train.parquet", split="train")
-    assert sf.verify(tmp_path / "train.parquet", against=source, split="train").ok
-    swapped = shutil.copytree(copy, tmp_path / "swapped/2.0.0")
-    sf.convert(tmp_path / "train.parquet", next(swapped.glob("*-train.*")), to="tfrecord", overwrite=True)
+    tables, returned = tmp_path / "tables", tmp_path / "returned/2.0.0"
+    sf.convert(source, f"{tables}/")
+    assert sf.verify(tables, against=source).ok
+    with pytest.raises(ValueError, match="would become one"):
+        sf.convert(tables, returned, to="tfds", split="all")
+    for split in expected:
+        sf.convert(tables, returned, to="tfds", split=split)
 
-    found = tfds_reader.read(copy, same, extended, swapped)
+    found = tfds_reader.read(copy, same, extended, returned)
     for split, rows in expected.items():
         assert found[0][split] == found[3][split] == rows
         assert found[1][split] == [row for row in rows if row["id"] % 2 == 0]
@@ -159,3 +161,20 @@ def test_a_dotted_path_chooses_fields():
     ]
     with pytest.raises(sf.SchemaError, match=r"steps\.action"):
         sf.scan_tfds(ROBOT, split="train", columns=["steps.acton"])
+
+
+def test_a_comparison_pairs_the_splits_by_their_names(tmp_path):
+    train, test = (sf.read_tfds(ROBOT, split=split) for split in ["train", "test"])
+    sf.write_tfds({"test": test, "train": train.select(reversed(train.columns))}, tmp_path / "a", like=ROBOT)
+    sf.write_tfds({"test": pl.concat([test, train[:3]]), "train": train[3:]}, tmp_path / "b", like=ROBOT)
+    assert [sf.verify(tmp_path / name, against=ROBOT).differing_records for name in "ab"] == [0, 3]
+
+
+def test_folders_in_a_store_are_written_mirrored_and_compared(s3, url):
+    store = {"storage_options": s3.options}
+    splits = {split: sf.scan_tfds(ROBOT, split=split) for split in ["train", "test"]}
+    sf.write_tfds(splits, f"{url}/robot/1.0.0", like=ROBOT, **store)
+    sf.write_tfds(splits, f"{url}/robot/1.0.0", like=f"{url}/robot/1.0.0", max_rows_per_file=4, **store)
+    sf.convert(f"{url}/robot/1.0.0", f"{url}/copy", to="same", filter=pl.col("episode_id") >= 0, **store)
+    result = sf.verify(f"{url}/copy", against=ROBOT, **store)
+    assert (result.ok, result.records, result.files) == (True, 14, 4)

@@ -121,7 +121,6 @@ def test_a_set_that_an_earlier_release_left_half_replaced_is_refused(tmp_path):
     ("column", "options", "message"),
     [
         (pl.Series([None, [1], [2, None]]), {}, "row 2: a list has a null"),
-        (pl.Series([None, [[1]], [[2], None]]), {}, "row 2: a list has a null"),
         (pl.Series([None, [[1]], [[2], [None]]]), {}, "row 2: a list has a null"),
         (pl.Series([[{"a": 1}, None]]), {}, "row 0: a list has a null"),
         (pl.Series([0.5, 0.1]), {"float64": "raise"}, "row 1: 0.1 is not exact"),

@@ -95,3 +95,16 @@ pub(crate) fn positions(
     };
     super::arrays::as_bytes(texts)?.iter().enumerate().map(position).collect()
 }
+
+/// Drops the labels that no row has, unless they are those of an Enum.
+pub(crate) fn without_unused_labels(batch: &arrow_array::RecordBatch) -> Result<arrow_array::RecordBatch> {
+    let columns = each_dictionary(batch.schema_ref().fields(), batch.columns(), |_, field, array| {
+        if super::dtype::enum_labels(field).is_some() {
+            return Ok(array.clone());
+        }
+        let used = arrow_select::dictionary::garbage_collect_any_dictionary(array.as_any_dictionary())?;
+        let used = used.as_any_dictionary();
+        Ok(used.with_values(super::arrays::compact(used.values())?))
+    })?;
+    Ok(super::arrays::new_batch(batch.schema(), columns, batch.num_rows())?)
+}

@@ -10,11 +10,11 @@ use super::info::{self, Description};
 use crate::base::context::Context;
 use crate::base::error::{Error, ErrorKind, Result, list_some};
 use crate::io::output::{Changes, Written};
-use crate::io::source::shards::ShardName;
 use crate::io::storage;
 
-/// Vocabularies, metadata and licences have these extensions. Any other file might hold rows, and is not copied.
-const EXTENSIONS: [&str; 6] = ["json", "txt", "subwords", "tokens", "vocab", "md"];
+/// TFDS's own files end like this. Any other might tell of rows that are gone, and is not copied.
+const SUFFIXES: [&str; 7] =
+    ["features.json", "metadata.json", ".image.json", ".labels.txt", ".subwords", ".tokens", "LICENSE"];
 
 /// A description that still lacks its splits.
 #[derive(Clone)]
@@ -38,9 +38,9 @@ impl Draft {
         let listed = storage::paths_in(&dataset.folder, context).unwrap_or_default();
         for path in listed.into_iter().chain([dataset.folder.join(features::FILE_NAME)]) {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let has_extension = EXTENSIONS.iter().any(|known| path.extension().is_some_and(|own| own == *known));
-            let is_own = !name.starts_with(['.', '_']) && ShardName::of(&path).is_none() && name != info::FILE_NAME;
-            if (has_extension || name == "LICENSE") && is_own && !files.contains_key(&name) {
+            let is_own =
+                SUFFIXES.iter().any(|suffix| name == *suffix || suffix.starts_with('.') && name.ends_with(suffix));
+            if is_own && !name.starts_with('.') && !files.contains_key(&name) {
                 files.extend(storage::read(&path, context)?.map(|content| (name, content)));
             }
         }

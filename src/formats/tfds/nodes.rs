@@ -30,6 +30,10 @@ fn node(class: &str, name: &str, content: Value) -> Value {
     json!({"pythonClassName": format!("tensorflow_datasets.core.features.{class}"), name: content})
 }
 
+pub(super) fn dict_node(children: Map<String, Value>) -> Value {
+    node("features_dict.FeaturesDict", "featuresDict", json!({"features": children}))
+}
+
 fn class_of(node: &Value) -> &str {
     node["pythonClassName"].as_str().and_then(|class| class.rsplit('.').next()).unwrap_or_default()
 }
@@ -49,7 +53,7 @@ impl Nodes<'_> {
             let old = old.and_then(|old| old["featuresDict"]["features"].get(field.name()));
             children.insert(field.name().clone(), self.node(field, &key.child(field.name()), old)?);
         }
-        let mut dict = old.cloned().unwrap_or_else(|| node("features_dict.FeaturesDict", "featuresDict", json!({})));
+        let mut dict = old.cloned().unwrap_or_else(|| dict_node(Map::new()));
         dict["featuresDict"] = json!({"features": children});
         Ok(dict)
     }
@@ -58,6 +62,11 @@ impl Nodes<'_> {
         let (own, item) = (field.data_type(), list_item(field.data_type()));
         let is_container = |old: &&Value| old["featuresDict"].is_object() || old["sequence"].is_object();
         if let Some(old) = old.filter(|old| !is_container(old)) {
+            // A label that came through a table has its names in its type.
+            let has_names = dtype::enum_labels(field).is_some() && !self.labels.contains_key(&key.labels_file());
+            if has_names && old["classLabel"].is_object() {
+                return self.leaf(field, key);
+            }
             return Ok(self.with_nulls(old.clone(), key));
         }
         let (shape, values) = axes(own);

@@ -92,7 +92,8 @@ impl Payload for Features {
             }
         };
         let keeps_bytes = asked.columns.strings == Strings::Never;
-        let described = common_features(request)?.map(|files| files.columns(&sampled, keeps_bytes, request.context));
+        let files = common_features(request)?;
+        let described = files.as_ref().map(|files| files.columns(&sampled, keeps_bytes, request.context));
 
         let (mut columns, mut used) = (Vec::new(), HashSet::new());
         for column in described.transpose()?.unwrap_or_default() {
@@ -132,9 +133,12 @@ impl Payload for Features {
             columns = columns.into_iter().map(|column| choose(column, paths)).collect::<Result<_>>()?;
         }
         let mut form = StoredForm::of_fields(inferred.schema.fields())?;
-        for leaf in columns.iter().flat_map(|(column, _)| &column.leaves) {
-            let tensor = TensorForm::is_needed(leaf).then(|| TensorForm::of(leaf));
-            form.set(&leaf.key, Storage { tensor, ..Storage::default() });
+        for (Column { field, leaves }, _) in &columns {
+            let mut node = files.as_ref().and_then(|files| files.root["featuresDict"]["features"].get(field.name()));
+            for leaf in leaves {
+                let tensor = TensorForm::is_needed(leaf).then(|| TensorForm::of(leaf));
+                form.set(&leaf.key, Storage { tensor, tfds_feature: node.take().cloned(), ..Storage::default() });
+            }
         }
         let schema =
             form.attach(&Vec::from_iter(columns.iter().map(|(column, _)| FieldRef::new(column.field.clone()))));

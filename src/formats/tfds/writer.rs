@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::description::{Draft, to_json};
 use super::features::{self, FeatureFiles, Key, Sampled};
 use super::info::Description;
-use super::nodes::{Nodes, Seen, is_optional};
+use super::nodes::{Nodes, Seen, dict_node, is_optional};
 use super::{FileFormat, WriteOptions};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -54,6 +54,7 @@ pub(super) fn begin(request: EncodeRequest, splits: &[String], model: Option<&Pa
     draft.info["fileFormat"] = file_format.name().into();
 
     let fields = request.schema.fields().clone();
+    draft.features = draft.features.map_or_else(|| carried_features(&fields).map(Some), |model| Ok(Some(model)))?;
     let encoder = Features::new(&fields, draft.features.as_ref(), &options, context)?;
     let (seen, payload) = (Arc::clone(&encoder.seen), Box::new(encoder));
     let encoder: Arc<dyn DynEncoder> = match file_format {
@@ -109,6 +110,16 @@ fn name_after_folder(info: &mut Value, folder: &Path) {
         names.next().unwrap_or_default().to_ascii_lowercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     let name = name.trim_start_matches(|letter: char| !letter.is_ascii_alphabetic());
     info["name"] = if name.is_empty() { "dataset" } else { name }.into();
+}
+
+/// Returns the features that columns have brought along from a TFDS folder, in their stored form.
+fn carried_features(fields: &Fields) -> Result<FeatureFiles> {
+    let (form, mut nodes) = (StoredForm::of_fields(fields)?, serde_json::Map::new());
+    for field in fields {
+        let node = structs::leaves(field)?.iter().find_map(|leaf| form.get(leaf.name()).tfds_feature);
+        nodes.extend(node.map(|node| (field.name().clone(), node)));
+    }
+    Ok(FeatureFiles { folder: Default::default(), root: dict_node(nodes), labels: Default::default() })
 }
 
 fn describe(fields: &Fields, model: Option<&FeatureFiles>, seen: &Seen) -> Result<FeatureFiles> {

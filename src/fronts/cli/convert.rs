@@ -43,7 +43,8 @@ pub(super) struct Arguments {
     offset: i64,
     /// Keep only the rows that pass this SQL condition
     ///
-    /// Records that pass are copied as they are. It needs the command that pip installs.
+    /// An example is '"user" IS DISTINCT FROM 7', which keeps the rows that have no user. Records that pass are copied
+    /// as they are. It needs the command that pip installs.
     #[arg(long, value_name = "SQL")]
     filter: Option<String>,
     /// Go on where the same command stopped

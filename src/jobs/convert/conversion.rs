@@ -1,5 +1,6 @@
 //! Settles what a conversion reads and writes, and runs one that has no journal.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -7,11 +8,14 @@ use super::naming;
 use super::part::{output_schema, read};
 use super::resume::Progress;
 use crate::base::context::Context;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, list_some};
 use crate::base::hint::{self, option};
 use crate::base::options::NamedOptions;
+use crate::columns::labels::{has_labels, without_unused_labels};
+use crate::formats::registry;
 use crate::interface::format::CopyRequest;
 use crate::io::input::Input;
+use crate::io::source::shards::ShardSet;
 use crate::io::source::{hive, splits};
 use crate::io::storage;
 use crate::jobs::scan::{FoundFiles, Plan, ScanRun};
@@ -105,7 +109,9 @@ impl Conversion {
         }
         let targets = writing.targets(outputs, found.listing.files().filter_map(Input::path))?;
         let mut job = Self { reading, found, writing, targets };
-        job.name_split();
+        if format.conventions().has_splits {
+            job.name_split()?;
+        }
         if mirrors {
             job.mirror(of_files, is_copy)?;
         }
@@ -117,14 +123,18 @@ impl Conversion {
     }
 
     /// In a folder of splits, the rows keep the name of the split that they are read from.
-    fn name_split(&mut self) {
-        let names = self.found.dataset.as_ref().map(|dataset| dataset.split_names()).unwrap_or_default();
+    fn name_split(&mut self) -> Result<()> {
+        let names = BTreeSet::from_iter(self.found.split_of_each_file().into_values());
         let terms = self.reading.scan.options.split.as_deref().and_then(|split| splits::parse(split).ok());
-        match (terms.as_deref(), &names[..]) {
-            (Some([only]), _) if only.name != splits::ALL => self.targets.split = only.name.into(),
-            (_, [only]) => self.targets.split = only.clone(),
-            _ => {}
+        match terms.as_deref().and_then(<[_]>::first).filter(|first| first.name != splits::ALL) {
+            Some(first) => self.targets.split = first.name.into(),
+            None if names.len() > 1 => {
+                let error = Error::invalid(format!("the splits {} would become one", list_some(&names, names.len())));
+                return Err(error.with_hint(format!("convert each with {}, into the same folder", option("split"))));
+            }
+            None => names.into_iter().for_each(|only| self.targets.split = only),
         }
+        Ok(())
     }
 
     /// Gives each output the options of its input, and copies what describes the inputs.
@@ -170,11 +180,16 @@ impl Conversion {
                 report.iter().for_each(|report| report(done.min(total.unwrap_or(done)), total));
             });
             let (after_batch, reads_all_first) = (Arc::clone(&on_progress), writing.sink.reorders());
+            let prunes_labels = !reading.scan.predicates.is_empty()
+                && batches.schema.flattened_fields().iter().any(|field| has_labels(field.data_type()));
             let batches = batches.map(move |next| {
                 if reads_all_first {
                     after_batch();
                 }
-                next.map(|(input, batch)| (if is_per_input { input } else { 0 }, batch))
+                let (input, batch) = next?;
+                // A dictionary would still have the values of the rows that were left out.
+                let batch = if prunes_labels { without_unused_labels(&batch)? } else { batch };
+                Ok((if is_per_input { input } else { 0 }, batch))
             });
             let rows = Rows::new(output_schema(plan, targets)?, Box::new(batches));
             let result = write(Rows { semantic_types: plan.layout.semantic_types.clone(), ..rows }, &*on_progress)?;
@@ -206,8 +221,14 @@ fn adopt_format(found: &FoundFiles, writing: &mut SinkRun, context: &Context) ->
         sink.format_options.named().names().for_each(|given| own.remove(given));
     }
     sink.options.to = names.into_iter().next();
-    if storage::find_file(&sink.dest, context)?.is_none() {
+    let names_files = ShardSet::of(&sink.dest).is_some() || registry::output_by_extension(&sink.dest).is_some();
+    if !names_files && storage::find_file(&sink.dest, context)?.is_none() {
         sink.dest.push("");
+    }
+    let source = found.listing.root.as_ref().filter(|_| found.listing.is_one_folder);
+    if source.is_some_and(|source| storage::lies_in(&sink.dest, source).unwrap_or(false)) {
+        let error = Error::invalid("it lies in the source folder, whose rows would then be read twice");
+        return Err(error.in_file(sink.dest.display()).with_hint("choose another destination"));
     }
     Ok(options)
 }

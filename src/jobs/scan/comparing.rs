@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, NullArray, RecordBatch};
 use arrow_schema::Field;
@@ -78,10 +79,11 @@ impl Scan {
         let mut sides = find_each(runs, &self.strict_options())?;
         read_records_alike(&mut sides)?;
         pair_by_name(&mut sides);
+        let splits = order_by_split(&mut sides);
         let compare = |is_thorough| {
             let plans = [sides[0].0.plan(&sides[0].1, is_thorough)?, sides[1].0.plan(&sides[1].1, is_thorough)?];
             let side = |own: usize| Side::new(&sides[own], &plans[own], (&sides[1 - own].1, &plans[1 - own]));
-            compare([side(0)?, side(1)?], &sides[0].0.context)
+            compare([side(0)?, side(1)?], &splits, &sides[0].0.context)
         };
         let can_reread = sides.iter().all(|(_, found)| found.listing.inputs.iter().all(|input| input.size().is_some()));
         let result =
@@ -127,6 +129,26 @@ fn pair_by_name(sides: &mut [(ScanRun, FoundFiles)]) {
     if let Some(ordered) = ordered.filter(|ordered| ordered.len() == second.len()) {
         sides[1].1.listing.inputs = ordered;
     }
+}
+
+/// The split of each file, for either dataset.
+type Splits = [HashMap<Arc<str>, String>; 2];
+
+/// Gives the splits of both datasets one order, if each file has a split and none was chosen. Returns those of the files.
+fn order_by_split(sides: &mut [(ScanRun, FoundFiles)]) -> Splits {
+    let splits = [0, 1].map(|side| sides[side].1.split_of_each_file());
+    let is_divided = |((run, found), splits): (&(ScanRun, FoundFiles), &HashMap<_, _>)| {
+        run.scan.options.split.as_deref().is_none_or(|split| split == splits::ALL)
+            && found.listing.inputs.iter().all(|input| splits.contains_key(input.name()))
+    };
+    let has_several = splits.iter().any(|splits| BTreeSet::from_iter(splits.values()).len() > 1);
+    if !(has_several && sides.iter().zip(&splits).all(is_divided)) {
+        return Splits::default();
+    }
+    for ((_, found), splits) in sides.iter_mut().zip(&splits) {
+        found.listing.inputs.sort_by_key(|input| &splits[input.name()]);
+    }
+    splits
 }
 
 /// One of the two datasets, while it is read.
@@ -211,7 +233,7 @@ impl<'a> Side<'a> {
     }
 }
 
-fn compare(mut sides: [Side; 2], context: &Context) -> Result<Verification> {
+fn compare(mut sides: [Side; 2], splits: &Splits, context: &Context) -> Result<Verification> {
     let (mut faults, mut differing) = (Vec::new(), 0);
     while let rows @ 1.. = sides[0].fill()?.min(sides[1].fill()?) {
         context.check_interrupt()?;
@@ -220,8 +242,14 @@ fn compare(mut sides: [Side; 2], context: &Context) -> Result<Verification> {
             break;
         };
         let (own, other) = (sides[0].flatten(&own, context)?, sides[1].flatten(&other, context)?);
-        let (absent, mut places): (ArrayRef, _) = (std::sync::Arc::new(NullArray::new(rows)), Vec::new());
-        let mut differs = vec![false; rows];
+        let (absent, mut places): (ArrayRef, _) = (Arc::new(NullArray::new(rows)), Vec::new());
+        let of_files = splits[0].get(file).zip(splits[1].get(other_file)).filter(|(here, there)| here != there);
+        if let Some((here, there)) = of_files.filter(|_| faults.len() < LISTED) {
+            let message =
+                format!("row {first_row}: it is of the split {here:?} in {file}, but of {there:?} in {other_file}");
+            faults.push(Fault { file: Some(file.into()), record: Some(first_row), message, ..Fault::default() });
+        }
+        let mut differs = vec![of_files.is_some(); rows];
         for name in BTreeSet::from_iter(own.keys().chain(other.keys())) {
             let columns = [&own, &other].map(|side| side.get(name).unwrap_or(&absent));
             let found = differing_rows(columns, &context.limits)?;

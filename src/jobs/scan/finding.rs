@@ -1,5 +1,6 @@
 //! Lists the files of a scan, and settles their format and their split.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::options::How;
@@ -53,6 +54,24 @@ impl FoundFiles {
     pub fn set_options(&mut self, options: FormatOptions) -> Result<()> {
         (self.reader, self.options) = (self.format.reader(&options)?, options);
         Ok(())
+    }
+
+    /// Returns the splits that a dataset describes, or those that the names of a folder's files show.
+    pub(crate) fn split_of_each_file(&self) -> HashMap<Arc<str>, String> {
+        let listing = &self.listing;
+        let Some(dataset) = &self.dataset else {
+            let named = listing.inputs.iter().filter_map(|input| {
+                Some((Arc::clone(input.name()), splits::usual_name(input, listing.root.as_deref())?))
+            });
+            return if listing.is_one_folder { named.collect() } else { HashMap::new() };
+        };
+        let mut split_of = HashMap::new();
+        for name in dataset.split_names() {
+            // A split that was not asked for has no shards in the listing.
+            let shards = dataset.shards(Some(&name), &mut None, listing, true).unwrap_or_default();
+            split_of.extend(shards.iter().map(|shard| (Arc::clone(shard.name()), name.clone())));
+        }
+        split_of
     }
 
     pub(super) fn of_whole_files(self) -> Result<Self> {
@@ -287,7 +306,8 @@ impl ScanRun {
             }
             let inputs = splits::files_of(listing, name).unwrap_or_else(|| listing.inputs.clone());
             // Without a shard, the rows after it would have other numbers.
-            if !listing.has_partial_sets && !(allow_missing && slice.is_none()) {
+            let may_have_gaps = listing.has_partial_sets || (allow_missing && slice.is_none());
+            if !may_have_gaps {
                 shards::check_complete(inputs.iter().filter_map(Input::path)).map_err(|gap| match slice {
                     Some(_) if gap.kind() == ErrorKind::NotFound => {
                         gap.with_hint("a slice of a split needs every shard")

@@ -268,16 +268,19 @@ impl InStep {
     }
 }
 
-/// The open files of one input, each with its name and its own index.
+/// An open file, with its name and its own index.
+type OpenSide = (Arc<str>, RowIndex, Box<dyn RowFile>);
+
+/// The open files of one input.
 struct PairedFiles {
-    sides: Vec<(Arc<str>, RowIndex, Box<dyn RowFile>)>,
+    sides: Vec<OpenSide>,
     readers: Arc<[Box<dyn RowReader>]>,
     projection: Arc<Projection>,
 }
 
 impl RowFile for PairedFiles {
     fn read(&self, Section { rows, .. }: &Section) -> Result<RowData> {
-        let read = |((name, index, file), reader): (&(Arc<str>, RowIndex, Box<dyn RowFile>), &Box<dyn RowReader>)| {
+        let read = |((name, index, file), reader): (&OpenSide, &Box<dyn RowReader>)| {
             let section = index.around(rows.clone());
             let data = file.read(&section).map_err(|error| error.in_file(name))?;
             let block = RowBlock { file: Arc::clone(name), first_row: section.rows.start, data };

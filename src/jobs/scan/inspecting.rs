@@ -1,10 +1,10 @@
 //! Describes the files of a scan: their columns, their splits and their partitions.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::finding::{FoundFiles, Listed};
-use super::{How, Scan, ScanRun};
+use super::finding::FoundFiles;
+use super::{Scan, ScanRun};
 use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel;
@@ -15,7 +15,7 @@ use crate::interface::format::{file_reports, inspect_rows, skips_damage};
 use crate::interface::report::{FileReport, PartitionReport, Report, SchemaFile, SplitReport};
 use crate::interface::row_index::{Effort, IndexRequest};
 use crate::io::input::Input;
-use crate::io::source::{Listing, hive, splits};
+use crate::io::source::{Listing, hive};
 
 impl Scan {
     /// Describes the files and their columns, from every record or from the headers of arrays. With a
@@ -26,12 +26,8 @@ impl Scan {
     /// Fails at the first damage, and for a slice of a split such as `train[:80%]`.
     pub fn inspect(&self) -> Result<Report> {
         let run = ScanRun { keeps_splits_apart: true, ..self.start() };
-        let (split_of, found) = if self.options.how == How::Horizontal {
-            (HashMap::new(), run.find()?.of_whole_files()?)
-        } else {
-            let (listed, format) = run.list_one_format()?;
-            (run.split_of_each_file(&listed)?, run.open(listed, format)?.of_whole_files()?)
-        };
+        let found = run.find()?.of_whole_files()?;
+        let split_of = found.split_of_each_file();
         let report = found.complete(found.reader.inspect(&run.request(&found))?)?;
         let mut splits = BTreeMap::<_, SplitReport>::new();
         for (name, file) in report.files.iter().filter_map(|file| Some((split_of.get(file.path.as_str())?, file))) {
@@ -104,23 +100,6 @@ impl ScanRun {
             file.records = rows;
         }
         Ok(Some(files))
-    }
-
-    /// Returns the splits that a dataset describes, or those that the names of a folder's files show.
-    fn split_of_each_file(&self, Listed { listing, dataset, .. }: &Listed) -> Result<HashMap<Arc<str>, String>> {
-        let Some(dataset) = dataset else {
-            let named = listing.inputs.iter().filter_map(|input| {
-                Some((Arc::clone(input.name()), splits::usual_name(input, listing.root.as_deref())?))
-            });
-            return Ok(if listing.is_one_folder { named.collect() } else { HashMap::new() });
-        };
-        let mut split_of = HashMap::new();
-        for name in dataset.split_names() {
-            // A split that was not asked for may be incomplete.
-            let shards = dataset.shards(Some(&name), &mut None, listing, true).unwrap_or_default();
-            split_of.extend(shards.iter().map(|shard| (Arc::clone(shard.name()), name.clone())));
-        }
-        Ok(split_of)
     }
 }
 

@@ -12,6 +12,7 @@ use crate::base::options::{FormatOptions, NamedOptions};
 use crate::interface::format::skips_damage;
 use crate::io::input::Input;
 use crate::io::source::names;
+use crate::io::source::shards::ShardName;
 
 const COLUMN_NAME: &str = "column_name";
 
@@ -112,6 +113,7 @@ fn pair(firsts: &mut [Input], others: Vec<Input>) -> Result<()> {
             "the sources differ in their counts of files, which are {first} and {other}"
         )));
     }
+    check_numbers(firsts, &others)?;
     for (first, other) in firsts.iter_mut().zip(others) {
         if first.wanted_rows(None) != other.wanted_rows(None) {
             return Err(
@@ -121,6 +123,30 @@ fn pair(firsts: &mut [Input], others: Vec<Input>) -> Result<()> {
         first.beside.push(other);
     }
     Ok(())
+}
+
+/// Fails if the files are numbered alike but fall out of step, as when each source has lost another one.
+fn check_numbers(firsts: &[Input], others: &[Input]) -> Result<()> {
+    let number = |input: &Input| {
+        let stem = names::stem(input.path()?);
+        stem[stem.trim_end_matches(|last: char| last.is_ascii_digit()).len()..].parse::<i64>().ok()
+    };
+    let numbers = |inputs: &[Input]| {
+        let of_shard = |input: &Input| i64::try_from(ShardName::of(input.path()?)?.index).ok();
+        inputs.iter().map(|input| of_shard(input).or_else(|| number(input))).collect::<Option<Vec<_>>>()
+    };
+    let Some((own, theirs)) = numbers(firsts).zip(numbers(others)) else { return Ok(()) };
+    let is_astray = |&pair: &usize| {
+        own[pair] - theirs[pair] != own[0] - theirs[0] && (theirs.contains(&own[pair]) || own.contains(&theirs[pair]))
+    };
+    match (0..own.len()).find(is_astray) {
+        Some(pair) => {
+            Err(Error::schema(format!("it would be paired with {}, which has another number", others[pair].name()))
+                .in_file(firsts[pair].name())
+                .with_hint("check that no file is missing"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Names a plain array by its file without the number, or else by its folder.

@@ -178,7 +178,12 @@ impl Plan {
         let (fields, mut origins): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let mut schema = Arc::new(Schema::new(fields));
         if let Some(names) = names {
-            let positions = projection(&schema, names)?;
+            let positions = projection(&schema, names).or_else(|error| {
+                // The error lists the columns, and users know nothing of the undecoded records.
+                let records = self.layout.schema.fields().last().filter(|_| self.layout.has_records);
+                let known = schema.fields().iter().filter(|field| Some(*field) != records).cloned();
+                projection(&Schema::new(Vec::from_iter(known)), names).and(Err(error))
+            })?;
             origins = positions.iter().map(|&position| origins[position].clone()).collect();
             schema = Arc::new(schema.project(&positions)?);
         }

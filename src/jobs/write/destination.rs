@@ -204,7 +204,8 @@ impl SinkRun {
             let name = if is_partitioned { "partition_by" } else { "append" };
             return Err(Error::invalid("the folder gets whole splits").with_hint(hint::remove(name)));
         }
-        if !options.like.is_empty() && !(conventions.holds_records || conventions.is_table || conventions.has_splits) {
+        let keeps_form = conventions.holds_records || conventions.is_table || conventions.has_splits;
+        if !(keeps_form || options.like.is_empty()) {
             return Err(Error::invalid("the format keeps no stored form").with_hint(hint::remove("like")));
         }
         let is_misfit = match is_partitioned {

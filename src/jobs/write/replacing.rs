@@ -39,7 +39,11 @@ impl Targets {
                     let present = storage::paths_in(root, context)?;
                     changes.companions.extend(key_types.iter().flat_map(|key| restate(root, key, true, &present)));
                 }
-                self.in_folders(*is_whole, context)?
+                let stale = self.in_folders(*is_whole, context)?;
+                if *is_whole && !self.file_options.is_empty() {
+                    self.refuse_strangers(&stale, context)?;
+                }
+                stale
             }
             Kind::Partitions { keys, deletes_others } => {
                 self.in_partitions(keys, *deletes_others, &mut changes, context)?
@@ -126,6 +130,22 @@ impl Targets {
             }
         }
         Ok(stale)
+    }
+
+    /// Fails if a mirror of a whole folder would keep data that its source does not have, such as deleted rows.
+    fn refuse_strangers(&self, stale: &[PathBuf], context: &Context) -> Result<()> {
+        let known = self.paths.iter().chain(stale).chain(&self.abandoned).map(|path| storage::absolute(path));
+        let known = known.collect::<Result<HashSet<_>, _>>()?;
+        for file in Tree::whole(&self.folder, context)?.files {
+            if file.format.name() == self.format.name() && !known.contains(&storage::absolute(&file.path)?) {
+                let error = Error::new(
+                    ErrorKind::AlreadyExists,
+                    "the source has no such file, but it would be read with the mirror",
+                );
+                return Err(error.in_file(file.path.display()).with_hint("remove it, or mirror into a new folder"));
+            }
+        }
+        Ok(())
     }
 
     /// Lists the partitions of the destination, and returns them with the file that a write of no rows has left.

@@ -14,6 +14,7 @@ use super::targets::{Kind, Sharding, Targets};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::FormatOptions;
+use crate::columns::arrays::{check_schema, new_batch};
 use crate::columns::media::SemanticTypes;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::Format;
@@ -53,7 +54,7 @@ impl Rows {
         let expected = schema.clone();
         let batches = reader.map(move |batch| {
             let batch = batch?;
-            crate::columns::arrays::check_schema(&expected, &batch).map(|()| (0, batch))
+            check_schema(&expected, &batch).map(|()| (0, batch))
         });
         Self::new(schema, Box::new(batches))
     }
@@ -65,8 +66,11 @@ impl Rows {
     /// Returns the first row, or a batch with none.
     pub(super) fn peek(&mut self) -> Result<RecordBatch> {
         let first = self.batches.find(|next| !matches!(next, Ok((_, batch)) if batch.num_rows() == 0)).transpose()?;
-        let row =
-            first.as_ref().map_or_else(|| RecordBatch::new_empty(self.schema.clone()), |(_, batch)| batch.slice(0, 1));
+        let row = match &first {
+            // Only the schema has the stored form that `like` gave.
+            Some((_, batch)) => new_batch(self.schema.clone(), batch.slice(0, 1).columns().to_vec(), 1)?,
+            None => RecordBatch::new_empty(self.schema.clone()),
+        };
         let rest = std::mem::replace(&mut self.batches, Box::new(std::iter::empty()));
         self.batches = match first {
             Some(first) => Box::new(std::iter::once(Ok(first)).chain(rest)),
@@ -124,7 +128,7 @@ impl SinkRun {
 
     pub fn write(&self, mut rows: Rows, targets: &Targets, on_progress: &dyn Fn()) -> Result<WriteSummary> {
         if targets.format.conventions().has_splits {
-            return self.write_splits(&[targets.split.clone()], vec![rows], targets, on_progress);
+            return self.write_splits(std::slice::from_ref(&targets.split), vec![rows], targets, on_progress);
         }
         let (options, mut targets) = (&self.sink.options, targets.clone());
         rows = self.with_form(rows)?;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::{ArrowError, Schema};
 
 use super::targets::{Kind, Targets};
 use super::{Rows, Sink, SinkRun};
@@ -13,7 +14,7 @@ use crate::io::output::WriteSummary;
 use crate::records::example::store_like;
 
 impl Sink {
-    /// Writes a folder that TensorFlow Datasets opens, with a split for each reader. All must have one schema.
+    /// Writes a folder that TensorFlow Datasets opens, with a split for each reader. All must have the same columns.
     ///
     /// The other splits of a dataset that is there stay. With [`with_like`](Self::with_like), the features of that dataset
     /// keep their classes.
@@ -40,8 +41,23 @@ impl Sink {
         let schema = readers.first().ok_or_else(|| Error::invalid("there are no splits to write"))?.schema();
         let mut run = self.start();
         run.sink.options.to.get_or_insert_with(|| registry::default_for_splits().name().into());
-        let rows = readers.into_iter().map(|reader| Rows::of_reader(schema.clone(), reader)).collect();
+        let rows_of = |reader| {
+            let wanted = schema.clone();
+            let batches =
+                Iterator::map(reader, move |batch: Result<RecordBatch, ArrowError>| in_order_of(&wanted, batch?));
+            Rows::of_reader(schema.clone(), RecordBatchIterator::new(batches, schema.clone()))
+        };
+        let rows = readers.into_iter().map(rows_of).collect();
         run.write_splits(&names, rows, &run.targets(None, std::iter::empty())?, &|| {})
+    }
+}
+
+/// Gives the columns of a batch the order of `schema`, if it has just those.
+fn in_order_of(schema: &Schema, batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
+    let positions = schema.fields().iter().map(|field| batch.schema_ref().index_of(field.name()).ok());
+    match positions.collect::<Option<Vec<_>>>().filter(|positions| positions.len() == batch.num_columns()) {
+        Some(positions) => batch.project(&positions),
+        None => Ok(batch),
     }
 }
 

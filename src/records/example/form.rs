@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::kinds::{Kind, RAW_COLUMN, Section};
 use crate::base::error::{Error, Result};
@@ -42,6 +43,8 @@ pub(crate) struct StoredForm {
     several_arrays: BTreeSet<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     tensors: BTreeMap<String, TensorForm>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    tfds_features: BTreeMap<String, Value>,
 }
 
 /// How one flat column is stored. By default it is a context feature of its own name, with the kind of its type.
@@ -57,6 +60,8 @@ pub(crate) struct Storage {
     pub has_empty_steps: bool,
     /// TFDS has its own way to store the column.
     pub tensor: Option<TensorForm>,
+    /// The first flat column of a column from TFDS has its node of `features.json`.
+    pub tfds_feature: Option<Value>,
 }
 
 impl StoredForm {
@@ -70,6 +75,7 @@ impl StoredForm {
             has_several: self.several_arrays.contains(column),
             has_empty_steps: self.empty_steps.contains(column),
             tensor: self.tensors.get(column).cloned(),
+            tfds_feature: self.tfds_features.get(column).cloned(),
         }
     }
 
@@ -91,6 +97,7 @@ impl StoredForm {
         put(&mut self.encodings, column, storage.encoding.filter(|&encoding| encoding != Encoding::Raw));
         put(&mut self.kinds, column, storage.kind);
         put(&mut self.tensors, column, storage.tensor);
+        put(&mut self.tfds_features, column, storage.tfds_feature);
     }
 
     pub fn has_feature_lists(&self) -> bool {

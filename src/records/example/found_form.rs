@@ -26,7 +26,7 @@ impl RecordLayout {
                 encoding,
                 has_several: spec.serialized.is_some_and(|serialized| serialized.lists > usize::from(has_steps)),
                 has_empty_steps: has_fixed_steps && stats.is_some_and(|it| matches!(it.values.0, Some((0, _)))),
-                tensor: None,
+                ..Storage::default()
             };
             form.set(spec.field.name(), storage);
         }

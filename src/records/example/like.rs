@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::form::{Storage, StoredForm, needs_steps};
 use super::kinds::{Kind, Section};
@@ -55,6 +55,13 @@ fn adapt(leaf: &Field, model: &Field, mut storage: Storage) -> Result<Storage, S
         }
         Section::FeatureLists if own_axes.is_empty() && !values.is_null() => return Err("a feature list".into()),
         _ => {}
+    }
+    let unit = |data_type: &DataType| match data_type {
+        DataType::Timestamp(unit, _) => DataType::Timestamp(*unit, None),
+        other => other.clone(),
+    };
+    if values.is_temporal() && model_values.is_temporal() && unit(values) != unit(model_values) {
+        return Err(format!("the integers of {}", dtype::name(model_values)));
     }
     let Some(kind) = storage.kind.or(of_model) else { return Ok(storage) };
     let is_position = kind == Kind::Int64 && dtype::enum_labels(innermost(leaf)).is_some();

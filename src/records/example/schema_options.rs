@@ -113,7 +113,8 @@ options! {
         pub strings: Strings, with_strings(strings: Strings);
 
         /// What to do with a feature or a field that the schema lacks, as when the sample did not show it.
-        /// Default: raise, or with `schema` or a sidecar ignore.
+        /// Unless it is given, `schema` and a sidecar leave other features out. Default: raise.
+        #[option(python = r#"Literal["raise", "ignore"] = DEFAULT_EXTRA_COLUMNS"#)]
         pub extra_columns: Option<ExtraColumns>, with_extra_columns(extra_columns: ExtraColumns);
     }
     internal {
