@@ -35,6 +35,15 @@ def to_filter(expr: pl.Expr) -> Filter:
     return names, test
 
 
+def of_sql(condition: str) -> Filter:
+    """The command calls this for `--filter`."""
+    try:
+        return to_filter(pl.sql_expr(condition))
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise ValueError(f'--filter: {reason}; a name that SQL reserves needs double quotes, as in "user"') from None
+
+
 def _check_row_wise(expr: pl.Expr, schema: pl.Schema) -> None:
     """Polars pushes a row limit through an expression only if no row of it depends on another."""
     limits = []

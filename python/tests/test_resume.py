@@ -50,7 +50,7 @@ def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls):
         file.write(frame([example(n=-1, late="x")]))
     sf.convert(source, f"{tmp_path}/expected/", **SAMPLE)
     # The native module alone, as Polars takes long to import.
-    code = "import sys; sys.path[0] = sys.argv.pop(1); import _native; sys.exit(_native.main(sys.argv, None, None))"
+    code = "import sys; sys.path[0] = sys.argv.pop(1); import _native; sys.exit(_native.main(sys.argv, None))"
     command = [sys.executable, "-S", "-c", code, Path(sf.__file__).parent, "convert", source, f"{tmp_path}/out/"]
     command += ["--resume", "--infer-schema-length=3"]
     # strace counts the calls of each thread.

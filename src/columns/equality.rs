@@ -91,10 +91,13 @@ impl Pair {
         let [first, second] = &self.sides;
         match (first.levels.get(levels[0]), second.levels.get(levels[1])) {
             _ if len == 0 => return true,
-            (None, None) if first.nulls.is_none() && second.nulls.is_none() => {
-                return self.values.are_equal(starts, len);
-            }
             (None, None) => {
+                // What lies under nulls is mostly equal too, which spares a look at each value.
+                let [a, b] =
+                    [0, 1].map(|side| self.sides[side].nulls.as_ref().map(|it| it.inner().slice(starts[side], len)));
+                if a == b && self.values.are_equal(starts, len) {
+                    return true;
+                }
                 return (0..len).all(|step| {
                     let [a, b] = [0, 1].map(|side| self.sides[side].items(levels[side], starts[side] + step).1);
                     a.len() == b.len() && (a.is_empty() || self.values.are_equal([a.start, b.start], 1))
@@ -166,7 +169,13 @@ impl Values {
     fn are_equal(&self, [first, second]: [usize; 2], len: usize) -> bool {
         match self {
             Self::Fixed([a, b], width) => a[first * width..][..len * width] == b[second * width..][..len * width],
-            Self::Bytes([a, b]) => (0..len).all(|step| a.value(first + step) == b.value(second + step)),
+            Self::Bytes([a, b]) => {
+                let mut views = a.views()[first..][..len].iter().zip(&b.views()[second..]).enumerate();
+                // A short value lies wholly in its view.
+                let is_inline = |view: u128| view as u32 <= 12;
+                views
+                    .all(|(step, (&x, &y))| (x == y && is_inline(x)) || a.value(first + step) == b.value(second + step))
+            }
             Self::Doubles([a, b], has_floats) => {
                 let [a, b] = [a, b].map(|side| side.as_primitive::<Float64Type>().values());
                 a[first..][..len].iter().zip(&b[second..]).all(|(&a, &b)| {

@@ -81,3 +81,23 @@ fn an_interrupted_conversion_resumes() -> Result<()> {
     assert_eq!(file_names(&dest).len(), 40);
     Ok(())
 }
+
+#[test]
+fn a_mirror_keeps_the_records_that_pass() -> shardframe::Result<()> {
+    use arrow_array::cast::AsArray;
+
+    let (folder, source) = (tempfile::tempdir()?, "examples/data/clicks@2");
+    let clicked = |scan: Scan| {
+        scan.with_predicate(["label"], |batch| {
+            let labels = batch.column(0).as_primitive::<arrow_array::types::Int64Type>();
+            Ok(arrow_array::BooleanArray::from_unary(labels, |label| label == 1))
+        })
+    };
+    let summary = Convert::new(clicked(Scan::new(source)), Sink::new(folder.path()).with_format("same")).run()?;
+    assert_eq!((summary.rows, summary.rows_left_out), (50, 150));
+    assert_eq!(summary.files[1], folder.path().join("clicks-00001-of-00002"));
+    assert_eq!(clicked(Scan::new(folder.path())).num_rows()?, 50);
+    let compared = Scan::new(folder.path()).verify_against([source])?;
+    assert_eq!((compared.records, compared.against_records, compared.faults.is_empty()), (50, Some(200), false));
+    Ok(())
+}

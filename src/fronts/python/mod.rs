@@ -199,12 +199,13 @@ fn convert(
 }
 
 #[pyfunction]
-fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>, filter_of_sql: Py<PyAny>) -> u8 {
+fn main(py: Python, arguments: Vec<OsString>, cluster: Py<PyAny>) -> u8 {
     py.detach(|| {
         let held = Filter::default();
         let parse_sql = |condition: &str| {
             let parse = |py: Python| {
-                let parsed = filter_of_sql.bind(py).call1((condition,)).and_then(|filter| filter.extract());
+                let parsed =
+                    py.import("shardframe._filter").and_then(|it| it.call_method1("of_sql", (condition,))?.extract());
                 parsed.map_err(|raised: PyErr| Error::invalid(raised.value(py).to_string()))
             };
             Python::attach(parse).map(|filter| held.predicate(filter))
