@@ -10,7 +10,7 @@ FUZZ_SECONDS ?= 600
 CARGO_FLAGS := --locked --features async,polars
 PYTHON_EXAMPLES := $(filter-out $(if $(filter frameworks,$(GROUPS)),,examples/%_loader.py),$(wildcard examples/*.py))
 # These tests lean on Polars' API and its query planner, which differ between its versions.
-POLARS_TESTS := convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
+POLARS_TESTS := changing convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
 FEATURES := "" parquet object-store cli async python polars plugin
 
 .PHONY: demo test old-readers test-old-readers test-oldest-polars examples docs lint options format bench fuzz package develop

@@ -297,7 +297,7 @@ def test_a_mirror_of_paired_files_keeps_the_same_rows_of_each(paired, tmp_path):
 def test_paired_files_must_agree(tmp_path, read):
     np.save(tmp_path / "emb.npy", np.arange(3))
     (tmp_path / "ids.gz").write_bytes(gzip.compress(frame([example(id=n) for n in range(4)])))
-    with pytest.raises(sf.SchemaError, match="differ in their rows"):
+    with pytest.raises((sf.SchemaError, pl.exceptions.ComputeError), match="differ in their rows"):
         read(sf.scan([tmp_path / "emb.npy", tmp_path / "ids.gz"], how="horizontal"))
 
 

@@ -280,13 +280,14 @@ struct PairedFiles {
 
 impl RowFile for PairedFiles {
     fn read(&self, Section { rows, .. }: &Section) -> Result<RowData> {
-        let read = |((name, index, file), reader): (&OpenSide, &Box<dyn RowReader>)| {
+        let read = |((name, index, file), reader): (&OpenSide, &dyn RowReader)| {
             let section = index.around(rows.clone());
             let data = file.read(&section).map_err(|error| error.in_file(name))?;
             let block = RowBlock { file: Arc::clone(name), first_row: section.rows.start, data };
             reader.gather(&Vec::from_iter(rows.clone().map(|row| (&block, (row - block.first_row) as usize))))
         };
-        let batches = self.sides.iter().zip(self.readers.iter()).map(read).collect::<Result<Vec<_>>>()?;
+        let batches =
+            self.sides.iter().zip(self.readers.iter().map(AsRef::as_ref)).map(read).collect::<Result<Vec<_>>>()?;
         self.projection.join(&batches).map(RowData::Decoded)
     }
 }

@@ -26,7 +26,7 @@ use crate::io::input::Input;
 /// A scan whose files are listed and whose schema is settled, for a pipeline that runs it on its own engine.
 ///
 /// Divide it with [`splits`](Self::splits), and [`read`](Self::read) each split wherever you like. The splits
-/// together give the rows of [`Scan::reader`], in order.
+/// together give the rows of [`Scan::reader`](crate::Scan::reader), in order.
 ///
 /// ```
 /// use shardframe::Scan;
