@@ -1,7 +1,7 @@
 """Times shardframe beside its peers: `python benchmarks/run.py [JOB[:WORKLOAD] ...]`.
 
 The first run installs each contender in an environment of its own and writes the workloads, about
-4 GB at scale 1, all under the work folder. Run it on an idle machine.
+6 GB at scale 1, all under the work folder. Run it on an idle machine.
 """
 
 import argparse
@@ -15,7 +15,8 @@ import venv
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-RECORDS = ["tabular", "shuffled", "gzip", "tokens", "embeddings", "images", "sequences"]
+REAL = ["named", "wide", "text", "text_gzip", "detection", "episodes", "pileups"]
+RECORDS = [*REAL, "tabular", "shuffled", "gzip", "tokens", "embeddings", "images", "sequences"]
 ARRAYS = ["matrix.npy", "fortran.npy", "structured.npy", "stored.npz", "deflated.npz"]
 
 TENSORFLOW = "tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"
@@ -50,16 +51,17 @@ READS = {
 JOBS: dict[str, tuple[list[str], list[str]]] = {
     "load": (["tf.data", "tfx-bsl"], RECORDS),
     "stream": (["tf.data", "DALI"], ["tabular", "tokens", "embeddings", "images", "sequences"]),
-    "project": (["tf.data"], ["tabular", "images"]),
+    "project": (["tf.data"], ["named", "wide", "detection", "episodes", "tabular", "images"]),
     "raw": (["tf.data"], ["tabular", "images"]),
     "shuffle": (["tf.data"], ["tabular", "embeddings"]),
     "random": (["tf.data"], ["tabular", "embeddings"]),
-    "convert": (["tfx-bsl"], ["tabular", "tokens", "embeddings", "images"]),
-    "write": (["tfx-bsl"], ["tabular", "tokens", "embeddings"]),
+    "convert": (["tfx-bsl"], ["named", "text", "detection", "episodes", "pileups", "tabular", "tokens", "embeddings", "images"]),
+    "write": (["tfx-bsl"], ["named", "text", "detection", "tabular", "tokens", "embeddings"]),
     "messages": (["ptars"], ["scenes"]),
     "array_record": (["array-record"], ["tabular.array_record"]),
     "events": (["rustboard"], ["scalars"]),
     "arrays": (["NumPy", "chdb"], ARRAYS),
+    "touch": (["NumPy"], ["matrix.npy"]),
     "write_arrays": (["NumPy"], ARRAYS),
     "ray": (["Ray Data"], ["tabular"]),
     "rust_raw": (["tfrecord"], ["tabular", "images"]),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import tensorflow as tf
+from features import GZIP, LARGE
 from harness import Work, main, shards
 from tfx_bsl.coders import example_coder, sequence_example_coder
 
@@ -19,8 +20,8 @@ def decode(workload: Path, file: str) -> Iterator[pa.RecordBatch]:
         decoder = example_coder.ExamplesToRecordBatchDecoder()
     options = tf.data.Options()
     options.autotune.enabled = False
-    records = tf.data.TFRecordDataset(file, "GZIP" if workload.name == "gzip" else "", buffer_size=4 << 20)
-    for batch in records.batch(64 if workload.name == "images" else 4096).with_options(options).as_numpy_iterator():
+    records = tf.data.TFRecordDataset(file, "GZIP" if workload.name in GZIP else "", buffer_size=4 << 20)
+    for batch in records.batch(LARGE.get(workload.name, 4096)).with_options(options).as_numpy_iterator():
         yield decoder.DecodeBatch(batch.tolist())
 
 

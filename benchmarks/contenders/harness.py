@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 # A job gets its input and an empty folder, prepares, and returns the work to time, which counts rows.
 Work = Callable[[], int]
@@ -22,6 +23,13 @@ def random_batches(rows: int) -> list[list[int]]:
     """The same 200 batches of 256 row numbers for every contender."""
     rng = random.Random(0)
     return [rng.choices(range(rows), k=256) for _ in range(200)]
+
+
+def rows_read(frame: Any) -> int:
+    """Reads every value of a Polars frame of one Array column, so that a mapped file is paid for too."""
+    for chunk in frame.to_series().get_chunks():
+        chunk.to_numpy().max()
+    return int(frame.height)
 
 
 def peak_mib() -> float:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import Work, main
+from harness import Work, main, rows_read
 
 
 def arrays(workload: Path, out: Path) -> Work:
@@ -16,6 +16,11 @@ def arrays(workload: Path, out: Path) -> Work:
         return pl.DataFrame(loaded if loaded.dtype.names else {"data": loaded}).height
 
     return load
+
+
+def touch(workload: Path, out: Path) -> Work:
+    """Mapping the file is NumPy's quickest way to every value."""
+    return lambda: rows_read(pl.DataFrame({"data": np.load(workload, mmap_mode="r")}))
 
 
 def write_arrays(workload: Path, out: Path) -> Work:
@@ -41,4 +46,4 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({"arrays": arrays, "write_arrays": write_arrays})
+    main({"arrays": arrays, "touch": touch, "write_arrays": write_arrays})

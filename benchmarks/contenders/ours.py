@@ -3,14 +3,14 @@
 from pathlib import Path
 
 import numpy  # noqa: F401  (No contender's imports are timed.)
-from harness import Work, main, random_batches
+from features import PROJECTIONS
+from harness import Work, main, random_batches, rows_read
 
 import shardframe as sf
 
 # The package imports Polars when its first name is used.
 assert sf.__version__
 
-PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 
 
 def load(workload: Path, out: Path) -> Work:
@@ -77,6 +77,10 @@ def arrays(workload: Path, out: Path) -> Work:
     return lambda: scan(workload).collect().height
 
 
+def touch(workload: Path, out: Path) -> Work:
+    return lambda: rows_read(sf.scan_npy(workload).collect())
+
+
 def write_arrays(workload: Path, out: Path) -> Work:
     path = out / workload.name
     if workload.suffix == ".npz":
@@ -87,5 +91,5 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    reads = [load, stream, project, raw, shuffle, random, messages, array_record, events, arrays]
+    reads = [load, stream, project, raw, shuffle, random, messages, array_record, events, arrays, touch]
     main({job.__name__: job for job in [*reads, convert, write, write_arrays]})

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import tensorflow as tf
+from features import GZIP, LARGE, NAMED, PROJECTIONS, WIDE
 from harness import Work, main, random_batches, shards
 
 Fixed, Ragged = tf.io.FixedLenFeature, tf.io.RaggedFeature
@@ -18,7 +19,37 @@ CLICKS = {
     **{f"int_{i}": Fixed([], tf.float32, float("nan")) for i in range(13)},
     **{f"cat_{i}": Fixed([], tf.string, "") for i in range(26)},
 }
+KINDS = {
+    "float": Fixed([], tf.float32, float("nan")),
+    "count": Fixed([], tf.int64, -1),
+    "uuid": Fixed([], tf.string, ""),
+    "ids": Ragged(tf.int64),
+}
+TEXT = {"text": Fixed([], tf.string), "url": Fixed([], tf.string)}
 SPECS = {
+    "named": {name: KINDS[kind] for name, kind in NAMED.items()},
+    "wide": dict.fromkeys(WIDE, Fixed([], tf.float32)),
+    "text": TEXT,
+    "text_gzip": TEXT,
+    "detection": {
+        **{f"image/{name}": Fixed([], tf.string) for name in ["encoded", "filename", "format"]},
+        **{f"image/{name}": Fixed([], tf.int64) for name in ["height", "width"]},
+        **{f"image/object/bbox/{name}": Ragged(tf.float32) for name in ["xmin", "ymin", "xmax", "ymax"]},
+        "image/object/class/label": Ragged(tf.int64),
+        "image/object/class/text": Ragged(tf.string),
+    },
+    "episodes": {
+        "episode_metadata/file_path": Fixed([], tf.string),
+        **{f"steps/{name}": Ragged(tf.float32) for name in ["action", "observation/state", "reward"]},
+        **{f"steps/{name}": Ragged(tf.int64) for name in ["is_first", "is_last"]},
+        **{f"steps/{name}": Ragged(tf.string) for name in ["observation/image", "language_instruction"]},
+    },
+    "pileups": {
+        "image/encoded": Fixed([], tf.string),
+        "image/shape": Fixed([3], tf.int64),
+        "label": Fixed([], tf.int64),
+        "locus": Fixed([], tf.string),
+    },
     "tabular": CLICKS,
     "shuffled": CLICKS,
     "gzip": CLICKS,
@@ -28,16 +59,17 @@ SPECS = {
     "sequences": {"user": Fixed([], tf.int64)},
 }
 STEPS = {"item": Sequence([], tf.int64), "state": Sequence([8], tf.float32)}
-PROJECTIONS = {"tabular": ["label", "cat_0"], "images": ["label"]}
 
 
 def pipeline(workload: Path, parse: Callable[[tf.Tensor], object], *, is_kept: bool = True) -> Work:
     files, threads = shards(workload), os.cpu_count()
-    codec = "GZIP" if workload.name == "gzip" else ""
-    batch_size = 64 if workload.name == "images" else 1024
+    codec = "GZIP" if workload.name in GZIP else ""
+    batch_size = LARGE.get(workload.name, 1024)
 
     def read(file: tf.Tensor) -> tf.data.Dataset:
         batches = tf.data.TFRecordDataset(file, codec, buffer_size=4 << 20).batch(batch_size)
+        if len(files) == 1:
+            batches = batches.prefetch(2)
         return batches.map(lambda records: (tf.size(records), parse(records)))
 
     options = tf.data.Options()

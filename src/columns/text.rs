@@ -9,7 +9,11 @@ pub(crate) fn count_controls(bytes: &[u8]) -> Option<usize> {
     let is_control = |byte: u8| (byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r')) || byte == 0x7f;
     // Sums of bytes vectorize, and cannot overflow in a block of this size.
     let in_block = |block: &[u8]| usize::from(block.iter().map(|&byte| u8::from(is_control(byte))).sum::<u8>());
-    let high = if is_ascii { 0 } else { bytes.windows(2).filter(|pair| pair[0] == 0xc2 && pair[1] < 0xa0).count() };
+    let high_in_block = |(leads, seconds): (&[u8], &[u8])| {
+        let pairs = leads.iter().zip(seconds);
+        usize::from(pairs.map(|(&lead, &second)| u8::from((lead == 0xc2) & (second < 0xa0))).sum::<u8>())
+    };
+    let high = if is_ascii { 0 } else { bytes.chunks(128).zip(bytes[1..].chunks(128)).map(high_in_block).sum() };
     Some(bytes.chunks(128).map(in_block).sum::<usize>() + high)
 }
 

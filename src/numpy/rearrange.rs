@@ -23,11 +23,7 @@ pub(crate) fn transpose(source: &[u8], rows: usize, item_size: usize) -> Vec<u8>
     let mut target = vec![0; source.len()];
     match item_size {
         _ if source.is_empty() => {}
-        #[cfg(target_arch = "x86_64")]
-        4 if rows >= 4 && source.len() / rows >= 16 => {
-            // SAFETY: every x86-64 processor has SSE.
-            unsafe { transpose_words(source, &mut target, rows) }
-        }
+        4 if rows >= 4 && source.len() / rows >= 16 => transpose_words(source, &mut target, rows),
         _ => by_size!(item_size, transpose_items(source, &mut target, rows)),
     }
     target
@@ -50,8 +46,6 @@ fn transpose_items(size: usize, source: &[u8], target: &mut [u8], rows: usize) {
 }
 
 /// Transposes items of four bytes, in squares of four by four. The last square of a side may overlap the one before.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "sse")]
 fn transpose_words(source: &[u8], target: &mut [u8], rows: usize) {
     const TILE: usize = 16;
     let (source, target) = (source.as_chunks::<4>().0, target.as_chunks_mut::<4>().0);
@@ -60,15 +54,38 @@ fn transpose_words(source: &[u8], target: &mut [u8], rows: usize) {
         for row in (0..rows).step_by(4).map(|row| row.min(rows - 4)) {
             for column in (0..TILE).step_by(4).map(|column| (tile + column).min(columns - 4)) {
                 let load = |row| bytemuck::pod_read_unaligned(source[row * columns + column..][..4].as_flattened());
-                let (mut a, mut b, mut c, mut d) = (load(row), load(row + 1), load(row + 2), load(row + 3));
-                std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-                for (step, words) in [a, b, c, d].iter().enumerate() {
+                for (step, words) in transpose_square([0, 1, 2, 3].map(|step| load(row + step))).iter().enumerate() {
                     target[(column + step) * rows + row..][..4]
                         .copy_from_slice(bytemuck::cast_ref::<_, [[u8; 4]; 4]>(words));
                 }
             }
         }
     }
+}
+
+type Square = [[u32; 4]; 4];
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn transpose_square(square: Square) -> Square {
+    let [mut a, mut b, mut c, mut d] = square.map(bytemuck::cast);
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe { std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d) };
+    [a, b, c, d].map(bytemuck::cast)
+}
+
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+fn transpose_square(square: Square) -> Square {
+    // SAFETY: every AArch64 processor has NEON, and the load takes the 16 words of the square.
+    let columns = unsafe { std::arch::aarch64::vld4q_u32(square.as_flattened().as_ptr()) };
+    [columns.0, columns.1, columns.2, columns.3].map(bytemuck::cast)
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[inline(always)]
+fn transpose_square(square: Square) -> Square {
+    std::array::from_fn(|column| square.map(|row| row[column]))
 }
 
 /// Yields the position in Fortran order of each item of `shape`, taken in C order.

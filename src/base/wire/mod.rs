@@ -2,7 +2,7 @@
 
 mod packed;
 
-pub(crate) use packed::{count_varints, extend_varints, put_varints};
+pub(crate) use packed::{count_varints, extend_varints, join_sevens, put_varints};
 
 const MAX_VARINT_BYTES: usize = 10;
 

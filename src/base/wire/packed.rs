@@ -19,9 +19,47 @@ pub(crate) fn extend_varints(packed: &[u8], out: &mut Vec<i64>) -> Option<()> {
     if packed.len() >= avx2::WINDOW && is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has AVX2.
         let tail = unsafe { avx2::extend(packed, out) }?;
-        return extend_plain(tail, out);
+        return extend_by_words(tail, out);
     }
-    extend_plain(packed, out)
+    extend_by_words(packed, out)
+}
+
+/// Decodes with eight bytes in a register, which any processor can. It has no branch on the length of a varint, which
+/// cannot be predicted.
+#[inline]
+fn extend_by_words(packed: &[u8], out: &mut Vec<i64>) -> Option<()> {
+    const CONTINUES: u64 = u64::from_le_bytes([0x80; 8]);
+    let Some(last) = packed.len().checked_sub(8) else { return extend_plain(packed, out) };
+    if packed[last + 7] >= 0x80 {
+        return None;
+    }
+    let mut at = 0;
+    while at < packed.len() {
+        let from = at.min(last);
+        let bytes = *packed[from..].first_chunk()?;
+        let word = u64::from_le_bytes(bytes) >> (8 * (at - from));
+        let ends = !word & CONTINUES;
+        if ends == CONTINUES && from == at {
+            out.extend(bytes.map(i64::from));
+            at += 8;
+        } else if ends == 0 {
+            let mut rest = &packed[at..];
+            out.push(take_varint(&mut rest)? as i64);
+            at = packed.len() - rest.len();
+        } else {
+            out.push(join_sevens(word & (ends ^ (ends - 1))) as i64);
+            at += ends.trailing_zeros() as usize / 8 + 1;
+        }
+    }
+    Some(())
+}
+
+/// Joins the low seven bits of each byte.
+#[inline(always)]
+pub(crate) fn join_sevens(mut word: u64) -> u64 {
+    word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+    word & 0x0fff_ffff | (word >> 32) << 28
 }
 
 #[inline]
@@ -55,10 +93,24 @@ pub(crate) fn put_varints(out: &mut Vec<u8>, values: &[i64]) {
                 }
                 out.extend_from_slice(&bytes[..len]);
             }
-            _ => step.iter().for_each(|&value| put_varint(out, value as u64)),
+            _ => step.iter().for_each(|&value| put_unpredictable(out, value as u64)),
         }
     }
-    rest.iter().for_each(|&value| put_varint(out, value as u64));
+    rest.iter().for_each(|&value| put_unpredictable(out, value as u64));
+}
+
+/// Appends a varint with no branch on its length, if that is at most eight bytes.
+#[inline(always)]
+fn put_unpredictable(out: &mut Vec<u8>, value: u64) {
+    if value >> 56 != 0 {
+        return put_varint(out, value);
+    }
+    let mut word = value & 0x0fff_ffff | (value >> 28) << 32;
+    word = word & 0x0000_3fff_0000_3fff | (word & 0x0fff_c000_0fff_c000) << 2;
+    word = word & 0x007f_007f_007f_007f | (word & 0x3f80_3f80_3f80_3f80) << 1;
+    let (more, start) = ((word | 1).ilog2() / 8, out.len());
+    out.extend_from_slice(&(word | u64::from_le_bytes([0x80; 8]) & ((1 << (8 * more)) - 1)).to_le_bytes());
+    out.truncate(start + 1 + more as usize);
 }
 
 /// Decodes as Masked VByte does: the continuation bits of eight bytes pick a shuffle that gives each varint of up to
@@ -187,10 +239,15 @@ mod tests {
         }
 
         #[test]
-        fn bulk_and_plain_agree_on_any_bytes(packed in prop::collection::vec(any::<u8>(), 0..200)) {
-            let (mut bulk, mut plain) = (Vec::new(), Vec::new());
-            prop_assert_eq!(extend_varints(&packed, &mut bulk), extend_plain(&packed, &mut plain));
-            prop_assert_eq!(bulk, plain);
+        fn bulk_and_plain_agree_on_any_bytes(
+            packed in prop::collection::vec(prop_oneof![any::<u8>(), 0..0x80_u8, 0x80..=0xff_u8], 0..200),
+        ) {
+            let decode = |extend: fn(&[u8], &mut Vec<i64>) -> Option<()>| {
+                let mut values = Vec::new();
+                extend(&packed, &mut values).map(|()| values)
+            };
+            prop_assert_eq!(decode(extend_varints), decode(extend_plain));
+            prop_assert_eq!(decode(extend_by_words), decode(extend_plain));
         }
     }
 }

@@ -66,7 +66,7 @@ impl<'s> Decoder<'s> {
         let Selection { routes: [(keys, targets), _], shortcuts, asked, .. } = self.selection;
         let ignore_extra = self.selection.ignores_extra();
         let (grid, unread, mut rows) = (self.grid.as_mut()?, self.columns.len(), 0);
-        let shortcuts = shortcuts.as_deref()?;
+        let shortcuts = shortcuts.as_ref()?;
         let route = |key: &[u8]| match keys.get(key, backing.bytes).map(|number| targets[number]) {
             Some(MISPLACED) => None,
             Some(target) => Some(target.min(unread)),

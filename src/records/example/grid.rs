@@ -4,12 +4,13 @@
 
 use super::canonical::{self, FIRST, SECOND, THIRD};
 use super::keys::low_bytes;
-use super::shortcuts::Shortcuts;
+use super::shortcuts::{Shortcuts, Table};
 use super::views::{MAX_INLINE, NOT_ASCII};
+use crate::base::wire::join_sevens;
 
 /// This many records of a kilobyte stay in the L1 cache.
 pub(crate) const ROWS: usize = 32;
-/// This many bytes from the start of an entry or a feature are read after a single bounds check.
+/// This many bytes from the start of a feature are read after a single bounds check.
 const WINDOW: usize = 24;
 
 /// The start and the length of each row's feature, for one column.
@@ -53,7 +54,13 @@ impl Grid {
         let mut at = entries.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
         let end = at + entries.len();
         loop {
-            at = self.place_short(row, at, end, whole, shortcuts);
+            at = match shortcuts {
+                Shortcuts::Words2(table) => self.place_short(row, at, end, whole, table),
+                Shortcuts::Words3(table) => self.place_short(row, at, end, whole, table),
+                Shortcuts::Words4(table) => self.place_short(row, at, end, whole, table),
+                Shortcuts::Words6(table) => self.place_short(row, at, end, whole, table),
+                Shortcuts::Words10(table) => self.place_short(row, at, end, whole, table),
+            };
             if at >= end {
                 return (at == end).then_some(());
             }
@@ -68,15 +75,23 @@ impl Grid {
 
     /// Places entries while their keys have a shortcut and all lengths have one byte. Returns where it stopped.
     #[inline(never)]
-    fn place_short(&mut self, row: usize, mut at: usize, end: usize, whole: &[u8], shortcuts: &Shortcuts) -> usize {
+    fn place_short<const WORDS: usize>(
+        &mut self,
+        row: usize,
+        mut at: usize,
+        end: usize,
+        whole: &[u8],
+        shortcuts: &Table<WORDS>,
+    ) -> usize {
+        // The words of the key lie between the header of the entry and the length of the value.
+        let window_len = 2 + 8 * WORDS + 1;
         let (columns, mut placed) = (self.columns.as_mut_slice(), 0);
         // The bytes are cut so that one check says both that there is a window, and that an entry starts in it.
-        let bytes = &whole[..whole.len().min(end + WINDOW - 1)];
-        while let Some(window) = bytes.get(at..).and_then(<[u8]>::first_chunk::<WINDOW>) {
-            let key = [2, 10].map(|start| window[start..].first_chunk().map_or(0, |&half| u64::from_le_bytes(half)));
-            let Some(found) = shortcuts.get(key) else { break };
-            let (entry_len, key_len) = (usize::from(window[1]), usize::from(window[3] % 16));
-            let len = usize::from(window[5 + key_len]);
+        let bytes = &whole[..whole.len().min(end + window_len - 1)];
+        while let Some(window) = bytes.get(at..at + window_len) {
+            let Some(found) = shortcuts.get(&window[2..]) else { break };
+            let (entry_len, key_len) = (usize::from(window[1]), usize::from(window[3]));
+            let Some(len) = window.get(5 + key_len).copied().map(usize::from) else { break };
             if window[0] != FIRST || entry_len >= 0x80 || entry_len != 4 + key_len + len {
                 break;
             }
@@ -161,10 +176,7 @@ pub(super) fn ints(group: Group, out: &mut Vec<i64>) -> Option<()> {
     scalars(group, THIRD, out, |window, len| {
         let bytes = word(window, 4) & low_bytes(len);
         let fits = (1..=10).contains(&len) & (bytes & CONTINUES == low_bytes(len) >> 8 & CONTINUES);
-        let (mut low, high) = (bytes as u64, (bytes >> 64) as u64);
-        low = low & 0x007f_007f_007f_007f | (low & 0x7f00_7f00_7f00_7f00) >> 1;
-        low = low & 0x0000_3fff_0000_3fff | (low & 0x3fff_0000_3fff_0000) >> 2;
-        low = low & 0x0fff_ffff | (low >> 32) << 28;
+        let (low, high) = (join_sevens(bytes as u64), (bytes >> 64) as u64);
         fits.then_some((low | (high & 0x7f) << 56 | (high >> 8) << 63) as i64)
     })
 }

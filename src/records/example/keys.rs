@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 
 /// Names shorter than this fit one word together with their length.
-const SHORT: usize = 16;
+pub(super) const SHORT: usize = 16;
 /// A sparse table makes a second probe, and so a mispredicted branch, rare.
 const SLOTS_PER_KEY: usize = 16;
 const EMPTY: u32 = u32::MAX;

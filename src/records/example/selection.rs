@@ -45,7 +45,7 @@ pub(crate) struct Selection {
     /// Each section has its names here, and the column of each name.
     pub(super) routes: [(Keys, Vec<usize>); 2],
     /// This is set only if records may go through a grid.
-    pub(super) shortcuts: Option<Box<Shortcuts>>,
+    pub(super) shortcuts: Option<Shortcuts>,
     pub(super) context: Context,
 }
 
@@ -125,7 +125,7 @@ impl Selection {
             required: layout.required.clone(),
             schema: Arc::new(layout.schema().project(projection)?),
             widths,
-            shortcuts: suits_grid.then(|| Shortcuts::new(in_context.into_iter(), columns.len())),
+            shortcuts: suits_grid.then(|| Shortcuts::new(in_context, columns.len())),
             columns,
             routes,
             context: context.clone(),

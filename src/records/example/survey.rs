@@ -1,7 +1,7 @@
 //! Gathers what features some records hold, for schema inference and for `inspect`.
 
 use super::canonical::{self, List};
-use super::keys::Keys;
+use super::keys::{Keys, SHORT};
 use super::normalize::{malformed, normalize};
 use super::text::ByteStats;
 use super::{Kind, RecordType, Section};
@@ -49,6 +49,8 @@ pub(crate) struct FeatureStats {
     pub sample: Option<String>,
     /// The number of the last parse that met the feature, which reveals a duplicate key.
     last_parse: u64,
+    /// The number of the feature that last followed this one in a record.
+    successor: usize,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -170,7 +172,7 @@ impl Survey {
             if section == Section::FeatureLists && self.asked == RecordType::Example {
                 break;
             }
-            let known = &mut self.sections[section as usize];
+            let (known, mut previous) = (&mut self.sections[section as usize], 0);
             while !rest.is_empty() {
                 let (key, value) = canonical::take_entry(&mut rest)?;
                 let count = match section {
@@ -184,7 +186,7 @@ impl Survey {
                         count
                     }
                 };
-                let feature = match known.keys.get(key, whole) {
+                let feature = match known.find(key, whole, previous) {
                     Some(number) => number,
                     None if known.features.len() > self.limits.max_features => return None,
                     None if self.asked == RecordType::Auto && !is_text(key) => return None,
@@ -193,6 +195,7 @@ impl Survey {
                 if std::mem::replace(&mut known.features[feature].last_parse, self.parses) == self.parses {
                     return None;
                 }
+                (known.features[previous].successor, previous) = (feature, feature);
                 entries.push(Entry { section, feature, value, count });
             }
         }
@@ -248,6 +251,13 @@ impl MemorySize for Survey {
 }
 
 impl SectionStats {
+    /// Most writers keep to one order, and comparing a long name is much quicker than hashing it.
+    #[inline(always)]
+    fn find(&self, key: &[u8], whole: &[u8], previous: usize) -> Option<usize> {
+        let likely = self.features.get(previous).filter(|_| key.len() >= SHORT).map(|stats| stats.successor);
+        likely.filter(|&number| self.features[number].name.as_bytes() == key).or_else(|| self.keys.get(key, whole))
+    }
+
     fn insert(&mut self, name: &str) -> usize {
         self.features.push(FeatureStats { name: name.to_owned(), ..FeatureStats::default() });
         self.keys.insert(name.as_bytes())

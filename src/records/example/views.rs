@@ -88,7 +88,9 @@ impl Views {
 
     #[inline(never)]
     fn push_long(&mut self, value: &[u8], backing: &Backing) -> Result<(), Fault> {
-        if self.is_text && simdutf8::basic::from_utf8(value).is_err() {
+        // The library is slow on less than a vector of bytes.
+        let is_short_ascii = || value.len() < 64 && value.is_ascii();
+        if self.is_text && !is_short_ascii() && simdutf8::basic::from_utf8(value).is_err() {
             return Err(Fault::NotText);
         }
         // Views address 2 GiB, and what is shared now may be copied later.

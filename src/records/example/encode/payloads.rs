@@ -15,6 +15,9 @@ use crate::columns::bad_value::BadValue;
 use crate::records::example::canonical::{FIRST, SECOND};
 use crate::records::example::{Kind, Section};
 
+/// Values of this mean size cost more to copy than to look up.
+const LONG_BYTES: usize = 256;
+
 /// The messages around a payload, by their tags from the outside in. Each has just that one field.
 #[derive(Clone, Copy)]
 pub(super) struct Wrapping {
@@ -63,6 +66,8 @@ pub(super) struct Payloads<'p> {
     pub bytes: Buffer,
     /// The offset of the payload of each of those rows, followed by the end of the last one.
     pub bounds: Vec<usize>,
+    /// If each payload is one long value, the values stay here, and `bounds` count as if they were in `bytes`.
+    pub long_values: Option<BinaryViewArray>,
     pub is_rounded: bool,
 }
 
@@ -70,8 +75,7 @@ impl<'p> Payloads<'p> {
     pub fn new(feature: &'p Feature, column: &ArrayRef) -> Result<Self, BadValue> {
         let present = column.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let wrapping = Wrapping::feature(SECOND, feature.kind.unwrap_or(Kind::Bytes));
-        let mut payloads =
-            Self { feature, wrapping, present, bytes: Buffer::default(), bounds: vec![0], is_rounded: false };
+        let mut payloads = Self::empty(feature, wrapping, present, 0);
         if column.data_type().is_null() {
             return Ok(payloads);
         }
@@ -93,8 +97,13 @@ impl<'p> Payloads<'p> {
 
     /// Makes a feature with no kind in the rows that are `present`.
     pub fn kindless(feature: &'p Feature, present: NullBuffer) -> Self {
-        let (wrapping, bounds) = (Wrapping::PLAIN, vec![0; present.len() - present.null_count() + 1]);
-        Self { feature, wrapping, present: Some(present), bytes: Buffer::default(), bounds, is_rounded: false }
+        let count = present.len() - present.null_count();
+        Self::empty(feature, Wrapping::PLAIN, Some(present), count)
+    }
+
+    fn empty(feature: &'p Feature, wrapping: Wrapping, present: Option<NullBuffer>, count: usize) -> Self {
+        let (bytes, bounds) = (Buffer::default(), vec![0; count + 1]);
+        Self { feature, wrapping, present, bytes, bounds, long_values: None, is_rounded: false }
     }
 
     fn fill(&mut self, rows: ArrayRef) -> Result<(), BadValue> {
@@ -152,12 +161,27 @@ impl<'p> Payloads<'p> {
             Kind::Bytes if self.feature.is_raw() => {
                 let doubles = values.as_primitive::<Float64Type>().values().inner();
                 let each = groups.windows(2).map(|group| &doubles[8 * group[0]..8 * group[1]]);
-                Ok(delimited(each, &(0..groups.len()).collect::<Vec<_>>()))
+                Ok(delimited(each, &(0..groups.len()).collect::<Vec<_>>(), doubles.len() + 4 * groups.len()))
             }
-            Kind::Bytes => cast_to_bytes(&values).map(|values| delimited_views(values.as_binary_view(), &groups)),
+            Kind::Bytes => cast_to_bytes(&values).map(|values| self.bytes_lists(values.as_binary_view(), &groups)),
         };
         (self.bytes, self.bounds) = encoded.map_err(|bad| bad.in_groups(&groups))?;
         Ok(())
+    }
+
+    fn bytes_lists(&mut self, values: &BinaryViewArray, groups: &[usize]) -> (Buffer, Vec<usize>) {
+        let are_single = self.feature.section == Section::Context && groups.iter().copied().eq(0..=values.len());
+        if !are_single || values.total_buffer_bytes_used() < LONG_BYTES * values.len() {
+            return delimited_views(values, groups);
+        }
+        // Each value is then the innermost message, and is copied only once, into its record.
+        self.wrapping.depth += 1;
+        self.long_values = Some(values.clone());
+        let ends = values.lengths().scan(0, |end, len| {
+            *end += len as usize;
+            Some(*end)
+        });
+        (Buffer::default(), std::iter::once(0).chain(ends).collect())
     }
 
     fn floats(&mut self, values: &ArrayRef) -> Result<Buffer, BadValue> {
@@ -190,7 +214,7 @@ fn ints(values: &ArrayRef) -> Result<ArrayRef, BadValue> {
 }
 
 fn varints(values: &[i64], groups: &[usize]) -> (Buffer, Vec<usize>) {
-    let (mut bytes, mut bounds) = (Vec::with_capacity(2 * values.len()), Vec::with_capacity(groups.len()));
+    let (mut bytes, mut bounds) = (Vec::with_capacity(4 * values.len() + 8), Vec::with_capacity(groups.len()));
     bounds.push(0);
     for group in groups.windows(2) {
         put_varints(&mut bytes, &values[group[0]..group[1]]);
@@ -199,8 +223,8 @@ fn varints(values: &[i64], groups: &[usize]) -> (Buffer, Vec<usize>) {
     (bytes.into(), bounds)
 }
 
-fn delimited<'v>(mut values: impl Iterator<Item = &'v [u8]>, groups: &[usize]) -> (Buffer, Vec<usize>) {
-    let (mut bytes, mut bounds) = (Vec::with_capacity(16 * groups.len()), Vec::with_capacity(groups.len()));
+fn delimited<'v>(mut values: impl Iterator<Item = &'v [u8]>, groups: &[usize], capacity: usize) -> (Buffer, Vec<usize>) {
+    let (mut bytes, mut bounds) = (Vec::with_capacity(capacity), Vec::with_capacity(groups.len()));
     bounds.push(0);
     for group in groups.windows(2) {
         for value in values.by_ref().take(group[1] - group[0]) {
@@ -213,7 +237,7 @@ fn delimited<'v>(mut values: impl Iterator<Item = &'v [u8]>, groups: &[usize]) -
 
 fn delimited_views(values: &BinaryViewArray, groups: &[usize]) -> (Buffer, Vec<usize>) {
     if !values.data_buffers().is_empty() {
-        return delimited(values.bytes_iter(), groups);
+        return delimited(values.bytes_iter(), groups, values.total_buffer_bytes_used() + 16 * values.len());
     }
     // Each value lies in its view, after four bytes of length. Two of those become the header.
     let (mut bytes, mut bounds) = (Vec::with_capacity(16 * values.len()), Vec::with_capacity(groups.len()));

@@ -1,7 +1,7 @@
 //! Puts payloads together as records.
 
-use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch};
 use arrow_buffer::NullBuffer;
 
 use super::payloads::{Payloads, cast_to_bytes};
@@ -11,8 +11,9 @@ use crate::columns::bad_value::BadValue;
 use crate::records::example::Section;
 use crate::records::example::canonical::{FIRST, SECOND};
 
-const HEAD_BYTES: usize = 32;
-const SHORT_BYTES: usize = 16;
+/// Heads and payloads up to these sizes are copied as windows of a fixed size.
+const HEAD_BYTES: usize = 64;
+const SHORT_BYTES: usize = 48;
 
 /// Takes a row, the length of its record, and a function that appends that to a buffer.
 pub(super) trait Put: FnMut(usize, usize, &mut dyn FnMut(&mut Vec<u8>)) -> Result<()> {}
@@ -83,25 +84,25 @@ struct Cursor<'a> {
     present: Option<&'a NullBuffer>,
     bytes: &'a [u8],
     bounds: &'a [usize],
-    /// The heads of short payloads are prepared once, and indexed by the length of the payload.
+    /// The heads of short payloads that occur are prepared once, and indexed by the length of the payload.
     heads: Vec<Head>,
 }
 
 impl<'a> Cursor<'a> {
     fn new(payloads: &'a Payloads<'a>) -> Self {
-        let mut entry = Vec::new();
-        let head = |payload: usize| {
+        let (mut entry, mut heads) = (Vec::new(), Vec::new());
+        let lengths = payloads.bounds.windows(2).map(|bounds| bounds[1] - bounds[0]);
+        let seen = lengths.fold(0_u64, |seen, len| seen | u64::from(len <= SHORT_BYTES) << (len % 64));
+        heads.resize_with((u64::BITS - seen.leading_zeros()) as usize, || Head { bytes: [0; HEAD_BYTES], len: 0 });
+        for (payload, head) in heads.iter_mut().enumerate().filter(|(payload, _)| seen >> payload & 1 == 1) {
             entry.clear();
             put_entry(&mut entry, payloads, &[0; SHORT_BYTES][..payload]);
-            let len = entry.len() - payload;
-            entry.resize(entry.len().max(HEAD_BYTES), 0);
-            if len > HEAD_BYTES {
-                return None;
-            }
-            entry.first_chunk().map(|&bytes| Head { bytes, len })
-        };
-        let is_worth_it = payloads.bounds.len() > 4 * SHORT_BYTES;
-        let heads = if is_worth_it { (0..=SHORT_BYTES).map_while(head).collect() } else { Vec::new() };
+            head.len = entry.len() - payload;
+            head.bytes.iter_mut().zip(&entry).for_each(|(kept, byte)| *kept = *byte);
+        }
+        if heads.iter().any(|head| head.len > HEAD_BYTES) {
+            heads.clear();
+        }
         Self { payloads, present: payloads.present.as_ref(), bytes: &payloads.bytes, bounds: &payloads.bounds, heads }
     }
 }
@@ -111,7 +112,7 @@ fn put_entries(out: &mut Vec<u8>, features: &mut [Cursor], row: usize) {
         let (start, end) = (cursor.bounds[0], cursor.bounds[1]);
         cursor.bounds = &cursor.bounds[1..];
         // Copies of a fixed size, cut back afterwards, need no call and no loop.
-        match cursor.heads.get(end - start).zip(cursor.bytes[start..].first_chunk::<SHORT_BYTES>()) {
+        match cursor.heads.get(end - start).zip(cursor.bytes.get(start..).and_then(<[u8]>::first_chunk::<SHORT_BYTES>)) {
             Some((head, window)) => {
                 let payload_start = out.len() + head.len;
                 out.extend_from_slice(&head.bytes);
@@ -119,7 +120,10 @@ fn put_entries(out: &mut Vec<u8>, features: &mut [Cursor], row: usize) {
                 out.extend_from_slice(window);
                 out.truncate(payload_start + end - start);
             }
-            None => put_entry(out, cursor.payloads, &cursor.bytes[start..end]),
+            None => match &cursor.payloads.long_values {
+                Some(values) => put_entry(out, cursor.payloads, values.value(values.len() - cursor.bounds.len())),
+                None => put_entry(out, cursor.payloads, &cursor.bytes[start..end]),
+            },
         }
     }
 }
