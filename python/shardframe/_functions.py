@@ -76,13 +76,13 @@ def scan(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -135,6 +135,9 @@ def scan(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -144,8 +147,6 @@ def scan(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.
@@ -195,13 +196,13 @@ def read(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -254,6 +255,9 @@ def read(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -263,8 +267,6 @@ def read(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.
@@ -314,6 +316,7 @@ def scan_tfrecord(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     split: str | None = None,
     how: Literal["vertical", "horizontal"] = "vertical",
     hidden_file_prefix: Names | None = None,
@@ -366,6 +369,9 @@ def scan_tfrecord(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -412,6 +418,7 @@ def read_tfrecord(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     split: str | None = None,
     how: Literal["vertical", "horizontal"] = "vertical",
     hidden_file_prefix: Names | None = None,
@@ -463,6 +470,9 @@ def read_tfrecord(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -720,8 +730,9 @@ def scan_npy(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -788,8 +799,9 @@ def read_npy(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -854,8 +866,9 @@ def scan_npz(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -917,8 +930,9 @@ def read_npz(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -952,6 +966,7 @@ def scan_tfds(
     on_corrupt: Literal["raise", "skip"] = "raise",
     infer_schema_length: int | None = DEFAULT_SAMPLE,
     strings: Literal["auto", "never"] = "auto",
+    memory_map: bool = False,
     split: str | None = None,
     hidden_file_prefix: Names | None = None,
     allow_missing_shards: bool = False,
@@ -981,6 +996,9 @@ def scan_tfds(
             it is given, the sample also ends after 32 MB, and then goes on to 1,000 records of local plain files
             without their long values. Default: 10000.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -1011,6 +1029,7 @@ def read_tfds(
     on_corrupt: Literal["raise", "skip"] = "raise",
     infer_schema_length: int | None = DEFAULT_SAMPLE,
     strings: Literal["auto", "never"] = "auto",
+    memory_map: bool = False,
     split: str | None = None,
     hidden_file_prefix: Names | None = None,
     allow_missing_shards: bool = False,
@@ -1038,6 +1057,9 @@ def read_tfds(
             it is given, the sample also ends after 32 MB, and then goes on to 1,000 records of local plain files
             without their long values. Default: 10000.
         strings: When bytes become a String: with `auto` if the sampled values are text, or `never`.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         split: The split, as in `train`, `all` or `train[:80%]`. It names a folder of the first level, a set of shards
             or a file, and takes TFDS's spellings such as `train+test` and `train[100:200]`. A TFDS folder needs it if
             it has several. All splits get one schema.
@@ -1199,13 +1221,13 @@ def open_batches(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -1277,6 +1299,9 @@ def open_batches(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -1286,8 +1311,6 @@ def open_batches(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.
@@ -1456,13 +1479,13 @@ def take(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -1518,6 +1541,9 @@ def take(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -1527,8 +1553,6 @@ def take(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.
@@ -1608,13 +1632,13 @@ def inspect(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -1662,6 +1686,9 @@ def inspect(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -1671,8 +1698,6 @@ def inspect(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.
@@ -1721,13 +1746,13 @@ def verify(
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] = "auto",
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -1777,6 +1802,9 @@ def verify(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -1786,8 +1814,6 @@ def verify(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.
@@ -2318,13 +2344,13 @@ def convert(
     input_compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"] | None = None,
     verify_crc: bool = True,
     on_corrupt: Literal["raise", "skip"] = "raise",
+    memory_map: bool = False,
     column_name: str | None = None,
     split_columns: bool | Names = False,
     column_per_file: bool = False,
     row_per_file: bool = False,
     dtype: Literal["bfloat16"] | None = None,
     fixed_shape_tensor: bool = False,
-    memory_map: bool = False,
     members: Names | None = None,
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"] = "scalars",
     format: str | None = None,
@@ -2442,6 +2468,9 @@ def convert(
         verify_crc: Check checksums.
         on_corrupt: What to do with damage. Skipping goes on with the next intact record or chunk, warns of what it
             passed over, and checks every checksum.
+        memory_map: Map local files, so that values are views of them. That holds for long bytes and text in plain
+            TFRecord, and for NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing
+            a file while rows from it live changes them, and cutting it ends the process.
         column_name: The name of a plain array's column, or the stem of the names of split columns. Default: data.
         split_columns: Spread a 2-D array over columns, named `column_0` and so on unless names are given.
         column_per_file: Set npy files side by side, each as a column named by its stem. If folders have files of the
@@ -2451,8 +2480,6 @@ def convert(
         dtype: What NumPy's `V` data holds: `bfloat16` reads `V2` as Float32. Without it, that is Binary, with a
             warning.
         fixed_shape_tensor: Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
-        memory_map: Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order.
-            Changing a file while rows from it live changes them, and cutting it ends the process.
         members: Read only the npz members with these names or globs. The others are never opened.
         kind: What to read from event files.
         format: The format of the files. Default: detected from content.

@@ -101,13 +101,13 @@ class ReadOptions(TypedDict, total=False):
     compression: Literal["auto", "none", "gzip", "zlib", "zstd", "bzip2", "snappy"]
     verify_crc: bool
     on_corrupt: Literal["raise", "skip"]
+    memory_map: bool
     column_name: str | None
     split_columns: bool | Names
     column_per_file: bool
     row_per_file: bool
     dtype: Literal["bfloat16"] | None
     fixed_shape_tensor: bool
-    memory_map: bool
     members: Names | None
     kind: Literal["scalars", "histograms", "images", "text", "hparams", "tensors"]
     format: str | None

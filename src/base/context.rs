@@ -74,7 +74,10 @@ impl Context {
     }
 
     pub fn with_max_threads(&self, most: usize) -> Self {
-        let threads = NonZeroUsize::new(self.threads().min(most).max(1));
+        if most >= self.threads() {
+            return self.clone();
+        }
+        let threads = NonZeroUsize::new(most.max(1));
         self.with_settings(|settings| settings.n_threads = threads)
     }
 
@@ -83,7 +86,7 @@ impl Context {
         if !is_remote || self.n_threads.is_some() {
             return self.clone();
         }
-        let threads = NonZeroUsize::new((4 * self.threads()).min(32).max(self.threads()));
+        let threads = NonZeroUsize::new((8 * self.threads()).min(32).max(self.threads()));
         self.with_settings(|settings| settings.n_threads = threads)
     }
 
@@ -97,9 +100,14 @@ impl Context {
         Self { budget: None, ..self.clone() }
     }
 
-    /// Waits until the budget, if there is one, lets `threads` more threads compute.
-    pub fn permit(&self, threads: usize) -> Option<Permit<'_>> {
-        self.budget.as_ref().map(|budget| budget.acquire(threads))
+    /// Waits until the budget, if there is one, lets one more thread compute.
+    pub fn permit(&self) -> Option<Permit<'_>> {
+        self.budget.as_ref().map(|budget| budget.acquire())
+    }
+
+    /// Returns a permit if there is a budget, and it has one to spare.
+    pub fn spare_permit(&self) -> Option<Permit<'_>> {
+        self.budget.as_ref()?.spare()
     }
 
     /// Returns a context whose reads do not count toward the progress of this one.

@@ -53,6 +53,19 @@ super::options::options! {
     setters: None
 }
 
+super::options::options! {
+    /// Reads use the setting of the same name. These exist so that the formats which gain by it, and no others, accept it.
+    #[derive(Copy)]
+    pub(crate) struct MapOptions {
+        /// Map local files, so that values are views of them. That holds for long bytes and text in plain TFRecord, and for
+        /// NumPy's numbers if they are aligned, in C order and in the machine's byte order. Changing a file while rows from
+        /// it live changes them, and cutting it ends the process.
+        #[option(rust = "with_memory_map")]
+        memory_map: bool;
+    }
+    setters: None
+}
+
 /// A front that shows progress has a run count its bytes of input here.
 #[derive(Default)]
 pub(crate) struct Meter {

@@ -1,13 +1,14 @@
 //! Defines blocks of records, which containers make and payloads decode.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 
-use crate::base::error::{Error, Place};
+use crate::base::error::{Error, Place, Result};
 use crate::columns::batching::BatchSize;
 use crate::interface::row_reader::RowData;
-use crate::io::input::Input;
+use crate::io::input::{FileWindow, Input};
 
 /// Intact records that share one buffer. One thread decodes a block.
 pub(crate) struct RecordBlock {
@@ -118,7 +119,7 @@ impl RecordBlock {
 }
 
 /// The limits on how much of an input goes into each block, and on how much of it is read at all.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct BlockLimits {
     block_bytes: usize,
     full_block_bytes: usize,
@@ -128,6 +129,14 @@ pub(crate) struct BlockLimits {
     pub max_bytes: u64,
     /// The size of the largest sampled record, which tells how far to read past the end of a block.
     pub largest_record: usize,
+    /// If this is set, a container that checks nothing may read large records through it.
+    pub abridge: Option<Arc<dyn Abridge>>,
+}
+
+/// Reads records without the parts that a projection does not need.
+pub(crate) trait Abridge: Send + Sync {
+    /// Appends a record that decodes as the one in `range` does.
+    fn append(&self, file: &mut FileWindow, range: Range<u64>, out: &mut Vec<u8>) -> Result<()>;
 }
 
 impl Default for BlockLimits {
@@ -147,6 +156,7 @@ impl BlockLimits {
             max_records: max_records.unwrap_or(u64::MAX),
             max_bytes: u64::MAX,
             largest_record: 0,
+            abridge: None,
         }
     }
 

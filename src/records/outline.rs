@@ -20,7 +20,7 @@ const SHOWN_CHARACTERS: usize = 40;
 pub(super) fn sample(container: &dyn Container, request: &PlanRequest) -> Option<RecordBlock> {
     let (limits, context) = (BlockLimits::first(Some(SAMPLED_RECORDS)), request.context.with_warning_handler(|_| {}));
     request.inputs.iter().filter(|input| input.size() != Some(0)).take(SAMPLED_SHARDS).find_map(|input| {
-        let block = in_order(container.blocks(input, Pass::Peek, limits, &context).ok()?).next()?.ok()?;
+        let block = in_order(container.blocks(input, Pass::Peek, limits.clone(), &context).ok()?).next()?.ok()?;
         (block.len() > 0).then_some(block)
     })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
-use super::block::RecordBlock;
+use super::block::{Abridge, RecordBlock};
 use super::container::Container;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -111,6 +111,11 @@ pub(crate) trait BlockDecoder: Send + Sync {
     /// Returns the size of the largest sampled record, if there was a sample.
     fn largest_record(&self) -> usize {
         0
+    }
+
+    /// Returns a way to read only the parts of a record that are decoded, if there is one.
+    fn abridge(&self) -> Option<Arc<dyn Abridge>> {
+        None
     }
 }
 

@@ -54,7 +54,7 @@ impl FormatReader for Records {
                 let staged = self.staged(request, &decoder)?;
                 Box::new(move |input| {
                     let mut limits = BlockLimits::new(size.block_bytes(), n_rows.map(|rows| rows as u64));
-                    limits.largest_record = decoder.largest_record();
+                    (limits.largest_record, limits.abridge) = (decoder.largest_record(), decoder.abridge());
                     let (decoder, staged) = (Arc::clone(&decoder), staged.clone());
                     Ok(container::tasks(container.blocks(input, Pass::Last, limits, &context)?, move |block| {
                         match &staged {

@@ -20,7 +20,7 @@ use super::error::Result;
 use super::sync::{Permit, lock};
 
 use arrow_buffer::Buffer;
-pub(crate) use map::{for_each, map};
+pub(crate) use map::{for_each, map, with_spare_threads};
 pub(crate) use pool::{Pending, Pool};
 use worker::catch_panic;
 pub(crate) use worker::thread;
@@ -101,7 +101,6 @@ pub(crate) struct Ordered<T> {
 struct Shared<T> {
     open: Box<Open<T>>,
     input_count: usize,
-    budget: usize,
     state: Mutex<State<T>>,
     workers: Condvar,
     consumer: Condvar,
@@ -112,6 +111,11 @@ struct State<T> {
     inputs: VecDeque<InputState<T>>,
     first_input: usize,
     waiting_bytes: usize,
+    /// Workers take no new task while this many bytes wait. It may grow up to `largest_budget`.
+    budget: usize,
+    largest_budget: usize,
+    /// The consumer has found no result, and waits.
+    is_starved: bool,
     stopped: bool,
 }
 
@@ -138,12 +142,19 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
         context: &Context,
         open: impl Fn(usize) -> Result<Tasks<T>> + Send + Sync + 'static,
     ) -> Self {
-        let state = State { inputs: VecDeque::new(), first_input: 0, waiting_bytes: 0, stopped: false };
+        let state = State {
+            inputs: VecDeque::new(),
+            first_input: 0,
+            waiting_bytes: 0,
+            budget,
+            largest_budget: budget,
+            is_starved: false,
+            stopped: false,
+        };
         Self {
             shared: Arc::new(Shared {
                 open: Box::new(open),
                 input_count,
-                budget,
                 state: Mutex::new(state),
                 workers: Condvar::new(),
                 consumer: Condvar::new(),
@@ -151,6 +162,13 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
             context: context.clone(),
             started: false,
         }
+    }
+
+    /// Lets the budget grow to `bytes`, as far as the consumer would otherwise wait beside idle workers. That happens
+    /// when the front input is slow by itself, as a gzip stream is, and later ones must be read at the same time.
+    pub fn growing_to(self, bytes: usize) -> Self {
+        lock(&self.shared.state).largest_budget = bytes;
+        self
     }
 
     /// Runs the tasks of one input.
@@ -174,6 +192,7 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
             self.context.check_interrupt()?;
             let mut state = lock(&shared.state);
             let next = state.pop();
+            state.is_starved = next.is_none();
             shared.workers.notify_all();
             match next {
                 Some((input, result)) => return result.map(|value| Some((input, value))),
@@ -246,9 +265,17 @@ impl<T> State<T> {
         }
     }
 
+    /// Says whether another result may be made, and widens the budget if that is what the consumer waits for.
+    fn is_within_budget(&mut self) -> bool {
+        if self.is_starved && self.waiting_bytes < self.largest_budget {
+            self.budget = self.budget.max(self.waiting_bytes + 1);
+        }
+        self.waiting_bytes < self.budget
+    }
+
     /// Checks the memory budget. The front input has an allowance of its own, or later inputs could starve it.
-    fn has_room(&self, input: usize, budget: usize) -> bool {
-        self.waiting_bytes < budget || (input == self.first_input && self.inputs[0].waiting_bytes <= budget / 4)
+    fn has_room(&mut self, input: usize) -> bool {
+        self.is_within_budget() || (input == self.first_input && self.inputs[0].waiting_bytes <= self.budget / 4)
     }
 }
 
@@ -256,7 +283,7 @@ impl<T: MemorySize + 'static> Shared<T> {
     fn work(&self, context: &Context) {
         while let Some((input, tasks)) = self.claim() {
             // A later task may wait for the first step of this one, so one permit covers taking it and that step.
-            let permit = context.permit(1);
+            let permit = context.permit();
             let step = catch_panic(|| {
                 let mut tasks = tasks.map_or_else(|| (self.open)(input), Ok)?;
                 Ok(tasks.next().map(|task| (task, tasks)))
@@ -278,11 +305,11 @@ impl<T: MemorySize + 'static> Shared<T> {
             let unopened = state.first_input + state.inputs.len();
             if let Some(index) = state.inputs.iter().position(|input| input.tasks.is_some()) {
                 let number = state.first_input + index;
-                if state.has_room(number, self.budget) {
+                if state.has_room(number) {
                     return Some((number, state.inputs[index].tasks.take()));
                 }
             } else if unopened < self.input_count {
-                if state.waiting_bytes < self.budget {
+                if state.is_within_budget() {
                     state.inputs.push_back(InputState {
                         tasks: None,
                         exhausted: false,
@@ -321,7 +348,7 @@ impl<T: MemorySize + 'static> Shared<T> {
         while let Some(running) = &mut task {
             // A task that has nothing left needs no permit to say so, and must not keep the consumer waiting for one.
             let is_exhausted = running.size_hint().1 == Some(0);
-            let step = if is_exhausted { None } else { permit.take().or_else(|| context.permit(1)) };
+            let step = if is_exhausted { None } else { permit.take().or_else(|| context.permit()) };
             let Some(result) = catch_panic(|| running.next().transpose()).transpose() else { break };
             drop(step);
             let weight = result.as_ref().map_or(0, T::memory_size).max(LEAST_WEIGHT);
@@ -329,7 +356,7 @@ impl<T: MemorySize + 'static> Shared<T> {
                 task = None;
             }
             let mut state = lock(&self.state);
-            while !(state.stopped || state.slot(input, slot).results.is_empty() || state.waiting_bytes < self.budget) {
+            while !(state.stopped || state.slot(input, slot).results.is_empty() || state.is_within_budget()) {
                 state = self.wait(state);
             }
             if state.stopped {
@@ -338,6 +365,8 @@ impl<T: MemorySize + 'static> Shared<T> {
             state.waiting_bytes += weight;
             state.input(input).waiting_bytes += weight;
             state.slot(input, slot).results.push_back((result, weight));
+            // The consumer looks again, and says so if it still has nothing.
+            state.is_starved = false;
             self.consumer.notify_one();
         }
         lock(&self.state).slot(input, slot).done = true;
@@ -399,6 +428,30 @@ mod tests {
         for (taken, _) in numbers(4, 8 * LEAST_WEIGHT, Arc::clone(&made)).enumerate() {
             assert!(made.load(Ordering::Relaxed) <= taken + 40);
         }
+    }
+
+    /// The first input ends only once the other has made all its results, for which the first budget is too small.
+    #[test]
+    fn the_budget_grows_while_the_consumer_waits() {
+        let made = Arc::new(AtomicUsize::new(0));
+        let results = Ordered::new(2, LEAST_WEIGHT, &with_threads(2), move |input| {
+            let (made, start) = (Arc::clone(&made), std::time::Instant::now());
+            while input == 0 && made.load(Ordering::Relaxed) < 50 && start.elapsed().as_secs() < 60 {
+                std::thread::yield_now();
+            }
+            let count = if input == 0 { 1 } else { 50 };
+            Ok(one_task((0..count).map(move |_| Ok(made.fetch_add(1, Ordering::Relaxed)))))
+        });
+        assert_eq!(results.growing_to(64 * LEAST_WEIGHT).next().unwrap().unwrap(), (0, 50));
+    }
+
+    #[test]
+    fn a_slow_consumer_does_not_make_the_budget_grow() {
+        let made = Arc::new(AtomicUsize::new(0));
+        let mut results = numbers(1, 8 * LEAST_WEIGHT, Arc::clone(&made)).growing_to(usize::MAX);
+        results.next();
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        assert!(made.load(Ordering::Relaxed) <= 20);
     }
 
     #[test]

@@ -40,7 +40,7 @@ impl Pool {
             thread().spawn(move || {
                 let next_task = || lock(&queue).recv();
                 while let Ok(task) = next_task() {
-                    let _permit = context.permit(1);
+                    let _permit = context.permit();
                     task();
                 }
             })?;

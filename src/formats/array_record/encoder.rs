@@ -76,7 +76,7 @@ impl Encoder for ChunkEncoder {
         self.grouping.group_size
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Buffer> {
+    fn encode(&self, piece: Piece, _: &Context) -> Result<Buffer> {
         let mut records =
             RecordBuffer { data: Vec::with_capacity(piece.bytes), ranges: Vec::with_capacity(piece.rows) };
         self.payload.encode_piece(piece, &mut |_, append| records.push(append))?;

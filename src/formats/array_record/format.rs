@@ -55,7 +55,7 @@ impl Format for ArrayRecord {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        let ReadOptions { framing, payload } = options.resolve(NAME, READING)?;
+        let ReadOptions { framing, payload, .. } = options.resolve(NAME, READING)?;
         Ok(Records::reader(Chunking::new(framing)?, payload.into_payload()?))
     }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 
+use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::options::{FormatOptions, NoOptions};
@@ -58,7 +59,7 @@ impl Encoder for LineEncoder {
         PieceSize { rows: 8192, bytes: 1 << 20, row_overhead: 0 }
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Buffer> {
+    fn encode(&self, piece: Piece, _: &Context) -> Result<Buffer> {
         let mut lines = Vec::new();
         piece.batches.iter().try_for_each(|batch| put_rows(&mut lines, batch, &self.0))?;
         Ok(lines.into())

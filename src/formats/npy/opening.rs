@@ -1,4 +1,4 @@
-//! Opens an input as an npy file, which may be mapped or compressed.
+//! Opens an input as an npy file, which may be compressed.
 
 use std::io::{self, Read};
 
@@ -14,15 +14,6 @@ use crate::numpy::header::MAGIC;
 /// This is enough to detect a codec, and no longer than the shortest npy file.
 const HEAD_BYTES: usize = 16;
 
-pub(crate) fn open_bytes(input: &Input, pass: Pass, context: &Context) -> Result<Opened> {
-    if context.memory_map {
-        // SAFETY: whoever asks for a map vouches for the file. In Rust the setter of this setting is unsafe.
-        unsafe { input.map(pass, context) }
-    } else {
-        input.open(pass, context)
-    }
-}
-
 pub(crate) type OpenFile = NpyFile<Box<dyn Read + Send>>;
 
 pub(super) fn compression(head: &[u8]) -> Compression {
@@ -30,7 +21,7 @@ pub(super) fn compression(head: &[u8]) -> Compression {
 }
 
 pub(crate) fn open(input: &Input, options: &ReadOptions, pass: Pass, context: &Context) -> Result<OpenFile> {
-    let mut opened = open_bytes(input, pass, context)?;
+    let mut opened = input.open(pass, context)?;
     let head = read_up_to(&mut opened, HEAD_BYTES)?;
     let rest = match (compression(&head), opened) {
         (Compression::None, Opened::Random(mut file)) => {

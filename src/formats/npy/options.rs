@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::settings::MapOptions;
 use crate::base::options::{collect, options};
 use crate::numpy::Order;
 
@@ -50,12 +51,9 @@ options! {
 
         /// Give further axes as an `arrow.fixed_shape_tensor`, and not as an Array.
         pub fixed_shape_tensor: bool, with_fixed_shape_tensor(enabled: bool);
-
-        /// Map the files, and do not copy numbers that are aligned, in C order and in the machine's byte order. Changing
-        /// a file while rows from it live changes them, and cutting it ends the process.
-        // Reads use the setting of the same name. The field exists so that these formats, and no others, accept it.
-        #[option(rust = "with_memory_map")]
-        memory_map: bool;
+    }
+    flatten {
+        mapping: MapOptions,
     }
     setters: array_setters
 }

@@ -15,7 +15,6 @@ use crate::base::options::FormatOptions;
 use crate::base::options::{NamedOptions, names_of};
 use crate::columns::dtype;
 use crate::columns::show::show_cell;
-use crate::formats::npy::opening::open_bytes;
 use crate::formats::npy::report::{ArrayReport, Column};
 use crate::formats::npy::seekable::SeekableArrays;
 use crate::interface::agreement::{self, Agreement};
@@ -36,7 +35,7 @@ struct NpzReader(ReadOptions);
 const SAMPLE_BYTES: usize = 16 << 20;
 
 fn open(input: &Input, pass: Pass, context: &Context) -> Result<Archive> {
-    Archive::from_file(open_bytes(input, pass, context)?.into_random()?, &context.limits)
+    Archive::from_file(input.open(pass, context)?.into_random()?, &context.limits)
 }
 
 impl Format for Npz {

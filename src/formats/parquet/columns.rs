@@ -91,7 +91,7 @@ impl Gather for Columns {
 
 impl Columns {
     /// Returns the arrays of each column. A sparse column is expanded only when the iterator reaches it.
-    pub fn into_arrays(self) -> Result<impl Iterator<Item = Result<Vec<ArrayRef>>>> {
+    pub fn into_arrays(self) -> Result<impl ExactSizeIterator<Item = Result<Vec<ArrayRef>>>> {
         let mut pools = HashMap::default();
         for (data_type, pool) in self.pools {
             pools.insert(data_type, concat(&pool.arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);

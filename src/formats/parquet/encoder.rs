@@ -1,7 +1,7 @@
 //! Encodes row groups, each on a thread of its own or, with threads to spare, on several.
 
 use std::fs::File;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{Schema, SchemaRef};
@@ -11,16 +11,15 @@ use parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{Type, TypePtr};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::columns::Columns;
-use super::{Compression as Codec, WriteOptions, statistics, types, write_error};
+use super::{Compression as Codec, WriteOptions, statistics, tuning, types, write_error};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::base::limits::Limits;
 use crate::base::parallel::{self, MemorySize};
-use crate::base::sync::lock;
 use crate::columns::dtype;
 use crate::columns::retype;
 use crate::io::output::{Encoder, FileWriter, Piece, PieceSize};
@@ -37,6 +36,8 @@ pub(crate) struct RowGroups {
     parquet_schema: TypePtr,
     properties: Arc<WriterProperties>,
     compression: Compression,
+    /// A user who names a level wants small files at any cost.
+    may_skip_codec: bool,
     size: PieceSize,
     limits: Limits,
 }
@@ -77,33 +78,47 @@ impl RowGroups {
             properties: Arc::new(properties),
             limits: context.limits,
             compression,
+            may_skip_codec: options.compression_level.is_none() && compression != Compression::UNCOMPRESSED,
             size: PieceSize { rows: options.row_group_size, bytes: options.row_group_bytes, row_overhead: 0 },
         })
     }
 
     /// Encodes `arrays`, which are the rows of one field, as a column chunk for each of its leaves.
-    fn encode_column(
-        &self,
-        index: usize,
-        arrays: Vec<ArrayRef>,
-        properties: &Arc<WriterProperties>,
-    ) -> Result<Vec<ArrowColumnChunk>> {
+    fn encode_column(&self, index: usize, arrays: Vec<ArrayRef>, page_rows: usize) -> Result<Vec<ArrowColumnChunk>> {
         let field = self.schema.field(index);
         let arrays = arrays.into_iter().map(|array| retype::array(&array, field.data_type(), &self.limits));
-        let chunks = self.encode_leaves(index, arrays.collect::<Result<_>>()?, properties);
-        chunks.map_err(write_error)
+        self.encode_leaves(index, arrays.collect::<Result<_>>()?, page_rows).map_err(write_error)
+    }
+
+    /// Returns the settings for one column, whose schema is `alone`.
+    fn properties(&self, alone: &TypePtr, arrays: &[ArrayRef], page_rows: usize) -> WriterProperties {
+        let mut properties =
+            WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
+        let (stored, leaves) = (SchemaDescriptor::new(alone.clone()), tuning::leaves(arrays));
+        // A map has more leaves than the tuning finds.
+        for (column, leaf) in stored.columns().iter().zip(&leaves).filter(|_| stored.num_columns() == leaves.len()) {
+            if leaf.is_distinct() {
+                properties = properties.set_column_dictionary_enabled(column.path().clone(), false);
+            }
+            if self.may_skip_codec && leaf.is_incompressible() {
+                properties = properties.set_column_compression(column.path().clone(), Compression::UNCOMPRESSED);
+            }
+        }
+        properties.build()
     }
 
     fn encode_leaves(
         &self,
         index: usize,
         arrays: Vec<ArrayRef>,
-        properties: &Arc<WriterProperties>,
+        page_rows: usize,
     ) -> Result<Vec<ArrowColumnChunk>, ParquetError> {
         let (field, stored) = (&self.schema.fields()[index], &self.parquet_schema.get_fields()[index]);
-        let alone = Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]).build()?;
+        let alone = Type::group_type_builder(self.parquet_schema.name()).with_fields(vec![stored.clone()]);
+        let alone = Arc::new(alone.build()?);
+        let properties = Arc::new(self.properties(&alone, &arrays, page_rows));
         // The factory takes only the schema and the properties from its file.
-        let no_file = SerializedFileWriter::new(std::io::sink(), Arc::new(alone), properties.clone())?;
+        let no_file = SerializedFileWriter::new(std::io::sink(), alone, properties)?;
         let factory = ArrowRowGroupWriterFactory::try_new(&no_file, Arc::new(Schema::new([field.clone()])))?;
         let mut writers = factory.create_column_writers(0)?;
         // Each array is freed as soon as it is encoded.
@@ -126,27 +141,16 @@ impl Encoder for RowGroups {
         self.size
     }
 
-    fn encode(&self, piece: Piece<Columns>, threads: usize) -> Result<RowGroup> {
+    fn encode(&self, piece: Piece<Columns>, context: &Context) -> Result<RowGroup> {
         let page_rows =
             (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
-        let properties =
-            WriterProperties::builder().set_compression(self.compression).set_data_page_row_count_limit(page_rows);
-        let (properties, columns) =
-            (Arc::new(properties.build()), Mutex::new(piece.batches.into_arrays()?.enumerate()));
         // A thread encodes one column at a time, so a writer's dictionary stays in the cache and its codec's memory is
         // freed.
-        let encode_next = || {
-            let Some((index, arrays)) = lock(&columns).next() else { return Err(Error::failed_earlier()) };
-            let chunks = self.encode_column(index, arrays?, &properties);
-            Ok((index, chunks.map_err(|error| error.about(format!("column {:?}", self.schema.field(index).name())))?))
-        };
-        let fields = self.schema.fields();
-        let mut encoded = match threads.min(fields.len()) {
-            ..=1 => fields.iter().map(|_| encode_next()).collect::<Result<Vec<_>>>()?,
-            threads => parallel::map(fields, threads, &Context::default(), |_, _| encode_next())?,
-        };
-        encoded.sort_by_key(|(index, _)| *index);
-        Ok(RowGroup(encoded.into_iter().flat_map(|(_, chunks)| chunks).collect()))
+        let encoded = parallel::with_spare_threads(piece.batches.into_arrays()?.enumerate(), context, |(index, arrays)| {
+            let chunks = self.encode_column(index, arrays?, page_rows);
+            chunks.map_err(|error| error.about(format!("column {:?}", self.schema.field(index).name())))
+        });
+        Ok(RowGroup(encoded?.into_iter().flatten().collect()))
     }
 
     fn open(&self, file: File) -> Result<Box<dyn FileWriter<RowGroup>>> {

@@ -19,6 +19,7 @@ pub(crate) mod file;
 pub(crate) mod format;
 mod huggingface;
 mod statistics;
+mod tuning;
 mod types;
 
 use parquet::errors::ParquetError;

@@ -74,7 +74,7 @@ impl Format for Tfds {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        let ReadOptions { framing, payload } = options.resolve(self.name(), "reading TFDS")?;
+        let ReadOptions { framing, payload, .. } = options.resolve(self.name(), "reading TFDS")?;
         let examples = Examples(payload.into_examples("a TFDS folder")?);
         let is_raw = examples.0.columns.record_type == RecordType::Raw;
         Ok(Records::reader(Shards(framing), if is_raw { Arc::new(examples) } else { Arc::new(Features(examples)) }))

@@ -18,7 +18,7 @@ use crate::base::limits::Limits;
 use crate::columns::{dtype, structs, unify};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::Input;
-use crate::records::block::RecordBlock;
+use crate::records::block::{Abridge, RecordBlock};
 use crate::records::container::Container;
 use crate::records::example::payload::{Details as RecordDetails, Examples};
 use crate::records::example::{RecordType, Storage, StoredForm, Strings, without_form};
@@ -50,6 +50,10 @@ impl BlockDecoder for Assembly {
 
     fn largest_record(&self) -> usize {
         self.stored.largest_record()
+    }
+
+    fn abridge(&self) -> Option<Arc<dyn Abridge>> {
+        self.stored.abridge()
     }
 
     fn decode(&self, block: &RecordBlock, records: Range<usize>) -> Result<RecordBatch> {

@@ -9,7 +9,7 @@ use super::options::Framing;
 use super::ranges::FileRanges;
 use super::row_file::{FrameCursor, FrameFile};
 use super::salvage::{self, FrameStream};
-use super::stream::{StreamBlocks, UncheckedBlock};
+use super::stream::{PendingUnchecked, StreamBlocks, UncheckedBlock};
 use super::walker::Step;
 use super::{Compression, OnCorrupt, counting, detect, headers};
 use crate::base::context::Context;
@@ -19,8 +19,6 @@ use crate::interface::row_reader::RowFile;
 use crate::io::input::{Input, Opened, Pass, Position, RandomAccess, read_up_to};
 use crate::records::block::BlockLimits;
 use crate::records::container::{Blocks, Container, PendingBlock, RecordCursor, Visit, count_blocks};
-
-type PendingUnchecked = Box<dyn FnOnce() -> Result<Option<UncheckedBlock>> + Send>;
 
 impl Framing {
     pub(super) fn decoder(&self, input: &Input, context: &Context) -> FrameDecoder {
@@ -85,8 +83,7 @@ impl Framing {
                     return Ok(Box::new(StreamBlocks::new(file.clone(), frames, limits).map(ready)));
                 }
                 let largest_frame = (HEADER + FOOTER).saturating_add(limits.largest_record).saturating_mul(5) / 4;
-                let ranges = FileRanges::new(file.clone(), frames, limits, largest_frame);
-                return Ok(Box::new(ranges.map(|range| -> PendingUnchecked { Box::new(|| range.read()) })));
+                return Ok(Box::new(FileRanges::new(file.clone(), frames, limits, largest_frame)));
             }
         }
         // A sample stays quiet about the damage that it skips, since the read will report it.

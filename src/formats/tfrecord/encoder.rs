@@ -50,7 +50,7 @@ impl Encoder for FrameEncoder {
         self.payload.piece_size()
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Buffer> {
+    fn encode(&self, piece: Piece, _: &Context) -> Result<Buffer> {
         let mut frames = Vec::with_capacity(piece.bytes);
         self.payload.encode_piece(piece, &mut |len, append| put_frame(&mut frames, len, append))?;
         Ok(frames.into())

@@ -57,7 +57,7 @@ impl Format for TfRecord {
     }
 
     fn reader(&self, options: &FormatOptions) -> Result<Arc<dyn FormatReader>> {
-        let ReadOptions { framing, payload } = options.resolve(NAME, READING)?;
+        let ReadOptions { framing, payload, .. } = options.resolve(NAME, READING)?;
         Ok(Records::reader(framing, payload.into_payload()?))
     }
 

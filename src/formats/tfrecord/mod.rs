@@ -30,6 +30,7 @@ pub(crate) mod format;
 pub(crate) mod frame;
 mod headers;
 mod index_file;
+mod located;
 mod options;
 pub(crate) mod ranges;
 mod reader;

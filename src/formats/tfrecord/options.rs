@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use arrow_schema::SchemaRef;
 
+use crate::base::settings::MapOptions;
 use super::{Compression, Encoding, Enums, ExtraColumns, Lists, OnCorrupt, RecordType, Strings, TimeUnit};
 use crate::base::options::{collect, options};
 use crate::records::container::{DamageOptions, damage_setters};
@@ -31,6 +32,7 @@ options! {
     flatten {
         pub(crate) payload: PayloadOptions,
         pub(crate) framing: Framing,
+        pub(crate) maps: MapOptions,
     }
     setters: Self
 }

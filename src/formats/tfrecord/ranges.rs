@@ -5,18 +5,18 @@
 //!
 //! Waiting for that would let the block fall out of the cache. A thread therefore guesses the start, and
 //! checks frames as it reads. That work counts only if the guess proves right.
+//!
+//! Large frames are instead [located](super::located) before their block is handed out.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::frame::{self, FrameDecoder, starts_with_header};
-use super::stream::UncheckedBlock;
+use super::located::Locator;
+use super::stream::{PendingUnchecked, READ_BYTES, UncheckedBlock};
 use crate::base::error::Result;
 use crate::io::input::RandomAccess;
 use crate::records::block::BlockLimits;
-
-/// A range is read this many bytes at a time, so that they are checked while they are in the L2 cache.
-const READ_BYTES: usize = 256 << 10;
 
 /// A cell that receives the decoder as it stands at the first record of a block, or `None` if reading has ended.
 type BlockStart = Arc<OnceLock<Option<FrameDecoder>>>;
@@ -29,6 +29,8 @@ pub(crate) struct FileRanges {
     rules: FrameDecoder,
     offset: u64,
     next_start: BlockStart,
+    /// This is set until the frames prove to be small.
+    locator: Option<Locator>,
 }
 
 impl FileRanges {
@@ -36,6 +38,7 @@ impl FileRanges {
     pub fn new(file: RandomAccess, mut frames: FrameDecoder, limits: BlockLimits, largest_frame: usize) -> Self {
         frames.input_len = Some(file.len());
         Self {
+            locator: Locator::new(&file, &frames, &limits),
             file,
             limits,
             spare_bytes: largest_frame,
@@ -47,9 +50,9 @@ impl FileRanges {
 }
 
 impl Iterator for FileRanges {
-    type Item = FileRange;
+    type Item = PendingUnchecked;
 
-    fn next(&mut self) -> Option<FileRange> {
+    fn next(&mut self) -> Option<PendingUnchecked> {
         let start = self.next_start.get().map_or(Some(self.offset), |known| Some(known.as_ref()?.offset))?;
         // Blocks end at the same places whether or not the start is known yet, so that batches do too.
         let mut len = 0;
@@ -63,21 +66,29 @@ impl Iterator for FileRanges {
         if range.is_empty() {
             return None;
         }
+        if let Some((locator, Some(Some(start)))) = self.locator.as_ref().map(|it| (it, self.next_start.get()))
+            && let Some((frames, after)) = locator.locate(start, end, &self.limits)
+        {
+            self.next_start = Arc::new(Some(after).filter(|it| !self.limits.is_past(it.record, it.offset)).into());
+            return Some(Box::new(|| frames.read().map(Some)));
+        }
+        self.locator = None;
         let next = BlockStart::default();
-        Some(FileRange {
+        let range = FileRange {
             file: self.file.clone(),
-            limits: self.limits,
+            limits: self.limits.clone(),
             rules: self.rules.clone(),
             spare_bytes: self.spare_bytes.min(len).min((self.file.len() - end) as usize),
             range,
             previous: std::mem::replace(&mut self.next_start, Arc::clone(&next)),
             next,
-        })
+        };
+        Some(Box::new(|| range.read()))
     }
 }
 
 /// A range of bytes, which stands for the records that start in it.
-pub(crate) struct FileRange {
+struct FileRange {
     file: RandomAccess,
     limits: BlockLimits,
     spare_bytes: usize,
@@ -90,7 +101,7 @@ pub(crate) struct FileRange {
 
 impl FileRange {
     /// Reads the block. Returns `None` if no wanted record starts in the range.
-    pub fn read(self) -> Result<Option<UncheckedBlock>> {
+    fn read(self) -> Result<Option<UncheckedBlock>> {
         let (mut data, checked) = self.fetch()?;
         let Some(start) = self.previous.wait().clone() else {
             return Ok(None);
@@ -116,7 +127,7 @@ impl FileRange {
         if error.is_none() && !self.limits.is_past(frames.record, frames.offset) {
             let _ = self.next.set(Some(frames));
         }
-        let mut block = UncheckedBlock::new(data, bounds, start, error);
+        let mut block = UncheckedBlock::new(data.into(), bounds, start, error);
         block.checked = intact;
         Ok(Some(block))
     }

@@ -9,6 +9,11 @@ use super::frame::{self, FOOTER, FrameDecoder, HEADER};
 use crate::base::error::{Error, Place, Result};
 use crate::records::block::{BlockLimits, RecordBlock};
 
+/// A block is read this many bytes at a time, so that they are checked while they are in the L2 cache.
+pub(super) const READ_BYTES: usize = 256 << 10;
+
+pub(super) type PendingUnchecked = Box<dyn FnOnce() -> Result<Option<UncheckedBlock>> + Send>;
+
 /// Frames whose lengths have been checked. Their payloads are left for the thread that decodes them to check.
 pub(crate) struct UncheckedBlock {
     data: Buffer,
@@ -18,14 +23,15 @@ pub(crate) struct UncheckedBlock {
     start: FrameDecoder,
     /// This many frames at the start have had their payloads checked too.
     pub checked: usize,
+    /// The records lack some of their parts, so their positions in `data` say nothing of those in the file.
+    pub is_abridged: bool,
     /// The damage that follows the last frame, if there is any.
     pub error: Option<Error>,
 }
 
 impl UncheckedBlock {
-    pub fn new(data: Vec<u8>, bounds: Vec<usize>, start: FrameDecoder, error: Option<Error>) -> Self {
-        let data = Buffer::from_vec(data);
-        Self { data, bounds, start, checked: 0, error }
+    pub fn new(data: Buffer, bounds: Vec<usize>, start: FrameDecoder, error: Option<Error>) -> Self {
+        Self { data, bounds, start, checked: 0, is_abridged: false, error }
     }
 
     pub fn len(&self) -> usize {
@@ -71,7 +77,8 @@ impl UncheckedBlock {
             self.error = Some(error);
         }
         let records = self.bounds.windows(2).map(|frame| frame[0] + HEADER..frame[1] - FOOTER).collect();
-        let mut block = RecordBlock::new(self.data, records, self.start.place(), HEADER + FOOTER);
+        let first = Place { offset: (!self.is_abridged).then_some(self.start.offset), ..self.start.place() };
+        let mut block = RecordBlock::new(self.data, records, first, HEADER + FOOTER);
         block.error = self.error;
         block
     }
@@ -145,6 +152,6 @@ impl<R: Read> Iterator for StreamBlocks<R> {
             self.carry = data[end..filled].to_vec();
         }
         data.truncate(end);
-        Some(UncheckedBlock::new(data, bounds, start, error))
+        Some(UncheckedBlock::new(data.into(), bounds, start, error))
     }
 }

@@ -25,7 +25,7 @@ const GROWING_SLOTS: usize = 100;
 const WINDOW: usize = 256;
 /// Runs that stopped early never say so, and the oldest are dropped.
 const MAX_RUNS: usize = 4;
-const READ_AHEAD: usize = 32 << 20;
+const READ_AHEAD: usize = 16 << 20;
 
 pub(super) struct Slots {
     pub schema: SchemaRef,

@@ -19,8 +19,7 @@ const BLOCK_BYTES: usize = 1 << 20;
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x9c];
 const ZSTD_LEVEL: i32 = 3;
-/// Each worker of zstd holds about 20 MiB at the default level.
-const MAX_ZSTD_WORKERS: usize = 8;
+
 
 pub(crate) enum Compressor<W: Write> {
     None(W),
@@ -52,7 +51,7 @@ impl<W: Write> Compressor<W> {
             Compression::Zstd => {
                 let mut encoder = zstd::Encoder::new(writer, level.unwrap_or(ZSTD_LEVEL))?;
                 encoder.include_checksum(true)?;
-                encoder.multithread(context.threads().min(MAX_ZSTD_WORKERS) as u32)?;
+                encoder.multithread(context.threads() as u32)?;
                 Self::Zstd(encoder)
             }
             other => {

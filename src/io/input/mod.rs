@@ -1,6 +1,7 @@
 //! Opens and reads an input, which is one file, buffer or stream.
 
 mod replay;
+mod window;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -20,6 +21,7 @@ use crate::base::error::{Error, Result};
 pub(crate) use super::storage::{Fingerprint, RandomAccess, map_file, read_up_to};
 pub(crate) use replay::Pass;
 use replay::Replay;
+pub(crate) use window::FileWindow;
 
 const HEAD_BYTES: usize = 512;
 
@@ -170,18 +172,6 @@ impl Input {
     }
 
     pub fn open(&self, pass: Pass, context: &Context) -> Result<Opened> {
-        self.open_as(RandomAccess::file, pass, context)
-    }
-
-    /// # Safety
-    ///
-    /// Nothing may change or cut the file while bytes from it are alive.
-    pub unsafe fn map(&self, pass: Pass, context: &Context) -> Result<Opened> {
-        // SAFETY: the caller vouches for the file.
-        self.open_as(|file| unsafe { map_file(&file) }.map(RandomAccess::memory), pass, context)
-    }
-
-    fn open_as(&self, access: fn(File) -> Result<RandomAccess>, pass: Pass, context: &Context) -> Result<Opened> {
         let mut bytes = match &self.content {
             Content::Stream(replay) => return Ok(Opened::Stream(replay.reader(pass, context)?)),
             Content::Memory(bytes) => RandomAccess::memory(bytes.clone()),
@@ -195,7 +185,11 @@ impl Input {
                 if now != *stamp && !(self.may_grow && now.len >= stamp.len) {
                     return Err(Error::file_changed());
                 }
-                let mut bytes = access(file)?;
+                let mut bytes = match context.memory_map {
+                    // SAFETY: whoever asks for a map vouches for the file. In Rust the setter of this setting is unsafe.
+                    true => RandomAccess::memory(unsafe { map_file(&file) }?),
+                    false => RandomAccess::file(file)?,
+                };
                 bytes.stamp = if self.may_grow { None } else { Some(now) };
                 bytes
             }

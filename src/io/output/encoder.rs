@@ -54,8 +54,8 @@ pub(crate) trait Encoder: Send + Sync + Sized + 'static {
         1
     }
 
-    /// Encodes a piece with up to `threads` threads. Pieces are encoded side by side, in any order.
-    fn encode(&self, piece: Piece<Self::Gathered>, threads: usize) -> Result<Self::Encoded>;
+    /// Encodes a piece. Pieces are encoded side by side, in any order, and the context may have threads to spare.
+    fn encode(&self, piece: Piece<Self::Gathered>, context: &Context) -> Result<Self::Encoded>;
 
     /// Begins a file. Any number of files may be open at once.
     fn open(&self, file: File) -> Result<Box<dyn FileWriter<Self::Encoded>>>;
@@ -100,7 +100,7 @@ impl<W: RecordBatchWriter + 'static, F: Fn(File) -> Result<W> + Send + Sync + 's
         PieceSize { rows: usize::MAX, bytes: 8 << 20, row_overhead: 0 }
     }
 
-    fn encode(&self, piece: Piece, _: usize) -> Result<Piece> {
+    fn encode(&self, piece: Piece, _: &Context) -> Result<Piece> {
         Ok(piece)
     }
 

@@ -10,10 +10,8 @@ use crate::base::context::Context;
 use crate::base::error::Result;
 use crate::base::parallel::{MemorySize, Ordered, task};
 
-/// This many bytes of encoded pieces may wait for the writer.
-const BUDGET: usize = 32 << 20;
-/// All threads together may hold this many bytes of rows while they encode.
-const WORKING_BYTES: usize = 192 << 20;
+/// For each thread, this many bytes of encoded pieces may wait for the writer.
+const WAITING_BYTES: usize = 16 << 20;
 
 /// Any [`Encoder`], without the types of its pieces.
 pub(crate) trait DynEncoder: Send + Sync {
@@ -59,21 +57,18 @@ impl<E: Encoder> DynEncoder for E {
     fn start(self: Arc<Self>, batches: Numbered, file_bytes: Option<usize>, context: &Context) -> Box<dyn EncodedRows> {
         let mut size = self.piece_size();
         size.bytes = size.bytes.min(file_bytes.map_or(usize::MAX, |bytes| bytes.div_ceil(4)));
-        // Large pieces are encoded a few at a time, each by several threads.
-        let workers = context.with_max_threads((WORKING_BYTES / size.bytes).max(2));
-        let threads_each = context.threads() / workers.threads();
         let shared = Arc::new((Arc::clone(&self), context.uninterrupted()));
         let mut pieces = Pieces::new(batches, size, self.row_multiple());
         let tasks = std::iter::from_fn(move || pieces.gather().transpose()).map(move |piece| {
             let shared = Arc::clone(&shared);
             task(move || {
                 let (piece, (encoder, context)) = (piece?, &*shared);
-                let _permit = context.permit(threads_each);
-                Ok(EncodedPiece { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, threads_each)? })
+                let _permit = context.permit();
+                Ok(EncodedPiece { file: piece.file, rows: piece.rows, encoded: encoder.encode(piece, context)? })
             })
         });
         // Gathering a piece waits for the reader, so only the encoding takes a permit.
-        let pieces = Ordered::single(Box::new(tasks), BUDGET, &workers.without_thread_budget());
+        let pieces = Ordered::single(Box::new(tasks), WAITING_BYTES * context.threads(), &context.without_thread_budget());
         Box::new(Running { encoder: self, pieces, waiting: None, file_bytes })
     }
 

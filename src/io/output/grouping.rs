@@ -16,8 +16,8 @@ use crate::io::source::hive;
 
 /// Larger pieces give each group longer slices, and smaller ones stay in the cache while their rows are moved.
 const PIECE: PieceSize = PieceSize { rows: 1 << 20, bytes: 8 << 20, row_overhead: 0 };
-const BUDGET: usize = 16 << 20;
-const MOST_THREADS: usize = 8;
+/// For each thread, this many bytes of grouped rows may wait.
+const WAITING_BYTES: usize = 8 << 20;
 
 /// The values of a group, as text.
 pub(crate) type Key = Vec<Option<String>>;
@@ -71,13 +71,13 @@ pub(super) fn in_pieces<T: MemorySize + Send + 'static, W: Fn(Piece) -> Result<T
         let shared = Arc::clone(&shared);
         task(move || {
             let (piece, (work, context)) = (piece?, &*shared);
-            let _permit = context.permit(1);
+            let _permit = context.permit();
             work(piece)
         })
     });
     // Gathering a piece waits for the reader, so only the work takes a permit.
-    let workers = context.with_max_threads(MOST_THREADS).without_thread_budget();
-    Ordered::single(Box::new(tasks), BUDGET, &workers).map(|next| Ok(next?.1))
+    let workers = context.without_thread_budget();
+    Ordered::single(Box::new(tasks), WAITING_BYTES * workers.threads(), &workers).map(|next| Ok(next?.1))
 }
 
 /// Returns the number of each row's group, and the key of each group.

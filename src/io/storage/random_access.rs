@@ -73,6 +73,10 @@ impl RandomAccess {
         matches!(self.bytes, Bytes::Remote(..))
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        matches!(self.bytes, Bytes::Memory(_))
+    }
+
     pub fn seekable(mut reader: impl Read + Seek + Send + 'static) -> Result<Self> {
         let len = reader.seek(SeekFrom::End(0))?;
         Ok(Self::new(Bytes::Seekable(Arc::new(Mutex::new(reader))), len))
@@ -108,6 +112,35 @@ impl RandomAccess {
         Ok(bytes.into())
     }
 
+    /// Returns a buffer that counts as no larger than its length, where a slice would count as all that it lies in.
+    pub fn block(&self, offset: u64, len: usize) -> Result<Buffer> {
+        let slice = self.buffer(offset, len)?;
+        let (start, len) = (NonNull::from(slice.as_slice()).cast(), slice.len());
+        // SAFETY: `slice` keeps these bytes alive, and the buffer keeps `slice`.
+        Ok(unsafe { Buffer::from_custom_allocation(start, len, Arc::new(slice)) })
+    }
+
+    /// Returns a reader for many small reads, which does not look whether the file has changed. The caller must do
+    /// that afterwards, through [`check_unchanged`](Self::check_unchanged) or any read of `self`.
+    pub fn unchecked(&self) -> Self {
+        Self { stamp: None, ..self.clone() }
+    }
+
+    /// Lets the system start to read these bytes from the disk.
+    pub fn will_need(&self, range: Range<u64>) {
+        #[cfg(target_os = "linux")]
+        if let Bytes::File(file) = &self.bytes {
+            // Linux takes no more advice at once than the disk takes in a request.
+            const STEP: u64 = 256 << 10;
+            for at in (range.start..range.end.min(self.len)).step_by(STEP as usize) {
+                let len = std::num::NonZeroU64::new(STEP.min(range.end - at));
+                let _ = rustix::fs::fadvise(file, self.start + at, len, rustix::fs::Advice::WillNeed);
+            }
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = range;
+    }
+
     /// Appends `len` bytes from `offset`, or as many as lie before the end.
     pub fn append_to(&self, out: &mut Vec<u8>, offset: u64, len: usize) -> Result<()> {
         self.append_runs(out, [offset], len)
@@ -126,7 +159,7 @@ impl RandomAccess {
         self.check_unchanged()
     }
 
-    fn check_unchanged(&self) -> Result<()> {
+    pub fn check_unchanged(&self) -> Result<()> {
         match (&self.bytes, &self.stamp) {
             (Bytes::File(file), Some(stamp)) if Stamp::from(&file.metadata()?) != *stamp => Err(Error::file_changed()),
             _ => Ok(()),

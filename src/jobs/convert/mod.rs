@@ -25,8 +25,6 @@ use journal::Journal;
 use part::{Engine, Local};
 use resume::{ByInput, Progress};
 
-const REMOTE_PARTS: usize = 4;
-
 /// Converts the files of a [`Scan`] to another format, in bounded memory.
 ///
 /// A destination that ends in `/` or is a folder gets one file for each input, and any other gets a single file. A
@@ -128,7 +126,7 @@ impl Convert {
         }
         let job = resume::describe(&self.scan, found, &self.sink, targets.format.name(), &targets.paths)?;
         let is_remote = storage::is_url(&self.sink.dest) || found.listing.inputs.iter().any(Input::is_remote);
-        let local = Local { at_once: if is_remote { REMOTE_PARTS } else { 1 } };
+        let local = Local { is_remote };
         let (engine, on_progress) = (self.engine.as_deref().unwrap_or(&local), self.on_progress.as_deref());
         ByInput { reading, found, writing, targets, engine, is_resumed: self.is_resumed, on_progress }.run(&job)
     }

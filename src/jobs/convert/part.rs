@@ -19,11 +19,11 @@ use crate::jobs::scan::stored::PlanFields;
 use crate::jobs::scan::{Batches, Plan, ReadMode};
 use crate::jobs::write::Targets;
 
+/// At least this many parts run at once if they wait for a store.
+const REMOTE_PARTS: usize = 4;
 const COMPARED_BYTES: usize = 8 << 20;
 /// Encoding is the slower side, so reading further ahead would only take memory.
-const READ_AHEAD: usize = 16 << 20;
-/// Each reading thread holds a block and its batch, and this many keep any encoder busy.
-const READING_THREADS: usize = 8;
+const READ_AHEAD: usize = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
@@ -56,17 +56,22 @@ pub(crate) trait Engine: Send + Sync {
     fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()>;
 }
 
+/// Runs parts side by side, on the threads of this process.
 pub(super) struct Local {
-    /// Each part uses all threads, so more than one helps only while they wait for a store.
-    pub at_once: usize,
+    pub is_remote: bool,
 }
 
 impl Engine for Local {
     fn run(&self, numbers: &[usize], parts: Parts, sides: &Sides, done: &(dyn Fn(Receipt) + Sync)) -> Result<()> {
+        let threads = sides.writing.threads();
+        let at_once = threads.max(if self.is_remote { REMOTE_PARTS } else { 1 }).min(numbers.len()).max(1);
+        // Each part may take twice its share of the threads, so that the last ones use those that are free by then.
+        let share = |context: &Context| context.with_max_threads((2 * context.threads()).div_ceil(at_once).max(2));
         let run = |&number: &usize, writing: &Context| {
-            parts(number)?.run(&Sides { reading: sides.reading.clone(), writing: writing.clone() }).map(done)
+            let (reading, writing) = (share(&sides.reading.for_waiting(self.is_remote)), share(writing));
+            parts(number)?.run(&Sides { reading, writing }).map(done)
         };
-        crate::base::parallel::map(numbers, self.at_once, &sides.writing, run).map(drop)
+        crate::base::parallel::map(numbers, at_once, &sides.writing, run).map(drop)
     }
 }
 
@@ -152,9 +157,6 @@ pub(super) fn output_schema(plan: &Plan, targets: &Targets) -> Result<SchemaRef>
 /// Starts the reading side, which the encoder's threads pull from.
 pub(super) fn read(plan: &Plan, context: &Context) -> Result<Batches> {
     let mut context = context.uninterrupted();
-    if context.threads() > READING_THREADS {
-        context = context.with_max_threads(READING_THREADS);
-    }
     // A thread that waits for a store or a pipe must not keep another from encoding.
     if plan.is_remote() || plan.has_stream() {
         context = context.without_thread_budget();

@@ -97,8 +97,9 @@ impl Scan {
     scan_setters!(self, self.options);
     listing_setters!(self, self.listing);
 
-    /// Maps npy and npz files, and does not copy numbers that are aligned, in C order and in the
-    /// machine's byte order. The checksums of mapped npz members are not checked.
+    /// Maps local files, so that values are views of them. That holds for long bytes and text in plain TFRecord, and for
+    /// NumPy's numbers if they are aligned, in C order and in the machine's byte order. The checksums of mapped npz
+    /// members are not checked.
     ///
     /// # Safety
     ///

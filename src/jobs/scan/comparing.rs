@@ -24,7 +24,7 @@ use crate::records::example::{Section, Storage, StoredForm, lower};
 
 /// This many differences become faults, and the others are only counted.
 const LISTED: usize = 20;
-const READ_AHEAD: usize = 32 << 20;
+const READ_AHEAD: usize = 16 << 20;
 
 impl Scan {
     /// Reads these files and those of `other`, and checks that each row gives TensorFlow the same tensors in both.

@@ -22,12 +22,14 @@ use crate::io::input::Input;
 
 /// Rows that are only counted come in batches of this many, which bounds the columns that a scan adds.
 const COUNTED_ROWS: u64 = 1 << 19;
-const READ_AHEAD: usize = 128 << 20;
+/// For each thread, this many bytes of batches may wait for the consumer, and up to the second figure if it waits too.
+const READ_AHEAD: usize = 16 << 20;
+const MOST_READ_AHEAD: usize = 64 << 20;
 
 /// How the consumer takes the batches of a read.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ReadMode {
-    /// Threads decode until this many bytes wait for the consumer.
+    /// Threads decode until this many bytes for each of them wait for the consumer.
     Ahead(usize),
     /// The consumer keeps all batches.
     Collect,
@@ -199,16 +201,17 @@ impl Plan {
             Some(input) => name_errors(input, open_input(input).map(|tasks| finish(tasks, input, adapters.clone()))),
             None => Ok(Box::new(std::iter::empty()) as Tasks<Decoded>),
         };
-        let mut read_ahead = match mode {
+        let (mut read_ahead, most) = match mode {
             ReadMode::Inline => return Ok(Box::new(parallel::in_turn(count, open))),
-            ReadMode::Ahead(bytes) => bytes,
-            ReadMode::Collect => READ_AHEAD,
+            ReadMode::Ahead(bytes) => (bytes, MOST_READ_AHEAD * request.context.threads()),
+            ReadMode::Collect if request.collected_bytes.is_some() => (READ_AHEAD, usize::MAX),
+            ReadMode::Collect => (READ_AHEAD, MOST_READ_AHEAD * request.context.threads()),
         };
         if request.filter_columns.is_some() {
             // Blocks wait for the filter. If few do, their memory is used again, which is much quicker than fresh pages.
-            read_ahead = read_ahead.min(2 * context.threads() * request.size.block_bytes());
+            read_ahead = read_ahead.min(2 * request.size.block_bytes());
         }
-        Ok(Box::new(Ordered::new(count, read_ahead, &context, open)))
+        Ok(Box::new(Ordered::new(count, read_ahead * request.context.threads(), &context, open).growing_to(most)))
     }
 
     /// Makes `open_input` give batches with no columns from a count, wherever there is a quick one.

@@ -4,6 +4,7 @@
 //! finds the features, and the [`Decoder`], which reads their values, handle only that encoding, through `canonical`.
 //! Any other record is first rewritten by `normalize`.
 
+mod abridge;
 mod advice;
 mod canonical;
 mod cells;

@@ -24,7 +24,7 @@ use crate::interface::report::{Report, SchemaFile};
 use crate::interface::request::{Layout, PlanRequest, ReadRequest};
 use crate::io::input::Pass;
 use crate::io::output::{Companion, Written};
-use crate::records::block::RecordBlock;
+use crate::records::block::{Abridge, RecordBlock};
 use crate::records::container::Container;
 use crate::records::payload::{BlockDecoder, Decoding, Payload, PayloadEncoder, PutRecord};
 
@@ -202,6 +202,11 @@ impl BlockDecoder for ExampleDecoder {
 
     fn largest_record(&self) -> usize {
         self.largest_record
+    }
+
+    fn abridge(&self) -> Option<Arc<dyn Abridge>> {
+        let hops = self.selection.found != RecordType::Raw && self.selection.skips_features();
+        hops.then(|| Arc::clone(&self.selection) as _)
     }
 }
 

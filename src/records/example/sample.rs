@@ -55,7 +55,7 @@ impl Sampling<'_> {
         let (container, empty, for_workers) = (Arc::clone(self.container), self.new_survey(), context.uninterrupted());
         Ordered::new(inputs.len(), BUDGET, &context, move |number| {
             let (input, empty) = (&inputs[number], empty.clone());
-            let blocks = match container.blocks(input, pass, limits, &for_workers) {
+            let blocks = match container.blocks(input, pass, limits.clone(), &for_workers) {
                 Ok(blocks) => blocks,
                 Err(error) => {
                     let failed = Surveyed { survey: empty, bytes: 0, error: Some(error.in_file(input.name())) };
@@ -147,7 +147,7 @@ impl Sampling<'_> {
             let (mut survey, mut bytes) = (self.new_survey(), 0);
             for input in *inputs {
                 context.check_interrupt()?;
-                let blocks = self.container.blocks(input, Pass::Peek, limits, context);
+                let blocks = self.container.blocks(input, Pass::Peek, limits.clone(), context);
                 let Ok(Some(Ok(block))) = blocks.map(|blocks| container::in_order(blocks).next()) else { continue };
                 match survey.add_block(&block, FIRST_RECORDS as usize) {
                     Err(error) if error.kind() != ErrorKind::CorruptData => return Err(error),
@@ -182,7 +182,7 @@ impl Sampling<'_> {
                 found[shard] = nothing();
             }
             let inputs = open.iter().map(|&shard| shards[shard].clone()).collect();
-            for result in self.run(inputs, Pass::Peek, limits) {
+            for result in self.run(inputs, Pass::Peek, limits.clone()) {
                 let (number, Surveyed { survey, bytes, error }) = result?;
                 let total = &mut found[open[number]];
                 if total.error.is_none() {

@@ -5,22 +5,21 @@
 
 use std::ops::Range;
 
-use arrow_buffer::Buffer;
-
 use super::Survey;
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::wire::{delimited_tag, put_delimited, take_varint};
-use crate::io::input::{Input, Position, RandomAccess};
+use crate::io::input::{FileWindow, Input, Position};
 use crate::records::container::Container;
 
 /// A field up to this size is taken as it is.
 const SHORT_BYTES: u64 = 1024;
-const WINDOW_BYTES: usize = 4096;
 /// This many bytes of a long value are kept, which is enough to tell text from an image, and one number from several.
 const KEPT_BYTES: usize = 64;
 /// This many items of a long list of values or of steps are kept.
 const KEPT_ITEMS: usize = 16;
+/// Each long item takes a read of its own, and this many tell a list from a single value.
+const KEPT_LONG_ITEMS: usize = 2;
 
 /// The messages of an Example or a SequenceExample, from the outside in.
 #[derive(Clone, Copy)]
@@ -72,12 +71,12 @@ pub(super) fn skim(
         return Ok(());
     }
     let Some(mut cursor) = container.cursor(input, start, context)? else { return Ok(()) };
-    let mut skimmer = Skimmer { file: cursor.file().clone(), window: Buffer::default(), start: 0 };
+    let mut file = FileWindow::new(cursor.file());
     let (mut trial, end) = (survey.clone(), survey.records.saturating_add(count));
     while survey.records < end && survey.has_only_examples() {
         context.check_interrupt()?;
         let Some((range, place)) = cursor.advance() else { break };
-        let (short, before) = (skimmer.shorten(range.clone(), Message::Record), trial.findings());
+        let (short, before) = (shorten(&mut file, range.clone(), Message::Record), trial.findings());
         let is_known = short.is_some_and(|short| trial.add(&short, &short, || place.clone()).is_ok())
             && trial.findings() == before;
         if is_known {
@@ -94,47 +93,35 @@ pub(super) fn skim(
     Ok(())
 }
 
-struct Skimmer {
-    file: RandomAccess,
-    window: Buffer,
-    start: u64,
+/// Takes a length-delimited field with a one-byte tag off the start of `range`, and returns its tag and its body.
+pub(super) fn take_field(file: &mut FileWindow, range: &mut Range<u64>) -> Option<(u8, Range<u64>)> {
+    let (&tag, header) = file.get(range.start, 11).ok()?.split_first()?;
+    let mut rest = header;
+    let len = take_varint(&mut rest)?;
+    let start = range.start + 1 + (header.len() - rest.len()) as u64;
+    range.start = start.checked_add(len).filter(|&end| end <= range.end && tag & 0x87 == 2)?;
+    Some((tag, start..range.start))
 }
 
-impl Skimmer {
-    /// Returns `len` bytes from `offset`, or as many as the file has.
-    fn bytes(&mut self, offset: u64, len: usize) -> Option<&[u8]> {
-        if offset < self.start || offset + len as u64 > self.start + self.window.len() as u64 {
-            (self.window, self.start) = (self.file.buffer(offset, len.max(WINDOW_BYTES)).ok()?, offset);
-        }
-        let rest = &self.window[(offset - self.start) as usize..];
-        Some(&rest[..len.min(rest.len())])
+/// Returns the message with its long values cut short, or `None` for an encoding that hardly any writer uses.
+fn shorten(file: &mut FileWindow, mut range: Range<u64>, message: Message) -> Option<Vec<u8>> {
+    if let Message::Values(packing) = message {
+        let mut kept = file.get(range.start, KEPT_BYTES).ok()?.to_vec();
+        // Neither a character nor a varint may be cut in two.
+        while !matches!(packing, Packing::Floats) && kept.pop_if(|last| !last.is_ascii()).is_some() {}
+        return Some(kept);
     }
-
-    /// Returns the message with its long values cut short, or `None` for an encoding that hardly any writer uses.
-    fn shorten(&mut self, mut range: Range<u64>, message: Message) -> Option<Vec<u8>> {
-        if let Message::Values(packing) = message {
-            let mut kept = self.bytes(range.start, KEPT_BYTES)?.to_vec();
-            // Neither a character nor a varint may be cut in two.
-            while !matches!(packing, Packing::Floats) && kept.pop_if(|last| !last.is_ascii()).is_some() {}
-            return Some(kept);
+    let mut left = if matches!(message, Message::Steps | Message::List(_)) { KEPT_ITEMS } else { usize::MAX };
+    let mut short = Vec::new();
+    while left > 0 && !range.is_empty() {
+        let (tag, body) = take_field(file, &mut range)?;
+        if body.end - body.start <= SHORT_BYTES {
+            put_delimited(&mut short, tag, file.get(body.start, (body.end - body.start) as usize).ok()?);
+            left -= 1;
+        } else {
+            put_delimited(&mut short, tag, &shorten(file, body, message.field(tag)?)?);
+            left = left.saturating_sub(KEPT_ITEMS / KEPT_LONG_ITEMS);
         }
-        let most = if matches!(message, Message::Steps | Message::List(_)) { KEPT_ITEMS } else { usize::MAX };
-        let mut short = Vec::new();
-        for _ in 0..most {
-            if range.is_empty() {
-                break;
-            }
-            let (&tag, header) = self.bytes(range.start, 11)?.split_first()?;
-            let mut rest = header;
-            let len = take_varint(&mut rest)?;
-            let start = range.start + 1 + (header.len() - rest.len()) as u64;
-            range.start = start.checked_add(len).filter(|&end| end <= range.end && tag & 0x87 == 2)?;
-            if len <= SHORT_BYTES {
-                put_delimited(&mut short, tag, self.bytes(start, len as usize)?);
-            } else {
-                put_delimited(&mut short, tag, &self.shorten(start..range.start, message.field(tag)?)?);
-            }
-        }
-        Some(short)
     }
+    Some(short)
 }

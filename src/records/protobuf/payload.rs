@@ -173,7 +173,7 @@ fn sample(
         let survey_shard = |shard: &&Input, context: &Context| {
             let mut survey = MessageSurvey::default();
             // The read reports what cannot be opened or is damaged, if it gets that far.
-            let Ok(blocks) = container.blocks(&shard.whole(), input::Pass::Peek, limits, context) else {
+            let Ok(blocks) = container.blocks(&shard.whole(), input::Pass::Peek, limits.clone(), context) else {
                 return Ok((survey, false));
             };
             let mut stored_bytes = 0;

@@ -20,7 +20,7 @@ use crate::io::storage::Stamp;
 /// Small reads share blocks of this size. An object of only a few blocks is fetched as one.
 const BLOCK: u64 = 32 << 10;
 const KEPT_BLOCKS: usize = 32;
-/// One request asks for at most this many bytes, and one read runs this many requests at once.
+/// One request asks for about this many bytes, and one read runs this many requests at once.
 const REQUEST_BYTES: u64 = 4 << 20;
 const REQUESTS_AT_ONCE: usize = 8;
 /// The readers of one object may hold this many bytes together, and each has this many requests under way.
@@ -128,7 +128,10 @@ impl Object {
     /// Appends each range in turn. They lie within the object.
     pub fn append(&self, out: &mut Vec<u8>, ranges: impl Iterator<Item = Range<u64>>) -> Result<()> {
         let divide = |range: Range<u64>| {
-            range.clone().step_by(REQUEST_BYTES as usize).map(move |at| at..range.end.min(at + REQUEST_BYTES))
+            // A small rest is not worth a request of its own.
+            let len = range.end - range.start;
+            let step = len.div_ceil((len / REQUEST_BYTES).max(1)).max(1);
+            range.clone().step_by(step as usize).map(move |at| at..range.end.min(at + step))
         };
         let mut ranges = ranges.flat_map(divide).peekable();
         let mut running = VecDeque::new();

@@ -21,6 +21,7 @@ use crate::io::storage::{Mode, UploadId, check_writable, find_file, has_arrived}
 /// S3 and Google take 10,000 parts of at least 5 MiB, and R2 wants all but the last of one size.
 const LEAST_PART: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
+/// This many parts are under way at once, or one for each thread.
 const PARTS_AT_ONCE: usize = 4;
 const BEGIN_TIMEOUT: Duration = Duration::from_secs(2);
 const ABORT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -136,7 +137,7 @@ impl Upload {
         let mut this = Self::new(client, path, fingerprint, handle.clone(), Vec::new());
         let part_bytes = file.len().div_ceil(MAX_PARTS).max(LEAST_PART) as usize;
         for (number, offset) in (0..file.len()).step_by(part_bytes).enumerate() {
-            this.wait_until(PARTS_AT_ONCE - 1, context)?;
+            this.wait_until(PARTS_AT_ONCE.max(context.threads()) - 1, context)?;
             let (mut part, key) = (Vec::new(), this.client.key.clone());
             file.append_to(&mut part, offset, part_bytes)?;
             this.parts.push_back(match handle.clone() {

@@ -1,0 +1,112 @@
+//! Reads blocks of large frames, whose headers are followed first.
+//!
+//! A block then has just the bytes of its frames, so it can be a view of a mapped file, and no record is read by two
+//! threads. Without checksums, a projection also hops over the parts that it does not need.
+
+use std::sync::Arc;
+
+use super::frame::{self, FOOTER, FrameDecoder, HEADER};
+use super::stream::{READ_BYTES, UncheckedBlock};
+use crate::base::error::Result;
+use crate::io::input::{FileWindow, RandomAccess};
+use crate::records::block::{Abridge, BlockLimits};
+
+/// Following the headers is serial work, which pays from these mean sizes of a frame on.
+const LEAST_READ_WHOLE: usize = 128 << 10;
+const LEAST_ABRIDGED: usize = 16 << 10;
+const LEAST_IN_MEMORY: usize = 512;
+/// A few small frames at the start of a block say nothing of the mean.
+const FIRST_FRAMES: usize = 8;
+
+#[derive(Clone)]
+pub(super) struct Locator {
+    file: RandomAccess,
+    least_frame: usize,
+    abridge: Option<Arc<dyn Abridge>>,
+}
+
+/// Whole frames that follow each other.
+pub(super) struct Located {
+    locator: Locator,
+    start: FrameDecoder,
+    /// The offset of each frame from that of the first, followed by the end of the last one.
+    bounds: Vec<usize>,
+}
+
+impl Locator {
+    /// Returns `None` if the sample has shown that the frames are small.
+    pub fn new(file: &RandomAccess, frames: &FrameDecoder, limits: &BlockLimits) -> Option<Self> {
+        let abridge = limits.abridge.clone().filter(|_| !frames.verify_crc && !file.is_in_memory());
+        let least_frame = match abridge {
+            _ if file.is_in_memory() => LEAST_IN_MEMORY,
+            Some(_) => LEAST_ABRIDGED,
+            None => LEAST_READ_WHOLE,
+        };
+        (limits.largest_record >= least_frame && !file.is_remote())
+            .then(|| Self { file: file.clone(), least_frame, abridge })
+    }
+
+    /// Finds the wanted frames that start before `end`, and the position after them. It returns `None` if they are
+    /// small, and at any damage, which a plain read of the range then reports.
+    pub fn locate(&self, start: &FrameDecoder, end: u64, limits: &BlockLimits) -> Option<(Located, FrameDecoder)> {
+        if self.abridge.is_none() {
+            // Otherwise a cold disk would seek to each header.
+            self.file.will_need(start.offset..end);
+        }
+        let (file, mut frames, mut bounds) = (self.file.unchecked(), start.clone(), vec![0]);
+        let mut header = Vec::with_capacity(HEADER);
+        while frames.offset < end && !limits.is_past(frames.record, frames.offset) {
+            header.clear();
+            file.append_to(&mut header, frames.offset, HEADER).ok()?;
+            let len = frames.needs(&header).ok().filter(|&len| len as u64 <= file.len() - frames.offset)?;
+            frames.advance(len);
+            let bytes = (frames.offset - start.offset) as usize;
+            bounds.push(bytes);
+            if bounds.len() > FIRST_FRAMES + bytes / (self.least_frame / 2) {
+                return None;
+            }
+        }
+        (bounds.len() > 1).then(|| (Located { locator: self.clone(), start: start.clone(), bounds }, frames))
+    }
+}
+
+impl Located {
+    pub fn read(self) -> Result<UncheckedBlock> {
+        let Self { locator: Locator { file, abridge, .. }, start, bounds } = self;
+        let len = bounds[bounds.len() - 1];
+        if let Some(abridge) = abridge {
+            return read_abridged(&file, start, &bounds, &*abridge);
+        } else if file.is_in_memory() {
+            return Ok(UncheckedBlock::new(file.block(start.offset, len)?, bounds, start, None));
+        }
+        let (mut data, mut checked) = (Vec::new(), 0);
+        data.try_reserve_exact(len).map_err(std::io::Error::from)?;
+        let mut is_checking = start.verify_crc;
+        for from in (0..len).step_by(READ_BYTES) {
+            file.append_to(&mut data, start.offset + from as u64, READ_BYTES.min(len - from))?;
+            while is_checking && let Some(frame) = bounds.get(checked + 1).and_then(|&end| data.get(bounds[checked]..end)) {
+                is_checking = frame::payload(frame, true).is_ok();
+                checked += usize::from(is_checking);
+            }
+        }
+        let mut block = UncheckedBlock::new(data.into(), bounds, start, None);
+        block.checked = checked;
+        Ok(block)
+    }
+}
+
+fn read_abridged(file: &RandomAccess, start: FrameDecoder, bounds: &[usize], abridge: &dyn Abridge) -> Result<UncheckedBlock> {
+    let (mut window, mut data, mut ends) = (FileWindow::new(file), Vec::new(), vec![0]);
+    for frame in bounds.windows(2) {
+        // Nothing reads the header and the footer any more, but a block has room for them.
+        data.extend_from_slice(&[0; HEADER]);
+        let record = start.offset + (frame[0] + HEADER) as u64..start.offset + (frame[1] - FOOTER) as u64;
+        abridge.append(&mut window, record, &mut data)?;
+        data.extend_from_slice(&[0; FOOTER]);
+        ends.push(data.len());
+    }
+    file.check_unchanged()?;
+    let mut block = UncheckedBlock::new(data.into(), ends, start, None);
+    block.is_abridged = true;
+    Ok(block)
+}
