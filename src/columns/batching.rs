@@ -14,6 +14,9 @@ use crate::base::options::options;
 /// Batches of one row are joined until they reach this many rows or bytes.
 const JOINED_ROWS: usize = 256;
 const JOINED_BYTES: usize = 4 << 20;
+/// A block should have this many bytes for each column, if a record has no more than `ENTRY_BYTES` for each.
+const BYTES_PER_COLUMN: usize = 16 << 10;
+const ENTRY_BYTES: usize = 64;
 
 options! {
     #[derive(Copy)]
@@ -38,6 +41,18 @@ impl BatchSize {
     /// string.
     pub fn block_bytes(&self) -> usize {
         (self.bytes / 16).clamp(1, 4 << 20)
+    }
+
+    /// Does the same for records of this size that give so many columns. Each batch costs a little for each column,
+    /// so wide rows get larger blocks, if they are mostly keys and cannot grow much.
+    pub fn block_bytes_for(&self, columns: usize, record_bytes: usize) -> usize {
+        let wide = if record_bytes <= ENTRY_BYTES * columns { BYTES_PER_COLUMN * columns } else { 0 };
+        wide.min(self.bytes / 2).max(self.block_bytes())
+    }
+
+    /// Makes the batches small, save for a wide table, where that would be slow.
+    pub fn shrink(&mut self, columns: usize) {
+        self.bytes = self.bytes.min((2 * BYTES_PER_COLUMN * columns).max(16 << 20));
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, BinaryViewArray};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, LargeBinaryArray};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_cast::cast;
 use arrow_schema::DataType;
@@ -125,6 +125,8 @@ enum Values {
     /// With the flag, one side has floats that were widened.
     Doubles([ArrayRef; 2], bool),
     Bytes([BinaryViewArray; 2]),
+    /// Records give views and Parquet gives offsets. The number is the side that has the views.
+    ViewsAndOffsets(BinaryViewArray, LargeBinaryArray, usize),
     Other([ArrayRef; 2]),
     /// They are of different kinds.
     Unequal,
@@ -137,6 +139,8 @@ impl Values {
         };
         let types = sides.map(|side| dtype::without_dictionary(side.data_type()));
         let are = |test: fn(&DataType) -> bool| types.into_iter().all(test);
+        let has_views = |side: &ArrayRef| matches!(side.data_type(), DataType::Utf8View | DataType::BinaryView);
+        let has_offsets = |side: &ArrayRef| matches!(side.data_type(), DataType::LargeUtf8 | DataType::LargeBinary);
         let fixed = |arrays: [ArrayRef; 2]| {
             let width = arrays[0].data_type().primitive_width().unwrap_or(1);
             Self::Fixed(
@@ -146,6 +150,9 @@ impl Values {
         };
         Ok(if types[0] == types[1] && types[0].is_primitive() {
             fixed(both(&|side| Ok(cast(side, types[0])?))?)
+        } else if let Some(side) = (0..2).find(|&side| has_views(sides[side]) && has_offsets(sides[1 - side])) {
+            let offsets = cast(sides[1 - side], &DataType::LargeBinary)?;
+            Self::ViewsAndOffsets(as_bytes(sides[side])?, offsets.as_binary().clone(), side)
         } else if are(|it| it.is_string() || it.is_binary() || it.is_decimal()) {
             let as_text = |side: &ArrayRef| {
                 if side.data_type().is_decimal() { cast(side, &DataType::Utf8) } else { Ok(side.clone()) }
@@ -176,6 +183,14 @@ impl Values {
                 views
                     .all(|(step, (&x, &y))| (x == y && is_inline(x)) || a.value(first + step) == b.value(second + step))
             }
+            Self::ViewsAndOffsets(views, offsets, side) => {
+                let (start, other) = ([first, second][*side], [first, second][1 - side]);
+                let pairs = views.views()[start..][..len].iter().zip(offsets.offsets()[other..].windows(2));
+                pairs.enumerate().all(|(step, (&view, bounds))| {
+                    inline_view(offsets.value_data(), bounds[0] as usize..bounds[1] as usize) == Some(view)
+                        || views.value(start + step) == offsets.value(other + step)
+                })
+            }
             Self::Doubles([a, b], has_floats) => {
                 let [a, b] = [a, b].map(|side| side.as_primitive::<Float64Type>().values());
                 a[first..][..len].iter().zip(&b[second..]).all(|(&a, &b)| {
@@ -186,6 +201,13 @@ impl Values {
             Self::Unequal => false,
         }
     }
+}
+
+/// Returns the view of a short value, with one load. The last few values of `data` get none.
+#[inline]
+fn inline_view(data: &[u8], value: Range<usize>) -> Option<u128> {
+    let (window, len) = (data[value.start..].first_chunk()?, Some(value.len()).filter(|&len| len <= 12)?);
+    Some((u128::from_le_bytes(*window) & ((1 << (8 * len)) - 1)) << 32 | len as u128)
 }
 
 /// Returns times and Booleans as the integers that features hold for them.

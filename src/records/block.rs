@@ -171,10 +171,10 @@ impl BlockLimits {
         span.start..span.end.min(span.start.saturating_add(self.max_records))
     }
 
-    /// Returns the size of the next block. Sizes double until they are full.
+    /// Returns the size of the next block. Sizes grow fourfold until they are full.
     pub fn next_block(&mut self) -> usize {
         let block = self.block_bytes;
-        self.block_bytes = block.saturating_mul(2).min(self.full_block_bytes);
+        self.block_bytes = block.saturating_mul(4).min(self.full_block_bytes);
         block
     }
 

@@ -106,6 +106,9 @@ pub(crate) trait RecordCursor {
     /// Moves to the next record, and returns where its bytes lie. It returns `None` at the end, and at any damage.
     fn advance(&mut self) -> Option<(Range<u64>, Place)>;
 
+    /// Returns the position after the record that [`advance`](Self::advance) returned last.
+    fn next_position(&self) -> Position;
+
     /// Reads and checks the whole record that [`advance`](Self::advance) returned last.
     fn read(&self) -> Result<Buffer>;
 }

@@ -52,8 +52,9 @@ impl FormatReader for Records {
         Ok(match undecoded::decoding(&*self.payload, &self.container, request)? {
             Decoding::ByBlock(decoder) => {
                 let staged = self.staged(request, &decoder)?;
+                let block_bytes = size.block_bytes_for(request.projection.len(), decoder.largest_record());
                 Box::new(move |input| {
-                    let mut limits = BlockLimits::new(size.block_bytes(), n_rows.map(|rows| rows as u64));
+                    let mut limits = BlockLimits::new(block_bytes, n_rows.map(|rows| rows as u64));
                     (limits.largest_record, limits.abridge) = (decoder.largest_record(), decoder.abridge());
                     let (decoder, staged) = (Arc::clone(&decoder), staged.clone());
                     Ok(container::tasks(container.blocks(input, Pass::Last, limits, &context)?, move |block| {

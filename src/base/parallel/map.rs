@@ -1,8 +1,8 @@
 //! Runs a few tasks that borrow their data in parallel, and waits for all of them.
 
-use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
 
 use super::worker::{catch_panic, thread};
 use crate::base::context::{Context, INTERRUPT_POLL};

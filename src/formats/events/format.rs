@@ -208,7 +208,8 @@ impl Payload for Summaries {
             decoder.earlier = history.before(input);
             let mut tags = foldhash::HashMap::<Vec<u8>, [u64; KINDS.len()]>::default();
             // The read of the rows reports any damage.
-            for block in in_order(container.blocks(&input.whole(), Pass::Peek, limits.clone(), context)?).map_while(Result::ok)
+            for block in
+                in_order(container.blocks(&input.whole(), Pass::Peek, limits.clone(), context)?).map_while(Result::ok)
             {
                 context.check_interrupt()?;
                 for index in 0..block.len() {

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::settings::MapOptions;
 use crate::base::options::{collect, options};
+use crate::base::settings::MapOptions;
 use crate::numpy::Order;
 
 options! {

@@ -146,10 +146,11 @@ impl Encoder for RowGroups {
             (PAGE_BYTES / piece.bytes.div_ceil(piece.rows)).clamp(1, self.properties.data_page_row_count_limit());
         // A thread encodes one column at a time, so a writer's dictionary stays in the cache and its codec's memory is
         // freed.
-        let encoded = parallel::with_spare_threads(piece.batches.into_arrays()?.enumerate(), context, |(index, arrays)| {
-            let chunks = self.encode_column(index, arrays?, page_rows);
-            chunks.map_err(|error| error.about(format!("column {:?}", self.schema.field(index).name())))
-        });
+        let encoded =
+            parallel::with_spare_threads(piece.batches.into_arrays()?.enumerate(), context, |(index, arrays)| {
+                let chunks = self.encode_column(index, arrays?, page_rows);
+                chunks.map_err(|error| error.about(format!("column {:?}", self.schema.field(index).name())))
+            });
         Ok(RowGroup(encoded?.into_iter().flatten().collect()))
     }
 

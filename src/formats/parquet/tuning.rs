@@ -163,7 +163,8 @@ mod tests {
 
     #[test]
     fn the_codec_stays_if_any_part_shrinks() {
-        let noise = Vec::from_iter((0..1000).map(|row| Vec::from_iter((0..10_000).map(|at| Rng::new(&[row]).at(at) as u8))));
+        let noise =
+            Vec::from_iter((0..1000).map(|row| Vec::from_iter((0..10_000).map(|at| Rng::new(&[row]).at(at) as u8))));
         let values = |value: &dyn Fn(usize) -> Vec<u8>| leaf(BinaryArray::from_iter_values((0..1000).map(value)));
         assert!(values(&|row| noise[row].clone()).is_incompressible());
         assert!(!values(&|row| noise[row / 2].clone()).is_incompressible());

@@ -11,6 +11,9 @@ use crate::io::input::{Position, RandomAccess};
 const READ_BYTES: usize = 128 << 10;
 /// After a frame of this size, a read of its own for the next header is cheaper than copying what lies between.
 const LARGE_FRAME: usize = 8 << 10;
+/// Up to this size, a cold disk streams frames faster than it seeks to each header, so it is asked to read ahead.
+const STREAMED_FRAME: usize = 256 << 10;
+const AHEAD_BYTES: u64 = 4 << 20;
 
 /// Calls `found` with the end of each frame from where `frames` stands, until it returns false. It checks only headers.
 pub(crate) fn hop(
@@ -21,13 +24,17 @@ pub(crate) fn hop(
 ) -> Result<()> {
     let (mut reader, mut buffer) = (file.clone(), vec![0; READ_BYTES.min(file.len() as usize).max(HEADER)]);
     // This part of the buffer has the bytes from the offset of `frames` on.
-    let (mut held, mut len) = (0..0, 0);
+    let (mut held, mut len, mut advised) = (0..0, 0, 0);
     frames.input_len = Some(file.len());
     loop {
         if held.len() < HEADER {
             context.check_interrupt()?;
             buffer.copy_within(held.clone(), 0);
             (reader.position, held) = (frames.offset + held.len() as u64, 0..held.len());
+            if (LARGE_FRAME..STREAMED_FRAME).contains(&len) && advised < frames.offset + AHEAD_BYTES / 2 {
+                file.will_need(advised.max(frames.offset)..frames.offset + AHEAD_BYTES);
+                advised = frames.offset + AHEAD_BYTES;
+            }
             let wanted = if len >= LARGE_FRAME { HEADER } else { buffer.len() };
             while held.end < HEADER {
                 match reader.read(&mut buffer[held.end..wanted]) {

@@ -36,14 +36,24 @@ pub(super) struct Located {
 impl Locator {
     /// Returns `None` if the sample has shown that the frames are small.
     pub fn new(file: &RandomAccess, frames: &FrameDecoder, limits: &BlockLimits) -> Option<Self> {
-        let abridge = limits.abridge.clone().filter(|_| !frames.verify_crc && !file.is_in_memory());
+        let is_local = !file.is_remote() && !file.is_in_memory();
+        let may_hop = !frames.verify_crc && is_local && limits.largest_record >= LEAST_ABRIDGED;
+        let abridge = limits.abridge.clone().filter(|abridge| may_hop && halves_first_record(file, frames, &**abridge));
         let least_frame = match abridge {
             _ if file.is_in_memory() => LEAST_IN_MEMORY,
             Some(_) => LEAST_ABRIDGED,
             None => LEAST_READ_WHOLE,
         };
-        (limits.largest_record >= least_frame && !file.is_remote())
-            .then(|| Self { file: file.clone(), least_frame, abridge })
+        (limits.largest_record >= least_frame && !file.is_remote()).then(|| Self {
+            file: file.clone(),
+            least_frame,
+            abridge,
+        })
+    }
+
+    /// Returns how many times as many bytes of the file a block should cover, since most of them are not read.
+    pub fn stretch(&self) -> u64 {
+        if self.abridge.is_some() { 4 } else { 1 }
     }
 
     /// Finds the wanted frames that start before `end`, and the position after them. It returns `None` if they are
@@ -84,7 +94,9 @@ impl Located {
         let mut is_checking = start.verify_crc;
         for from in (0..len).step_by(READ_BYTES) {
             file.append_to(&mut data, start.offset + from as u64, READ_BYTES.min(len - from))?;
-            while is_checking && let Some(frame) = bounds.get(checked + 1).and_then(|&end| data.get(bounds[checked]..end)) {
+            while is_checking
+                && let Some(frame) = bounds.get(checked + 1).and_then(|&end| data.get(bounds[checked]..end))
+            {
                 is_checking = frame::payload(frame, true).is_ok();
                 checked += usize::from(is_checking);
             }
@@ -95,7 +107,23 @@ impl Located {
     }
 }
 
-fn read_abridged(file: &RandomAccess, start: FrameDecoder, bounds: &[usize], abridge: &dyn Abridge) -> Result<UncheckedBlock> {
+/// Hopping costs more than it saves unless most of a record is left out.
+fn halves_first_record(file: &RandomAccess, frames: &FrameDecoder, abridge: &dyn Abridge) -> bool {
+    let (mut window, mut kept) = (FileWindow::new(file), Vec::new());
+    let Ok(len) = window.get(frames.offset, HEADER).and_then(|header| frames.needs(header)) else { return false };
+    let record = frames.offset + HEADER as u64..frames.offset + (len - FOOTER) as u64;
+    len > HEADER
+        && record.end <= file.len()
+        && abridge.append(&mut window, record, &mut kept).is_ok()
+        && kept.len() < len / 2
+}
+
+fn read_abridged(
+    file: &RandomAccess,
+    start: FrameDecoder,
+    bounds: &[usize],
+    abridge: &dyn Abridge,
+) -> Result<UncheckedBlock> {
     let (mut window, mut data, mut ends) = (FileWindow::new(file), Vec::new(), vec![0]);
     for frame in bounds.windows(2) {
         // Nothing reads the header and the footer any more, but a block has room for them.

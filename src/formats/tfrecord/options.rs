@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use arrow_schema::SchemaRef;
 
-use crate::base::settings::MapOptions;
 use super::{Compression, Encoding, Enums, ExtraColumns, Lists, OnCorrupt, RecordType, Strings, TimeUnit};
 use crate::base::options::{collect, options};
+use crate::base::settings::MapOptions;
 use crate::records::container::{DamageOptions, damage_setters};
 use crate::records::example::options::{InferLength, sample_setters};
 use crate::records::example::{ListChoice, schema_setters};

@@ -57,8 +57,11 @@ impl Iterator for FileRanges {
         // Blocks end at the same places whether or not the start is known yet, so that batches do too.
         let mut len = 0;
         while self.offset <= start {
-            len = self.limits.next_block();
-            let blocks = if self.limits.is_full_size(len) { (start - self.offset) / len as u64 + 1 } else { 1 };
+            let size = self.limits.next_block();
+            // The allocator would round a buffer up that is a little more than the round size of a block.
+            len = size - self.spare_bytes.min(size / 16);
+            let stretch = self.locator.as_ref().map_or(1, Locator::stretch);
+            let blocks = if self.limits.is_full_size(size) { (start - self.offset) / len as u64 + stretch } else { 1 };
             self.offset += blocks * len as u64;
         }
         let end = self.offset.min(self.file.len()).min(self.limits.max_bytes);

@@ -8,7 +8,7 @@ use super::frame::{self, FOOTER, FrameDecoder, HEADER};
 use crate::base::error::{Error, Place, Result};
 use crate::interface::row_index::Section;
 use crate::interface::row_reader::{RowData, RowFile};
-use crate::io::input::RandomAccess;
+use crate::io::input::{Position, RandomAccess};
 use crate::records::container::RecordCursor;
 
 /// A plain file, whose records are read by their offsets.
@@ -64,6 +64,10 @@ impl RecordCursor for FrameCursor {
         let end = start.checked_add(self.frame_len as u64)?;
         let is_whole = self.frame_len > HEADER && end <= self.file.len();
         is_whole.then(|| (start + HEADER as u64..end - FOOTER as u64, self.frames.place()))
+    }
+
+    fn next_position(&self) -> Position {
+        Position { row: self.frames.record + 1, byte: self.frames.offset + self.frame_len as u64 }
     }
 
     fn read(&self) -> Result<Buffer> {

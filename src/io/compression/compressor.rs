@@ -20,7 +20,6 @@ const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x9c];
 const ZSTD_LEVEL: i32 = 3;
 
-
 pub(crate) enum Compressor<W: Write> {
     None(W),
     Deflate(Box<Blocks<W>>),

@@ -68,7 +68,8 @@ impl<E: Encoder> DynEncoder for E {
             })
         });
         // Gathering a piece waits for the reader, so only the encoding takes a permit.
-        let pieces = Ordered::single(Box::new(tasks), WAITING_BYTES * context.threads(), &context.without_thread_budget());
+        let pieces =
+            Ordered::single(Box::new(tasks), WAITING_BYTES * context.threads(), &context.without_thread_budget());
         Box::new(Running { encoder: self, pieces, waiting: None, file_bytes })
     }
 

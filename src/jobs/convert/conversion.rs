@@ -23,9 +23,6 @@ use crate::jobs::write::{Kind, Mirror, Rows, SinkRun, Targets};
 use crate::records::example::sidecar;
 use crate::records::options::share_options;
 
-/// Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
-const BATCH_BYTES: usize = 16 << 20;
-
 pub(super) struct Conversion {
     pub reading: ScanRun,
     pub found: FoundFiles,
@@ -55,7 +52,6 @@ impl Conversion {
         if is_per_input && (scan.options.shard.is_some() || scan.options.offset != 0) {
             return Err(Error::invalid("a shard or a slice of a scan is converted to a file, not to a folder"));
         }
-        scan.rows.size.bytes = scan.rows.size.bytes.min(BATCH_BYTES);
         let asks_for_keys = scan.options.hive_schema.is_some() || scan.options.hive_partitioning.is_some();
         if is_per_input && !asks_for_keys && scan.rows.columns.is_none() {
             // The keys live on in the names of the output's folders.

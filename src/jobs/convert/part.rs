@@ -161,7 +161,8 @@ pub(super) fn read(plan: &Plan, context: &Context) -> Result<Batches> {
     if plan.is_remote() || plan.has_stream() {
         context = context.without_thread_budget();
     }
-    plan.batches(ReadMode::Ahead(READ_AHEAD), &context)
+    // Batches are gathered again for encoding, so small ones cost nothing and are freed sooner.
+    plan.with_small_batches().batches(ReadMode::Ahead(READ_AHEAD), &context)
 }
 
 fn compare(new: &RandomAccess, path: &Path, context: &Context) -> Result<()> {

@@ -105,6 +105,12 @@ impl Plan {
         if self.is_for_polars { Adapter::new(&self.layout.schema.project(projection)?, context) } else { Ok(None) }
     }
 
+    pub(crate) fn with_small_batches(&self) -> Self {
+        let mut plan = self.clone();
+        plan.rows.size.shrink(self.layout.schema.fields().len());
+        plan
+    }
+
     /// Counts the rows that a read would give.
     pub(super) fn num_rows(&self, context: &Context) -> Result<u64> {
         let plan = self.narrow(Query { columns: Some(Vec::new()), ..Query::default() }, context)?;

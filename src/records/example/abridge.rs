@@ -36,7 +36,12 @@ impl Selection {
 
     /// Appends the entries that are needed to `kept`, and returns the tag of each section with its part of those. It
     /// returns `None` for anything unusual, which the decoder is to see whole.
-    fn keep(&self, file: &mut FileWindow, mut record: Range<u64>, kept: &mut Vec<u8>) -> Option<Vec<(u8, Range<usize>)>> {
+    fn keep(
+        &self,
+        file: &mut FileWindow,
+        mut record: Range<u64>,
+        kept: &mut Vec<u8>,
+    ) -> Option<Vec<(u8, Range<usize>)>> {
         let (mut sections, mut fields_left) = (Vec::new(), (record.end - record.start) / ENTRY_BYTES);
         while !record.is_empty() {
             let (tag, mut entries) = take_field(file, &mut record)?;

@@ -44,7 +44,7 @@ impl<'s> Decoder<'s> {
         let width = selection.columns.len();
         // A grid costs a little for each cell, also for the absent ones of sparse data.
         let is_dense = rows * width <= input_bytes / 4;
-        let grid = (selection.shortcuts.is_some() && is_dense).then(|| Grid::new(width));
+        let grid = selection.shortcuts.as_ref().filter(|_| is_dense).map(|shortcuts| Grid::new(width, shortcuts));
         Self { selection, columns: selection.columns.iter().map(column).collect(), rows: 0, input_bytes, grid }
     }
 

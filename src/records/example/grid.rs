@@ -2,9 +2,11 @@
 //!
 //! Record by record, the processor cannot predict the type of the next feature, or whether it is there.
 
+use std::ops::Range;
+
 use super::canonical::{self, FIRST, SECOND, THIRD};
 use super::keys::low_bytes;
-use super::shortcuts::{Shortcuts, Table};
+use super::shortcuts::{EMPTY, Shortcuts, Table};
 use super::views::{MAX_INLINE, NOT_ASCII};
 use crate::base::wire::join_sevens;
 
@@ -26,16 +28,26 @@ pub(super) struct Grid {
     pub columns: Vec<FeatureRanges>,
     /// This many features went to real columns. If a record repeats a key, the columns hold fewer than this.
     pub placed: usize,
+    /// Most writers keep to one order, and a comparison is quicker than a lookup. For each shortcut, this has the one
+    /// that first followed it. It is empty once the order has proved to vary.
+    successors: Vec<u16>,
+    /// In this group, the successor was wrong for so many features, and right for so many.
+    guesses: [usize; 2],
 }
 
 impl Grid {
-    pub fn new(columns: usize) -> Self {
-        Self { columns: vec![FeatureRanges::default(); columns + 1], placed: 0 }
+    pub fn new(columns: usize, shortcuts: &Shortcuts) -> Self {
+        let successors = vec![EMPTY; shortcuts.len() + 1];
+        Self { columns: vec![FeatureRanges::default(); columns + 1], placed: 0, successors, guesses: [0; 2] }
     }
 
     pub fn clear(&mut self) {
         for ranges in &mut self.columns {
             ranges.present = 0;
+        }
+        let [wrong, right] = std::mem::take(&mut self.guesses);
+        if 2 * wrong > right {
+            self.successors.clear();
         }
         self.placed = 0;
     }
@@ -55,11 +67,11 @@ impl Grid {
         let end = at + entries.len();
         loop {
             at = match shortcuts {
-                Shortcuts::Words2(table) => self.place_short(row, at, end, whole, table),
-                Shortcuts::Words3(table) => self.place_short(row, at, end, whole, table),
-                Shortcuts::Words4(table) => self.place_short(row, at, end, whole, table),
-                Shortcuts::Words6(table) => self.place_short(row, at, end, whole, table),
-                Shortcuts::Words10(table) => self.place_short(row, at, end, whole, table),
+                Shortcuts::Words2(table) => self.place_short(row, at..end, whole, table),
+                Shortcuts::Words3(table) => self.place_short(row, at..end, whole, table),
+                Shortcuts::Words4(table) => self.place_short(row, at..end, whole, table),
+                Shortcuts::Words6(table) => self.place_short(row, at..end, whole, table),
+                Shortcuts::Words10(table) => self.place_short(row, at..end, whole, table),
             };
             if at >= end {
                 return (at == end).then_some(());
@@ -74,33 +86,63 @@ impl Grid {
     }
 
     /// Places entries while their keys have a shortcut and all lengths have one byte. Returns where it stopped.
-    #[inline(never)]
+    #[inline(always)]
     fn place_short<const WORDS: usize>(
         &mut self,
         row: usize,
-        mut at: usize,
-        end: usize,
+        entries: Range<usize>,
+        whole: &[u8],
+        shortcuts: &Table<WORDS>,
+    ) -> usize {
+        match self.successors.is_empty() {
+            true => self.place_run::<WORDS, false>(row, entries, whole, shortcuts),
+            false => self.place_run::<WORDS, true>(row, entries, whole, shortcuts),
+        }
+    }
+
+    #[inline(never)]
+    fn place_run<const WORDS: usize, const GUESSES: bool>(
+        &mut self,
+        row: usize,
+        Range { start: mut at, end }: Range<usize>,
         whole: &[u8],
         shortcuts: &Table<WORDS>,
     ) -> usize {
         // The words of the key lie between the header of the entry and the length of the value.
         let window_len = 2 + 8 * WORDS + 1;
-        let (columns, mut placed) = (self.columns.as_mut_slice(), 0);
+        let (columns, successors) = (self.columns.as_mut_slice(), self.successors.as_mut_slice());
+        // The last successor is that of the start of a run.
+        let (mut previous, mut placed, mut count, mut wrong) = (successors.len().wrapping_sub(1), 0, 0, 0);
         // The bytes are cut so that one check says both that there is a window, and that an entry starts in it.
         let bytes = &whole[..whole.len().min(end + window_len - 1)];
-        while let Some(window) = bytes.get(at..at + window_len) {
-            let Some(found) = shortcuts.get(&window[2..]) else { break };
-            let (entry_len, key_len) = (usize::from(window[1]), usize::from(window[3]));
+        while let Some(window) = bytes.get(at..).and_then(|rest| rest.get(..window_len)) {
+            let guess = if GUESSES { successors[previous] } else { EMPTY };
+            let (number, found) = match shortcuts.get(guess).filter(|guess| GUESSES && guess.is_start_of(&window[2..]))
+            {
+                Some(found) => (guess, found),
+                None => {
+                    let Some((number, found)) = shortcuts.find(&window[2..]) else { break };
+                    if GUESSES && guess == EMPTY {
+                        successors[previous] = number;
+                    }
+                    wrong += usize::from(guess != EMPTY);
+                    (number, found)
+                }
+            };
+            let (entry_len, key_len) = (usize::from(window[1]), usize::from(window[3] & 0x7f));
             let Some(len) = window.get(5 + key_len).copied().map(usize::from) else { break };
             if window[0] != FIRST || entry_len >= 0x80 || entry_len != 4 + key_len + len {
                 break;
             }
-            let Some(column) = columns.get_mut(found.column) else { break };
+            let Some(column) = columns.get_mut(found.column as usize) else { break };
             column.set(row, at + 6 + key_len, len);
-            placed += found.is_read;
+            (previous, placed, count) = (number.into(), placed + usize::from(found.is_read), count + 1);
             at += 2 + entry_len;
         }
         self.placed += placed;
+        if GUESSES {
+            self.guesses = [self.guesses[0] + wrong, self.guesses[1] + usize::saturating_sub(count, wrong)];
+        }
         at
     }
 }

@@ -120,19 +120,34 @@ impl Sampling<'_> {
             }
             is_whole &= open.is_empty();
             let before = all.records;
-            for (number, &(shard, start)) in open.iter().enumerate() {
-                let count = least.saturating_sub(all.records).div_ceil((open.len() - number) as u64);
-                if count > 0 {
-                    skim(&**self.container, shard, start, count, &mut all, self.request.context)
-                        .map_err(|error| error.in_file(shard.name()))?;
-                }
-            }
+            self.skim_evenly(open.clone(), least, &mut all)?;
             if !open.is_empty() && all.records == before {
                 break;
             }
         }
         all.merge(self.first_records(&unseen, size.files)?)?;
         Ok((all, is_whole && unseen.is_empty()))
+    }
+
+    /// Skims equal shares of `open` until `all` has `least` records. What short shards leave over goes to the others.
+    fn skim_evenly(&self, mut open: Vec<(&Input, Position)>, least: u64, all: &mut Survey) -> Result<()> {
+        let context = self.request.context;
+        while all.records < least && !open.is_empty() {
+            let (left, shards) = (least - all.records, open.len() as u64);
+            let counts = (0..shards).map(|number| left / shards + u64::from(number < left % shards));
+            let shares = Vec::from_iter(open.drain(..).zip(counts));
+            let one = |&((shard, mut start), count): &((_, Position), u64), context: &Context| {
+                let survey = skim(&**self.container, shard, &mut start, count, all, context);
+                Ok((survey.map_err(|error| error.in_file(shard.name()))?, (shard, start)))
+            };
+            for ((survey, next), &(_, count)) in
+                parallel::map(&shares, context.threads(), context, one)?.into_iter().zip(&shares)
+            {
+                open.extend((survey.records == count).then_some(next));
+                all.merge(survey)?;
+            }
+        }
+        Ok(())
     }
 
     /// Surveys the first few records of up to `most` local files, since a feature often comes with one day or one writer.

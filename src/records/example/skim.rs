@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use arrow_buffer::Buffer;
+
 use super::Survey;
 use crate::base::context::Context;
 use crate::base::error::{ErrorKind, Result};
@@ -57,23 +59,24 @@ impl Message {
     }
 }
 
-/// Adds up to `count` records of a local plain file to `survey`, from the one at `start`. It ends at any damage,
-/// which is for the read to report.
+/// Surveys up to `count` records of a local plain file, from the one at `start`, for what they add to `known`. It ends
+/// at any damage, which is for the read to report.
 pub(super) fn skim(
     container: &dyn Container,
     input: &Input,
-    start: Position,
+    start: &mut Position,
     count: u64,
-    survey: &mut Survey,
+    known: &Survey,
     context: &Context,
-) -> Result<()> {
-    if input.is_remote() || input.size().is_none() {
-        return Ok(());
+) -> Result<Survey> {
+    let mut survey = known.emptied();
+    if input.is_remote() || input.size().is_none() || count == 0 {
+        return Ok(survey);
     }
-    let Some(mut cursor) = container.cursor(input, start, context)? else { return Ok(()) };
+    let Some(mut cursor) = container.cursor(input, *start, context)? else { return Ok(survey) };
     let mut file = FileWindow::new(cursor.file());
-    let (mut trial, end) = (survey.clone(), survey.records.saturating_add(count));
-    while survey.records < end && survey.has_only_examples() {
+    let (mut known, mut trial) = (known.clone(), known.clone());
+    while survey.records < count && known.has_only_examples() {
         context.check_interrupt()?;
         let Some((range, place)) = cursor.advance() else { break };
         let (short, before) = (shorten(&mut file, range.clone(), Message::Record), trial.findings());
@@ -83,14 +86,18 @@ pub(super) fn skim(
             survey.records += 1;
             survey.bytes += range.end - range.start;
         } else {
-            match cursor.read().and_then(|record| survey.add(&record, &record, || place.clone())) {
+            let add = |record: Buffer| {
+                [&mut known, &mut survey].into_iter().try_for_each(|it| it.add(&record, &record, || place.clone()))
+            };
+            match cursor.read().and_then(add) {
                 Err(error) if error.kind() == ErrorKind::CorruptData => break,
                 added => added?,
             }
-            trial = survey.clone();
+            trial = known.clone();
         }
+        *start = cursor.next_position();
     }
-    Ok(())
+    Ok(survey)
 }
 
 /// Takes a length-delimited field with a one-byte tag off the start of `range`, and returns its tag and its body.

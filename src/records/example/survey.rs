@@ -88,6 +88,11 @@ impl Survey {
         Self { asked, limits, ..Self::default() }
     }
 
+    /// Returns a survey of no records, with the settings of this one.
+    pub fn emptied(&self) -> Self {
+        Self::new(self.asked, self.limits)
+    }
+
     pub fn features(&self, section: Section) -> &[FeatureStats] {
         &self.sections[section as usize].features
     }

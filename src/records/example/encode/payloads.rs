@@ -223,7 +223,11 @@ fn varints(values: &[i64], groups: &[usize]) -> (Buffer, Vec<usize>) {
     (bytes.into(), bounds)
 }
 
-fn delimited<'v>(mut values: impl Iterator<Item = &'v [u8]>, groups: &[usize], capacity: usize) -> (Buffer, Vec<usize>) {
+fn delimited<'v>(
+    mut values: impl Iterator<Item = &'v [u8]>,
+    groups: &[usize],
+    capacity: usize,
+) -> (Buffer, Vec<usize>) {
     let (mut bytes, mut bounds) = (Vec::with_capacity(capacity), Vec::with_capacity(groups.len()));
     bounds.push(0);
     for group in groups.windows(2) {

@@ -112,7 +112,8 @@ fn put_entries(out: &mut Vec<u8>, features: &mut [Cursor], row: usize) {
         let (start, end) = (cursor.bounds[0], cursor.bounds[1]);
         cursor.bounds = &cursor.bounds[1..];
         // Copies of a fixed size, cut back afterwards, need no call and no loop.
-        match cursor.heads.get(end - start).zip(cursor.bytes.get(start..).and_then(<[u8]>::first_chunk::<SHORT_BYTES>)) {
+        match cursor.heads.get(end - start).zip(cursor.bytes.get(start..).and_then(<[u8]>::first_chunk::<SHORT_BYTES>))
+        {
             Some((head, window)) => {
                 let payload_start = out.len() + head.len;
                 out.extend_from_slice(&head.bytes);
