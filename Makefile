@@ -13,7 +13,7 @@ PYTHON_EXAMPLES := $(filter-out $(if $(filter frameworks,$(GROUPS)),,examples/%_
 POLARS_TESTS := changing convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
 FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test old-readers test-old-readers test-oldest-polars examples docs lint options format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars test-arm examples docs lint options format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -35,6 +35,12 @@ test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
 	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(POLARS_TESTS:%=python/tests/test_%.py)
 
+# Needs Debian's gcc-aarch64-linux-gnu and qemu-user, and `rustup target add aarch64-unknown-linux-gnu`.
+test-arm:
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
+		cargo test --locked --no-default-features --target aarch64-unknown-linux-gnu --lib -- base::wire numpy:: records::
+
 examples: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
 	set -e; for example in examples/*.rs; do cargo run $(CARGO_FLAGS) --example $$(basename $$example .rs); done
@@ -47,7 +53,7 @@ docs: develop
 lint: develop
 	$(UV) pip install --quiet --python .venv --group lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 fuzz/targets/*.rs benchmarks/rust/src/main.rs
+	rustfmt --check --edition 2024 fuzz/targets/*.rs benchmarks/rust/src/main.rs benchmarks/slow_cores.rs
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
 	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features "$$feature" -- --deny warnings; done
 	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --no-default-features --features polars,async,parquet
@@ -74,6 +80,8 @@ bench:
 	benchmarks/.work/env-ours/bin/python benchmarks/queries.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/training.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/changing.py benchmarks/.work/scale-1
+	benchmarks/.work/env-ours/bin/python benchmarks/cold.py benchmarks/.work/scale-1
+	benchmarks/.work/env-ours/bin/python benchmarks/cores.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/stores.py
 
 # Needs `cargo install --locked cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.

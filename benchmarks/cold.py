@@ -19,7 +19,6 @@ JOBS: dict[str, Callable[[Path], object]] = {
     "cat": lambda folder: subprocess.run(["cat", *sorted(folder.iterdir())], stdout=subprocess.DEVNULL, check=True),
     "count": lambda folder: sf.scan_tfrecord(folder).select(pl.len()).collect(),
     "shuffled epoch": lambda folder: sum(batch.height for batch in sf.open_batches(folder, shuffle=True)),
-    "stream": lambda folder: sum(batch.height for batch in sf.open_batches(folder)),
 }
 
 
@@ -38,7 +37,9 @@ def main(data: Path) -> None:
     for name in ["tabular", "embeddings", "detection", "episodes"]:
         rounds = [[time_cold(job, data / name) for job in JOBS.values()] for _ in range(REPEATS)]
         cat, *ours = (sorted(times)[REPEATS // 2] for times in zip(*rounds, strict=True))
-        print(f"| {name} | {cat:.3f} s | {' | '.join(f'{each:.3f} s ({each / cat:.1f})' for each in ours)} |", flush=True)
+        print(
+            f"| {name} | {cat:.3f} s | {' | '.join(f'{each:.3f} s ({each / cat:.1f})' for each in ours)} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Simulates a machine with many cores: `python benchmarks/cores.py SCALE_FOLDER [NUMBER_OF_A_CASE ...]`.
 
-`slow_cores.rs` makes every thread wait for 15 times as long as it computes, so that 16 threads fit on 2 cores. That shows
-fixed caps and serial work, but not the limits of memory or of a disk. It needs shardframe, rustc and Linux.
+`slow_cores.rs` makes every thread wait for 15 times as long as it computes, so that 16 threads fit on 2 cores. That
+shows fixed caps and serial work, but not the limits of memory or of a disk. It needs shardframe, rustc and Linux.
 """
 
 import ctypes
@@ -80,7 +80,9 @@ def main(data: Path, numbers: list[int]) -> None:
                 folder = Path(scratch, f"{workload}-{count}-{is_joined}")
                 if not folder.exists():
                     repeat(data / workload, folder, count, is_joined)
-                printed = subprocess.check_output([sys.executable, __file__, "run", library, name, folder, str(threads)])
+                printed = subprocess.check_output(
+                    [sys.executable, __file__, "run", library, name, folder, str(threads)]
+                )
                 results.append([float(number) for number in printed.split()])
             cells = [f"{speed:,.0f} rows/s, {peak:.0f} MiB" for speed, peak in results]
             print(f"| {name} | {' | '.join(cells)} | {results[1][0] / results[0][0]:.1f} |", flush=True)

@@ -28,6 +28,8 @@ class Case:
     baseline: Query = pl.LazyFrame.lazy
     # A query over rows that are in memory starts from these, and only its baseline makes a scan.
     frame: pl.DataFrame | None = None
+    # The baseline may scan with other options.
+    baseline_scan: Scan | None = None
 
 
 def checked(case: Case, expected: pl.DataFrame) -> Case:
@@ -64,6 +66,12 @@ def parsing(name: str, scan: Scan, raw: pl.DataFrame) -> Case:
     return checked(Case(f"`parse_example` of raw {name}", scan, lambda rows: rows.select(parsed), frame=raw), loaded)
 
 
+def with_option(name: str, path: Path, query: Query, **option: bool) -> Case:
+    default = partial(sf.scan_tfrecord, path)
+    case = Case(name, partial(default, **option), query, "by default", query, baseline_scan=default)
+    return checked(case, query(default()).collect())
+
+
 def cases(workloads: Path) -> Iterator[Case]:
     tabular, tokens = (partial(sf.scan_tfrecord, workloads / name) for name in ["tabular", "tokens"])
     yield from positions("tabular", tabular)
@@ -73,6 +81,9 @@ def cases(workloads: Path) -> Iterator[Case]:
     yield rare_rows("tabular", tabular, pl.col("int_0") > threshold)
     yield rare_rows("tokens", tokens, pl.col("doc") % 1000 == 500)
     yield parsing("tabular", tabular, tabular(record_type="raw").collect())
+    episodes, actions = workloads / "episodes", partial(pl.LazyFrame.select, actions="steps/action")
+    yield with_option("Actions of episodes, `verify_crc=False`", episodes, actions, verify_crc=False)
+    yield with_option("All of episodes, `memory_map=True`", episodes, pl.LazyFrame.lazy, memory_map=True)
 
 
 def seconds(scan: Scan, query: Query, *, is_scan_timed: bool) -> float:
@@ -84,7 +95,8 @@ def seconds(scan: Scan, query: Query, *, is_scan_timed: bool) -> float:
 
 
 def row(case: Case, repeats: int) -> list[str]:
-    sides = [(case.scan if case.frame is None else case.frame.lazy, case.query), (case.scan, case.baseline)]
+    own = case.scan if case.frame is None else case.frame.lazy
+    sides = [(own, case.query), (case.baseline_scan or case.scan, case.baseline)]
     runs = [partial(seconds, *side, is_scan_timed=is_timed) for is_timed in [True, False] for side in sides]
     # Taking turns spreads a slow spell of the machine over them all.
     best = [min(times) for times in zip(*([run() for run in runs] for _ in range(repeats)), strict=True)]

@@ -1,4 +1,4 @@
-"""Makes records with the shapes of public datasets: long names, long text, images and tensors. All values are random."""
+"""Makes records with the shapes of public datasets: long names, long text, images and tensors. Values are random."""
 
 import uuid
 from collections.abc import Iterator
@@ -28,7 +28,9 @@ def named(rng: Rng, count: int) -> Iterator[bytes]:
             if kind == "uuid":
                 row[name] = str(uuid.UUID(bytes=rng.bytes(16))).encode()
             else:
-                row[name] = {"float": floats[number], "count": counts[number], "ids": ids[number][: lengths[number]]}[kind]
+                row[name] = {"float": floats[number], "count": counts[number], "ids": ids[number][: lengths[number]]}[
+                    kind
+                ]
         yield example(**row)
 
 
@@ -42,7 +44,7 @@ def text(rng: Rng, count: int) -> Iterator[bytes]:
     weights = 1 / np.arange(3, len(LETTERS) + 3)
     letters = rng.choice(list(LETTERS), (30_000, 10), p=weights / weights.sum())
     words = ["".join(word[: 2 + min(rank // 20, int(rng.integers(9)))]) for rank, word in enumerate(letters)]
-    words[40::97] = [word + "é’ü—"[rank % 4] for rank, word in enumerate(words[40::97])]
+    words[40::97] = [word + "é\u2019ü—"[rank % 4] for rank, word in enumerate(words[40::97])]
     ranks = np.cumsum(1 / np.arange(1, len(words) + 1))
     for row in range(count):
         chosen = [words[rank] for rank in np.searchsorted(ranks, rng.random(rng.integers(100, 620)) * ranks[-1])]
@@ -88,7 +90,7 @@ def episodes(rng: Rng, count: int) -> Iterator[bytes]:
 
 
 def pileups(rng: Rng, count: int) -> Iterator[bytes]:
-    """DeepVariant's examples: 100 reads of 221 bases in 7 channels, where most rows are empty and reads mostly agree."""
+    """DeepVariant's examples: 100 reads of 221 bases in 7 channels, where most rows are empty and reads agree."""
     for row in range(count):
         image, depth = np.zeros((100, 221, 7), np.uint8), rng.integers(25, 50)
         image[:depth, :, 0] = rng.choice([30, 100, 180, 250], 221)

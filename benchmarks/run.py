@@ -55,7 +55,10 @@ JOBS: dict[str, tuple[list[str], list[str]]] = {
     "raw": (["tf.data"], ["tabular", "images"]),
     "shuffle": (["tf.data"], ["tabular", "embeddings"]),
     "random": (["tf.data"], ["tabular", "embeddings"]),
-    "convert": (["tfx-bsl"], ["named", "text", "detection", "episodes", "pileups", "tabular", "tokens", "embeddings", "images"]),
+    "convert": (
+        ["tfx-bsl"],
+        ["named", "text", "detection", "episodes", "pileups", "tabular", "tokens", "embeddings", "images"],
+    ),
     "write": (["tfx-bsl"], ["named", "text", "detection", "tabular", "tokens", "embeddings"]),
     "messages": (["ptars"], ["scenes"]),
     "array_record": (["array-record"], ["tabular.array_record"]),

@@ -133,7 +133,9 @@ def read_npz(source: Source, **options: Any) -> pl.DataFrame:
     return _read(source, options, format="npz")
 
 
-@keywords("rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings read.memory_map source run -format -how")
+@keywords(
+    "rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings read.memory_map source run -format -how"
+)
 def scan_tfds(folder: str | os.PathLike[str], **options: Any) -> pl.LazyFrame:
     """Scans one split of a TensorFlow Datasets folder lazily, with the types of its `features.json`.
 
@@ -142,7 +144,9 @@ def scan_tfds(folder: str | os.PathLike[str], **options: Any) -> pl.LazyFrame:
     return _scan(folder, options, format="tfds")
 
 
-@keywords("rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings read.memory_map source run -format -how")
+@keywords(
+    "rows read.verify_crc read.on_corrupt read.infer_schema_length read.strings read.memory_map source run -format -how"
+)
 def read_tfds(folder: str | os.PathLike[str], **options: Any) -> pl.DataFrame:
     """Reads one split of a TensorFlow Datasets folder into memory, as `scan_tfds` scans it."""
     return _read(folder, options, format="tfds")

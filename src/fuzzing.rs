@@ -81,11 +81,13 @@ fn salvaged(file: &[u8], compression: Compression) -> Vec<Vec<u8>> {
 /// Fuzzes frames and codecs. Blocks must agree with a stream, and one changed byte must be noticed and cost one record.
 pub fn framing(input: &[u8]) {
     let [block, position, change, ref file @ ..] = *input else { return };
-    let (frames, sizes) =
+    let (frames, mut sizes) =
         (FrameDecoder::new(block & 1 == 1, &limits(), None), BlockLimits::new(usize::from(block) + 1, None));
-    let blocks = FileRanges::new(RandomAccess::memory(file.to_vec().into()), frames.clone(), sizes, 8);
-    let streamed = intact(StreamBlocks::new(file, frames, sizes));
-    assert_eq!(intact(blocks.filter_map(|block| block.read().expect("memory can be read"))), streamed);
+    // Frames that are thought to be large are located first.
+    sizes.largest_record = usize::from(block & 2) << 20;
+    let blocks = FileRanges::new(RandomAccess::memory(file.to_vec().into()), frames.clone(), sizes.clone(), 8);
+    let streamed = intact(StreamBlocks::new(file, frames, sizes.clone()));
+    assert_eq!(intact(blocks.filter_map(|block| block().expect("memory can be read"))), streamed);
     if let Ok(reader) = tfrecord::ReaderBuilder::new().with_limits(limits()).build(file) {
         drain(reader);
     }

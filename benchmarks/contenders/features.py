@@ -14,9 +14,12 @@ MEASURES = {
     "top_category_affinity_ids": "ids",
 }
 NAMED = {f"{subject}/{measure}": kind for subject in SUBJECTS for measure, kind in MEASURES.items()}
-WIDE = [f"sensor_{number // 7:03}_{statistic}" for number, statistic in enumerate(
-    ["mean_abs", "variance", "kurtosis", "skewness", "minimum", "maximum", "zero_rate"] * 100
-)]
+WIDE = [
+    f"sensor_{number // 7:03}_{statistic}"
+    for number, statistic in enumerate(
+        ["mean_abs", "variance", "kurtosis", "skewness", "minimum", "maximum", "zero_rate"] * 100
+    )
+]
 
 PROJECTIONS = {
     "named": ["customer/average_order_value_30d", "merchant/completed_sessions_count"],

@@ -12,7 +12,6 @@ import shardframe as sf
 assert sf.__version__
 
 
-
 def load(workload: Path, out: Path) -> Work:
     return lambda: sf.scan_tfrecord(workload).collect().height
 
