@@ -19,7 +19,7 @@ const BLOCK: usize = 1 << 20;
 pub fn prepare(job: &str, workload: &Path, out: PathBuf) -> Work {
     let (paths, name) = (files(workload), workload.file_name().unwrap().to_str().unwrap());
     match (job, name) {
-        ("load", "gzip") => inflate(paths),
+        ("load", "gzip" | "text_gzip" | "pileups") => inflate(paths),
         ("load" | "raw" | "messages" | "arrays", _) => copy(paths, true),
         ("project", _) => copy(paths, false),
         ("convert", _) => encode(paths, out),

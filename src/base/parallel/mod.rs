@@ -8,6 +8,8 @@
 
 mod map;
 mod pool;
+#[cfg(feature = "parquet")]
+mod spare;
 mod worker;
 
 use std::collections::VecDeque;
@@ -20,8 +22,10 @@ use super::error::Result;
 use super::sync::{Permit, lock};
 
 use arrow_buffer::Buffer;
-pub(crate) use map::{for_each, map, with_spare_threads};
+pub(crate) use map::{for_each, map};
 pub(crate) use pool::{Pending, Pool};
+#[cfg(feature = "parquet")]
+pub(crate) use spare::with_spare_threads;
 use worker::catch_panic;
 pub(crate) use worker::thread;
 

@@ -88,7 +88,7 @@ impl<R: AsyncRead + Unpin> Blocks<R> {
         };
         let start = std::mem::replace(&mut self.start, self.records.frames.clone());
         let (data, bounds) = (std::mem::take(&mut self.data), std::mem::replace(&mut self.bounds, vec![0]));
-        Poll::Ready(Some(UncheckedBlock::new(data, bounds, start, error).check()))
+        Poll::Ready(Some(UncheckedBlock::new(data.into(), bounds, start, error).check()))
     }
 }
 
