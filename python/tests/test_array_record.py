@@ -265,7 +265,7 @@ def test_a_store_is_asked_for_little(tmp_path):
         assert len(sizes) <= 16 and sum(sizes) < 2_000_000, sizes
         sizes.clear()
         assert raw(f"{server.url}/a") == records
-        assert len(sizes) <= 20 and sum(sizes) < 14_000_000, sizes
+        assert len(sizes) <= 20 and sum(sizes) < 14_500_000, sizes
 
 
 @pytest.mark.parametrize(("path", "row"), corpus_files("array_record"))

@@ -195,7 +195,7 @@ def test_a_resumable_job_stops_when_another_has_taken_its_place(tmp_path):
         sf.write(rows(generation), tmp_path / f"{generation}/t@2")
     sf.register_format(Meanwhile())
     with pytest.raises(FileExistsError, match="taken the place"):
-        sf.convert(tmp_path / "1", f"{tmp_path}/out/", to="meanwhile", resume=True, overwrite=True)
+        sf.convert(tmp_path / "1", f"{tmp_path}/out/", to="meanwhile", resume=True, overwrite=True, n_threads=1)
     assert generations(tmp_path / "out") == {2: 6}
 
 

@@ -54,7 +54,7 @@ def varint(number):
 @pytest.mark.parametrize("seed", range(12))
 def test_every_way_to_read_and_write_gives_the_rows(tmp_path, seed):
     rng = random.Random(seed)
-    count, largest = [(1500, 100), (300, 40_000), (60, 400_000)][seed % 3]
+    count, largest = [(1500, 100), (300, 40_000), (30, 900_000)][seed % 3]
     rows = random_rows(rng, count, largest)
     records = [serialize(rng, row, seed % 2) for row in rows]
     path = tmp_path / "a.tfrecord"

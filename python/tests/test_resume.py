@@ -43,7 +43,8 @@ def stop_at_the_last_input(source, dest, **options):
 
 @pytest.mark.posix
 @pytest.mark.parametrize("calls", ["/^rename", "/^unlink|rmdir", "fsync"])
-def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls, threads):
     if not shutil.which("strace") or subprocess.run(["strace", "-o", os.devnull, "true"]).returncode:
         pytest.skip("strace is absent, or may not trace")
     with open(source / "a-00001-of-00003", "ab") as file:
@@ -52,7 +53,7 @@ def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls):
     # The native module alone, as Polars takes long to import.
     code = "import sys; sys.path[0] = sys.argv.pop(1); import _native; sys.exit(_native.main(sys.argv, None))"
     command = [sys.executable, "-S", "-c", code, Path(sf.__file__).parent, "convert", source, f"{tmp_path}/out/"]
-    command += ["--resume", "--infer-schema-length=3"]
+    command += ["--resume", "--infer-schema-length=3", f"--n-threads={threads}"]
     # strace counts the calls of each thread.
     for step in range(1, 99):
         killer = ["strace", "-fqq", "-o", os.devnull, f"--trace={calls}", f"--inject={calls}:signal=KILL:when={step}"]
@@ -62,7 +63,7 @@ def test_a_kill_at_every_change_of_the_folder(tmp_path, source, calls):
         shutil.rmtree(tmp_path / "out")
         if code != -signal.SIGKILL:
             break
-    assert (code, step > 3) == (0, True)
+    assert (code, step > (3 if threads == 1 else 2)) == (0, True)
 
 
 def test_a_kill_at_every_change_of_a_store(s3, url, proxy, source):

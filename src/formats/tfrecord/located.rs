@@ -5,14 +5,16 @@
 
 use std::sync::Arc;
 
+use arrow_buffer::Buffer;
+
 use super::frame::{self, FOOTER, FrameDecoder, HEADER};
-use super::stream::{READ_BYTES, UncheckedBlock};
+use super::stream::{CACHE_LINE, READ_BYTES, UncheckedBlock};
 use crate::base::error::Result;
 use crate::io::input::{FileWindow, RandomAccess};
 use crate::records::block::{Abridge, BlockLimits};
 
 /// Following the headers is serial work, which pays from these mean sizes of a frame on.
-const LEAST_READ_WHOLE: usize = 128 << 10;
+const LEAST_READ_WHOLE: usize = 512 << 10;
 const LEAST_ABRIDGED: usize = 16 << 10;
 const LEAST_IN_MEMORY: usize = 512;
 /// A few small frames at the start of a block say nothing of the mean.
@@ -59,10 +61,6 @@ impl Locator {
     /// Finds the wanted frames that start before `end`, and the position after them. It returns `None` if they are
     /// small, and at any damage, which a plain read of the range then reports.
     pub fn locate(&self, start: &FrameDecoder, end: u64, limits: &BlockLimits) -> Option<(Located, FrameDecoder)> {
-        if self.abridge.is_none() {
-            // Otherwise a cold disk would seek to each header.
-            self.file.will_need(start.offset..end);
-        }
         let (file, mut frames, mut bounds) = (self.file.unchecked(), start.clone(), vec![0]);
         let mut header = Vec::with_capacity(HEADER);
         while frames.offset < end && !limits.is_past(frames.record, frames.offset) {
@@ -89,19 +87,20 @@ impl Located {
         } else if file.is_in_memory() {
             return Ok(UncheckedBlock::new(file.block(start.offset, len)?, bounds, start, None));
         }
-        let (mut data, mut checked) = (Vec::new(), 0);
-        data.try_reserve_exact(len).map_err(std::io::Error::from)?;
+        let (mut data, mut checked, lead) = (Vec::new(), 0, start.offset as usize % CACHE_LINE);
+        data.try_reserve_exact(lead + len).map_err(std::io::Error::from)?;
+        data.resize(lead, 0);
         let mut is_checking = start.verify_crc;
         for from in (0..len).step_by(READ_BYTES) {
             file.append_to(&mut data, start.offset + from as u64, READ_BYTES.min(len - from))?;
             while is_checking
-                && let Some(frame) = bounds.get(checked + 1).and_then(|&end| data.get(bounds[checked]..end))
+                && let Some(frame) = bounds.get(checked + 1).and_then(|&end| data[lead..].get(bounds[checked]..end))
             {
                 is_checking = frame::payload(frame, true).is_ok();
                 checked += usize::from(is_checking);
             }
         }
-        let mut block = UncheckedBlock::new(data.into(), bounds, start, None);
+        let mut block = UncheckedBlock::new(Buffer::from(data).slice(lead), bounds, start, None);
         block.checked = checked;
         Ok(block)
     }

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::frame::{self, FrameDecoder, starts_with_header};
 use super::located::Locator;
-use super::stream::{PendingUnchecked, READ_BYTES, UncheckedBlock};
+use super::stream::{CACHE_LINE, PendingUnchecked, READ_BYTES, UncheckedBlock};
 use crate::base::error::Result;
 use crate::io::input::RandomAccess;
 use crate::records::block::BlockLimits;
@@ -59,7 +59,7 @@ impl Iterator for FileRanges {
         while self.offset <= start {
             let size = self.limits.next_block();
             // The allocator would round a buffer up that is a little more than the round size of a block.
-            len = size - self.spare_bytes.min(size / 16);
+            len = size - self.spare_bytes.min(size / 16).next_multiple_of(CACHE_LINE).min(size / 2);
             let stretch = self.locator.as_ref().map_or(1, Locator::stretch);
             let blocks = if self.limits.is_full_size(size) { (start - self.offset) / len as u64 + stretch } else { 1 };
             self.offset += blocks * len as u64;

@@ -11,6 +11,8 @@ use crate::records::block::{BlockLimits, RecordBlock};
 
 /// A block is read this many bytes at a time, so that they are checked while they are in the L2 cache.
 pub(super) const READ_BYTES: usize = 256 << 10;
+/// The kernel copies quickest if bytes lie at the same place within a line of this size, in the file and in memory.
+pub(super) const CACHE_LINE: usize = 64;
 
 pub(super) type PendingUnchecked = Box<dyn FnOnce() -> Result<Option<UncheckedBlock>> + Send>;
 

@@ -117,8 +117,15 @@ impl ByInput<'_> {
                 journal.begin(job, context)?;
                 stamp = journal.stamp(context)?;
             }
-            let left: Vec<_> = (0..self.targets.paths.len()).filter(|number| !receipts.contains_key(number)).collect();
-            self.convert(job, plan, &left, Some((&journal, &stamp)), &mut receipts)
+            // An output that a kill left without its receipt gets one first. Once another part has widened the
+            // schema, it could no longer be told from somebody else's file.
+            let is_picked_up = job.mode == Mode::Create && old.as_ref().is_some_and(|old| old.id == job.id);
+            let found = if is_picked_up { storage::find_files(&self.targets.paths, context)? } else { Vec::new() };
+            let left = (0..self.targets.paths.len()).filter(|number| !receipts.contains_key(number));
+            let (present, others): (Vec<_>, Vec<_>) =
+                left.partition(|&number| matches!(found.get(number), Some(Some(_))));
+            self.convert(job, plan, &present, Some((&journal, &stamp)), &mut receipts)?;
+            self.convert(job, plan, &others, Some((&journal, &stamp)), &mut receipts)
         })?;
         let summary = self.finish(&job, &plan, &receipts, &|context| journal.check(stamp.as_ref(), context))?;
         lift(&markers(&self.targets.paths), context)?;

@@ -33,12 +33,21 @@ pub(super) struct Grid {
     successors: Vec<u16>,
     /// In this group, the successor was wrong for so many features, and right for so many.
     guesses: [usize; 2],
+    /// A wrong guess costs what so many right ones save. Short keys are quick to look up, so they save little.
+    wrong_cost: usize,
 }
 
 impl Grid {
     pub fn new(columns: usize, shortcuts: &Shortcuts) -> Self {
         let successors = vec![EMPTY; shortcuts.len() + 1];
-        Self { columns: vec![FeatureRanges::default(); columns + 1], placed: 0, successors, guesses: [0; 2] }
+        let wrong_cost = if matches!(shortcuts, Shortcuts::Words2(_)) { 32 } else { 2 };
+        Self {
+            columns: vec![FeatureRanges::default(); columns + 1],
+            placed: 0,
+            successors,
+            guesses: [0; 2],
+            wrong_cost,
+        }
     }
 
     pub fn clear(&mut self) {
@@ -46,7 +55,7 @@ impl Grid {
             ranges.present = 0;
         }
         let [wrong, right] = std::mem::take(&mut self.guesses);
-        if 2 * wrong > right {
+        if self.wrong_cost * wrong > right {
             self.successors.clear();
         }
         self.placed = 0;

@@ -107,19 +107,27 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Appends the first `len` bytes. Copies of a fixed size, cut back afterwards, need no call and no loop.
+#[inline(always)]
+fn put_start<const FEW: usize, const ALL: usize>(out: &mut Vec<u8>, bytes: &[u8; ALL], len: usize) {
+    let end = out.len() + len;
+    if len <= FEW {
+        out.extend_from_slice(&bytes[..FEW])
+    } else {
+        out.extend_from_slice(bytes)
+    }
+    out.truncate(end);
+}
+
 fn put_entries(out: &mut Vec<u8>, features: &mut [Cursor], row: usize) {
     for cursor in features.iter_mut().filter(|cursor| cursor.present.is_none_or(|present| present.is_valid(row))) {
         let (start, end) = (cursor.bounds[0], cursor.bounds[1]);
         cursor.bounds = &cursor.bounds[1..];
-        // Copies of a fixed size, cut back afterwards, need no call and no loop.
         match cursor.heads.get(end - start).zip(cursor.bytes.get(start..).and_then(<[u8]>::first_chunk::<SHORT_BYTES>))
         {
             Some((head, window)) => {
-                let payload_start = out.len() + head.len;
-                out.extend_from_slice(&head.bytes);
-                out.truncate(payload_start);
-                out.extend_from_slice(window);
-                out.truncate(payload_start + end - start);
+                put_start::<32, HEAD_BYTES>(out, &head.bytes, head.len);
+                put_start::<16, SHORT_BYTES>(out, window, end - start);
             }
             None => match &cursor.payloads.long_values {
                 Some(values) => put_entry(out, cursor.payloads, values.value(values.len() - cursor.bounds.len())),
