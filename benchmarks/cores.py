@@ -25,6 +25,10 @@ Job = Callable[[Path, Path, int], int]
 
 
 def load(source: Path, out: Path, threads: int) -> int:
+    return sf.read_tfrecord(source, n_threads=threads).height
+
+
+def stream(source: Path, out: Path, threads: int) -> int:
     return sum(batch.height for batch in sf.open_batches(source, n_threads=threads))
 
 
@@ -38,8 +42,10 @@ def resume(source: Path, out: Path, threads: int) -> int:
 
 # name: (job, workload, whether its shards are joined into one file)
 CASES: dict[str, tuple[Job, str, bool]] = {
-    "Stream gzip shards": (load, "gzip", False),
-    "Stream one plain file": (load, "tabular", True),
+    "Load gzip shards": (load, "gzip", False),
+    "Load one plain file": (load, "tabular", True),
+    "Stream gzip shards": (stream, "gzip", False),
+    "Stream one plain file": (stream, "tabular", True),
     "Convert gzip shards": (convert, "gzip", False),
     "Convert one plain file": (convert, "tabular", True),
     "Convert token lists": (convert, "tokens", False),

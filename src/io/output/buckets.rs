@@ -74,14 +74,14 @@ struct Slice {
 }
 
 #[derive(Default)]
-struct RowBlock {
+struct InMemory {
     /// Each batch comes with the mean size of its rows.
     batches: Vec<(RecordBatch, usize)>,
     buckets: Vec<VecDeque<Slice>>,
     bytes: usize,
 }
 
-impl RowBlock {
+impl InMemory {
     /// Takes the next rows of a bucket.
     fn pop(&mut self, bucket: usize) -> Result<Option<RecordBatch>> {
         let (mut slices, mut bytes) = (Vec::new(), 0);
@@ -101,7 +101,7 @@ impl RowBlock {
 
 pub(crate) struct Buckets {
     options: SpoolOptions,
-    held: RowBlock,
+    held: InMemory,
     file: Option<BufWriter<File>>,
     runs: Vec<Range<u64>>,
     /// This counts the rows of each bucket.
@@ -110,7 +110,7 @@ pub(crate) struct Buckets {
 
 impl Buckets {
     pub fn new(options: SpoolOptions) -> Self {
-        Self { options, held: RowBlock::default(), file: None, runs: Vec::new(), rows: Vec::new() }
+        Self { options, held: InMemory::default(), file: None, runs: Vec::new(), rows: Vec::new() }
     }
 
     /// Adds each group of rows to the bucket that `buckets` names for it.
@@ -173,7 +173,7 @@ impl Buckets {
 
 /// Gives the batches of each bucket in turn, with its number. The rows of a bucket are in the order in which they came.
 pub(crate) struct Filled {
-    held: RowBlock,
+    held: InMemory,
     file: Option<RandomAccess>,
     /// These are the unread bytes of each run.
     runs: Vec<Range<u64>>,

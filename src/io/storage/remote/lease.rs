@@ -28,9 +28,9 @@ const MAX_BYTES: u64 = 64;
 
 /// This is `None` for a writer that may not replace a lock which was left behind. It goes on without one, since the
 /// store would not let it replace data either.
-pub(crate) struct Lease(Option<RowBlock>);
+pub(crate) struct Lease(Option<Renewal>);
 
-struct RowBlock {
+struct Renewal {
     object: Arc<Mutex<LockObject>>,
     /// Dropping the sender ends the thread that renews the lease.
     renewing: (Sender<()>, JoinHandle<()>),
@@ -73,7 +73,7 @@ impl Lease {
                 let _ = lock(&shared).renew();
             }
         };
-        Ok(Self(Some(RowBlock { object, renewing: (stop, thread().spawn(renew)?) })))
+        Ok(Self(Some(Renewal { object, renewing: (stop, thread().spawn(renew)?) })))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -176,7 +176,7 @@ fn within_term() -> Context {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Some(RowBlock { object, renewing: (stop, thread) }) = self.0.take() else { return };
+        let Some(Renewal { object, renewing: (stop, thread) }) = self.0.take() else { return };
         drop(stop);
         let _ = thread.join();
         let mut object = lock(&object);
