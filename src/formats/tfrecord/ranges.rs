@@ -115,15 +115,18 @@ impl FileRange {
         }
         let mut frames = start.clone();
         let mut bounds = vec![(start.offset - self.range.start) as usize];
-        let is_guess_right = checked.first() == Some(&bounds[0]);
-        if is_guess_right {
-            for frame in checked.windows(2) {
-                if self.limits.is_past(frames.record, frames.offset) {
-                    break;
-                }
-                bounds.push(frame[1]);
-                frames.advance(frame[1] - frame[0]);
+        // The next block waits for this step, so it only counts the frames that were checked.
+        if checked.first() == Some(&bounds[0]) {
+            let offset = |at: usize| self.range.start + at as u64;
+            let (mut wanted, last) = (checked.len() - 1, checked[checked.len() - 1]);
+            if self.limits.is_past(start.record + wanted as u64, offset(last)) {
+                let is_wanted =
+                    |&number: &usize| !self.limits.is_past(start.record + number as u64, offset(checked[number]));
+                wanted = (0..wanted).take_while(is_wanted).count();
             }
+            (frames.record, frames.offset) = (start.record + wanted as u64, offset(checked[wanted]));
+            bounds = checked;
+            bounds.truncate(wanted + 1);
         }
         let intact = bounds.len() - 1;
         let error = self.hop(&mut data, &mut frames, &mut bounds).err().map(|error| error.at(frames.place()));
@@ -153,6 +156,16 @@ impl FileRange {
                 });
             }
             is_checking = is_checking && self.check_ahead(&data, &mut bounds).is_ok();
+        }
+        // The last record reaches past the range. Reading its rest now keeps that out of the step that others wait for.
+        while is_checking
+            && let Some(&at) = bounds.last().filter(|&&at| at < len)
+            && let Ok(needs) = self.rules.needs(&data[at..])
+            && let missing @ 1.. = (at + needs).saturating_sub(data.len())
+            && at + needs <= len + self.spare_bytes
+        {
+            self.file.append_to(&mut data, self.range.start + (at + needs - missing) as u64, missing)?;
+            is_checking = data.len() == at + needs && self.check_ahead(&data, &mut bounds).is_ok();
         }
         Ok((data, bounds))
     }
