@@ -8,12 +8,12 @@ GROUPS ?=
 FUZZ_SECONDS ?= 600
 # Tests and examples share one set of features, since each other set builds Polars again.
 CARGO_FLAGS := --locked --features async,polars
-PYTHON_EXAMPLES := $(filter-out $(if $(filter frameworks,$(GROUPS)),,examples/%_loader.py),$(wildcard examples/*.py))
+PYTHON_EXAMPLES := $(filter-out examples/%_loader.py,$(wildcard examples/*.py))
 # These tests lean on Polars' API and its query planner, which differ between its versions.
 POLARS_TESTS := changing convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
 FEATURES := "" parquet object-store cli async python polars plugin
 
-.PHONY: demo test old-readers test-old-readers test-oldest-polars test-arm examples docs lint options format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars test-frameworks test-arm examples docs lint options format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -34,6 +34,12 @@ test-old-readers: develop old-readers
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
 	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(POLARS_TESTS:%=python/tests/test_%.py)
+
+# Needs micromamba. It also runs the examples of PyTorch and Grain. PyTorch needs conda-forge's C++ library to be found first.
+test-frameworks: develop
+	test -x .venv-frameworks/bin/python || micromamba create --quiet --yes --prefix $(CURDIR)/.venv-frameworks --channel conda-forge python=3.12 pytorch-cpu
+	$(UV) pip install --quiet --python .venv-frameworks/bin/python --group frameworks
+	LD_LIBRARY_PATH=$(CURDIR)/.venv-frameworks/lib PYTHONPATH=$(CURDIR)/python .venv-frameworks/bin/python -m pytest python/tests/test_frameworks.py
 
 # Needs Debian's gcc-aarch64-linux-gnu and qemu-user, and `rustup target add aarch64-unknown-linux-gnu`.
 test-arm:

@@ -22,7 +22,7 @@ ARRAYS = ["matrix.npy", "fortran.npy", "structured.npy", "stored.npz", "deflated
 TENSORFLOW = "tensorflow" if sys.platform == "darwin" else "tensorflow-cpu"
 # environment: what to install
 ENVIRONMENTS = {
-    "ours": [f"{HERE.parent}[ray]", "numpy", TENSORFLOW],
+    "ours": [f"{HERE.parent}[ray]", "numpy", "torch", TENSORFLOW],
     "workloads": [TENSORFLOW, "array-record", "grpcio-tools"],
     "tfdata": [TENSORFLOW],
     "ptars_arrow": ["ptars", "grpcio-tools"],
@@ -54,6 +54,7 @@ JOBS: dict[str, tuple[list[str], list[str]]] = {
     "project": (["tf.data"], ["named", "wide", "detection", "episodes", "tabular", "images"]),
     "raw": (["tf.data"], ["tabular", "images"]),
     "shuffle": (["tf.data"], ["tabular", "embeddings"]),
+    "torch_epoch": (["tf.data"], ["tabular", "embeddings"]),
     "random": (["tf.data"], ["tabular", "embeddings"]),
     "convert": (
         ["tfx-bsl"],

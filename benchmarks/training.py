@@ -8,6 +8,7 @@ import random
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -44,6 +45,16 @@ def epochs(source: Path) -> str:
             pass
         peaks.append(peak_mib())
     return f"{peaks[0]:.0f}, {peaks[9]:.0f} and {peaks[19]:.0f} MiB"
+
+
+def first_batches(source: Path) -> str:
+    def best(start: sf.Batches) -> str:
+        times = timeit.repeat(lambda: next(start.numpy(fill_null=0)), lambda: time.sleep(0.1), number=1, repeat=9)
+        return f"{min(times) * 1e3:.0f}"
+
+    batches = sf.open_batches(source, batch_size=BATCH_SIZE, shuffle=True)
+    rest = batches.replace(checkpoint=batches.checkpoint(batches.num_batches() * 9 // 10))
+    return f"{best(batches)}, {best(rest)} and {best(rest.replace(shard=(0, 2)))} ms"
 
 
 def rewrite(source: Path, options: dict[str, Any]) -> str:
@@ -84,6 +95,11 @@ def main(workloads: Path) -> None:
         "One random row of tabular": (one_row, tabular),
         "One random row of embeddings": (one_row, embeddings),
         "Peak memory after 1, 10 and 20 shuffled epochs of embeddings": (epochs, embeddings),
+        "The first batch of tabular: of an epoch, after a checkpoint at 90%, and then with two ranks": (
+            first_batches,
+            tabular,
+        ),
+        "The same for embeddings": (first_batches, embeddings),
         "Copy ten times tabular with `convert`": (rewrite, tabular, {}),
         "The same, shuffled": (rewrite, tabular, {"shuffle": True}),
     }

@@ -6,8 +6,9 @@ import shardframe as sf
 
 
 def main() -> None:
-    data = sf.open_dataset("examples/data/clicks@2", columns=["user", "label"])
-    batches = grain.MapDataset.source(data).shuffle(seed=0).batch(16).to_iter_dataset()
+    data = sf.open_dataset("examples/data/clicks@2", columns=["user", "items", "query"], fill_null=0)
+    # Grain's own batching cannot pad lists, and drops the zeros at the end of bytes.
+    batches = grain.MapDataset.source(data).shuffle(seed=0).batch(16, batch_fn=data.collate).to_iter_dataset()
 
     first_run = iter(batches)
     next(first_run)

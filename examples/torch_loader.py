@@ -1,40 +1,24 @@
-"""Feeds PyTorch on several ranks, each with several workers.
+"""Feeds PyTorch on several ranks, each with several workers, and resumes within an epoch.
 
 Run it alone, or as `torchrun --nproc-per-node 2 examples/torch_loader.py`.
 """
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from itertools import islice
 
 import torch
 import torch.distributed as dist
-from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, DistributedSampler
 
 import shardframe as sf
 
-SOURCE, COLUMNS = "examples/data/clicks@2", ["user", "label"]
+SOURCE, COLUMNS = "examples/data/clicks@2", ["user", "items", "label"]
 RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
-class Stream(IterableDataset):
-    """Gives each worker of each rank its own share of an epoch, after the steps that are `done`."""
-
-    def __init__(self, batches: sf.Batches, done: int = 0) -> None:
-        self.batches, self.done = batches, done
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        info = get_worker_info()
-        worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        # The loader asks its workers in turn, so the first takes the share whose turn it is.
-        share = (worker + self.done) % workers
-        start = len(range(share, self.done, workers))
-        return self.batches.replace(shard=(RANK * workers + share, RANKS * workers), start_batch=start).numpy()
-
-
-def train(name: str, loader: DataLoader) -> None:
+def train(name: str, loader: DataLoader, most_steps: int | None = None) -> None:
     steps, rows = 0, 0
-    for batch in loader:
+    for batch in islice(loader, most_steps):
         count = torch.tensor(len(batch["label"]))
         # Like a real step, this waits for every rank, so it would hang if one had fewer batches.
         if dist.is_initialized():
@@ -49,14 +33,20 @@ def main() -> None:
 
     # The rows are counted once, here, and the workers inherit the counts.
     batches = sf.open_batches(SOURCE, columns=COLUMNS, batch_size=16, shuffle=True, seed=0)
-    for epoch in range(2):
-        train(f"epoch {epoch}", DataLoader(Stream(batches.replace(epoch=epoch)), batch_size=None, num_workers=2))
-    train("resumed", DataLoader(Stream(batches.replace(epoch=1), done=3), batch_size=None, num_workers=2))
+    stream = batches.torch(fill_null=0, pad_to={"items": 4})
+    loader = DataLoader(stream, batch_size=None, num_workers=2, persistent_workers=True)
+    train("epoch 0", loader)
+    stream.set_epoch(1)
+    train("epoch 1", loader, most_steps=3)
+
+    # Save this with the model. The job that loads it may have other counts of ranks and workers.
+    state = stream.checkpoint(steps=3)
+    train("resumed", DataLoader(batches.replace(checkpoint=state).torch(fill_null=0), batch_size=None))
 
     # Random access lets a sampler choose the rows.
-    data = sf.open_dataset(SOURCE, columns=[*COLUMNS, "items"], fill_null=0)
-    sampler = BatchSampler(DistributedSampler(data, num_replicas=RANKS, rank=RANK), 16, drop_last=False)
-    train("sampled", DataLoader(data, batch_size=None, sampler=sampler, num_workers=2))
+    data = sf.open_dataset(SOURCE, columns=COLUMNS, fill_null=0)
+    sampler = DistributedSampler(data, num_replicas=RANKS, rank=RANK)
+    train("sampled", DataLoader(data, batch_size=16, sampler=sampler, collate_fn=data.collate, num_workers=2))
 
     if dist.is_initialized():
         dist.destroy_process_group()

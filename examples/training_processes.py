@@ -1,27 +1,27 @@
-"""Shares an epoch between plain processes, as a training job shares it between ranks, and resumes in its middle."""
+"""Shares an epoch between plain processes, as a training job shares it between ranks, and resumes it with fewer."""
 
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import shardframe as sf
 
-RANKS = 3
 
-
-def train(batches: sf.Batches, rank: int) -> list[list[int]]:
-    return [batch["row"].tolist() for batch in batches.replace(shard=(rank, RANKS)).numpy()]
+def train(batches: sf.Batches, ranks: int, rank: int) -> list[list[int]]:
+    return [batch["row"].tolist() for batch in batches.replace(shard=(rank, ranks)).numpy()]
 
 
 def main() -> None:
     source = "examples/data/clicks@2"
     batches = sf.open_batches(source, columns=["row"], row_index_name="row", batch_size=16, shuffle=True, seed=0)
-    with ProcessPoolExecutor(RANKS) as pool:
-        whole = list(pool.map(partial(train, batches), range(RANKS)))
-        resumed = list(pool.map(partial(train, batches.replace(start_batch=3)), range(RANKS)))
+    state = batches.replace(shard=(0, 3)).checkpoint(steps=2)
+    with ProcessPoolExecutor(3) as pool:
+        whole = list(pool.map(partial(train, batches, 3), range(3)))
+        resumed = list(pool.map(partial(train, batches.replace(checkpoint=state), 2), range(2)))
 
-    print("steps of each rank:", [len(steps) for steps in whole])
-    print("distinct rows:", len({row for steps in whole for batch in steps for row in batch}))
-    assert resumed == [steps[3:] for steps in whole]
+    print("steps of three ranks:", [len(steps) for steps in whole])
+    print("steps of two ranks, after two steps of those:", [len(steps) for steps in resumed])
+    trained = [steps[:2] for steps in whole] + resumed
+    assert sorted(row for steps in trained for batch in steps for row in batch) == list(range(200))
 
 
 if __name__ == "__main__":

@@ -15,14 +15,14 @@ import polars as pl
 from shardframe import _native
 from shardframe._batches import Batches
 from shardframe._data import Data, as_streams
-from shardframe._dataset import Dataset, row_numbers
+from shardframe._dataset import Dataset, rows_from_zero
 from shardframe._engine import ray_tasks
 from shardframe._expressions import call_plugin
 from shardframe._filter import to_filter
 from shardframe._inspect import Fault, Report, Verification, parse_report
 from shardframe._keywords import LOADER_KEYWORDS, OUTPUT_KEYWORDS, PROGRESS_KEYWORDS
 from shardframe._options import embed_message, is_schema, schema_to_json, split_off, store_options, to_json
-from shardframe._padding import Fillers, padding_to_json
+from shardframe._padding import Fillers, Lengths, padding_to_json
 from shardframe._pickle import Encoding, write_pickle
 from shardframe._plugin import lazy_frame
 from shardframe._protobuf import Message
@@ -168,31 +168,53 @@ def read_events(logdir: Source, **options: Any) -> pl.DataFrame:
 
 
 @keywords("batches loader progress rows read source run")
-def open_batches(source: Source, **options: Any) -> Batches:
+def open_batches(source: Source, *, rows: Iterable[SupportsIndex] | None = None, **options: Any) -> Batches:
     """Opens files as a stream of batches, in bounded memory.
 
-    Iterate over the result for `pl.DataFrame`s, over its `numpy()` for arrays, or pass it to pyarrow, DuckDB or pandas.
-    With `shuffle`, `balance="rows"`, `drop_last` or `start_batch`, the rows are counted first.
+    Iterate over the result for `pl.DataFrame`s, over its `numpy()` for arrays or its `torch()` for tensors, or pass it
+    to pyarrow, DuckDB or pandas. A `batch_size` is exact, whatever the bytes. The rows are counted first to shuffle
+    them, to share them equally, or to start within an epoch.
+
+    Args:
+        rows: Read only the rows with these numbers, counted from zero over all files, as a query's row index counts
+            them. Without `shuffle` they come in this order.
     """
+    options.pop("rows", None)
+    numbers = None if rows is None else rows_from_zero(rows)
     of_loader, progress = split_off(options, LOADER_KEYWORDS), split_off(options, PROGRESS_KEYWORDS)
-    loader = _native.Loader(_native.Plan(to_native(source), to_json(options)), to_json(of_loader))
+    loader = _native.Loader(_native.Plan(to_native(source), to_json(options)), to_json(of_loader), numbers)
     return Batches(loader).replace(**progress)
 
 
 @keywords("rows read source run -on_corrupt -compression -memory_map -kind")
 def open_dataset(
-    source: Source, *, pad_value: Fillers | None = 0, fill_null: Fillers | None = None, **options: Any
+    source: Source,
+    *,
+    rows: Iterable[SupportsIndex] | None = None,
+    pad_value: Fillers | None = 0,
+    fill_null: Fillers | None = None,
+    pad_to: Lengths | None = None,
+    truncate: bool = False,
+    **options: Any,
 ) -> Dataset:
-    """Opens plain TFRecord, ArrayRecord, npy or stored npz files for reading any rows by their numbers.
+    """Opens plain TFRecord, ArrayRecord, npy, stored npz or plain IPC files for reading any rows by their numbers.
 
     It plans once, and keeps about 8 bytes for each record. It needs NumPy.
 
     Args:
+        rows: Keep only the rows with these numbers, in this order. They count from zero over all files, as a query's
+            row index does.
         pad_value: What pads the lists of several rows: one value, or a dict by column.
         fill_null: What stands for a null, in the same forms. Without it a null among several rows is an error.
+        pad_to: The length of all lists, or a dict by column. Single rows are padded to it too.
+        truncate: Cut lists that are longer than `pad_to`. Without it they are an error.
     """
-    padding = padding_to_json(options.pop("pad_value", pad_value), options.pop("fill_null", fill_null))
-    return Dataset(_native.Dataset(_native.Plan(to_native(source), to_json(options)), padding))
+    split_off(options, ["rows", "pad_value", "fill_null", "pad_to", "truncate"])
+    padding, numbers = (
+        padding_to_json(pad_value, fill_null, pad_to, truncate),
+        None if rows is None else rows_from_zero(rows),
+    )
+    return Dataset(_native.Dataset(_native.Plan(to_native(source), to_json(options)), padding, numbers))
 
 
 @keywords("rows read source run")
@@ -202,10 +224,7 @@ def take(source: Source, rows: Iterable[SupportsIndex], **options: Any) -> pl.Da
     It plans on every call, so use `open_dataset` to take rows often. A compressed file is counted and then read from
     its start. It refuses `n_rows` and `on_corrupt="skip"`.
     """
-    numbers = row_numbers(rows)
-    if numbers and min(numbers) < 0:
-        raise ValueError(f"there is no row {min(numbers)}: rows count from zero")
-    return pl.DataFrame(_native.take(to_native(source), numbers, to_json(options)))
+    return pl.DataFrame(_native.take(to_native(source), rows_from_zero(rows), to_json(options)))
 
 
 @keywords("source run -format -how")

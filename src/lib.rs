@@ -54,7 +54,7 @@ pub use interface::report;
 pub use io::output::WriteSummary;
 pub use io::source::Source;
 pub use jobs::convert::Convert;
-pub use jobs::scan::training::{Balance, Dataset, Loader, LoaderOptions};
+pub use jobs::scan::training::{Balance, Checkpoint, Dataset, Loader, LoaderOptions};
 pub use jobs::scan::{How, Plan, Scan, ScanReader, Split};
 pub use jobs::write::{OtherPartitions, Sink};
 /// The version of the crate that [`Scan::with_object_store`] takes.

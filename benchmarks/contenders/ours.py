@@ -35,6 +35,16 @@ def shuffle(workload: Path, out: Path) -> Work:
     return epoch
 
 
+def torch_epoch(workload: Path, out: Path) -> Work:
+    from torch.utils.data import DataLoader
+
+    def epoch() -> int:
+        stream = sf.open_batches(workload, batch_size=256, shuffle=True).torch(fill_null=fillers(workload))
+        return sum(len(next(iter(batch.values()))) for batch in DataLoader(stream, batch_size=None))
+
+    return epoch
+
+
 def random(workload: Path, out: Path) -> Work:
     data = sf.open_dataset(workload, fill_null=fillers(workload))
     batches = random_batches(len(data))
@@ -90,5 +100,5 @@ def write_arrays(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    reads = [load, stream, project, raw, shuffle, random, messages, array_record, events, arrays, touch]
+    reads = [load, stream, project, raw, shuffle, torch_epoch, random, messages, array_record, events, arrays, touch]
     main({job.__name__: job for job in [*reads, convert, write, write_arrays]})

@@ -138,4 +138,4 @@ def project(workload: Path, out: Path) -> Work:
 
 
 if __name__ == "__main__":
-    main({job.__name__: job for job in [load, stream, project, raw, shuffle, random]})
+    main({job.__name__: job for job in [load, stream, project, raw, shuffle, random]} | {"torch_epoch": shuffle})

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 import polars as pl
@@ -40,8 +40,20 @@ class Dataset:
         return self._dataset.rows(row_numbers([rows]))[0]
 
     def __getitems__(self, rows: Iterable[SupportsIndex]) -> list[Arrays]:
-        """Reads several rows in one call, and gives a dict for each, as PyTorch and Grain expect."""
+        """Reads several rows in one call, and gives a dict for each, as PyTorch expects."""
         return self._dataset.rows(row_numbers(rows))
+
+    # Grain looks for this name.
+    _getitems = __getitems__
+
+    def collate(self, rows: Sequence[Mapping[str, Any]]) -> Arrays:
+        """Joins single rows into the batch that `data[[...]]` gives, as PyTorch's `collate_fn` or Grain's `batch_fn`.
+
+        The rows may have been changed, and may have further keys, whose arrays are padded with zeros.
+        """
+        from shardframe._collate import collate
+
+        return collate(rows, self._dataset.empty(), lambda name: self._dataset.pad_value(name)[name])
 
     def __repr__(self) -> str:
         # Grain stores this in its checkpoints and compares it, so it has no address in it, and no folder that may move.
@@ -51,7 +63,14 @@ class Dataset:
 
 def row_numbers(rows: Iterable[Any]) -> list[int]:
     """Refuses a mask, whose values would pass for the numbers 0 and 1."""
-    listed = rows.tolist() if hasattr(rows, "tolist") else list(rows)
+    listed = rows.tolist() if hasattr(rows, "tolist") else rows.to_list() if hasattr(rows, "to_list") else list(rows)
     if bool in set(map(type, listed)):
         raise TypeError("rows are numbers, and not a mask")
     return list(map(operator.index, listed))
+
+
+def rows_from_zero(rows: Iterable[Any]) -> list[int]:
+    numbers = row_numbers(rows)
+    if numbers and min(numbers) < 0:
+        raise ValueError(f"there is no row {min(numbers)}: rows count from zero")
+    return numbers

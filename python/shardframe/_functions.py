@@ -12,14 +12,14 @@ from shardframe import _native
 from shardframe._batches import Batches
 from shardframe._credentials import CredentialProvider
 from shardframe._data import Data, as_streams
-from shardframe._dataset import Dataset, row_numbers
+from shardframe._dataset import Dataset, rows_from_zero
 from shardframe._engine import ray_tasks
 from shardframe._expressions import call_plugin
 from shardframe._filter import to_filter
 from shardframe._inspect import Fault, Report, Verification, parse_report
 from shardframe._keywords import LOADER_KEYWORDS, OUTPUT_KEYWORDS, PROGRESS_KEYWORDS, Limits
 from shardframe._options import embed_message, given, is_schema, schema_to_json, split_off, store_options, to_json
-from shardframe._padding import Fillers, padding_to_json
+from shardframe._padding import Fillers, Lengths, padding_to_json
 from shardframe._pickle import Encoding, write_pickle
 from shardframe._plugin import lazy_frame
 from shardframe._protobuf import Descriptor, Message
@@ -1187,6 +1187,7 @@ def read_events(
 def open_batches(
     source: Source,
     *,
+    rows: Iterable[SupportsIndex] | None = None,
     batch_size: int | None = None,
     batch_bytes: Size | None = None,
     shuffle: bool = False,
@@ -1197,6 +1198,7 @@ def open_batches(
     epoch: int = 0,
     shard: tuple[int, int] | None = None,
     start_batch: int = 0,
+    checkpoint: Mapping[str, Any] | None = None,
     columns: Names | None = None,
     n_rows: int | None = None,
     include_file_paths: str | None = None,
@@ -1242,11 +1244,14 @@ def open_batches(
 ) -> Batches:
     """Opens files as a stream of batches, in bounded memory.
 
-    Iterate over the result for `pl.DataFrame`s, over its `numpy()` for arrays, or pass it to pyarrow, DuckDB or pandas.
-    With `shuffle`, `balance="rows"`, `drop_last` or `start_batch`, the rows are counted first.
+    Iterate over the result for `pl.DataFrame`s, over its `numpy()` for arrays or its `torch()` for tensors, or pass it
+    to pyarrow, DuckDB or pandas. A `batch_size` is exact, whatever the bytes. The rows are counted first to shuffle
+    them, to share them equally, or to start within an epoch.
 
     Args:
         source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
+        rows: Read only the rows with these numbers, counted from zero over all files, as a query's row index counts
+            them. Without `shuffle` they come in this order.
         batch_size: The rows in each batch, save the last and any that would exceed `batch_bytes`. Default: batches come
             as they are decoded, which saves a copy.
         batch_bytes: About the most memory that a batch takes, unless it is one row. Once a loader has counted the rows,
@@ -1256,13 +1261,15 @@ def open_batches(
         seed: The seed of the shuffle, which all shards must share. Default: 0.
         shuffle_buffer_bytes: How many bytes of rows are mixed at a time, counted without compression. Default: 64 MiB.
         balance: What shards have equally much of. By rows they differ by at most one row, and have the same number of
-            batches. By bytes they are about equal as stored, which needs no count. Default: rows if shuffled, and
-            otherwise bytes.
+            batches. By bytes they are about equal as stored, which needs no count. Default: rows with `shuffle` or
+            `batch_size`, and otherwise bytes.
         drop_last: Leave out the rows that would make a last, smaller batch. It needs `batch_size`.
         epoch: The epoch, counted from zero. Each has its own order if the rows are shuffled.
         shard: `(i, n)` gives share `i` of `n`. The shares are disjoint and complete, and have the same schema.
         start_batch: Give the rest of the epoch from this batch on, without decoding the rows before it. It needs
             `batch_size`, or another option that counts the rows.
+        checkpoint: Give the rows of the epoch that were not yet seen at this checkpoint, under any count of shards and
+            any batch size.
         columns: Read only these columns, in this order. With `message` and in a TFDS folder, a dotted path such as
             `steps.action` chooses a field within a column, which a query cannot push down.
         n_rows: Stop after this many rows.
@@ -1330,16 +1337,21 @@ def open_batches(
         limits: Bounds on what the input may ask for.
     """
     options = given(open_batches, locals())
+    options.pop("rows", None)
+    numbers = None if rows is None else rows_from_zero(rows)
     of_loader, progress = split_off(options, LOADER_KEYWORDS), split_off(options, PROGRESS_KEYWORDS)
-    loader = _native.Loader(_native.Plan(to_native(source), to_json(options)), to_json(of_loader))
+    loader = _native.Loader(_native.Plan(to_native(source), to_json(options)), to_json(of_loader), numbers)
     return Batches(loader).replace(**progress)
 
 
 def open_dataset(
     source: Source,
     *,
+    rows: Iterable[SupportsIndex] | None = None,
     pad_value: Fillers | None = 0,
     fill_null: Fillers | None = None,
+    pad_to: Lengths | None = None,
+    truncate: bool = False,
     columns: Names | None = None,
     n_rows: int | None = None,
     include_file_paths: str | None = None,
@@ -1379,14 +1391,18 @@ def open_dataset(
     n_threads: int | None = None,
     limits: Limits | None = None,
 ) -> Dataset:
-    """Opens plain TFRecord, ArrayRecord, npy or stored npz files for reading any rows by their numbers.
+    """Opens plain TFRecord, ArrayRecord, npy, stored npz or plain IPC files for reading any rows by their numbers.
 
     It plans once, and keeps about 8 bytes for each record. It needs NumPy.
 
     Args:
         source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
+        rows: Keep only the rows with these numbers, in this order. They count from zero over all files, as a query's
+            row index does.
         pad_value: What pads the lists of several rows: one value, or a dict by column.
         fill_null: What stands for a null, in the same forms. Without it a null among several rows is an error.
+        pad_to: The length of all lists, or a dict by column. Single rows are padded to it too.
+        truncate: Cut lists that are longer than `pad_to`. Without it they are an error.
         columns: Read only these columns, in this order. With `message` and in a TFDS folder, a dotted path such as
             `steps.action` chooses a field within a column, which a query cannot push down.
         n_rows: Stop after this many rows.
@@ -1447,8 +1463,12 @@ def open_dataset(
         limits: Bounds on what the input may ask for.
     """
     options = given(open_dataset, locals())
-    padding = padding_to_json(options.pop("pad_value", pad_value), options.pop("fill_null", fill_null))
-    return Dataset(_native.Dataset(_native.Plan(to_native(source), to_json(options)), padding))
+    split_off(options, ["rows", "pad_value", "fill_null", "pad_to", "truncate"])
+    padding, numbers = (
+        padding_to_json(pad_value, fill_null, pad_to, truncate),
+        None if rows is None else rows_from_zero(rows),
+    )
+    return Dataset(_native.Dataset(_native.Plan(to_native(source), to_json(options)), padding, numbers))
 
 
 def take(
@@ -1572,10 +1592,7 @@ def take(
         limits: Bounds on what the input may ask for.
     """
     options = given(take, locals())
-    numbers = row_numbers(rows)
-    if numbers and min(numbers) < 0:
-        raise ValueError(f"there is no row {min(numbers)}: rows count from zero")
-    return pl.DataFrame(_native.take(to_native(source), numbers, to_json(options)))
+    return pl.DataFrame(_native.take(to_native(source), rows_from_zero(rows), to_json(options)))
 
 
 def index(

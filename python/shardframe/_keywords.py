@@ -16,7 +16,7 @@ from shardframe._types import (
 )
 
 LOADER_KEYWORDS = ("shuffle", "seed", "shuffle_buffer_bytes", "balance", "drop_last")
-PROGRESS_KEYWORDS = ("epoch", "shard", "start_batch")
+PROGRESS_KEYWORDS = ("epoch", "shard", "start_batch", "checkpoint")
 OUTPUT_KEYWORDS = (
     "to",
     "like",

@@ -29,12 +29,13 @@ SEEKABLE = {
     "array_record": write_array_record,
     "npy": lambda path, rows: np.save(path, np.array([(n,) for n in rows], [("n", "i8")])),
     "npz": lambda path, rows: np.savez(path, n=np.array(rows, "i8"), m=np.zeros((len(rows), 3))),
+    "ipc": lambda path, rows: table(rows).write_ipc(path),
 }
 WRITERS = SEEKABLE | {
     "gzip": lambda path, rows: path.write_bytes(gzip.compress(frame(records(rows)))),
     "deflated": lambda path, rows: np.savez_compressed(path, n=np.array(rows, "i8")),
     "parquet": lambda path, rows: table(rows).write_parquet(path, row_group_size=99),
-    "ipc": lambda path, rows: table(rows).write_ipc(path),
+    "packed_ipc": lambda path, rows: table(rows).write_ipc(path, compression="lz4"),
 }
 ROWS = 1000
 

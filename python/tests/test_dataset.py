@@ -1,10 +1,14 @@
 """`open_dataset`."""
 
+import datetime as dt
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from records import Empty, example, numbered, write
 from shards import ROWS, SEEKABLE, WRITERS, write_uneven
@@ -86,9 +90,49 @@ def test_a_replaced_file_is_not_read_at_old_offsets(tmp_path):
         pickle.loads(pickled)[3]
 
 
-@pytest.mark.parametrize("kind", SEEKABLE)
+@pytest.mark.parametrize("kind", sorted(SEEKABLE.keys() - {"ipc"}))
 def test_a_store(tmp_path, s3, url, kind):
     for path in write_uneven(tmp_path, kind).iterdir():
         s3.put(f"{url}/{path.name}", path.read_bytes())
     data = sf.open_dataset(url, storage_options=s3.options)
     assert data[[999, 700, 3]]["n"].tolist() == [999, 700, 3]
+
+
+@pytest.mark.parametrize("options", [{}, {"pad_value": {"ids": -1, "words": "?"}}, {"pad_to": {"ids": 5}}], ids=str)
+def test_collate_gives_the_batch_of_those_rows(tmp_path, options):
+    rng = random.Random(0)
+
+    def some(make):
+        return [make() for _ in range(rng.randrange(4))] if rng.random() < 0.9 else None
+
+    makers = {
+        "n": lambda: rng.choice([None, 1, 2]),
+        "image": lambda: rng.choice([None, b"a\0", b""]),
+        "day": lambda: rng.choice([None, dt.date(2026, 1, 1)]),
+        "ids": lambda: some(lambda: rng.randrange(9)),
+        "words": lambda: some(lambda: "w\0"),
+        "grid": lambda: some(lambda: some(rng.random)),
+        "boxes": lambda: some(lambda: {"x": rng.random(), "tags": some(lambda: 7)}),
+    }
+    pq.write_table(pa.table({name: [make() for _ in range(99)] for name, make in makers.items()}), tmp_path / "a")
+    sf.convert(tmp_path / "a", tmp_path / "a.arrow", compression="none")
+    data = sf.open_dataset(tmp_path / "a.arrow", fill_null=0, **options)
+    for size in [0, 1, 1, 2, 2, 3, 40]:
+        rows = rng.choices(range(99), k=size)
+        found, expected = data.collate(data._getitems(rows)), data[rows]
+        assert list(found) == list(expected)
+        for name, array in expected.items():
+            assert (found[name].dtype, found[name].tolist()) == (array.dtype, array.tolist()), name
+    changed = data.collate([{"ids": data[n]["ids"][:1], "own": np.ones(n)} for n in [1, 2]])
+    assert changed["own"].tolist() == [[1, 0], [1, 1]] and "n" not in changed
+    unfilled = sf.open_dataset(tmp_path / "a.arrow")
+    with pytest.raises(sf.SchemaError, match="fill_null"):
+        unfilled.collate(unfilled._getitems(range(99)))
+
+
+def test_a_stored_length_clashes_only_in_a_batch(tmp_path):
+    sf.write_tfrecord(pl.DataFrame({"ids": [[1, 2], [3]], "ids_length": [7, 8]}), tmp_path / "a")
+    data = sf.open_dataset(tmp_path / "a")
+    assert data.collate([data[1], data[0]])["ids_length"].tolist() == [8, 7]
+    with pytest.raises(sf.SchemaError, match="two arrays"):
+        data[[0, 1]]

@@ -58,8 +58,10 @@ def test_nulls_need_a_value(arrays):
     columns = {"n": [1, None], "text": [None, "a"], "ids": [None, [None, 2]]}
     with pytest.raises(sf.SchemaError, match=r'(?s)column "n".*fill_null'):
         arrays(columns)
-    with pytest.raises(sf.SchemaError, match='column "text"'):
-        arrays(columns, fill_null=9)
+    assert listed(arrays(columns, fill_null=9))["text"] == ["", "a"]
+    with pytest.raises(sf.SchemaError, match='column "n"'):
+        arrays(columns, fill_null="?")
+    assert listed(arrays({"image": [b"a", None]}, fill_null=b"\xff\0"))["image"] == [b"a", b"\xff\0"]
     filled = listed(arrays(columns, fill_null={"n": 9, "text": "?", "ids": 7}))
     assert filled == {"n": [1, 9], "text": ["?", "a"], "ids": [[0, 0], [7, 2]], "ids_length": [0, 2]}
     assert np.isnat(arrays({"day": [dt.date(2026, 1, 1), None]})["day"]).tolist() == [False, True]
@@ -89,3 +91,26 @@ def test_what_numpy_cannot_hold_is_refused(arrays, columns, options, message):
 def test_text_that_repeats_or_shares_a_start_keeps_each_value(arrays):
     words = [f"{'a long start ' * (number % 2)}{number * number % 1500}" for number in range(4000)]
     assert listed(arrays({"word": words})) == {"word": words}
+
+
+def test_pad_to_fixes_the_shapes(arrays):
+    columns = {"ids": [[1, 2, 3], []], "scene": [{"boxes": [{"x": [1.0]}]}, {"boxes": None}]}
+    padded = arrays(columns, pad_to={"ids": 4, "scene.boxes": 2, "scene.boxes.x": 3}, fill_null={"scene.boxes": 0})
+    assert (padded["ids"].tolist(), padded["scene.boxes.x"].shape) == ([[1, 2, 3, 0], [0] * 4], (2, 2, 3))
+    with pytest.raises(sf.SchemaError, match=r'(?s)"ids".*3 values.*truncate=True'):
+        arrays(columns, pad_to=2, fill_null=0)
+    cut = listed(arrays({"ids": [[[1, 2, 3], [4], [5]], []]}, pad_to={"ids": (2, 2)}, truncate=True, pad_value=-1))
+    assert cut == {
+        "ids": [[[1, 2], [4, -1]], [[-1, -1], [-1, -1]]],
+        "ids_length": [2, 0],
+        "ids_length_2": [[2, 1], [0, 0]],
+    }
+    for options, message in [
+        ({"pad_to": {"idz": 1}}, "idz"),
+        ({"truncate": True}, "pad_to"),
+        ({"pad_to": -1}, "pad_to"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            arrays(columns, **options)
+    with pytest.raises(sf.ShardframeError, match="padding"):
+        arrays(columns, pad_to=2**40, fill_null=0)

@@ -14,7 +14,7 @@ import pytest
 from conftest import run_python
 from pyarrow import feather
 from records import example, frame, numbered, write
-from shards import ROWS, WRITERS, write_uneven
+from shards import ROWS, SEEKABLE, WRITERS, write_uneven
 
 import shardframe as sf
 
@@ -31,7 +31,7 @@ def flat(lists):
 
 @pytest.fixture(params=WRITERS)
 def source(request, tmp_path):
-    return write_uneven(tmp_path, request.param)
+    return write_uneven(tmp_path / request.param, request.param)
 
 
 @pytest.fixture
@@ -159,7 +159,9 @@ def test_damage_is_an_error_of_the_epoch(tmp_path):
         ({"balance": "rows", "shard": (0, 3), "batch_size": 1}, "drop_last"),
         ({"batch_size": 100, "start_batch": 11}, "no batch 11: the epoch has 10"),
         ({"start_batch": 1}, "cannot be counted or resumed.*batch_size"),
-        ({"batch_size": 100, "batch_bytes": 500, "start_batch": 1}, 'may cut short.*balance="rows"'),
+        ({"batch_size": 100, "shard": (0, 2), "on_corrupt": "skip"}, 'balance="bytes"'),
+        ({"rows": [0, 1000]}, "no row 1000: the files have 1000"),
+        ({"rows": [-1]}, "no row -1"),
         ({"seed": 1}, "only to a shuffle.*shuffle=True"),
         ({"drop_last": True}, "batch_size"),
         ({"shuffle": True, "on_corrupt": "skip"}, "convert the intact rows"),
@@ -201,7 +203,8 @@ def test_the_buffer_holds_rows_by_their_size_in_memory(tmp_path, name):
     else:
         with gzip.open(tmp_path / name, "wb", 1) as file:
             np.save(file, rows)
-    batches = sf.open_batches(tmp_path / name, batch_size=100, shuffle=True, shuffle_buffer_bytes=1_000_000)
+    with pytest.warns(sf.ShardframeWarning, match="only be read from its start"):
+        batches = sf.open_batches(tmp_path / name, batch_size=100, shuffle=True, shuffle_buffer_bytes=1_000_000)
     [first] = next(batches.numpy()).values()
     assert 100 < first.max() < 130
     # Checkpoints depend on this order, and so on how each format weighs its rows.
@@ -213,3 +216,74 @@ def test_tensors_keep_their_shapes(tmp_path):
     np.savez(tmp_path / "a.npz", n=np.arange(50), image=images)
     for batch in sf.open_batches(tmp_path / "a.npz", batch_size=8, shuffle=True).numpy():
         assert batch["image"].dtype == "u1" and np.array_equal(batch["image"], images[batch["n"]])
+
+
+@pytest.mark.parametrize("options", [{}, {"shard": (1, 2)}, {"shuffle": True}], ids=str)
+def test_a_batch_size_is_exact_whatever_the_bytes(tmp_path, options):
+    path = write(tmp_path / "a", [example(n=n, pad=b"x" * (30_000 if n % 50 < 9 else 1)) for n in range(200)])
+    batches = sf.open_batches(path, batch_size=20, batch_bytes=50_000, **options)
+    assert {batch.height for batch in batches} == {20}
+    assert steps(batches.replace(start_batch=3)) == steps(batches)[3:]
+
+
+@pytest.mark.filterwarnings("ignore:.*only be read from its start")
+@pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.parametrize("varied", ["epoch", "seed"])
+@pytest.mark.parametrize("kind", WRITERS)
+def test_each_rank_meets_all_parts_of_few_files(tmp_path, kind, files, varied):
+    for number in range(files):
+        WRITERS[kind](tmp_path / f"part{number}", range(number * ROWS // files, (number + 1) * ROWS // files))
+    epochs = [sf.open_batches(tmp_path, batch_size=50, shard=(0, 4), **SHUFFLED, **{varied: n}) for n in range(24)]
+    assert {row // 100 for epoch in epochs for row in flat(steps(epoch))} == set(range(10))
+
+
+@pytest.mark.filterwarnings("ignore:.*only be read from its start")
+@pytest.mark.parametrize(("files", "ranks"), [(1, 1), (1, 3), (4, 1), (4, 2)])
+def test_drop_last_leaves_out_other_rows_in_each_epoch(tmp_path, files, ranks):
+    for number in range(files):
+        WRITERS["gzip"](tmp_path / f"part{number}", range(number * ROWS // files, (number + 1) * ROWS // files))
+    batches = sf.open_batches(tmp_path, batch_size=150, drop_last=True, **SHUFFLED)
+    shares = [batches.replace(epoch=epoch, shard=(rank, ranks)) for epoch in range(6) for rank in range(ranks)]
+    assert set(flat(flat(map(steps, shares)))) == set(range(ROWS))
+
+
+@pytest.mark.filterwarnings("ignore:.*only be read from its start")
+def test_chosen_rows_are_those_of_the_eager_read(source):
+    rng, options = random.Random(1), {"row_index_name": "row", "include_file_paths": "path"}
+    whole, is_seekable = sf.read(source, **options), source.name in SEEKABLE
+    for rows in [[], [999], rng.sample(range(ROWS), 300), rng.choices(range(ROWS), k=1500), range(690, 710)]:
+        rows = list(rows)
+        for given in [sorted(rows), rows][: 1 + is_seekable]:
+            batches = sf.open_batches(source, rows=pl.Series(given, dtype=pl.UInt32), batch_size=64, **options)
+            assert pl.concat([whole.clear(), *pickle.loads(pickle.dumps(batches))]).equals(whole[given])
+        if len(rows) > 1:
+            batches = sf.open_batches(source, rows=np.array(rows), batch_size=9, **SHUFFLED)
+            found = flat(flat(steps(batches.replace(shard=(rank, 3))) for rank in range(3)))
+            assert sorted(found) == sorted(rows) != found
+        if is_seekable:
+            data = pickle.loads(pickle.dumps(sf.open_dataset(source, rows=rows)))
+            assert len(data) == len(rows) and data[:]["n"].tolist() == rows
+    if not is_seekable:
+        with pytest.raises(sf.UnsupportedError, match="sort `rows"):
+            sf.open_batches(source, rows=[5, 4])
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}], ids=str)
+def test_an_iterator_is_refused_in_a_fork(plain, options):
+    code = f"""
+        import os, sys, shardframe as sf
+        started, fresh = (sf.open_batches(sys.argv[1], batch_size=1, **{options}).numpy() for _ in range(2))
+        next(started)
+        if os.fork() == 0:
+            for batches in [started, fresh]:
+                try:
+                    list(batches)
+                except ValueError as error:
+                    print("forked" in str(error), flush=True)
+            os._exit(0)
+        os.wait()
+        print(len(list(started)))
+    """
+    result = run_python(code, plain)
+    assert result.stdout == "True\nTrue\n999\n", result.stderr

@@ -106,7 +106,6 @@ impl Context {
     }
 
     /// Returns a permit if there is a budget, and it has one to spare.
-    #[cfg(feature = "parquet")]
     pub fn spare_permit(&self) -> Option<Permit<'_>> {
         self.budget.as_ref()?.spare()
     }

@@ -2,7 +2,8 @@
 //!
 //! The order of an epoch is a stored format, and the rand crate does not promise the same numbers in every version.
 
-const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+/// The fraction of the golden ratio, in 64 bits.
+pub(crate) const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The generator SplitMix64.
 #[derive(Debug, Clone, Copy)]
@@ -16,7 +17,7 @@ impl Rng {
 
     /// Returns the number that comes after `position` others, without advancing.
     pub fn at(self, position: u64) -> u64 {
-        let state = self.0.wrapping_add(GAMMA.wrapping_mul(position.wrapping_add(1)));
+        let state = self.0.wrapping_add(GOLDEN_RATIO.wrapping_mul(position.wrapping_add(1)));
         let mixed = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ mixed >> 31

@@ -39,7 +39,6 @@ impl ThreadBudget {
     }
 
     /// Returns a permit only if no other thread has a use for it.
-    #[cfg(feature = "parquet")]
     pub fn spare(&self) -> Option<Permit<'_>> {
         let mut free = lock(&self.free);
         (free.permits > free.waiting).then(|| {

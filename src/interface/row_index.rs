@@ -124,13 +124,16 @@ impl RowIndex {
         self.first_row(groups.start)..self.first_row(groups.end)
     }
 
-    /// Returns the groups that hold `rows`, which must be some rows of the input.
-    pub fn around(&self, rows: Range<u64>) -> Section {
-        let group_of = |row: u64| match self.first_rows.as_slice() {
+    pub fn group_of(&self, row: u64) -> usize {
+        match self.first_rows.as_slice() {
             [] => row as usize,
             first_rows => first_rows.partition_point(|&first| first <= row) - 1,
-        };
-        let groups = group_of(rows.start)..group_of(rows.end - 1) + 1;
+        }
+    }
+
+    /// Returns the groups that hold `rows`, which must be some rows of the input.
+    pub fn around(&self, rows: Range<u64>) -> Section {
+        let groups = self.group_of(rows.start)..self.group_of(rows.end - 1) + 1;
         let [start, end] = [groups.start, groups.end].map(|group| self.offsets.get(group).copied().unwrap_or(0));
         Section { rows: self.rows_of(groups), bytes: start..end }
     }
@@ -181,7 +184,7 @@ pub(crate) fn share(whole: u64, part: u64, all: u64) -> u64 {
 }
 
 /// Stores numbers as base64, since millions of them are slow to write and parse as JSON.
-mod packed {
+pub(crate) mod packed {
     use serde::{Deserializer, Serializer};
 
     use crate::base::as_base64;

@@ -16,11 +16,13 @@ use crate::columns::joining::interleave;
 use crate::columns::unify;
 use crate::io::input::Input;
 
-/// Consecutive rows of one input, in memory.
+/// Ascending rows of one input, in memory.
 #[derive(Clone)]
 pub(crate) struct RowBlock {
     pub file: Arc<str>,
-    pub first_row: u64,
+    first_row: u64,
+    /// This has the number of each row, unless they are consecutive.
+    numbers: Option<Arc<[u64]>>,
     pub data: RowData,
 }
 
@@ -32,29 +34,63 @@ pub(crate) enum RowData {
 }
 
 impl RowBlock {
-    /// Returns the numbers that its rows have in their input.
-    pub fn rows(&self) -> Range<u64> {
-        let len = match &self.data {
-            RowData::Decoded(batch) => batch.num_rows(),
-            RowData::Records(_, records) => records.len(),
-        };
-        self.first_row..self.first_row + len as u64
+    /// Makes a block of consecutive rows.
+    pub fn new(file: &Arc<str>, first_row: u64, data: RowData) -> Self {
+        Self { file: Arc::clone(file), first_row, numbers: None, data }
     }
 
-    /// Copies one row, so that the memory of the others can be freed.
-    pub fn copy_row(&self, row: u64) -> Result<Self> {
-        let position = (row - self.first_row) as usize;
+    pub fn len(&self) -> usize {
+        match &self.data {
+            RowData::Decoded(batch) => batch.num_rows(),
+            RowData::Records(_, records) => records.len(),
+        }
+    }
+
+    /// Returns the numbers in the input from its first row to its last.
+    pub fn rows(&self) -> Range<u64> {
+        self.first_row..self.len().checked_sub(1).map_or(self.first_row, |last| self.row_at(last) + 1)
+    }
+
+    pub fn row_at(&self, position: usize) -> u64 {
+        self.numbers.as_ref().map_or(self.first_row + position as u64, |numbers| numbers[position])
+    }
+
+    /// Returns how many of its rows come before `row`.
+    pub fn position_of(&self, row: u64) -> usize {
+        match &self.numbers {
+            Some(numbers) => numbers.partition_point(|&number| number < row),
+            None => row.saturating_sub(self.first_row).min(self.len() as u64) as usize,
+        }
+    }
+
+    /// Keeps some of its rows, which ascend and may repeat. They are copied, so that the others can be freed.
+    pub fn select(self, rows: &[u64]) -> Result<Self> {
+        if rows.iter().copied().eq(self.rows()) {
+            return Ok(self);
+        }
+        let positions = rows.iter().map(|&row| self.position_of(row));
         let data = match &self.data {
             RowData::Decoded(batch) => {
-                let columns = batch.columns().iter().map(|column| compact(&interleave(&[column], &[(0, position)])?));
-                RowData::Decoded(unify::batch(batch.schema(), columns.collect::<Result<_>>()?, 1)?)
+                let places = Vec::from_iter(positions.map(|position| (0, position)));
+                let columns = batch.columns().iter().map(|column| compact(&interleave(&[column], &places)?));
+                RowData::Decoded(unify::batch(batch.schema(), columns.collect::<Result<_>>()?, rows.len())?)
             }
             RowData::Records(data, records) => {
-                let record = &data[records[position].clone()];
-                RowData::Records(record.into(), std::iter::once(0..record.len()).collect())
+                let mut kept = Vec::with_capacity(positions.clone().map(|position| records[position].len()).sum());
+                let ranges = Arc::from_iter(positions.map(|position| {
+                    let start = kept.len();
+                    kept.extend_from_slice(&data[records[position].clone()]);
+                    start..kept.len()
+                }));
+                RowData::Records(kept.into(), ranges)
             }
         };
-        Ok(Self { file: Arc::clone(&self.file), first_row: row, data })
+        Ok(Self {
+            first_row: rows.first().copied().unwrap_or(self.first_row),
+            numbers: Some(rows.into()),
+            data,
+            ..self
+        })
     }
 }
 
@@ -62,6 +98,11 @@ impl RowBlock {
 pub(crate) trait RowFile: Send + Sync {
     /// Reads exactly the rows of `section`.
     fn read(&self, section: &Section) -> Result<RowData>;
+
+    /// Reads each of several sections.
+    fn read_each(&self, sections: &[Section]) -> Result<Vec<RowData>> {
+        sections.iter().map(|section| self.read(section)).collect()
+    }
 }
 
 pub(crate) type RowBlocks = Box<dyn Iterator<Item = Result<RowBlock>> + Send>;
@@ -107,11 +148,7 @@ impl RowReader for DecodedRows {
         let file = Arc::clone(input.name());
         Ok(Box::new((self.open)(input)?.flatten().map(move |decoded| {
             let decoded = decoded?;
-            Ok(RowBlock {
-                file: Arc::clone(&file),
-                first_row: decoded.first_row,
-                data: RowData::Decoded(decoded.batch),
-            })
+            Ok(RowBlock::new(&file, decoded.first_row, RowData::Decoded(decoded.batch)))
         })))
     }
 

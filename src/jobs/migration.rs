@@ -4,6 +4,7 @@
 //! |-|-|-|
 //! | Serialized plans, and pickled scans, batches and datasets | 1 | 91aea25, and 73691b3 with more fields |
 //! | The journal of a conversion | 1 | The same two |
+//! | The checkpoint of an epoch | 1 | Today's code |
 //!
 //! To change a stored struct, raise its version here and add a step. `tests/data/releases/` has files of each release.
 
@@ -13,6 +14,7 @@ use crate::base::error::{Error, Result};
 
 pub(crate) const PLAN_VERSION: u32 = 2;
 pub(crate) const JOURNAL_VERSION: u64 = 2;
+pub(crate) const CHECKPOINT_VERSION: u64 = 1;
 
 fn too_new(what: &str, version: u64) -> Error {
     Error::unsupported(format!("the {what} has version {version}, which needs a newer shardframe"))
@@ -48,6 +50,23 @@ pub(crate) fn journal(mut job: Value) -> Result<Value> {
     }
 }
 
+/// Upgrades the checkpoint of an epoch. One that is damaged is left for its parser to refuse.
+pub(crate) fn checkpoint(stored: Value) -> Result<Value> {
+    match stored["version"].as_u64() {
+        Some(version) if version != CHECKPOINT_VERSION => Err(too_new("checkpoint", version)),
+        _ => Ok(stored),
+    }
+}
+
+/// Upgrades the options of a loader in a pickle of version 1, whose shards were balanced by rows only in a shuffle.
+pub(crate) fn loader_options_from_version_1(mut options: Value) -> Value {
+    let is_by_bytes = options["shuffle"] != true && options["balance"].is_null();
+    if let Some(options) = options.as_object_mut().filter(|_| is_by_bytes) {
+        options.insert("balance".into(), "bytes".into());
+    }
+    options
+}
+
 /// Gives an object the fields of `defaults` that it lacks.
 fn fill(object: &mut Value, defaults: Value) {
     if let (Value::Object(object), Value::Object(defaults)) = (object, defaults) {
@@ -74,7 +93,8 @@ fn plan_from_version_1(mut old: Value) -> Option<Value> {
         None => (json!({"plan": take(&mut old, "plan")?}), Value::Null, take(&mut old, "settings")?),
         Some([dataset, padding, settings]) => (dataset.take(), padding.take(), settings.take()),
         Some([loader, settings]) if loader.get("mapped").is_some() => {
-            (take(loader, "mapped")?, json!({"options": take(loader, "options")?, "progress": {}}), settings.take())
+            let options = loader_options_from_version_1(take(loader, "options")?);
+            (take(loader, "mapped")?, json!({"options": options, "progress": {}}), settings.take())
         }
         Some([plan, settings]) => (json!({"plan": plan.take()}), Value::Null, settings.take()),
         Some(_) => return None,

@@ -4,6 +4,6 @@ pub(crate) mod commit;
 pub(crate) mod convert;
 #[cfg(feature = "plugin")]
 pub(crate) mod expressions;
-mod migration;
+pub(crate) mod migration;
 pub(crate) mod scan;
 pub(crate) mod write;

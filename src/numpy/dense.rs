@@ -2,49 +2,23 @@
 //!
 //! A column is walked from the outside in. At each level, [`Run`]s say what fills the cells of the axes so far.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, new_null_array};
+use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch, new_empty_array, new_null_array};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Schema};
-use serde::{Deserialize, Serialize};
 
-use super::encode::parse_value;
+use super::padding::{Filler, Padding};
 use super::runs::{Run, Runs};
-use crate::base::error::{Error, Result, with_closest};
-use crate::base::hint::{self, option};
+use crate::base::error::{Error, Result};
+use crate::base::hint::option;
 use crate::base::limits::Limits;
 use crate::base::parallel::MemorySize;
 use crate::columns::arrays::{array_bytes, list_parts};
 use crate::columns::dtype;
-
-/// A value that a user gives for cells that have none.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Filler {
-    /// A number or a bool is spelled as text, so that each column can read it as its own type.
-    Number(String),
-    Text(String),
-}
-
-/// Fillers by the names of columns or of arrays. The one for all others has no name.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Fillers {
-    all: Option<Filler>,
-    named: BTreeMap<String, Filler>,
-}
-
-/// Pickled datasets store this, so its serde names must stay.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Padding {
-    pad_value: Fillers,
-    fill_null: Fillers,
-}
 
 pub(crate) struct DenseArray {
     pub name: String,
@@ -60,22 +34,27 @@ impl MemorySize for Vec<DenseArray> {
 }
 
 impl Padding {
-    /// Checks that the fillers name columns, and that every column has a form in NumPy.
-    pub fn check(&self, schema: &Schema) -> Result<()> {
+    /// Checks that the options name columns, and that every column has a form in NumPy. Returns an empty batch.
+    pub fn check(&self, schema: &Schema) -> Result<Vec<DenseArray>> {
         let arrays = self.batch(&RecordBatch::new_empty(Arc::new(schema.clone())), &Limits::default())?;
-        let mut names = HashSet::new();
-        if let Some(twice) = arrays.iter().find(|array| !names.insert(array.name.as_str())) {
-            return Err(Error::schema(format!("there would be two arrays named {:?}", twice.name))
-                .with_hint(format!("leave the column of that name out of {}", option("columns"))));
+        self.check_names(schema, &Vec::from_iter(arrays.iter().map(|array| array.name.as_str())))?;
+        Ok(arrays)
+    }
+
+    /// Returns the value that pads the array `name`, unless it holds lengths or there is none.
+    pub fn pad_value_of(&self, schema: &Schema, name: &str) -> Result<Option<ArrayRef>> {
+        let (mut arrays, limits) = (Vec::new(), &Limits::default());
+        for field in schema.fields().iter().filter(|field| name.starts_with(field.name())) {
+            let column = &new_empty_array(field.data_type());
+            let mut walk =
+                Walk { padding: self, limits, name: field.name(), column, arrays: &mut arrays, probed: Some(name) };
+            walk.any(Cells { name: field.name(), shape: &[0], lists: 0 }, field, column, Runs::default())?;
         }
-        names.extend(schema.fields().iter().map(|field| field.name().as_str()));
-        for (fillers, name) in [(&self.pad_value, "pad_value"), (&self.fill_null, "fill_null")] {
-            if let Some(unknown) = fillers.named.keys().find(|key| !names.contains(key.as_str())) {
-                let unknown = with_closest(unknown, names.iter().copied());
-                return Err(Error::invalid(format!("there is no column {unknown}")).with_hint(hint::check(name)));
-            }
-        }
-        Ok(())
+        Ok(arrays
+            .into_iter()
+            .find(|array| array.name == name)
+            .and_then(|array| array.values)
+            .filter(|it| it.len() == 1))
     }
 
     /// Makes arrays whose first axis is the rows.
@@ -83,7 +62,7 @@ impl Padding {
         self.arrays(batch, 0..batch.num_rows(), &[batch.num_rows()], limits)
     }
 
-    /// Makes the arrays of one row, with no axis for it. Its lists need no lengths then, and it may have nulls.
+    /// Makes the arrays of one row, with no axis for it. Only padded lists need lengths then, and it may have nulls.
     pub fn row(&self, batch: &RecordBatch, row: usize, limits: &Limits) -> Result<Vec<DenseArray>> {
         self.arrays(batch, row..row + 1, &[], limits)
     }
@@ -98,12 +77,23 @@ impl Padding {
         let mut arrays = Vec::with_capacity(batch.num_columns());
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             let column = if rows.len() == column.len() { column.clone() } else { column.slice(rows.start, rows.len()) };
-            let mut walk = Walk { padding: self, limits, name: field.name(), column: &column, arrays: &mut arrays };
+            let mut walk =
+                Walk { padding: self, limits, name: field.name(), column: &column, arrays: &mut arrays, probed: None };
             let cells = Cells { name: field.name(), shape, lists: 0 };
             let walked = walk.any(cells, field, &column, Runs::of(Run::Values(0..rows.len())));
             walked.map_err(|error| error.about(format!("column {:?}", field.name())))?;
         }
         Ok(arrays)
+    }
+}
+
+/// Fails if two arrays have one name, as when a stored column is named as the lengths of a list are.
+pub(crate) fn check_distinct(arrays: &[DenseArray]) -> Result<()> {
+    let mut names = HashSet::with_capacity(arrays.len());
+    match arrays.iter().find(|array| !names.insert(array.name.as_str())) {
+        Some(twice) => Err(Error::schema(format!("there would be two arrays named {:?}", twice.name))
+            .with_hint(format!("leave the column of that name out of {}", option("columns")))),
+        None => Ok(()),
     }
 }
 
@@ -122,17 +112,13 @@ struct Walk<'a> {
     name: &'a str,
     column: &'a ArrayRef,
     arrays: &'a mut Vec<DenseArray>,
+    /// The array of this name gets one cell of padding, in place of its values.
+    probed: Option<&'a str>,
 }
 
 impl Walk<'_> {
     fn add(&mut self, cells: Cells, values: Option<ArrayRef>) {
         self.arrays.push(DenseArray { name: cells.name.into(), shape: cells.shape.into(), values });
-    }
-
-    /// Returns the filler for an array, and says whether the user named the array or its column.
-    fn filler<'f>(&self, fillers: &'f Fillers, cells: Cells) -> Option<(&'f Filler, bool)> {
-        let named = fillers.named.get(cells.name).or_else(|| fillers.named.get(self.name));
-        named.map(|filler| (filler, true)).or(fillers.all.as_ref().map(|filler| (filler, false)))
     }
 
     fn any(&mut self, cells: Cells, field: &Field, array: &ArrayRef, runs: Runs) -> Result<()> {
@@ -143,7 +129,7 @@ impl Walk<'_> {
                 self.any(Cells { name: &name, lists: 0, ..cells }, field, child, runs.clone())
             });
         }
-        if runs.has_nulls() && self.filler(&self.padding.fill_null, cells).is_none() {
+        if runs.has_nulls() && self.padding.fill_null.of(cells.name, self.name).is_none() {
             if cells.shape.is_empty() {
                 self.add(cells, None);
                 return Ok(());
@@ -177,12 +163,21 @@ impl Walk<'_> {
 
     fn list(&mut self, cells: Cells, item: &Field, lists: &ArrayRef, runs: Runs) -> Result<()> {
         let Some((items, offsets)) = list_parts(lists) else { return Err(no_dtype(lists.data_type())) };
-        let lengths = runs.lengths(&offsets);
-        let longest = lengths.iter().max().map_or(0, |&len| len as usize);
+        let mut lengths = runs.lengths(&offsets);
+        let mut longest = lengths.iter().max().map_or(0, |&len| len as usize);
+        let fixed = self.padding.pad_to.of(cells.name, self.name).and_then(|(lengths, _)| lengths.get(cells.lists));
+        if let Some(&fixed) = fixed {
+            if longest > fixed && !self.padding.truncate {
+                return Err(Error::schema(format!("a list has {longest} values, but {} is {fixed}", option("pad_to")))
+                    .with_hint(format!("give a larger one, or {}", option("truncate").flag(true))));
+            }
+            lengths.iter_mut().for_each(|len| *len = (*len as usize).min(fixed) as i64);
+            longest = fixed;
+        }
         let shape = self.extended(cells, &[longest])?;
         let inner = Cells { shape: &shape, lists: cells.lists + 1, ..cells };
         self.any(inner, item, &items, runs.items(&offsets, longest))?;
-        if !cells.shape.is_empty() {
+        if !cells.shape.is_empty() || fixed.is_some() {
             let level = if cells.lists == 0 { String::new() } else { format!("_{}", cells.lists + 1) };
             let name = format!("{}_length{level}", cells.name);
             self.add(Cells { name: &name, ..cells }, Some(Arc::new(Int64Array::from(lengths))));
@@ -203,27 +198,28 @@ impl Walk<'_> {
             other => return Err(no_dtype(other)),
         };
         let data_type = array.data_type();
-        let value = |fillers, name: &str| -> Result<Option<ArrayRef>> {
-            let is_text = matches!(data_type, Utf8View | BinaryView);
-            let text = match self.filler(fillers, cells) {
-                Some((Filler::Text(text), _)) if is_text => text,
-                Some((Filler::Number(text), _)) if !is_text && !data_type.is_temporal() => text,
-                Some((Filler::Text(text) | Filler::Number(text), true)) => text,
-                _ if data_type.is_temporal() => return Ok(Some(new_null_array(data_type, 1))),
-                _ if name == "fill_null" => return Ok(None),
-                _ if is_text => "",
-                _ => "0",
-            };
-            let unfit =
-                || Error::invalid(format!("{text:?} is no {}", dtype::name(data_type))).with_hint(hint::check(name));
-            parse_value(text, data_type).map(Some).ok_or_else(unfit)
+        let (name, padding) = (cells.name, self.padding);
+        let given = || padding.pad_value.of(name, self.name).unwrap_or((&Filler::Zero, false));
+        let value = |(filler, is_named): (&Filler, bool), option| filler.as_value(data_type, is_named, option);
+        let pad = || {
+            value(given(), "pad_value")?.map_or_else(|| value((&Filler::Zero, false), "pad_value"), |pad| Ok(Some(pad)))
         };
-        let pad = if runs.has_padding() { value(&self.padding.pad_value, "pad_value")? } else { None };
-        let fill = if runs.has_nulls() { value(&self.padding.fill_null, "fill_null")? } else { None };
+        if self.probed == Some(name) {
+            let pad = pad()?;
+            self.add(cells, pad);
+            return Ok(());
+        }
+        let pad = if runs.has_padding() { pad()? } else { None };
+        let fill = match padding.fill_null.of(name, self.name) {
+            _ if !runs.has_nulls() => None,
+            Some(filler) => value(filler, "fill_null")?,
+            // Only a time gets this far with no filler.
+            None => value((&Filler::Zero, false), "fill_null")?,
+        };
         match fill {
             None if runs.has_nulls() && cells.shape.is_empty() => self.add(cells, None),
             None if runs.has_nulls() => {
-                let hint = format!("give {} as a dict, with a value for {:?}", option("fill_null"), cells.name);
+                let hint = format!("give {} as a number, or as a dict with a value for {name:?}", option("fill_null"));
                 let message = format!("it has a null, and the value for all columns is no {}", dtype::name(data_type));
                 return Err(Error::schema(message).with_hint(hint));
             }

@@ -10,6 +10,8 @@ pub(crate) mod encode;
 pub(crate) mod header;
 pub(crate) mod literal;
 pub(crate) mod measure;
+#[cfg(feature = "python")]
+pub(crate) mod padding;
 pub(crate) mod pickle;
 pub(crate) mod rearrange;
 #[cfg(feature = "python")]

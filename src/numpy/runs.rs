@@ -97,7 +97,7 @@ impl Runs {
         lengths
     }
 
-    /// Returns the cells of the items, if each cell is a list that is padded to `longest`.
+    /// Returns the cells of the items, if each cell is a list that is padded or cut to `longest`.
     pub fn items(&self, offsets: &[usize], longest: usize) -> Self {
         let mut cells = Self::default();
         for run in &self.0 {
@@ -106,8 +106,9 @@ impl Runs {
                 continue;
             };
             for items in lists.clone().map(|list| offsets[list]..offsets[list + 1]) {
-                cells.push(Run::Values(items.clone()));
-                cells.push(Run::Padding(longest - items.len()));
+                let len = items.len().min(longest);
+                cells.push(Run::Values(items.start..items.start + len));
+                cells.push(Run::Padding(longest - len));
             }
         }
         cells

@@ -31,12 +31,8 @@ impl RowReader for RecordRows {
             (self.container.blocks(input, Pass::Last, limits, &self.context)?, Arc::clone(input.name()));
         Ok(Box::new(in_order(blocks).flat_map(move |block| match block {
             Ok(mut block) => {
-                let (error, file) = (block.error.take(), Arc::clone(&file));
-                let rows = (block.len() > 0).then(|| RowBlock {
-                    file,
-                    first_row: block.number(0),
-                    data: block.into_row_data(),
-                });
+                let error = block.error.take();
+                let rows = (block.len() > 0).then(|| RowBlock::new(&file, block.number(0), block.into_row_data()));
                 rows.map(Ok).into_iter().chain(error.map(Err))
             }
             Err(error) => None.into_iter().chain(Some(Err(error))),
@@ -47,7 +43,7 @@ impl RowReader for RecordRows {
         let mut records = Vec::with_capacity(picks.len());
         for &(block, index) in picks {
             let RowData::Records(data, ranges) = &block.data else { return Err(wrong_row_data()) };
-            let record = Some(block.first_row + index as u64);
+            let record = Some(block.row_at(index));
             records.push((
                 &data[ranges[index].clone()],
                 Place { file: Some(Arc::clone(&block.file)), record, offset: None },

@@ -8,7 +8,6 @@
 
 mod map;
 mod pool;
-#[cfg(feature = "parquet")]
 mod spare;
 mod worker;
 
@@ -18,13 +17,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use arrow_array::RecordBatch;
 
 use super::context::{Context, INTERRUPT_POLL};
-use super::error::Result;
+use super::error::{Error, Result};
 use super::sync::{Permit, lock};
 
 use arrow_buffer::Buffer;
 pub(crate) use map::{for_each, map};
 pub(crate) use pool::{Pending, Pool};
-#[cfg(feature = "parquet")]
 pub(crate) use spare::with_spare_threads;
 use worker::catch_panic;
 pub(crate) use worker::thread;
@@ -100,6 +98,8 @@ pub(crate) struct Ordered<T> {
     shared: Arc<Shared<T>>,
     context: Context,
     started: bool,
+    /// A fork copies neither the threads nor their place in the files, so only this process can go on.
+    process: u32,
 }
 
 struct Shared<T> {
@@ -165,6 +165,7 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
             }),
             context: context.clone(),
             started: false,
+            process: std::process::id(),
         }
     }
 
@@ -182,6 +183,10 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
     }
 
     fn advance(&mut self) -> Result<Option<(usize, T)>> {
+        if self.process != std::process::id() {
+            return Err(Error::invalid("a read cannot go on in a forked process")
+                .with_hint("pass on the object that was opened, and make its iterator in the new process"));
+        }
         if !std::mem::replace(&mut self.started, true) {
             for _ in 0..self.context.threads() {
                 let (shared, context) = (Arc::clone(&self.shared), self.context.uninterrupted());
@@ -210,8 +215,11 @@ impl<T: MemorySize + Send + 'static> Ordered<T> {
 impl<T> Ordered<T> {
     /// Tells the workers to end after their current step. They are not joined, as one may be blocked on a pipe.
     pub fn stop(&self) {
-        lock(&self.shared.state).stopped = true;
-        self.shared.workers.notify_all();
+        // A fork may have copied the lock while a worker held it.
+        if self.process == std::process::id() {
+            lock(&self.shared.state).stopped = true;
+            self.shared.workers.notify_all();
+        }
     }
 }
 

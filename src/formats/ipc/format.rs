@@ -3,11 +3,13 @@
 use std::io::{BufReader, BufWriter, Read};
 use std::sync::Arc;
 
-use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::WriteOptions;
+use super::messages::{FILE_MAGIC, STREAM_MAGIC, damaged, footer};
+use super::reader::IpcReader;
 use super::writer::IpcWriter;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
@@ -18,27 +20,14 @@ use crate::interface::encode::EncodeRequest;
 use crate::interface::format::mirror_codec;
 use crate::interface::format::{Conventions, Format, FormatReader, Identify};
 use crate::interface::sequential::{Batches, Sequential};
-use crate::io::input::{Input, Opened, Pass, RandomAccess, read_up_to};
+use crate::io::input::{Input, Opened, Pass, read_up_to};
 use crate::io::output::{DynEncoder, Serial};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Ipc(pub Identify);
 
-const FILE_MAGIC: &[u8] = b"ARROW1";
 /// Every message is padded to a multiple of this many bytes.
 const ALIGNMENT: u64 = 8;
-const STREAM_MAGIC: &[u8] = &[0xff; 4];
-
-fn damaged(error: ArrowError) -> Error {
-    match error {
-        ArrowError::IoError(_, error)
-            if error.raw_os_error().is_some() || error.get_ref().is_some_and(|inner| inner.is::<Error>()) =>
-        {
-            error.into()
-        }
-        other => Error::corrupt(format!("not an Arrow IPC file, or a damaged one: {other}")),
-    }
-}
 
 fn open(format: Ipc, input: &Input, pass: Pass, context: &Context) -> Result<(SchemaRef, Batches)> {
     let is_stream = input.head(context)?.starts_with(STREAM_MAGIC);
@@ -50,7 +39,7 @@ fn open(format: Ipc, input: &Input, pass: Pass, context: &Context) -> Result<(Sc
 
 fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
     let bytes = opened.into_random()?;
-    if !footer_fits(&bytes)? {
+    if footer(&bytes)?.is_none() {
         return Err(damaged(ArrowError::IpcError("its footer is missing, or does not match the file".into())));
     }
     let mut reader = FileReader::try_new(bytes, None).map_err(damaged)?;
@@ -58,28 +47,6 @@ fn file(opened: Opened) -> Result<(SchemaRef, Batches)> {
     let (schema, count) = (reader.schema(), reader.num_batches());
     let missing = || ArrowError::IpcError("a batch that the footer lists is missing".into());
     Ok((schema, Box::new((0..count).map(move |_| reader.next().unwrap_or_else(|| Err(missing())).map_err(damaged)))))
-}
-
-/// Checks the footer against the file, because it has no checksum. A damaged one may list fewer batches, or lengths
-/// that the reader would allocate.
-fn footer_fits(file: &RandomAccess) -> Result<bool> {
-    // This allows for padding to 64 bytes, and for the mark that ends a stream.
-    const SLACK: u64 = 72;
-    let tail = file.len().saturating_sub(10);
-    let len = file.buffer(tail, 10)?.as_slice().try_into().ok().and_then(|tail| read_footer_length(tail).ok());
-    let Some((start, len)) = len.and_then(|len| Some((tail.checked_sub(len as u64)?, len))) else { return Ok(false) };
-    let bytes = file.buffer(start, len)?;
-    let Ok(footer) = arrow_ipc::root_as_footer(&bytes) else { return Ok(false) };
-    let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
-    let ends = blocks.map(|block| {
-        let extents = [block.offset(), block.metaDataLength().into(), block.bodyLength()];
-        extents.map(i64::cast_unsigned).into_iter().fold(0, u64::saturating_add)
-    });
-    Ok(match ends.max() {
-        Some(end) => end <= start && start - end <= SLACK,
-        // With no batches there is only the schema, which the footer holds too.
-        None => start <= len as u64 + 2 * SLACK,
-    })
 }
 
 fn stream(opened: Opened) -> Result<(SchemaRef, Batches)> {
@@ -150,7 +117,7 @@ impl Format for Ipc {
         let format = *self;
         options.resolve::<NoOptions>(self.name(), "reading ipc")?;
         let reader = Sequential::new(Typing::Declared, move |input, pass, context| open(format, input, pass, context));
-        Ok(Arc::new(reader.with_compression(compression)))
+        Ok(Arc::new(IpcReader(reader.with_compression(compression))))
     }
 
     fn encoder(&self, request: EncodeRequest) -> Result<Arc<dyn DynEncoder>> {

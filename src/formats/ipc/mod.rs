@@ -1,6 +1,9 @@
 //! Options for writing Arrow IPC files with a [`Sink`](crate::Sink).
 
 pub(crate) mod format;
+mod messages;
+mod reader;
+mod slices;
 mod writer;
 
 use arrow_ipc::CompressionType;

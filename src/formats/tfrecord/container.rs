@@ -122,10 +122,7 @@ impl Container for Framing {
     fn index(&self, input: &Input, request: &IndexRequest) -> Result<Option<RowIndex>> {
         let IndexRequest { effort, until, context, .. } = *request;
         let stored = IndexFile::beside(input, context);
-        // An epoch streams the shards of a TFDS folder, and its order must stay.
-        if (effort == Effort::Stated && stored.is_none())
-            || (effort == Effort::Measure && input.described_rows().is_some())
-        {
+        if effort == Effort::Stated && stored.is_none() {
             return Ok(None);
         }
         let Some(file) = self.open_plain(input, context)? else {

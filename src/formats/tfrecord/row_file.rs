@@ -20,9 +20,22 @@ pub(super) struct FrameFile {
 }
 
 impl RowFile for FrameFile {
-    fn read(&self, Section { rows, bytes }: &Section) -> Result<RowData> {
+    fn read(&self, section: &Section) -> Result<RowData> {
+        self.read_from(&self.file, section)
+    }
+
+    /// Looking whether the file has changed costs a fifth of a small read, so that is done once.
+    fn read_each(&self, sections: &[Section]) -> Result<Vec<RowData>> {
+        let file = self.file.unchecked();
+        let read = sections.iter().map(|section| self.read_from(&file, section)).collect();
+        self.file.check_unchanged().and(read)
+    }
+}
+
+impl FrameFile {
+    fn read_from(&self, file: &RandomAccess, Section { rows, bytes }: &Section) -> Result<RowData> {
         let mut frames = FrameDecoder { record: rows.start, offset: bytes.start, ..self.frames.clone() };
-        let (data, mut records) = (self.file.buffer(bytes.start, (bytes.end - bytes.start) as usize)?, Vec::new());
+        let (data, mut records) = (file.buffer(bytes.start, (bytes.end - bytes.start) as usize)?, Vec::new());
         while frames.offset < bytes.end {
             let start = (frames.offset - bytes.start) as usize;
             let len = frames.needs(&data[start..]).map_err(|error| match self.has_index_file {

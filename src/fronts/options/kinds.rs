@@ -12,7 +12,7 @@ use crate::base::options::{Kind, OptionType};
 use crate::base::storage_options::StorageOptions;
 use crate::formats::{array_record, events, ipc, npy, parquet, tfds, tfrecord};
 use crate::jobs::scan::How;
-use crate::jobs::scan::training::Balance;
+use crate::jobs::scan::training::{Balance, Checkpoint};
 use crate::jobs::write::OtherPartitions;
 use crate::records::example::options::InferLength;
 use crate::records::example::{Encodings, ListChoice};
@@ -42,7 +42,7 @@ kinds! {
     InferLength => Kind::CountOrAll;
     ListChoice => Kind::RuleOrNames;
     npy::options::SplitColumns => Kind::BoolOrNames;
-    (usize, usize), () => Kind::Other;
+    (usize, usize), Checkpoint, () => Kind::Other;
     tfrecord::Compression, array_record::Compression, ipc::Compression, parquet::Compression => choice::<Self>();
     tfrecord::RecordType, tfrecord::OnCorrupt, tfrecord::Strings, tfrecord::ExtraColumns => choice::<Self>();
     tfrecord::Float64, tfrecord::Enums, tfrecord::TimeUnit, npy::VoidType, npy::Order => choice::<Self>();

@@ -1,41 +1,61 @@
 //! Datasets and loaders.
 
+use std::num::NonZeroU64;
+
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
+use serde::{Deserialize, Serialize};
 
 use super::arrays::to_dict;
 use super::batches::{Batches, NumpyBatches, export_reader};
-use super::call::{Call, parse_options, to_python};
+use super::call::{Call, parse_options, to_json, to_python};
 use super::scan::{Plan, Reduced, for_call, reduce};
 use crate::base::error::Result;
 use crate::base::limits::Limits;
 use crate::base::settings::Settings;
+use crate::jobs::migration::loader_options_from_version_1;
 use crate::jobs::scan::stored::StoredPlan;
+use crate::jobs::scan::training::{RowNumbers, Stride};
 use crate::jobs::scan::{self, training};
-use crate::numpy::dense::Padding;
+use crate::numpy::dense::{DenseArray, check_distinct};
+use crate::numpy::padding::Padding;
 
-fn parse_padding(json: &str, plan: &scan::Plan) -> Result<Padding> {
-    let padding: Padding = parse_options(json)?.parse("NumPy arrays")?;
-    padding.check(&plan.schema()).map(|()| padding)
+fn parse_padding(json: &str) -> Result<Padding> {
+    parse_options(json)?.parse("NumPy arrays")
+}
+
+/// What a pickled dataset has beside its plan.
+#[derive(Serialize, Deserialize)]
+struct DatasetState {
+    #[serde(flatten)]
+    padding: Padding,
+    rows: Option<RowNumbers>,
 }
 
 #[pyclass(frozen, module = "shardframe._native")]
 pub(super) struct Dataset {
     dataset: training::Dataset,
     padding: Padding,
+    /// A batch would have two arrays of one name. A single row has no lengths, and so may have none.
+    has_clash: bool,
     limits: Limits,
     call: Call,
 }
 
 impl Dataset {
-    fn open(py: Python, indexed: &scan::Plan, padding: Padding) -> PyResult<Self> {
+    fn open(py: Python, indexed: &scan::Plan, DatasetState { padding, rows }: DatasetState) -> PyResult<Self> {
         // The first array would otherwise panic if NumPy is missing.
         py.import("numpy")?;
         let call = Call::new(py)?;
-        let dataset = training::Dataset::of_indexed(for_call(indexed, &call, false));
+        let mut dataset = training::Dataset::of_indexed(for_call(indexed, &call, false));
+        if let Some(rows) = rows {
+            dataset = dataset.with_rows(rows.iter().copied()).map_err(|error| to_python(py, error))?;
+        }
         let limits = dataset.plan.context().map_err(|error| to_python(py, error))?.limits;
-        Ok(Self { dataset, padding, limits, call })
+        let has_clash =
+            check_distinct(&padding.check(&dataset.schema()).map_err(|error| to_python(py, error))?).is_err();
+        Ok(Self { dataset, padding, has_clash, limits, call })
     }
 
     /// Counts negative numbers from the end.
@@ -53,14 +73,15 @@ impl Dataset {
 #[pymethods]
 impl Dataset {
     #[new]
-    fn new(py: Python, plan: &Plan, padding: &str) -> PyResult<Self> {
+    fn new(py: Python, plan: &Plan, padding: &str, rows: Option<Vec<u64>>) -> PyResult<Self> {
         let call = Call::with_progress(py, "Counting", "bytes")?;
         let (padding, dataset) = call.run(py, || {
             let plan = for_call(&plan.0, &call, false);
-            let (padding, context) = (parse_padding(padding, &plan)?, plan.context()?);
+            let (padding, context) = (parse_padding(padding)?, plan.context()?);
+            padding.check(&plan.schema())?;
             Ok((padding, training::Dataset::new(plan, &context)?))
         })?;
-        Self::open(py, &dataset.plan, padding)
+        Self::open(py, &dataset.plan, DatasetState { padding, rows: rows.map(RowNumbers::from_iter) })
     }
 
     fn __len__(&self) -> usize {
@@ -74,7 +95,23 @@ impl Dataset {
     /// Returns one dict with all these rows.
     fn batch<'py>(&self, py: Python<'py>, rows: Vec<i128>) -> PyResult<Bound<'py, PyDict>> {
         let rows = self.numbers(&rows)?;
-        to_dict(py, self.call.run(py, || self.padding.batch(&self.dataset.take(&rows)?, &self.limits))?)
+        let arrays = self.call.run(py, || {
+            let arrays = self.padding.batch(&self.dataset.take(&rows)?, &self.limits)?;
+            if self.has_clash { check_distinct(&arrays).map(|()| arrays) } else { Ok(arrays) }
+        })?;
+        to_dict(py, arrays)
+    }
+
+    /// Returns a dict of no rows.
+    fn empty<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let batch = arrow_array::RecordBatch::new_empty(self.dataset.schema());
+        to_dict(py, self.padding.batch(&batch, &self.limits).map_err(|error| to_python(py, error))?)
+    }
+
+    /// Returns a dict with the value that pads the array `name`, or with None if the dataset makes no such array.
+    fn pad_value<'py>(&self, py: Python<'py>, name: String) -> PyResult<Bound<'py, PyDict>> {
+        let values = self.padding.pad_value_of(&self.dataset.schema(), &name).map_err(|error| to_python(py, error))?;
+        to_dict(py, vec![DenseArray { name, shape: Vec::new(), values }])
     }
 
     /// Returns a dict for each of these rows.
@@ -82,20 +119,23 @@ impl Dataset {
         let rows = self.numbers(&rows)?;
         let rows: Vec<_> = self.call.run(py, || {
             let batch = self.dataset.take(&rows)?;
-            (0..batch.num_rows()).map(|row| self.padding.row(&batch, row, &self.limits)).collect()
+            let rows = (0..batch.num_rows()).map(|row| self.padding.row(&batch, row, &self.limits));
+            let rows = rows.collect::<Result<Vec<_>>>()?;
+            rows.iter().filter(|_| self.has_clash).try_for_each(|row| check_distinct(row)).map(|()| rows)
         })?;
         rows.into_iter().map(|row| to_dict(py, row)).collect()
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
-        reduce(py, "load_dataset", StoredPlan::new(&self.dataset.plan, &self.padding))
+        let state = DatasetState { padding: self.padding.clone(), rows: self.dataset.chosen.clone() };
+        reduce(py, "load_dataset", StoredPlan::new(&self.dataset.plan, state))
     }
 }
 
 #[pyfunction]
 pub(super) fn load_dataset(py: Python, version: u32, json: String) -> PyResult<Dataset> {
-    let (plan, padding) = StoredPlan { version, json }.load().map_err(|error| to_python(py, error))?;
-    Dataset::open(py, &plan, padding)
+    let (plan, state) = StoredPlan { version, json }.load().map_err(|error| to_python(py, error))?;
+    Dataset::open(py, &plan, state)
 }
 
 #[pyclass(frozen, module = "shardframe._native")]
@@ -129,8 +169,10 @@ impl Loader {
 #[pymethods]
 impl Loader {
     #[new]
-    fn new(py: Python, plan: &Plan, options: &str) -> PyResult<Self> {
-        let loader = parse_options(options).and_then(|options| training::Loader::uncounted(plan.0.clone(), &options));
+    fn new(py: Python, plan: &Plan, options: &str, rows: Option<Vec<u64>>) -> PyResult<Self> {
+        let rows = rows.map(RowNumbers::from_iter);
+        let loader =
+            parse_options(options).and_then(|options| training::Loader::uncounted(plan.0.clone(), &options, rows));
         loader.map(Self).map_err(|error| to_python(py, error))
     }
 
@@ -140,6 +182,37 @@ impl Loader {
 
     fn replace(&self, py: Python, changes: &str) -> PyResult<Self> {
         self.changed(py, |loader| loader.replace(parse_options(changes)?))
+    }
+
+    /// Makes the loader of a pickle of version 1 that held only a plan.
+    #[staticmethod]
+    fn from_version_1(py: Python, plan: &Plan, options: &str) -> PyResult<Self> {
+        let options = loader_options_from_version_1(serde_json::from_str(options).unwrap_or_default());
+        Self::new(py, plan, &options.to_string(), None)
+    }
+
+    #[getter]
+    fn epoch(&self) -> u64 {
+        self.0.progress().epoch
+    }
+
+    #[getter]
+    fn shard(&self) -> Option<(usize, usize)> {
+        self.0.progress().shard
+    }
+
+    #[getter]
+    fn start_batch(&self) -> u64 {
+        self.0.progress().start_batch
+    }
+
+    fn identity(&self, py: Python) -> PyResult<u64> {
+        self.0.identity().map_err(|error| to_python(py, error))
+    }
+
+    /// Returns JSON. The rows must be counted.
+    fn checkpoint(&self, py: Python, steps: u64) -> PyResult<String> {
+        self.run(py, &Call::new(py)?, false, |loader| to_json(&loader.checkpoint(steps)?))
     }
 
     fn with_count(&self, py: Python) -> PyResult<Self> {
@@ -161,11 +234,13 @@ impl Loader {
         export_reader(py, self.run(py, &call, false, |loader| loader.reader())?, self.0.plan.is_remote(), call)
     }
 
-    fn numpy(&self, py: Python, padding: &str) -> PyResult<NumpyBatches> {
+    /// Gives the batch at `first`, and then every `step`-th. Unless those are all, the rows must be counted.
+    fn numpy(&self, py: Python, padding: &str, first: u64, step: NonZeroU64) -> PyResult<NumpyBatches> {
         let call = Call::new(py)?;
         let batches = self.run(py, &call, false, |loader| {
-            let (padding, limits) = (parse_padding(padding, &loader.plan)?, loader.plan.context()?.limits);
-            loader.run(move |batch| padding.batch(&batch, &limits))
+            let (padding, limits) = (parse_padding(padding)?, loader.plan.context()?.limits);
+            check_distinct(&padding.check(&loader.plan.schema())?)?;
+            loader.run(Stride { first, step: step.get() }, move |batch| padding.batch(&batch, &limits))
         })?;
         NumpyBatches::new(py, batches, call)
     }

@@ -8,11 +8,11 @@ use crate::base::error::Result;
 /// This many bytes of each end are checked. They include the checksum of the last record, or that of the stream.
 const END_BYTES: u64 = 4096;
 
-/// A fingerprint has no time in it, so that it outlasts a copy. Sidecars and resume state store it.
+/// A fingerprint has no time in it, so that it outlasts a copy. Sidecars, resume state and checkpoints store it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub bytes: u64,
-    ends_crc32c: u32,
+    pub ends_crc32c: u32,
 }
 
 impl Fingerprint {

@@ -283,8 +283,8 @@ impl RowFile for PairedFiles {
         let read = |((name, index, file), reader): (&OpenSide, &dyn RowReader)| {
             let section = index.around(rows.clone());
             let data = file.read(&section).map_err(|error| error.in_file(name))?;
-            let block = RowBlock { file: Arc::clone(name), first_row: section.rows.start, data };
-            reader.gather(&Vec::from_iter(rows.clone().map(|row| (&block, (row - block.first_row) as usize))))
+            let block = RowBlock::new(name, section.rows.start, data);
+            reader.gather(&Vec::from_iter(rows.clone().map(|row| (&block, block.position_of(row)))))
         };
         let batches =
             self.sides.iter().zip(self.readers.iter().map(AsRef::as_ref)).map(read).collect::<Result<Vec<_>>>()?;

@@ -76,10 +76,8 @@ impl Plan {
         self.refuse_streams()?;
         let indexes = self.index_inputs(self.rows.n_rows.map(|rows| rows as u64), context, |number, _, request| {
             self.checked_index(number, request)?.filter(|index| index.is_seekable).ok_or_else(|| {
-                Error::unsupported(
-                    "its rows cannot be read one by one, as when a file is compressed or of a columnar format",
-                )
-                .with_hint("convert it to plain TFRecord, ArrayRecord, npy or stored npz, or shuffle it in batches")
+                Error::unsupported("its rows cannot be read one by one, as when a file is compressed, or Parquet")
+                    .with_hint("convert it to plain TFRecord, ArrayRecord, npy or stored npz, or shuffle it in batches")
             })
         })?;
         Ok(Self { indexes: Some(indexes), ..self })
@@ -101,11 +99,25 @@ impl Plan {
     }
 
     /// Indexes blocks of rows for an epoch, until the inputs have `n_rows`.
-    pub(super) fn indexed_in_blocks(self, block_bytes: u64, n_rows: Option<usize>, context: &Context) -> Result<Self> {
+    pub(super) fn indexed_in_blocks(
+        self,
+        block_bytes: u64,
+        n_rows: Option<usize>,
+        is_shuffled: bool,
+        context: &Context,
+    ) -> Result<Self> {
         self.refuse_streams().and_then(|()| self.check_numbered())?;
         let is_settled = self.inputs.iter().all(|input| input.stamp().is_some() && !input.may_grow);
-        let key =
-            (&self.format, &self.options, &self.inputs, &self.layout.schema, &self.rows.columns, block_bytes, n_rows);
+        let key = (
+            &self.format,
+            &self.options,
+            &self.inputs,
+            &self.layout.schema,
+            &self.rows.columns,
+            block_bytes,
+            n_rows,
+            is_shuffled,
+        );
         let key = is_settled.then(|| serde_json::to_string(&key).ok()).flatten();
         // A fork may have copied the lock while another thread held it, so nothing waits for it.
         let find =
@@ -114,7 +126,10 @@ impl Plan {
             return Ok(Self { indexes: Some(indexes), ..self });
         }
         let indexes = self.index_inputs(n_rows.map(|rows| rows as u64), context, |number, _, request| {
-            Ok(match self.checked_index(number, IndexRequest { effort: Effort::Measure, ..request })? {
+            // Rows in file order need only their count, and a dataset that states it saves a pass.
+            let is_stated = !is_shuffled && self.inputs[number].described_rows().is_some();
+            let effort = if is_stated { Effort::Stated } else { Effort::Measure };
+            Ok(match self.checked_index(number, IndexRequest { effort, ..request })? {
                 Some(index) => index.into_blocks(block_bytes),
                 None => {
                     let size = self.inputs[number].files().filter_map(Input::size).sum();

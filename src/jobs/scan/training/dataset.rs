@@ -7,10 +7,11 @@ use std::sync::{Arc, RwLock};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
+use super::selection::{Numbering, RowNumbers, no_row};
 use super::source::{Pick, RowSource};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::base::hint;
+use crate::base::{hint, parallel};
 use crate::interface::row_index::Section;
 use crate::io::storage;
 use crate::jobs::scan::{Plan, Scan};
@@ -18,10 +19,13 @@ use crate::jobs::scan::{Plan, Scan};
 /// Rows of an object that lie at most this far apart are fetched together, since the gap costs less than a request.
 const REMOTE_GAP_BYTES: u64 = 256 << 10;
 const MAX_READ_BYTES: u64 = 4 << 20;
+const READS_IN_TASK: usize = 16;
+/// Starting a thread takes as long as some dozens of small reads.
+const READS_FOR_THREAD: usize = 96;
 
 /// Gives any rows of a [`Scan`] by their numbers. It plans once, and keeps about 8 bytes for each record.
 ///
-/// It reads plain TFRecord, ArrayRecord, npy and stored npz. Threads may share it, and it still works after a fork.
+/// It reads plain TFRecord, ArrayRecord, npy, stored npz and plain IPC. Threads may share it, and it still works after a fork.
 ///
 /// ```
 /// let dataset = shardframe::Scan::new("examples/data/clicks@2").with_columns(["user"]).dataset()?;
@@ -31,10 +35,9 @@ const MAX_READ_BYTES: u64 = 4 << 20;
 /// ```
 pub struct Dataset {
     pub(crate) plan: Plan,
-    /// These are the rows that are read of each input.
-    spans: Vec<Range<u64>>,
-    /// The rows of each input end before this number.
-    ends: Vec<u64>,
+    /// If this is set, the dataset has only these rows of the plan.
+    pub(crate) chosen: Option<RowNumbers>,
+    numbering: Numbering,
     /// Open files and connections belong to the process that has this id.
     source: RwLock<Option<(u32, Arc<RowSource>)>>,
 }
@@ -94,12 +97,24 @@ impl Dataset {
     }
 
     pub(crate) fn of_indexed(plan: Plan) -> Self {
-        let (spans, mut end) = (plan.limited(plan.spans()), 0_u64);
-        let ends = spans.iter().map(|rows| {
-            end = end.saturating_add(rows.end - rows.start);
-            end
-        });
-        Self { ends: ends.collect(), plan, spans, source: RwLock::default() }
+        Self { numbering: Numbering::new(plan.limited(plan.spans())), plan, chosen: None, source: RwLock::default() }
+    }
+
+    /// Keeps only the rows with these numbers, in this order, as a fold or a filter does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a number is past the last row.
+    pub fn with_rows(self, rows: impl IntoIterator<Item = u64>) -> Result<Self> {
+        let chosen = rows.into_iter().map(|row| self.number_in_plan(row)).collect::<Result<_>>()?;
+        Ok(Self { chosen: Some(chosen), ..self })
+    }
+
+    fn number_in_plan(&self, row: u64) -> Result<u64> {
+        match self.num_rows() {
+            rows if row >= rows => Err(no_row(row, rows)),
+            _ => Ok(self.chosen.as_ref().map_or(row, |chosen| chosen[row as usize])),
+        }
     }
 
     /// Returns the schema of every batch.
@@ -107,12 +122,12 @@ impl Dataset {
         self.plan.schema()
     }
 
-    /// Returns the count of rows in all files.
+    /// Returns the count of rows.
     pub fn num_rows(&self) -> u64 {
-        self.ends.last().copied().unwrap_or(0)
+        self.chosen.as_ref().map_or(self.numbering.rows(), |chosen| chosen.len() as u64)
     }
 
-    /// Reads the rows with these numbers, in this order. It starts threads only to ask a store for several at once.
+    /// Reads the rows with these numbers, in this order. It starts threads only for hundreds of rows, or for a store.
     ///
     /// # Errors
     ///
@@ -122,22 +137,45 @@ impl Dataset {
     }
 
     fn take_from(&self, source: &RowSource, rows: &[u64]) -> Result<RecordBatch> {
-        let places = rows.iter().map(|&row| self.place(row)).collect::<Result<Vec<_>>>()?;
+        let places =
+            rows.iter().map(|&row| self.numbering.place(self.number_in_plan(row)?)).collect::<Result<Vec<_>>>()?;
         let mut sorted = places.clone();
         sorted.sort_unstable();
         sorted.dedup();
         let wanted = Vec::from_iter(sorted.iter().map(|&(_, row)| row));
         let context = source.context.with_settings(|it| it.should_stop = self.plan.handlers.should_stop.clone());
         let reads = self.reads(&sorted, source.is_remote);
-        let blocks = storage::for_each(&reads, source.is_remote, &context, |read, context| {
+        let are_together = |a: &Range<usize>, b: &Range<usize>| {
+            let input = sorted[a.start].0;
+            input == sorted[b.start].0 && !source.is_remote && !self.has_large_groups(input)
+        };
+        let tasks = Vec::from_iter(reads.chunk_by(are_together).flat_map(|reads| reads.chunks(READS_IN_TASK)));
+        let read = |reads: &&[Range<usize>], context: &Context| {
             context.check_interrupt()?;
-            source.read_only(sorted[read.start].0, &wanted[read.clone()], context)
-        })?;
+            let (input, runs) =
+                (sorted[reads[0].start].0, Vec::from_iter(reads.iter().map(|read| &wanted[read.clone()])));
+            Ok(Vec::from_iter(source.read_only(input, &runs, context)?.into_iter().map(|block| (input, block))))
+        };
+        let blocks = match (reads.len() / READS_FOR_THREAD).min(context.threads()) {
+            threads @ 2.. if !source.is_remote => {
+                let helpers = context.with_max_threads(threads - 1).with_thread_budget();
+                parallel::with_spare_threads(tasks.iter(), &helpers, |task| read(task, &context))?
+            }
+            _ => storage::for_each(&tasks, source.is_remote, &context, read)?,
+        };
+        let blocks = Vec::from_iter(blocks.into_iter().flatten());
+        let ends = Vec::from_iter(blocks.iter().map(|(input, block)| (*input, block.rows().end)));
         let pick = |place @ &(input, row): &(usize, u64)| {
-            let blocks = &blocks[reads.partition_point(|read| sorted[read.start] <= *place) - 1];
-            Pick { input, block: &blocks[blocks.partition_point(|block| block.rows().end <= row)], row }
+            let block = &blocks[ends.partition_point(|end| end <= place)].1;
+            Pick { input, block, position: block.position_of(row) }
         };
         source.gather(&Vec::from_iter(places.iter().map(pick)))
+    }
+
+    /// A task holds all its groups before it picks rows from them, so it takes several only if each is one record.
+    fn has_large_groups(&self, input: usize) -> bool {
+        let index = &self.plan.indexes()[input];
+        index.groups() as u64 != index.rows
     }
 
     /// Divides ascending places into the runs that share a read: those of one group, and those whose groups lie close.
@@ -160,15 +198,6 @@ impl Dataset {
             }
         }
         reads
-    }
-
-    /// Returns the input that has a row, and the number of the row in it.
-    fn place(&self, row: u64) -> Result<(usize, u64)> {
-        let input = self.ends.partition_point(|&end| end <= row);
-        match self.spans.get(input) {
-            Some(span) => Ok((input, span.end - (self.ends[input] - row))),
-            None => Err(Error::invalid(format!("there is no row {row}: the files have {}", self.num_rows()))),
-        }
     }
 
     /// A fork may have copied the lock while another thread held it, so this never waits for it.

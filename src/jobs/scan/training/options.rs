@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::Checkpoint;
+use super::selection::RowNumbers;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
 use crate::base::options::options;
@@ -32,31 +34,26 @@ options! {
         pub(super) seed: u64, with_seed(seed: u64);
 
         /// How many bytes of rows are mixed at a time, counted without compression. Default: 64 MiB.
-        shuffle_buffer_bytes: Option<u64>, with_shuffle_buffer_bytes(bytes: u64);
+        pub(super) shuffle_buffer_bytes: Option<u64>, with_shuffle_buffer_bytes(bytes: u64);
 
         /// What shards have equally much of. By rows they differ by at most one row, and have the same number of batches.
-        /// By bytes they are about equal as stored, which needs no count. Default: rows if shuffled, and otherwise bytes.
-        balance: Option<Balance>, with_balance(balance: Balance);
+        /// By bytes they are about equal as stored, which needs no count. Default: rows with `shuffle` or `batch_size`, and
+        /// otherwise bytes.
+        pub(super) balance: Option<Balance>, with_balance(balance: Balance);
 
         /// Leave out the rows that would make a last, smaller batch. It needs `batch_size`.
         pub(super) drop_last: bool, with_drop_last(drop_last: bool);
+    }
+    internal {
+        pub(super) rows: Option<RowNumbers>,
     }
     setters: Self
 }
 
 impl LoaderOptions {
-    pub(super) fn balances_rows(&self) -> bool {
-        self.balance.map_or(self.shuffle, |balance| balance == Balance::Rows)
-    }
-
-    /// Says whether a shard has the rows that it has in a plain scan.
-    pub(super) fn shards_as_scans_do(&self) -> bool {
-        !self.shuffle && !self.balances_rows()
-    }
-
-    #[cfg(feature = "python")]
-    pub(super) fn needs_count(&self) -> bool {
-        !self.shards_as_scans_do() || self.drop_last
+    /// Reads only the rows with these numbers, counted from zero over all files. Without a shuffle they come in this order.
+    pub fn with_rows(self, rows: impl IntoIterator<Item = u64>) -> Self {
+        Self { rows: Some(rows.into_iter().collect()), ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -90,6 +87,10 @@ options! {
         /// Give the rest of the epoch from this batch on, without decoding the rows before it.
         #[option(python = "int = 0", python_note = "It needs `batch_size`, or another option that counts the rows.")]
         pub start_batch: u64, with_start_batch(batch: u64);
+
+        /// Give the rows of the epoch that were not yet seen at this checkpoint, under any count of shards and any batch size.
+        #[option(rust = "with_checkpoint", python = "Mapping[str, Any] | None")]
+        pub checkpoint: Option<Checkpoint>;
     }
     setters: progress_setters
 }

@@ -3,32 +3,34 @@
 //! The rows are divided into *units*, which are shuffled and then shared out between the shards. Each shard takes its
 //! units in *windows* that fill the buffer, and shuffles the rows of each window.
 //!
-//! **This order is a stored format**: a checkpoint holds only a seed, an epoch and a batch. `tests/it/training.rs` pins it,
+//! **This order is a stored format**: a checkpoint holds only a seed, an epoch and counts of steps. `tests/it/training.rs` pins it,
 //! together with the constants here, [`RowIndex::into_blocks`], the bytes that each format states in its index, and [`Rng`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use crate::base::error::{Error, Result};
-use crate::base::hint::option;
-use crate::base::rng::Rng;
+use super::selection::Numbering;
+use crate::base::error::Result;
+use crate::base::rng::{GOLDEN_RATIO, Rng};
 use crate::interface::row_index::{RowIndex, share};
 
 /// A window has about this many blocks, and a small dataset at least this many.
 const BLOCKS_IN_WINDOW: u64 = 256;
 const LEAST_BLOCKS: u64 = 1024;
 /// A window mixes this many inputs that can only be streamed. Each keeps a file and a decompressor open.
-const STREAMS: usize = 16;
+pub(super) const STREAMS: usize = 16;
 
 /// Returns the size of the blocks in which rows are read.
 pub(super) fn block_bytes(buffer_bytes: u64, stored_bytes: u64) -> u64 {
     (buffer_bytes / BLOCKS_IN_WINDOW).min(stored_bytes / LEAST_BLOCKS).max(1)
 }
 
-/// Consecutive rows of one input, which are read in order: a block of a seekable input, and all rows of any other.
+/// Rows of one input that are read in order: a block of a seekable input, and all rows of any other.
 #[derive(Debug, Clone)]
 pub(super) struct Unit {
     pub input: usize,
+    pub is_seekable: bool,
+    /// These are numbers in the input. If the user has chosen the rows, they are positions among those.
     pub rows: Range<u64>,
     weight: u64,
 }
@@ -38,17 +40,11 @@ impl Unit {
         self.rows.end - self.rows.start
     }
 
-    /// Returns what this many rows like its own would weigh.
-    #[cfg(feature = "python")]
-    pub fn weight_of(&self, rows: u64) -> u64 {
-        (self.weight / self.len()).saturating_mul(rows)
-    }
-
     /// Returns what it has of `rows`, if anything.
     fn within(&self, rows: &Range<u64>) -> Option<Self> {
         let rows = self.rows.start.max(rows.start)..self.rows.end.min(rows.end);
         let weight = || share(self.weight, rows.end - rows.start, self.len());
-        (!rows.is_empty()).then(|| Self { input: self.input, weight: weight(), rows: rows.clone() })
+        (!rows.is_empty()).then(|| Self { weight: weight(), rows: rows.clone(), ..*self })
     }
 }
 
@@ -56,11 +52,65 @@ impl Unit {
 pub(super) fn units(indexes: &[RowIndex], spans: &[Range<u64>]) -> Vec<Unit> {
     let mut units = Vec::new();
     for (input, (index, span)) in indexes.iter().zip(spans).enumerate() {
-        let unit =
-            |group| Unit { input, rows: index.rows_of(group..group + 1), weight: index.weight(group..group + 1) };
+        let unit = |group| Unit {
+            input,
+            is_seekable: index.is_seekable,
+            rows: index.rows_of(group..group + 1),
+            weight: index.weight(group..group + 1),
+        };
         units.extend((0..index.groups()).filter_map(|group| unit(group).within(span)));
     }
     units
+}
+
+/// Returns the units that hold the chosen rows in their order, and the number of each of those rows in its input.
+pub(super) fn chosen_units(
+    indexes: &[RowIndex],
+    numbering: &Numbering,
+    chosen: &[u64],
+) -> Result<(Vec<Unit>, Vec<u64>)> {
+    let (mut units, mut rows) = (Vec::<Unit>::new(), Vec::with_capacity(chosen.len()));
+    // This is the group that the last unit reads, and its weight.
+    let (mut group, mut weight) = (0..0, 0);
+    for (position, &number) in (0..).zip(chosen) {
+        let (input, row) = numbering.place(number)?;
+        let (index, ascends) = (&indexes[input], rows.last() <= Some(&row));
+        if !(units.last().is_some_and(|unit| unit.input == input) && ascends && row < group.end) {
+            let number = index.group_of(row);
+            (group, weight) = (index.rows_of(number..number + 1), index.weight(number..number + 1));
+            units.push(Unit { input, is_seekable: index.is_seekable, rows: position..position, weight: 0 });
+        }
+        if let Some(unit) = units.last_mut() {
+            unit.rows.end += 1;
+            // A whole block is read for a single row, and a window of very many blocks would be long in coming.
+            let least = if unit.is_seekable { weight } else { 0 };
+            unit.weight = share(weight, unit.len(), group.end - group.start).max(least);
+        }
+        rows.push(row);
+    }
+    Ok((units, rows))
+}
+
+pub(super) fn total_rows(units: &[Unit]) -> u64 {
+    units.iter().map(Unit::len).sum()
+}
+
+/// Returns an input that can only be streamed and has most of the rows, and its weight.
+pub(super) fn main_stream(units: &[Unit]) -> Option<(usize, u64)> {
+    let (streamed, mut inputs) = (units.iter().filter(|unit| !unit.is_seekable), BTreeMap::<_, [u64; 2]>::new());
+    for unit in streamed {
+        let [rows, weight] = inputs.entry(unit.input).or_default();
+        (*rows, *weight) = (*rows + unit.len(), weight.saturating_add(unit.weight));
+    }
+    let most = share(total_rows(units), 3, 4);
+    inputs.into_iter().find(|(_, [rows, _])| *rows >= most).map(|(input, [_, weight])| (input, weight))
+}
+
+/// Says whether shuffling whole streams would leave each of `count` shards with the same parts of them in every epoch.
+pub(super) fn are_too_long_to_share(units: &[Unit], count: u64) -> bool {
+    let two_shares = share(total_rows(units), 2, count);
+    let is_long = |unit: &Unit| !unit.is_seekable && (unit.len() >= two_shares || (units.len() as u64) < count);
+    count > 1 && (units.iter().any(is_long) || main_stream(units).is_some())
 }
 
 /// Returns the rows of shard `index` of `count`, counted over all. The first shards have one more.
@@ -89,53 +139,15 @@ fn total_weight(units: &[Unit]) -> u64 {
 }
 
 /// Keeps these rows, counted over all units.
-pub(super) fn cut(units: Vec<Unit>, rows: Range<u64>) -> Vec<Unit> {
+pub(super) fn cut(units: &[Unit], rows: Range<u64>) -> Vec<Unit> {
     let mut before = 0;
-    let within = |unit: Unit| {
+    let within = |unit: &Unit| {
         let [start, end] =
             [rows.start, rows.end].map(|row| unit.rows.start + row.saturating_sub(before).min(unit.len()));
         before += unit.len();
         unit.within(&(start..end))
     };
-    units.into_iter().filter_map(within).collect()
-}
-
-/// The sizes of one shard's batches.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Steps {
-    pub count: u64,
-    batch_size: u64,
-    /// The batches have this many rows together.
-    rows: u64,
-}
-
-impl Steps {
-    /// Divides `rows` into as many batches as shards of `fewest` to `most` rows can all have.
-    pub fn new(rows: u64, [fewest, most]: [u64; 2], batch_size: u64, drop_last: bool) -> Result<Self> {
-        if drop_last {
-            return Ok(Self { count: fewest / batch_size, batch_size, rows: fewest / batch_size * batch_size });
-        }
-        let count = most.div_ceil(batch_size);
-        if count > fewest {
-            let error =
-                Error::invalid(format!("shards of {fewest} and {most} rows cannot have equally many batches of one"));
-            return Err(error.with_hint(format!(
-                "give {}, or a larger {}",
-                option("drop_last").flag(true),
-                option("batch_size")
-            )));
-        }
-        Ok(Self { count, batch_size, rows })
-    }
-
-    /// Returns the first row of a batch. If the rows fill one batch too few, the last full one is cut in two.
-    pub fn start(&self, batch: u64) -> u64 {
-        match batch.saturating_mul(self.batch_size) {
-            _ if batch >= self.count => self.rows,
-            start if start < self.rows => start,
-            _ => self.rows - self.batch_size / 2,
-        }
-    }
+    units.iter().filter_map(within).collect()
 }
 
 /// The rows that a window has of one unit.
@@ -145,33 +157,42 @@ pub(super) struct Part {
     pub rows: Range<u64>,
 }
 
+pub(super) fn rows_in(window: &[Part]) -> u64 {
+    window.iter().map(|part| part.rows.end - part.rows.start).sum()
+}
+
 /// Yields the parts of each window of one shard, in the order of their units.
 pub(super) struct Windows {
     pub units: Vec<Unit>,
     unopened: Range<usize>,
     /// The open units take turns. Each comes with its next row.
     turns: VecDeque<(usize, u64)>,
+    most_open: usize,
     block_bytes: u64,
     window_bytes: u64,
 }
 
 impl Windows {
-    pub fn new(units: Vec<Unit>, block_bytes: u64, buffer_bytes: u64) -> Self {
+    /// With `most_open` at one, the rows keep their order.
+    pub fn new(units: Vec<Unit>, most_open: usize, block_bytes: u64, buffer_bytes: u64) -> Self {
         // Equal windows leave no small one at the end, which would mix poorly.
         let total = total_weight(&units).max(1);
         let window_bytes = total.div_ceil(total.div_ceil(buffer_bytes));
-        Self { unopened: 0..units.len(), units, turns: VecDeque::new(), block_bytes, window_bytes }
+        Self { unopened: 0..units.len(), units, turns: VecDeque::new(), most_open, block_bytes, window_bytes }
     }
+}
 
-    /// `is_seekable` tells of an input whether its units are single blocks.
-    pub fn next(&mut self, is_seekable: impl Fn(usize) -> bool) -> Vec<Part> {
+impl Iterator for Windows {
+    type Item = Vec<Part>;
+
+    fn next(&mut self) -> Option<Vec<Part>> {
         let (mut parts, mut weight) = (BTreeMap::new(), 0_u64);
         while weight < self.window_bytes {
-            let opened = self.unopened.by_ref().take(STREAMS - self.turns.len());
+            let opened = self.unopened.by_ref().take(self.most_open - self.turns.len());
             self.turns.extend(opened.map(|number| (number, self.units[number].rows.start)));
             let Some((number, start)) = self.turns.pop_front() else { break };
             let unit = &self.units[number];
-            let most = if is_seekable(unit.input) { u64::MAX } else { self.block_bytes.min(unit.weight).max(1) };
+            let most = if unit.is_seekable { u64::MAX } else { self.block_bytes.min(unit.weight).max(1) };
             let len = if most >= unit.weight { unit.len() } else { share(unit.len(), most, unit.weight).max(1) };
             let end = start.saturating_add(len).min(unit.rows.end);
             parts.entry(number).or_insert(start..end).end = end;
@@ -180,16 +201,15 @@ impl Windows {
                 self.turns.push_back((number, end));
             }
         }
-        parts.into_iter().map(|(unit, rows)| Part { unit, rows }).collect()
+        (!parts.is_empty()).then(|| parts.into_iter().map(|(unit, rows)| Part { unit, rows }).collect())
     }
 }
 
-/// The random numbers of one shard's epoch.
+/// The random numbers of one epoch.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Seeds {
     pub seed: u64,
     pub epoch: u64,
-    pub shard: u64,
 }
 
 impl Seeds {
@@ -198,7 +218,13 @@ impl Seeds {
         Rng::new(&[self.seed, self.epoch])
     }
 
-    pub fn for_window(self, number: u64) -> Rng {
-        Rng::new(&[self.seed, self.epoch, self.shard, number])
+    pub fn for_window(self, shard: u64, number: u64) -> Rng {
+        Rng::new(&[self.seed, self.epoch, shard, number])
+    }
+
+    /// Picks one of `rows`. Each epoch moves on by the golden ratio, so that few epochs cover all parts evenly.
+    pub fn row_among(self, rows: u64) -> u64 {
+        let fraction = Rng::new(&[self.seed]).at(0).wrapping_add(self.epoch.wrapping_mul(GOLDEN_RATIO));
+        ((u128::from(fraction) * u128::from(rows)) >> u64::BITS) as u64
     }
 }

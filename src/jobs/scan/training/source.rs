@@ -30,8 +30,7 @@ type Slot = Mutex<Option<(usize, Arc<dyn RowFile>)>>;
 pub(super) struct Pick<'a> {
     pub input: usize,
     pub block: &'a RowBlock,
-    /// This is the number of the row in its input.
-    pub row: u64,
+    pub position: usize,
 }
 
 pub(super) struct RowSource {
@@ -76,34 +75,23 @@ impl RowSource {
         let read = || {
             let Some(file) = self.open(number)? else { return self.stream(number, rows.clone())?.take(rows) };
             let section = self.plan.indexes()[number].around(rows);
-            Ok(vec![RowBlock { file: Arc::clone(name), first_row: section.rows.start, data: file.read(&section)? }])
+            Ok(vec![RowBlock::new(name, section.rows.start, file.read(&section)?)])
         };
         read().map_err(|error| error.in_file(name))
     }
 
-    /// Reads the ascending rows `wanted` of any input, and keeps no others in memory.
-    pub fn read_only(&self, number: usize, wanted: &[u64], context: &Context) -> Result<Vec<RowBlock>> {
-        let (rows, mut kept) = (wanted[0]..wanted[wanted.len() - 1] + 1, Vec::new());
-        let mut keep = |block: RowBlock| {
-            let [from, to] = [block.rows().start, block.rows().end].map(|row| wanted.partition_point(|&it| it < row));
-            if (to - from) as u64 == block.rows().end - block.first_row {
-                kept.push(block);
-                return Ok(());
-            }
-            wanted[from..to].iter().try_for_each(|&row| block.copy_row(row).map(|row| kept.push(row)))
+    /// Reads ascending rows of any input, and keeps no others in memory. Each of `runs` takes one read.
+    pub fn read_only(&self, number: usize, runs: &[&[u64]], context: &Context) -> Result<Vec<RowBlock>> {
+        let (index, name) = (&self.plan.indexes()[number], self.plan.inputs[number].name());
+        let span = |wanted: &[u64]| wanted[0]..wanted[wanted.len() - 1] + 1;
+        let file = if index.is_seekable { self.open(number).map_err(|error| error.in_file(name))? } else { None };
+        let Some(file) = file else {
+            let streamed = runs.iter().map(|wanted| self.stream(number, span(wanted))?.take_only(wanted, context));
+            return Ok(streamed.collect::<Result<Vec<_>>>()?.concat());
         };
-        if self.plan.indexes()[number].is_seekable {
-            self.read(number, rows)?.into_iter().try_for_each(keep)?;
-            return Ok(kept);
-        }
-        let (mut stream, mut next_row) = (self.stream(number, rows.clone())?, rows.start);
-        while next_row < rows.end {
-            context.check_interrupt()?;
-            let block = stream.next_with(next_row)?;
-            next_row = block.rows().end;
-            keep(block)?;
-        }
-        Ok(kept)
+        let sections = Vec::from_iter(runs.iter().map(|wanted| index.around(span(wanted))));
+        let read = file.read_each(&sections).map_err(|error| error.in_file(name))?.into_iter().zip(&sections).zip(runs);
+        read.map(|((data, section), wanted)| RowBlock::new(name, section.rows.start, data).select(wanted)).collect()
     }
 
     fn open(&self, number: usize) -> Result<Option<Arc<dyn RowFile>>> {
@@ -126,7 +114,7 @@ impl RowSource {
     }
 
     pub fn gather(&self, picks: &[Pick]) -> Result<RecordBatch> {
-        let rows = Vec::from_iter(picks.iter().map(|pick| (pick.block, (pick.row - pick.block.first_row) as usize)));
+        let rows = Vec::from_iter(picks.iter().map(|pick| (pick.block, pick.position)));
         let mut data = self.reader.gather(&rows)?;
         if let Some(adapter) = &self.adapter {
             data = adapter.adapt(&data)?;
@@ -134,7 +122,7 @@ impl RowSource {
         let inputs = || UInt32Array::from_iter_values(picks.iter().map(|pick| pick.input as u32));
         let numbers = picks.iter().map(|pick| {
             let (first_row, first_number) = self.starts[pick.input];
-            first_number + (pick.row - first_row)
+            first_number + (pick.block.row_at(pick.position) - first_row)
         });
         self.selected.build(&data, inputs, numbers)
     }
@@ -169,13 +157,26 @@ impl RowStream {
         Ok(taken)
     }
 
+    /// Returns blocks with just the ascending rows `wanted`. None of them comes before a row of the call before.
+    pub fn take_only(&mut self, mut wanted: &[u64], context: &Context) -> Result<Vec<RowBlock>> {
+        let mut taken = Vec::new();
+        while let Some(&next_row) = wanted.first() {
+            context.check_interrupt()?;
+            let block = self.next_with(next_row)?;
+            let (own, rest) = wanted.split_at(wanted.partition_point(|&row| row < block.rows().end));
+            (wanted, self.last) = (rest, Some(block.clone()));
+            taken.push(block.select(own)?);
+        }
+        Ok(taken)
+    }
+
     /// Returns the next block that has `row`.
     fn next_with(&mut self, row: u64) -> Result<RowBlock> {
         loop {
             let next = self.last.take().map(Ok).or_else(|| self.blocks.next()).transpose();
             match next.map_err(|error| error.in_file(self.input.name()))? {
                 Some(block) if block.rows().is_empty() || block.rows().end <= row => {}
-                Some(block) if block.first_row <= row => return Ok(block),
+                Some(block) if block.rows().start <= row => return Ok(block),
                 _ => return Err(self.miscounted(row)),
             }
         }

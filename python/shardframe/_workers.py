@@ -1,0 +1,61 @@
+"""Tells which rank and which of PyTorch's workers this process is, and never imports PyTorch for that."""
+
+import contextlib
+import multiprocessing.util
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+# This is the process whose first read was compared with those of its fellow workers.
+_compared_in = 0
+
+
+def process_group() -> tuple[int, int] | None:
+    """Returns the rank and the count of ranks, if torch.distributed is running here."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return None
+
+
+def launched_rank() -> tuple[int, int]:
+    """Returns the same from the variables that torchrun sets."""
+    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
+        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    return 0, 1
+
+
+def worker_info() -> Any:
+    data = sys.modules.get("torch.utils.data")
+    return data.get_worker_info() if data else None
+
+
+def refuse_repeated_read(identity: Callable[[], int]) -> None:
+    """Fails if another worker of this DataLoader has begun with the same rows.
+
+    No worker can tell by itself whether the user has divided the data, by shards or by files. So each claims its first
+    read with a file, and the second to claim one fails.
+    """
+    global _compared_in
+    info = worker_info()
+    if info is None or info.num_workers < 2 or _compared_in == os.getpid():
+        return
+    if not isinstance(info.dataset, sys.modules["torch.utils.data"].IterableDataset):
+        return
+    claim = Path(tempfile.gettempdir(), f"shardframe-{os.getppid()}-{info.seed - info.id}-{identity():x}")
+    try:
+        with claim.open("x") as file:
+            file.write(str(info.id))
+    except FileExistsError:
+        # A worker that was killed leaves its claim, and a loader with the same seed may find it.
+        with contextlib.suppress(FileNotFoundError):
+            if claim.read_text() != str(info.id):
+                raise ValueError(
+                    "two workers of this DataLoader read the same rows, which would each come twice; pass "
+                    "`batches.torch()` to the DataLoader, or give each worker a `shard` of its own"
+                ) from None
+    multiprocessing.util.Finalize(None, claim.unlink, kwargs={"missing_ok": True}, exitpriority=0)
+    _compared_in = os.getpid()
