@@ -3,35 +3,25 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use super::gathering::GatheredBatches;
 use super::options::{Balance, LoaderOptions, Progress, progress_setters};
-use super::schedule::Stride;
+use super::order;
 use super::selection::{Numbering, RowNumbers};
-use super::source::RowSource;
-use super::{in_order, order};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
-use crate::base::parallel::{MemorySize, Ordered, map_results};
-use crate::columns::batching::{BatchSize, Rebatch};
 use crate::interface::row_index::share;
 use crate::io::input::Input;
 use crate::jobs::scan::splitting::check_shard;
-use crate::jobs::scan::{Plan, ReadMode, Scan, ScanReader, Split};
+use crate::jobs::scan::{Plan, Scan, Split};
 
 /// Rows that keep their order are indexed in blocks of this size, so a start reads no more than that in vain.
 const ORDERED_BLOCK_BYTES: u64 = 2 << 20;
-/// Gathered batches of up to this size together wait for the consumer, and cover the time that reading a window takes.
-const READ_AHEAD: u64 = 32 << 20;
 /// Without a batch size, a batch has about this many bytes, and at most this many rows.
 const DEFAULT_BATCH_BYTES: u64 = 4 << 20;
 const DEFAULT_BATCH_ROWS: u64 = 1 << 16;
-
-pub(crate) type Epoch<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
 /// Gives epochs of batches for a training loop. It has counted the rows, so cloning it for each worker or epoch is cheap.
 ///
@@ -113,15 +103,6 @@ impl Loader {
         self.schedule(&self.plan.context()?).map(|schedule| schedule.steps.count - schedule.seen)
     }
 
-    /// Reads the epoch on threads, in bounded memory.
-    ///
-    /// # Errors
-    ///
-    /// Fails as [`num_batches`](Self::num_batches) does. Damage is an error of a batch that is near it.
-    pub fn reader(&self) -> Result<ScanReader> {
-        Ok(ScanReader::as_given(self.plan.selected()?.schema, self.run(Stride::ALL, Ok)?))
-    }
-
     pub(super) fn counted(self, context: &Context) -> Result<Self> {
         let options = &self.state.options;
         options.check()?;
@@ -146,39 +127,6 @@ impl Loader {
             ));
         }
         Ok(loader)
-    }
-
-    /// Starts the epoch, and passes the batches of `stride` through `finish`. The workers of a stride divide the threads.
-    pub(crate) fn run<T: MemorySize + Send + 'static>(
-        &self,
-        stride: Stride,
-        finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
-    ) -> Result<Epoch<T>> {
-        let context = self.plan.context()?;
-        let context = context.with_max_threads(context.threads() / stride.step as usize);
-        if self.plan.indexes.is_none() {
-            return Ok(Box::new(self.as_scanned(&context)?.map(move |batch| finish(batch?))));
-        }
-        let schedule = self.schedule(&context)?;
-        let is_one_run =
-            schedule.shares.seeds.is_none() && schedule.shares.chosen.is_none() && schedule.rows.segments().len() <= 1;
-        if is_one_run && stride == Stride::ALL {
-            return Ok(Box::new(in_order::batches(&self.plan, schedule, &context)?.map(move |batch| finish(batch?))));
-        }
-        let tasks = GatheredBatches::new(RowSource::new(&self.plan, &context)?, schedule, stride);
-        let tasks = map_results(Box::new(tasks), move |batch| finish(batch?));
-        Ok(Box::new(Ordered::single(tasks, READ_AHEAD as usize, &context).map(|next| Ok(next?.1))))
-    }
-
-    /// Reads rows that are not counted.
-    fn as_scanned(&self, context: &Context) -> Result<Epoch<RecordBatch>> {
-        let share = self.share(context)?.map(|share| self.plan.of_split(&share)).transpose()?;
-        let plan = share.as_ref().unwrap_or(&self.plan);
-        if plan.rows.size.rows.is_none() {
-            return Ok(Box::new(plan.reader(ReadMode::STREAM, context)?.batches));
-        }
-        let batches = plan.batches(ReadMode::STREAM, context)?.map(|next| Ok(next?.1));
-        Ok(Box::new(Rebatch::new(batches, BatchSize { bytes: usize::MAX, ..plan.rows.size }, None)))
     }
 
     /// Returns the number of this shard, and the count of all.

@@ -6,11 +6,13 @@
 
 mod checkpoint;
 mod dataset;
+mod epoch;
 mod gathering;
 mod in_order;
 mod loader;
 mod options;
 mod order;
+mod resuming;
 mod schedule;
 mod selection;
 mod source;
