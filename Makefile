@@ -7,11 +7,11 @@ UV := $(BIN)/uv
 GROUPS ?=
 FUZZ_SECONDS ?= 600
 # Tests and examples share one set of features, since each other set builds Polars again.
-CARGO_FLAGS := --locked --features async,polars
+CARGO_FLAGS := --locked --features async,datafusion,ndarray,polars,serde_arrow
 PYTHON_EXAMPLES := $(filter-out examples/%_loader.py,$(wildcard examples/*.py))
 # These tests lean on Polars' API and its query planner, which differ between its versions.
 POLARS_TESTS := changing convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
-FEATURES := "" parquet object-store cli async python polars plugin
+FEATURES := "" full parquet object-store cli async python polars plugin
 
 .PHONY: demo test old-readers test-old-readers test-oldest-polars test-frameworks test-arm examples docs lint options format bench fuzz package develop
 
@@ -22,6 +22,7 @@ demo: develop
 test: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
 	cargo test $(CARGO_FLAGS)
+	cargo test --locked --no-default-features --test light
 	$(PYTEST)
 
 # With these in place, `make test` also opens our Parquet and IPC files in them.
@@ -45,7 +46,7 @@ test-frameworks: develop
 test-arm:
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
-		cargo test --locked --no-default-features --target aarch64-unknown-linux-gnu --lib -- base::wire numpy:: records::
+		cargo test --locked --no-default-features --features full --target aarch64-unknown-linux-gnu --lib -- base::wire numpy:: records::
 
 examples: develop
 	$(UV) pip install --quiet --python .venv --group test $(GROUPS:%=--group %)
@@ -62,7 +63,7 @@ lint: develop
 	rustfmt --check --edition 2024 fuzz/targets/*.rs benchmarks/rust/src/main.rs benchmarks/slow_cores.rs
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
 	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features "$$feature" -- --deny warnings; done
-	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --no-default-features --features polars,async,parquet
+	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --all-features
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -88,6 +89,7 @@ bench:
 	benchmarks/.work/env-ours/bin/python benchmarks/changing.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/cold.py benchmarks/.work/scale-1
 	benchmarks/.work/env-ours/bin/python benchmarks/cores.py benchmarks/.work/scale-1
+	cargo bench --locked --features polars --bench projection -- benchmarks/.work/scale-1/tabular
 	benchmarks/.work/env-ours/bin/python benchmarks/stores.py
 
 # Needs `cargo install --locked cargo-fuzz`. The parsers are safe Rust, so they run on stable without a sanitizer.

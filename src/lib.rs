@@ -36,18 +36,28 @@ mod jobs;
 
 mod fronts;
 
-#[cfg(any(fuzzing, test))]
+#[cfg(all(any(fuzzing, test), feature = "full"))]
 #[doc(hidden)]
 pub mod fuzzing;
 
+/// The version of the crate whose arrays and batches are in these signatures.
+pub use arrow_array;
+/// The version of the crate whose buffers are in these signatures.
+pub use arrow_buffer;
+/// The version of the crate whose schemas and errors are in these signatures.
+pub use arrow_schema;
 pub use base::error::{Error, ErrorKind, Result, Warning};
 pub use base::limits::Limits;
+#[cfg(feature = "array-record")]
+pub use formats::array_record;
 #[cfg(feature = "parquet")]
 pub use formats::parquet;
-pub use formats::{array_record, events, ipc, npy, npz, tfds, tfrecord};
+pub use formats::{events, ipc, npy, npz, tfds, tfrecord};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use fronts::cli;
+#[cfg(feature = "datafusion")]
+pub use fronts::datafusion;
 #[cfg(feature = "polars")]
 pub use fronts::polars;
 pub use interface::report;
@@ -79,6 +89,6 @@ pub mod format {
     pub use crate::formats::registry::{FormatInfo, detect, find, list, register};
 }
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "datafusion", feature = "ndarray", feature = "polars", feature = "serde_arrow"))]
 #[doc = include_str!("../docs/guides/rust.md")]
 struct Manual;

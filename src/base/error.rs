@@ -42,12 +42,11 @@ pub enum ErrorKind {
 
 /// An error says what went wrong, where, and which option fixes it.
 ///
-/// Its `Display` gives the place, the message and the hint, as far as they are known. It converts to and from
-/// [`io::Error`] and [`ArrowError`], and a round trip through either keeps all three.
-#[derive(Debug)]
+/// Its `Display` gives the place, the message and the hint, as far as they are known. So does its `Debug`, which is what
+/// `main` and `unwrap` print. It converts to and from [`io::Error`] and [`ArrowError`], and a round trip through either
+/// keeps all three.
 pub struct Error(Box<Details>);
 
-#[derive(Debug)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -99,6 +98,12 @@ impl Error {
 
     pub(crate) fn not_found(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::NotFound, message)
+    }
+
+    /// Refuses what needs a Cargo feature that this build lacks.
+    pub(crate) fn left_out(what: impl fmt::Display, feature: &str) -> Self {
+        Self::unsupported(format!("{what} was left out of this build"))
+            .with_hint(format!("turn on shardframe's Cargo feature `{feature}`"))
     }
 
     pub(crate) fn output_exists() -> Self {
@@ -255,6 +260,12 @@ impl fmt::Display for Error {
     }
 }
 
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.0.io.as_ref().map(|error| error as _)
@@ -344,7 +355,10 @@ pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
         if typed.len() > LONGEST_NAME || candidate.len().abs_diff(typed.len()) > 4 * most_edits {
             return usize::MAX;
         }
-        strsim::osa_distance(&typed, &candidate)
+        cfg_select! {
+            feature = "suggestions" => { strsim::osa_distance(&typed, &candidate) }
+            _ => { if typed == candidate { 0 } else { usize::MAX } }
+        }
     };
     let (edits, best) = known.into_iter().map(|candidate| (edits(candidate), candidate)).min()?;
     (edits <= most_edits && edits < typed.len()).then_some(best)

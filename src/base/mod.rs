@@ -1,6 +1,7 @@
 //! Provides what every layer needs: errors, settings, the state of a run, threads, and protobuf's wire format.
 
 pub(crate) mod as_base64;
+pub(crate) mod checks;
 pub(crate) mod context;
 pub(crate) mod error;
 pub(crate) mod hint;

@@ -1,9 +1,11 @@
 //! Tells text from other bytes.
 
+use crate::base::checks::is_utf8;
+
 /// Counts the control characters other than tab and line ends. Returns `None` if the bytes are not UTF-8.
 pub(crate) fn count_controls(bytes: &[u8]) -> Option<usize> {
     let is_ascii = bytes.is_ascii();
-    if !is_ascii && simdutf8::basic::from_utf8(bytes).is_err() {
+    if !is_ascii && !is_utf8(bytes) {
         return None;
     }
     let is_control = |byte: u8| (byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r')) || byte == 0x7f;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::handler::{Custom, Handler};
-use super::{array_record, events, ipc, ndjson, npy, npz, pickle, tfds, tfrecord};
+use super::{ARRAY_RECORD, events, ipc, ndjson, npy, npz, pickle, tfds, tfrecord};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
 use crate::base::sync::lock;
@@ -33,7 +33,7 @@ impl FormatInfo {
     }
 }
 
-/// Lists all formats, in the order in which content is tested against them.
+/// Lists all formats, in the order in which content is tested against them. Those that this build lacks are among them.
 pub fn list() -> Vec<FormatInfo> {
     all().iter().map(|format| FormatInfo::of(&**format)).collect()
 }
@@ -82,11 +82,13 @@ fn built_in() -> Vec<Arc<dyn Format>> {
     vec![
         Arc::new(events::format::Events),
         Arc::new(tfrecord::format::TfRecord),
-        Arc::new(array_record::format::ArrayRecord),
+        Arc::new(ARRAY_RECORD),
         Arc::new(npy::format::Npy),
         Arc::new(npz::format::Npz),
         #[cfg(feature = "parquet")]
         Arc::new(super::parquet::format::Parquet(identify)),
+        #[cfg(not(feature = "parquet"))]
+        Arc::new(super::left_out::PARQUET),
         Arc::new(ipc::format::Ipc(identify)),
         Arc::new(pickle::Pickle),
         Arc::new(tfds::format::Tfds),

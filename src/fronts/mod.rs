@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "datafusion")]
+pub mod datafusion;
 #[cfg(feature = "cli")]
 mod display;
 #[cfg(feature = "cli")]
@@ -11,3 +13,5 @@ pub mod polars;
 #[cfg(feature = "python")]
 mod python;
 mod rust;
+#[cfg(feature = "serde_arrow")]
+mod structs;

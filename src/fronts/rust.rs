@@ -1,6 +1,6 @@
 //! The setters through which Rust gives each format its options. They are here because jobs name no format.
 
-use crate::formats::{array_record, events, ipc, npy, npz, tfds, tfrecord};
+use crate::formats::{events, ipc, npy, npz, tfds, tfrecord};
 use crate::jobs::scan::Scan;
 use crate::jobs::write::Sink;
 
@@ -40,7 +40,8 @@ impl Sink {
     }
 
     /// Sets how ArrayRecord is written.
-    pub fn with_array_record_options(mut self, options: array_record::WriteOptions) -> Self {
+    #[cfg(feature = "array-record")]
+    pub fn with_array_record_options(mut self, options: crate::formats::array_record::WriteOptions) -> Self {
         self.format_options.set("array_record", options);
         self
     }

@@ -8,6 +8,8 @@ use shardframe::npy::{self, Order};
 use shardframe::polars::{read, read_npz, scan_npy, scan_tfrecord, write_npz, write_tfrecord};
 use shardframe::{Scan, Sink};
 
+use crate::support::write_with_a_bad_column;
+
 const CLICKS: &str = "examples/data/clicks@2";
 
 fn on_both_engines(query: LazyFrame) -> PolarsResult<[DataFrame; 2]> {
@@ -59,6 +61,74 @@ fn many_slots_keep_their_rows_however_they_are_run() -> PolarsResult<()> {
     ] {
         for found in on_both_engines(query)? {
             assert!(found.column("row")?.u32()?.into_no_null_iter().eq(expected.iter().copied()));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_query_decodes_only_its_columns() -> PolarsResult<()> {
+    const ROWS: i64 = 3000;
+    let folder = tempfile::tempdir()?;
+    let scan = scan_tfrecord(write_with_a_bad_column(&folder.path().join("a"), ROWS))?;
+    assert!(on_both_engines(scan.clone()).is_err_and(|error| error.to_string().contains("bad")));
+
+    let memory = df!("n" => Vec::from_iter(0..ROWS), "key" => Vec::from_iter((0..ROWS).map(|n| n % 7)))?.lazy();
+    let queries: [fn(LazyFrame) -> LazyFrame; 9] = [
+        |rows| rows.select([col("n"), col("key")]),
+        |rows| rows.select([col("key"), col("n")]).filter(col("n").gt(lit(9))).select([col("key")]),
+        |rows| rows.group_by([col("key")]).agg([col("n").sum()]).sort(["key"], Default::default()),
+        |rows| rows.clone().inner_join(rows, col("n"), col("key")).select([col("n").sum(), col("n_right").sum()]),
+        |rows| {
+            concat([rows.clone().select([col("n")]), rows.select([col("key").alias("n")])], UnionArgs::default())
+                .unwrap()
+        },
+        |rows| rows.select([len()]),
+        |rows| rows.select([col("key")]).select([len(), lit(1)]),
+        |rows| rows.with_row_index("row", None).select([col("row")]).tail(2),
+        |rows| rows.select([col("n")]).limit(3),
+    ];
+    for query in queries {
+        let (expected, query) = (query(memory.clone()).collect()?, query(scan.clone()));
+        for found in on_both_engines(query.clone())?.into_iter().chain([sink_parquet(query, &folder.path().join("b"))?])
+        {
+            assert_eq!(found, expected);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn columns_of_any_name_are_scanned() -> PolarsResult<()> {
+    let frame = df!("shardframe slot" => [1_i64], "distinct" => [2_i64], "^.*$" => [3_i64], "*" => [4_i64])?;
+    let folder = tempfile::tempdir()?;
+    write_tfrecord(&frame, folder.path().join("a@1"))?;
+    for found in on_both_engines(scan_tfrecord(folder.path().join("a@1"))?)? {
+        assert_eq!(found, frame);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_filter_must_judge_each_row_alone() {
+    let price = || col("price");
+    for filter in
+        [price().gt(price().mean()), price().shift(lit(1)).is_null(), len().gt(lit(1)), all().as_expr().is_null()]
+    {
+        let error = Scan::new(CLICKS).with_filter(filter).num_rows().unwrap_err();
+        assert!(error.to_string().ends_with("apply it to the LazyFrame instead"), "{error}");
+    }
+}
+
+#[test]
+fn a_filtered_scan_joins_itself() -> PolarsResult<()> {
+    let folder = tempfile::tempdir()?;
+    let filter = col("key").eq(lit(0)).and((col("n") * lit(2)).lt(col("n") + lit(700)));
+    let scan = scan_tfrecord(write_with_a_bad_column(&folder.path().join("a"), 3000).with_filter(filter))?;
+    let query = scan.clone().inner_join(scan, col("key"), col("key")).select([len()]);
+    for _ in 0..20 {
+        for found in on_both_engines(query.clone())? {
+            assert_eq!(found.column("len")?.idx()?.get(0), Some(100 * 100));
         }
     }
     Ok(())

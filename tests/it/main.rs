@@ -21,8 +21,12 @@ mod records;
 mod released;
 mod scan;
 mod sink;
+#[cfg(feature = "datafusion")]
+mod sql;
 #[cfg(feature = "object-store")]
 mod stores;
+#[cfg(feature = "serde_arrow")]
+mod structs;
 mod support;
 mod training;
 mod warnings;

@@ -170,3 +170,14 @@ fn archives_agree_with_the_zip_crate() -> std::result::Result<(), Box<dyn std::e
     }
     Ok(())
 }
+
+#[test]
+#[cfg(feature = "ndarray")]
+fn ndarrays_have_the_items_that_numpy_wrote() -> shardframe::Result<()> {
+    let cube: ndarray::Array3<i32> = Array::read(std::fs::File::open("tests/data/cube.npy")?)?.to_ndarray()?;
+    assert_eq!(cube, ndarray::Array::from_iter(0..24).into_shape_with_order((2, 3, 4)).unwrap());
+    let strided = Array::from_ndarray(&cube.slice(ndarray::s![1, ..;-1, ..;2]).t())?;
+    assert_eq!((strided.header().shape(), strided.to_vec::<i32>()?), (&[2, 3][..], vec![20, 16, 12, 22, 18, 14]));
+    assert!(strided.to_ndarray::<i32, ndarray::Ix3>().is_err() && strided.to_ndarray::<f32, ndarray::IxDyn>().is_err());
+    Ok(())
+}

@@ -46,9 +46,10 @@ fn every_hinted_option_has_a_setter() {
     let names: BTreeSet<_> =
         calls.iter().flat_map(|call| code.split(call).skip(1)).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(names.contains("overwrite"));
-    // The first three have setters of other names, and Rust has no engines.
+    // The first three have setters of other names, and the others are Python's alone.
     let is_known = |name: &&str| {
-        ["to", "row_index_name", "offset", "engine"].contains(name) || code.contains(&format!(" with_{name}("))
+        ["to", "row_index_name", "offset", "engine", "pad_to", "truncate"].contains(name)
+            || code.contains(&format!(" with_{name}("))
     };
     assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_known(name))), [""; 0]);
 }

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
+use arrow_array::{BooleanArray, RecordBatch};
 use shardframe::{ErrorKind, Plan, Result, Scan, Sink, Source, Split};
 
 use crate::proto::{framed, int_example};
@@ -76,10 +76,42 @@ fn a_plan_and_its_splits_travel() -> Result<()> {
 
 #[test]
 fn a_split_of_another_plan_is_refused() -> Result<()> {
-    let splits = Scan::new("examples/data/clicks@2").plan()?.splits(2)?;
-    let error = Scan::new("examples/data/users.npy").plan()?.read(&splits[1]).map(drop).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+    let folder = tempfile::tempdir()?;
+    let [first, second] = ["a", "b"].map(|name| Scan::new(write_shard(folder.path().join(name), 0..5000)));
+    let (plan, splits) = (first.plan()?, first.plan()?.splits(2)?);
+    let others = [second.plan()?, first.clone().with_slice(5, 9).plan()?, first.with_row_index("row", 0).plan()?];
+    for other in others.into_iter().chain([plan.clone().with_limit(10)]) {
+        for split in &splits {
+            assert_eq!(other.read(split).map(drop).unwrap_err().kind(), ErrorKind::InvalidArgument);
+        }
+    }
+    assert_eq!(numbers(read_all(&plan.with_columns(["n"])?, &splits)), Vec::from_iter(0..5000));
     Ok(())
+}
+
+#[test]
+fn a_plan_is_narrowed_in_the_order_of_the_calls() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let plan = Scan::new(write_shard(folder.path().join("a"), 0..5000)).with_row_index("row", 0).plan()?;
+    let thirds = |plan: Plan| {
+        plan.with_predicate(["row"], |batch| {
+            Ok(BooleanArray::from_unary(batch["row"].as_primitive::<UInt32Type>(), |row| row % 3 == 0))
+        })
+    };
+    let read = |plan: Plan| Ok::<_, shardframe::Error>(numbers(read_all(&plan, &plan.splits(4)?)));
+    let narrow = plan.clone().with_columns(["n"])?;
+    assert_eq!(read(thirds(narrow.clone())?.with_limit(1500))?, Vec::from_iter((0..4500).step_by(3)));
+    assert_eq!(read(thirds(narrow.clone().with_limit(1500))?)?, Vec::from_iter((0..1500).step_by(3)));
+    assert_eq!(read(narrow.clone().with_limit(2).with_limit(7))?, [0, 1]);
+    assert!(thirds(thirds(plan)?.with_limit(1)).is_err());
+    assert!(narrow.with_columns(["row"]).is_err());
+    Ok(())
+}
+
+#[test]
+fn main_prints_the_message_of_an_error() {
+    let error = Scan::new("no such file").plan().unwrap_err();
+    assert!(format!("{error:?}").starts_with("no such file: "), "{error:?}");
 }
 
 #[test]

@@ -35,3 +35,16 @@ pub fn file_names(folder: &Path) -> Vec<String> {
     names.sort();
     names
 }
+
+/// Writes rows with `n` from 0, `key` as `n % 7`, and `bad`, whose last value fails whoever decodes it as a number.
+#[cfg(any(feature = "datafusion", feature = "polars"))]
+pub fn write_with_a_bad_column(path: &Path, rows: i64) -> shardframe::Scan {
+    // Protobuf merges messages that follow each other.
+    let record = |n: i64| {
+        let bad = if n + 1 == rows { vec![1, 2] } else { vec![1] };
+        [int_example("n", vec![n]), int_example("key", vec![n % 7]), int_example("bad", bad)].concat()
+    };
+    std::fs::write(path, framed((0..rows).map(record))).unwrap();
+    let options = shardframe::tfrecord::ReadOptions::new().with_infer_schema_length(Some(10));
+    shardframe::Scan::new(path).with_tfrecord_options(options)
+}

@@ -86,6 +86,7 @@ pub(crate) fn names_of<T: Group>() -> Vec<String> {
 }
 
 /// Says whether an option is a count of bytes.
+#[cfg(feature = "cli")]
 pub(super) fn is_size(name: &str) -> bool {
     name.split('_').any(|word| word == "bytes")
 }
@@ -94,6 +95,7 @@ pub(super) fn is_size(name: &str) -> bool {
 fn respell(name: &str, value: Value) -> Result<Value> {
     Ok(match value {
         Value::String(codec) if name == "compression" => codec.to_ascii_lowercase().into(),
+        #[cfg(feature = "cli")]
         Value::String(size) if is_size(name) => {
             parse_size(&size).map_err(|reason| Error::invalid(reason).with_hint(hint::check(name)))?.into()
         }
@@ -105,6 +107,7 @@ fn respell(name: &str, value: Value) -> Result<Value> {
     })
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     parse_size::parse_size(text).map_err(|_| format!("{text:?} is no size such as 5000, 5MB or 1.5GiB"))
 }

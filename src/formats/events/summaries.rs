@@ -173,9 +173,8 @@ impl EventEncoder {
         self.finish(put)?;
         let mut strings = Vec::new();
         if self.kind == Kind::Images {
-            let measured = || imagesize::blob_size(&value).ok().map(|size| (size.width as i64, size.height as i64));
             let given = rows.int("width", row).zip(rows.int("height", row));
-            let (width, height) = given.or_else(measured).ok_or_else(|| Error::schema("the value is no image file"))?;
+            let (width, height) = given.map_or_else(|| image_sides(&value), Ok)?;
             strings.extend([width, height].map(|side| side.to_string().into_bytes()));
         }
         strings.push(value);
@@ -238,4 +237,15 @@ pub(super) fn first_event(wall_time: f64) -> Vec<u8> {
     let mut event = Vec::new();
     put_double(&mut event, 1, wall_time);
     [event, field(3, b"brain.Event:2")].concat()
+}
+
+#[cfg(feature = "imagesize")]
+fn image_sides(file: &[u8]) -> Result<(i64, i64)> {
+    let size = imagesize::blob_size(file).map_err(|_| Error::schema("the value is no image file"))?;
+    Ok((size.width as i64, size.height as i64))
+}
+
+#[cfg(not(feature = "imagesize"))]
+fn image_sides(_: &[u8]) -> Result<(i64, i64)> {
+    Err(Error::left_out("measuring an image that has no width and height", "imagesize"))
 }

@@ -1,17 +1,13 @@
 //! Holds a whole array, either copied or memory-mapped.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{Read, Write};
-use std::ops::Range;
-use std::path::Path;
 
 use arrow_buffer::Buffer;
-use memmap2::MmapMut;
 
-use super::{Element, View, ViewMut};
+use super::{Element, View};
 use crate::base::error::{Error, Result};
-use crate::io::input::{map_file, read_exactly};
+use crate::io::input::read_exactly;
 use crate::numpy::dtype::Class;
 use crate::numpy::rearrange::{swap_bytes, to_c_order};
 use crate::numpy::{Header, Order};
@@ -58,25 +54,6 @@ impl Array {
         }
         let is_aligned = bytes.as_ptr().cast::<u64>().is_aligned();
         Ok(Self { header, data: if is_aligned { bytes.into() } else { Buffer::from_slice_ref(bytes) } })
-    }
-
-    /// Maps the first array of a file, in constant time.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the file cannot be opened or mapped, and wherever [`read`](Self::read) would.
-    ///
-    /// # Safety
-    ///
-    /// Nothing may change or cut the file while the array is alive.
-    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
-        let open = || {
-            // SAFETY: the caller vouches for the file.
-            let file = unsafe { map_file(&File::open(&path)?) }?;
-            let (header, data) = locate(&file)?;
-            Ok(Self { header, data: file.slice_with_length(data.start, data.len()) })
-        };
-        open().map_err(|error: Error| error.in_file(path.as_ref().display()))
     }
 
     /// Returns the dtype, shape and order of the array.
@@ -133,75 +110,7 @@ impl Array {
     }
 }
 
-/// The first array of a file, mapped so that changes go to the file.
-pub struct ArrayMut {
-    header: Header,
-    data: Range<usize>,
-    file: MmapMut,
-}
-
-impl ArrayMut {
-    /// Maps a file for reading and writing.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the file cannot be opened for writing or mapped, and wherever [`Array::read`] would.
-    ///
-    /// # Safety
-    ///
-    /// Nothing else may change or cut the file, or hold a map of it, while the array is alive.
-    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self> {
-        let open = || {
-            // SAFETY: the caller vouches for the file.
-            let file = unsafe { MmapMut::map_mut(&File::options().read(true).write(true).open(&path)?) }?;
-            let (header, data) = locate(&file)?;
-            Ok(Self { header, data, file })
-        };
-        open().map_err(|error: Error| error.in_file(path.as_ref().display()))
-    }
-
-    /// Returns the dtype, shape and order of the array.
-    pub fn header(&self) -> &Header {
-        &self.header
-    }
-
-    /// Returns the bytes of the items as they are stored.
-    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.file[self.data.clone()]
-    }
-
-    /// Returns a mutable view of the items.
-    ///
-    /// # Errors
-    ///
-    /// Fails wherever [`Array::view`] would.
-    pub fn view_mut<T: Element, const RANK: usize>(&mut self, order: Order) -> Result<ViewMut<'_, T, RANK>> {
-        ViewMut::new(&self.header, &mut self.file[self.data.clone()], order)
-    }
-
-    /// Waits until the changes are on disk.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the operating system cannot write them.
-    pub fn flush(&self) -> Result<()> {
-        Ok(self.file.flush()?)
-    }
-}
-
-fn locate(file: &[u8]) -> Result<(Header, Range<usize>)> {
-    let mut rest = file;
-    let header = Header::read(&mut rest)?;
-    refuse_objects(&header)?;
-    if rest.len() < header.data_bytes() {
-        return Err(header.short_data(rest.len() as u64));
-    }
-    let start = file.len() - rest.len();
-    let data = start..start + header.data_bytes();
-    Ok((header, data))
-}
-
-fn refuse_objects(header: &Header) -> Result<()> {
+pub(super) fn refuse_objects(header: &Header) -> Result<()> {
     if header.dtype().has_objects() {
         return Err(Error::unsupported(format!(
             "{header} holds Python objects, which can be read only as Arrow batches"
@@ -213,11 +122,5 @@ fn refuse_objects(header: &Header) -> Result<()> {
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Array({})", self.header)
-    }
-}
-
-impl fmt::Debug for ArrayMut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ArrayMut({})", self.header)
     }
 }

@@ -25,6 +25,10 @@ mod array_writer;
 pub(crate) mod columns;
 pub(crate) mod file;
 pub(crate) mod format;
+#[cfg(feature = "mmap")]
+mod mapped;
+#[cfg(feature = "ndarray")]
+mod ndarrays;
 pub(crate) mod opening;
 pub(crate) mod options;
 mod reader;
@@ -37,10 +41,12 @@ mod view;
 mod writer;
 
 pub use crate::numpy::{Dtype, Header, Order};
-pub use array::{Array, ArrayMut};
+pub use array::Array;
 pub(crate) use array_writer::header_for;
 pub use array_writer::{ArrayWriter, write_array};
+#[cfg(feature = "mmap")]
+pub use mapped::{ArrayMut, ViewMut};
 pub use options::{ReadOptions, VoidType, WriteOptions};
 pub use reader::{Reader, ReaderBuilder};
-pub use view::{Element, View, ViewMut};
+pub use view::{Element, View};
 pub use writer::{Writer, WriterBuilder};

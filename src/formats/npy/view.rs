@@ -1,6 +1,6 @@
 //! Views the items of an array as a Rust type.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 
@@ -44,21 +44,14 @@ pub struct View<'a, T, const RANK: usize> {
     items: &'a [T],
 }
 
-/// A [`View`] whose items can be changed.
-#[derive(Debug)]
-pub struct ViewMut<'a, T, const RANK: usize> {
-    axes: Axes<RANK>,
-    items: &'a mut [T],
-}
-
 #[derive(Debug, Clone, Copy)]
-struct Axes<const RANK: usize> {
-    shape: [usize; RANK],
-    order: Order,
+pub(super) struct Axes<const RANK: usize> {
+    pub shape: [usize; RANK],
+    pub order: Order,
 }
 
 impl<const RANK: usize> Axes<RANK> {
-    fn check<T: Element>(header: &Header, order: Order) -> Result<Self> {
+    pub fn check<T: Element>(header: &Header, order: Order) -> Result<Self> {
         let fits = *header.dtype() == T::dtype() && (order == header.order() || !orders_differ(header.shape()));
         match header.shape().try_into() {
             Ok(shape) if fits => Ok(Self { shape, order }),
@@ -72,14 +65,14 @@ impl<const RANK: usize> Axes<RANK> {
         }
     }
 
-    fn position(&self, index: [usize; RANK]) -> Option<usize> {
+    pub fn position(&self, index: [usize; RANK]) -> Option<usize> {
         let step = |position: usize, (index, len): (usize, usize)| (index < len).then(|| position * len + index);
         let mut axes = index.into_iter().zip(self.shape);
         if self.order == Order::C { axes.try_fold(0, step) } else { axes.try_rfold(0, step) }
     }
 }
 
-fn uncastable(error: bytemuck::checked::CheckedCastError) -> Error {
+pub(super) fn uncastable(error: bytemuck::checked::CheckedCastError) -> Error {
     let reason = match error {
         bytemuck::checked::CheckedCastError::InvalidBitPattern => "it has Booleans other than 0 and 1",
         _ => "its data is not aligned",
@@ -116,56 +109,10 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
     }
 }
 
-impl<'a, T: Element, const RANK: usize> ViewMut<'a, T, RANK> {
-    pub(super) fn new(header: &Header, bytes: &'a mut [u8], order: Order) -> Result<Self> {
-        let axes = Axes::check::<T>(header, order)?;
-        let items = if bytes.is_empty() {
-            &mut []
-        } else {
-            bytemuck::checked::try_cast_slice_mut(bytes).map_err(uncastable)?
-        };
-        Ok(Self { axes, items })
-    }
-
-    /// Returns the length of each axis.
-    pub fn shape(&self) -> [usize; RANK] {
-        self.axes.shape
-    }
-
-    /// Returns the order that the view was created with.
-    pub fn order(&self) -> Order {
-        self.axes.order
-    }
-
-    /// Returns the item at `index`, or `None` if it is out of bounds.
-    pub fn get(&self, index: [usize; RANK]) -> Option<&T> {
-        self.items.get(self.axes.position(index)?)
-    }
-
-    /// Returns the item at `index`, or `None` if it is out of bounds.
-    pub fn get_mut(&mut self, index: [usize; RANK]) -> Option<&mut T> {
-        self.items.get_mut(self.axes.position(index)?)
-    }
-}
-
 impl<T, const RANK: usize> Deref for View<'_, T, RANK> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        self.items
-    }
-}
-
-impl<T, const RANK: usize> Deref for ViewMut<'_, T, RANK> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        self.items
-    }
-}
-
-impl<T, const RANK: usize> DerefMut for ViewMut<'_, T, RANK> {
-    fn deref_mut(&mut self) -> &mut [T] {
         self.items
     }
 }

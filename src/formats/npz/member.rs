@@ -155,7 +155,7 @@ impl Member {
             return Ok(Body::Stream(reader));
         }
         let strip_bytes = header.rows() * header.dtype().item_size();
-        let has_strips = self.entry.method == CompressionMethod::DEFLATE && strip_bytes > strips::STATE_BYTES;
+        let has_strips = self.entry.method == CompressionMethod::DEFLATE && strips::are_cheaper(strip_bytes);
         if header.data_bytes() <= SMALL_BYTES || !(is_stored || has_strips) {
             let (rows, _) = open_array(Opened::Stream(reader.by_ref()), self.columns.clone(), context)?;
             let Body::Random(whole, start) = rows.body else { return Err(header.short_data(0)) };
@@ -164,11 +164,12 @@ impl Member {
         }
         // Strips are read out of order, so the CRC takes a pass of its own.
         self.warn_of_trailing(reader.finish()?.saturating_sub(header.data_bytes() as u64), context);
-        if is_stored {
-            return Ok(Body::Random(stored, self.start));
+        #[cfg(feature = "perf")]
+        if has_strips {
+            let count = header.data_bytes() / strip_bytes;
+            return Ok(Body::Strips(strips::open(stored, self.start, count, strip_bytes as u64, context)?));
         }
-        let count = header.data_bytes() / strip_bytes;
-        Ok(Body::Strips(strips::open(stored, self.start, count, strip_bytes as u64, context)?))
+        Ok(Body::Random(stored, self.start))
     }
 
     pub fn is_seekable(&self) -> bool {

@@ -32,7 +32,15 @@ pub(crate) mod member;
 mod options;
 mod reader;
 pub(crate) mod sparse;
+#[cfg(feature = "perf")]
 mod strips;
+/// Without the inflater that can be copied, a deflated Fortran array is read whole.
+#[cfg(not(feature = "perf"))]
+mod strips {
+    pub(super) fn are_cheaper(_strip_bytes: usize) -> bool {
+        false
+    }
+}
 pub(crate) mod table;
 mod writer;
 

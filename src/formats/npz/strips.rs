@@ -13,8 +13,11 @@ use crate::base::error::{Error, Result};
 use crate::io::input::RandomAccess;
 
 const INPUT_BYTES: usize = 8 << 10;
-/// Reading one strip takes this much memory.
-pub(super) const STATE_BYTES: usize = size_of::<InflateState>() + INPUT_BYTES;
+
+/// Says whether an inflater for each strip takes less memory than the strips do.
+pub(super) fn are_cheaper(strip_bytes: usize) -> bool {
+    strip_bytes > size_of::<InflateState>() + INPUT_BYTES
+}
 
 #[derive(Clone)]
 struct Inflater {

@@ -11,7 +11,7 @@ use super::writer;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::options::{FormatOptions, NamedOptions, names_of};
-use crate::formats::array_record::format::ArrayRecord;
+use crate::formats::ARRAY_RECORD;
 use crate::formats::tfrecord::ReadOptions;
 use crate::formats::tfrecord::format::TfRecord;
 use crate::interface::encode::EncodeRequest;
@@ -81,12 +81,12 @@ impl Format for Tfds {
     }
 
     fn mirror(&self, input: &Input, options: &FormatOptions, context: &Context) -> Result<(String, NamedOptions)> {
-        match format_by_name(input).unwrap_or(if ArrayRecord.sniff(&input.head(context)?) {
+        match format_by_name(input).unwrap_or(if ARRAY_RECORD.sniff(&input.head(context)?) {
             "array_record"
         } else {
             ""
         }) {
-            "array_record" => ArrayRecord.mirror(input, options, context),
+            "array_record" => ARRAY_RECORD.mirror(input, options, context),
             "parquet" => Err(Error::unsupported("the Parquet shards of a TFDS folder cannot be written")),
             _ => TfRecord.mirror(input, options, context),
         }

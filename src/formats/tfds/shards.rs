@@ -2,10 +2,10 @@
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
-use crate::formats::array_record::chunk::has_signature;
-use crate::formats::array_record::container::Chunking;
+use crate::formats::ARRAY_RECORD;
 use crate::formats::tfrecord::Framing;
 use crate::formats::tfrecord::frame::starts_with_header;
+use crate::interface::format::Format;
 use crate::interface::row_index::{IndexRequest, RowIndex};
 use crate::interface::row_reader::RowFile;
 use crate::io::input::{Input, Pass, Position};
@@ -32,7 +32,7 @@ impl Shards {
         let file_format = match format_by_name(input) {
             Some(name) => name,
             None => match input.head(context)? {
-                head if has_signature(&head) => "array_record",
+                head if ARRAY_RECORD.sniff(&head) => "array_record",
                 head if head.starts_with(b"PAR1") && !starts_with_header(&head) => "parquet",
                 _ => "tfrecord",
             },
@@ -40,7 +40,10 @@ impl Shards {
         match file_format {
             "tfrecord" => Ok(Box::new(self.0)),
             "parquet" => self.parquet(),
-            _ => Ok(Box::new(Chunking::new(self.0)?)),
+            #[cfg(feature = "array-record")]
+            _ => Ok(Box::new(crate::formats::array_record::container::Chunking::new(self.0)?)),
+            #[cfg(not(feature = "array-record"))]
+            _ => Err(ARRAY_RECORD.error()),
         }
     }
 
@@ -59,7 +62,7 @@ impl Shards {
 
     #[cfg(not(feature = "parquet"))]
     fn parquet(&self) -> Result<Box<dyn Container>> {
-        Err(Error::unsupported("reading Parquet needs the crate's feature `parquet`"))
+        Err(crate::formats::left_out::PARQUET.error())
     }
 }
 

@@ -19,7 +19,6 @@ use crate::columns::arrays::{as_bytes, list_parts};
 use crate::columns::bad_value::BadValue;
 use crate::columns::media::image_channels;
 use crate::columns::{dtype, structs};
-use crate::formats::array_record::encoder::ChunkEncoder;
 use crate::formats::tfrecord::Compression;
 use crate::formats::tfrecord::encoder::FrameEncoder;
 use crate::interface::encode::EncodeRequest;
@@ -59,7 +58,12 @@ pub(super) fn begin(request: EncodeRequest, splits: &[String], model: Option<&Pa
     let (seen, payload) = (Arc::clone(&encoder.seen), Box::new(encoder));
     let encoder: Arc<dyn DynEncoder> = match file_format {
         FileFormat::Tfrecord => Arc::new(FrameEncoder::new(payload, Compression::None, None, &request)?),
-        FileFormat::ArrayRecord => Arc::new(ChunkEncoder::with_defaults(payload)),
+        #[cfg(feature = "array-record")]
+        FileFormat::ArrayRecord => {
+            Arc::new(crate::formats::array_record::encoder::ChunkEncoder::with_defaults(payload))
+        }
+        #[cfg(not(feature = "array-record"))]
+        FileFormat::ArrayRecord => return Err(crate::formats::ARRAY_RECORD.error()),
     };
     let name = draft.info["name"].as_str().unwrap_or_default();
     let prefixes = Vec::from_iter(splits.iter().map(|split| format!("{name}-{split}.{}", file_format.name())));

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use crate::base::checks::crc32c;
 use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::base::limits::Limits;
@@ -12,7 +13,7 @@ pub(crate) const FOOTER: usize = 4;
 /// Returns the CRC-32C of `bytes`, masked as TensorFlow does it.
 #[inline]
 pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
-    crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+    crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
 }
 
 /// The checksums of small lengths are cached, because calling the library is much of the cost of a small frame.

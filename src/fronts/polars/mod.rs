@@ -2,10 +2,9 @@
 //!
 //! ```
 //! use polars::prelude::*;
-//! use shardframe::Scan;
 //!
-//! let clicks = shardframe::polars::scan_tfrecord(Scan::new("examples/data/clicks@2").with_columns(["user", "label"]))?;
-//! let clicked = clicks.filter(col("label").eq(lit(1))).collect()?;
+//! let clicks = shardframe::polars::scan_tfrecord("examples/data/clicks@2")?;
+//! let clicked = clicks.filter(col("label").eq(lit(1))).select([col("user"), col("price")]).collect()?;
 //! assert_eq!(clicked.shape(), (50, 2));
 //! # Ok::<(), PolarsError>(())
 //! ```
@@ -14,30 +13,26 @@
 //!
 //! # What is pushed down
 //!
-//! Rust Polars has no source that both streams and learns what a query needs. These scans stream, and
-//! are safe under every engine and sink, but a query pushes nothing into them by itself. What to skip is therefore said on the `Scan`:
+//! These scans stream, are safe under every engine and sink, and decode only the columns that a query needs. Rust Polars
+//! passes no filter or slice to such a source, so which rows to skip is said on the `Scan`:
 //!
 //! | To | Use | If left to the query |
 //! |-|-|-|
-//! | Skip columns | [`Scan::with_columns`] | All are decoded |
 //! | Stop early | [`Scan::with_n_rows`] | The streaming engine stops early, and the in-memory one reads all |
 //! | Slice, or take the last rows | [`Scan::with_slice`] | All rows before are decoded |
-//! | Filter | [`Scan::with_filter`] | All columns of all rows are decoded |
-//! | Count | [`Scan::num_rows`] | All are decoded |
+//! | Filter | [`Scan::with_filter`] | The query's columns are decoded for all rows |
 //!
-//! The streaming engine gets frames of about 16 MiB, or of about 1% of the input if that is more. Past
+//! The streaming engine gets frames of up to about 16 MiB, or of about 1% of the input if that is more. Past
 //! eight times the size of the input, they grow to a tenth of the rows so far. A query that stops early
 //! leaves up to 32 MiB read ahead, until the `LazyFrame` is dropped.
 
+mod filter;
 mod lazy;
 mod slots;
 
-use std::collections::BTreeSet;
-
-use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator};
-use arrow_schema::{ArrowError, Schema};
-use polars::prelude::{DataFrame, Expr, IntoLazy, LazyFrame, PolarsResult};
+use arrow_array::RecordBatchIterator;
+use arrow_schema::Schema;
+use polars::prelude::{DataFrame, LazyFrame, PolarsResult};
 
 use crate::columns::arrays::new_batch;
 use crate::columns::polars_arrays::{to_arrays, to_arrow_field, to_polars_error};
@@ -45,37 +40,6 @@ use crate::io::output::WriteSummary;
 use crate::jobs::scan::Scan;
 use crate::jobs::write::Sink;
 use lazy::to_frame;
-
-impl Scan {
-    /// Keeps only the rows for which a Polars expression is true, as [`with_predicate`](Self::with_predicate) does.
-    ///
-    /// The expression must name its columns, and judge each row on its own: it sees one batch at a time, so a mean
-    /// or a rank would be that of the batch.
-    ///
-    /// ```
-    /// use polars::prelude::*;
-    ///
-    /// let clicked = shardframe::Scan::new("examples/data/clicks@2").with_filter(col("label").eq(lit(1)));
-    /// assert_eq!(shardframe::polars::scan(clicked)?.collect()?.height(), 50);
-    /// # Ok::<(), PolarsError>(())
-    /// ```
-    pub fn with_filter(self, filter: Expr) -> Self {
-        let name = |node: &Expr| if let Expr::Column(name) = node { Some(name.to_string()) } else { None };
-        let columns: BTreeSet<_> = filter.into_iter().filter_map(name).collect();
-        self.with_predicate(columns, move |batch| {
-            evaluate(&filter, batch).map_err(|error| ArrowError::ComputeError(error.to_string()))
-        })
-    }
-}
-
-fn evaluate(filter: &Expr, batch: &RecordBatch) -> PolarsResult<BooleanArray> {
-    const MASK: &str = "shardframe mask";
-    let frame = to_frame(batch.schema_ref(), std::slice::from_ref(batch))?;
-    let frame = frame.lazy().with_column(filter.clone().alias(MASK)).collect()?;
-    let mask = frame.column(MASK)?.as_materialized_series().rechunk();
-    mask.bool()?;
-    Ok(to_arrays(&mask)?.1[0].as_boolean().clone())
-}
 
 /// Scans files of any format. This call lists the files and infers the schema, and the query reads the rows.
 ///

@@ -18,11 +18,13 @@ const BLOCK_BYTES: usize = 1 << 20;
 /// This header has no file name and no time.
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x9c];
+#[cfg(feature = "zstd")]
 const ZSTD_LEVEL: i32 = 3;
 
 pub(crate) enum Compressor<W: Write> {
     None(W),
     Deflate(Box<Blocks<W>>),
+    #[cfg(feature = "zstd")]
     Zstd(zstd::Encoder<'static, W>),
 }
 
@@ -47,12 +49,15 @@ impl<W: Write> Compressor<W> {
             Compression::Zstd if level.is_some_and(|level| !(1..=22).contains(&level)) => {
                 return Err(Error::bad_level("levels 1 to 22"));
             }
+            #[cfg(feature = "zstd")]
             Compression::Zstd => {
                 let mut encoder = zstd::Encoder::new(writer, level.unwrap_or(ZSTD_LEVEL))?;
                 encoder.include_checksum(true)?;
                 encoder.multithread(context.threads() as u32)?;
                 Self::Zstd(encoder)
             }
+            #[cfg(not(feature = "zstd"))]
+            Compression::Zstd => return Err(compression.left_out()),
             other => {
                 return Err(Error::invalid(format!("{other} can be read but not written"))
                     .with_hint(hint::check("compression")));
@@ -64,6 +69,7 @@ impl<W: Write> Compressor<W> {
         match self {
             Self::None(writer) => Ok(writer.write_all(bytes)?),
             Self::Deflate(blocks) => blocks.write(bytes),
+            #[cfg(feature = "zstd")]
             Self::Zstd(encoder) => Ok(encoder.write_all(bytes)?),
         }
     }
@@ -73,6 +79,7 @@ impl<W: Write> Compressor<W> {
         match self {
             Self::None(writer) => writer,
             Self::Deflate(blocks) => &mut blocks.writer,
+            #[cfg(feature = "zstd")]
             Self::Zstd(encoder) => encoder.get_mut(),
         }
     }
@@ -81,6 +88,7 @@ impl<W: Write> Compressor<W> {
         let mut writer = match self {
             Self::None(writer) => writer,
             Self::Deflate(blocks) => blocks.finish()?,
+            #[cfg(feature = "zstd")]
             Self::Zstd(encoder) => encoder.finish()?,
         };
         writer.flush()?;

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::snappy::is_hadoop_lz4;
+use super::sniffing::is_hadoop_lz4;
 use super::{Compression, Decompressor};
 use crate::base::error::Error;
 
@@ -22,7 +22,8 @@ pub(crate) fn describe(head: &[u8]) -> Option<String> {
 
 /// Returns an error if `head` starts data of a known kind that cannot be read.
 pub(crate) fn unsupported(head: &[u8]) -> Option<Error> {
-    unsupported_kind(head).map(|kind| Error::unsupported(format!("it looks like {kind}, which cannot be read")))
+    let foreign = |kind| Error::unsupported(format!("it looks like {kind}, which cannot be read"));
+    unsupported_kind(head).map(foreign).or_else(|| Decompressor::new(head, Compression::from_magic(head)?).err())
 }
 
 fn unsupported_kind(head: &[u8]) -> Option<&'static str> {

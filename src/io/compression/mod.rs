@@ -4,7 +4,9 @@ mod compressor;
 pub(crate) mod deflate;
 mod describe;
 mod inflate;
+#[cfg(feature = "snappy")]
 mod snappy;
+mod sniffing;
 
 use std::fmt;
 use std::io::{self, BufReader, Read};
@@ -14,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
 use crate::io::compression::inflate::Inflate;
-use crate::io::compression::snappy::Snappy;
 
 pub(crate) use compressor::Compressor;
 pub(crate) use describe::{describe, unsupported};
@@ -59,6 +60,11 @@ impl Compression {
         })
     }
 
+    /// The Cargo feature of a codec has its name.
+    fn left_out(self) -> Error {
+        Error::left_out(format_args!("the codec {self}"), &self.to_string())
+    }
+
     /// Returns the codec whose magic bytes start `head`.
     pub(crate) fn from_magic(head: &[u8]) -> Option<Self> {
         match *head {
@@ -71,7 +77,7 @@ impl Compression {
             {
                 Some(Self::Zlib)
             }
-            _ => (snappy::sniff(head) && !snappy::is_hadoop_lz4(head)).then_some(Self::Snappy),
+            _ => (sniffing::is_snappy(head) && !sniffing::is_hadoop_lz4(head)).then_some(Self::Snappy),
         }
     }
 }
@@ -93,9 +99,12 @@ pub(crate) struct Decompressor<R> {
 enum Codec<R> {
     None(R),
     Deflate(Box<Inflate<BufReader<R>>>),
+    #[cfg(feature = "zstd")]
     Zstd(zstd::Decoder<'static, BufReader<R>>),
+    #[cfg(feature = "bzip2")]
     Bzip2(bzip2::bufread::MultiBzDecoder<BufReader<R>>),
-    Snappy(Snappy<BufReader<R>>),
+    #[cfg(feature = "snappy")]
+    Snappy(snappy::Snappy<BufReader<R>>),
 }
 
 impl<R: Read> Decompressor<R> {
@@ -106,9 +115,14 @@ impl<R: Read> Decompressor<R> {
             Compression::Auto | Compression::None => Codec::None(reader),
             Compression::Gzip => Codec::Deflate(Box::new(Inflate::new(buffered(reader), || Decompress::new_gzip(15)))),
             Compression::Zlib => Codec::Deflate(Box::new(Inflate::new(buffered(reader), || Decompress::new(true)))),
+            #[cfg(feature = "zstd")]
             Compression::Zstd => Codec::Zstd(zstd::Decoder::with_buffer(buffered(reader))?),
+            #[cfg(feature = "bzip2")]
             Compression::Bzip2 => Codec::Bzip2(bzip2::bufread::MultiBzDecoder::new(buffered(reader))),
-            Compression::Snappy => Codec::Snappy(Snappy::new(buffered(reader))),
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => Codec::Snappy(snappy::Snappy::new(buffered(reader))),
+            #[allow(unreachable_patterns)]
+            other => return Err(other.left_out()),
         };
         Ok(Self { compression, codec })
     }
@@ -118,8 +132,11 @@ impl<R: Read> Decompressor<R> {
         match &mut self.codec {
             Codec::None(reader) => &mut reader.0,
             Codec::Deflate(stream) => &mut stream.input.get_mut().0,
+            #[cfg(feature = "zstd")]
             Codec::Zstd(stream) => &mut stream.get_mut().get_mut().0,
+            #[cfg(feature = "snappy")]
             Codec::Snappy(stream) => &mut stream.input.get_mut().0,
+            #[cfg(feature = "bzip2")]
             Codec::Bzip2(stream) => &mut stream.get_mut().get_mut().0,
         }
     }
@@ -136,8 +153,11 @@ impl<R: Read> Read for Decompressor<R> {
         let result = match &mut self.codec {
             Codec::None(reader) => reader.read(out),
             Codec::Deflate(reader) => reader.read(out),
+            #[cfg(feature = "zstd")]
             Codec::Zstd(reader) => reader.read(out),
+            #[cfg(feature = "bzip2")]
             Codec::Bzip2(reader) => reader.read(out),
+            #[cfg(feature = "snappy")]
             Codec::Snappy(reader) => reader.read(out),
         };
         result.map_err(|error| {

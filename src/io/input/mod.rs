@@ -18,7 +18,7 @@ use crate::base::as_base64;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 
-pub(crate) use super::storage::{Fingerprint, RandomAccess, map_file, read_up_to};
+pub(crate) use super::storage::{Fingerprint, RandomAccess, read_up_to};
 pub(crate) use replay::Pass;
 use replay::Replay;
 pub(crate) use window::FileWindow;
@@ -187,8 +187,9 @@ impl Input {
                 }
                 let mut bytes = match context.memory_map {
                     // SAFETY: whoever asks for a map vouches for the file. In Rust the setter of this setting is unsafe.
-                    true => RandomAccess::memory(unsafe { map_file(&file) }?),
-                    false => RandomAccess::file(file)?,
+                    #[cfg(feature = "mmap")]
+                    true => RandomAccess::memory(unsafe { storage::map_file(&file) }?),
+                    _ => RandomAccess::file(file)?,
                 };
                 bytes.stamp = if self.may_grow { None } else { Some(now) };
                 bytes

@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use tempfile::TempPath;
 
 use super::Staged;
+use crate::base::checks::crc32c;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
@@ -209,7 +210,7 @@ pub(crate) fn sync_folders<'a>(paths: impl Iterator<Item = &'a PathBuf>) {
 /// Returns a prefix that tells which file a temporary one was meant to become.
 pub(crate) fn temporary_prefix(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    format!("{TEMPORARY_PREFIX}{:08x}-", crc_fast::crc32_iscsi(name))
+    format!("{TEMPORARY_PREFIX}{:08x}-", crc32c(name))
 }
 
 /// Removes what killed writers of `paths` left beside them.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::RandomAccess;
+use crate::base::checks::crc32c;
 use crate::base::error::Result;
 
 /// This many bytes of each end are checked. They include the checksum of the last record, or that of the stream.
@@ -19,6 +20,6 @@ impl Fingerprint {
     pub fn of(file: &RandomAccess) -> Result<Self> {
         let mut ends = Vec::new();
         file.append_runs(&mut ends, [0, file.len().saturating_sub(END_BYTES)], END_BYTES as usize)?;
-        Ok(Self { bytes: file.len(), ends_crc32c: crc_fast::crc32_iscsi(&ends) })
+        Ok(Self { bytes: file.len(), ends_crc32c: crc32c(&ends) })
     }
 }

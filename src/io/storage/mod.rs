@@ -21,7 +21,9 @@ pub(crate) use lookup::{
 pub(crate) use paths::{
     absolute, check_writable, ends_in_separator, follow, lies_in, or_current, resolve, stays_inside, without_dead_ends,
 };
-pub(crate) use random_access::{RandomAccess, map_file, read_up_to};
+#[cfg(feature = "mmap")]
+pub(crate) use random_access::map_file;
+pub(crate) use random_access::{RandomAccess, read_up_to};
 pub(crate) use remote::forget_listings;
 
 pub(crate) use crate::base::parallel::for_each;

@@ -240,6 +240,7 @@ impl Seek for RandomAccess {
 /// # Safety
 ///
 /// Nothing may change or cut the file while the buffer, or a slice of it, is alive.
+#[cfg(feature = "mmap")]
 pub(crate) unsafe fn map_file(file: &File) -> Result<Buffer> {
     // SAFETY: the caller vouches for the file.
     let map = Arc::new(unsafe { memmap2::Mmap::map(file) }?);

@@ -164,10 +164,10 @@ pub struct ScanReader {
 }
 
 impl ScanReader {
-    pub(super) fn new(batches: Batches, size: BatchSize) -> Self {
+    pub(super) fn new(batches: Batches, size: BatchSize, limit: Option<usize>) -> Self {
         let schema = batches.schema.clone();
         let unnumbered: Unnumbered = Box::new(batches.map(|numbered| numbered.map(|(_, batch)| batch)));
-        Self { schema, batches: Rebatch::new(unnumbered, size, None) }
+        Self { schema, batches: Rebatch::new(unnumbered, size, limit) }
     }
 
     /// Gives `batches` in the sizes that they have.

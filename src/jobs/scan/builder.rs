@@ -104,6 +104,7 @@ impl Scan {
     /// # Safety
     ///
     /// Nothing may change or cut a file while it is read, or while batches from it are alive.
+    #[cfg(feature = "mmap")]
     pub unsafe fn with_memory_map(mut self, memory_map: bool) -> Self {
         self.settings.memory_map = memory_map;
         self
@@ -147,8 +148,7 @@ impl Scan {
         columns: impl IntoIterator<Item = impl Into<String>>,
         predicate: impl Fn(&RecordBatch) -> Result<BooleanArray, ArrowError> + Send + Sync + 'static,
     ) -> Self {
-        let columns = columns.into_iter().map(Into::into).collect();
-        self.predicates.push(Predicate { columns, test: Arc::new(move |batch| Ok(predicate(batch)?)), is_hint: false });
+        self.predicates.push(Predicate::new(columns, predicate));
         self
     }
 

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 
 use arrow_array::{Array, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_buffer::BooleanBuffer;
-use arrow_schema::SchemaRef;
+use arrow_schema::{ArrowError, SchemaRef};
 
 use super::virtual_columns::Origin;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::options::collect;
 use crate::interface::request::FilterColumns;
 
 /// While most rows pass, hints are tested on one batch in this many, to notice when that changes.
@@ -33,6 +34,13 @@ impl fmt::Debug for Predicate {
 }
 
 impl Predicate {
+    pub fn new(
+        columns: impl IntoIterator<Item = impl Into<String>>,
+        test: impl Fn(&RecordBatch) -> Result<BooleanArray, ArrowError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { columns: collect(columns), test: Arc::new(move |batch| Ok(test(batch)?)), is_hint: false }
+    }
+
     /// Says which rows pass. A null does not.
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
         let mask = (self.test)(batch)?;

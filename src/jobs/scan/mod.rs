@@ -11,6 +11,7 @@ mod horizontal;
 mod index_files;
 mod indexing;
 mod inspecting;
+mod narrowing;
 mod options;
 mod pairing;
 mod plan;

@@ -42,6 +42,9 @@ use crate::io::input::Input;
 /// # Ok::<(), shardframe::Error>(())
 /// ```
 ///
+/// An engine narrows it for each query with [`with_predicate`](Self::with_predicate),
+/// [`with_columns`](Self::with_columns) and [`with_limit`](Self::with_limit).
+///
 /// # Other processes
 ///
 /// A plan and its splits serialize with any serde format, and later releases can read them. A plan over a
@@ -64,7 +67,11 @@ pub struct Plan {
     pub(super) rows_before: u64,
     /// A stream cannot be counted first, so this many of those rows are still to be read and dropped.
     pub(super) dropped_rows: u64,
-    pub(super) predicates: Vec<Predicate>,
+    pub(crate) predicates: Vec<Predicate>,
+    /// At most this many rows pass the predicates. Without any, `rows` has the limit.
+    pub(super) filtered_limit: Option<usize>,
+    /// Public splits carry this digest of the inputs, which takes a pass over their list.
+    pub(super) inputs_digest: OnceLock<u32>,
     /// A query chose the columns, and not the user's option.
     pub(super) has_query_columns: bool,
     /// The columns get types that Polars can take.

@@ -81,6 +81,8 @@ impl ScanRun {
             rows_before: 0,
             dropped_rows: 0,
             predicates: predicates.clone(),
+            filtered_limit: None,
+            inputs_digest: Default::default(),
             indexes: None,
             has_query_columns: false,
             is_for_polars: self.scan.is_for_polars,

@@ -119,7 +119,7 @@ impl Plan {
 
     /// Starts a read whose batches have the size that was asked for.
     pub(crate) fn reader(&self, mode: ReadMode, context: &Context) -> Result<ScanReader> {
-        let mut reader = ScanReader::new(self.batches(mode, context)?, self.rows.size);
+        let mut reader = ScanReader::new(self.batches(mode, context)?, self.rows.size, self.filtered_limit);
         reader.batches.joins_single_rows = self.inputs.len() > 1;
         Ok(reader)
     }
@@ -128,16 +128,8 @@ impl Plan {
     pub(crate) fn batches(&self, mode: ReadMode, context: &Context) -> Result<Batches> {
         context.suppress(&self.warned);
         let (mut selected, n_rows) = (self.selected()?, self.rows.n_rows);
-        let mut predicates = Vec::new();
-        for predicate in &self.predicates {
-            predicates.push((predicate.clone(), self.select(Some(&predicate.columns))?));
-        }
-        let mut inputs: Vec<_> = self.inputs.iter().cloned().map(Some).collect();
-        // Leaving an input out would change the numbers of later rows.
-        if n_rows.is_none() && self.dropped_rows == 0 && !self.needs_row_numbers() {
-            let passes = self.prune(&mut predicates)?;
-            (!&passes).set_indices().for_each(|number| inputs[number] = None);
-        }
+        let (mut predicates, passes) = self.prune()?;
+        let inputs = self.inputs.iter().zip(&passes).map(|(input, passes)| passes.then(|| input.clone()));
 
         let mut projection = Vec::new();
         project(predicates.iter_mut().map(|(_, tested)| tested), &mut projection);
@@ -156,7 +148,7 @@ impl Plan {
             filter_columns: is_staged.then_some(&filter_columns),
             ..ReadRequest::new(&self.layout, &projection, context)
         };
-        let inputs: Arc<[_]> = inputs.into();
+        let inputs: Arc<[_]> = inputs.collect();
         let decoded = self.decode(&request, Arc::clone(&inputs), mode)?;
         let filter = (!predicates.is_empty()).then(|| RowFilter::new(predicates, filter_columns, context.threads()));
         let window = Window {
@@ -167,24 +159,28 @@ impl Plan {
         Ok(Batches::new(selected, filter, inputs, decoded, window))
     }
 
-    /// Takes out the predicates whose columns have one value for each input, and says which inputs pass them.
-    fn prune(&self, predicates: &mut Vec<(Predicate, Selected)>) -> Result<BooleanBuffer> {
+    /// Returns the predicates that must be tested row by row. The others have columns with one value for each input, so
+    /// this also says which inputs pass those.
+    pub(super) fn prune(&self) -> Result<(Vec<(Predicate, Selected)>, BooleanBuffer)> {
+        // Leaving an input out would change the numbers of later rows.
+        let may_prune = self.rows.n_rows.is_none() && self.dropped_rows == 0 && !self.needs_row_numbers();
         let per_input = |origin: &Origin| match origin {
             Origin::PerInput(values) => Some(values.clone()),
             // A null there may stand for an empty string too.
             Origin::StoredKey(_, values) if values.null_count() == 0 => Some(values.clone()),
             _ => None,
         };
-        let mut passes = BooleanBuffer::new_set(self.inputs.len());
-        for (predicate, tested) in std::mem::take(predicates) {
+        let (mut predicates, mut passes) = (Vec::new(), BooleanBuffer::new_set(self.inputs.len()));
+        for predicate in &self.predicates {
+            let tested = self.select(Some(&predicate.columns))?;
             match tested.origins.iter().map(per_input).collect::<Option<Vec<_>>>() {
-                Some(columns) if !columns.is_empty() => {
+                Some(columns) if may_prune && !columns.is_empty() => {
                     passes = &passes & &predicate.evaluate(&unify::batch(tested.schema, columns, passes.len())?)?;
                 }
-                _ => predicates.push((predicate, tested)),
+                _ => predicates.push((predicate.clone(), tested)),
             }
         }
-        Ok(passes)
+        Ok((predicates, passes))
     }
 
     fn decode(&self, request: &ReadRequest, inputs: Arc<[Option<Input>]>, mode: ReadMode) -> Result<DecodedBatches> {

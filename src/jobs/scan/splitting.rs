@@ -7,19 +7,23 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, ReadMode, ScanReader};
+use crate::base::checks::crc32c;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint;
+use crate::base::rng::Rng;
 use crate::interface::row_index::{Effort, IndexRequest};
 use crate::io::input::{Input, Position, Span};
 use crate::io::storage;
 
 /// A cut moves to the edge of a file if that changes a share by no more than one part in this many.
 const EDGE_TOLERANCE: u64 = 32;
+/// The marks of plans start here, above the size of any file. A double still holds them, for JSON's sake.
+const LEAST_MARK: u64 = 1 << 52;
 
 /// Consecutive rows of a [`Plan`], which can be read apart from all others.
 ///
-/// It is small, and means something only to the plan that made it. It has nothing to do with the splits of a
+/// It is small, and any plan but the one that made it refuses it. It has nothing to do with the splits of a
 /// dataset, such as `train`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
@@ -95,24 +99,45 @@ impl Plan {
     ///
     /// Fails if a file that it must look into has changed, is damaged or cannot be read.
     pub fn splits(&self, count: usize) -> Result<Vec<Split>> {
-        self.divide(count, 0, &self.context()?)
+        let mut splits = self.divide(if self.filtered_limit.is_some() { 1 } else { count }, 0, &self.context()?)?;
+        splits.iter_mut().for_each(|split| split.start.bytes_before = self.mark());
+        Ok(splits)
     }
 
     /// Reads one split. The reader does all its work on the thread that advances it, and starts no other.
     ///
     /// # Errors
     ///
-    /// Fails if the split names files that this plan lacks. Damage, a file that has changed since it was planned,
-    /// and a row that does not fit the schema are errors of the batch that reaches them.
+    /// Fails if the split is of a plan with other files, rows or limits. Damage, a file that has changed since it was
+    /// planned, and a row that does not fit the schema are errors of the batch that reaches them.
     pub fn read(&self, split: &Split) -> Result<ScanReader> {
+        if split.start.bytes_before >= LEAST_MARK && split.start.bytes_before != self.mark() {
+            return Err(other_plan());
+        }
         self.of_split(split)?.reader(ReadMode::Inline, &self.context()?)
+    }
+
+    /// Returns a digest of all that the splits depend on, which columns and predicates do not change.
+    ///
+    /// A split stores it in the `bytes_before` of its start, which nothing reads once the split is made. A new field
+    /// would make the splits of earlier releases unreadable in formats that do not describe themselves, such as bincode.
+    fn mark(&self) -> u64 {
+        let of_input = |input: &Input| {
+            let rows = input.wanted_rows(None);
+            [crc32c(input.name().as_bytes()).into(), input.size().unwrap_or(0), rows.start, rows.end]
+        };
+        let of_all = || Rng::new(&Vec::from_iter(self.inputs.iter().flat_map(of_input))).at(0) as u32;
+        let [n_rows, limit] = [self.rows.n_rows, self.filtered_limit].map(|rows| rows.map_or(u64::MAX, |it| it as u64));
+        let has_row_index = self.virtual_columns.row_index.is_some();
+        let keys = [(*self.inputs_digest.get_or_init(of_all)).into(), n_rows, limit, has_row_index.into()];
+        LEAST_MARK + Rng::new(&keys).at(0) % LEAST_MARK
     }
 
     /// Divides the plan into at most `count` splits. No file of up to `least_bytes` is cut.
     pub(crate) fn divide(&self, count: usize, least_bytes: u64, context: &Context) -> Result<Vec<Split>> {
-        let (Some(sizes), count) = (self.sizes(), count.max(1)) else {
-            return Ok(vec![self.between(Cut::before(0), Cut::before(self.inputs.len()))]);
-        };
+        let (Some(mut sizes), count) = (self.sizes(), count.max(1)) else { return Ok(vec![self.undivided()]) };
+        // A file that the predicates leave out takes no work, and must not be looked into.
+        (!&self.prune()?.1).set_indices().for_each(|number| sizes[number] = 0);
         // More splits than that would be empty.
         let total: u64 = sizes.iter().sum();
         let count = count.min(sizes.len().max((total / least_bytes.max(1 << 10)) as usize)).max(1);
@@ -124,7 +149,7 @@ impl Plan {
         }
         cuts.dedup_by_key(|cut| (cut.input, cut.row));
         let mut splits: Vec<_> = cuts.windows(2).map(|pair| self.between(pair[0], pair[1])).collect();
-        let stated = self.stated_rows(context)?;
+        let stated = if self.predicates.is_empty() { self.stated_rows(context)? } else { vec![None; sizes.len()] };
         for split in &mut splits {
             let inputs = self.of_split(split)?.inputs;
             split.num_rows = inputs.iter().zip(&stated[split.inputs()]).map(|(input, &all)| rows_in(input, all)).sum();
@@ -134,6 +159,11 @@ impl Plan {
             splits.iter_mut().for_each(|split| split.num_rows = None);
         }
         Ok(splits)
+    }
+
+    /// Makes one split of all rows, without a look at any file.
+    pub(crate) fn undivided(&self) -> Split {
+        self.between(Cut::before(0), Cut::before(self.inputs.len()))
     }
 
     /// Makes a split of each input.
@@ -158,7 +188,7 @@ impl Plan {
     /// Returns the plan that reads just one split.
     pub(crate) fn of_split(&self, split: &Split) -> Result<Self> {
         let (Split { start, end, rows_before, .. }, range) = (split, split.inputs());
-        self.inputs.get(range.clone()).ok_or_else(|| Error::invalid("the split is of another plan"))?;
+        self.inputs.get(range.clone()).ok_or_else(other_plan)?;
         let mut plan = self.of_inputs(range.clone());
         for (number, input) in range.zip(Arc::make_mut(&mut plan.inputs)) {
             let [from, to] = [start, end].map(|cut| (cut.input == number && cut.row.is_some()).then_some(cut));
@@ -288,6 +318,10 @@ impl Plan {
         }
         Ok(splits)
     }
+}
+
+fn other_plan() -> Error {
+    Error::invalid("the split is of another plan").with_hint("ask this plan for its splits")
 }
 
 pub(super) fn check_shard(index: usize, count: usize) -> Result<()> {

@@ -39,6 +39,10 @@ pub(crate) struct PlanFields {
     #[serde(skip)]
     predicates: Vec<Predicate>,
     #[serde(skip)]
+    filtered_limit: Option<usize>,
+    #[serde(skip)]
+    inputs_digest: OnceLock<u32>,
+    #[serde(skip)]
     has_query_columns: bool,
     #[serde(skip)]
     is_for_polars: bool,

@@ -22,6 +22,7 @@ pub(super) fn converter(target: &DataType) -> Option<Box<dyn Convert>> {
     }
     let day = |per_second: i64| Some(0..=86_400 * per_second - 1);
     Some(match target {
+        #[cfg(feature = "chrono-tz")]
         DataType::Timestamp(_, Some(zone)) if zone.parse::<arrow_array::timezone::Tz>().is_err() => return None,
         DataType::Boolean => of::<UInt8Type>(target, Some(0..=1)),
         DataType::Int8 => of::<Int8Type>(target, None),

@@ -9,6 +9,8 @@ use arrow_buffer::{Buffer, NullBuffer};
 use super::convert::Fault;
 use super::keys::short_word;
 
+use crate::base::checks::is_utf8;
+
 pub(super) const MAX_INLINE: usize = 12;
 /// Below this a copy is cheaper than the bookkeeping.
 const LEAST_SHARED: usize = 512;
@@ -90,7 +92,7 @@ impl Views {
     fn push_long(&mut self, value: &[u8], backing: &Backing) -> Result<(), Fault> {
         // The library is slow on less than a vector of bytes.
         let is_short_ascii = || value.len() < 64 && value.is_ascii();
-        if self.is_text && !is_short_ascii() && simdutf8::basic::from_utf8(value).is_err() {
+        if self.is_text && !is_short_ascii() && !is_utf8(value) {
             return Err(Fault::NotText);
         }
         // Views address 2 GiB, and what is shared now may be copied later.

@@ -5,8 +5,12 @@
 //! column of submessages becomes the next level. No message is ever built as an object.
 
 mod decode;
+#[cfg(feature = "protobuf")]
 mod descriptor;
+#[cfg(feature = "protobuf")]
+mod digest;
 mod encode;
+#[cfg(feature = "protobuf")]
 mod imports;
 pub(crate) mod options;
 pub(crate) mod payload;

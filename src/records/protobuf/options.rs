@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::descriptor;
 use super::types::Types;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -124,7 +123,15 @@ impl MessageSource {
         Ok(self.message.is_some())
     }
 
+    #[cfg(not(feature = "protobuf"))]
+    pub(super) fn load(&self, _: &Context) -> Result<Arc<Types>> {
+        Err(Error::left_out("the support for custom protobuf messages", "protobuf"))
+    }
+
+    #[cfg(feature = "protobuf")]
     pub(super) fn load(&self, context: &Context) -> Result<Arc<Types>> {
+        use super::descriptor;
+
         let (mut paths, mut sets) = (Vec::new(), Vec::new());
         for descriptor in &self.descriptor {
             match descriptor {

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::checkpoint::{Checkpoint, Content, Shuffle};
 use super::loader::Loader;
 use super::stages::Stage;
+use crate::base::checks::crc32c;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::hint::{self, option};
@@ -110,7 +111,7 @@ impl Loader {
         let (plan, options, mut keys) = (&self.plan, &self.state.options, Vec::new());
         for ((input, index), rows) in plan.inputs.iter().zip(plan.indexes()).zip(plan.limited(plan.spans())) {
             let name = input.path().and_then(Path::file_name).unwrap_or_default().as_encoded_bytes();
-            keys.extend([crc_fast::crc32_iscsi(name).into(), input.size().unwrap_or(0), rows.start, rows.end]);
+            keys.extend([crc32c(name).into(), input.size().unwrap_or(0), rows.start, rows.end]);
             if options.shuffle {
                 keys.extend([index.is_seekable.into(), index.groups() as u64, index.bytes]);
             }

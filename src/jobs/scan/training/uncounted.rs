@@ -4,6 +4,7 @@
 use super::loader::{Loader, LoaderState};
 use super::options::{Balance, LoaderOptions, Progress};
 use super::selection::RowNumbers;
+use crate::base::checks::crc32c;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::hint::{self, option};
 use crate::base::options::NamedOptions;
@@ -87,6 +88,6 @@ impl Loader {
         let inputs = Vec::from_iter(self.plan.inputs.iter().map(|input| (input.name(), input.wanted_rows(None))));
         let text = format!("{inputs:?} {:?}", (self.shard()?, options.seed, progress.epoch, progress.start_batch));
         let rows = Rng::new(options.rows.as_deref().unwrap_or_default()).at(0);
-        Ok(Rng::new(&[crc_fast::crc32_iscsi(text.as_bytes()).into(), rows]).at(0))
+        Ok(Rng::new(&[crc32c(text.as_bytes()).into(), rows]).at(0))
     }
 }

@@ -9,6 +9,7 @@ use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 
 use super::{Encoded, MessageEncoder, Refusal};
+use crate::base::checks::is_utf8;
 use crate::base::error::{Error, with_closest};
 use crate::base::wire::{self, WireType, put_varint};
 use crate::columns::arrays::as_bytes;
@@ -29,9 +30,7 @@ impl MessageEncoder {
         match field.kind {
             Kind::Scalar(scalar) if scalar.is_number() => numbers(scalar, path, &values),
             Kind::Scalar(scalar) => {
-                let is_valid = |bytes: &[u8]| {
-                    scalar != Scalar::String || !field.requires_utf8 || simdutf8::basic::from_utf8(bytes).is_ok()
-                };
+                let is_valid = |bytes: &[u8]| scalar != Scalar::String || !field.requires_utf8 || is_utf8(bytes);
                 bytes(&scalar.name(), path, &values, is_valid)
             }
             Kind::Enum(position) if values.data_type().is_string() => names(&self.types.enums[position], path, &values),
