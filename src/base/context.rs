@@ -30,6 +30,8 @@ pub(crate) struct Context {
     #[cfg_attr(not(feature = "object-store"), expect(dead_code))]
     connections: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
     budget: Option<Arc<ThreadBudget>>,
+    /// Finding the default reads several files of the system, which takes longer than reading a row.
+    default_threads: Arc<OnceLock<usize>>,
 }
 
 impl Deref for Context {
@@ -44,6 +46,10 @@ impl Context {
     pub fn new(settings: &Settings) -> Self {
         let bytes_read = settings.meter.as_ref().map(|meter| Arc::clone(&meter.done)).unwrap_or_default();
         Self { settings: settings.clone(), bytes_read, ..Self::default() }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.n_threads.map_or_else(|| *self.default_threads.get_or_init(|| self.settings.threads()), NonZeroUsize::get)
     }
 
     /// Continues the run with changed settings.
