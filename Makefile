@@ -13,7 +13,7 @@ PYTHON_EXAMPLES := $(filter-out examples/%_loader.py,$(wildcard examples/*.py))
 POLARS_TESTS := changing convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
 FEATURES := "" full parquet object-store cli async python polars plugin
 
-.PHONY: demo test old-readers test-old-readers test-oldest-polars test-frameworks test-arm examples docs lint options format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars test-newest-polars test-frameworks test-arm examples docs lint options format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -35,6 +35,11 @@ test-old-readers: develop old-readers
 test-oldest-polars: develop
 	$(UV) pip install --quiet --upgrade --python .venv --target .venv-oldest-polars 'polars==1.44.*'
 	PYTHONPATH=$(CURDIR)/.venv-oldest-polars $(PYTEST) $(POLARS_TESTS:%=python/tests/test_%.py)
+
+test-newest-polars: develop
+	$(UV) pip install --quiet --python .venv --group test
+	$(UV) pip install --quiet --upgrade --prerelease allow --python .venv --target .venv-newest-polars polars
+	PYTHONPATH=$(CURDIR)/.venv-newest-polars $(PYTEST) $(POLARS_TESTS:%=python/tests/test_%.py) python/tests/test_next_polars.py
 
 # Needs micromamba. It also runs the examples of PyTorch and Grain. PyTorch needs conda-forge's C++ library to be found first.
 test-frameworks: develop

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import sys
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
@@ -61,10 +60,18 @@ def _without_nones(names: Mapping[str, str | None], expiry: float | None) -> tup
 
 
 def _default_of_polars() -> Any:
-    """`pl.Config.set_default_credential_provider` has no getter."""
-    builder = sys.modules.get("polars.io.cloud.credential_provider._builder")
-    default = getattr(builder, "DEFAULT_CREDENTIAL_PROVIDER", "auto")
-    return default if default is None or callable(default) else "auto"
+    """`pl.Config.set_default_credential_provider` has no getter, so this takes a private name."""
+    try:
+        default = importlib.import_module("polars.io.cloud.credential_provider._builder").DEFAULT_CREDENTIAL_PROVIDER
+    except (AttributeError, ImportError):
+        default = NotImplemented
+    if default is None or default == "auto" or callable(default):
+        return default
+    # To go on as if none were set could sign in as somebody else.
+    raise ValueError(
+        "this version of Polars does not tell its default credential provider; "
+        "give credential_provider (None for the environment's secrets), or credentials in storage_options"
+    )
 
 
 def _automatic(scheme: str, profile: str | None, options: dict[str, str]) -> Any:

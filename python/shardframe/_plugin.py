@@ -1,5 +1,7 @@
 """Makes a LazyFrame of a plan, by the route that the installed Polars serves best."""
 
+import functools
+import importlib
 import inspect
 from collections.abc import Iterator
 from typing import Any
@@ -10,8 +12,14 @@ from polars.io.plugins import register_io_source
 from shardframe import _native, _pushdown
 from shardframe._reads import frames
 
-# The interface of external readers is unstable, and has changed between minor versions. These were tested.
-_EXTERNAL_READER_VERSIONS = ("2.2.",)
+
+@functools.cache
+def has_external_readers() -> bool:
+    """That interface of Polars is unstable, so it serves only while it has the shape that ours was written for."""
+    try:
+        return bool(importlib.import_module("shardframe._external").fits())
+    except (AttributeError, ImportError, TypeError):
+        return False
 
 
 class _Source:
@@ -32,7 +40,7 @@ def lazy_frame(plan: _native.Plan) -> pl.LazyFrame:
     schema, (format, first, count) = pl.DataFrame(plan.empty()).schema, plan.describe()
     # The name comes from the file system, and a plan may be printed to a terminal.
     source = repr(first or "no files")[1:-1] + (f" and {count - 1} more" if count > 1 else "")
-    if pl.__version__.startswith(_EXTERNAL_READER_VERSIONS) and plan.is_repeatable():
+    if has_external_readers() and plan.is_repeatable():
         from polars.io.external_reader import scan_external_reader
 
         from shardframe._external import Builder

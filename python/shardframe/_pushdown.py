@@ -36,6 +36,7 @@ class Pushed:
     offset: int
     predicates: list[tuple[list[str], Callable[[_native.Table], pl.DataFrame | None]]]
     row_index: RowIndex | None
+    stop: _native.Stop | None
 
 
 def start(
@@ -45,6 +46,7 @@ def start(
     filters: Iterable[pl.Expr],
     *,
     row_index: RowIndex | None = None,
+    stop: _native.Stop | None = None,
 ) -> _native.Batches:
     """Starts a run for `rows`, which are counted before `filters` apply."""
     by_columns: dict[tuple[str, ...], list[pl.Expr]] = {}
@@ -57,7 +59,7 @@ def start(
                 low, high = _bounds(test, pl.col(names[0]))
                 rows = _within(rows, low - indexes[names[0]], high - indexes[names[0]])
     predicates = [(list(names), functools.partial(_mask, tests)) for names, tests in by_columns.items()]
-    return plan.batches(columns, rows[1], Pushed(rows[0], list(predicates), row_index))
+    return plan.batches(columns, rows[1], Pushed(rows[0], list(predicates), row_index, stop))
 
 
 def _is_pure(test: pl.Expr, names: Iterable[str]) -> bool:

@@ -29,7 +29,7 @@ class _Read(Iterator[pl.DataFrame]):
     held: ClassVar[weakref.WeakSet["_Handle"]] = weakref.WeakSet()
     exits = 0
 
-    def __init__(self, batches: _native.Batches, predicate: pl.Expr | None) -> None:
+    def __init__(self, batches: Iterator[_native.Table | pl.DataFrame], predicate: pl.Expr | None) -> None:
         self._batches = batches
         self._predicate = predicate
         self._exits_at_start = _Read.exits
@@ -76,7 +76,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_Read.busy.clear)
 
 
-def frames(batches: _native.Batches, predicate: pl.Expr | None = None) -> Iterator[pl.DataFrame]:
+def frames(batches: Iterator[_native.Table | pl.DataFrame], predicate: pl.Expr | None = None) -> Iterator[pl.DataFrame]:
     handle = _Handle(_Read(batches, predicate))
     _Read.held.add(handle)
     return handle

@@ -151,9 +151,9 @@ def test_a_nul_in_a_name_prints_no_panic(tmp_path, capfd):
 
 
 @pytest.mark.parametrize("is_pickled", [False, True])
-@pytest.mark.parametrize("versions", [_plugin._EXTERNAL_READER_VERSIONS, ()], ids=["tested Polars", "other Polars"])
-def test_a_random_filter_runs_once(tmp_path, monkeypatch, versions, is_pickled):
-    monkeypatch.setattr(_plugin, "_EXTERNAL_READER_VERSIONS", versions)
+@pytest.mark.parametrize("probe", [_plugin.has_external_readers, lambda: False], ids=["tested Polars", "other Polars"])
+def test_a_random_filter_runs_once(tmp_path, monkeypatch, probe, is_pickled):
+    monkeypatch.setattr(_plugin, "has_external_readers", probe)
     sf.write_tfrecord(pl.select(n=pl.int_range(4000), coin=[0, 1]), tmp_path / "a")
     for toss in [pl.col("n").map_elements(lambda _: random.random() < 0.5, pl.Boolean), pl.col("coin").list.sample(1)]:
         test = toss if toss.meta.root_names() == ["n"] else toss.list.first() == 1

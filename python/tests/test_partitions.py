@@ -191,3 +191,32 @@ def test_what_is_refused(tmp_path, options, message):
     with pytest.raises((ValueError, sf.SchemaError), match=message):
         sf.write_tfrecord(pl.DataFrame({"key": [1], "list": [[1]]}), tmp_path / "a", **options)
     assert files(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        pl.Series([1_700_000_000_123_456_789]).cast(pl.Datetime("ns")),
+        pl.Series([1_700_000_000_000_006]).cast(pl.Datetime("us", "UTC")),
+        pl.Series([3_723_000_004_000, 0]).cast(pl.Time),
+        pl.Series([1e-7, 1e20]),
+        pl.Series([1.5, float("nan"), float("inf"), -float("inf")]),
+        pl.Series([2**64 - 1, 1], dtype=pl.UInt64),
+    ],
+    ids=lambda key: str(key.dtype),
+)
+def test_the_keys_that_polars_writes_get_their_types(tmp_path, key):
+    rows = pl.DataFrame({"v": range(len(key)), "k": key})
+    rows.write_parquet(tmp_path, partition_by="k")
+    for path in tmp_path.glob("*/*"):
+        pl.read_parquet(path, hive_partitioning=False).select("v").write_parquet(path)
+    assert_frame_equal(sf.read(tmp_path).sort("v"), rows)
+
+
+@pytest.mark.parametrize("name", ["image/label", "_id", "a=b"])
+def test_a_key_whose_name_is_escaped_reaches_polars_and_duckdb(tmp_path, name):
+    rows = pl.DataFrame({name: [1, 2], "v": [3, 4]})
+    sf.write(rows, tmp_path, format="parquet", partition_by=name)
+    in_duckdb = duckdb.read_parquet(f"{tmp_path}/*/*.parquet").pl()
+    for found in [sf.read(tmp_path), pl.read_parquet(tmp_path), in_duckdb]:
+        assert_frame_equal(found.select(name, "v").sort("v"), rows)

@@ -15,7 +15,7 @@ from test_cli import run
 import shardframe as sf
 from shardframe import _plugin
 
-HAS_SLICES = pl.__version__.startswith(_plugin._EXTERNAL_READER_VERSIONS)
+HAS_SLICES = _plugin.has_external_readers()
 needs_slices = pytest.mark.skipif(not HAS_SLICES, reason="this Polars tells a source of no slices")
 SIZES = [700, 0, 1, 1500, 300]
 
@@ -23,9 +23,9 @@ SIZES = [700, 0, 1, 1500, 300]
 @pytest.fixture(params=["io-plugin", "external-reader"])
 def route(request, monkeypatch):
     if request.param == "io-plugin":
-        monkeypatch.setattr(_plugin, "_EXTERNAL_READER_VERSIONS", ())
+        monkeypatch.setattr(_plugin, "has_external_readers", lambda: False)
     elif not HAS_SLICES:
-        pytest.skip("this Polars has no external readers that were tested")
+        pytest.skip("this Polars has no external readers")
 
 
 @pytest.fixture(

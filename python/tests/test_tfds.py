@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from conftest import run_python
 from records import example, frame, unframe, write
 
 import shardframe as sf
@@ -52,6 +53,36 @@ def test_values_are_those_of_tfds(built, split, engine):
             name,
             [row[name] for row in built[1][split]],
         )
+
+
+@pytest.mark.parametrize("form", ["snake case", "features within", "defaults spelled out"])
+def test_each_spelling_of_the_description(built, copy, tmp_path, form):
+    """protobuf itself writes the other spellings, which TFDS parses with it."""
+    code = """
+        import pathlib, sys
+        from google.protobuf import json_format
+        from tensorflow_datasets.core.proto import dataset_info_generated_pb2 as protos
+        folder, form = pathlib.Path(sys.argv[1]), sys.argv[2]
+        info, features = folder / "dataset_info.json", folder / "features.json"
+        message = json_format.Parse(info.read_text(), protos.DatasetInfo())
+        json_format.Parse(features.read_text(), message.features)
+        message.file_format = ""
+        for split in message.splits:
+            split.filepath_template = ""
+        options = {"preserving_proto_field_name": form == "snake case"}
+        options["always_print_fields_with_no_presence"] = "defaults" in form
+        described = json_format.MessageToJson(message.features, **options).replace('"none"', '""')
+        features.write_text("{}" if "within" in form else described)
+        if "within" not in form:
+            message.ClearField("features")
+        info.write_text(json_format.MessageToJson(message, **options))
+    """
+    result = run_python(code, copy, form)
+    assert result.returncode == 0, result.stderr
+    expected = sf.read(built[0], split="train")
+    assert sf.read(copy, split="train").equals(expected)
+    sf.write_tfds({"train": expected.with_columns(new=True)}, tmp_path / "next/1.0.0", like=copy)
+    assert sf.read(tmp_path / "next/1.0.0").schema["new"] == pl.Boolean
 
 
 def test_types(built):

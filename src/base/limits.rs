@@ -8,6 +8,7 @@ use crate::base::options::options;
 
 /// Any input may grow to this many times its size before `max_expansion_bytes` counts.
 const FREE_EXPANSION: u64 = 64;
+const MAX_TYPE_DEPTH: usize = 128;
 
 options! {
     /// Limits bound what an input may ask for, and are checked before anything is allocated.
@@ -48,6 +49,19 @@ impl Limits {
             return Err(Error::unsupported(message).with_hint(hint::limit("max_expansion_bytes")));
         }
         Ok(())
+    }
+
+    /// Arrow handles nested types by recursion, so no setting lets them be deeper than this.
+    fn deepest_type(&self) -> usize {
+        self.max_nesting.min(MAX_TYPE_DEPTH)
+    }
+
+    pub(crate) fn check_nesting(&self, depth: usize) -> Result<()> {
+        if depth <= self.deepest_type() {
+            return Ok(());
+        }
+        let error = Error::unsupported(format!("a column is nested more than {} deep", self.deepest_type()));
+        Err(if self.max_nesting < MAX_TYPE_DEPTH { error.with_hint(hint::limit("max_nesting")) } else { error })
     }
 
     pub(crate) fn check_features(&self, count: usize, noun: &str) -> Result<()> {

@@ -4,6 +4,7 @@ pub(crate) mod as_base64;
 pub(crate) mod checks;
 pub(crate) mod context;
 pub(crate) mod error;
+pub(crate) mod fork;
 pub(crate) mod hint;
 pub(crate) mod limits;
 pub(crate) mod options;

@@ -126,10 +126,10 @@ pub(crate) fn null_bytes(data_type: &DataType) -> usize {
 }
 
 /// Returns how many lists and structs lie around the innermost values of a type.
-#[cfg(feature = "parquet")]
 pub(crate) fn depth(data_type: &DataType) -> usize {
     match data_type {
         DataType::Struct(fields) => 1 + fields.iter().map(|field| depth(field.data_type())).max().unwrap_or(0),
+        DataType::Map(entries, _) => depth(entries.data_type()),
         other => list_item(other).map_or(0, |item| 1 + depth(item.data_type())),
     }
 }

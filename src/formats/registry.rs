@@ -1,7 +1,7 @@
 //! Finds a format by name, by extension or by content.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -9,13 +9,13 @@ use super::handler::{Custom, Handler};
 use super::{ARRAY_RECORD, events, ipc, ndjson, npy, npz, pickle, tfds, tfrecord};
 use crate::base::context::Context;
 use crate::base::error::{Error, Place, Result};
-use crate::base::sync::lock;
+use crate::base::fork::Global;
 use crate::interface::format::{Format, Identify};
 use crate::io::compression::{Compression, Decompressor, describe, unsupported};
 use crate::io::input::{Input, read_up_to};
 use crate::io::source::shards::ShardName;
 
-static REGISTERED: Mutex<Vec<Arc<dyn Format>>> = Mutex::new(Vec::new());
+static REGISTERED: Global<Vec<Arc<dyn Format>>> = Global::new(Vec::new());
 
 /// A format in the registry.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -66,12 +66,11 @@ pub fn register(handler: impl Handler) -> Result<()> {
     if format.name().is_empty() || built_in().iter().any(|known| known.name() == format.name()) {
         return Err(Error::invalid(format!("the name {:?} is empty, or that of a built-in format", format.name())));
     }
-    let replaced: Vec<_> = {
-        let mut registered = lock(&REGISTERED);
+    let replaced: Vec<_> = REGISTERED.with(|registered| {
         let replaced = registered.extract_if(.., |known| known.name() == format.name()).collect();
         registered.push(format);
         replaced
-    };
+    });
     // Dropping a handler runs its owner's code, which must not find the registry locked.
     drop(replaced);
     Ok(())
@@ -116,7 +115,7 @@ pub(crate) fn default_for_folders() -> Result<Arc<dyn Format>> {
 pub(crate) fn all() -> Vec<Arc<dyn Format>> {
     let mut all = built_in();
     let after_tfrecord = all.iter().position(|format| format.name() == "tfrecord").map_or(0, |position| position + 1);
-    all.splice(after_tfrecord..after_tfrecord, lock(&REGISTERED).iter().cloned());
+    all.splice(after_tfrecord..after_tfrecord, REGISTERED.with(|registered| registered.clone()));
     all
 }
 

@@ -15,6 +15,7 @@ use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
 use crate::base::options::NamedOptions;
 use crate::base::options::{FormatOptions, NoOptions};
+use crate::columns::dtype;
 use crate::columns::unify::Typing;
 use crate::interface::encode::EncodeRequest;
 use crate::interface::format::mirror_codec;
@@ -34,6 +35,7 @@ fn open(format: Ipc, input: &Input, pass: Pass, context: &Context) -> Result<(Sc
     let opened = input.open(pass, context)?;
     let (schema, mut batches) = parsing(|| if is_stream { stream(opened) } else { file(opened) })
         .map_err(|error| format.0.explain(error, &format, input, context))?;
+    schema.fields().iter().try_for_each(|field| context.limits.check_nesting(dtype::depth(field.data_type())))?;
     Ok((schema, Box::new(std::iter::from_fn(move || parsing(|| batches.next().transpose()).transpose()))))
 }
 

@@ -10,9 +10,11 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{ColumnChunkMetaData, FooterTail, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::nesting::schema_depth;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
 use crate::base::sync::lock;
@@ -44,6 +46,16 @@ impl Positional {
         let message = error.to_string();
         lock(&self.failure).get_or_insert(error);
         io::Error::other(message)
+    }
+
+    fn footer(&self) -> Result<Bytes, ParquetError> {
+        let too_short = || ParquetError::EOF("the file is too short for its footer".into());
+        let end = self.len().checked_sub(FOOTER_SIZE as u64).ok_or_else(too_short)?;
+        let tail = FooterTail::try_from(&self.get_bytes(end, FOOTER_SIZE)?[..])?;
+        if tail.is_encrypted_footer() {
+            return Err(ParquetError::General("its footer is encrypted".into()));
+        }
+        self.get_bytes(end.checked_sub(tail.metadata_length() as u64).ok_or_else(too_short)?, tail.metadata_length())
     }
 
     /// Runs the crate's parser on these bytes.
@@ -120,8 +132,16 @@ impl ParquetFile {
 
     pub fn open(file: RandomAccess, context: &Context) -> Result<Self> {
         let bytes = Positional::new(file.clone());
-        let mut metadata = bytes.parse(|| ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()))?;
-        let footer = Arc::clone(metadata.metadata());
+        let stored = bytes.parse(|| bytes.footer())?;
+        let depth = schema_depth(&stored).ok_or_else(|| damaged("its footer is malformed"))?;
+        // A list takes two levels there.
+        context.limits.check_nesting(depth / 2)?;
+        let footer = Arc::new(bytes.parse(|| ParquetMetaDataReader::decode_metadata(&stored))?);
+        let mut metadata =
+            bytes.parse(|| ArrowReaderMetadata::try_new(Arc::clone(&footer), ArrowReaderOptions::new()))?;
+        for field in metadata.schema().fields() {
+            context.limits.check_nesting(dtype::depth(field.data_type()))?;
+        }
         if footer.row_groups().iter().try_fold(0_i64, |rows, group| rows.checked_add_unsigned(group.num_rows() as u64))
             != Some(footer.file_metadata().num_rows())
         {

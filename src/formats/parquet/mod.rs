@@ -18,6 +18,7 @@ pub(crate) mod encoder;
 pub(crate) mod file;
 pub(crate) mod format;
 mod huggingface;
+mod nesting;
 mod statistics;
 mod tuning;
 mod types;

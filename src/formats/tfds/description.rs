@@ -44,7 +44,12 @@ impl Draft {
                 files.extend(storage::read(&path, context)?.map(|content| (name, content)));
             }
         }
-        Ok(Self { info: dataset.info.clone(), files, features })
+        let mut info = dataset.info.clone();
+        // They would overrule a `features.json` that gains a column.
+        if let Some(within) = info.as_object_mut().and_then(|info| info.shift_remove("features")) {
+            files.insert(features::FILE_NAME.into(), to_json(&within));
+        }
+        Ok(Self { info, files, features })
     }
 
     /// Returns the changes by which `folder` has these splits, each an entry of `splits` with its shards. The other splits

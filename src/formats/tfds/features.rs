@@ -8,6 +8,8 @@ use arrow_schema::{DataType, Field};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::info::Description;
+use super::spelling::respell_feature;
 use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
@@ -77,9 +79,12 @@ pub(super) struct FeatureFiles {
 }
 
 impl FeatureFiles {
-    /// Returns `None` if the folder has no `features.json`.
+    /// Returns `None` if the folder describes no features. As in TFDS, those in `dataset_info.json` come first.
     pub fn read(folder: &Path, context: &Context) -> Result<Option<Self>> {
-        let Some(root) = read_json(&folder.join(FILE_NAME), context)? else { return Ok(None) };
+        let within = Description::open(folder, context)?.and_then(|it| it.info.get("features").cloned());
+        let root = within.map_or_else(|| read_json(&folder.join(FILE_NAME), context), |root| Ok(Some(root)))?;
+        let Some(mut root) = root else { return Ok(None) };
+        respell_feature(&mut root);
         let (mut files, mut names) = (Self { folder: folder.into(), root, labels: BTreeMap::new() }, Vec::new());
         // Not every store can list a folder, so a first parse finds the names.
         let quiet = Context::default().with_settings(|it| it.limits = context.limits).with_warning_handler(|_| {});
@@ -261,7 +266,7 @@ impl Parser<'_> {
             len => i32::try_from(len).ok().filter(|&len| len > 0).map(|len| Some(len as usize)),
         };
         let encoding = match content["encoding"].as_str().unwrap_or("none").to_ascii_lowercase().as_str() {
-            "none" => Encoding::None,
+            "none" | "" => Encoding::None,
             "bytes" => Encoding::Bytes,
             "zlib" => Encoding::Zlib,
             _ => return None,

@@ -119,7 +119,7 @@ impl Dataset for Folders {
     ) -> Result<Vec<Input>> {
         let present: HashMap<_, _> = listing.inputs.iter().map(|input| (input.name(), input)).collect();
         let shard = |(path, rows): &(PathBuf, Option<u64>)| {
-            let mut absent = Input::file(path, Entry::File(Stamp { len: 0, modified: None, e_tag: None }))?;
+            let mut absent = Input::file(path, Entry::File(Stamp::default()))?;
             absent.expected_rows = *rows;
             Ok(present.get(absent.name()).map_or(absent, |&input| input.clone()))
         };

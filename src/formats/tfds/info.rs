@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::spelling::respell_info;
 use super::{integer, read_json};
 use crate::base::context::Context;
 use crate::base::error::Result;
@@ -27,8 +28,9 @@ impl Description {
         if !storage::is_folder(folder, context)? {
             return Ok(None);
         }
-        let info = read_json(&folder.join(FILE_NAME), context)?
-            .filter(|info| info["splits"].is_array() && info["name"].is_string());
+        let mut info = read_json(&folder.join(FILE_NAME), context)?;
+        info.iter_mut().for_each(respell_info);
+        let info = info.filter(|info| info["splits"].is_array() && info["name"].is_string());
         Ok(info.map(|info| Self { folder: folder.into(), info }))
     }
 

@@ -10,6 +10,7 @@ mod options;
 mod paths;
 mod payload;
 mod shards;
+mod spelling;
 mod writer;
 
 use std::path::Path;
@@ -30,7 +31,9 @@ fn read_json(path: &Path, context: &Context) -> Result<Option<Value>> {
     storage::read(path, context)?.map(parse).transpose().map_err(|error: Error| error.in_file(path.display()))
 }
 
-/// Protobuf's JSON has 64-bit integers as strings.
+/// Protobuf's JSON has 64-bit integers as strings, and also takes `2.0` or `1e3`.
 fn integer(value: &Value) -> Option<i64> {
-    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+    let float = || value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    let whole = || float().filter(|number| number.fract() == 0.0 && number.abs() < 1e15).map(|number| number as i64);
+    value.as_i64().or_else(|| value.as_str()?.parse().ok()).or_else(whole)
 }

@@ -6,6 +6,8 @@ mod call;
 mod capsules;
 mod cluster;
 mod credentials;
+#[cfg(unix)]
+mod forks;
 mod handler;
 #[cfg(feature = "plugin")]
 mod plugin;
@@ -225,7 +227,7 @@ mod native {
     #[pymodule_export]
     use super::handler::{NativeFile, OutgoingBatches, register_format};
     #[pymodule_export]
-    use super::scan::{Plan, load_plan};
+    use super::scan::{Plan, Stop, load_plan};
     #[pymodule_export]
     use super::training::{Dataset, Loader, load_dataset, load_loader};
     #[pymodule_export]
@@ -244,6 +246,8 @@ mod native {
         crate::base::error::silence_parser_panics();
         crate::base::hint::Front::Python.activate();
         super::credentials::install();
+        #[cfg(unix)]
+        super::forks::install();
         Ok(())
     }
 }

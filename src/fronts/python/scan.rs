@@ -1,6 +1,8 @@
 //! Scans and their plans.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -26,6 +28,24 @@ struct Pushed {
     offset: i64,
     predicates: Vec<(Vec<String>, Py<PyAny>)>,
     row_index: Option<(String, u32)>,
+    stop: Option<Py<Stop>>,
+}
+
+/// Stops the counting for a query that has been given up, on a thread that gets no signals.
+#[derive(Default)]
+#[pyclass(frozen, module = "shardframe._native")]
+pub(super) struct Stop(Arc<AtomicBool>);
+
+#[pymethods]
+impl Stop {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 #[derive(FromPyObject)]
@@ -96,7 +116,9 @@ impl Plan {
         pushed: Option<Pushed>,
     ) -> PyResult<Batches> {
         let (mut query, mut most_per_call) = (Query { columns, n_rows, ..Query::default() }, 1);
-        if let Some(Pushed { offset, predicates, row_index }) = pushed {
+        let (is_count, mut is_stopped) = (query.columns.as_ref().is_some_and(Vec::is_empty), Arc::default());
+        if let Some(Pushed { offset, predicates, row_index, stop }) = pushed {
+            is_stopped = stop.map_or(is_stopped, |stop| Arc::clone(&stop.get().0));
             let predicates = predicates.into_iter().map(|(columns, test)| predicates::hint(columns, test)).collect();
             (query, most_per_call) = (Query { offset, predicates, row_index, ..query }, BATCHES_PER_FRAME);
         }
@@ -104,7 +126,11 @@ impl Plan {
         let reader = call.run(py, || {
             let plan = for_call(&self.0, &call, true);
             let context = plan.context()?;
-            plan.narrow(query, &context)?.reader(ReadMode::STREAM, &context)
+            let outer = context.clone();
+            let counting =
+                context.with_interrupt(move || is_stopped.load(Ordering::Relaxed) || outer.check_interrupt().is_err());
+            // Any other read gives batches all the time, and Polars just stops taking them.
+            plan.narrow(query, &counting)?.reader(ReadMode::STREAM, if is_count { &counting } else { &context })
         })?;
         Ok(Batches::new(reader, most_per_call, call))
     }

@@ -84,18 +84,24 @@ impl HiveColumn {
     /// Takes the first type that holds every value, unless it would merge partitions such as `1.1` and `1.10`.
     fn infer_type(&mut self) {
         let all = |test: fn(&str) -> bool| self.values.iter().flatten().all(|value| test(value));
+        let any = |test: fn(&str) -> bool| self.values.iter().flatten().any(|value| test(value));
+        let unit = if any(has_nanoseconds) { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
         let guess = if self.values.iter().all(Option::is_none) {
             return;
         } else if all(|value| value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false")) {
             DataType::Boolean
         } else if all(is_integer) {
-            DataType::Int64
-        } else if all(is_decimal) {
+            if all(|value| value.parse::<i64>().is_ok()) { DataType::Int64 } else { DataType::UInt64 }
+        } else if all(|value| is_decimal(value) || ["NaN", "inf", "-inf"].contains(&value)) && any(is_decimal) {
             DataType::Float64
         } else if all(|value| has_shape(value, "0000-00-00")) {
             DataType::Date32
+        } else if all(is_time) {
+            DataType::Time64(TimeUnit::Nanosecond)
         } else if all(is_datetime) {
-            DataType::Timestamp(TimeUnit::Microsecond, None)
+            DataType::Timestamp(unit, None)
+        } else if all(|value| without_offset(value).is_some_and(is_datetime)) {
+            DataType::Timestamp(unit, Some("+00:00".into()))
         } else {
             return;
         };
@@ -151,14 +157,28 @@ fn is_integer(value: &str) -> bool {
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// An exponent without a point, as in `12e45`, is more often part of a hash.
+/// An exponent with no point and no sign, as in `12e45`, is more often part of a hash.
 fn is_decimal(value: &str) -> bool {
-    (value.contains('.') && value.parse::<f64>().is_ok()) || (is_integer(value) && value.len() <= 15)
+    let has_mark = [".", "e-", "e+"].iter().any(|mark| value.contains(mark));
+    (has_mark && value.parse().is_ok_and(f64::is_finite)) || (is_integer(value) && value.len() <= 15)
+}
+
+fn is_time(value: &str) -> bool {
+    let (seconds, fraction) = value.split_once('.').unwrap_or((value, "0"));
+    has_shape(seconds, "00:00:00") && is_integer(fraction) && fraction.len() <= 9
 }
 
 fn is_datetime(value: &str) -> bool {
-    let (seconds, fraction) = value.split_once('.').unwrap_or((value, "0"));
-    has_shape(&seconds.replace('T', " "), "0000-00-00 00:00:00") && is_integer(fraction) && fraction.len() <= 6
+    value.split_once(['T', ' ']).is_some_and(|(date, time)| has_shape(date, "0000-00-00") && is_time(time))
+}
+
+fn has_nanoseconds(value: &str) -> bool {
+    value.split_once('.').is_some_and(|(_, rest)| rest.bytes().take_while(u8::is_ascii_digit).count() > 6)
+}
+
+fn without_offset(value: &str) -> Option<&str> {
+    let numeric = || value.rsplit_once(['+', '-']).filter(|(_, offset)| has_shape(offset, "00:00"));
+    value.strip_suffix('Z').or_else(|| Some(numeric()?.0))
 }
 
 fn has_shape(value: &str, shape: &str) -> bool {
@@ -189,13 +209,18 @@ fn escape(text: &str, escapes_first: bool, more: &str) -> String {
     escaped
 }
 
-/// Says whether the names of folders give back these values of a column, with a type of the same kind.
+/// Says whether the names of folders give other tools these values of a column, under its name and with a type of the same kind.
 pub(crate) fn gives_back(field: &Field, values: Vec<Option<String>>) -> bool {
     let is_lost =
         values.iter().flatten().any(|value| value.is_empty() || value == NULL) || values.iter().all(Option::is_none);
     let own = dtype::without_dictionary(field.data_type());
-    !is_lost
+    // Polars and DuckDB do not decode the name of a key.
+    let is_renamed = !folder_name(field.name(), None).starts_with(&format!("{}=", field.name()));
+    !(is_lost || is_renamed)
         && match &type_of(&values, None) {
+            // One of the two reads each of these as another type.
+            DataType::UInt64 | DataType::Time64(_) | DataType::Timestamp(TimeUnit::Nanosecond, _) => false,
+            DataType::Timestamp(_, Some(_)) => false,
             DataType::Utf8View => own.is_string(),
             DataType::Int64 => own.is_integer(),
             inferred => inferred == own,

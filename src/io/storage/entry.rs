@@ -12,17 +12,20 @@ use crate::base::error::{Error, ErrorKind};
 use crate::base::url::is_url;
 
 /// A stamp tells whether a file is still the one that was planned.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub len: u64,
     pub modified: Option<Duration>,
     pub e_tag: Option<Arc<str>>,
+    #[cfg(feature = "object-store")]
+    #[serde(skip)]
+    pub copy: super::local_copy::LocalCopy,
 }
 
 impl From<&Metadata> for Stamp {
     fn from(metadata: &Metadata) -> Self {
         let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Self { len: metadata.len(), modified, e_tag: None }
+        Self { len: metadata.len(), modified, ..Self::default() }
     }
 }
 

@@ -3,9 +3,12 @@
 mod changes;
 mod entry;
 mod fingerprint;
+#[cfg(feature = "object-store")]
+mod local_copy;
 mod lock;
 mod lookup;
 mod paths;
+mod positional;
 mod random_access;
 #[cfg_attr(not(feature = "object-store"), path = "no_remote.rs")]
 pub(crate) mod remote;

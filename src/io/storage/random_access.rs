@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
 
+use super::positional::read_at;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
@@ -247,16 +248,6 @@ pub(crate) unsafe fn map_file(file: &File) -> Result<Buffer> {
     let (start, len) = (NonNull::from(&map[..]).cast(), map.len());
     // SAFETY: `map` keeps these bytes mapped, and the buffer keeps `map`.
     Ok(unsafe { Buffer::from_custom_allocation(start, len, map) })
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<usize> {
-    std::os::unix::fs::FileExt::read_at(file, out, offset)
-}
-
-#[cfg(windows)]
-fn read_at(file: &File, out: &mut [u8], offset: u64) -> io::Result<usize> {
-    std::os::windows::fs::FileExt::seek_read(file, out, offset)
 }
 
 /// Reads into spare capacity: clearing it first would cost a second pass over the memory.

@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::Plan;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
+use crate::base::fork::Global;
 use crate::base::options::FormatOptions;
 use crate::base::{hint, parallel};
 use crate::interface::format::{FormatReader, skips_damage};
@@ -15,7 +16,7 @@ use crate::interface::row_index::{Effort, IndexRequest, LEAST_ROW_BYTES, RowInde
 use crate::io::input::{Input, Span};
 
 /// A training loop may open its files anew for each epoch, so the process keeps its latest indexes of blocks.
-static RECENT: Mutex<VecDeque<(String, Arc<[RowIndex]>)>> = Mutex::new(VecDeque::new());
+static RECENT: Global<VecDeque<(String, Arc<[RowIndex]>)>> = Global::new(VecDeque::new());
 const RECENT_PLANS: usize = 4;
 
 /// Counts an input as far as `enough` rows from its start, if that needs no decoding and leaves it to be read again.
@@ -119,9 +120,7 @@ impl Plan {
             is_shuffled,
         );
         let key = is_settled.then(|| serde_json::to_string(&key).ok()).flatten();
-        // A fork may have copied the lock while another thread held it, so nothing waits for it.
-        let find =
-            |key: &String| RECENT.try_lock().ok()?.iter().find(|(other, _)| other == key).map(|(_, it)| it.clone());
+        let find = |key: &String| RECENT.with(|all| all.iter().find(|(other, _)| other == key).map(|it| it.1.clone()));
         if let Some(indexes) = key.as_ref().and_then(find) {
             return Ok(Self { indexes: Some(indexes), ..self });
         }
@@ -137,9 +136,11 @@ impl Plan {
                 }
             })
         })?;
-        if let (Some(key), Ok(mut recent)) = (key, RECENT.try_lock()) {
-            recent.truncate(RECENT_PLANS - 1);
-            recent.push_front((key, Arc::clone(&indexes)));
+        if let Some(key) = key {
+            RECENT.with(|recent| {
+                recent.truncate(RECENT_PLANS - 1);
+                recent.push_front((key, Arc::clone(&indexes)));
+            });
         }
         Ok(Self { indexes: Some(indexes), ..self })
     }

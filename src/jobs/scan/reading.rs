@@ -185,12 +185,15 @@ impl Plan {
 
     fn decode(&self, request: &ReadRequest, inputs: Arc<[Option<Input>]>, mode: ReadMode) -> Result<DecodedBatches> {
         let context = request.context.for_waiting(request.n_rows.is_none() && self.is_remote());
-        let mut open_input = self.format_reader()?.open(request)?;
+        let (mut open_input, is_wanted) = (self.format_reader()?.open(request)?, Arc::new(()));
         if request.is_selection && request.projection.is_empty() {
             // The files share the threads out between them.
             let threads = if mode == ReadMode::Inline { 1 } else { context.threads().div_ceil(inputs.len().max(1)) };
-            open_input =
-                self.counting(open_input, request.n_rows, context.uninterrupted().with_max_threads(threads))?;
+            // A count gives nothing before the end of its file, so its thread must look whether it is still wanted.
+            let wanted = Arc::downgrade(&is_wanted);
+            let counting = context.uninterrupted().with_interrupt(move || wanted.strong_count() == 0);
+            let counting = if mode == ReadMode::Inline { &context } else { &counting };
+            open_input = self.counting(open_input, request.n_rows, counting.with_max_threads(threads))?;
         }
         let adapter =
             |columns: usize| Ok::<_, Error>(self.adapter(&request.projection[..columns], &context)?.map(Arc::new));
@@ -213,7 +216,8 @@ impl Plan {
             // Blocks wait for the filter. If few do, their memory is used again, which is much quicker than fresh pages.
             read_ahead = read_ahead.min(2 * request.size.block_bytes());
         }
-        Ok(Box::new(Ordered::new(count, read_ahead * request.context.threads(), &context, open).growing_to(most)))
+        let batches = Ordered::new(count, read_ahead * request.context.threads(), &context, open).growing_to(most);
+        Ok(Box::new(Wanted { _token: is_wanted, batches }))
     }
 
     /// Makes `open_input` give batches with no columns from a count, wherever there is a quick one.
@@ -233,6 +237,20 @@ impl Plan {
                 ))
             })))
         }))
+    }
+}
+
+/// Batches whose threads can tell that they were dropped, since the token goes first.
+struct Wanted {
+    _token: Arc<()>,
+    batches: Ordered<Decoded>,
+}
+
+impl Iterator for Wanted {
+    type Item = Result<(usize, Decoded)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.batches.next()
     }
 }
 

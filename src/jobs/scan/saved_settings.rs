@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
+use crate::base::fork::{self, Global};
 use crate::base::limits::Limits;
 use crate::base::settings::Settings;
 use crate::base::storage_options::StorageOptions;
-use crate::base::sync::lock;
 use crate::io::storage;
 
 /// This keeps the options that plans were serialized without. Only this process and its forks can put them back.
-static WITHHELD: Mutex<BTreeMap<u64, Arc<StorageOptions>>> = Mutex::new(BTreeMap::new());
+static WITHHELD: Global<BTreeMap<u64, Arc<StorageOptions>>> = Global::new(BTreeMap::new());
 static TOKENS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,8 +39,8 @@ impl SavedSettings {
         if public == self.storage_options {
             return self.clone();
         }
-        let token = TOKENS.hash_one(&self.storage_options);
-        lock(&WITHHELD).insert(token, Arc::clone(&self.storage_options));
+        let token = fork::held_off(|| TOKENS.hash_one(&self.storage_options));
+        WITHHELD.with(|all| all.insert(token, Arc::clone(&self.storage_options)));
         Self { storage_options: public, withheld: Some(token), ..self.clone() }
     }
 
@@ -52,7 +52,7 @@ impl SavedSettings {
 
     /// Joins these settings with the handlers of the process that runs the plan.
     pub fn restore(&self, handlers: Settings) -> Result<Settings> {
-        let storage_options = match self.withheld.map(|token| lock(&WITHHELD).get(&token).cloned()) {
+        let storage_options = match self.withheld.map(|token| WITHHELD.with(|all| all.get(&token).cloned())) {
             Some(Some(whole)) => whole,
             Some(None) if !storage::remote::has_variables_of_clouds() => {
                 let error =

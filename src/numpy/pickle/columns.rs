@@ -31,6 +31,8 @@ pub(super) type Cell<'a> = (Value<'a>, usize);
 
 /// A value takes this much memory on its way into a column.
 const CELL_BYTES: usize = size_of::<Cell>();
+/// A value takes at most this much in its array, apart from long text and the items of a list.
+const VALUE_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Kind<'s> {
@@ -87,6 +89,12 @@ impl<'a> Objects<'a> {
                 format!("the pickle has a value that holds itself, or lies more than {} deep", self.limits.max_nesting);
             return Err(Error::unsupported(message).with_hint(hint::limit("max_nesting")));
         }
+        self.spend(cells.len().saturating_mul(VALUE_BYTES))?;
+        if let Some(kind) = self.only_kind(cells)? {
+            return self.group(kind, cells, depth);
+        }
+        // Each value is copied into its group, which may have room for as many more, and into the joined array.
+        self.spend(cells.len().saturating_mul(2 * CELL_BYTES + size_of::<(usize, usize)>() + 2 * VALUE_BYTES))?;
         let (mut groups, mut numbers) = (Vec::<(Kind, Vec<Cell>)>::new(), HashMap::default());
         let (mut order, mut last) = (Vec::with_capacity(cells.len()), None);
         for &cell in cells {
@@ -126,6 +134,17 @@ impl<'a> Objects<'a> {
             [only] => Ok(only.clone()),
             _ => Ok(interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &order)?),
         }
+    }
+
+    fn only_kind(&self, cells: &[Cell<'a>]) -> Result<Option<Kind<'_>>> {
+        let mut only = None;
+        for &cell in cells {
+            let kind = self.kind(cell)?;
+            if *only.get_or_insert(kind) != kind {
+                return Ok(None);
+            }
+        }
+        Ok(only)
     }
 
     fn kind(&self, (value, row): Cell<'a>) -> Result<Kind<'_>> {
@@ -198,9 +217,10 @@ impl<'a> Objects<'a> {
             Kind::Dict => self.entries(cells, depth)?,
             Kind::Sequence => {
                 let sequence = |&(value, _): &Cell| self.sequence(value).unwrap_or_default();
-                self.spend(cells.iter().map(|cell| sequence(cell).len()).sum::<usize>().saturating_mul(CELL_BYTES))?;
-                let items: Vec<_> =
-                    cells.iter().flat_map(|cell| sequence(cell).iter().map(|&value| (value, cell.1))).collect();
+                let count: usize = cells.iter().map(|cell| sequence(cell).len()).sum();
+                self.spend(count.saturating_mul(CELL_BYTES))?;
+                let mut items = Vec::with_capacity(count);
+                items.extend(cells.iter().flat_map(|cell| sequence(cell).iter().map(|&value| (value, cell.1))));
                 list(cells.iter().map(|cell| sequence(cell).len()), self.column(&items, depth + 1)?)?
             }
             Kind::Items(dtype) if !dtype.has_objects() => {

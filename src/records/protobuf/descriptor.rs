@@ -1,5 +1,6 @@
 //! Links the files of a descriptor, and finds a message in them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use prost_reflect::prost_types::{
@@ -7,7 +8,7 @@ use prost_reflect::prost_types::{
 };
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 
-use super::imports::{Loader, RANKING};
+use super::imports::{Loader, RANKING, way_out};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, list_some, parsing};
 use crate::base::hint::option;
@@ -50,7 +51,9 @@ pub(super) fn link(mut files: Vec<FileDescriptorProto>) -> Result<DescriptorPool
     files.iter_mut().for_each(strip_file);
     let explain = |error: prost_reflect::DescriptorError| {
         let line = error.line().map(|line| format!("line {}: ", line + 1)).unwrap_or_default();
-        Error::invalid(format!("{line}{error}")).in_file(error.file().unwrap_or("the descriptor"))
+        let refusal = Error::invalid(format!("{line}{error}")).in_file(error.file().unwrap_or("the descriptor"));
+        // Only a source file has lines.
+        if line.is_empty() { refusal } else { refusal.with_hint(way_out()) }
     };
     let mut pool = DescriptorPool::new();
     // A file may use only those before it, which is how protoc links them too.
@@ -64,20 +67,42 @@ pub(super) fn link(mut files: Vec<FileDescriptorProto>) -> Result<DescriptorPool
 fn strip_file(file: &mut FileDescriptorProto) {
     file.options = None;
     file.service.clear();
-    file.message_type.iter_mut().for_each(strip_message);
+    let is_proto3 = file.syntax() == "proto3";
+    file.message_type.iter_mut().for_each(|message| strip_message(message, is_proto3));
     file.enum_type.iter_mut().for_each(strip_enum);
     file.extension.iter_mut().for_each(strip_field);
 }
 
-fn strip_message(message: &mut DescriptorProto) {
+fn strip_message(message: &mut DescriptorProto, is_proto3: bool) {
     if let Some(options) = &mut message.options {
+        options.message_set_wire_format =
+            flag("message_set_wire_format", &options.uninterpreted_option).or(options.message_set_wire_format);
         keep_only("map_entry", &mut options.uninterpreted_option);
     }
     message.oneof_decl.iter_mut().for_each(|oneof| oneof.options = None);
     message.extension_range.iter_mut().for_each(|range| range.options = None);
     message.field.iter_mut().chain(&mut message.extension).for_each(strip_field);
     message.enum_type.iter_mut().for_each(strip_enum);
-    message.nested_type.iter_mut().for_each(strip_message);
+    message.nested_type.iter_mut().for_each(|nested| strip_message(nested, is_proto3));
+    if is_proto3 {
+        set_names_apart(message);
+    }
+}
+
+/// Renames what the linker would take for one name and protoc does not, such as `id` and `_id`. A field's own name stays
+/// in `json_name`, where a true double is still refused.
+fn set_names_apart(message: &mut DescriptorProto) {
+    let mut taken = HashSet::new();
+    for field in &mut message.field {
+        while !taken.insert(field.name().replace('_', "").to_ascii_lowercase()) {
+            field.name = Some(format!("{}_{}", field.name(), field.number()));
+        }
+        // The oneof behind an optional `id` is named `_id`.
+        let own_oneof = field.oneof_index.filter(|_| field.proto3_optional());
+        if let Some(oneof) = own_oneof.and_then(|index| message.oneof_decl.get_mut(usize::try_from(index).ok()?)) {
+            oneof.name = Some(format!("_optional_field_{}", field.number()));
+        }
+    }
 }
 
 fn strip_enum(definition: &mut EnumDescriptorProto) {
@@ -88,15 +113,25 @@ fn strip_enum(definition: &mut EnumDescriptorProto) {
 }
 
 fn strip_field(field: &mut FieldDescriptorProto) {
-    // In proto2, the names for JSON may clash.
+    // The true names for JSON may clash in proto2, and `set_names_apart` may change `name`.
     field.json_name = field.name.clone();
     if let Some(options) = &mut field.options {
-        keep_only("packed", &mut options.uninterpreted_option);
+        // The linker decides what is packed before it interprets the options of a source file.
+        options.packed = flag("packed", &options.uninterpreted_option).or(options.packed);
+        options.uninterpreted_option.clear();
     }
 }
 
+fn flag(name: &str, options: &[UninterpretedOption]) -> Option<bool> {
+    options.iter().find(|option| is_named(name, option))?.identifier_value().parse().ok()
+}
+
+fn is_named(name: &str, option: &UninterpretedOption) -> bool {
+    matches!(&option.name[..], [only] if only.name_part == name && !only.is_extension)
+}
+
 fn keep_only(name: &str, options: &mut Vec<UninterpretedOption>) {
-    options.retain(|option| matches!(&option.name[..], [only] if only.name_part == name && !only.is_extension));
+    options.retain(|option| is_named(name, option));
 }
 
 /// Finds the message with this full name, or the only one whose name ends in it.

@@ -8,13 +8,20 @@ use prost_reflect::{EnumDescriptor, MessageDescriptor, Syntax, Value};
 
 use super::scalars::{Scalar, to_zigzag};
 use super::types::{EnumType, FieldType, Kind, Label, MessageType, Types};
+use crate::base::error::{Error, Result};
 
 impl Types {
-    pub(super) fn of(root: &MessageDescriptor) -> Self {
+    pub(super) fn of(root: &MessageDescriptor) -> Result<Self> {
         let mut found = Found::default();
         found.message(root);
         let mut messages = Vec::new();
         while let Some(message) = found.messages.get(messages.len()).cloned() {
+            if message.descriptor_proto().options.as_ref().is_some_and(|options| options.message_set_wire_format()) {
+                return Err(Error::unsupported(format!(
+                    "{} is a MessageSet, which is not supported",
+                    message.full_name()
+                )));
+            }
             messages.push(found.describe(&message));
         }
         let describe = |definition: &EnumDescriptor| EnumType {
@@ -24,7 +31,7 @@ impl Types {
                 definition.enum_descriptor_proto().value.iter().map(|value| (value.name().into(), value.number())),
             ),
         };
-        Self { messages, enums: found.enums.iter().map(describe).collect() }
+        Ok(Self { messages, enums: found.enums.iter().map(describe).collect() })
     }
 }
 
@@ -118,7 +125,7 @@ impl Found {
             Declared::Optional => Label::Optional,
         };
         FieldType {
-            name: proto.name().into(),
+            name: proto.json_name().into(),
             number: proto.number() as u32,
             kind,
             label,

@@ -9,6 +9,7 @@ use prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
 
 use crate::base::context::Context;
 use crate::base::error::{Error, Result, parsing};
+use crate::base::fork;
 use crate::base::hint::option;
 use crate::io::source::expand_home;
 use crate::io::storage;
@@ -86,7 +87,7 @@ impl<'a> Loader<'a> {
             return Ok(name.into());
         } else if let Some(file) = self.in_sets.remove(name) {
             file
-        } else if let Some(file) = DescriptorPool::global().get_file_by_name(name) {
+        } else if let Some(file) = fork::held_off(DescriptorPool::global).get_file_by_name(name) {
             file.file_descriptor_proto().clone()
         } else if let Some(path) = self.search(name, importer) {
             return self.add_source(&path);
@@ -145,6 +146,14 @@ impl<'a> Loader<'a> {
     }
 }
 
+/// Our parser is not protoc, and may refuse a file that it takes.
+pub(super) fn way_out() -> String {
+    format!(
+        "if protoc takes the file, give {} the set of `protoc --include_imports --descriptor_set_out`",
+        option("descriptor")
+    )
+}
+
 fn refuse_editions() -> Error {
     Error::unsupported("protobuf editions are not supported, only the syntaxes proto2 and proto3")
 }
@@ -171,7 +180,7 @@ pub(super) fn parse(name: &str, source: &str) -> Result<FileDescriptorProto> {
     }
     let explain = |error: protox_parse::ParseError| {
         let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or(source);
-        Error::invalid(format!("line {}: {error}", before.split('\n').count()))
+        Error::invalid(format!("line {}: {error}", before.split('\n').count())).with_hint(way_out())
     };
     parsing(|| protox_parse::parse(name, source).map_err(explain)).map_err(|error| error.in_file(name))
 }

@@ -141,7 +141,7 @@ impl MessageSource {
             }
         }
         let pool = descriptor::load(&paths, &sets, &self.include_paths, context)?;
-        Ok(Arc::new(Types::of(&descriptor::find(&pool, self.message.as_deref().unwrap_or_default())?)))
+        Ok(Arc::new(Types::of(&descriptor::find(&pool, self.message.as_deref().unwrap_or_default())?)?))
     }
 
     /// Returns the same message in a form that needs no files.

@@ -24,7 +24,7 @@ use crate::io::input::{self, Input};
 use crate::records::block::{BlockLimits, RecordBlock};
 use crate::records::container::{Container, in_order};
 use crate::records::example::options::{ExampleOptions, InferLength};
-use crate::records::example::{ExtraColumns, RecordLayout, Strings, Survey, agree, choose_shards};
+use crate::records::example::{ExtraColumns, ListChoice, RecordLayout, Strings, Survey, agree, choose_shards};
 use crate::records::payload::{BlockDecoder, Decoding, Payload, Sampled, Sampler};
 
 /// Without Examples no type depends on the sample, so a small one does.
@@ -125,6 +125,10 @@ impl Messages {
                 survey.examples.remove(path).unwrap_or_else(|| Survey::new(example.record_type, context.limits));
             let mut options = self.examples.columns.clone();
             options.record_type = example.record_type;
+            if let ListChoice::Names(names) = &mut options.lists {
+                let within = |name: &String| Some(name.strip_prefix(path)?.strip_prefix('.')?.to_owned());
+                names.extend(Vec::from_iter(names.iter().filter_map(within)));
+            }
             let layout = agree(&features, &options, example.wanted.as_deref(), is_complete)?;
             survey.reserved_bytes += features.records * 16 * layout.columns.len() as u64;
             details.examples.insert(path.into(), layout);
@@ -203,7 +207,14 @@ impl Payload for Messages {
         let root = details.unroll_all(request.context)?;
         let (survey, is_complete) = sample(&**container, &root, self.sample_size(&root, request.is_thorough), request)?;
         self.settle(&mut details, &root, survey, is_complete, request.context)?;
-        let schema = Arc::new(Schema::new(details.unroll_all(request.context)?.fields));
+        let fields = match details.unroll_all(request.context) {
+            // A path names a feature that the sample lacks, so all records are searched for it.
+            Err(error) if error.is_drift() && !is_complete && !request.is_thorough => {
+                return self.layout(container, &PlanRequest { is_thorough: true, ..*request });
+            }
+            unrolled => unrolled?.fields,
+        };
+        let schema = Arc::new(Schema::new(fields));
         let mut layout = Layout::new(schema, !is_complete && !details.examples.is_empty(), &details)?;
         (layout.has_nested_paths, layout.is_closed) = (true, true);
         Ok(layout)

@@ -1,8 +1,9 @@
 //! Walks the messages of one level, and sorts the values of their fields into a slot for each column.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::slot::{Part, Slot};
 use super::sweep::sweep;
@@ -36,6 +37,8 @@ enum Action {
 #[derive(Clone, Copy, Default)]
 struct Route {
     action: Action,
+    /// The field is a single value of a closed enum.
+    is_closed: bool,
     oneof: Option<u16>,
     slot: u32,
 }
@@ -46,6 +49,8 @@ pub(super) struct Routes {
     indexed: Vec<Route>,
     others: HashMap<u32, Route>,
     oneofs: usize,
+    /// The numbers that have names, for the tag of each field of a closed enum.
+    named: HashMap<u32, Arc<HashSet<i32>>>,
 }
 
 /// What [`Routes::scatter`] found, besides the values in its slots.
@@ -58,13 +63,16 @@ pub(super) struct Unknown {
 
 impl Routes {
     /// Routes a field to a slot. With none it is skipped, but still displaces the other members of its oneof.
-    pub fn add(&mut self, field: &FieldType, slot: Option<usize>) {
+    /// `named` has the numbers of its enum, if that is closed.
+    pub fn add(&mut self, field: &FieldType, slot: Option<usize>, named: Option<Arc<HashSet<i32>>>) {
+        let is_closed = named.is_some() && !field.label.is_repeated();
+        self.named.extend(named.map(|named| (WireType::Varint.tag(field.number), named)));
         let oneof = field.oneof.and_then(|oneof| u16::try_from(oneof).ok());
         self.oneofs = self.oneofs.max(oneof.map_or(0, |oneof| usize::from(oneof) + 1));
         let mut add = |wire_type: WireType, action| {
             let route = match slot {
-                Some(slot) => Route { action, oneof, slot: slot as u32 },
-                None => Route { action: Action::Skip, oneof, slot: NO_SLOT },
+                Some(slot) => Route { action, is_closed, oneof, slot: slot as u32 },
+                None => Route { action: Action::Skip, is_closed, oneof, slot: NO_SLOT },
             };
             self.insert(wire_type.tag(field.number), route);
         };
@@ -161,6 +169,10 @@ impl Walk<'_> {
             let field = rest;
             let tag = u32::try_from(varint(&mut rest)?).ok()?;
             let route = self.routes.get(tag);
+            if route.is_closed && self.is_passed_over(tag, route, row, rest) {
+                skip_value(tag, &mut rest)?;
+                continue;
+            }
             if let Some(oneof) = route.oneof {
                 self.choose(oneof.into(), row, route.slot);
             }
@@ -193,6 +205,19 @@ impl Walk<'_> {
             }
         }
         Some(())
+    }
+
+    /// Says whether `value` is a number without a name that follows a value of its field or oneof. Google's parsers set such a
+    /// number aside, so it displaces nothing.
+    #[cold]
+    fn is_passed_over(&self, tag: u32, route: Route, row: u32, mut value: &[u8]) -> bool {
+        let follows_value = match route.oneof {
+            Some(oneof) => self.chosen[usize::from(oneof)].0 == row,
+            None => {
+                self.slots.get(route.slot as usize).is_some_and(|slot| slot.present.get(row as usize) == Some(&true))
+            }
+        };
+        follows_value && varint(&mut value).is_some_and(|number| !self.routes.named[&tag].contains(&(number as i32)))
     }
 
     #[inline]

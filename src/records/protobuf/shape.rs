@@ -165,6 +165,7 @@ pub(super) struct Unroller<'a> {
     /// The messages from the record down to the current one.
     ancestors: Vec<usize>,
     labels: HashMap<usize, Arc<Labels>>,
+    closed: HashMap<usize, Arc<foldhash::HashSet<i32>>>,
     /// This counts the fields met so far. A few messages that each use the next twice unroll to billions.
     field_count: usize,
 }
@@ -177,8 +178,8 @@ impl<'a> Unroller<'a> {
         examples: &'a BTreeMap<String, RecordLayout>,
         context: &'a Context,
     ) -> Self {
-        let (ancestors, labels) = Default::default();
-        Self { types, mapping, strings_are_bytes, examples, context, ancestors, labels, field_count: 0 }
+        let (ancestors, labels, closed) = Default::default();
+        Self { types, mapping, strings_are_bytes, examples, context, ancestors, labels, closed, field_count: 0 }
     }
 
     pub fn unroll(mut self, wanted: Wanted) -> Result<Message> {
@@ -210,7 +211,7 @@ impl<'a> Unroller<'a> {
         self.ancestors.pop();
         let mut routes = Routes::default();
         for (field, declared) in definition.fields.iter().enumerate() {
-            routes.add(declared, slots.get(&field).copied());
+            routes.add(declared, slots.get(&field).copied(), self.closed_numbers(declared.kind));
         }
         let fields: Fields = columns.iter().map(Column::field).collect();
         Ok(Message {
@@ -223,6 +224,13 @@ impl<'a> Unroller<'a> {
             fields,
             routes,
         })
+    }
+
+    fn closed_numbers(&mut self, kind: Kind) -> Option<Arc<foldhash::HashSet<i32>>> {
+        let Kind::Enum(position) = kind else { return None };
+        let definition = Some(&self.types.enums[position]).filter(|definition| definition.is_closed)?;
+        let numbers = || Arc::new(definition.values.iter().map(|(_, number)| *number).collect());
+        Some(Arc::clone(self.closed.entry(position).or_insert_with(numbers)))
     }
 
     fn check_size(&self, path: &str) -> Result<()> {

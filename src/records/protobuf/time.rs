@@ -9,11 +9,17 @@ const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 /// The reason why a time does not fit a unit.
 pub(super) enum TimeError {
+    /// Protobuf does not allow these nanoseconds.
+    Invalid,
     TooFine,
     TooLarge,
 }
 
-pub(super) fn join(seconds: i64, nanos: i32, unit: TimeUnit) -> Result<i64, TimeError> {
+pub(super) fn join(seconds: i64, nanos: i32, unit: TimeUnit, is_duration: bool) -> Result<i64, TimeError> {
+    let has_right_sign = if is_duration { seconds.signum() * i64::from(nanos) >= 0 } else { nanos >= 0 };
+    if i128::from(nanos).abs() >= NANOS_PER_SECOND || !has_right_sign {
+        return Err(TimeError::Invalid);
+    }
     let (nanos, step) = (i64::from(nanos), unit_nanos(unit));
     if nanos % step != 0 {
         return Err(TimeError::TooFine);

@@ -10,12 +10,14 @@ use object_store::path::Path as Key;
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::AbortHandle;
 
+use super::answers::Exchange;
 use super::config::Config;
 use super::connection::Connection;
 use super::credentials;
 use super::failure::{translate, was_cut};
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
+use crate::base::fork::Global;
 use crate::base::hint::option;
 use crate::base::sync::lock;
 
@@ -29,21 +31,24 @@ struct Process {
     stores: HashMap<Config, Arc<Connection>>,
 }
 
-static PROCESS: Mutex<Option<Process>> = Mutex::new(None);
+static PROCESS: Global<Option<Process>> = Global::new(None);
 
 /// A forked process has none of its parent's threads, and must not touch its connections.
 fn with_process<T>(threads: usize, work: impl FnOnce(&mut Process) -> T) -> Result<T> {
-    let (mut slot, id) = (lock(&PROCESS), std::process::id());
-    std::mem::forget(slot.take_if(|process| process.id != id));
-    let process = match &mut *slot {
-        Some(process) => process,
-        none => {
-            let mut builder = tokio::runtime::Builder::new_multi_thread();
-            let runtime = builder.worker_threads(threads.min(8)).thread_name("shardframe-io").enable_all().build()?;
-            none.insert(Process { id, runtime, stores: HashMap::new() })
-        }
-    };
-    Ok(work(process))
+    PROCESS.with(|slot| {
+        let id = std::process::id();
+        std::mem::forget(slot.take_if(|process| process.id != id));
+        let process = match slot {
+            Some(process) => process,
+            none => {
+                let mut builder = tokio::runtime::Builder::new_multi_thread();
+                let runtime =
+                    builder.worker_threads(threads.min(8)).thread_name("shardframe-io").enable_all().build()?;
+                none.insert(Process { id, runtime, stores: HashMap::new() })
+            }
+        };
+        Ok(work(process))
+    })
 }
 
 /// Returns the run's connection. Runs share one, unless its identity was looked up, since the user may have changed that.
@@ -100,7 +105,8 @@ impl Client {
     ) -> Request<T> {
         let ((done, answer), config) = (channel(), Arc::clone(&self.config));
         let task = self.runtime.spawn(async move {
-            let _ = done.send(work.await.map_err(|error| translate(&error, &config)));
+            let (result, exchange) = Exchange::recording(work).await;
+            let _ = done.send(result.map_err(|error| translate(&error, &exchange, &config)));
         });
         Request { answer: Mutex::new(answer), task: task.abort_handle() }
     }

@@ -8,6 +8,8 @@ use std::cell::Cell;
 use object_store::HeaderValue;
 use object_store::client::{HttpError, HttpRequest, HttpResponse};
 
+use super::answers::Exchange;
+
 tokio::task_local! {
     /// This counts the requests that the running conditional write has sent.
     static REQUESTS: Cell<usize>;
@@ -33,7 +35,7 @@ pub(super) async fn create<T>(write: impl Future<Output = object_store::Result<T
         (Err(AlreadyExists { .. } | Precondition { .. }), 1) => Ok(Outcome::Exists),
         (Err(AlreadyExists { .. } | Precondition { .. }), _) => Ok(Outcome::ExistsAfterRetry),
         (Err(NotImplemented { .. }), _) => Ok(Outcome::NotImplemented),
-        (Err(error), _) if error.to_string().contains("status code: 501") => Ok(Outcome::NotImplemented),
+        (Err(_), _) if Exchange::latest().status == Some(501) => Ok(Outcome::NotImplemented),
         (Err(error), _) => Err(error),
     }
 }

@@ -7,7 +7,7 @@ use object_store::path::Path as Key;
 use object_store::{ClientOptions, HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
 
-use super::options::{Kind, Pairs, StoreOptions, environment};
+use super::options::{Kind, Pairs, StoreOptions, environment, signs_in_to_s3};
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::base::storage_options::StorageOptions;
@@ -36,6 +36,15 @@ fn link<'a>(path: &Path, options: &'a StorageOptions) -> Option<&'a String> {
     };
     let wider = || options.0.iter().find(|(name, _)| covers(Path::new(name))).map(|(_, link)| link);
     options.0.get(path.to_str()?).or_else(wider)
+}
+
+/// Returns the bucket, the region and the key of a link to S3, whether its host or its path names the bucket.
+fn in_s3<'a>(host: &'a str, path: &'a str) -> Option<(&'a str, Option<&'a str>, &'a str)> {
+    let host = host.strip_suffix(".amazonaws.com")?;
+    let start = host.rmatch_indices("s3").map(|(at, _)| at).find(|&at| at == 0 || host[..at].ends_with('.'))?;
+    let region = host[start + 2..].trim_start_matches(".dualstack").get(1..);
+    let (bucket, key) = if start == 0 { path.split_once('/')? } else { (&host[..start - 1], path) };
+    Some((bucket, region, key))
 }
 
 impl Config {
@@ -68,15 +77,32 @@ impl Config {
                 ));
             };
             (url, key) = (format!("{url}/{user}/{name}"), steps.next().unwrap_or_default());
+            // As in huggingface_hub, these revisions may have their slashes as they are.
+            if name.ends_with("@refs")
+                && let Some((kind @ ("convert" | "pr"), rest)) = key.split_once('/')
+            {
+                let (last, path) = rest.split_once('/').unwrap_or((rest, ""));
+                (url, key) = (format!("{url}/{kind}/{last}"), path);
+            }
         }
         if is_web(path)
             && let Some((before_fragment, _)) = key.split_once('#')
         {
             key = before_fragment;
         }
+        let options = options.0.iter().filter(|(name, _)| !name.contains("://"));
+        let mut options: Pairs = options.map(|(name, value)| (name.to_ascii_lowercase(), value.clone())).collect();
+        if scheme == "https"
+            && query.is_empty()
+            && signs_in_to_s3(&options)
+            && let Some((bucket, region, object)) = in_s3(authority, key)
+        {
+            (url, key) = (format!("s3://{bucket}"), object);
+            options.splice(..0, region.map(|region| ("aws_region".into(), region.into())));
+        }
         let parsed = if !is_web(path) {
             Key::parse(key)
-        } else if query.is_empty() && !key.to_ascii_lowercase().contains("%2f") {
+        } else if query.is_empty() && (url.starts_with("s3") || !key.to_ascii_lowercase().contains("%2f")) {
             Key::from_url_path(key)
         } else {
             // A key cannot hold a query or an encoded slash, so they stay in the URL.
@@ -84,8 +110,6 @@ impl Config {
             Ok(Key::default())
         };
         let parsed = parsed.map_err(|error| Error::invalid(format!("no store takes this name: {error}")))?;
-        let options = options.0.iter().filter(|(name, _)| !name.contains("://"));
-        let options = options.map(|(name, value)| (name.to_ascii_lowercase(), value.clone())).collect();
         Ok((Self { url, login, options, environment: environment() }, parsed))
     }
 

@@ -16,8 +16,8 @@ use super::hub::Hub;
 use super::options::{Kind, StoreOptions};
 use super::transport::Connector;
 use crate::base::error::{Error, Result};
-use crate::base::hint;
 use crate::base::sync::lock;
+use crate::base::{fork, hint};
 
 pub(super) struct Connection {
     /// The store comes with the region that its server had named when it was built.
@@ -57,9 +57,14 @@ impl Connection {
     }
 
     pub fn new(config: &Config, options: StoreOptions, provider: Option<Provider>) -> Result<Self> {
-        let connector = Connector { kind: options.kind, stall: options.stall, named_region: Arc::default() };
+        let connector = Connector {
+            kind: options.kind,
+            stall: options.stall,
+            patience: options.retry.clone(),
+            named_region: Arc::default(),
+        };
         let recipe = Recipe { config: config.clone(), options, provider, connector };
-        let store = recipe.build(None).map_err(|error| {
+        let store = fork::held_off(|| recipe.build(None)).map_err(|error| {
             let message = scrub(&with_causes(&error), config);
             let (message, hint) = if message.to_lowercase().contains("certificates") {
                 let hint = "install the system's CA certificates, or name a bundle in SSL_CERT_FILE";
@@ -93,7 +98,7 @@ impl Connection {
         if let Some(recipe) = self.recipe.as_ref().filter(|recipe| recipe.options.kind == Kind::S3)
             && let named = lock(&recipe.connector.named_region).clone()
             && named != current.1
-            && let Ok(store) = recipe.build(named.as_deref())
+            && let Ok(store) = fork::held_off(|| recipe.build(named.as_deref()))
         {
             *current = (store, named);
         }
@@ -106,7 +111,7 @@ impl Recipe {
         let (url, options) = (&self.config.url, &self.options);
         macro_rules! configured {
             ($builder:expr, $client:expr) => {{
-                let builder = $builder.with_client_options($client).with_retry(options.retry.clone());
+                let builder = $builder.with_client_options($client).with_retry(options.retry_config());
                 let known = options.all().filter_map(|(name, value)| Some((name.parse().ok()?, value)));
                 let builder = known.fold(builder, |builder, (name, value)| builder.with_config(name, value));
                 builder.with_http_connector(self.connector.clone())

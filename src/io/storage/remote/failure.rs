@@ -4,14 +4,12 @@ use std::io;
 
 use object_store::client::{HttpError, HttpErrorKind};
 
+use super::answers::Exchange;
 use super::config::Config;
 use super::credentials::PROVIDER_FAILED;
+use super::retry::GaveUp;
 use crate::base::error::Error;
 use crate::base::hint::option;
-
-/// A request to one of these was for credentials, so its failure means that there are none.
-const SIGN_IN_PATHS: [&str; 5] =
-    ["/latest/api/token", "/latest/meta-data/", "/computeMetadata/", "/oauth2/", "oauth2.googleapis.com"];
 
 /// Returns the message with the innermost cause, which often alone has the reason, such as a refused connection.
 pub(super) fn with_causes(error: &object_store::Error) -> String {
@@ -22,55 +20,72 @@ pub(super) fn with_causes(error: &object_store::Error) -> String {
     }
 }
 
-pub(super) fn translate(error: &object_store::Error, config: &Config) -> Error {
+pub(super) fn translate(error: &object_store::Error, exchange: &Exchange, config: &Config) -> Error {
     use object_store::Error::*;
     let message = scrub(&with_causes(error), config);
     let failed = |message: String, hint: String| Error::from(io::Error::other(message)).with_hint(hint);
     let options = option("storage_options");
+    let is = |wanted| transport_errors(error).any(|kind| kind == wanted);
+    let system = || causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>());
     match error {
         Generic { store: PROVIDER_FAILED, source } => failed(
             format!("signing in failed: {}", scrub(&source.to_string().replace(['<', '\n'], " "), config)),
             format!("check the credential provider, or give credentials in {options}"),
         ),
-        Generic { .. }
-            if SIGN_IN_PATHS.iter().any(|path| message.contains(path)) && !config.url.starts_with("http") =>
-        {
-            failed(
-                format!("signing in failed, since no credentials were found or they were refused: {message}"),
-                format!("give credentials in {options}, or skip_signature=true there for a public bucket"),
-            )
+        Generic { .. } if exchange.is_for_credentials && !config.url.starts_with("http") => failed(
+            format!("signing in failed, since no credentials were found or they were refused: {message}"),
+            format!("give credentials in {options}, or skip_signature=true there for a public bucket"),
+        ),
+        // rustls reports what it refuses as invalid data.
+        _ if is(HttpErrorKind::Connect) && system().any(|error| error.kind() == io::ErrorKind::InvalidData) => {
+            failed(message, "if its certificate is your own, name that of its authority in SSL_CERT_FILE".into())
         }
-        _ if message.contains("invalid peer certificate") => {
-            failed(message, "name the certificate of its authority in SSL_CERT_FILE".into())
-        }
-        _ if message.contains("timed out") && !message.contains("os error") => {
+        _ if is(HttpErrorKind::Timeout) && system().all(|error| error.raw_os_error().is_none()) => {
             failed(message, format!("read_timeout in {options} sets how long to wait"))
         }
-        _ if message.contains("NoSuchBucket") => Error::not_found("there is no such bucket"),
+        _ if has_given_up(error) => failed(message, format!("retry_timeout_ms in {options} sets how long to try")),
+        _ if exchange.lacks_bucket => Error::not_found("there is no such bucket"),
         NotFound { .. } => missing(),
         Precondition { .. } => Error::file_changed(),
-        PermissionDenied { .. } | Unauthenticated { .. } => denied(message),
+        PermissionDenied { .. } | Unauthenticated { .. } => denied(message, config),
         // Listings have no error of their own for denied access.
-        _ if ["400", "401", "403"].iter().any(|code| message.contains(&format!("status code: {code}"))) => {
-            denied(message)
-        }
+        _ if matches!(exchange.status, Some(400 | 401 | 403)) => denied(message, config),
         _ => io::Error::other(message).into(),
     }
 }
 
-fn denied(message: String) -> Error {
-    Error::from(io::Error::new(io::ErrorKind::PermissionDenied, message))
-        .with_hint(format!("check the credentials in {} or the environment", option("storage_options")))
+fn denied(message: String, config: &Config) -> Error {
+    let hint = match config.url.starts_with("http") {
+        true => {
+            "check the link; keys for a store are used only with its own scheme, such as s3://, gs:// or az://".into()
+        }
+        false => format!("check the credentials in {} or the environment", option("storage_options")),
+    };
+    Error::from(io::Error::new(io::ErrorKind::PermissionDenied, message)).with_hint(hint)
 }
 
-fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+type Cause = dyn std::error::Error + 'static;
+
+fn causes(error: &object_store::Error) -> impl Iterator<Item = &Cause> {
+    // The source of an I/O error is that of the error within it, which would be passed over.
+    std::iter::successors(Some(error as &Cause), |error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &Cause),
+        None => error.source(),
+    })
+}
+
+fn transport_errors(error: &object_store::Error) -> impl Iterator<Item = HttpErrorKind> {
+    causes(error).filter_map(|cause| cause.downcast_ref().map(HttpError::kind))
+}
+
+fn has_given_up(error: &object_store::Error) -> bool {
+    causes(error).any(|cause| cause.is::<GaveUp>())
 }
 
 /// Returns true if a connection broke in the middle of an answer, which the crate retries only for downloads.
 pub(super) fn was_cut(error: &object_store::Error) -> bool {
-    let mut transport = causes(error).filter_map(|cause| cause.downcast_ref::<HttpError>());
-    transport.any(|error| !matches!(error.kind(), HttpErrorKind::Connect | HttpErrorKind::Timeout))
+    !has_given_up(error)
+        && transport_errors(error).any(|kind| !matches!(kind, HttpErrorKind::Connect | HttpErrorKind::Timeout))
 }
 
 /// Drops the queries of URLs, all but the gist of a server's answer, and every known secret.

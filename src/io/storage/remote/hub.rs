@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 use super::config::client_options;
 use super::options::StoreOptions;
 use super::transport::Connector;
+use crate::base::url::expand_home;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -61,10 +62,15 @@ fn read_only<T>() -> Result<T> {
 /// Returns the token of the options or the environment, or else the one that `hf auth login` has saved.
 fn token(options: &StoreOptions) -> Option<String> {
     let saved = || {
-        let home = std::env::var_os("HF_HOME")
-            .map(Into::into)
-            .or(std::env::home_dir().map(|home| home.join(".cache/huggingface")));
-        std::fs::read_to_string(home?.join("token")).ok()
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let is_on = |value: String| ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str());
+        if variable("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_some_and(is_on) {
+            return None;
+        }
+        let cache = || variable("XDG_CACHE_HOME").unwrap_or("~/.cache".into());
+        let home = || variable("HF_HOME").unwrap_or_else(|| format!("{}/huggingface", cache()));
+        let path = variable("HF_TOKEN_PATH").unwrap_or_else(|| format!("{}/token", home()));
+        std::fs::read_to_string(expand_home(path.as_ref())).ok()
     };
     options
         .get("token")
@@ -84,6 +90,8 @@ impl Hub {
     ) -> Result<Self> {
         let name = url.trim_start_matches("hf://");
         let (repository, revision) = name.split_once('@').unwrap_or((name, "main"));
+        // Polars and DuckDB have this short name for the branch that the Hub converts to.
+        let revision = if revision == "~parquet" { "refs/convert/parquet" } else { revision };
         let revision = utf8_percent_encode(&percent_decode_str(revision).decode_utf8_lossy(), ESCAPED).to_string();
         let endpoint =
             format!("{}/", options.get("endpoint").unwrap_or("https://huggingface.co").trim_end_matches('/'));
@@ -124,7 +132,7 @@ impl Tree {
             let (head, body) = self.get(&url).await?.into_parts();
             match head.status.as_u16() {
                 200 => {}
-                300..500 if head.status.as_u16() != 429 => return Ok(None),
+                300..500 => return Ok(None),
                 status => return Err(failed(format!("resolving {url} gave the status code: {status}"))),
             }
             let found: Revision = serde_json::from_slice(&body.bytes().await.map_err(failed)?).map_err(failed)?;

@@ -8,6 +8,7 @@ use futures_util::TryStreamExt;
 use object_store::path::Path as Key;
 use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
 
+use super::answers::UNKNOWN_LEN;
 use super::client::Client;
 use super::failure::missing;
 use crate::base::context::Context;
@@ -56,7 +57,7 @@ pub(crate) fn forget_listings(context: &Context) {
 pub(super) fn stamp(object: &ObjectMeta) -> Stamp {
     // A listing has fractions of a second, and a header has none.
     let modified = u64::try_from(object.last_modified.timestamp()).ok().map(Duration::from_secs);
-    Stamp { len: object.size, modified, e_tag: object.e_tag.as_deref().map(Into::into) }
+    Stamp { len: object.size, modified, e_tag: object.e_tag.as_deref().map(Into::into), copy: Default::default() }
 }
 
 pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
@@ -77,6 +78,7 @@ pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
             object if is_web && !object.as_ref().is_ok_and(|object| object.size > 0) => {
                 let answer = match store.get_opts(&key, GetOptions::new().with_range(Some(0..1))).await {
                     Err(object_store::Error::NotSupported { .. }) => store.get(&key).await,
+                    Ok(answer) if answer.meta.size == UNKNOWN_LEN => store.get(&key).await,
                     answer => answer,
                 };
                 match answer {

@@ -1,5 +1,6 @@
 //! Reaches S3, Google Cloud Storage, Azure, the Hugging Face Hub and web servers, through the object_store crate.
 
+mod answers;
 mod client;
 mod conditional;
 mod config;
@@ -11,6 +12,8 @@ mod lease;
 mod listing;
 mod object;
 mod options;
+mod redirects;
+mod retry;
 mod transport;
 mod upload;
 

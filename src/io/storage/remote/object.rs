@@ -1,7 +1,8 @@
 //! Reads one version of an object, by ranges.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -10,12 +11,14 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::{GetOptions, GetResult};
 
+use super::answers::UNKNOWN_LEN;
 use super::client::{Client, Request};
 use super::listing::stamp;
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::io::storage::Stamp;
+use crate::io::storage::positional::read_exact_at;
 
 /// Small reads share blocks of this size. An object of only a few blocks is fetched as one.
 const BLOCK: u64 = 32 << 10;
@@ -31,8 +34,8 @@ pub(crate) struct Object {
     client: Client,
     stamp: Stamp,
     blocks: Mutex<VecDeque<(u64, Bytes)>>,
-    /// This file holds the whole object, if the server does not serve ranges.
-    copy: Arc<Mutex<Option<std::fs::File>>>,
+    /// This holds the whole object, if the server does not serve ranges. Requests wait on it while one downloads.
+    copy: Arc<tokio::sync::Mutex<Option<Arc<File>>>>,
     context: Context,
 }
 
@@ -54,12 +57,15 @@ impl Clone for Window {
 /// Not every server honours `If-Match`, so the answer is checked too.
 fn check_version(answer: GetResult, planned: &Stamp) -> object_store::Result<GetResult> {
     let found = stamp(&answer.meta);
+    let tag = |tag: &str| tag.trim_start_matches("W/").trim_matches('"').to_owned();
+    // The crate gives the start of 1970 for an answer without a time.
+    let time = |stamp: &Stamp| stamp.modified.filter(|time| !time.is_zero());
     let is_same = match (&found.e_tag, &planned.e_tag) {
-        (Some(found), Some(planned)) => found.trim_matches('"') == planned.trim_matches('"'),
-        _ => found.modified == planned.modified,
+        (Some(found), Some(planned)) => tag(found) == tag(planned),
+        _ => time(&found).zip(time(planned)).is_none_or(|(found, planned)| found == planned),
     };
     let changed = || object_store::Error::Precondition { path: String::new(), source: "another version".into() };
-    if is_same && found.len == planned.len { Ok(answer) } else { Err(changed()) }
+    if is_same && [planned.len, UNKNOWN_LEN].contains(&found.len) { Ok(answer) } else { Err(changed()) }
 }
 
 impl Object {
@@ -77,23 +83,28 @@ impl Object {
             async move {
                 let strong_tag = planned.e_tag.as_deref().filter(|tag| !tag.starts_with("W/"));
                 let whole = GetOptions::new().with_if_match(strong_tag);
-                if lock(&copy).is_none() {
+                if planned.copy.get().is_none() && copy.lock().await.is_none() {
                     match store.get_opts(&key, whole.clone().with_range(Some(range.clone()))).await {
                         Err(object_store::Error::NotSupported { .. }) => {}
                         answer => return check_version(answer?, &planned)?.bytes().await,
                     }
-                    let mut body = check_version(store.get_opts(&key, whole).await?, &planned)?.into_stream();
-                    let mut file = tempfile::tempfile().map_err(local)?;
-                    while let Some(bytes) = body.try_next().await? {
-                        file.write_all(&bytes).map_err(local)?;
+                }
+                let mut copy = copy.lock().await;
+                let file = match copy.as_ref().or(planned.copy.get()) {
+                    Some(file) => file,
+                    None => {
+                        let mut body = check_version(store.get_opts(&key, whole).await?, &planned)?.into_stream();
+                        let mut file = tempfile::tempfile().map_err(local)?;
+                        while let Some(bytes) = body.try_next().await? {
+                            file.write_all(&bytes).map_err(local)?;
+                        }
+                        let file = copy.insert(Arc::new(file));
+                        planned.copy.offer(file);
+                        file
                     }
-                    *lock(&copy) = Some(file);
-                }
-                let mut bytes = Vec::new();
-                if let Some(file) = &mut *lock(&copy) {
-                    file.seek(SeekFrom::Start(range.start)).map_err(local)?;
-                    file.take(range.end - range.start).read_to_end(&mut bytes).map_err(local)?;
-                }
+                };
+                let mut bytes = vec![0; (range.end - range.start) as usize];
+                read_exact_at(file, &mut bytes, range.start).map_err(local)?;
                 Ok(bytes.into())
             }
         });

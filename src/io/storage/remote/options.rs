@@ -8,11 +8,15 @@ use object_store::azure::AzureConfigKey;
 use object_store::gcp::GoogleConfigKey;
 use object_store::{ClientConfigKey, RetryConfig};
 
+use super::retry::Patience;
 use crate::base::error::{Error, Result};
 use crate::base::storage_options::{OTHER_SCHEMES, PROVIDER};
 use crate::base::url::usual_scheme;
 
 const DEFAULT_STALL: Duration = Duration::from_secs(30);
+const DEFAULT_PATIENCE: Duration = Duration::from_mins(3);
+/// The Hub renews its quotas every five minutes.
+const HUB_PATIENCE: Duration = Duration::from_mins(6);
 
 /// An option says who signs in if its name has one of these, unless it also has one of [`NOT_SIGNING_IN`].
 const SIGNING_IN: [&str; 7] = ["key", "secret", "token", "service_account", "credential", "role_arn", "use_azure_cli"];
@@ -27,6 +31,15 @@ pub(super) enum Kind {
     Azure,
     Hub,
     Web,
+}
+
+/// Says whether options hold keys for S3, or a provider that could give them.
+pub(super) fn signs_in_to_s3(options: &Pairs) -> bool {
+    options.iter().any(|option @ (name, value)| match name.as_str() {
+        PROVIDER => value != "false",
+        "profile" | "aws_profile" => true,
+        _ => Kind::S3.takes(name) && topic(option) == Some(Topic::Identity),
+    })
 }
 
 impl Kind {
@@ -62,6 +75,7 @@ impl Kind {
             (Self::S3, _) if variable.starts_with("AWS_") && variable != "AWS_PROFILE" => Some(variable),
             (Self::Google, _) if variable.starts_with("GOOGLE_") => Some(variable),
             (Self::Azure, _) if variable.starts_with("AZURE_") => Some(variable),
+            (Self::Hub, "HUGGING_FACE_HUB_TOKEN") => Some("token").filter(|_| !is_set("HF_TOKEN")),
             (Self::Hub, _) => variable.strip_prefix("HF_"),
             _ => None,
         }
@@ -70,9 +84,13 @@ impl Kind {
     }
 }
 
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
 /// Returns the variables that may bear on a store.
 pub(super) fn environment() -> Pairs {
-    let starts = ["AWS_", "GOOGLE_", "AZURE_", "HF_", "SERVICE_ACCOUNT", "IDENTITY_ENDPOINT"];
+    let starts = ["AWS_", "GOOGLE_", "AZURE_", "HF_", "HUGGING_FACE_HUB_TOKEN", "SERVICE_ACCOUNT", "IDENTITY_ENDPOINT"];
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     // CI systems set the variables of secrets that they lack to nothing.
@@ -125,7 +143,7 @@ fn check_value(name: &str, value: &str) -> Result<()> {
 #[derive(Clone)]
 pub(super) struct StoreOptions {
     pub kind: Kind,
-    pub retry: RetryConfig,
+    pub retry: Patience,
     pub stall: Duration,
     /// The value of the option [`PROVIDER`].
     pub provider: Option<String>,
@@ -138,7 +156,9 @@ pub(super) struct StoreOptions {
 impl StoreOptions {
     pub fn new(kind: Kind, options: &Pairs, environment: &Pairs) -> Result<Self> {
         let ambient = environment.iter().filter_map(|(name, value)| Some((kind.option_of(name)?, value.clone())));
-        let (retry, stall, given) = (RetryConfig::default(), DEFAULT_STALL, Pairs::new());
+        let timeout = if kind == Kind::Hub { HUB_PATIENCE } else { DEFAULT_PATIENCE };
+        let retry = Patience { timeout, max_retries: None, backoff: Default::default() };
+        let (stall, given) = (DEFAULT_STALL, Pairs::new());
         let mut this = Self { kind, retry, stall, provider: None, profile: None, given, ambient: ambient.collect() };
         let others =
             options.iter().filter(|(name, _)| name == OTHER_SCHEMES).flat_map(|(_, schemes)| schemes.split(','));
@@ -171,8 +191,8 @@ impl StoreOptions {
                 let hint = "start its name with aws_, google_ or azure_, or give the output its own options";
                 return Err(refuse("could be for either store of this job").with_hint(hint));
             }
-            "max_retries" => self.retry.max_retries = number()? as usize,
-            "retry_timeout_ms" => self.retry.retry_timeout = milliseconds()?,
+            "max_retries" => self.retry.max_retries = Some(number()? as usize),
+            "retry_timeout_ms" => self.retry.timeout = milliseconds()?,
             "retry_init_backoff_ms" => self.retry.backoff.init_backoff = milliseconds()?,
             "retry_max_backoff_ms" => self.retry.backoff.max_backoff = milliseconds()?,
             "retry_base_multiplier" => {
@@ -196,11 +216,18 @@ impl StoreOptions {
                 return Err(refuse("sets a rate limit of Polars, which shardframe lacks"));
             }
             _ if !is_known => return Err(refuse("is known to no store")),
-            // Nobody signs in to a web server, so there a store's option changes nothing.
+            // A job may read from a web server with the options of a store. If the server refuses it, the error says so.
             _ if self.kind == Kind::Web || is_of_other => {}
             _ => return Err(refuse("is for another kind of store than this URL names")),
         }
         Ok(())
+    }
+
+    /// Returns the bounds of the tries that are left to the object_store crate.
+    pub fn retry_config(&self) -> RetryConfig {
+        let Patience { timeout, max_retries, backoff } = self.retry.clone();
+        let max_retries = max_retries.unwrap_or(RetryConfig::default().max_retries);
+        RetryConfig { backoff, max_retries, retry_timeout: timeout }
     }
 
     pub fn names_identity(&self) -> bool {

@@ -1,35 +1,35 @@
-//! Stands between the object_store crate and HTTP. It times out only what has stalled, notes the region that a server
-//! names, and mends the answers of servers that the crate does not expect.
+//! Stands between the object_store crate and HTTP. It times out only what has stalled, and notes the region that a server
+//! names.
 
-use std::io::{Read, Seek, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::TryStreamExt;
 use futures_util::future::{Either, select};
-use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
-use object_store::ClientOptions;
+use http_body_util::BodyExt;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
-    ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
+use object_store::{ClientOptions, HeaderMap};
 use tokio::sync::oneshot;
 
+use super::answers::{self, Exchange, failure, header};
 use super::conditional;
 use super::options::Kind;
+use super::redirects::Redirects;
+use super::retry::Patience;
+use crate::base::fork;
 use crate::base::sync::lock;
 
 /// A server may take this many times longer to answer a write, since it must first store or copy the data.
 const WRITE_PATIENCE: u32 = 4;
-const SPOOLED_CHUNK_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub(super) struct Connector {
     pub kind: Kind,
     /// A request fails once nothing has moved for this long.
     pub stall: Duration,
+    pub patience: Patience,
     /// This gets the region that a server names when it refuses a request.
     pub named_region: Arc<Mutex<Option<String>>>,
 }
@@ -37,28 +37,35 @@ pub(super) struct Connector {
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let reads = ReqwestConnector::default().connect(&options.clone().with_read_timeout(self.stall))?;
-        let write_options = options.clone().with_read_timeout_disabled();
-        Ok(HttpClient::new(Transport { rules: self.clone(), reads, write_options, writes: OnceLock::new() }))
+        let (writes, anonymous, redirects) = Default::default();
+        let (rules, options) = (self.clone(), options.clone());
+        Ok(HttpClient::new(Transport { rules, options, reads, writes, anonymous, redirects }))
     }
 }
 
 #[derive(Debug)]
 struct Transport {
     rules: Connector,
+    options: ClientOptions,
     reads: HttpClient,
     /// reqwest's read timeout also runs while a body is sent, so writes need a client without it.
     writes: OnceLock<HttpClient>,
-    write_options: ClientOptions,
+    /// This one lacks the token of the Hub, for the servers that it sends downloads to.
+    anonymous: OnceLock<HttpClient>,
+    redirects: Redirects,
 }
 
 #[async_trait::async_trait]
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let response = if request.method().is_safe() {
-            self.read(request).await?
-        } else {
-            conditional::send(request, self.rules.kind == Kind::S3, |request| self.write(request)).await?
+        let send = |request: HttpRequest| async {
+            if request.method().is_safe() {
+                return self.read(request).await;
+            }
+            conditional::send(request, self.rules.kind == Kind::S3, |request| self.write(request)).await
         };
+        Exchange::begin(&request);
+        let response = Exchange::end(self.rules.patience.send(request, send).await?).await;
         // The name goes into a host name, so it must be nothing but a name.
         let is_name =
             |name: &&str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
@@ -71,18 +78,12 @@ impl HttpService for Transport {
     }
 }
 
-fn header<'a>(response: &'a HttpResponse, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
-fn failure(kind: HttpErrorKind, reason: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> HttpError {
-    HttpError::new_boxed(kind, reason.into())
-}
-
 impl Transport {
     async fn read(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let (is_head, is_ranged) = (request.method() == "HEAD", request.headers().contains_key("range"));
-        let mut response = self.reads.execute(request).await?;
+        let mut response = match self.rules.kind {
+            Kind::Hub => self.redirects.send(request.clone(), &self.reads, self.anonymous()?).await?,
+            _ => self.reads.execute(request.clone()).await?,
+        };
         if header(&response, "x-goog-stored-content-encoding") == Some("gzip")
             && header(&response, "content-encoding").is_none()
         {
@@ -90,32 +91,22 @@ impl Transport {
                           ranges; clear that with gcloud storage objects update --clear-content-encoding";
             return Err(failure(HttpErrorKind::Unknown, reason));
         }
+        answers::mend_headers(&mut response);
         if !matches!(self.rules.kind, Kind::Web | Kind::Hub) {
             return Ok(response);
         }
-        // The crate takes a 405 for a missing file, and tries again many times after a 501.
-        if is_head && matches!(response.status().as_u16(), 405 | 501) {
-            *response.status_mut() = 403.try_into().unwrap_or_default();
-        }
-        if is_head || !response.status().is_success() || response.headers().contains_key("content-length") {
-            return Ok(response);
-        }
-        // The crate needs a length even where it goes by the range, or will not read the body at all.
-        let (mut response, len) = if is_ranged { (response, 0) } else { spool(response).await? };
-        response.headers_mut().insert("content-length", len.into());
-        Ok(response)
+        answers::mend(request, response, &self.reads).await
+    }
+
+    fn anonymous(&self) -> Result<&HttpClient, HttpError> {
+        let options =
+            || self.options.clone().with_read_timeout(self.rules.stall).with_default_headers(HeaderMap::new());
+        connected(&self.anonymous, options)
     }
 
     /// Sends a body for as long as that takes. The kernel ends a connection on which it makes no progress.
     async fn write(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let client = match self.writes.get() {
-            Some(client) => client,
-            None => {
-                let made = ReqwestConnector::default().connect(&self.write_options);
-                let made = made.map_err(|error| failure(HttpErrorKind::Unknown, error))?;
-                self.writes.get_or_init(|| made)
-            }
-        };
+        let client = connected(&self.writes, || self.options.clone().with_read_timeout_disabled())?;
         let ((head, body), (guard, is_sent)) = (request.into_parts(), oneshot::channel());
         let body = Sending { bytes: body.collect().await?.to_bytes(), _guard: guard };
         // A payload goes out as a stream, which is dropped at its end. Plain bytes would be kept for a redirect.
@@ -134,6 +125,15 @@ impl Transport {
                 .unwrap_or_else(|_| Err(failure(HttpErrorKind::Timeout, "the request timed out with no answer"))),
         }
     }
+}
+
+/// Makes a client when it is first needed, since that loads the system's certificates.
+fn connected(slot: &OnceLock<HttpClient>, options: impl Fn() -> ClientOptions) -> Result<&HttpClient, HttpError> {
+    if let Some(client) = slot.get() {
+        return Ok(client);
+    }
+    let made = fork::held_off(|| ReqwestConnector::default().connect(&options()));
+    made.map(|made| slot.get_or_init(|| made)).map_err(|error| failure(HttpErrorKind::Unknown, error))
 }
 
 /// A body under this size counts as sent at once.
@@ -155,23 +155,4 @@ impl AsRef<[u8]> for Sending {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
-}
-
-/// Takes a chunked answer into a temporary file, to learn its length.
-async fn spool(response: HttpResponse) -> Result<(HttpResponse, u64), HttpError> {
-    let local = |error: std::io::Error| failure(HttpErrorKind::Unknown, error);
-    let ((head, body), mut file) = (response.into_parts(), tempfile::tempfile().map_err(local)?);
-    let mut chunks = body.bytes_stream();
-    while let Some(chunk) = chunks.try_next().await? {
-        file.write_all(&chunk).map_err(local)?;
-    }
-    let len = file.stream_position().map_err(local)?;
-    file.rewind().map_err(local)?;
-    let frames = (0..len.div_ceil(SPOOLED_CHUNK_BYTES)).map(move |_| {
-        let mut chunk = Vec::new();
-        (&file).take(SPOOLED_CHUNK_BYTES).read_to_end(&mut chunk).map_err(local)?;
-        Ok(Frame::data(Bytes::from(chunk)))
-    });
-    let body = HttpResponseBody::new(StreamBody::new(futures_util::stream::iter(frames)));
-    Ok((HttpResponse::from_parts(head, body), len))
 }

@@ -11,6 +11,7 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::shape::{Arity, Column, Content, Message, join};
 use super::slot::{Part, Slot};
+use super::types::{Kind, Label};
 use crate::base::error::{Error, Place, Result};
 use crate::base::hint;
 use crate::base::limits::Limits;
@@ -94,7 +95,9 @@ impl<'a> Pass<'a> {
     /// Returns a slot for each column of `message`, and the count of its unknown fields.
     pub fn scatter(&mut self, message: &Message, parts: &[Part], rows: usize) -> Result<(Vec<Slot>, u64)> {
         let slot = |column: &Column| {
-            let tracks_presence = column.arity == Arity::Nullable || !column.declared.default_bytes.is_empty();
+            let tracks_presence = column.arity == Arity::Nullable
+                || !column.declared.default_bytes.is_empty()
+                || (matches!(column.declared.kind, Kind::Enum(_)) && column.declared.label != Label::Implicit);
             Slot::new(&column.declared, rows, tracks_presence)
         };
         let mut slots: Vec<_> = message.columns.iter().map(slot).collect();

@@ -84,10 +84,12 @@ impl Pass<'_> {
         };
         let columns = self.columns(message, level)?;
         let (seconds, nanos) = (columns[0].as_primitive::<Int64Type>(), columns[1].as_primitive::<Int32Type>());
+        let is_duration = matches!(column.value.data_type(), DataType::Duration(_));
         let mut counts = Vec::with_capacity(level.rows);
         for (&seconds, &nanos) in seconds.values().iter().zip(nanos.values()) {
-            let count = time::join(seconds, nanos, unit).map_err(|reason| {
+            let count = time::join(seconds, nanos, unit, is_duration).map_err(|reason| {
                 let (reason, other) = match reason {
+                    TimeError::Invalid => ("is not valid", dtype::unit_name(&unit)),
                     TimeError::TooFine => ("is too fine", "ns"),
                     TimeError::TooLarge => ("is out of range", "us"),
                 };
