@@ -233,11 +233,12 @@ def index(source: Source, **options: Any) -> WriteSummary:
     return WriteSummary(**_native.index(to_native(source), to_json(options)))
 
 
-@keywords("rows.n_rows read source run")
+@keywords("rows.columns rows.n_rows read source run")
 def inspect(source: Source, *, count: bool = False, save_schema: SchemaFile | None = None, **options: Any) -> Report:
     """Describes files and their columns, from every record of a TFRecord file or the headers of arrays.
 
     Args:
+        columns: Describe only these columns.
         n_rows: Stop after about this many records.
         count: Only count the records. That reads a header, a footer or an index, or else just their lengths.
         save_schema: Save the schema of TFRecord files here. A read takes the path as its `schema`.

@@ -1631,6 +1631,7 @@ def inspect(
     *,
     count: bool = False,
     save_schema: SchemaFile | None = None,
+    columns: Names | None = None,
     n_rows: int | None = None,
     infer_schema_length: int | None = DEFAULT_SAMPLE,
     record_type: Literal["auto", "raw", "example", "sequence_example"] = "auto",
@@ -1674,6 +1675,7 @@ def inspect(
         source: A path or URL, a glob, a folder, a shard set such as `train@128`, bytes, a binary file, or a list.
         count: Only count the records. That reads a header, a footer or an index, or else just their lengths.
         save_schema: Save the schema of TFRecord files here. A read takes the path as its `schema`.
+        columns: Describe only these columns.
         n_rows: Stop after about this many records.
         infer_schema_length: How many records the schema is inferred from, spread over the shards. `None` is all. Unless
             it is given, the sample also ends after 32 MB, and then goes on to 1,000 records of local plain files

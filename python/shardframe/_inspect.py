@@ -113,7 +113,7 @@ class Report:
     logs: list[LogReport] = dataclasses.field(default_factory=list)
 
     def to_html(self) -> str:
-        """Returns a page that needs no network, with charts and thumbnails. It reads a bounded sample of the files."""
+        """Returns a page that needs no network, with charts and pictures. It reads all rows, or `n_rows`."""
         page = self._render(is_page=True)
         if page is None:
             raise ValueError("a copy of a report does not know its files; inspect them again")
@@ -147,7 +147,7 @@ _PARTS = {
 
 
 def parse_report(text: str, scan: tuple[list[str | bytes], str]) -> Report:
-    """`scan` has the sources and the options, from which a page reads its sample."""
+    """`scan` has the sources and the options, from which a page reads the rows."""
     found = json.loads(text)
     for name, part in _PARTS.items():
         found[name] = [part(**each) for each in found.get(name, [])]

@@ -82,7 +82,8 @@ def with_output(example, output):
 def test_no_example_escapes_the_tests_and_what_is_named_exists(page):
     text = page.read_text("utf-8")
     languages = set(re.findall(r"^```(\w+)", text, re.MULTILINE))
-    assert languages <= {"python", "sh", "text", "json", "proto", "rust", "toml"}
+    # A `py` block is an excerpt of an example that needs PyTorch or Grain, which test_frameworks.py runs.
+    assert languages <= {"python", "py", "sh", "text", "json", "proto", "rust", "toml"}
     if "rust" in languages:
         assert f'include_str!("../{name_of(page)}")' in (ROOT / "src/lib.rs").read_text("utf-8")
     links = [page.parent / link for link in re.findall(r"\]\((?!https:)([^)#]+)[^)]*\)", text)]

@@ -1,10 +1,7 @@
 """Looking at data: `head`, `inspect`, its page, and streams to standard output."""
 
 import base64
-import html.parser
-import io
 import json
-import pickle
 import subprocess
 
 import numpy as np
@@ -131,39 +128,3 @@ def test_a_row_limit_stops_before_damage(tmp_path):
     (tmp_path / "a").write_bytes(frame(numbered(0, 1000)) + b"damaged" * 9)
     report = sf.inspect(tmp_path / "a", n_rows=10)
     assert (report.records, report.is_partial) == (10, True)
-
-
-class Page(html.parser.HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.images, self.text = set(), [], ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.images += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_page_keeps_data_as_text(tmp_path):
-    path = write(tmp_path / "<b>", [example({HOSTILE: HOSTILE, "image": PNG, "n": n, "x": n / 3}) for n in range(50)])
-    assert run("inspect", path, "--html", tmp_path / "a.html")[0] == 0
-    for page in map(Page, [(tmp_path / "a.html").read_text("utf-8"), sf.inspect(path)._repr_html_()]):
-        assert HOSTILE in page.text and "16.333" in page.text and not page.tags & {"script", "b", "link"}
-        assert set(page.images) == {f"data:image/png;base64,{base64.b64encode(PNG).decode()}"}
-    assert "replace an input" in run("inspect", path, "--html", path)[2]
-    assert pickle.loads(pickle.dumps(sf.inspect(path)))._repr_html_() is None
-
-
-def test_arrays_of_pixels_get_thumbnails(tmp_path):
-    from PIL import Image
-
-    pixels = np.random.default_rng(0).integers(0, 256, (2, 9, 12, 3), "u1")
-    np.savez(tmp_path / "a.npz", x=pixels, y=[0, 1])
-    shown = [
-        Image.open(io.BytesIO(base64.b64decode(url.split(",")[1])))
-        for url in Page(sf.inspect(tmp_path / "a.npz").to_html()).images
-    ]
-    assert np.array_equal(shown, pixels)

@@ -61,7 +61,7 @@ def test_extension_types_are_their_storage_in_expressions():
 
 @recent
 @pytest.mark.posix
-@pytest.mark.parametrize("query", ["select(pl.len())", "tail(10**11)", "slice(10**11, 1)"])
+@pytest.mark.parametrize("query", ["select(pl.len())", "tail(4 * 10**9)", "slice(10**11, 1)"])
 def test_ctrl_c_stops_a_count(tmp_path, query):
     # Counting all of this would take an hour, so the process falls idle only if the count was stopped.
     code = f"""

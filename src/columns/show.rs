@@ -45,6 +45,15 @@ fn bracket(mut items: impl Iterator<Item = String>, most: usize) -> String {
     format!("[{}]", shown.join(", "))
 }
 
+/// Says whether a character is shown as it is. Rust's `Debug` also escapes vowel signs, accents and the joiners of emoji.
+fn is_part_of_writing(letter: char) -> bool {
+    // After another character, it escapes only what is invisible.
+    let is_visible = || String::from_iter(['a', letter]).escape_debug().count() == 2;
+    let is_joiner_or_space =
+        matches!(letter, '\u{200c}' | '\u{200d}' | '\u{e0020}'..='\u{e007f}' | '\u{a0}' | '\u{3000}');
+    letter == '\'' || is_joiner_or_space || (!letter.is_ascii() && is_visible())
+}
+
 impl Detail {
     fn show_bytes(&self, bytes: &[u8]) -> String {
         if let Some(description) = (self.describe)(bytes) {
@@ -59,9 +68,12 @@ impl Detail {
         format!("b\"{}\"{}", start.escape_ascii(), if start.len() < bytes.len() { "…" } else { "" })
     }
 
-    fn show_text(&self, text: &str) -> String {
-        let start: String = text.chars().take(self.characters).collect();
-        format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
+    pub fn show_text(&self, text: &str) -> String {
+        let (mut letters, mut shown) = (text.chars(), String::from('"'));
+        for letter in letters.by_ref().take(self.characters) {
+            if is_part_of_writing(letter) { shown.push(letter) } else { shown.extend(letter.escape_debug()) }
+        }
+        shown + if letters.next().is_some() { "\"…" } else { "\"" }
     }
 
     pub fn show_cell(&self, array: &dyn Array, row: usize) -> String {

@@ -19,7 +19,7 @@ const COMMON: [(&str, &[&str]); 5] = [
             "descriptor",
         ],
     ),
-    ("inspect", &["json", "html", "n_rows", "count", "split", "kind", "message", "descriptor"]),
+    ("inspect", &["json", "html", "n_rows", "count", "columns", "split", "kind", "message", "descriptor"]),
     ("head", &["n_rows", "offset", "vertical", "full", "json", "columns", "split", "kind", "message", "descriptor"]),
     ("verify", &["json", "split"]),
     ("index", &["split"]),

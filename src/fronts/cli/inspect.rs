@@ -6,7 +6,7 @@ use clap::{ArgMatches, Args};
 
 use super::{reading, terminal};
 use crate::base::error::Result;
-use crate::fronts::display::{html, report, tf_spec};
+use crate::fronts::display::{page, report, tf_spec};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -16,7 +16,7 @@ pub(super) struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
-    /// Also save a page with charts and thumbnails
+    /// Also save a page with charts, pictures and whole records
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Stop after about this many records
@@ -44,7 +44,7 @@ pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
         report.save_schema(path)?;
     }
     if let Some(path) = &arguments.html {
-        report.save_beside(path, html::page(&report, &scan)?.as_bytes())?;
+        report.save_beside(path, page::render(&report, &scan, true)?.as_bytes())?;
     }
     if arguments.json {
         terminal::print_json(&report)

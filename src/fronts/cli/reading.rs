@@ -36,7 +36,7 @@ pub(super) fn with_flags(verb: Command) -> Command {
     let name = verb.get_name().to_owned();
     let takes = |heading: &str, flag: &str| match &*name {
         "convert" | "head" => true,
-        "inspect" => heading != "Columns",
+        "inspect" => heading != "Columns" || flag == "columns",
         "verify" => heading != "Columns" || flag == "no_hive_partitioning",
         "index" => heading == "Reading" || flag == "input_compression",
         _ => false,

@@ -80,8 +80,9 @@ fn report_to_text(py: Python, report: &str, width: Option<usize>) -> PyResult<St
 #[pyfunction]
 fn report_to_html(py: Python, report: &str, sources: Sources, options: &str, is_page: bool) -> PyResult<String> {
     let call = Call::new(py)?;
-    let render = if is_page { display::html::page } else { display::html::fragment };
-    call.run(py, || render(&parse_report(report)?, &make_scan(sources, options, call.handlers())?))
+    call.run(py, || {
+        display::page::render(&parse_report(report)?, &make_scan(sources, options, call.handlers())?, is_page)
+    })
 }
 
 #[pyfunction]

@@ -33,7 +33,7 @@ use crate::io::source::{ListingOptions, Source, listing_setters};
 /// ```
 #[derive(Debug, Clone)]
 pub struct Scan {
-    pub(super) sources: Vec<Source>,
+    pub(crate) sources: Vec<Source>,
     pub(crate) listing: ListingOptions,
     pub(crate) options: ScanOptions,
     pub(crate) rows: RowOptions,

@@ -6,20 +6,22 @@ use std::sync::Arc;
 use super::finding::FoundFiles;
 use super::{Scan, ScanRun};
 use crate::base::context::Context;
-use crate::base::error::Result;
-use crate::base::parallel;
+use crate::base::error::{Error, Result, with_closest};
+use crate::base::{hint, parallel};
+use crate::columns::batching::is_within;
 use crate::columns::dtype;
 use crate::columns::show::{show_cell, show_list};
 use crate::formats::registry::FormatInfo;
 use crate::interface::format::{file_reports, inspect_rows, skips_damage};
-use crate::interface::report::{FileReport, PartitionReport, Report, SchemaFile, SplitReport};
+use crate::interface::report::{FeatureReport, FileReport, PartitionReport, Report, SchemaFile, SplitReport};
 use crate::interface::row_index::{Effort, IndexRequest};
 use crate::io::input::Input;
 use crate::io::source::{Listing, hive};
 
 impl Scan {
     /// Describes the files and their columns, from every record or from the headers of arrays. With a
-    /// [row limit](Self::with_n_rows) it stops once it has seen about that many records.
+    /// [row limit](Self::with_n_rows) it stops once it has seen about that many records, and with
+    /// [columns](Self::with_columns) it describes only those.
     ///
     /// # Errors
     ///
@@ -28,7 +30,10 @@ impl Scan {
         let run = ScanRun { keeps_splits_apart: true, ..self.start() };
         let found = run.find()?.of_whole_files()?;
         let split_of = found.split_of_each_file();
-        let report = found.complete(found.reader.inspect(&run.request(&found))?)?;
+        let mut report = found.complete(found.reader.inspect(&run.request(&found))?)?;
+        if let Some(columns) = &self.rows.columns {
+            keep_columns(&mut report.features, columns)?;
+        }
         let mut splits = BTreeMap::<_, SplitReport>::new();
         for (name, file) in report.files.iter().filter_map(|file| Some((split_of.get(file.path.as_str())?, file))) {
             let split =
@@ -101,6 +106,16 @@ impl ScanRun {
         }
         Ok(Some(files))
     }
+}
+
+fn keep_columns(features: &mut Vec<FeatureReport>, columns: &[String]) -> Result<()> {
+    let is_of = |feature: &FeatureReport, column: &String| is_within(column, &feature.name);
+    if let Some(unknown) = columns.iter().find(|column| !features.iter().any(|feature| is_of(feature, column))) {
+        let name = with_closest(unknown, features.iter().map(|feature| feature.name.as_str()));
+        return Err(Error::schema(format!("there is no column {name}")).with_hint(hint::check("columns")));
+    }
+    features.retain(|feature| columns.iter().any(|column| is_of(feature, column)));
+    Ok(())
 }
 
 /// Folders that disagree on their keys are an error of a scan, but here they just are no partitions.

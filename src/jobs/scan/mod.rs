@@ -7,6 +7,8 @@ mod feature_spec;
 mod filter;
 mod finding;
 mod folder;
+#[cfg(feature = "cli")]
+mod folding;
 mod horizontal;
 mod index_files;
 mod indexing;
@@ -18,8 +20,6 @@ mod plan;
 mod planning;
 mod reading;
 mod run;
-#[cfg(feature = "cli")]
-mod sampling;
 pub(crate) mod saved_settings;
 mod slicing;
 mod splitting;

@@ -1,0 +1,179 @@
+//! Makes a page of a report, from one pass over the rows. It has no scripts, and needs no network.
+
+mod classes;
+mod column;
+mod curves;
+mod numbers;
+mod pictures;
+mod pixels;
+mod table;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use minijinja::value::Serde;
+use minijinja::{Environment, Value, escape_formatter};
+use serde_json::json;
+
+use super::report;
+use super::text::{count, escape_with};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::hint::option;
+use crate::base::sync::lock;
+use crate::interface::report::{FeatureReport, Report};
+use crate::io::source::Source;
+use crate::io::storage;
+use crate::jobs::scan::Scan;
+use curves::Curves;
+use table::Table;
+
+/// A browser takes seconds for a page with so many columns.
+const MOST_COLUMNS: usize = 3000;
+const MOST_NOTICES: usize = 20;
+/// Each search for a column that fails a read halves the others, and takes a pass.
+const MOST_PASSES: usize = 32;
+
+/// What the rows have shown.
+#[derive(Default)]
+struct Findings {
+    tables: Vec<Table>,
+    curves: Option<Curves>,
+    /// The columns that could not be read, each with the reason.
+    failures: Vec<(String, String)>,
+    notices: Vec<String>,
+}
+
+/// Returns a whole page, or for a notebook one element whose styles touch nothing around it.
+pub(crate) fn render(report: &Report, scan: &Scan, is_page: bool) -> Result<String> {
+    let mut report = report.clone();
+    let left_out = report.features.drain(MOST_COLUMNS.min(report.features.len())..).len();
+    let Findings { tables, curves, failures, mut notices } = Findings::of(&report, scan, left_out > 0)?;
+    if let Some(more @ 1..) = notices.len().checked_sub(MOST_NOTICES) {
+        notices.splice(MOST_NOTICES.., [format!("There were {} besides.", count(more as u64, "warning"))]);
+    }
+    if left_out > 0 {
+        notices.push(format!(
+            "{} are left out; {} chooses others.",
+            count(left_out as u64, "column"),
+            option("columns")
+        ));
+    }
+    if report.is_partial || scan.rows.n_rows.is_some_and(|rows| (rows as u64) < report.records) {
+        notices.push(format!("All figures are of the first rows only, as {} asks.", option("n_rows")));
+    }
+    let hide = without_folders(&report);
+    let content = json!({
+        "is_page": is_page,
+        "style": include_str!("page.css"),
+        "title": title(&report, scan),
+        "facts": report::overview(&report),
+        "notices": Vec::from_iter(notices.iter().map(|notice| hide(notice))),
+        "lists": Vec::from_iter(report::groups(&report).chain([report::outline(&report)])),
+        "features": report::features(&report),
+        "failures": Vec::from_iter(failures.iter().map(|(name, reason)| (name, hide(reason)))),
+        "curves": curves.map(Curves::view),
+        "tables": Vec::from_iter(tables.into_iter().map(Table::view)),
+    });
+
+    let mut templates = Environment::new();
+    // The template escapes markup. This also spells out the characters that would reorder the text around them.
+    templates.set_formatter(|out, state, value| match value.as_str().filter(|_| !value.is_safe()) {
+        Some(text) => {
+            let spell = |it: char| if matches!(it, '\n' | '\t') { it.into() } else { it.escape_default().to_string() };
+            escape_formatter(out, state, &Value::from(escape_with(text, spell)))
+        }
+        None => escape_formatter(out, state, value),
+    });
+    let page = templates.render_named_str("page.html", include_str!("page.html"), Serde(content));
+    page.map_err(|error| Error::new(ErrorKind::Internal, format!("the page could not be made: {error}")))
+}
+
+impl Findings {
+    fn of(report: &Report, scan: &Scan, is_cut: bool) -> Result<Self> {
+        let mut found = Self::default();
+        if scan.sources.iter().any(Source::is_stream) {
+            found.notices.push("There are no charts, since a pipe can be read only once.".into());
+            return Ok(found);
+        }
+        let warnings = Arc::new(Mutex::new(BTreeSet::new()));
+        let noted = Arc::clone(&warnings);
+        let scan = scan.clone().with_warning_handler(move |warning| _ = lock(&noted).insert(warning.to_string()));
+        if Curves::suit(report) {
+            found.curves = Some(scan.fold(Curves::default, Curves::add)?);
+        } else {
+            found.read_tables(report, &scan, is_cut)?;
+        }
+        found.notices.extend(std::mem::take(&mut *lock(&warnings)));
+        Ok(found)
+    }
+
+    /// Reads all columns together if that works, and otherwise as many as do.
+    fn read_tables(&mut self, report: &Report, scan: &Scan, is_cut: bool) -> Result<()> {
+        // The arrays of an archive may differ in length, as those for training and for testing do.
+        let mut groups = BTreeMap::<_, Vec<&FeatureReport>>::new();
+        for feature in &report.features {
+            match &feature.kinds[..] {
+                kinds @ [_, _, ..] if feature.shape.is_none() => {
+                    self.failures.push((feature.name.clone(), format!("its kinds conflict: {}", kinds.join(", "))));
+                }
+                _ if feature.shape.is_some() => groups.entry(feature.present).or_default().push(feature),
+                _ => groups.entry(report.records).or_default().push(feature),
+            }
+        }
+        let is_whole = groups.len() == 1 && self.failures.is_empty() && !is_cut;
+        let mut waiting = Vec::from_iter(groups.iter().map(|(&rows, features)| (rows, &features[..])));
+        let (mut failed_passes, mut image_bytes) = (0, pictures::PAGE_BYTES);
+        while let Some((rows, features)) = waiting.pop() {
+            let names = || features.iter().map(|feature| feature.name.clone());
+            let scan = if is_whole && failed_passes == 0 { scan.clone() } else { scan.clone().with_columns(names()) };
+            let rows = rows.min(scan.rows.n_rows.map_or(u64::MAX, |rows| rows as u64));
+            match scan.fold(|| Table::new(rows, image_bytes), Table::add) {
+                Ok(table) => {
+                    image_bytes = table.image_bytes_left();
+                    self.tables.push(table);
+                }
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Schema | ErrorKind::Unsupported | ErrorKind::CorruptData) =>
+                {
+                    failed_passes += 1;
+                    if features.len() == 1 || failed_passes > MOST_PASSES {
+                        self.failures.extend(names().map(|name| (name, error.to_string())));
+                    } else {
+                        waiting.extend(features.chunks(features.len().div_ceil(2)).rev().map(|half| (rows, half)));
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Names the dataset by the end of its source.
+fn title(report: &Report, scan: &Scan) -> String {
+    let source = scan.patterns().next().map(|path| storage::absolute(&path).unwrap_or(path));
+    let steps = source.iter().flat_map(|path| path.iter().rev().take(2)).map(|step| step.to_string_lossy());
+    let says_little =
+        |name: &str| name.contains(['*', '?', '[']) || name.chars().all(|it| it.is_ascii_digit() || it == '.');
+    let name = match &Vec::from_iter(steps)[..] {
+        [name, folder] if says_little(name) => format!("{folder}/{name}"),
+        [name, ..] => name.to_string(),
+        [] => report.format.clone(),
+    };
+    match scan.sources.len() {
+        0 | 1 => name,
+        sources => format!("{name} and {} more", sources - 1),
+    }
+}
+
+/// Returns a function that takes the folders of the files out of a message, since a page may be sent to others.
+fn without_folders(report: &Report) -> impl Fn(&str) -> String {
+    let folders = report.files.iter().flat_map(|file| Path::new(&file.path).ancestors().skip(1));
+    let folders = BTreeSet::from_iter(folders.filter_map(Path::to_str).filter(|folder| folder.contains(['/', '\\'])));
+    // A folder sorts before those within it, which must go first.
+    move |message| {
+        let without = |text: String, folder: &&str| text.replace(&format!("{folder}/"), "").replace(*folder, "…");
+        folders.iter().rev().filter(|folder| folder.len() > 1).fold(message.to_owned(), without)
+    }
+}
