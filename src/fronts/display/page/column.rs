@@ -123,7 +123,10 @@ impl Column {
             }
         }
         facts.extend(classes.fact());
-        json!({"name": name, "dtype": dtype, "facts": facts, "charts": charts, "classes": classes.view(), "is_open": are_classes})
+        // Many long texts would make the card as tall as the rest of the page.
+        let is_open =
+            are_classes && (classes.are_short_labels() || classes.len().is_some_and(|len| len <= FEW_CLASSES));
+        json!({"name": name, "dtype": dtype, "facts": facts, "charts": charts, "classes": classes.view(), "is_open": is_open})
     }
 }
 
