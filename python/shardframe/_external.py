@@ -46,7 +46,7 @@ class Builder(FileReaderBuilder):
 
 
 class _Waiter:
-    """Polars notices Ctrl-C only when it is given a frame, so this gives it empty ones while another thread counts."""
+    """Polars notices Ctrl-C only when it is given a frame, so this gives it empty ones while another thread works."""
 
     def __init__(self, no_rows: pl.DataFrame) -> None:
         self._no_rows, self._helper = no_rows, futures.ThreadPoolExecutor(1, "shardframe")
@@ -91,10 +91,11 @@ class _Reader(FileReader):
             return _pushdown.start(self._plan, names, rows, tests, row_index=row_index, stop=self._stop)
 
         def tables() -> Iterator[_native.Table | pl.DataFrame]:
-            # A slice counts rows before it starts, and a count does so between its batches.
+            # A slice counts rows before it starts, and a count does so between its batches. A store may be busy.
+            may_stall = not columns or self._plan.is_remote()
             with contextlib.closing(_Waiter(no_rows)) as waiter:
                 batches = yield from waiter.wait_for(start)
-                while not columns and (table := (yield from waiter.wait_for(lambda: next(batches, None)))) is not None:
+                while may_stall and (table := (yield from waiter.wait_for(lambda: next(batches, None)))) is not None:
                     yield table
             yield from batches
 

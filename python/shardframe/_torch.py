@@ -10,10 +10,11 @@ from torch.utils.data import IterableDataset, get_worker_info
 from shardframe import _native
 from shardframe._options import to_json
 from shardframe._padding import Arrays
-from shardframe._workers import launched_rank, process_group
+from shardframe._workers import launched_rank, process_group, refuse_repeated_read
 
 # The places in the tensor that a stream shares with its copies in workers.
-EPOCH, IS_EPOCH_SET, LOADS, WORKERS = range(4)
+EPOCH, IS_EPOCH_SET, LOADS, WORKERS, IS_AGAIN = range(5)
+MOST_WORKERS = 1024
 # What the workers have done since the stream was last set up or read here.
 NOTHING, READ, RESUMED = range(3)
 
@@ -26,7 +27,11 @@ class TorchBatches(IterableDataset[Arrays]):
 
     def __init__(self, loader: _native.Loader, padding: str) -> None:
         self._loader, self._padding = loader, padding
-        self._shared = torch.tensor([loader.epoch, False, 0, NOTHING]).share_memory_()
+        self._shared = torch.tensor([loader.epoch, False, 0, NOTHING, False]).share_memory_()
+        # Each worker that reads this epoch to its end notes here how many workers there are.
+        self._finished = torch.zeros(MOST_WORKERS, dtype=torch.int32).share_memory_()
+        # No other worker has a copy of a stream that was made in a worker, so nobody takes turns on it.
+        self._is_private = get_worker_info() is not None
         self._loads = 0
         # A worker that is spawned has no process group, so it is told the rank.
         self._rank: tuple[int, int] | None = None
@@ -37,17 +42,18 @@ class TorchBatches(IterableDataset[Arrays]):
         self._next = 0
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next pass, in persistent workers too. A resumed epoch stays resumed."""
+        """Chooses the epoch of the next pass, in persistent workers too. A resumed epoch stays so until its end."""
         self._loader.replace(to_json({"epoch": epoch}))
         if epoch != self._shared[EPOCH]:
             self._resumed, self._pass, self._next, self._shared[WORKERS] = None, None, 0, NOTHING
+            self._forget_passes()
         self._shared[EPOCH], self._shared[IS_EPOCH_SET] = epoch, True
 
     def checkpoint(self, steps: int) -> dict[str, Any]:
         """As `Batches.checkpoint`, for the epoch and the ranks of this stream."""
         if self._shared[WORKERS] == RESUMED:
             raise ValueError("a StatefulDataLoader has resumed this epoch, so take its `state_dict()`")
-        return dict(json.loads((self._pass or self._upcoming()[0]).checkpoint(steps)))
+        return dict(json.loads((self._pass or self._upcoming(bool(self._shared[IS_AGAIN]))[0]).checkpoint(steps)))
 
     def state_dict(self) -> dict[str, Any]:
         """Says how far this process has read. torchdata's `StatefulDataLoader` asks each of its workers for that."""
@@ -57,7 +63,7 @@ class TorchBatches(IterableDataset[Arrays]):
                 "only the DataLoader's workers know how far they have read; take `checkpoint(steps=...)`, or use "
                 "torchdata's StatefulDataLoader"
             )
-        state = json.loads((self._pass or self._upcoming()[0]).checkpoint(self._next))
+        state = json.loads((self._pass or self._upcoming(bool(self._shared[IS_AGAIN]))[0]).checkpoint(self._next))
         return {"checkpoint": state, "workers": info.num_workers} if info else dict(state)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -77,36 +83,55 @@ class TorchBatches(IterableDataset[Arrays]):
             return
         self._resumed, self._pass, self._next = (loader, is_of_worker), None, 0
         self._shared[EPOCH], self._shared[WORKERS] = loader.epoch, RESUMED if info else NOTHING
+        if not is_of_worker:
+            self._forget_passes()
         if info is None:
             self._shared[LOADS] = self._loads = self._loads + 1
 
     def __len__(self) -> int:
-        return _count(self._upcoming()[0])
+        return _count(self._upcoming(self._is_finished())[0])
 
     def __iter__(self) -> Iterator[Arrays]:
         info = get_worker_info()
         if self._loads != self._shared[LOADS]:
             raise ValueError("these workers began before `load_state_dict`; make the DataLoader anew")
-        loader, is_first = self._upcoming()
-        first, step = (0 if is_first else info.id, info.num_workers) if info else (0, 1)
-        batches, count = loader.numpy(self._padding, first, step), _count(loader)
-        self._resumed, self._pass, self._next = None, loader, min(first, count)
+        self._shared[IS_AGAIN] = is_again = self._is_finished()
+        loader, is_first = self._upcoming(is_again)
+        if self._is_private:
+            refuse_repeated_read(loader.identity)
+        worker, workers = (info.id, info.num_workers) if info and not self._is_private else (0, 1)
+        first = 0 if is_first else worker
+        batches, count = loader.numpy(self._padding, first, workers), _count(loader)
+        self._resumed, self._pass, self._next = None if is_first else self._resumed, loader, min(first, count)
         self._shared[WORKERS] = NOTHING if info is None else RESUMED if is_first else READ
-        return self._tensors(batches, step, count)
+        return self._tensors(batches, worker, workers, count)
 
-    def _tensors(self, batches: Iterator[Arrays], step: int, count: int) -> Iterator[Arrays]:
+    def _tensors(self, batches: Iterator[Arrays], worker: int, workers: int, count: int) -> Iterator[Arrays]:
+        epoch = int(self._shared[EPOCH])
         for batch in batches:
             for name, array in batch.items():
                 if (kind := array.dtype.kind) != "O":
                     batch[name] = torch.from_numpy(array.view("int64") if kind in "mM" else array)
-            self._next = min(self._next + step, count)
+            self._next = min(self._next + workers, count)
             yield batch
+        if epoch == self._shared[EPOCH]:
+            self._finished[worker] = workers
 
-    def _upcoming(self) -> tuple[_native.Loader, bool]:
-        epoch = int(self._shared[EPOCH])
-        if self._resumed and self._resumed[0].epoch == epoch:
-            return self._resumed[0].replace(to_json({"shard": self._shard()})), self._resumed[1]
-        return self._loader.replace(to_json({"epoch": epoch, "shard": self._shard()})), False
+    def _is_finished(self) -> bool:
+        workers = int(self._finished[0])
+        return workers > 0 and bool((self._finished[:workers] == workers).all())
+
+    def _forget_passes(self) -> None:
+        self._finished[:], self._shared[IS_AGAIN] = 0, False
+
+    def _upcoming(self, is_again: bool) -> tuple[_native.Loader, bool]:
+        """Only the first pass over an epoch leaves out what was seen before a resume."""
+        epoch, shard = int(self._shared[EPOCH]), self._shard()
+        if self._resumed and self._resumed[0].epoch == epoch and (self._resumed[1] or not is_again):
+            return self._resumed[0].replace(to_json({"shard": shard})), self._resumed[1]
+        # A change of the epoch drops the checkpoint and `start_batch`.
+        loader = self._loader.replace(to_json({"epoch": epoch ^ 1})) if is_again else self._loader
+        return loader.replace(to_json({"epoch": epoch, "shard": shard})), False
 
     def _shard(self) -> tuple[int, int]:
         return self._loader.shard or process_group() or self._rank or launched_rank()
@@ -117,6 +142,7 @@ class TorchBatches(IterableDataset[Arrays]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._shared.share_memory_()
+        self._finished.share_memory_()
 
 
 def _count(loader: _native.Loader) -> int:

@@ -1,7 +1,6 @@
 """Tells which rank and which of PyTorch's workers this process is, and never imports PyTorch for that."""
 
 import contextlib
-import multiprocessing.util
 import os
 import sys
 import tempfile
@@ -36,8 +35,8 @@ def worker_info() -> Any:
 def refuse_repeated_read(identity: Callable[[], int]) -> None:
     """Fails if another worker of this DataLoader has begun with the same rows.
 
-    No worker can tell by itself whether the user has divided the data, by shards or by files. So each claims its first
-    read with a file, and the second to claim one fails.
+    No worker can tell by itself whether the user has divided the data, by shards or by files. So each notes its first
+    read in a file that they share, and the last one removes that.
     """
     global _compared_in
     info = worker_info()
@@ -45,17 +44,17 @@ def refuse_repeated_read(identity: Callable[[], int]) -> None:
         return
     if not isinstance(info.dataset, sys.modules["torch.utils.data"].IterableDataset):
         return
-    claim = Path(tempfile.gettempdir(), f"shardframe-{os.getppid()}-{info.seed - info.id}-{identity():x}")
-    try:
-        with claim.open("x") as file:
-            file.write(str(info.id))
-    except FileExistsError:
-        # A worker that was killed leaves its claim, and a loader with the same seed may find it.
-        with contextlib.suppress(FileNotFoundError):
-            if claim.read_text() != str(info.id):
-                raise ValueError(
-                    "two workers of this DataLoader read the same rows, which would each come twice; pass "
-                    "`batches.torch()` to the DataLoader, or give each worker a `shard` of its own"
-                ) from None
-    multiprocessing.util.Finalize(None, claim.unlink, kwargs={"missing_ok": True}, exitpriority=0)
+    path, own = Path(tempfile.gettempdir(), f"shardframe-{os.getppid()}-{info.seed - info.id}"), str(identity())
+    with open(path, "a+", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NOFOLLOW", 0))) as file:
+        file.write(f"{info.id} {own}\n")
+        file.seek(0)
+        reads = dict(line.split() for line in file)
+    if len(reads) >= info.num_workers:
+        with contextlib.suppress(OSError):
+            path.unlink()
+    if list(reads.values()).count(own) > 1:
+        raise ValueError(
+            "two workers of this DataLoader read the same rows, which would each come twice; pass "
+            "`batches.torch()` to the DataLoader, or give each worker a `shard` of its own"
+        )
     _compared_in = os.getpid()

@@ -113,17 +113,54 @@ def test_a_name_does_not_change_the_kind_of_an_error(web, name):
         "b.s3.eu-west-1.amazonaws.com",
         "s3.eu-west-1.amazonaws.com/b",
         "s3-eu-west-1.amazonaws.com/b",
+        "b.s3-fips.eu-west-1.amazonaws.com",
+        "b.s3-accelerate.amazonaws.com",
     ],
 )
 def test_keys_sign_a_link_to_s3(web, link):
-    requests, options = spoil(web, lambda _: None), servers.options_for(web.server_port)
+    # The mock is the proxy for every request. It sees the headers only without TLS, which this endpoint turns off.
+    endpoint, requests = "http://s3.amazonaws.com", spoil(web, lambda _: None)
+    web.files[f"{endpoint}/b/a.npy"] = npy(NUMBERS)
+    options = servers.options_for(web.server_port, aws_endpoint_url=endpoint, proxy_url=web.url, max_retries=0)
     del options["aws_region"]
-    # Were the link taken for any other, it would go to the mock all the same.
-    assert reads_whole(f"https://{link}/a.npy", **options, proxy_url=web.url, proxy_excludes="127.0.0.1", max_retries=0)
+    assert reads_whole(f"https://{link}/a.npy", **options)
     region = "eu-west-1" if "eu" in link else "us-east-1"
     assert all(
         f"{servers.KEY}/" in it.headers["authorization"] and region in it.headers["authorization"] for it in requests
     )
+
+
+def test_a_link_to_s3_is_not_read_from_another_endpoint(web):
+    options = servers.options_for(web.server_port, proxy_url=web.url, proxy_excludes="127.0.0.1", max_retries=0)
+    with pytest.raises((OSError, ValueError)):
+        reads_whole("https://b.s3.amazonaws.com/a.npy", **options)
+
+
+def test_a_link_is_tried_once_over_and_its_query_is_never_shown(web):
+    requests = spoil(web, lambda _: (429, {"retry-after": "1000"}))
+    with pytest.raises(OSError, match="still to wait"):
+        reads_whole(f"{web.url}/b/a.npy")
+    assert len(requests) == 1
+    web.answer = lambda request: request.reply(418, {}, f"refused: {request.path}".encode())
+    with pytest.raises(OSError, match="418") as error:
+        reads_whole(f"{web.url}/b/a.npy?token=hidden")
+    assert "hidden" not in str(error.value)
+
+
+@pytest.mark.posix
+@pytest.mark.skipif(pl.__version__.startswith("1."), reason="it waits for a source whatever happens")
+def test_ctrl_c_stops_a_query_that_waits_for_a_busy_server(web, tmp_path):
+    spoil(web, lambda _: (503, {}) if (tmp_path / "busy").exists() else None)
+    code = """
+        import contextlib, os, signal, sys, threading, shardframe as sf
+        query = sf.scan(sys.argv[1], storage_options={"retry_timeout_ms": 10**7})
+        open(sys.argv[2], "w").close()
+        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with contextlib.suppress(KeyboardInterrupt), contextlib.suppress(KeyboardInterrupt):
+            query.collect()
+        os.write(1, b"stopped")
+    """
+    assert run_python(code, f"{web.url}/b/a.npy", tmp_path / "busy").stdout == "stopped"
 
 
 ODD_HEADERS = {

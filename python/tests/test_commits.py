@@ -180,6 +180,25 @@ def test_racing_writers_leave_the_rows_of_one(request, tmp_path, place):
         assert list(generations(folder, **options).values()) == [6]
 
 
+def test_a_throttled_writer_harms_nothing_of_the_next(s3, proxy, url):
+    sf.write(rows(1), f"{url}/t@2", storage_options=s3.options)
+    is_throttled, is_over = threading.Event(), threading.Event()
+
+    def fault(request):
+        if (request.command == "DELETE" and "-of-00002" in request.path) or "?delete" in request.path:
+            is_throttled.set()
+        return 503 if is_throttled.is_set() and not is_over.is_set() else None
+
+    proxy.fault = fault
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(sf.write, rows(2), f"{url}/t@3", storage_options=proxy.options)
+        assert is_throttled.wait(60)
+        sf.write(rows(3), f"{url}/t@2", storage_options=s3.options)
+        is_over.set()
+        assert "lock is lost" in str(slow.exception())
+    assert generations(url, storage_options=s3.options) == {3: 6}
+
+
 def test_a_resumable_job_stops_when_another_has_taken_its_place(tmp_path):
     class Meanwhile:
         name, extensions = "meanwhile", ("arrow",)

@@ -89,7 +89,13 @@ def test_a_dataset_of_ones_own_never_gives_a_row_twice(batches, source):
     )
     assert read(lambda worker: shares[worker].numpy()) == [*range(ROWS)]
     assert read(lambda worker: sf.open_batches(files[worker::2]).numpy()) == [*range(ROWS)]
-    for make in [lambda _: batches.numpy(), lambda _: sf.open_batches(source, shard=(0, 2)).numpy()]:
+    assert read(lambda worker: iter(shares[worker].torch())) == [*range(ROWS)]
+    for make in [
+        lambda _: batches.numpy(),
+        lambda _: iter(batches.torch()),
+        lambda _: sf.open_batches(source, shard=(0, 2)).numpy(),
+        lambda worker: sf.open_batches(source, shuffle=True, seed=worker).numpy(),
+    ]:
         with pytest.raises(ValueError, match=r"batches\.torch\(\)"):
             read(make)
     with pytest.raises(ValueError, match="forked"):
@@ -142,6 +148,20 @@ def test_the_state_of_a_stream_loads_under_any_workers(batches):
     resumed = batches.torch()
     resumed.load_state_dict(json.loads(json.dumps(stream.state_dict())))
     assert len(resumed) == 11 and steps(DataLoader(resumed, batch_size=None, num_workers=2)) == expected[5:]
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}], ids=str)
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_only_the_first_pass_is_resumed_without_set_epoch(batches, options, is_loaded):
+    expected, state = steps(batches.numpy()), batches.checkpoint(3)
+    stream = (batches if is_loaded else batches.replace(checkpoint=state)).torch()
+    if is_loaded:
+        stream.load_state_dict(state)
+    loader = DataLoader(stream, batch_size=None, **options)
+    assert steps(islice(loader, 1)) == expected[3:4]
+    for rest in [expected[3:], expected, expected]:
+        assert len(loader) == len(rest) and steps(loader) == rest
+        assert steps(batches.replace(checkpoint=stream.checkpoint(2)).numpy()) == rest[2:]
 
 
 TRAIN = """

@@ -114,3 +114,11 @@ def test_pad_to_fixes_the_shapes(arrays):
             arrays(columns, **options)
     with pytest.raises(sf.ShardframeError, match="padding"):
         arrays(columns, pad_to=2**40, fill_null=0)
+
+
+def test_pad_to_is_never_ignored(arrays):
+    columns = {"steps": [[{"reward": 1}]], "n": [1], "pair": pl.Series([[1, 2]], dtype=pl.Array(pl.Int8, 2))}
+    assert arrays(columns, pad_to={"steps": 3, "pair": 2})["steps.reward"].shape == (1, 3)
+    for name, hint in [("steps.reward", 'for "steps"'), ("n", "lists"), ("pair", "lists")]:
+        with pytest.raises(ValueError, match=hint):
+            arrays(columns, pad_to={name: 3})

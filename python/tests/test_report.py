@@ -158,14 +158,41 @@ def test_data_stays_text(tmp_path):
     assert pickle.loads(pickle.dumps(sf.inspect(path)))._repr_html_() is None
 
 
-@pytest.mark.parametrize("form", ["grey", "colour", "float", "channels first"])
+@pytest.mark.parametrize("form", ["grey", "colour", "float", "int64", "channels first"])
 def test_pictures_of_unequal_members(tmp_path, form):
     pixels = np.random.default_rng(0).integers(0, 256, (50, 9, 12, 3)[: 3 if form == "grey" else 4], "u1")
-    stored = {"float": pixels / 255, "channels first": np.moveaxis(pixels, -1, 1)}.get(form, pixels)
-    np.savez(tmp_path / "a.npz", x_train=stored, y_train=range(50), x_test=stored[:20], y_test=range(20))
-    pictures = page_of(tmp_path / "a.npz").pictures()
+    stored = {"float": pixels / 255, "int64": pixels.astype(int), "channels first": np.moveaxis(pixels, -1, 1)}
+    stored = stored.get(form, pixels)
+    np.savez(tmp_path / "a.npz", x_train=stored, y_train=range(50), x_test=stored[:20], y_test=range(20), rate=0.1)
+    page = page_of(tmp_path / "a.npz")
+    pictures = page.pictures()
+    assert "no chart" not in page.text
     assert len(pictures) == 24 and max(row for row, *_ in pictures) > 44
     assert all(np.array_equal(shown, pixels[row]) and caption == str(row) for row, shown, caption in pictures)
+
+
+def test_large_pictures_stay_spread(tmp_path):
+    image = png(np.random.default_rng(0).integers(0, 256, (1500, 1500), "u1"))
+    page = page_of(write(tmp_path / "a", [example({"image": image})] * 12))
+    assert [row for row, *_ in page.pictures()] == [0, 4, 8] and "Some are left out" in page.text
+
+
+def test_a_sparse_matrix_and_hive_keys(tmp_path):
+    sparse = pytest.importorskip("scipy.sparse")
+    sparse.save_npz(tmp_path / "a.npz", sparse.csr_matrix([[0, 7], [7, 8]]))
+    assert classes(page_of(tmp_path / "a.npz").card("value")) == {"7": 2, "8": 1}
+    sf.write_tfrecord({"day": ["a", "b"], "n": [1, 1], "m": [2, 2]}, tmp_path / "hive", partition_by="day")
+    assert classes(page_of(tmp_path / "hive", columns=["day", "n"]).card("n")) == {"1": 2}
+    assert run("inspect", tmp_path / "hive", "--html", "-")[1].startswith("<!doctype html>")
+
+
+def test_runs_of_several_logdirs_hold_no_path(tmp_path):
+    logdirs = [tmp_path / "private/one/logs", tmp_path / "two/logs"]
+    for logdir in logdirs:
+        sf.write_events({"step": [0], "tag": ["loss"], "value": [1.0]}, logdir)
+    page = page_of(logdirs)
+    assert [it.text for it in page.card("loss").iter("title")] == ["one/logs", "two/logs"]
+    assert "private" not in page.source
 
 
 def test_a_curve_for_each_tag_and_a_line_for_each_run(tmp_path):
@@ -193,8 +220,10 @@ def test_hundreds_of_features_and_columns(tmp_path):
 
 
 def test_a_bad_feature_costs_only_its_chart(tmp_path):
-    page = page_of(write(tmp_path / "a", [example({"n": 1, "mixed": 1}), example({"n": 2, "mixed": "x"})]))
-    assert classes(page.card("n")) == {"1": 1, "2": 1} and "mixed has no chart: its kinds conflict" in page.text
+    path = write(tmp_path / "a", [example({"n": 1, "mixed": 1}), example({"n": 2, "mixed": "x"})])
+    page = page_of(path)
+    assert classes(page.card("n")) == {"1": 1, "2": 1} and "mixed has no chart: " in page.text
+    assert classes(page_of(path, schema_overrides={"mixed": pl.String}).card("mixed")) == {"1": 1, "x": 1}
 
     np.savez(tmp_path / "a.npz", a=[1, 2], odd=np.array([1, "x"], object), z=[3, 3])
     with pytest.warns(sf.ShardframeWarning, match="odd"):

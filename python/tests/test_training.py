@@ -287,3 +287,8 @@ def test_an_iterator_is_refused_in_a_fork(plain, options):
     """
     result = run_python(code, plain)
     assert result.stdout == "True\nTrue\n999\n", result.stderr
+
+
+def test_rows_of_a_tfds_folder_come_in_any_order(tmp_path):
+    sf.write_tfds({"train": pl.DataFrame({"n": range(9)})}, tmp_path / "a/1.0.0")
+    assert pl.concat(sf.open_batches(tmp_path / "a/1.0.0", rows=[5, 2], batch_size=2))["n"].to_list() == [5, 2]

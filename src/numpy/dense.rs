@@ -38,6 +38,7 @@ impl Padding {
     pub fn check(&self, schema: &Schema) -> Result<Vec<DenseArray>> {
         let arrays = self.batch(&RecordBatch::new_empty(Arc::new(schema.clone())), &Limits::default())?;
         self.check_names(schema, &Vec::from_iter(arrays.iter().map(|array| array.name.as_str())))?;
+        self.check_lengths(&Vec::from_iter(arrays.iter().map(|array| (array.name.as_str(), &array.shape[..]))))?;
         Ok(arrays)
     }
 

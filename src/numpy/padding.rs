@@ -46,6 +46,24 @@ impl Padding {
         }
         Ok(())
     }
+
+    /// Checks that each name in `pad_to` has a list to pad, or that length already. It takes the shapes of a batch.
+    pub(super) fn check_lengths(&self, arrays: &[(&str, &[usize])]) -> Result<()> {
+        let lists = || arrays.iter().filter_map(|(array, _)| array.strip_suffix("_length"));
+        for (name, lengths) in &self.pad_to.named {
+            let has_them = |(array, shape): &(&str, &[usize])| array == name && shape[1..].starts_with(lengths);
+            if lists().any(|list| parents(list, name).next().is_some()) || arrays.iter().any(has_them) {
+                continue;
+            }
+            let hint = match lists().find(|list| parents(name, list).next().is_some()) {
+                Some(outer) => format!("give the length for {outer:?}, the list that holds it"),
+                None => format!("if it may have several values, name it in {}", hint::option("lists")),
+            };
+            let message = format!("{} names {name:?}, which is no list of varying length", hint::option("pad_to"));
+            return Err(Error::invalid(message).with_hint(hint));
+        }
+        Ok(())
+    }
 }
 
 /// Values by the names of arrays, or of the fields and columns that hold them. The one for all others has no name.

@@ -166,6 +166,7 @@ impl BlockLimits {
     }
 
     /// Returns the numbers of the records that are wanted of `input`. Their end may lie past the last record.
+    #[cfg(any(feature = "array-record", feature = "parquet"))]
     pub fn wanted_records(&self, input: &Input) -> Range<u64> {
         let span = input.wanted_rows(None);
         span.start..span.end.min(span.start.saturating_add(self.max_records))

@@ -84,7 +84,7 @@ fn a_query_decodes_only_its_columns() -> PolarsResult<()> {
                 .unwrap()
         },
         |rows| rows.select([len()]),
-        |rows| rows.select([col("key")]).select([len(), lit(1)]),
+        |rows| rows.select([col("key").count(), lit(1)]),
         |rows| rows.with_row_index("row", None).select([col("row")]).tail(2),
         |rows| rows.select([col("n")]).limit(3),
     ];

@@ -66,3 +66,18 @@ async fn splits_are_partitions_with_counts() -> Result<()> {
     assert!(plan.contains("splits=4") && plan.contains("Rows=Inexact(5000)"), "{plan}");
     Ok(())
 }
+
+#[test]
+fn a_partition_that_waits_holds_no_thread() -> Result<()> {
+    let (folder, session) = (tempfile::tempdir()?, session());
+    let scan = shardframe::Scan::new(write_shard(folder.path().join("a"), 0..100)).with_batch_size(1);
+    tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).enable_time().build()?.block_on(async {
+        session.register_table("t", table(scan)?)?;
+        let mut paused = session.sql("SELECT n FROM t").await?.execute_stream_partitioned().await?;
+        let other = answer(&session, "SELECT sum(n) FROM t");
+        let other = tokio::time::timeout(std::time::Duration::from_secs(60), other).await;
+        paused.clear();
+        assert!(other.expect("the query hangs")?.contains("4950"));
+        Ok(())
+    })
+}

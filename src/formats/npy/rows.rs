@@ -25,6 +25,7 @@ pub(crate) enum Body<R> {
     Stream(R),
     /// The data is in Fortran order, with a reader at the start of each strip. A strip is the items along the first
     /// axis.
+    #[cfg_attr(not(feature = "perf"), expect(dead_code))]
     Strips(Vec<Box<dyn Read + Send>>),
     /// The columns are already decoded, because those of a pickle are known only together.
     Decoded(Vec<ArrayRef>),

@@ -44,7 +44,11 @@ pub(super) fn run(arguments: Arguments, flags: &ArgMatches) -> Result<()> {
         report.save_schema(path)?;
     }
     if let Some(path) = &arguments.html {
-        report.save_beside(path, page::render(&report, &scan, true)?.as_bytes())?;
+        let page = page::render(&report, &scan, true)?;
+        if path.as_os_str() == "-" {
+            return terminal::print(&page);
+        }
+        report.save_beside(path, page.as_bytes())?;
     }
     if arguments.json {
         terminal::print_json(&report)

@@ -7,7 +7,7 @@ use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source::DataSource;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
@@ -40,6 +40,10 @@ impl Splits {
     }
 }
 
+async fn on_a_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
+}
+
 impl DataSource for Splits {
     fn open(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let mut stream = RecordBatchReceiverStreamBuilder::new(self.plan.schema(), READ_AHEAD);
@@ -48,13 +52,17 @@ impl DataSource for Splits {
             // A filter that nothing passes sends nothing, and would not notice that the query has ended.
             let watched = sender.clone();
             plan.handlers.should_stop = Some(Arc::new(move || watched.is_closed()));
-            stream.spawn_blocking(move || {
-                for batch in plan.read(&split)?.batches {
-                    if sender.blocking_send(Ok(batch?)).is_err() {
-                        break;
+            stream.spawn(async move {
+                // A partition may wait long to be polled, so it holds one of tokio's few threads only while it reads.
+                let mut batches = on_a_thread(move || plan.read(&split)).await??.batches;
+                loop {
+                    let (next, rest) = on_a_thread(move || (batches.next(), batches)).await?;
+                    let Some(batch) = next else { return Ok(()) };
+                    if sender.send(Ok(batch?)).await.is_err() {
+                        return Ok(());
                     }
+                    batches = rest;
                 }
-                Ok(())
             });
         }
         Ok(stream.build())

@@ -31,7 +31,7 @@ struct Pushed {
     stop: Option<Py<Stop>>,
 }
 
-/// Stops the counting for a query that has been given up, on a thread that gets no signals.
+/// Stops the counting or the retries for a query that has been given up, on a thread that gets no signals.
 #[derive(Default)]
 #[pyclass(frozen, module = "shardframe._native")]
 pub(super) struct Stop(Arc<AtomicBool>);
@@ -130,7 +130,8 @@ impl Plan {
             let counting =
                 context.with_interrupt(move || is_stopped.load(Ordering::Relaxed) || outer.check_interrupt().is_err());
             // Any other read gives batches all the time, and Polars just stops taking them.
-            plan.narrow(query, &counting)?.reader(ReadMode::STREAM, if is_count { &counting } else { &context })
+            let may_stall = is_count || plan.is_remote();
+            plan.narrow(query, &counting)?.reader(ReadMode::STREAM, if may_stall { &counting } else { &context })
         })?;
         Ok(Batches::new(reader, most_per_call, call))
     }
@@ -143,6 +144,10 @@ impl Plan {
     /// Says whether the inputs can be read twice, which a stream cannot.
     fn is_repeatable(&self) -> bool {
         !self.0.has_stream()
+    }
+
+    fn is_remote(&self) -> bool {
+        self.0.is_remote()
     }
 
     /// Returns the name and the first value of the scan's own row index.

@@ -104,7 +104,7 @@ impl Plan {
         self,
         block_bytes: u64,
         n_rows: Option<usize>,
-        is_shuffled: bool,
+        is_reordered: bool,
         context: &Context,
     ) -> Result<Self> {
         self.refuse_streams().and_then(|()| self.check_numbered())?;
@@ -117,7 +117,7 @@ impl Plan {
             &self.rows.columns,
             block_bytes,
             n_rows,
-            is_shuffled,
+            is_reordered,
         );
         let key = is_settled.then(|| serde_json::to_string(&key).ok()).flatten();
         let find = |key: &String| RECENT.with(|all| all.iter().find(|(other, _)| other == key).map(|it| it.1.clone()));
@@ -126,7 +126,7 @@ impl Plan {
         }
         let indexes = self.index_inputs(n_rows.map(|rows| rows as u64), context, |number, _, request| {
             // Rows in file order need only their count, and a dataset that states it saves a pass.
-            let is_stated = !is_shuffled && self.inputs[number].described_rows().is_some();
+            let is_stated = !is_reordered && self.inputs[number].described_rows().is_some();
             let effort = if is_stated { Effort::Stated } else { Effort::Measure };
             Ok(match self.checked_index(number, IndexRequest { effort, ..request })? {
                 Some(index) => index.into_blocks(block_bytes),

@@ -31,8 +31,11 @@ impl Scan {
         let found = run.find()?.of_whole_files()?;
         let split_of = found.split_of_each_file();
         let mut report = found.complete(found.reader.inspect(&run.request(&found))?)?;
-        if let Some(columns) = &self.rows.columns {
-            keep_columns(&mut report.features, columns)?;
+        let partitions = partitions(&found.listing, &run.context);
+        if let Some(mut columns) = self.rows.columns.clone() {
+            let is_stored = |column: &String| report.features.iter().any(|feature| feature.name == *column);
+            columns.retain(|column| is_stored(column) || partitions.iter().all(|key| key.name != *column));
+            keep_columns(&mut report.features, &columns)?;
         }
         let mut splits = BTreeMap::<_, SplitReport>::new();
         for (name, file) in report.files.iter().filter_map(|file| Some((split_of.get(file.path.as_str())?, file))) {
@@ -42,7 +45,7 @@ impl Scan {
         }
         Ok(Report {
             splits: splits.into_values().collect(),
-            partitions: partitions(&found.listing, &run.context),
+            partitions,
             storage_options: Arc::clone(&self.settings.storage_options),
             ..report
         })

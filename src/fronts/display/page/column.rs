@@ -26,7 +26,8 @@ const FEW_CLASSES: usize = 12;
 pub(super) struct Column {
     name: String,
     dtype: String,
-    nulls: u64,
+    null_rows: u64,
+    null_items: u64,
     /// The lengths of the lists at each depth.
     lengths: Vec<Numbers>,
     numbers: Numbers,
@@ -49,23 +50,15 @@ impl Column {
         }
     }
 
-    fn without_nulls(&mut self, array: &ArrayRef) -> Result<ArrayRef> {
-        let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
-            return Ok(array.clone());
-        };
-        self.nulls += nulls.null_count() as u64;
-        Ok(filter(array, &BooleanArray::new(nulls.into_inner(), None))?)
-    }
-
     fn try_add(&mut self, array: &ArrayRef) -> Result<()> {
-        let (mut values, mut depth) = (self.without_nulls(array)?, 0);
+        let (mut values, mut depth) = (without_nulls(array, &mut self.null_rows)?, 0);
         while let Some((items, bounds)) = list_parts(&values) {
             self.lengths.resize_with(self.lengths.len().max(depth + 1), Numbers::default);
             self.lengths[depth].add(&counts(bounds.windows(2).map(|ends| ends[1] - ends[0])))?;
             if items.data_type().is_numeric() {
                 self.add_axes(&items, self.lengths[depth].only_value())?;
             }
-            (values, depth) = (self.without_nulls(&items)?, depth + 1);
+            (values, depth) = (without_nulls(&items, &mut self.null_items)?, depth + 1);
         }
         if let DataType::Dictionary(_, labels) = values.data_type() {
             values = arrow_cast::cast(&values, labels)?;
@@ -103,11 +96,12 @@ impl Column {
     }
 
     pub fn view(self) -> Value {
-        let Self { name, dtype, nulls, lengths, numbers, sizes, classes, axes, failure } = self;
+        let Self { name, dtype, null_rows, null_items, lengths, numbers, sizes, classes, axes, failure } = self;
         if let Some(error) = failure {
             return json!({"name": name, "dtype": dtype, "facts": [format!("It has no chart: {error}")]});
         }
-        let mut facts = vec![count(nulls, "null")];
+        let mut facts = vec![count(null_rows, "null")];
+        facts.extend((null_items > 0).then(|| count(null_items, "null item")));
         facts.extend(numbers.not_finite());
         let are_classes = numbers.is_empty() || classes.len().is_some_and(|len| len <= FEW_CLASSES || is_label(&name));
         let mut charts = Vec::from_iter(numbers.view("value").filter(|_| !are_classes));
@@ -128,6 +122,14 @@ impl Column {
             are_classes && (classes.are_short_labels() || classes.len().is_some_and(|len| len <= FEW_CLASSES));
         json!({"name": name, "dtype": dtype, "facts": facts, "charts": charts, "classes": classes.view(), "is_open": is_open})
     }
+}
+
+fn without_nulls(array: &ArrayRef, count: &mut u64) -> Result<ArrayRef> {
+    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return Ok(array.clone());
+    };
+    *count += nulls.null_count() as u64;
+    Ok(filter(array, &BooleanArray::new(nulls.into_inner(), None))?)
 }
 
 fn counts(counts: impl Iterator<Item = usize>) -> ArrayRef {

@@ -85,7 +85,10 @@ impl Curves {
         Ok(())
     }
 
-    pub fn view(self) -> Value {
+    pub fn view(mut self, rename: &dyn Fn(&str) -> String) -> Value {
+        for lines in self.lines.values_mut() {
+            *lines = std::mem::take(lines).into_iter().map(|(run, line)| (rename(&run), line)).collect();
+        }
         let runs = Vec::from_iter(BTreeSet::from_iter(self.lines.values().flat_map(BTreeMap::keys)));
         let colour = |run: &String| runs.binary_search(&run).unwrap_or(0) % COLOURS;
         let charts = Vec::from_iter(self.lines.iter().map(|(tag, lines)| chart(tag, lines, &colour)));

@@ -30,6 +30,7 @@ use table::Table;
 
 /// A browser takes seconds for a page with so many columns.
 const MOST_COLUMNS: usize = 3000;
+const RUN: &str = "run";
 const MOST_NOTICES: usize = 20;
 /// Each search for a column that fails a read halves the others, and takes a pass.
 const MOST_PASSES: usize = 32;
@@ -63,6 +64,10 @@ pub(crate) fn render(report: &Report, scan: &Scan, is_page: bool) -> Result<Stri
         notices.push(format!("All figures are of the first rows only, as {} asks.", option("n_rows")));
     }
     let hide = without_folders(&report);
+    let runs = short_runs(&report, scan);
+    let run_name = |run: &str| runs.get(run).map_or(run, String::as_str).to_owned();
+    report.logs.iter_mut().for_each(|log| log.run = run_name(&log.run));
+    report.features.iter_mut().filter(|it| it.name == RUN && !runs.is_empty()).for_each(|it| it.sample = None);
     let content = json!({
         "is_page": is_page,
         "style": include_str!("page.css"),
@@ -72,7 +77,7 @@ pub(crate) fn render(report: &Report, scan: &Scan, is_page: bool) -> Result<Stri
         "lists": Vec::from_iter(report::groups(&report).chain([report::outline(&report)])),
         "features": report::features(&report),
         "failures": Vec::from_iter(failures.iter().map(|(name, reason)| (name, hide(reason)))),
-        "curves": curves.map(Curves::view),
+        "curves": curves.map(|curves| curves.view(&run_name)),
         "tables": Vec::from_iter(tables.into_iter().map(Table::view)),
     });
 
@@ -110,23 +115,24 @@ impl Findings {
 
     /// Reads all columns together if that works, and otherwise as many as do.
     fn read_tables(&mut self, report: &Report, scan: &Scan, is_cut: bool) -> Result<()> {
-        // The arrays of an archive may differ in length, as those for training and for testing do.
+        // The arrays of an archive may differ in length, as those for training and for testing do. Features whose kinds
+        // conflict are likely to fail, so they are kept apart too.
         let mut groups = BTreeMap::<_, Vec<&FeatureReport>>::new();
-        for feature in &report.features {
-            match &feature.kinds[..] {
-                kinds @ [_, _, ..] if feature.shape.is_none() => {
-                    self.failures.push((feature.name.clone(), format!("its kinds conflict: {}", kinds.join(", "))));
-                }
-                _ if feature.shape.is_some() => groups.entry(feature.present).or_default().push(feature),
-                _ => groups.entry(report.records).or_default().push(feature),
-            }
+        let hides_runs = !short_runs(report, scan).is_empty();
+        for feature in report.features.iter().filter(|it| !(hides_runs && it.name == RUN)) {
+            let (is_sound, rows) = match feature.shape.as_deref() {
+                Some([]) => continue,
+                Some(_) => (true, feature.present),
+                None => (feature.kinds.len() < 2, report.records),
+            };
+            groups.entry((is_sound, rows)).or_default().push(feature);
         }
-        let is_whole = groups.len() == 1 && self.failures.is_empty() && !is_cut;
-        let mut waiting = Vec::from_iter(groups.iter().map(|(&rows, features)| (rows, &features[..])));
+        let parts = || groups.iter().map(|(&(_, rows), features)| (rows, Some(&features[..])));
+        let mut waiting = if is_cut || hides_runs { Vec::from_iter(parts()) } else { vec![(report.records, None)] };
         let (mut failed_passes, mut image_bytes) = (0, pictures::PAGE_BYTES);
         while let Some((rows, features)) = waiting.pop() {
-            let names = || features.iter().map(|feature| feature.name.clone());
-            let scan = if is_whole && failed_passes == 0 { scan.clone() } else { scan.clone().with_columns(names()) };
+            let names = || features.into_iter().flatten().map(|feature| feature.name.clone());
+            let scan = if features.is_some() { scan.clone().with_columns(names()) } else { scan.clone() };
             let rows = rows.min(scan.rows.n_rows.map_or(u64::MAX, |rows| rows as u64));
             match scan.fold(|| Table::new(rows, image_bytes), Table::add) {
                 Ok(table) => {
@@ -137,10 +143,12 @@ impl Findings {
                     if matches!(error.kind(), ErrorKind::Schema | ErrorKind::Unsupported | ErrorKind::CorruptData) =>
                 {
                     failed_passes += 1;
-                    if features.len() == 1 || failed_passes > MOST_PASSES {
-                        self.failures.extend(names().map(|name| (name, error.to_string())));
-                    } else {
-                        waiting.extend(features.chunks(features.len().div_ceil(2)).rev().map(|half| (rows, half)));
+                    match features {
+                        None => waiting.extend(parts()),
+                        Some(all @ [_, _, ..]) if failed_passes <= MOST_PASSES => {
+                            waiting.extend(all.chunks(all.len().div_ceil(2)).rev().map(|half| (rows, Some(half))));
+                        }
+                        Some(_) => self.failures.extend(names().map(|name| (name, error.to_string()))),
                     }
                 }
                 Err(error) => return Err(error),
@@ -167,13 +175,24 @@ fn title(report: &Report, scan: &Scan) -> String {
     }
 }
 
+/// The runs of several logdirs are named from the folder that holds them all, which may be the root. This keeps only
+/// as many steps as tell them apart.
+fn short_runs(report: &Report, scan: &Scan) -> BTreeMap<String, String> {
+    let runs = BTreeSet::from_iter(report.logs.iter().filter(|_| scan.sources.len() > 1).map(|log| log.run.as_str()));
+    let end = |run: &str, steps: usize| run[run.rmatch_indices('/').nth(steps).map_or(0, |it| it.0 + 1)..].to_owned();
+    let are_distinct = |steps: &usize| BTreeSet::from_iter(runs.iter().map(|run| end(run, *steps))).len() == runs.len();
+    let steps = (0..usize::MAX).find(are_distinct).unwrap_or_default();
+    runs.iter().map(|run| ((*run).into(), end(run, steps))).collect()
+}
+
 /// Returns a function that takes the folders of the files out of a message, since a page may be sent to others.
-fn without_folders(report: &Report) -> impl Fn(&str) -> String {
+fn without_folders(report: &Report) -> impl Fn(&str) -> String + use<> {
     let folders = report.files.iter().flat_map(|file| Path::new(&file.path).ancestors().skip(1));
-    let folders = BTreeSet::from_iter(folders.filter_map(Path::to_str).filter(|folder| folder.contains(['/', '\\'])));
+    let folders = folders.filter_map(Path::to_str).filter(|folder| folder.contains(['/', '\\']));
+    let folders = BTreeSet::from_iter(folders.map(String::from));
     // A folder sorts before those within it, which must go first.
     move |message| {
-        let without = |text: String, folder: &&str| text.replace(&format!("{folder}/"), "").replace(*folder, "…");
+        let without = |text: String, folder: &String| text.replace(&format!("{folder}/"), "").replace(folder, "…");
         folders.iter().rev().filter(|folder| folder.len() > 1).fold(message.to_owned(), without)
     }
 }

@@ -28,9 +28,23 @@ pub(super) struct Pictures {
 #[derive(Default, serde::Serialize)]
 struct Gallery {
     name: String,
-    pictures: Vec<Value>,
+    pictures: Vec<Picture>,
     /// Why some image is not shown.
     remark: Option<&'static str>,
+    /// Of the `offered` images, those whose number ends in so many zero bits are kept.
+    halvings: u32,
+    offered: usize,
+}
+
+#[derive(serde::Serialize)]
+struct Picture {
+    url: String,
+    row: u64,
+    caption: String,
+    boxes: Vec<Value>,
+    file_bytes: usize,
+    /// How many halvings of its gallery it outlasts.
+    rank: u32,
 }
 
 fn words(name: &str) -> impl Iterator<Item = String> {
@@ -55,17 +69,26 @@ impl Pictures {
                 self.galleries.len() - 1
             });
             let gallery = &mut self.galleries[position];
-            match self.bytes_left.checked_sub(file.len()) {
-                _ if media == Media::Tiff => gallery.remark = Some("Browsers do not show TIFF."),
-                None => gallery.remark = Some("Some are left out, to keep the page small."),
-                Some(left) => {
-                    self.bytes_left = left;
-                    let url =
-                        format!("data:image/{};base64,{}", media.name().to_lowercase(), BASE64_STANDARD.encode(file));
-                    gallery
-                        .pictures
-                        .push(json!({"url": url, "row": row, "caption": caption(name, cells), "boxes": boxes(cells)}));
-                }
+            if media == Media::Tiff {
+                gallery.remark = Some("Browsers do not show TIFF.");
+                continue;
+            }
+            let (rank, file_bytes) = (gallery.offered.trailing_zeros(), file.len());
+            gallery.offered += 1;
+            // Every second picture makes room, so that those which stay are still spread over the data.
+            while rank >= gallery.halvings && file_bytes > self.bytes_left && gallery.pictures.len() > 1 {
+                gallery.halvings += 1;
+                let dropped = gallery.pictures.extract_if(.., |picture| picture.rank < gallery.halvings);
+                self.bytes_left += dropped.map(|picture| picture.file_bytes).sum::<usize>();
+            }
+            if rank >= gallery.halvings && file_bytes <= self.bytes_left {
+                self.bytes_left -= file_bytes;
+                let url = format!("data:image/{};base64,{}", media.name().to_lowercase(), BASE64_STANDARD.encode(file));
+                let (caption, boxes) = (caption(name, cells), boxes(cells));
+                gallery.pictures.push(Picture { url, row, caption, boxes, file_bytes, rank });
+            }
+            if gallery.pictures.len() < gallery.offered {
+                gallery.remark.get_or_insert("Some are left out, to keep the page small.");
             }
         }
     }

@@ -13,7 +13,7 @@ const SIDE: usize = 192;
 const LEAST_SIDE: usize = 8;
 const MOST_ASPECT: usize = 6;
 
-/// Takes UInt8 or floats, with channels last or first. Of a video it takes the first frame.
+/// Takes floats or integers from 0 to 255, with channels last or first. Of a video it takes the first frame.
 pub(super) fn to_png(values: &ArrayRef, shape: &[usize]) -> Option<Vec<u8>> {
     // The strides are those of a line, a pixel and a channel.
     let (height, width, channels, strides) = match *shape {
@@ -29,11 +29,14 @@ pub(super) fn to_png(values: &ArrayRef, shape: &[usize]) -> Option<Vec<u8>> {
     let (is_float, short) = (values.data_type().is_floating(), height.min(width));
     let is_image = short >= LEAST_SIDE && height.max(width) <= MOST_ASPECT * short;
     let is_regular = shape.iter().try_fold(1_usize, |count, &axis| count.checked_mul(axis))? == values.len();
-    if !(is_image && is_regular && (is_float || *values.data_type() == DataType::UInt8)) {
+    if !(is_image && is_regular && (is_float || values.data_type().is_integer())) {
         return None;
     }
     let numbers = arrow_cast::cast(&values.slice(0, height * width * channels), &DataType::Float64).ok()?;
     let numbers = numbers.as_primitive::<Float64Type>().values();
+    if !is_float && numbers.iter().any(|number| !(0.0..=255.0).contains(number)) {
+        return None;
+    }
     let (black, white) = if is_float { black_and_white(numbers) } else { (0.0, 255.0) };
     let step = height.max(width).div_ceil(SIDE);
     let places = (0..height).step_by(step).flat_map(|line| (0..width).step_by(step).map(move |pixel| (line, pixel)));

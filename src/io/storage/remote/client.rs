@@ -15,6 +15,7 @@ use super::config::Config;
 use super::connection::Connection;
 use super::credentials;
 use super::failure::{translate, was_cut};
+use super::fence::Fence;
 use crate::base::context::{Context, INTERRUPT_POLL};
 use crate::base::error::{Error, Result};
 use crate::base::fork::Global;
@@ -29,6 +30,12 @@ struct Process {
     id: u32,
     runtime: Runtime,
     stores: HashMap<Config, Arc<Connection>>,
+}
+
+#[derive(Default)]
+struct OfRun {
+    connections: Mutex<HashMap<(u32, Config), Arc<Connection>>>,
+    fence: Fence,
 }
 
 static PROCESS: Global<Option<Process>> = Global::new(None);
@@ -53,8 +60,7 @@ fn with_process<T>(threads: usize, work: impl FnOnce(&mut Process) -> T) -> Resu
 
 /// Returns the run's connection. Runs share one, unless its identity was looked up, since the user may have changed that.
 fn connect(config: &Config, context: &Context) -> Result<Arc<Connection>> {
-    type OfRun = Mutex<HashMap<(u32, Config), Arc<Connection>>>;
-    let (mut of_run, key) = (lock(context.connections::<OfRun>()), (std::process::id(), config.clone()));
+    let (mut of_run, key) = (lock(&context.connections::<OfRun>().connections), (std::process::id(), config.clone()));
     if let Some(connection) = of_run.get(&key) {
         return Ok(Arc::clone(connection));
     }
@@ -84,6 +90,7 @@ fn connect(config: &Config, context: &Context) -> Result<Arc<Connection>> {
 pub(super) struct Client {
     pub connection: Arc<Connection>,
     pub key: Key,
+    pub fence: Fence,
     config: Arc<Config>,
     runtime: Handle,
 }
@@ -96,7 +103,8 @@ impl Client {
             Some(own) => Arc::new(Connection::of(Arc::clone(own))),
             None => connect(&config, context)?,
         };
-        Ok(Self { connection, key, config: Arc::new(config), runtime })
+        let fence = context.connections::<OfRun>().fence.clone();
+        Ok(Self { connection, key, fence, config: Arc::new(config), runtime })
     }
 
     pub fn spawn<T: Send + 'static>(
@@ -104,6 +112,7 @@ impl Client {
         work: impl Future<Output = object_store::Result<T>> + Send + 'static,
     ) -> Request<T> {
         let ((done, answer), config) = (channel(), Arc::clone(&self.config));
+        let work = self.fence.clone().around(work);
         let task = self.runtime.spawn(async move {
             let (result, exchange) = Exchange::recording(work).await;
             let _ = done.send(result.map_err(|error| translate(&error, &exchange, &config)));

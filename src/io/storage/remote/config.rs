@@ -7,7 +7,7 @@ use object_store::path::Path as Key;
 use object_store::{ClientOptions, HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
 
-use super::options::{Kind, Pairs, StoreOptions, environment, signs_in_to_s3};
+use super::options::{Kind, Pairs, StoreOptions, environment, signs_in_to_aws};
 use crate::base::error::{Error, Result};
 use crate::base::hint::option;
 use crate::base::storage_options::StorageOptions;
@@ -42,7 +42,9 @@ fn link<'a>(path: &Path, options: &'a StorageOptions) -> Option<&'a String> {
 fn in_s3<'a>(host: &'a str, path: &'a str) -> Option<(&'a str, Option<&'a str>, &'a str)> {
     let host = host.strip_suffix(".amazonaws.com")?;
     let start = host.rmatch_indices("s3").map(|(at, _)| at).find(|&at| at == 0 || host[..at].ends_with('.'))?;
-    let region = host[start + 2..].trim_start_matches(".dualstack").get(1..);
+    // Other words may stand there, as in `s3-accelerate` and `s3-external-1`.
+    let last = host[start..].trim_start_matches("s3-").rsplit('.').next();
+    let region = last.filter(|name| name.split('-').count() > 2);
     let (bucket, key) = if start == 0 { path.split_once('/')? } else { (&host[..start - 1], path) };
     Some((bucket, region, key))
 }
@@ -94,7 +96,7 @@ impl Config {
         let mut options: Pairs = options.map(|(name, value)| (name.to_ascii_lowercase(), value.clone())).collect();
         if scheme == "https"
             && query.is_empty()
-            && signs_in_to_s3(&options)
+            && signs_in_to_aws(&options)
             && let Some((bucket, region, object)) = in_s3(authority, key)
         {
             (url, key) = (format!("s3://{bucket}"), object);

@@ -78,7 +78,7 @@ fn transport_errors(error: &object_store::Error) -> impl Iterator<Item = HttpErr
     causes(error).filter_map(|cause| cause.downcast_ref().map(HttpError::kind))
 }
 
-fn has_given_up(error: &object_store::Error) -> bool {
+pub(super) fn has_given_up(error: &object_store::Error) -> bool {
     causes(error).any(|cause| cause.is::<GaveUp>())
 }
 
@@ -93,7 +93,7 @@ pub(super) fn scrub(message: &str, config: &Config) -> String {
     let element = |name: &str| Some(message.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next()?.to_owned());
     let before_body = message.split(['<', '\n']).next().unwrap_or_default();
     let words = before_body.split_whitespace().map(|word| match word.split_once('?') {
-        Some((url, _)) if url.contains("://") => url.to_owned(),
+        Some((url, _)) if url.contains('/') => url.to_owned(),
         _ => word.to_owned(),
     });
     let gist = words.chain(element("Code")).chain(element("Message")).collect::<Vec<_>>().join(" ");

@@ -15,6 +15,7 @@ use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::client::Client;
 use super::conditional::{self, Outcome};
+use super::fence::{LOST, Validity};
 use crate::base::context::Context;
 use crate::base::error::{Error, Result};
 use crate::base::parallel::thread;
@@ -41,13 +42,15 @@ struct LockObject {
     /// The content starts with this for as long as the lock is ours.
     owner: String,
     writes: u64,
-    renewed: Instant,
+    validity: Arc<Validity>,
 }
 
 impl Lease {
     pub fn acquire(path: &Path, context: &Context) -> Result<Self> {
         let (owner, now) = (format!("{:016x}", RandomState::new().hash_one(())), Instant::now());
-        let mut object = LockObject { client: Client::new(path, context)?, owner, writes: 0, renewed: now };
+        let mut object = LockObject { client: Client::new(path, context)?, owner, writes: 0, validity: Arc::default() };
+        // The requests that renew a lock must not wait for that.
+        let fence = std::mem::take(&mut object.client.fence);
         let (mut seen, mut since) = (None, now);
         while !object.write(PutMode::Create, context).or_else(|error| object.unless_present(error, context))? {
             let (version, content) = object.look(context)?.unzip();
@@ -65,6 +68,7 @@ impl Lease {
             context.check_interrupt()?;
             std::thread::sleep(POLL);
         }
+        fence.add(&object.validity);
         let (object, (stop, stopped)) = (Arc::new(Mutex::new(object)), channel());
         let shared = Arc::clone(&object);
         let renew = move || {
@@ -123,9 +127,14 @@ impl LockObject {
             }
         };
         if is_written {
-            self.renewed = start;
+            self.extend(start);
         }
         Ok(is_written)
+    }
+
+    /// The other half of the term is for requests that are under way.
+    fn extend(&self, renewed: Instant) {
+        *lock(&self.validity) = Some(renewed + TERM / 2);
     }
 
     fn put(&self, content: Bytes, mode: PutMode, context: &Context) -> Result<Outcome> {
@@ -145,18 +154,21 @@ impl LockObject {
             found => found.map(|_| false),
         };
         match renewed {
-            Ok(true) => {}
+            Ok(true) => return Ok(()),
             // A writer that may not read or replace the object holds the lock as well as it can.
-            Err(error) if error.is_denied() => self.renewed = start,
-            Ok(false) | Err(_) => {
-                return Err(std::io::Error::other("the store did not answer in time, so the lock is lost").into());
+            Err(error) if error.is_denied() => {
+                self.extend(start);
+                return Ok(());
             }
+            Ok(false) => *lock(&self.validity) = None,
+            Err(_) => {}
         }
-        Ok(())
+        Err(std::io::Error::other(LOST).into())
     }
 
     fn check(&mut self) -> Result<()> {
-        if self.renewed.elapsed() < TERM / 2 { Ok(()) } else { self.renew() }
+        let is_valid = lock(&self.validity).is_some_and(|end| Instant::now() < end);
+        if is_valid { Ok(()) } else { self.renew() }
     }
 
     fn release(&self) {

@@ -74,6 +74,7 @@ pub(crate) fn head(path: &Path, context: &Context) -> Result<Stamp> {
     let request = Client::new(path, context)?.request(move |store, key| async move {
         match store.head(&key).await {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) if super::failure::has_given_up(&error) => Err(error),
             // A signed link is good for GET alone, and some servers refuse HEAD or give no length for it.
             object if is_web && !object.as_ref().is_ok_and(|object| object.size > 0) => {
                 let answer = match store.get_opts(&key, GetOptions::new().with_range(Some(0..1))).await {

@@ -7,6 +7,7 @@ mod config;
 mod connection;
 pub(crate) mod credentials;
 mod failure;
+mod fence;
 mod hub;
 mod lease;
 mod listing;

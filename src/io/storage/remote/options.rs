@@ -33,13 +33,17 @@ pub(super) enum Kind {
     Web,
 }
 
-/// Says whether options hold keys for S3, or a provider that could give them.
-pub(super) fn signs_in_to_s3(options: &Pairs) -> bool {
-    options.iter().any(|option @ (name, value)| match name.as_str() {
-        PROVIDER => value != "false",
-        "profile" | "aws_profile" => true,
-        _ => Kind::S3.takes(name) && topic(option) == Some(Topic::Identity),
-    })
+/// Says whether options hold keys for S3, or a provider that could give them, and no other server than Amazon's is named.
+pub(super) fn signs_in_to_aws(options: &Pairs) -> bool {
+    let variables = environment().into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value));
+    let mut all = options.iter().cloned().chain(variables.filter(|(name, _)| name.starts_with("aws_")));
+    let endpoint = all.find(|option| Kind::S3.takes(&option.0) && topic(option) == Some(Topic::Endpoint));
+    endpoint.is_none_or(|(_, url)| url.contains(".amazonaws.com"))
+        && options.iter().any(|option @ (name, value)| match name.as_str() {
+            PROVIDER => value != "false",
+            "profile" | "aws_profile" => true,
+            _ => Kind::S3.takes(name) && topic(option) == Some(Topic::Identity),
+        })
 }
 
 impl Kind {

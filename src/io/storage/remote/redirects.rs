@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use object_store::client::{HttpClient, HttpError, HttpRequest, HttpResponse};
 use tower_http::follow_redirect::RequestUri;
 
+use super::retry::is_busy;
 use crate::base::sync::lock;
 
 const MAX_FILES: usize = 4096;
@@ -42,7 +43,7 @@ impl Redirects {
             *probe.method_mut() = "HEAD".try_into().unwrap_or_default();
             probe.headers_mut().clear();
             let answer = hub.execute(probe).await?;
-            if answer.status() == 429 {
+            if is_busy(&answer) {
                 return Ok(answer);
             }
             let found = answer.extensions().get::<RequestUri>().filter(|_| answer.status().is_success());
@@ -55,7 +56,7 @@ impl Redirects {
         let mut direct = request.clone();
         *direct.uri_mut() = target;
         let answer = if is_hub { hub } else { anonymous }.execute(direct).await?;
-        if !answer.status().is_client_error() || answer.status() == 429 {
+        if !answer.status().is_client_error() || is_busy(&answer) {
             return Ok(answer);
         }
         // The link has expired.

@@ -69,9 +69,7 @@ impl Patience {
             let is_reached =
                 REACHED.with(|all| all.contains(&server) || (answer.is_ok() && all.insert(server.clone())));
             let asked_wait = match &answer {
-                Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504) => {
-                    asked_wait(response)
-                }
+                Ok(response) if is_busy(response) => asked_wait(response),
                 Err(error) if is_reached && may_repeat(&request, error) => None,
                 _ => return answer,
             };
@@ -93,6 +91,10 @@ impl Patience {
             backoff = backoff.mul_f64(self.backoff.base).min(self.backoff.max_backoff);
         }
     }
+}
+
+pub(super) fn is_busy(response: &HttpResponse) -> bool {
+    matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504)
 }
 
 fn may_repeat(request: &HttpRequest, error: &HttpError) -> bool {

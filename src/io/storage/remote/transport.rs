@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 
 use super::answers::{self, Exchange, failure, header};
 use super::conditional;
+use super::fence::Fence;
 use super::options::Kind;
 use super::redirects::Redirects;
 use super::retry::Patience;
@@ -61,6 +62,10 @@ impl HttpService for Transport {
         let send = |request: HttpRequest| async {
             if request.method().is_safe() {
                 return self.read(request).await;
+            }
+            // Renewing a lock may need new credentials.
+            if !Exchange::latest().is_for_credentials {
+                Fence::pass(self.rules.patience.timeout).await?;
             }
             conditional::send(request, self.rules.kind == Kind::S3, |request| self.write(request)).await
         };

@@ -111,7 +111,8 @@ impl Loader {
             return Err(error.with_hint(format!("give {}", option("batch_size"))));
         }
         let (n_rows, block_bytes) = (self.plan.rows.n_rows.filter(|_| !self.shards_as_scans_do()), self.block_bytes());
-        let plan = self.plan.indexed_in_blocks(block_bytes, n_rows, options.shuffle, context)?;
+        let is_reordered = options.shuffle || options.rows.is_some();
+        let plan = self.plan.indexed_in_blocks(block_bytes, n_rows, is_reordered, context)?;
         let loader = Self { plan, ..self };
         let options = &loader.state.options;
         options.rows.iter().try_for_each(|rows| rows.check(loader.rows_in_files()))?;

@@ -86,7 +86,7 @@ impl Loader {
     pub(crate) fn identity(&self) -> Result<u64> {
         let LoaderState { options, progress, .. } = &self.state;
         let inputs = Vec::from_iter(self.plan.inputs.iter().map(|input| (input.name(), input.wanted_rows(None))));
-        let text = format!("{inputs:?} {:?}", (self.shard()?, options.seed, progress.epoch, progress.start_batch));
+        let text = format!("{inputs:?} {:?}", (self.shard()?, progress.epoch, progress.start_batch));
         let rows = Rng::new(options.rows.as_deref().unwrap_or_default()).at(0);
         Ok(Rng::new(&[crc32c(text.as_bytes()).into(), rows]).at(0))
     }
