@@ -85,13 +85,13 @@ fn a_query_decodes_only_its_columns() -> PolarsResult<()> {
         },
         |rows| rows.select([len()]),
         |rows| rows.select([col("key").count(), lit(1)]),
-        |rows| rows.with_row_index("row", None).select([col("row")]).tail(2),
+        |rows| rows.with_row_index("row", None).select([col("row"), col("key")]).tail(2),
         |rows| rows.select([col("n")]).limit(3),
     ];
     for query in queries {
         let (expected, query) = (query(memory.clone()).collect()?, query(scan.clone()));
-        for found in on_both_engines(query.clone())?.into_iter().chain([sink_parquet(query, &folder.path().join("b"))?])
-        {
+        let found = on_both_engines(query.clone()).unwrap_or_else(|error| panic!("{error} for {expected}"));
+        for found in found.into_iter().chain([sink_parquet(query, &folder.path().join("b"))?]) {
             assert_eq!(found, expected);
         }
     }
