@@ -48,7 +48,8 @@ impl TimeStep {
     }
 
     pub fn new(unit: &str, multiple: u32) -> Option<Self> {
-        let unit = if unit == "generic" { "" } else { unit };
+        // A multiple of no unit means nothing, and NumPy does not write it.
+        let (unit, multiple) = if matches!(unit, "generic" | "") { ("", 1) } else { (unit, multiple) };
         Some(Self { unit: UNITS.iter().position(|known| known.0 == unit)? as u8, multiple })
     }
 
