@@ -20,8 +20,8 @@ mod source;
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::{ArrowError, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -64,7 +64,7 @@ impl Table {
         Ok(plan.with_predicate(names, move |batch: &RecordBatch| {
             let mask = filter.evaluate(batch)?.into_array(batch.num_rows())?;
             let no_mask = || ArrowError::ComputeError(format!("the filter {filter} is not Boolean"));
-            mask.as_boolean_opt().map(BooleanArray::clone).ok_or_else(no_mask)
+            mask.as_boolean_opt().cloned().ok_or_else(no_mask)
         })?)
     }
 }

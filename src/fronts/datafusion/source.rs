@@ -47,8 +47,8 @@ async fn on_a_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
 impl DataSource for Splits {
     fn open(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let mut stream = RecordBatchReceiverStreamBuilder::new(self.plan.schema(), READ_AHEAD);
-        for split in self.of(partition).iter().cloned() {
-            let (sender, mut plan) = (stream.tx(), self.plan.clone());
+        for split in self.of(partition) {
+            let (sender, mut plan, split) = (stream.tx(), self.plan.clone(), split.clone());
             // A filter that nothing passes sends nothing, and would not notice that the query has ended.
             let watched = sender.clone();
             plan.handlers.should_stop = Some(Arc::new(move || watched.is_closed()));
