@@ -8,7 +8,7 @@ use arrow_buffer::Buffer;
 use crate::base::error::{Error, Place, Result};
 use crate::columns::batching::BatchSize;
 use crate::interface::row_reader::RowData;
-use crate::io::input::{FileWindow, Input};
+use crate::io::input::FileWindow;
 
 /// Intact records that share one buffer. One thread decodes a block.
 pub(crate) struct RecordBlock {
@@ -167,7 +167,7 @@ impl BlockLimits {
 
     /// Returns the numbers of the records that are wanted of `input`. Their end may lie past the last record.
     #[cfg(any(feature = "array-record", feature = "parquet"))]
-    pub fn wanted_records(&self, input: &Input) -> Range<u64> {
+    pub fn wanted_records(&self, input: &crate::io::input::Input) -> Range<u64> {
         let span = input.wanted_rows(None);
         span.start..span.end.min(span.start.saturating_add(self.max_records))
     }
