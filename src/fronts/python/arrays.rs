@@ -1,10 +1,12 @@
 //! Hands dense arrays to NumPy.
 
 use std::hash::BuildHasher;
+use std::sync::Mutex;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use arrow_data::MAX_INLINE_VIEW_LEN;
 use arrow_schema::DataType;
 use foldhash::fast::FixedState;
 use pyo3::prelude::*;
@@ -13,9 +15,18 @@ use rust_numpy::{Element, PyArray1};
 
 use super::call::to_python;
 use crate::base::error::Error;
+use crate::base::sync::lock;
 use crate::columns::dtype;
 use crate::numpy::dense::DenseArray;
 use crate::numpy::time::NOT_A_TIME;
+
+/// Categories repeat, and making an object costs more than decoding it. So short values share the objects of recent ones,
+/// found by their views, which hold all their bytes. The lock is only taken with the GIL, so no fork finds it held.
+type Recent = Mutex<Vec<Option<(u128, Py<PyAny>)>>>;
+
+const RECENT_VALUES: usize = 8192;
+static RECENT_TEXT: Recent = Mutex::new(Vec::new());
+static RECENT_BYTES: Recent = Mutex::new(Vec::new());
 
 /// Makes a dict of writable arrays. An array with no axes becomes a scalar.
 pub(super) fn to_dict(py: Python, arrays: Vec<DenseArray>) -> PyResult<Bound<PyDict>> {
@@ -56,11 +67,11 @@ fn to_numpy<'py>(py: Python<'py>, values: ArrayRef, shape: &[usize]) -> PyResult
         Duration(unit) => times(values, format!("m8[{}]", dtype::unit_name(&unit))),
         Utf8View => {
             let text = values.as_string_view();
-            objects(py, text.views(), |item| PyString::new(py, text.value(item)).into_any(), shape)
+            objects(py, text.views(), &RECENT_TEXT, |item| PyString::new(py, text.value(item)).into_any(), shape)
         }
         BinaryView => {
             let bytes = values.as_binary_view();
-            objects(py, bytes.views(), |item| PyBytes::new(py, bytes.value(item)).into_any(), shape)
+            objects(py, bytes.views(), &RECENT_BYTES, |item| PyBytes::new(py, bytes.value(item)).into_any(), shape)
         }
         other => Err(to_python(py, Error::schema(format!("NumPy has no dtype for {}", dtype::name(&other))))),
     }
@@ -81,19 +92,26 @@ fn numbers<'py, T: ArrowNativeType + Element>(
 fn objects<'py>(
     py: Python<'py>,
     views: &[u128],
+    recent: &Recent,
     make: impl Fn(usize) -> Bound<'py, PyAny>,
     shape: &[usize],
 ) -> PyResult<Bound<'py, PyAny>> {
     if shape.is_empty() {
         return Ok(make(0));
     }
-    // Categories repeat, and making an object costs more than decoding it, so equal views share one where a slot remembers it.
-    let (hasher, mut latest) = (FixedState::default(), [usize::MAX; 512]);
-    let mut items: Vec<Py<PyAny>> = Vec::with_capacity(views.len());
-    for (item, view) in views.iter().enumerate() {
-        let earlier = std::mem::replace(&mut latest[hasher.hash_one(view) as usize % 512], item);
-        items.push(if views.get(earlier) == Some(view) { items[earlier].clone_ref(py) } else { make(item).unbind() });
-    }
+    let (hasher, mut recent) = (FixedState::default(), lock(recent));
+    recent.resize_with(RECENT_VALUES, || None);
+    let object = |(item, &view): (usize, &u128)| {
+        if view as u32 > MAX_INLINE_VIEW_LEN {
+            return make(item).unbind();
+        }
+        match &mut recent[hasher.hash_one(view) as usize % RECENT_VALUES] {
+            Some((known, object)) if *known == view => object.clone_ref(py),
+            slot => slot.insert((view, make(item).unbind())).1.clone_ref(py),
+        }
+    };
+    let items = views.iter().enumerate().map(object).collect();
+    drop(recent);
     shaped(py, items, shape)
 }
 
