@@ -11,9 +11,9 @@ CARGO_FLAGS := --locked --features async,datafusion,ndarray,polars,serde_arrow
 PYTHON_EXAMPLES := $(filter-out examples/%_loader.py,$(wildcard examples/*.py))
 # These tests lean on Polars' API and its query planner, which differ between its versions.
 POLARS_TESTS := changing convert dataset defaults expressions foreign_types formats looking numpy_batches partitions polars queries releases schema shuffle sources training write_inputs write_numpy write_tfrecord
-FEATURES := "" full parquet object-store cli async python polars plugin
+FEATURES := full parquet object-store cli async python polars plugin datafusion serde_arrow ndarray
 
-.PHONY: demo test old-readers test-old-readers test-oldest-polars test-newest-polars test-frameworks test-arm examples docs lint options format bench fuzz package develop
+.PHONY: demo test old-readers test-old-readers test-oldest-polars test-newest-polars test-frameworks test-arm examples docs lint lint-features options format bench fuzz package develop
 
 demo: develop
 	$(BIN)/shardframe inspect examples/data/clicks@2
@@ -62,17 +62,22 @@ docs: develop
 	$(UV) pip install --quiet --python .venv --group docs
 	$(BIN)/mkdocs build
 
+# With the examples, rustdoc finds the dependencies as clippy has checked them.
 lint: develop
 	$(UV) pip install --quiet --python .venv --group lint
 	cargo fmt --check
 	rustfmt --check --edition 2024 fuzz/targets/*.rs benchmarks/rust/src/main.rs benchmarks/slow_cores.rs
 	cargo clippy --locked --all-targets --all-features -- --deny warnings
-	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features "$$feature" -- --deny warnings; done
-	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --all-features
+	RUSTDOCFLAGS='--deny warnings' cargo doc --locked --no-deps --all-features --lib --examples
+	cargo clippy --locked --no-default-features -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python scripts/generate.py --check
+
+# Each feature checks most dependencies anew, which is too slow for every change.
+lint-features:
+	set -e; for feature in $(FEATURES); do cargo clippy --locked --no-default-features --features $$feature -- --deny warnings; done
 
 # Writes Python's signatures and the page of options, after an option or scripts/functions.py has changed.
 options: develop

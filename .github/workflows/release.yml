@@ -42,7 +42,7 @@ jobs:
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "v$(cargo pkgid | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
-      - run: make test package
+      - run: make test lint-features package
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
