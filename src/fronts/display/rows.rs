@@ -27,7 +27,7 @@ pub(crate) struct Layout {
     pub first_row: i64,
 }
 
-pub(super) fn describe(value: &[u8]) -> Option<String> {
+fn describe(value: &[u8]) -> Option<String> {
     let content = match Media::of(value) {
         Some(media) => match imagesize::blob_size(value) {
             Ok(size) => format!("{} {}×{}", media.name(), size.width, size.height),

@@ -49,7 +49,9 @@ struct Findings {
 pub(crate) fn render(report: &Report, scan: &Scan, is_page: bool) -> Result<String> {
     let mut report = report.clone();
     let left_out = report.features.drain(MOST_COLUMNS.min(report.features.len())..).len();
-    let Findings { tables, curves, failures, mut notices } = Findings::of(&report, scan, left_out > 0)?;
+    let runs = short_runs(&report, scan);
+    let Findings { tables, curves, failures, mut notices } =
+        Findings::of(&report, scan, left_out > 0, !runs.is_empty())?;
     if let Some(more @ 1..) = notices.len().checked_sub(MOST_NOTICES) {
         notices.splice(MOST_NOTICES.., [format!("There were {} besides.", count(more as u64, "warning"))]);
     }
@@ -64,7 +66,6 @@ pub(crate) fn render(report: &Report, scan: &Scan, is_page: bool) -> Result<Stri
         notices.push(format!("All figures are of the first rows only, as {} asks.", option("n_rows")));
     }
     let hide = without_folders(&report);
-    let runs = short_runs(&report, scan);
     let run_name = |run: &str| runs.get(run).map_or(run, String::as_str).to_owned();
     report.logs.iter_mut().for_each(|log| log.run = run_name(&log.run));
     report.features.iter_mut().filter(|it| it.name == RUN && !runs.is_empty()).for_each(|it| it.sample = None);
@@ -95,7 +96,7 @@ pub(crate) fn render(report: &Report, scan: &Scan, is_page: bool) -> Result<Stri
 }
 
 impl Findings {
-    fn of(report: &Report, scan: &Scan, is_cut: bool) -> Result<Self> {
+    fn of(report: &Report, scan: &Scan, is_cut: bool, hides_runs: bool) -> Result<Self> {
         let mut found = Self::default();
         if scan.sources.iter().any(Source::is_stream) {
             found.notices.push("There are no charts, since a pipe can be read only once.".into());
@@ -107,18 +108,17 @@ impl Findings {
         if Curves::suit(report) {
             found.curves = Some(scan.fold(Curves::default, Curves::add)?);
         } else {
-            found.read_tables(report, &scan, is_cut)?;
+            found.read_tables(report, &scan, is_cut, hides_runs)?;
         }
         found.notices.extend(std::mem::take(&mut *lock(&warnings)));
         Ok(found)
     }
 
     /// Reads all columns together if that works, and otherwise as many as do.
-    fn read_tables(&mut self, report: &Report, scan: &Scan, is_cut: bool) -> Result<()> {
+    fn read_tables(&mut self, report: &Report, scan: &Scan, is_cut: bool, hides_runs: bool) -> Result<()> {
         // The arrays of an archive may differ in length, as those for training and for testing do. Features whose kinds
         // conflict are likely to fail, so they are kept apart too.
         let mut groups = BTreeMap::<_, Vec<&FeatureReport>>::new();
-        let hides_runs = !short_runs(report, scan).is_empty();
         for feature in report.features.iter().filter(|it| !(hides_runs && it.name == RUN)) {
             let (is_sound, rows) = match feature.shape.as_deref() {
                 Some([]) => continue,

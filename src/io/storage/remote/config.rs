@@ -94,9 +94,10 @@ impl Config {
         }
         let options = options.0.iter().filter(|(name, _)| !name.contains("://"));
         let mut options: Pairs = options.map(|(name, value)| (name.to_ascii_lowercase(), value.clone())).collect();
+        let environment = environment();
         if scheme == "https"
             && query.is_empty()
-            && signs_in_to_aws(&options)
+            && signs_in_to_aws(&options, &environment)
             && let Some((bucket, region, object)) = in_s3(authority, key)
         {
             (url, key) = (format!("s3://{bucket}"), object);
@@ -112,7 +113,7 @@ impl Config {
             Ok(Key::default())
         };
         let parsed = parsed.map_err(|error| Error::invalid(format!("no store takes this name: {error}")))?;
-        Ok((Self { url, login, options, environment: environment() }, parsed))
+        Ok((Self { url, login, options, environment }, parsed))
     }
 
     /// Returns the values that no message may show.

@@ -34,8 +34,8 @@ pub(super) enum Kind {
 }
 
 /// Says whether options hold keys for S3, or a provider that could give them, and no other server than Amazon's is named.
-pub(super) fn signs_in_to_aws(options: &Pairs) -> bool {
-    let variables = environment().into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value));
+pub(super) fn signs_in_to_aws(options: &Pairs, environment: &Pairs) -> bool {
+    let variables = environment.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.clone()));
     let mut all = options.iter().cloned().chain(variables.filter(|(name, _)| name.starts_with("aws_")));
     let endpoint = all.find(|option| Kind::S3.takes(&option.0) && topic(option) == Some(Topic::Endpoint));
     endpoint.is_none_or(|(_, url)| url.contains(".amazonaws.com"))
